@@ -34,6 +34,7 @@ typedef struct {
     int64_t min_ms; /* rounded down; min_ms > max_ms if every time is null, or the table has none */
     int64_t max_ms;
     bool null_times;
+    bool has_checksums; /* its file map has a checksum of every piece; false for the parts of release 0.1.0 */
     /* In the forms of lake/summary.h; opaque here. */
     needle__bytes first_key;
     needle__bytes last_key;

@@ -65,6 +65,12 @@ static const char *const upgrades[] = {
     "CREATE TABLE needle_offsets (table_id BIGINT NOT NULL, source TEXT NOT NULL, partition_id BIGINT NOT "
     "NULL,"
     " epoch BIGINT NOT NULL, next_offset BIGINT NOT NULL, PRIMARY KEY (table_id, source, partition_id));",
+
+    /* Version 2. SQLite keeps a 0 or 1 in the row's header, so reading `has_checksums` skips the keys too. */
+    "ALTER TABLE needle_parts ADD COLUMN has_checksums BIGINT NOT NULL DEFAULT 0;"
+
+    /* Of what a commit with a caller's id held; NULL: not recorded. */
+    "ALTER TABLE needle_commits ADD COLUMN digest TEXT;",
 };
 
 int64_t needle__catalog_newest_version(void)
