@@ -6,6 +6,12 @@ install(FILES "${debian}/needled.service" DESTINATION /lib/systemd/system ${serv
 install(FILES "${debian}/needled.toml" DESTINATION /etc/needle ${service})
 install(FILES "${debian}/needled.env" DESTINATION /etc/needle PERMISSIONS OWNER_READ OWNER_WRITE ${service})
 install(DIRECTORY docs/ DESTINATION share/doc/needle ${service})
+if(NEEDLE_WITH_SQL)
+  # A plain install goes on without DuckDB, but a package is for machines that cannot be expected to fetch it.
+  install(CODE "if(NOT EXISTS [[${sql_folder}/libduckdb.so]])
+    message(FATAL_ERROR [[The package needs DuckDB. To fetch it, run ${sql_folder}/fetch-duckdb.sh]])
+  endif()" ${service})
+endif()
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_SOURCE_GENERATOR TGZ)
@@ -20,7 +26,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION database)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
   "Needle indexes Parquet files by key and reads only the bytes that a lookup needs.
-This package holds the needle command, the needled daemon, and libneedle with its headers.")
+This package holds the needle command, the needled daemon, libneedle with its headers, and DuckDB for SQL.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "adduser")
