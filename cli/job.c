@@ -41,7 +41,8 @@ int cli_require_at_first_build(const cli_args *args, const char *option)
 
 void cli_show_totals(const cJSON *report)
 {
-    cli_show_count("The index holds ", report, "num_keys", "key");
+    bool exact = cJSON_IsTrue(cli_json_member(report, "counts_exact"));
+    cli_show_count(exact ? "The index holds " : "The index holds at most ", report, "num_keys", "key");
     cli_show_count(" of ", report, "num_files", "file");
     cli_printf(" (%s)", cli_format_size((double)cli_json_count(report, "lake_bytes")).text);
     cli_show_count(" in ", report, "num_fragments", "fragment");

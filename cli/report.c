@@ -1,4 +1,4 @@
-/* Any report as readable text. Nothing here knows a report's fields, so new ones show by themselves. */
+/* Any report as readable text. No list of a report's fields is kept here, so new ones show by themselves. */
 #include "report.h"
 
 #include <inttypes.h>
@@ -138,6 +138,12 @@ static void show_value(const cJSON *item, int margin)
     }
 }
 
+static bool is_upper_bound(const cJSON *object, const cJSON *item)
+{
+    return (strcmp(item->string, "num_keys") == 0 || strcmp(item->string, "num_entries") == 0) &&
+           cJSON_IsFalse(cli_json_member(object, "counts_exact"));
+}
+
 static void show_scalars(const cJSON *object, int indent)
 {
     size_t widest = 0;
@@ -151,6 +157,8 @@ static void show_scalars(const cJSON *object, int indent)
         cli_printf("%*s", indent, "");
         size_t width = put_text(item->string, strlen(item->string), true);
         cli_printf("%*s", (int)(widest - width) + 2, "");
+        if (is_upper_bound(object, item))
+            cli_printf("at most ");
         show_value(item, indent + (int)widest + 2);
         if (cJSON_IsNumber(item) && strstr(item->string, "bytes") && item->valuedouble >= 1000)
             cli_printf(" (%s)", cli_format_size(item->valuedouble).text);

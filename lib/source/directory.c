@@ -28,7 +28,10 @@ typedef struct {
     const char *folder;  /* being listed */
     const char *pattern; /* that names below it must match, or NULL */
     needle__buf uri;
-    bool warned; /* of a log of commits */
+    const char *cleared; /* the last URI that was found to lie in no table */
+    needle__buf tables;  /* that a glob passed: a series of folders, each with its slash */
+    size_t last_table;   /* where the last of them starts */
+    bool warned;         /* of a log of commits */
 } listing;
 
 static bool ends_with(const char *text, const char *ending)
@@ -120,13 +123,29 @@ static void warn_of_log(listing *l, const char *name)
                         l->folder, name);
 }
 
+static needle_status note_table(listing *l, const char *name, needle_error *err)
+{
+    size_t size;
+    if (!needle__table_folder_is_log(name, &size))
+        return NEEDLE_OK;
+    size_t start = l->tables.size;
+    needle__buf_printf(&l->tables, "%s/%.*s", l->folder, (int)size, name);
+    if (!needle__buf_byte(&l->tables, 0) || l->tables.failed)
+        return needle__no_memory(err);
+    if (start > 0 && strcmp((char *)l->tables.data + l->last_table, (char *)l->tables.data + start) == 0)
+        l->tables.size = start;
+    else
+        l->last_table = start;
+    return NEEDLE_OK;
+}
+
 static needle_status visit_object(void *context, const char *name, const needle__identity *identity,
                                   needle_error *err)
 {
     listing *l = context;
     /* A glob may pass a table by; those that it enters are checked once their files are known. */
-    if (!l->pattern)
-        NEEDLE__TRY(needle__table_folder_check_name(l->folder, name, err));
+    NEEDLE__TRY(l->pattern ? note_table(l, name, err)
+                           : needle__table_folder_check_name(l->folder, name, err));
     bool hidden = is_hidden(name);
     if (hidden && !l->pattern)
         warn_of_log(l, name);
@@ -216,23 +235,41 @@ static char *find_glob(char *uri)
     return NULL;
 }
 
+/* `uri` must last as long as the listing. */
+static needle_status check_above(listing *l, const char *uri, needle_error *err)
+{
+    NEEDLE__TRY(needle__table_folder_check_above(l->store, uri, l->cleared, l->control, err));
+    l->cleared = uri;
+    return NEEDLE_OK;
+}
+
+static bool is_in_passed_table(const listing *l, const char *uri)
+{
+    for (size_t at = 0, size; at < l->tables.size; at += size + 1) {
+        const char *table = (const char *)l->tables.data + at;
+        size = strlen(table);
+        if (strncmp(uri, table, size) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* On a store, a glob lists all below its root, so only the folders above that are still unknown. */
 static needle_status check_folders(listing *l, size_t first_file, needle_error *err)
 {
     const needle__source *source = &l->directory->source;
-    const char *checked = "";
-    size_t checked_size = 0;
     for (size_t i = first_file; i < source->file_count; i++) {
-        const char *uri = source->files[i].uri, *equals = strchr(uri, '=');
-        size_t size = (size_t)((equals ? equals : strrchr(uri, '/')) - uri);
-        if (size == checked_size && memcmp(uri, checked, size) == 0)
-            continue;
-        NEEDLE__TRY(needle__table_folder_check_above(l->store, uri, l->control, err));
-        if (!needle__uri_is_local(uri))
-            break;
-        checked = uri;
-        checked_size = size;
+        const char *uri = source->files[i].uri;
+        if (i == first_file || needle__uri_is_local(uri) || is_in_passed_table(l, uri))
+            NEEDLE__TRY(check_above(l, uri, err));
     }
     return NEEDLE_OK;
+}
+
+static needle_status list_file(listing *l, const char *uri, needle_error *err)
+{
+    NEEDLE__TRY(add_named_file(l, uri, err));
+    return check_folders(l, l->directory->source.file_count - 1, err);
 }
 
 static needle_status list_glob(listing *l, char *uri, char *slash, needle_error *err)
@@ -260,16 +297,16 @@ static needle_status list_item(listing *l, char *uri, needle_error *err)
         NEEDLE__TRY(probe_folder(uri, &is_folder, err));
     bool likely_file = local ? !is_folder : ends_with(uri, ".parquet");
     if (likely_file) {
-        needle_status st = add_named_file(l, uri, err);
+        needle_status st = list_file(l, uri, err);
         if (local || st != NEEDLE_ENOTFOUND)
             return st;
     }
     size_t before = l->directory->source.file_count;
     NEEDLE__TRY(list_folder(l, uri, NULL, err));
     if (local || l->directory->source.file_count > before)
-        return needle__table_folder_check_above(l->store, uri, l->control, err);
+        return needle__table_folder_check_above(l->store, uri, l->cleared, l->control, err);
     bool bucket = !strchr(strstr(uri, "://") + 3, '/');
-    needle_status st = likely_file || bucket ? NEEDLE_ENOTFOUND : add_named_file(l, uri, err);
+    needle_status st = likely_file || bucket ? NEEDLE_ENOTFOUND : list_file(l, uri, err);
     return st == NEEDLE_ENOTFOUND ? needle__fail(err, st, "%s does not exist, or holds no Parquet files", uri)
                                   : st;
 }
@@ -325,6 +362,7 @@ needle_status needle__directory_list(needle_store *store, const char *const *dat
         free(uri);
     }
     needle__buf_release(&l.uri);
+    needle__buf_release(&l.tables);
     if (st != NEEDLE_OK) {
         close_directory(&d->source);
         return st;

@@ -8,16 +8,19 @@ typedef struct {
     const char *advice;
 } format;
 
-#define LIST_LIVE_FILES "name its live files one by one, or export it as plain Parquet"
+#define EXPORT "export its rows as plain Parquet with an engine that reads the table's log"
 
 static const format formats[] = {{"metadata", "an Iceberg", "use needle iceberg-index"},
-                                 {"_delta_log", "a Delta", LIST_LIVE_FILES},
-                                 {".hoodie", "a Hudi", LIST_LIVE_FILES}};
+                                 {"_delta_log", "a Delta", EXPORT},
+                                 {".hoodie", "a Hudi", EXPORT}};
 
 /* "metadata" is a common name, so there the file must be Iceberg's own. */
 static bool proves(const format *f, const char *name)
 {
-    return f != formats || strstr(name, ".metadata.json") || strcmp(name, "version-hint.text") == 0;
+    if (f != formats || strcmp(name, "version-hint.text") == 0)
+        return true;
+    char first = name[name[0] == 'v'];
+    return first >= '0' && first <= '9' && strstr(name, ".metadata.json");
 }
 
 static needle_status refuse(const format *f, const char *folder, const char *below, size_t below_size,
@@ -28,18 +31,32 @@ static needle_status refuse(const format *f, const char *folder, const char *bel
                         folder, below_size ? "/" : "", (int)below_size, below, f->kind, f->advice);
 }
 
-needle_status needle__table_folder_check_name(const char *folder, const char *name, needle_error *err)
+/* The format whose log holds `name`, or NULL. *size is that of the table's folder, with its slash. */
+static const format *find_log(const char *name, size_t *size)
 {
     for (const char *part = name, *end; (end = strchr(part, '/')); part = end + 1) {
-        size_t size = (size_t)(end - part);
+        size_t part_size = (size_t)(end - part);
+        *size = (size_t)(part - name);
         for (const format *f = formats; f < formats + NEEDLE__COUNT(formats); f++) {
-            if (strlen(f->log) == size && memcmp(part, f->log, size) == 0 && proves(f, end + 1))
-                return refuse(f, folder, name, part > name ? (size_t)(part - name - 1) : 0, err);
+            if (strlen(f->log) == part_size && memcmp(part, f->log, part_size) == 0 && proves(f, end + 1))
+                return f;
         }
         if (part[0] == '_' || part[0] == '.') /* what is hidden is not indexed */
             break;
     }
-    return NEEDLE_OK;
+    return NULL;
+}
+
+bool needle__table_folder_is_log(const char *name, size_t *folder_size)
+{
+    return find_log(name, folder_size) != NULL;
+}
+
+needle_status needle__table_folder_check_name(const char *folder, const char *name, needle_error *err)
+{
+    size_t size;
+    const format *f = find_log(name, &size);
+    return f ? refuse(f, folder, name, size - (size > 0), err) : NEEDLE_OK;
 }
 
 /* Ends the listing at the first proof. */
@@ -65,24 +82,24 @@ static needle_status check_table(needle_store *store, const char *table, const f
     return st == NEEDLE_EEXISTS ? refuse(f, table, "", 0, err) : NEEDLE_OK;
 }
 
-needle_status needle__table_folder_check_above(needle_store *store, const char *folder,
+needle_status needle__table_folder_check_above(needle_store *store, const char *uri, const char *cleared,
                                                const needle__control *control, needle_error *err)
 {
-    char *path = needle__strdup(folder);
+    char *path = needle__strdup(uri);
     if (!path)
         return needle__no_memory(err);
     bool local = needle__uri_is_local(path);
     const char *scheme = local ? NULL : strstr(path, "://"), *top = scheme ? scheme + 3 : path + 1;
     needle_status st = NEEDLE_OK;
     for (char *slash; st == NEEDLE_OK && (slash = strrchr(path, '/')) && slash >= top;) {
+        if (cleared && strncmp(cleared, path, (size_t)(slash + 1 - path)) == 0)
+            break;
         *slash = '\0';
-        if (strcmp(slash + 1, "data") == 0)
-            st = check_table(store, path, formats, control, err);
-        /* On a store each look is a request, so only a partition's parent gets one. */
-        for (size_t i = 1; st == NEEDLE_OK && i < NEEDLE__COUNT(formats); i++) {
-            if (local || strchr(slash + 1, '='))
-                st = check_table(store, path, &formats[i], control, err);
-        }
+        /* On a store each look is a request, so a partition is not taken for a table. */
+        if (!local && strchr(strrchr(path, '/'), '='))
+            continue;
+        for (size_t i = 0; st == NEEDLE_OK && i < NEEDLE__COUNT(formats); i++)
+            st = check_table(store, path, &formats[i], control, err);
     }
     free(path);
     return st;

@@ -9,8 +9,12 @@
 /* Whether `name`, listed below `folder`, is a file of a table's log. */
 needle_status needle__table_folder_check_name(const char *folder, const char *name, needle_error *err);
 
-/* Whether `folder` lies inside a table: in its partitions, or below its `data`. */
-needle_status needle__table_folder_check_above(needle_store *store, const char *folder,
+/* The same as a question. *folder_size counts the bytes of `name` before the log's own folder. */
+bool needle__table_folder_is_log(const char *name, size_t *folder_size);
+
+/* Whether a file or folder lies inside a table. `cleared` is NULL, or a URI that has passed this check, and
+ * whose folders need no second look. */
+needle_status needle__table_folder_check_above(needle_store *store, const char *uri, const char *cleared,
                                                const needle__control *control, needle_error *err);
 
 #endif

@@ -115,7 +115,9 @@ def test_a_hive_folder_as_key_and_as_dimension(lake):
     assert lake.values("--dimension", "c", "fr", "de") == [4, 1, 2, 3]
 
 
-@pytest.mark.parametrize("data", ["", "t", "t/data", "t/data/p=1", "t/data/*/*.parquet", "t/**/*.parquet"])
+@pytest.mark.parametrize(
+    "data", ["", "t", "t/data", "t/data/p=1", "t/data/*/*.parquet", "t/**/*.parquet", "t/data/p=1/a.parquet"]
+)
 @pytest.mark.parametrize(
     ("log", "kind"),
     [
@@ -125,12 +127,23 @@ def test_a_hive_folder_as_key_and_as_dimension(lake):
     ],
 )
 def test_a_tables_folder_is_refused(lake, data, log, kind):
-    path = lake.write("t/data/p=1/a.parquet", ONE)
+    lake.write("t/data/p=1/a.parquet", ONE)
     (lake.lake / "t" / log).parent.mkdir()
     (lake.lake / "t" / log).write_text("{}")
     message = lake.fails("index", "--data", lake.lake / data, "--key-column", "k")
     assert f"{lake.lake / 't'} is a" in message and kind in message and "dead files" in message
-    assert lake.json("index", "--data", path, "--key-column", "k")["num_files"] == 1
+    assert "one by one" not in message
+    assert kind in lake.cli.fails(
+        "prepare", "--data", lake.lake / data, "--out", lake.index, "--key-column", "k"
+    )
+
+
+def test_an_upper_bound_of_keys_is_called_one(lake):
+    lake.write("a.parquet", {"k": range(60_000)})
+    assert "holds 60,000 keys" in lake.run("index", *lake.arguments()).stdout
+    lake.write("b.parquet", {"k": range(60_000)})
+    assert "holds at most 120,000 keys" in lake.run("index").stdout
+    assert lake.json("stats")["num_keys"] == 60_000
 
 
 def test_a_folder_that_is_only_called_metadata(lake):

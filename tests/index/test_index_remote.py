@@ -120,7 +120,7 @@ def test_a_lake_on_the_store(lake, s3, monkeypatch):
         assert [(row["v"], row["d"]) for row in lake.rows("x")] == [(v, str(v + 1)) for v in values]
     assert "does not exist" in lake.fails("index", "--data", root + "/d=3")
     s3.add("lake/_delta_log/0.json", b"{}")
-    for data in ("", "/d=1", "/*/*"):
+    for data in ("", "/d=1", "/*/*", "/d=1/*", "*/d=1/*"):
         assert "Delta" in lake.fails("index", "--data", root + data)
 
 
@@ -169,3 +169,14 @@ def test_a_killed_writer_holds_such_a_server_only_for_a_while(careless, s3):
     s3.listed = lambda item: listed(item) | (earlier if item.data == b"left" else {})
     careless.json("forget", "--key", "1")
     assert careless.values("1", "2") == [20]
+
+
+@pytest.mark.parametrize("data", ["t/a.parquet", "t/*.parquet", "t/x7", "t/x7/b.parquet", "*/*.parquet"])
+def test_files_of_an_unpartitioned_table_on_a_store_are_refused(lake, s3, monkeypatch, data):
+    use(s3, monkeypatch)
+    content = lake.write("a.parquet", {"k": ["x"]}).read_bytes()
+    for name in ("plain/a.parquet", "t/a.parquet", "t/x7/b.parquet"):
+        s3.add(name, content)
+    s3.add("t/_delta_log/0.json", b"{}")
+    assert "Delta" in lake.fails("index", "--data", f"{s3.uri}/{data}", "--key-column", "k")
+    assert lake.json("index", "--data", f"{s3.uri}/p*/*.parquet", "--key-column", "k")["num_files"] == 1
