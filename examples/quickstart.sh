@@ -19,6 +19,8 @@ echo "Building in $build, which takes a minute or two the first time"
 cmake -S "$root" -B "$build" --log-level=WARNING >/dev/null
 cmake --build "$build" --parallel "$(nproc)" >"$build/quickstart.log" 2>&1 ||
     { tail -n 40 "$build/quickstart.log" >&2 && exit 1; }
+# The build goes on if it cannot fetch DuckDB, which only SQL needs.
+grep -E '^(fetch-duckdb.sh|warning: SQL)' "$build/quickstart.log" >&2 || true
 
 # Shows a command as you would type it here, then runs it.
 needle() {

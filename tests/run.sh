@@ -9,7 +9,7 @@ usage() {
     cat <<EOF
 Usage: tests/run.sh [--all] [--long] [--only STAGE]... [--no-setup] [-- PYTEST-ARGUMENTS]
 
-Installs missing Debian packages and a Python environment, builds, and runs the quick tests.
+Installs missing Debian packages and a Python environment, builds, fetches DuckDB, and runs the quick tests.
 
   --all          also real services, sanitizers, linters and a build with every option off
   --long         also the full-size tests
@@ -132,6 +132,11 @@ with_tests=(-DNEEDLE_BUILD_TESTS=ON -DNEEDLE_BUILD_PYTHON=ON "-DPython_EXECUTABL
 stage_build() {
     configure "$build" "${with_tests[@]}" -DNEEDLE_WERROR=ON
     compile "$build"
+    # This refills the cache of downloads for the tests that build, and says why if DuckDB cannot be fetched.
+    local fetch=$build/lib/needle/fetch-duckdb.sh
+    if $setup && [[ -x $fetch ]]; then
+        "$fetch" || echo "Going on without DuckDB, so the tests of SQL will fail." >&2
+    fi
 }
 
 stage_unit() {
@@ -162,7 +167,7 @@ stage_tsan() {
     local folder=$build/tsan
     configure "$folder" -DNEEDLE_BUILD_TESTS=ON -DNEEDLE_SANITIZE=thread -DCMAKE_BUILD_TYPE=Sanitize \
         -DNEEDLE_WITH_{REMOTE,ICEBERG,POSTGRES,KAFKA}=OFF
-    compile "$folder" --target test_threads
+    compile "$folder" --target test_threads needle_sql_runtime
     # GCC 12's runtime cannot start where the kernel randomises many bits of an address.
     local fixed=(setarch --addr-no-randomize)
     "${fixed[@]}" true 2>/dev/null || fixed=()

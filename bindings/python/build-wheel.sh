@@ -32,6 +32,12 @@ for loaded in libcurl:libcurl.so.4 libpq:libpq.so.5 rdkafka:librdkafka.so.1; do
         cp --dereference "$(pkg-config --variable=libdir "$package")/$name" "$lib"
     fi
 done
+
+# DuckDB links only what every host has, so it is set aside, and ships exactly as its makers built it.
+if [[ -d $lib/needle ]]; then
+    [[ -e $lib/needle/libduckdb.so ]] || "$lib/needle/fetch-duckdb.sh"
+    mv "$lib/needle/libduckdb.so" "$work"
+fi
 mkdir "$work/packed"
 wheel pack --dest-dir "$work/packed" "$work"/unpacked/* >/dev/null
 
@@ -41,15 +47,17 @@ auditwheel repair --plat auto --wheel-dir "$work/repaired" "$work"/packed/*.whl
 # auditwheel's, these copies get names of their own, so that they never stand in for the host's.
 wheel unpack --dest "$work/final" "$work"/repaired/*.whl >/dev/null
 cd "$work"/final/*/
+mapfile -t own < <(find needle/lib needle/bin -type f \( -name '*.so*' -o -perm -u+x \) ! -name '*.sh')
 renames=()
 while read -r name _ path _; do
     cp --dereference "$path" "needle.libs/needle-$name"
     patchelf --set-soname "needle-$name" "needle.libs/needle-$name"
     patchelf --force-rpath --set-rpath "\$ORIGIN" "needle.libs/needle-$name"
     renames+=(--replace-needed "$name" "needle-$name")
-done < <(ldd needle/lib/* needle/bin/* | awk '$1 ~ /^lib(glib|gobject|pcre|ffi\.|expat)/ && !seen[$1]++')
-for file in needle/lib/* needle/bin/* needle.libs/*; do
+done < <(ldd "${own[@]}" | awk '$1 ~ /^lib(glib|gobject|pcre|ffi\.|expat)/ && !seen[$1]++')
+for file in "${own[@]}" needle.libs/*; do
     patchelf "${renames[@]}" "$file"
 done
 patchelf --force-rpath --set-rpath "\$ORIGIN" needle.libs/libthrift*
+[[ ! -d needle/lib/needle ]] || mv "$work/libduckdb.so" needle/lib/needle
 wheel pack --dest-dir "$out" .

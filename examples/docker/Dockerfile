@@ -1,15 +1,14 @@
 # needled as an unprivileged user. This file has not been built: the project's CI has no container engine.
-# The .deb that it installs is tested. From the repository's root:
+# The .deb that it installs, which holds DuckDB, is tested. From the repository's root:
 #
 #   docker build -f examples/docker/Dockerfile -t needle .
-#   docker run --read-only -p 7780:7780 -v /srv/lake:/srv/lake:ro -v /srv/index:/index:ro -v /srv/tls:/tls:ro \
-#       -e NEEDLED_TOKEN needle --index /index --tls-cert /tls/cert.pem --tls-key /tls/key.pem
+#   docker run --init --read-only -p 7780:7780 -v /srv/lake:/srv/lake:ro -v /srv/index:/index:ro \
+#       -v /srv/tls:/tls:ro -e NEEDLED_TOKEN needle --index /index --tls-cert /tls/cert.pem --tls-key /tls/key.pem
 #
 # Mount a local lake at the path where it was indexed. A remote index also needs a writable /var/cache/needle.
 FROM debian:12-slim AS build
-COPY cmake/debian-packages.txt /tmp/
-RUN apt-get update \
-    && apt-get install -y --no-install-recommends file $(grep -v '^#' /tmp/debian-packages.txt)
+COPY cmake/install-packages.sh cmake/debian-packages.txt /tmp/
+RUN echo file >/tmp/cpack.txt && /tmp/install-packages.sh /tmp/debian-packages.txt /tmp/cpack.txt
 COPY . /src
 RUN cmake -S /src -B /build -G Ninja && cmake --build /build && cd /build && cpack
 
