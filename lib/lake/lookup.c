@@ -184,7 +184,6 @@ static needle_status read_parts(needle_query *q, const needle__pinned *pinned, c
     needle__reading *reading;
     NEEDLE__TRY(needle__reading_new(q, pinned->lake, &reading, err));
     q->provider.cache = opts->serves ? q->provider.cache : NULL;
-    q->provider.whole_pages = !opts->serves;
     reading->serves = opts->serves;
     q->provider.memory_bytes = opts->memory_bytes;
     q->control = opts->control ? *opts->control : q->control;

@@ -19,8 +19,9 @@ needle_status needle__map_leaf(needle__bytes map, size_t leaf, needle__leaf_map 
                             "its file map has version %u, and this release reads up to %d", header.version,
                             NEEDLE__MAP_VERSION);
 
-    const uint8_t *starts, *pages, *blocks;
+    const uint8_t *checksum, *starts, *pages, *blocks;
     if (leaf >= header.leaf_count ||
+        (header.version > 1 && !needle__bytes_take(&map, sizeof(uint64_t), &checksum)) ||
         !needle__bytes_take(&map, ((size_t)header.leaf_count + 2) / 2 * 8, &starts) ||
         !needle__bytes_take(&map, header.page_count * sizeof(needle__page), &pages) ||
         !needle__bytes_take(&map, header.block_count * sizeof(needle__block), &blocks))
@@ -42,6 +43,18 @@ uint32_t needle__map_flags(needle__bytes map)
     return needle__bytes_copy(&map, &header, sizeof header) ? header.flags : 0;
 }
 
+bool needle__map_has_checksums(needle__bytes map)
+{
+    needle__map_header header;
+    return needle__bytes_copy(&map, &header, sizeof header) && header.version > 1 &&
+           map.left >= sizeof(uint64_t);
+}
+
+uint64_t needle__map_file_checksum(needle__bytes map)
+{
+    return needle__map_has_checksums(map) ? needle__load64(map.next + sizeof(needle__map_header)) : 0;
+}
+
 size_t needle__map_find_row(const needle__leaf_map *map, uint64_t row)
 {
     size_t low = 0, high = map->page_count;
@@ -58,8 +71,7 @@ size_t needle__map_find_row(const needle__leaf_map *map, uint64_t row)
 static needle_status refer(const needle__leaf_map *map, const needle__page *page, needle__page_ref *out,
                            needle_error *err)
 {
-    size_t slots =
-        page->block_count + (page->flags & NEEDLE__PAGE_STATES ? needle__state_slots(page->block_count) : 0);
+    size_t slots = page->block_count + needle__page_state_slots(page) + needle__checksum_slots(page);
     if (page->block_count == 0 || page->first_block + slots > map->block_count ||
         page->def_start > page->body || page->body > page->raw_size ||
         page->raw_size > NEEDLE__MAX_PAGE_BYTES || page->stored_size > NEEDLE__MAX_PAGE_BYTES ||
@@ -98,12 +110,9 @@ size_t needle__block_search(needle__page_ref ref, size_t member, uint64_t target
 bool needle__page_read_whole(needle__page_ref ref, uint64_t rows)
 {
     const needle__page *page = ref.page;
-    const needle__block *last = &ref.blocks[page->block_count - 1]; /* likely a cache miss, so read last */
-    bool one_stream =
-        (page->block_count == 1 || (page->flags & NEEDLE__PAGE_V2 && last->raw_offset <= page->body)) &&
-        needle__block_kind_of(last) == NEEDLE__BLOCK_CODEC;
-    bool whole = rows >= page->rows || page->stored_size <= SMALL_PAGE ||
-                 (one_stream && page->flags & NEEDLE__PAGE_CRC);
+    if (page->flags & NEEDLE__PAGE_CRC) /* which is then the only check of its bytes */
+        return true;
+    bool whole = rows >= page->rows || page->stored_size <= SMALL_PAGE;
     /* Padding before the first frame is there so that reads start after it. */
     return whole && (page->codec != NEEDLE__CODEC_ZSTD || ref.blocks[0].stored_offset == 0);
 }

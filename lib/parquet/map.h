@@ -1,17 +1,27 @@
 /* The file map: where each page of a file lies, and where it can be entered. It is read in place.
  *
- *     header | first data page of each leaf, and the end (u32, padded to 8) | pages | blocks
+ *     header | checksum of the file (u64) | first data page of each leaf, and the end (u32, padded to 8) |
+ *     pages | blocks
  *
  * Dictionary pages come first, then each leaf's data pages in row order. A page's "raw" bytes are its
  * uncompressed ones: repetition levels, definition levels, then values. Its blocks tile them, and each can be
- * read without the others. docs/file-map.md has the reasons. */
+ * read without the others. A map of version 1 has no checksums. docs/file-map.md has the reasons. */
 #ifndef NEEDLE_PARQUET_MAP_H
 #define NEEDLE_PARQUET_MAP_H
 
 #include "base/bytes.h"
 #include "base/error.h"
 
-enum { NEEDLE__MAP_VERSION = 1 };
+enum { NEEDLE__MAP_VERSION = 2 };
+
+enum {
+    NEEDLE__RAW_BLOCK_BYTES = 16384, /* of an uncompressed block, and so between its seek points */
+    NEEDLE__EXTENT_BYTES = 2048      /* of an uncompressed block that one checksum covers */
+};
+
+#define NEEDLE__CHECKSUM_ADVICE                                                                       \
+    ", so the file is damaged or is not the one that was indexed; restore it, or if it was replaced " \
+    "on purpose, touch it and index again"
 
 enum {
     NEEDLE__MAP_INTERLEAVED = 1 /* the pages that hold one row lie together, so one read should fetch them */
@@ -27,11 +37,13 @@ typedef struct {
 
 enum {
     NEEDLE__PAGE_V2 = 1,
-    NEEDLE__PAGE_CRC = 2,
+    NEEDLE__PAGE_CRC = 2, /* in version 1: `checksum` is the CRC-32 of the page's header */
     NEEDLE__PAGE_REP_BIT_PACKED = 4,
     NEEDLE__PAGE_DEF_BIT_PACKED = 8,
     NEEDLE__PAGE_POINTS = 16, /* every block has its own seek point; otherwise only the first block's holds */
-    NEEDLE__PAGE_STATES = 32  /* a u64 of decoder state for each seek point follows the page's blocks */
+    NEEDLE__PAGE_STATES = 32, /* a u64 of decoder state for each seek point follows the page's blocks */
+    NEEDLE__PAGE_CHECKSUMS = 64, /* its extents have checksums: see checksum.h */
+    NEEDLE__PAGE_EXTENTS = 128   /* some block has several extents */
 };
 
 typedef struct {
@@ -49,7 +61,7 @@ typedef struct {
     uint32_t detail;
     uint32_t first_block;
     uint32_t block_count;
-    uint32_t crc;
+    uint32_t checksum; /* of its only extent */
     uint8_t encoding;
     uint8_t codec;
     uint8_t flags;
@@ -113,6 +125,25 @@ static inline size_t needle__state_slots(size_t blocks)
     return (blocks + 2) / 3;
 }
 
+static inline size_t needle__page_state_slots(const needle__page *page)
+{
+    return page->flags & NEEDLE__PAGE_STATES ? needle__state_slots(page->block_count) : 0;
+}
+
+static inline size_t needle__checksums_a_block(const needle__page *page)
+{
+    return page->flags & NEEDLE__PAGE_EXTENTS ? NEEDLE__RAW_BLOCK_BYTES / NEEDLE__EXTENT_BYTES : 1;
+}
+
+/* The room that a page's checksums take after its states, counted in blocks. */
+static inline size_t needle__checksum_slots(const needle__page *page)
+{
+    size_t count = page->block_count * needle__checksums_a_block(page);
+    if (!(page->flags & NEEDLE__PAGE_CHECKSUMS) || count == 1)
+        return 0;
+    return (count * sizeof(uint32_t) + sizeof(needle__block) - 1) / sizeof(needle__block);
+}
+
 static inline uint64_t needle__block_state(needle__page_ref ref, size_t block)
 {
     if (!(ref.page->flags & NEEDLE__PAGE_STATES))
@@ -122,6 +153,8 @@ static inline uint64_t needle__block_state(needle__page_ref ref, size_t block)
 
 needle_status needle__map_leaf(needle__bytes map, size_t leaf, needle__leaf_map *out, needle_error *err);
 uint32_t needle__map_flags(needle__bytes map);
+bool needle__map_has_checksums(needle__bytes map);
+uint64_t needle__map_file_checksum(needle__bytes map); /* XXH3 of all the file's bytes; 0 without checksums */
 
 /* The first page that has an entry of `row` or a later one; page_count if there is none. */
 size_t needle__map_find_row(const needle__leaf_map *map, uint64_t row);
@@ -136,7 +169,7 @@ size_t needle__block_search(needle__page_ref ref, size_t member, uint64_t target
 #define NEEDLE__BLOCK_SEARCH(ref, member, target) \
     needle__block_search((ref), offsetof(needle__block, member), (target))
 
-/* Whether a read of `rows` of the page's rows takes all its stored bytes, and so checks its CRC. */
+/* Whether a read of `rows` of the page's rows takes all its stored bytes. */
 bool needle__page_read_whole(needle__page_ref ref, uint64_t rows);
 
 #endif

@@ -2,8 +2,9 @@
 #ifndef NEEDLE_PARQUET_MAPPED_H
 #define NEEDLE_PARQUET_MAPPED_H
 
+#include "parquet/map.h"
 #include "parquet/schema.h"
-#include "store/store.h"
+#include "store/cache.h"
 
 typedef struct {
     const char *uri;
@@ -12,5 +13,13 @@ typedef struct {
     const needle__schema *schema;
     needle__bytes map; /* aligned to 8 bytes */
 } needle__mapped_file;
+
+/* Names the file's blocks in a cache. The checksum tells apart two files of one size and time. */
+static inline needle__cache_key needle__mapped_cache_key(const needle__mapped_file *file)
+{
+    needle__cache_key key = needle__cache_key_of(file->uri, &file->identity);
+    key.file[0] ^= needle__map_file_checksum(file->map);
+    return key;
+}
 
 #endif

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/memory.h"
+#include "parquet/checksum.h"
 #include "parquet/points.h"
 #include "parquet/split.h"
 #include "parquet/values.h"
@@ -49,7 +50,7 @@ needle_status needle__mapper_open(const needle__schema *schema, bool fine, needl
         free(leaves);
         return needle__no_memory(err);
     }
-    m->input = (needle__input){.read = read_current, .checked = true};
+    m->input = (needle__input){.read = read_current};
     m->schema = schema;
     m->fine = fine;
     m->leaves = leaves;
@@ -185,11 +186,9 @@ static needle_status describe(const needle__mapper_page *in, const needle__leaf 
         .rows = (uint32_t)h->entries,
         .entries = (uint32_t)h->entries,
         .values = (uint32_t)h->entries,
-        .crc = h->crc,
         .encoding = (uint8_t)encoding,
         .codec = (uint8_t)in->codec,
-        .flags =
-            (h->has_crc ? NEEDLE__PAGE_CRC : 0) | (h->type == NEEDLE__PAGE_DATA_V2 ? NEEDLE__PAGE_V2 : 0),
+        .flags = h->type == NEEDLE__PAGE_DATA_V2 ? NEEDLE__PAGE_V2 : 0,
     };
     return NEEDLE_OK;
 }
@@ -220,7 +219,10 @@ static needle_status analyse(needle__mapper *m, needle__page *page, bool *contin
     NEEDLE__TRY(find_entry(&m->leaves[in->leaf], raw, page, &entry, err));
     for (size_t b = 0; b < page->block_count; b++)
         ((needle__block *)blocks->data)[b].entry = (uint32_t)entry;
-    return fine ? needle__points_find(&leaf, page, raw, blocks, &m->levels, err) : NEEDLE_OK;
+    if (!fine)
+        return NEEDLE_OK;
+    NEEDLE__TRY(needle__points_find(&leaf, page, raw, blocks, &m->levels, err));
+    return needle__checksums_take(page, in->stored, blocks, err);
 }
 
 needle_status needle__mapper_add(needle__mapper *m, const needle__mapper_page *in, needle_error *err)
@@ -294,7 +296,7 @@ void needle__mapper_forget(needle__mapper *m)
     m->dictionaries.size = m->blocks.size = 0;
 }
 
-needle_status needle__mapper_finish(needle__mapper *m, needle__buf *out, needle_error *err)
+needle_status needle__mapper_finish(needle__mapper *m, uint64_t checksum, needle__buf *out, needle_error *err)
 {
     size_t leaf_count = m->schema->leaf_count, pages = m->dictionaries.size / sizeof(needle__page);
     for (size_t i = 0; i < leaf_count; i++)
@@ -302,6 +304,7 @@ needle_status needle__mapper_finish(needle__mapper *m, needle__buf *out, needle_
     needle__map_header header = {NEEDLE__MAP_VERSION, (uint16_t)m->flags, (uint32_t)leaf_count,
                                  (uint32_t)pages, (uint32_t)(m->blocks.size / sizeof(needle__block))};
     needle__buf_append(out, &header, sizeof header);
+    needle__buf_append(out, &checksum, sizeof checksum);
 
     uint32_t start = (uint32_t)(m->dictionaries.size / sizeof(needle__page));
     for (size_t i = 0; i < (leaf_count + 2) / 2 * 2; i++) {

@@ -1,5 +1,6 @@
 /* Builds a file map from pages, as a scan meets them or a writer makes them. For each page it checks the
- * CRC, proves which blocks can be decompressed alone, counts rows and nulls, and finds seek points. */
+ * CRC, proves which blocks can be decompressed alone, counts rows and nulls, finds seek points, and takes
+ * checksums. */
 #ifndef NEEDLE_PARQUET_MAPPER_H
 #define NEEDLE_PARQUET_MAPPER_H
 
@@ -38,7 +39,8 @@ needle__leaf_map needle__mapper_leaf(const needle__mapper *mapper, size_t leaf);
 /* Drops the pages of finished row groups, when no map will be asked for. */
 void needle__mapper_forget(needle__mapper *mapper);
 
-/* Appends the map, whose size is a multiple of 8. */
-needle_status needle__mapper_finish(needle__mapper *mapper, needle__buf *out, needle_error *err);
+/* Appends the map, whose size is a multiple of 8. `checksum` is the XXH3 of the whole file. */
+needle_status needle__mapper_finish(needle__mapper *mapper, uint64_t checksum, needle__buf *out,
+                                    needle_error *err);
 
 #endif

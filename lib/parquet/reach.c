@@ -1,6 +1,7 @@
 #include "parquet/reach.h"
 
 #include "base/memory.h"
+#include "parquet/checksum.h"
 #include "parquet/levels.h"
 #include "parquet/values.h"
 
@@ -21,7 +22,8 @@ static bool is_cached(needle__reach *reach, needle__page_ref ref, size_t block)
     return cached != NULL;
 }
 
-/* Reports the blocks that hold some raw bytes. If `exact`, the reader asks for those bytes and no more. */
+/* Reports the blocks that hold some raw bytes. If `exact`, the reader asks only for the extents of those
+ * bytes. */
 static needle_status reach_raw(const page_reach *p, size_t start, size_t end, bool exact)
 {
     const needle__page *page = p->ref.page;
@@ -38,6 +40,7 @@ static needle_status reach_raw(const page_reach *p, size_t start, size_t end, bo
         if (needle__block_kind_of(block) == NEEDLE__BLOCK_RAW && !p->reach->cache) {
             skipped = NEEDLE__MAX(start, block->raw_offset) - block->raw_offset;
             size = exact ? NEEDLE__MIN(size, end - block->raw_offset) : size;
+            needle__extents_cover(page, needle__block_size(block), &skipped, &size);
         }
         if (size > skipped)
             NEEDLE__TRY(p->reach->range(p->reach, page->offset + block->stored_offset + skipped,
@@ -107,7 +110,7 @@ needle_status needle__reach_rows(needle__reach *reach, const needle__leaf *leaf,
                    last = NEEDLE__MIN(end - page->first_row, page->rows);
             if (last <= first)
                 continue;
-            p.whole = reach->whole_pages || needle__page_read_whole(p.ref, last - first);
+            p.whole = needle__page_read_whole(p.ref, last - first);
             NEEDLE__TRY(reach_page(&p, leaf, first, last));
             if (page->encoding != NEEDLE__ENCODING_RLE_DICTIONARY || page->values == 0)
                 continue;

@@ -17,7 +17,6 @@ typedef struct needle__reach {
     needle__cache_key key;
     /* With a cache: takes over the pin of each block that is left out. */
     void (*keep)(struct needle__reach *self, const needle__cache_key *key, needle__cached *block);
-    bool whole_pages; /* as the reader's input has it */
 } needle__reach;
 
 /* Reports ranges that may overlap. Each request of the reader lies within ranges that touch. */

@@ -130,8 +130,10 @@ needle_status needle__scan_select(needle__scan *scan, const size_t *columns, siz
     scan->batch_rows = FIRST_BATCH_ROWS;
     scan->batch_bytes = BATCH_BYTES;
     NEEDLE__TRY(needle__mapper_open(schema, map, &scan->mapper, err));
-    if (map)
+    if (map) {
+        NEEDLE__TRY(needle__spool_start_checksum(&scan->spool, err));
         NEEDLE__TRY(needle__copies_open(&scan->copies, &scan->footer, &scan->spool, err));
+    }
     return needle__column_init(&scan->batch, &scan->selection, err);
 }
 
@@ -253,5 +255,7 @@ needle_status needle__scan_next(needle__scan *scan, needle__column **batch, need
 
 needle_status needle__scan_map(needle__scan *scan, needle__buf *out, needle_error *err)
 {
-    return needle__mapper_finish(scan->mapper, out, err);
+    uint64_t checksum;
+    NEEDLE__TRY(needle__spool_checksum(&scan->spool, &checksum, err));
+    return needle__mapper_finish(scan->mapper, checksum, out, err);
 }

@@ -4,8 +4,6 @@
 
 #include "base/memory.h"
 
-enum { RAW_BLOCK = 16384 }; /* uncompressed bytes between seek points */
-
 /* The part of a page that its codec covers: all of it, but for the levels of a v2 page. */
 typedef struct {
     size_t start; /* both stored and raw */
@@ -35,9 +33,9 @@ static void add_raw(needle__splitter *s, size_t stored_offset, size_t raw_offset
 {
     size_t done = 0;
     do {
-        add_block(s, NEEDLE__BLOCK_RAW, stored_offset + done, NEEDLE__MIN(size - done, RAW_BLOCK),
-                  raw_offset + done);
-        done += RAW_BLOCK;
+        add_block(s, NEEDLE__BLOCK_RAW, stored_offset + done,
+                  NEEDLE__MIN(size - done, NEEDLE__RAW_BLOCK_BYTES), raw_offset + done);
+        done += NEEDLE__RAW_BLOCK_BYTES;
     } while (done < size);
 }
 

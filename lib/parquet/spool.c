@@ -67,8 +67,7 @@ needle_status needle__spool_open(needle__spool *s, needle_store *store, const ch
                                  const needle__identity *identity, const needle__control *control,
                                  needle_error *err)
 {
-    *s = (needle__spool){
-        .input = {.read = read_kept, .checked = true}, .store = store, .uri = uri, .control = control};
+    *s = (needle__spool){.input = {.read = read_kept}, .store = store, .uri = uri, .control = control};
     if (identity) {
         s->identity = *identity;
         return NEEDLE_OK;
@@ -84,6 +83,7 @@ void needle__spool_release(needle__spool *s)
     needle__buf_release(&s->tail);
     needle__buf_release(&s->piece);
     needle__buf_release(&s->kept);
+    XXH3_freeState(s->checksum);
     free(s->spans);
     *s = (needle__spool){0};
 }
@@ -104,8 +104,8 @@ needle_status needle__spool_tail(needle__spool *s, size_t size, const uint8_t **
     return NEEDLE_OK;
 }
 
-needle_status needle__spool_view(needle__spool *s, uint64_t offset, size_t size, uint64_t horizon,
-                                 needle__bytes *out, needle_error *err)
+static needle_status move_piece(needle__spool *s, uint64_t offset, size_t size, uint64_t horizon,
+                                needle__bytes *out, needle_error *err)
 {
     uint64_t end = s->piece_start + s->piece.size;
     if (offset < s->piece_start || offset + size > end || !s->piece.data) {
@@ -124,8 +124,43 @@ needle_status needle__spool_view(needle__spool *s, uint64_t offset, size_t size,
         NEEDLE__TRY(fetch(s, offset + held, wanted - held, s->piece.data + held, err));
         s->piece.size = wanted;
     }
+    end = s->piece_start + s->piece.size;
+    if (s->checksum && s->summed >= s->piece_start && s->summed < end) {
+        XXH3_64bits_update(s->checksum, s->piece.data + (s->summed - s->piece_start), end - s->summed);
+        s->summed = end;
+    }
     *out =
         (needle__bytes){s->piece.data + (offset - s->piece_start), s->piece.size - (offset - s->piece_start)};
+    return NEEDLE_OK;
+}
+
+static needle_status sum_until(needle__spool *s, uint64_t end, uint64_t horizon, needle_error *err)
+{
+    needle__bytes unused;
+    while (s->checksum && s->summed < end) {
+        NEEDLE__TRY(needle__control_check(s->control, err));
+        NEEDLE__TRY(move_piece(s, s->summed, 1, NEEDLE__MAX(horizon, end), &unused, err));
+    }
+    return NEEDLE_OK;
+}
+
+needle_status needle__spool_view(needle__spool *s, uint64_t offset, size_t size, uint64_t horizon,
+                                 needle__bytes *out, needle_error *err)
+{
+    NEEDLE__TRY(sum_until(s, offset, horizon, err));
+    return move_piece(s, offset, size, horizon, out, err);
+}
+
+needle_status needle__spool_start_checksum(needle__spool *s, needle_error *err)
+{
+    s->checksum = needle__hash_start();
+    return s->checksum ? NEEDLE_OK : needle__no_memory(err);
+}
+
+needle_status needle__spool_checksum(needle__spool *s, uint64_t *out, needle_error *err)
+{
+    NEEDLE__TRY(sum_until(s, s->identity.size, 0, err));
+    *out = XXH3_64bits_digest(s->checksum);
     return NEEDLE_OK;
 }
 

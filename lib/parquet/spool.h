@@ -3,6 +3,7 @@
 #ifndef NEEDLE_PARQUET_SPOOL_H
 #define NEEDLE_PARQUET_SPOOL_H
 
+#include "base/hash.h"
 #include "parquet/window.h"
 
 typedef struct {
@@ -22,6 +23,9 @@ typedef struct {
     needle__buf tail; /* the object's last bytes */
     needle__buf piece;
     uint64_t piece_start;
+
+    XXH3_state_t *checksum; /* NULL: none is taken */
+    uint64_t summed;        /* the bytes that it covers so far, from the first */
 
     needle__kept_span *spans; /* by offset */
     size_t span_count;
@@ -45,6 +49,11 @@ needle_status needle__spool_tail(needle__spool *s, size_t size, const uint8_t **
  * read, it reads ahead, but not past `horizon`. */
 needle_status needle__spool_view(needle__spool *s, uint64_t offset, size_t size, uint64_t horizon,
                                  needle__bytes *out, needle_error *err);
+
+/* Takes a checksum of the whole object from the bytes that are viewed from now on, and from any that views
+ * pass over. The second call reads what is left, and ends the last view. */
+needle_status needle__spool_start_checksum(needle__spool *s, needle_error *err);
+needle_status needle__spool_checksum(needle__spool *s, uint64_t *out, needle_error *err);
 
 /* Makes bytes available through `input`, until they are dropped. */
 needle_status needle__spool_keep(needle__spool *s, uint64_t offset, needle__bytes bytes, needle_error *err);

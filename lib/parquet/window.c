@@ -1,6 +1,7 @@
 #include "parquet/window.h"
 
 #include "base/memory.h"
+#include "parquet/checksum.h"
 
 enum { DECOMPRESS_AHEAD = 1024 }; /* keeps a walk over short values from resuming the codec for each */
 
@@ -21,7 +22,7 @@ void needle__loader_open(needle__page_loader *loader, needle__input *input, need
     loader->input = input;
     loader->ref = ref;
     loader->dictionary = dictionary;
-    loader->whole = whole || input->whole_pages;
+    loader->whole = whole;
     loader->whole_bytes = NULL;
 }
 
@@ -53,19 +54,30 @@ static needle_status find_stored(needle__page_loader *l, size_t offset, size_t s
     if (!l->whole_bytes) {
         const uint8_t *all;
         NEEDLE__TRY(read_into_stored(l, 0, page->stored_size, &all, err));
-        if (page->flags & NEEDLE__PAGE_CRC && !l->input->checked)
-            NEEDLE__TRY(needle__crc_check(all, page->stored_size, page->crc, err));
+        if (page->flags & NEEDLE__PAGE_CRC)
+            NEEDLE__TRY(needle__crc_check(all, page->stored_size, page->checksum, err));
         l->whole_bytes = all;
     }
     *out = l->whole_bytes + offset;
     return NEEDLE_OK;
 }
 
-static needle_status copy_stored(needle__page_loader *l, size_t offset, size_t size, uint8_t *to,
-                                 needle_error *err)
+/* Finds whole extents of a block, from `start` bytes into it, and checks them. */
+static needle_status find_checked(needle__page_loader *l, const needle__block *block, size_t start,
+                                  size_t size, uint8_t *room, const uint8_t **out, needle_error *err)
+{
+    NEEDLE__TRY(find_stored(l, block->stored_offset + start, size, room, out, err));
+    if (!(l->ref.page->flags & NEEDLE__PAGE_CHECKSUMS))
+        return NEEDLE_OK;
+    return needle__checksums_check(l->ref, (size_t)(block - l->ref.blocks), start,
+                                   (needle__bytes){*out, size}, err);
+}
+
+static needle_status copy_stored(needle__page_loader *l, const needle__block *block, size_t start,
+                                 size_t size, uint8_t *to, needle_error *err)
 {
     const uint8_t *bytes;
-    NEEDLE__TRY(find_stored(l, offset, size, to, &bytes, err));
+    NEEDLE__TRY(find_checked(l, block, start, size, to, &bytes, err));
     if (bytes != to)
         memcpy(to, bytes, size);
     return NEEDLE_OK;
@@ -75,7 +87,7 @@ static needle_status start_codec(needle__page_loader *l, const needle__block *bl
                                  needle_error *err)
 {
     needle__bytes in = {.left = needle__block_size(block)};
-    NEEDLE__TRY(find_stored(l, block->stored_offset, in.left, NULL, &in.next, err));
+    NEEDLE__TRY(find_checked(l, block, 0, in.left, NULL, &in.next, err));
     return needle__decompress_start(&l->decompressor, l->ref.page->codec, needle__block_kind_of(block), in,
                                     to, size, err);
 }
@@ -98,7 +110,7 @@ static needle_status load_cached(needle__page_loader *l, const needle__block *bl
         return NEEDLE_OK;
 
     if (needle__block_kind_of(block) == NEEDLE__BLOCK_RAW) {
-        NEEDLE__TRY(copy_stored(l, block->stored_offset, size, l->cached->data, err));
+        NEEDLE__TRY(copy_stored(l, block, 0, size, l->cached->data, err));
     } else {
         NEEDLE__TRY(start_codec(l, block, l->cached->data, size, err));
         NEEDLE__TRY(needle__decompress(&l->decompressor, size, err));
@@ -135,7 +147,9 @@ static needle_status enter_block(needle__page_loader *l, size_t keep, size_t at,
         if (!needle__buf_reserve(&l->raw, size))
             return needle__no_memory(err);
         w->data = l->raw.data;
-        w->end = l->decompressing ? block->raw_offset : at;
+        size_t start = l->decompressing ? 0 : at - block->raw_offset, stop = start;
+        needle__extents_cover(l->ref.page, size, &start, &stop);
+        w->end = block->raw_offset + start;
         w->start = w->end - kept;
         if (l->decompressing)
             NEEDLE__TRY(start_codec(l, block, l->raw.data + kept, size, err));
@@ -157,12 +171,14 @@ static needle_status fill(needle__page_loader *l, size_t wanted, needle_error *e
         w->end = block->raw_offset + l->decompressor.done;
         return NEEDLE_OK;
     }
-    size_t size = NEEDLE__MIN(wanted + w->ahead, l->block_end) - w->end;
+    size_t stop = NEEDLE__MIN(wanted + w->ahead, l->block_end) - block->raw_offset;
+    needle__extents_cover(l->ref.page, l->block_end - block->raw_offset, &inside, &stop);
+    size_t size = stop - inside;
     uint8_t *to = l->raw.data + (w->end - w->start);
     if (l->cached)
         memcpy(to, l->cached->data + inside, size);
     else
-        NEEDLE__TRY(copy_stored(l, block->stored_offset + inside, size, to, err));
+        NEEDLE__TRY(copy_stored(l, block, inside, size, to, err));
     w->end += size;
     return NEEDLE_OK;
 }

@@ -1,5 +1,6 @@
 /* A view of a page's raw bytes that reads and decompresses only the blocks that are asked for, and only as
- * far as they are asked for. Decoders keep offsets, since a pointer lasts only until the next request. */
+ * far as they are asked for. Stored bytes pass their checksums here, before a decoder or the cache sees them.
+ * Decoders keep offsets, since a pointer lasts only until the next request. */
 #ifndef NEEDLE_PARQUET_WINDOW_H
 #define NEEDLE_PARQUET_WINDOW_H
 
@@ -20,9 +21,7 @@ typedef struct needle__input {
     needle__cache_key key;
     /* Optional: pins a block that has left the cache since the read was planned, or returns NULL. */
     needle__cached *(*find_evicted)(struct needle__input *self, const needle__cache_key *key);
-    bool cheap;       /* any bytes can be read at once, so a full cache takes only blocks that come back */
-    bool checked;     /* page CRCs need no second check */
-    bool whole_pages; /* read each page whole, so that every CRC is checked */
+    bool cheap;  /* any bytes can be read at once, so a full cache takes only blocks that come back */
     bool frugal; /* free a dictionary's page once it is decoded, rather than keep the buffers for reuse */
 } needle__input;
 

@@ -128,7 +128,6 @@ static needle_status read_rows(needle_query *q, const needle__unit *unit, const 
                                piece->rows,
                                needle__unit_needs_time(q, unit),
                                direct ? &q->local.input : needle__read_wave_input(q, unit)};
-    request.input->whole_pages = q->provider.whole_pages;
     needle_status st = needle__reader_read(q->reader, &request, batch, err);
     if (st == NEEDLE_OK && !verify && q->by_key)
         st = check_keys(q, unit->answer, batch, first, err);
@@ -206,7 +205,8 @@ static needle_status probe_wave(needle_query *q, needle_error *err)
         st = needle__piece_cut(q, unit, 0, needle__piece_first_rows(q, unit), &piece, err);
         if (st == NEEDLE_OK)
             st = read_rows(q, unit, &piece, &scratch, err);
-        st = st == NEEDLE__NEED_MORE || st == NEEDLE_ELIMIT ? NEEDLE_OK : st;
+        if (st == NEEDLE__NEED_MORE || st == NEEDLE_ELIMIT || st == NEEDLE_ECORRUPT)
+            st = NEEDLE_OK; /* the unit meets it again in its turn */
         needle__column_clear(&scratch);
     }
     needle__column_release(&scratch);
@@ -220,6 +220,21 @@ static void cache_dictionaries(needle_query *q)
         const needle__fetched_dictionary *d = &q->wave.dictionaries[q->wave.dictionary_count - 1];
         needle__reader_warm(q->reader, needle__read_wave_input(q, d->unit), d->ref, NULL);
     }
+}
+
+/* Remote bytes that fail their check may have been damaged on the way, and may lie in the disk cache since.
+ * So they leave that cache, and the store is asked once more. A caller that brings its own I/O decides
+ * itself. */
+static needle_status refetch(needle_query *q, const needle__unit *unit, needle_error *err)
+{
+    const char *uri = unit->hit->file.uri;
+    if (needle__uri_is_local(uri) || !q->own_io)
+        return NEEDLE_ECORRUPT;
+    if (needle__store_uncache(q->provider.store, uri, NULL) != NEEDLE_OK || q->refetched == unit->hit)
+        return NEEDLE_ECORRUPT;
+    q->refetched = unit->hit;
+    q->wave.wanted.count = 0; /* these have no buffers yet */
+    return needle__read_wave_plan(q, err);
 }
 
 static needle_status step(needle_query *q, bool *full, needle_error *err)
@@ -240,6 +255,8 @@ static needle_status step(needle_query *q, bool *full, needle_error *err)
         return needle__no_memory(err);
     cache_dictionaries(q);
     needle_status st = decode_unit(q, unit, full, err);
+    if (st == NEEDLE_ECORRUPT)
+        return refetch(q, unit, err);
     return st == NEEDLE__NEED_MORE ? probe_wave(q, err) : st;
 }
 

@@ -56,7 +56,7 @@ void needle__local_begin(needle__local_input *in, const needle__mapped_file *fil
                                 .fd = -1,
                                 .traffic = traffic};
     if (cache)
-        in->input.key = needle__cache_key_of(file->uri, &file->identity);
+        in->input.key = needle__mapped_cache_key(file);
 }
 
 needle_status needle__local_end(needle__local_input *in, needle_status st, needle_error *err)

@@ -52,7 +52,6 @@ typedef struct {
     needle_store *store;
     needle__cache *cache; /* NULL: none */
     bool immutable;       /* the files are our own and never change, so a copy on disk is not stale */
-    bool whole_pages;     /* check the CRC of every page, as a rewrite must */
     size_t memory_bytes;  /* to stay near; 0: the defaults */
     void *self;
     void (*release)(void *self); /* when the query closes */
@@ -95,6 +94,7 @@ struct needle_query {
     uint64_t rows_left; /* of max_rows */
     bool own_io;        /* decoding may read local files itself */
     bool started;
+    const needle__hit *refetched; /* the last whose bytes seemed damaged, and were asked for again */
     needle__reader *reader;
     needle__local_input local;
     needle__read_wave wave;

@@ -96,14 +96,13 @@ static needle_status plan_dictionary(needle__reach *self, const needle__leaf *le
 {
     planner *p = (planner *)self;
     needle__read_wave *wave = &p->query->wave;
-    if (!needle__read_wave_at_once(p->query, p->unit) && !self->whole_pages &&
-        !needle__page_read_whole(ref, 0)) {
+    if (!needle__read_wave_at_once(p->query, p->unit) && !needle__page_read_whole(ref, 0)) {
         bool exact =
             leaf->width > 0 && needle__block_kind_of(ref.blocks) == NEEDLE__BLOCK_RAW && !self->cache;
         uint64_t reads = exact ? rows : NEEDLE__MIN(rows, ref.page->block_count);
         if (p->deferred) {
             p->deferred->reads += reads;
-            p->deferred->bytes += NEEDLE__MIN(exact ? rows * leaf->width
+            p->deferred->bytes += NEEDLE__MIN(exact ? rows * NEEDLE__MAX(leaf->width, NEEDLE__EXTENT_BYTES)
                                                     : reads * ref.page->stored_size / ref.page->block_count,
                                               ref.page->stored_size);
         }
@@ -121,17 +120,13 @@ needle_status needle__read_wave_reach(needle_query *q, const needle__unit *unit,
                                       needle__stretches *out, needle__deferred *deferred, needle_error *err)
 {
     const needle__mapped_file *file = &unit->hit->file;
-    planner p = {{.range = plan_range,
-                  .dictionary = plan_dictionary,
-                  .cache = cache,
-                  .keep = plan_cached,
-                  .whole_pages = q->provider.whole_pages},
+    planner p = {{.range = plan_range, .dictionary = plan_dictionary, .cache = cache, .keep = plan_cached},
                  q,
                  unit,
                  out,
                  deferred};
     if (cache)
-        p.reach.key = needle__cache_key_of(file->uri, &file->identity);
+        p.reach.key = needle__mapped_cache_key(file);
 
     const needle__origin *origins = needle__shape_bind(&q->shape, file->schema);
     for (size_t i = 0; i < q->shape.slot_count; i++) {
@@ -218,6 +213,17 @@ needle_status needle__read_wave_plan(needle_query *q, needle_error *err)
     return NEEDLE_OK;
 }
 
+/* A copy of a file is known by its size and checksums alone, but callers compare a local file's time. */
+static int64_t time_to_expect(const needle_query *q, const needle__mapped_file *file)
+{
+    needle__identity found;
+    if (file->identity.mtime_ns != NEEDLE__ANY_TIME)
+        return file->identity.mtime_ns;
+    bool known = !q->own_io && needle__uri_is_local(file->uri) &&
+                 needle__store_stat(q->provider.store, file->uri, &found, NULL, NULL) == NEEDLE_OK;
+    return known ? found.mtime_ns : 0;
+}
+
 needle_status needle__read_wave_hand_out(needle_query *q, needle_error *err)
 {
     needle__read_wave *wave = &q->wave;
@@ -234,7 +240,7 @@ needle_status needle__read_wave_hand_out(needle_query *q, needle_error *err)
         needle__stretch *stretch = &wave->wanted.items[i];
         const needle__mapped_file *file = file_of(stretch);
         files += i > 0 && !same_file(stretch - 1, stretch);
-        *files = (needle_file){file->uri, file->identity.size, file->identity.mtime_ns, file->identity.tag};
+        *files = (needle_file){file->uri, file->identity.size, time_to_expect(q, file), file->identity.tag};
         stretch->data = needle__malloc(stretch->size + NEEDLE__BUF_SLACK);
         if (!stretch->data)
             return needle__no_memory(err);
@@ -337,6 +343,6 @@ needle__input *needle__read_wave_input(needle_query *q, const needle__unit *unit
     q->wave.input =
         (needle__input){.read = read_held, .cache = q->provider.cache, .find_evicted = find_pinned};
     if (q->provider.cache)
-        q->wave.input.key = needle__cache_key_of(unit->hit->file.uri, &unit->hit->file.identity);
+        q->wave.input.key = needle__mapped_cache_key(&unit->hit->file);
     return &q->wave.input;
 }

@@ -10,6 +10,8 @@ bool needle__identity_equal(const needle__identity *a, const needle__identity *b
 {
     if (a->size != b->size)
         return false;
+    if (a->mtime_ns == NEEDLE__ANY_TIME || b->mtime_ns == NEEDLE__ANY_TIME)
+        return true;
     return a->tag[0] || b->tag[0] ? strcmp(a->tag, b->tag) == 0 : a->mtime_ns == b->mtime_ns;
 }
 

@@ -9,6 +9,8 @@
 
 enum { NEEDLE__TAG_SIZE = 128 };
 
+#define NEEDLE__ANY_TIME INT64_MIN
+
 /* Which version of an object. A local file has a size and time; a remote one a size and, if the server
  * gives one, a tag, which then makes the time irrelevant. Listing and stat give equal identities. */
 typedef struct {
@@ -16,6 +18,12 @@ typedef struct {
     int64_t mtime_ns;
     char tag[NEEDLE__TAG_SIZE]; /* opaque; "" if none */
 } needle__identity;
+
+/* Stands for every version of this size. It suits a copy of a file whose bytes are checked by other means. */
+static inline needle__identity needle__identity_of_size(uint64_t size)
+{
+    return (needle__identity){.size = size, .mtime_ns = NEEDLE__ANY_TIME};
+}
 
 bool needle__identity_equal(const needle__identity *a, const needle__identity *b);
 

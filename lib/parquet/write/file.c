@@ -108,8 +108,12 @@ static needle_status start(needle__file_writer *w, const char *uri, needle_error
     NEEDLE__TRY(needle__column_init(&w->carried, &w->plan.root, err));
     w->placer.opts = &w->opts;
     w->placer.plan = &w->plan;
-    if (w->opts.map)
+    if (w->opts.map) {
         NEEDLE__TRY(needle__mapper_open(w->schema, true, &w->placer.mapper, err));
+        w->placer.checksum = needle__hash_start();
+        if (!w->placer.checksum)
+            return needle__no_memory(err);
+    }
     NEEDLE__TRY(needle__upload_open(w->opts.store, w->uri, w->opts.control, &w->placer.upload, err));
     if (w->opts.cache)
         needle__upload_cache(w->placer.upload);
@@ -321,7 +325,8 @@ static needle_status finish(needle__file_writer *w, needle__file_summary *out, n
     NEEDLE__TRY(write_indexes(w, err));
     NEEDLE__TRY(write_footer(w, err));
     if (w->placer.mapper)
-        NEEDLE__TRY(needle__mapper_finish(w->placer.mapper, &w->map, err));
+        NEEDLE__TRY(
+            needle__mapper_finish(w->placer.mapper, XXH3_64bits_digest(w->placer.checksum), &w->map, err));
     *out = (needle__file_summary){.file = {.uri = w->uri,
                                            .rows = w->placer.rows,
                                            .schema = w->schema,

@@ -32,6 +32,8 @@ needle_status needle__place_flush(needle__placer *p, needle_error *err)
 needle_status needle__place_bytes(needle__placer *p, const void *data, size_t size, needle_error *err)
 {
     p->size += size;
+    if (p->checksum)
+        XXH3_64bits_update(p->checksum, data, size);
     if (p->pending.size + size > PENDING_BYTES)
         NEEDLE__TRY(needle__place_flush(p, err));
     if (size > PENDING_BYTES)
@@ -290,4 +292,5 @@ void needle__placer_release(needle__placer *p)
     for (size_t i = 0; i < NEEDLE__COUNT(buffers); i++)
         needle__buf_release(buffers[i]);
     needle__emitter_close(&p->emitter);
+    XXH3_freeState(p->checksum);
 }

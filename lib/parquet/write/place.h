@@ -2,6 +2,7 @@
 #ifndef NEEDLE_PARQUET_WRITE_PLACE_H
 #define NEEDLE_PARQUET_WRITE_PLACE_H
 
+#include "base/hash.h"
 #include "parquet/mapper.h"
 #include "parquet/write/metadata.h"
 #include "parquet/writer.h"
@@ -12,6 +13,7 @@ typedef struct {
     const needle__out_plan *plan;
     needle__upload *upload;
     needle__mapper *mapper; /* NULL: no map */
+    XXH3_state_t *checksum; /* of the file so far, if there is a map */
 
     uint64_t size; /* of the file so far */
     uint64_t rows, groups, pages, frames;

@@ -17,6 +17,11 @@ typedef struct {
     bool requested;
 } job;
 
+static bool has_time(const needle__identity *identity)
+{
+    return identity->mtime_ns != 0 && identity->mtime_ns != NEEDLE__ANY_TIME;
+}
+
 static needle_status fail_stale(needle__call *call, const needle__identity *found, needle_error *err)
 {
     call->transfer.named = true;
@@ -34,7 +39,7 @@ static needle_status check_version(needle__call *call, const needle__reply *repl
     bool same = size == NEEDLE__UNKNOWN_SIZE || size == expect->size;
     if (expect->tag[0])
         same = same && (!tag[0] || strcmp(tag, expect->tag) == 0);
-    else if (reply->modified[0] && expect->mtime_ns)
+    else if (reply->modified[0] && has_time(expect))
         same = same && needle__parse_http_time(reply->modified) * 1000000 == expect->mtime_ns;
     if (same)
         return NEEDLE_OK;
@@ -100,7 +105,7 @@ static needle_status accept_range(needle__call *call, const needle__reply *reply
 
 static bool is_cacheable(const needle__read *r)
 {
-    return r->expect && (r->expect->tag[0] || r->expect->mtime_ns) && r->size < LARGEST_CACHED_READ &&
+    return r->expect && (r->expect->tag[0] || has_time(r->expect)) && r->size < LARGEST_CACHED_READ &&
            r->offset + r->size <= r->expect->size;
 }
 
