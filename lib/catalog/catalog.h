@@ -35,6 +35,9 @@ typedef struct {
     int64_t max_ms;
     bool null_times;
     bool has_checksums; /* its file map has a checksum of every piece; false for the parts of release 0.1.0 */
+    /* How many of the table's columns the file holds, and their highest field id; 0: not recorded. */
+    uint32_t column_count;
+    int32_t last_column_id;
     /* In the forms of lake/summary.h; opaque here. */
     needle__bytes first_key;
     needle__bytes last_key;

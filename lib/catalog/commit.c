@@ -151,13 +151,14 @@ static needle_status add_part(const committer *c, needle__db *db, size_t number,
     NEEDLE__TRY(needle__db_exec(
         db, err,
         "INSERT INTO needle_parts VALUES ($1, $2, $3, $4, $5, $6, $3, $7, $8, $9, $10, $11, $12, $13, $14, "
-        "$15, $16, $17, $18, $19, $20, $21, $22, 0, $23, $24, $25)",
+        "$15, $16, $17, $18, $19, $20, $21, $22, 0, $23, $24, $25, $26, 0, $27)",
         INT(id), INT(p->table_id), INT(c->head.seq), needle__db_text(p->name), INT(p->partition),
         INT(p->level), INT(c->head.ms), INT(p->rows), INT(p->identity.size), INT(p->identity.mtime_ns),
         needle__db_text(p->identity.tag), INT(p->side_bytes), INT(p->side_id), INT(p->min_ms), INT(p->max_ms),
         INT(p->null_times), needle__db_blob(p->mask, p->mask_count * sizeof *p->mask), BYTES(p->first_key),
         BYTES(p->last_key), BYTES(p->spans), INT(p->run ? p->run : c->head.seq), INT(p->place),
-        INT(p->first_run ? p->first_run : c->head.seq), BYTES(p->packing_keys), INT(p->has_checksums)));
+        INT(p->first_run ? p->first_run : c->head.seq), INT(p->has_checksums), INT(p->column_count),
+        INT(p->last_column_id), BYTES(p->packing_keys)));
     return log_change(c, db, "add", id, c->head.seq, err);
 }
 

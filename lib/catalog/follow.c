@@ -100,6 +100,8 @@ static needle_status read_part(void *context, const needle__db_value *row, needl
         .place = (uint64_t)row[22].number,
         .first_run = (uint64_t)row[23].number,
         .has_checksums = row[24].number != 0,
+        .column_count = (uint32_t)row[25].number,
+        .last_column_id = (int32_t)row[26].number,
     };
     if (row[2].type != NEEDLE__DB_TEXT || row[10].type != NEEDLE__DB_TEXT ||
         f->mask.size % sizeof(needle__run) != 0)
@@ -140,7 +142,8 @@ static needle_status read_changes(void *context, needle__db *db, needle_error *e
         "SELECT id, table_id, name, partition_ms, level, added_seq, added_ms, row_count, bytes, mtime_ns, "
         "tag, side_bytes,"
         " side_id, min_ms, max_ms, null_times, mask, first_key, last_key, spans,"
-        " CASE WHEN $2 > CAST(0 AS BIGINT) THEN packing_keys END, run, place, first_run, has_checksums"
+        " CASE WHEN $2 > CAST(0 AS BIGINT) THEN packing_keys END, run, place, first_run, has_checksums,"
+        " column_count, last_column_id"
         " FROM needle_parts WHERE changed_seq > $1 ORDER BY id + 0",
         read_part, f, f->follower->every_part ? needle__db_int(0) : after,
         needle__db_int(f->follower->with_keys));

@@ -66,8 +66,17 @@ static const char *const upgrades[] = {
     "NULL,"
     " epoch BIGINT NOT NULL, next_offset BIGINT NOT NULL, PRIMARY KEY (table_id, source, partition_id));",
 
-    /* Version 2. SQLite keeps a 0 or 1 in the row's header, so reading `has_checksums` skips the keys too. */
+    /* Version 2. */
     "ALTER TABLE needle_parts ADD COLUMN has_checksums BIGINT NOT NULL DEFAULT 0;"
+    "ALTER TABLE needle_parts ADD COLUMN column_count BIGINT NOT NULL DEFAULT 0;"
+    "ALTER TABLE needle_parts ADD COLUMN last_column_id BIGINT NOT NULL DEFAULT 0;"
+    "ALTER TABLE needle_parts ADD COLUMN damaged_ms BIGINT NOT NULL DEFAULT 0;" /* 0: none was found */
+
+    /* The keys move to the end again. */
+    "ALTER TABLE needle_parts RENAME COLUMN packing_keys TO former_keys;"
+    "ALTER TABLE needle_parts ADD COLUMN packing_keys BYTEA NOT NULL DEFAULT '';"
+    "UPDATE needle_parts SET packing_keys = former_keys, former_keys = '';"
+    "ALTER TABLE needle_parts DROP COLUMN former_keys;"
 
     /* Of what a commit with a caller's id held; NULL: not recorded. */
     "ALTER TABLE needle_commits ADD COLUMN digest TEXT;",

@@ -12,7 +12,7 @@ INSERT INTO needle_commits VALUES (:seq, :name, 'ingest', 1, :ms) ON CONFLICT (i
 UPDATE needle_tables SET parts_seq = :seq WHERE id = 1 AND name IS NOT NULL AND parts_seq <= :seq;
 DELETE FROM needle_intents WHERE name = :name AND swept = 0;
 INSERT INTO needle_parts VALUES (:part, 1, :seq, :name, 0, 0, :seq, :ms, 10, 0, 0, '', 0, 0, 0, 0, 0, '',
-    'abcd', 'abcde', 'abcdefghijk', :seq, 0, 0, :seq, 'abcdefghijklmnopqrstuvwxyz0123456789abcdefgh');
+    'abcd', 'abcde', 'abcdefghijk', :seq, 0, 0, :seq, 1, 4, 4, 0, 'abcdefghijklmnopqrstuvwxyz0123456789abcdefgh');
 INSERT INTO needle_changes SELECT :seq, id, 'add', table_id, name, partition_ms, level, row_count, bytes
     FROM needle_parts WHERE id = :part AND changed_seq <= :seq;
 COMMIT;
