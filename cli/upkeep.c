@@ -15,6 +15,17 @@ static void show_pending(const cJSON *report)
         cli_show_fields(report);
 }
 
+static void show_receipt(const cJSON *report)
+{
+    const cJSON *warning;
+    cJSON *fields = cJSON_Duplicate(report, true);
+    cJSON_DeleteItemFromObjectCaseSensitive(fields, "warnings");
+    cli_show_fields(fields ? fields : report);
+    cJSON_Delete(fields);
+    cJSON_ArrayForEach(warning, cli_json_member(report, "warnings"))
+        cli_printf("\n%s\n", cli_json_text(warning).data);
+}
+
 static int erase(const cli_args *args, needle_lake *lake)
 {
     const char *key = cli_text(args, "key");
@@ -28,9 +39,9 @@ static int erase(const cli_args *args, needle_lake *lake)
     needle_status st = options.table && !cli_given(args, "status")
                            ? needle_lake_erase(lake, &options, &report, &err)
                            : needle_lake_receipt(lake, cli_number(args, "status", 0), &report, &err);
-    if (st != NEEDLE_OK || !cli_given(args, "pending"))
-        return cli_report(args, st, report, &err);
-    int status = cli_show(args, report, show_pending);
+    if (st != NEEDLE_OK)
+        return cli_fail(&err);
+    int status = cli_show(args, report, cli_given(args, "pending") ? show_pending : show_receipt);
     needle_free(report);
     return status;
 }
@@ -108,7 +119,7 @@ const cli_command cli_retention_command = {
             {"table", CLI_TEXT, "NAME", .help = "Only this table"},
             CLI_OPTION_NAMESPACE,
             {"keep", CLI_TEXT, "PERIOD",
-             .help = "Such as 30d or 12h; none gives the namespace its table's period"},
+             .help = "Such as 30d, 12h or 45min; none gives the namespace its table's period"},
             {0},
         },
     .run = run_retention,

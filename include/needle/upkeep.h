@@ -45,32 +45,48 @@ typedef struct {
 NEEDLE_API needle_status needle_lake_materialize(needle_lake *lake, const needle_materialize_options *opts,
                                                  char **report, needle_error *err);
 
+/* Erases one lookup key in a namespace. One commit hides its rows, and the dead letters that name it, from
+ * every reader. Compaction and garbage collection then destroy them. Rows committed later are new data.
+ * A `key` whose `data` is NULL is NEEDLE_EINVAL. `namespace_id` may be {NULL, 0} in a table where a key is
+ * its own namespace, and `hooks` may be NULL. Reports as needle_lake_receipt() does.
+ * Ownership: the caller frees *report. Threads: any. */
+NEEDLE_API needle_status needle_lake_erase_key(needle_lake *lake, const char *table, needle_text namespace_id,
+                                               needle_text key, const needle_hooks *hooks, char **report,
+                                               needle_error *err);
+
+/* Likewise erases all of a namespace's rows in a table, with its logical tables over that table and its
+ * retention period.
+ * Ownership: the caller frees *report. Threads: any. */
+NEEDLE_API needle_status needle_lake_erase_namespace(needle_lake *lake, const char *table,
+                                                     needle_text namespace_id, const needle_hooks *hooks,
+                                                     char **report, needle_error *err);
+
 /* Needs `table`, and a namespace, a key, or both. A key alone will do only where it is its own namespace. */
 typedef struct {
     size_t struct_size;
     const char *table;
-    needle_text namespace_id; /* `data` NULL: not given */
+    needle_text namespace_id; /* {NULL, 0}: not given */
     needle_text key;          /* likewise, and then the whole namespace goes */
     const needle_hooks *hooks;
 } needle_erase_options;
 
-/* Hides the rows, and the dead letters that name them, from every reader in one commit. Compaction and
- * garbage collection then destroy them. Rows committed later are new data. Reports as needle_lake_receipt()
- * does.
+/* Does what needle_lake_erase_key() does if a key is given, and otherwise what needle_lake_erase_namespace()
+ * does. Prefer those calls, with which a key that was left out by mistake cannot erase a namespace.
  * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_lake_erase(needle_lake *lake, const needle_erase_options *opts, char **report,
                                            needle_error *err);
 
 /* Reports how far an erasure has come: `id`, `table`, `state` ("hidden", "rewritten" or "destroyed"), `rows`,
  * `hidden_at`, `rewritten_at`, `destroyed_at`, `held_by`, `dead_letters_expire_at` and
- * `dead_letters_kept_seconds`. It names no key. With `id` 0, it reports all that are not yet destroyed under
- * `erasures`.
- * Ownership: the caller frees *report. Threads: any. */
+ * `dead_letters_kept_seconds`. For a lake on S3 or GCS it asks the store, and `bucket` gives its `versioning`
+ * and on GCS its `soft_delete`. `warnings` has a sentence if no row matched, and one for each way in which
+ * the bucket may keep deleted objects. It names no key. With `id` 0, it reports all that are not yet
+ * destroyed under `erasures`. Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_lake_receipt(needle_lake *lake, uint64_t id, char **report,
                                              needle_error *err);
 
 /* Gives a namespace a retention period, such as "30d", that is no longer than its table's. NULL or "none"
- * leaves it the table's.
+ * leaves it the table's. The unit "m" is NEEDLE_EINVAL: minutes are "min", and months are given in days.
  * Ownership: borrows only. Threads: any. */
 NEEDLE_API needle_status needle_namespace_set_retention(needle_lake *lake, const char *table,
                                                         needle_text namespace_id, const char *period,

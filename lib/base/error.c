@@ -142,3 +142,11 @@ const char *needle_version(void)
 {
     return NEEDLE_VERSION_TEXT;
 }
+
+needle_status needle__text_check(needle_text text, const char *what, needle_error *err)
+{
+    if (!text.data && text.size > 0)
+        return needle__fail(err, NEEDLE_EINVAL, "%s has a size of %zu, but its data is NULL", what,
+                            text.size);
+    return NEEDLE_OK;
+}

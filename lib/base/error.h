@@ -29,4 +29,11 @@ needle_status needle__fail_errno(needle_error *err, int code, const char *fmt, .
             return try_status_;             \
     } while (0)
 
+/* Returns NEEDLE_EINVAL from a public function that holds nothing, if its argument `pointer` is NULL. */
+#define NEEDLE__REQUIRE(pointer, err) \
+    NEEDLE__TRY((pointer) ? NEEDLE_OK : needle__fail((err), NEEDLE_EINVAL, "`%s` is NULL", #pointer))
+
+/* NEEDLE_EINVAL for a caller's {NULL, n} with n > 0, which must not pass for "not given". */
+needle_status needle__text_check(needle_text text, const char *what, needle_error *err);
+
 #endif

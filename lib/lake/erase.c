@@ -106,6 +106,8 @@ needle_status needle_lake_erase(needle_lake *lake, const needle_erase_options *o
     NEEDLE__TRY(needle__upkeep_begin(lake, report, err));
     NEEDLE__TRY(NEEDLE__OPTIONS(&o, opts, err));
     NEEDLE__TRY(needle__control_init(&control, o.hooks, 0, err));
+    NEEDLE__TRY(needle__text_check(o.namespace_id, "the namespace", err));
+    NEEDLE__TRY(needle__text_check(o.key, "the key", err));
     if (!o.namespace_id.data && !o.key.data)
         return needle__fail(err, NEEDLE_EINVAL, "an erasure needs a namespace, a key, or both");
 
@@ -126,4 +128,23 @@ needle_status needle_lake_erase(needle_lake *lake, const needle_erase_options *o
     needle__buf_release(&e.spelled);
     needle__arena_release(&e.arena);
     return st == NEEDLE_OK && report ? needle_lake_receipt(lake, id, report, err) : st;
+}
+
+needle_status needle_lake_erase_key(needle_lake *lake, const char *table, needle_text namespace_id,
+                                    needle_text key, const needle_hooks *hooks, char **report,
+                                    needle_error *err)
+{
+    needle_erase_options options = {sizeof options, table, namespace_id, key, hooks};
+    NEEDLE__TRY(needle__upkeep_begin(lake, report, err));
+    NEEDLE__REQUIRE(key.data, err);
+    return needle_lake_erase(lake, &options, report, err);
+}
+
+needle_status needle_lake_erase_namespace(needle_lake *lake, const char *table, needle_text namespace_id,
+                                          const needle_hooks *hooks, char **report, needle_error *err)
+{
+    needle_erase_options options = {sizeof options, table, namespace_id, .hooks = hooks};
+    NEEDLE__TRY(needle__upkeep_begin(lake, report, err));
+    NEEDLE__REQUIRE(namespace_id.data, err);
+    return needle_lake_erase(lake, &options, report, err);
 }

@@ -145,6 +145,7 @@ static needle_status take_position(void *context, const char *name, uint64_t seq
 needle_status needle_cursor_get(needle_lake *lake, const char *name, uint64_t *seq, needle_error *err)
 {
     uint64_t found = UINT64_MAX;
+    NEEDLE__REQUIRE(seq, err);
     *seq = 0;
     NEEDLE__TRY(check_cursor(lake, name, err));
     NEEDLE__TRY(needle__catalog_cursors(lake->catalog, name, take_position, &found, NULL, err));

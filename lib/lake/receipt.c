@@ -9,6 +9,9 @@
 #include "base/system.h"
 #include "column/text.h"
 #include "lake/upkeep.h"
+#include "store/bucket.h"
+
+enum { BUCKET_TIMEOUT_MS = 5000 };
 
 /* When the last part that held its rows was replaced; 0 while one is live. */
 static int64_t rewritten_ms(const needle__erasure *e)
@@ -105,6 +108,62 @@ static needle_status write_holds(needle__records r, const needle__erasure *e, ne
     return NEEDLE_OK;
 }
 
+static void write_bucket(const needle__bucket_policy *bucket, needle__buf *out)
+{
+    static const char *const settings[] = {[NEEDLE__SETTING_UNKNOWN] = "unknown",
+                                           [NEEDLE__SETTING_OFF] = "off",
+                                           [NEEDLE__SETTING_ENABLED] = "enabled",
+                                           [NEEDLE__SETTING_SUSPENDED] = "suspended"};
+    needle__json_open(out, "bucket", '{');
+    needle__json_text(out, "versioning", settings[bucket->versioning]);
+    if (bucket->google)
+        needle__json_text(out, "soft_delete", settings[bucket->soft_delete]);
+    if (bucket->soft_delete == NEEDLE__SETTING_ENABLED)
+        needle__json_uint(out, "soft_delete_seconds", bucket->soft_delete_seconds);
+    if (bucket->refusal.status != NEEDLE_OK)
+        needle__json_text(out, "unknown_because", bucket->refusal.message);
+    needle__json_close(out, '}');
+}
+
+static void warn_of_bucket(const needle__bucket_policy *bucket, needle__buf *out)
+{
+    static const char *const of_versioning[] = {
+        [NEEDLE__SETTING_UNKNOWN] =
+            "Needle could not tell whether the bucket has versioning. If it has, the rows "
+            "stay in noncurrent versions until those are deleted.",
+        [NEEDLE__SETTING_OFF] = NULL,
+        [NEEDLE__SETTING_ENABLED] =
+            "The bucket has versioning, so the rows stay in noncurrent versions until you "
+            "or a lifecycle rule delete those.",
+        [NEEDLE__SETTING_SUSPENDED] = "The bucket's versioning is suspended. Rows from before that stay in "
+                                      "noncurrent versions until you or a lifecycle rule delete those."};
+    if (of_versioning[bucket->versioning])
+        needle__json_text(out, NULL, of_versioning[bucket->versioning]);
+    if (bucket->soft_delete == NEEDLE__SETTING_ENABLED)
+        needle__json_text(out, NULL,
+                          "The bucket has soft deletion, so the rows can be restored for soft_delete_seconds "
+                          "after destroyed_at.");
+    if (bucket->google && bucket->soft_delete == NEEDLE__SETTING_UNKNOWN)
+        needle__json_text(
+            out, NULL,
+            "Needle could not tell whether the bucket has soft deletion. By default it has, and "
+            "the rows can then be restored for 7 days after destroyed_at.");
+}
+
+/* `bucket` is NULL for a lake in a folder. */
+static void write_warnings(const needle__erasure *e, const needle__bucket_policy *bucket, needle__buf *out)
+{
+    needle__json_open(out, "warnings", '[');
+    if (e->rows == 0)
+        needle__json_text(
+            out, NULL,
+            "This erasure matched no row. Check the table, the namespace and the spelling of the "
+            "key, unless the rows had been erased before.");
+    if (bucket)
+        warn_of_bucket(bucket, out);
+    needle__json_close(out, ']');
+}
+
 /* Leaves *out empty if the table has been dropped. */
 static needle_status pin_table(needle_lake *lake, int64_t id, needle__pinned *out, needle_error *err)
 {
@@ -114,7 +173,7 @@ static needle_status pin_table(needle_lake *lake, int64_t id, needle__pinned *ou
 }
 
 static needle_status write_receipt(needle_lake *lake, needle__records r, const needle__erasure *e,
-                                   needle__buf *out, needle_error *err)
+                                   const needle__bucket_policy *bucket, needle__buf *out, needle_error *err)
 {
     needle__pinned pinned;
     needle__json_open(out, NULL, '{');
@@ -136,11 +195,21 @@ static needle_status write_receipt(needle_lake *lake, needle__records r, const n
     needle__json_uint(out, "dead_letters_kept_seconds", (uint64_t)keep_ms / 1000);
     needle__pinned_release(&pinned);
 
+    if (bucket)
+        write_bucket(bucket, out);
+    write_warnings(e, bucket, out);
     needle__json_open(out, "held_by", '[');
     if (!e->destroyed_ms)
         NEEDLE__TRY(write_holds(r, e, out, err));
     needle__buf_text(out, "]}");
     return NEEDLE_OK;
+}
+
+static needle_status ask_bucket(needle_lake *lake, needle__bucket_policy *out, needle_error *err)
+{
+    needle__control control;
+    NEEDLE__TRY(needle__control_init(&control, NULL, BUCKET_TIMEOUT_MS, err));
+    return needle__bucket_policy_read(lake->store, needle__catalog_store(lake->catalog), out, &control, err);
 }
 
 needle_status needle_lake_receipt(needle_lake *lake, uint64_t id, char **report, needle_error *err)
@@ -154,9 +223,13 @@ needle_status needle_lake_receipt(needle_lake *lake, uint64_t id, char **report,
     needle_status st = needle__erasures_list(r, id, &erasures, &count, err);
     if (st == NEEDLE_OK && id && count == 0)
         st = needle__fail(err, NEEDLE_ENOTFOUND, "the lake has no erasure %" PRIu64, id);
+    needle__bucket_policy bucket;
+    bool in_bucket = !needle__uri_is_local(needle__catalog_store(lake->catalog));
+    if (st == NEEDLE_OK && count > 0 && in_bucket)
+        st = ask_bucket(lake, &bucket, err);
     needle__buf_text(&json, id ? "" : "{\"erasures\":[");
     for (size_t i = 0; st == NEEDLE_OK && i < count; i++)
-        st = write_receipt(lake, r, &erasures[i], &json, err);
+        st = write_receipt(lake, r, &erasures[i], in_bucket ? &bucket : NULL, &json, err);
     needle__buf_text(&json, id ? "" : "]}");
     needle__arena_release(&arena);
     return needle__upkeep_end(st, &json, report, err);

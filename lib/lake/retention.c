@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/system.h"
+#include "catalog/period.h"
 #include "catalog/spec.h"
 #include "catalog/upkeep.h"
 #include "lake/access.h"
@@ -154,8 +155,9 @@ static needle_status read_period(const needle__table_def *table, const char *per
                                  needle_error *err)
 {
     json_t *text = period ? json_string_nocheck(period) : json_null();
-    needle_status st =
-        text ? needle__spec_duration(text, "a retention period", ms, err) : needle__no_memory(err);
+    needle_status st = text ? needle__period_check(text, err) : needle__no_memory(err);
+    if (st == NEEDLE_OK)
+        st = needle__spec_duration(text, "a retention period", ms, err);
     json_decref(text);
     NEEDLE__TRY(st);
     if (*ms > 0 && table->partition_ms == 0)

@@ -49,6 +49,7 @@ static needle_status explain_answer(needle_query *q, const needle__answer *answe
 
 needle_status needle_query_explain(needle_query *q, char **report, needle_error *err)
 {
+    NEEDLE__REQUIRE(report, err);
     *report = NULL;
     NEEDLE__TRY(needle__query_enter(q, err));
     if (needle__query_has(q, NEEDLE_QUERY_HIDE_PATHS))

@@ -136,6 +136,7 @@ needle_status needle__report_finish(needle_query *q, needle_status st, needle__b
 needle_status needle_query_report(needle_query *q, char **report, needle_error *err)
 {
     needle__buf json = {0};
+    NEEDLE__REQUIRE(report, err);
     *report = NULL;
     NEEDLE__TRY(needle__query_enter(q, err));
     return needle__report_finish(q, write_report(q, &json, &q->failure), &json, report, err);

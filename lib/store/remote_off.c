@@ -1,4 +1,5 @@
 /* What a build without NEEDLE_WITH_REMOTE says to a remote URI. */
+#include "store/bucket.h"
 #include "store/remote.h"
 #include "store/uri.h"
 
@@ -52,6 +53,14 @@ needle_status needle__remote_list(needle_store *store, const char *uri, needle__
                                   const needle__control *control, needle_error *err)
 {
     return left_out(uri, err);
+}
+
+needle_status needle__bucket_policy_read(needle_store *store, const char *uri, needle__bucket_policy *out,
+                                         const needle__control *control, needle_error *err)
+{
+    *out = (needle__bucket_policy){.google = uri[0] == 'g'};
+    (void)left_out(uri, &out->refusal);
+    return NEEDLE_OK;
 }
 
 needle_status needle__multipart_open(needle_store *store, const char *uri, const needle__control *control,

@@ -54,6 +54,7 @@ static needle_status copy_options(needle_store *store, const needle_store_option
 
 needle_status needle_store_open(const needle_store_options *opts, needle_store **out, needle_error *err)
 {
+    NEEDLE__REQUIRE(out, err);
     *out = NULL;
     needle_store *store = needle__calloc(1, sizeof *store);
     if (!store)

@@ -5,6 +5,7 @@ import calendar
 import hashlib
 import hmac
 import itertools
+import json
 import re
 import time
 import zlib
@@ -86,6 +87,8 @@ class FakeS3(WebServer):
         self.expired = set()
         self.public = False
         self.may_list = True
+        self.may_read_settings = True
+        self.versioning = None  # or "Enabled" or "Suspended"
         self.clock_offset = 0
         self.page_size = 1000
         self.encodes_keys = True
@@ -127,6 +130,10 @@ class FakeS3(WebServer):
             require(
                 request.headers["Content-MD5"] == b64(hashlib.md5(request.body).digest()), 400, "BadDigest"
             )
+        if not key and "versioning" in request.query:
+            require(self.may_read_settings, 403, "AccessDenied", "Access Denied")
+            status = {"Status": self.versioning} if self.versioning else {}
+            return document(xml("VersioningConfiguration", **status))
         if not key:
             return self.list(request.query)
         if "uploads" in request.query or "uploadId" in request.query:
@@ -263,6 +270,14 @@ class FakeGcs(FakeS3):
 
     scheme, vendor, family, region = "gs", "goog", "NEEDLE_GCS_", None
     bearer_token = "ya29.needle-bearer-token"
+    soft_delete_seconds = 604800
+
+    def route(self, request):
+        if request.path != f"/storage/v1/b/{BUCKET}":
+            return super().route(request)
+        require(request.headers.get("Authorization") == f"Bearer {self.bearer_token}", 401, "Unauthorized")
+        policy = {"retentionDurationSeconds": str(self.soft_delete_seconds)}
+        return Reply(body=json.dumps({"name": BUCKET, "softDeletePolicy": policy}).encode())
 
     def authenticate(self, request):
         require(

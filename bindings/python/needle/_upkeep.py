@@ -88,7 +88,7 @@ class Upkeep(Lookups):
         return job.run(call_report, lib.needle_lake_materialize, self._live(), options)
 
     def erase(
-        self, table: str, *, namespace: Scalar | None = None, key: Scalar | EllipsisType = ...
+        self, table: str, *, namespace: Scalar | EllipsisType = ..., key: Scalar | EllipsisType = ...
     ) -> Report:
         """Hides a namespace, or one key in it, at once; compact() and gc() then destroy it. See receipt().
 
@@ -96,18 +96,23 @@ class Upkeep(Lookups):
         """
         if key is None:
             raise bad_request("key is None; to erase the whole namespace, leave it out")
+        if namespace is None:
+            raise bad_request("namespace is None; where a key is its own namespace, leave it out")
         job = Job()
         options = struct(
             "needle_erase_options",
             table=table,
-            namespace_id=None if namespace is None else self._spell(namespace, table, "packing_key"),
+            namespace_id=None if namespace is ... else self._spell(namespace, table, "packing_key"),
             key=None if key is ... else self._spell(key, table, "lookup_key"),
             hooks=job.hooks,
         )
         return job.run(call_report, lib.needle_lake_erase, self._live(), options)
 
     def receipt(self, id: int) -> Report:
-        """An erasure's `state`, `hidden_at`, `rewritten_at`, `destroyed_at`, and what it is `held_by`."""
+        """An erasure's `state`, `hidden_at`, `rewritten_at`, `destroyed_at`, and what it is `held_by`.
+
+        `warnings` says if no row matched, and if the lake's `bucket` may keep deleted objects.
+        """
         if id < 1:
             raise bad_request("an erasure's id is at least 1")
         return call_report(lib.needle_lake_receipt, self._live(), id)

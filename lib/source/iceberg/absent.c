@@ -20,6 +20,7 @@ needle_status needle_iceberg_lease_open(const needle_iceberg_table *table, needl
                                         needle_iceberg_lease **out, needle_error *err)
 {
     (void)store;
+    NEEDLE__REQUIRE(out, err);
     *out = NULL;
     return needle__ice_check(table, err);
 }

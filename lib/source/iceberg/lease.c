@@ -189,6 +189,7 @@ needle_status needle_iceberg_lease_open(const needle_iceberg_table *table, needl
 {
     needle_iceberg_table checked;
     needle__ice_catalog catalog = {0};
+    NEEDLE__REQUIRE(out, err);
     *out = NULL;
     NEEDLE__TRY(needle__ice_table_options(table, &checked, err));
     if (!checked.rest_uri)

@@ -1,5 +1,5 @@
 needle_sources(
-  attempt.c call.c checksum.c credentials.c curl.c disk_cache.c flights.c grants.c http.c lane.c list.c
+  attempt.c bucket.c call.c checksum.c credentials.c curl.c disk_cache.c flights.c grants.c http.c lane.c list.c
   multipart.c object.c profile.c read.c refusal.c reply.c roles.c route.c session.c settings.c sigv4.c wave.c
   xml.c)
 needle_requires(expat jansson)

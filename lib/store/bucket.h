@@ -1,0 +1,27 @@
+/* Whether a bucket keeps the objects that are deleted from it. */
+#ifndef NEEDLE_STORE_BUCKET_H
+#define NEEDLE_STORE_BUCKET_H
+
+#include "store/store.h"
+
+typedef enum {
+    NEEDLE__SETTING_UNKNOWN,
+    NEEDLE__SETTING_OFF,
+    NEEDLE__SETTING_ENABLED,
+    NEEDLE__SETTING_SUSPENDED /* it was enabled once, and what it kept then is still there */
+} needle__bucket_setting;
+
+typedef struct {
+    bool google; /* only GCS has soft deletion */
+    needle__bucket_setting versioning;
+    needle__bucket_setting soft_delete;
+    uint64_t soft_delete_seconds;
+    needle_error refusal; /* why a setting is unknown */
+} needle__bucket_policy;
+
+/* Asks the bucket of an s3:// or gs:// URI. A setting that it does not tell stays unknown, so the only
+ * failure is NEEDLE_ENOMEM. */
+needle_status needle__bucket_policy_read(needle_store *store, const char *uri, needle__bucket_policy *out,
+                                         const needle__control *control, needle_error *err);
+
+#endif
