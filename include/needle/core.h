@@ -8,7 +8,7 @@
  *   Options, and all they point to, are needed only during the call, unless a field says otherwise.
  * - A field or a flag that only a later release has is never ignored: if set, it is NEEDLE_EUNSUPPORTED.
  * - A struct without `struct_size` never changes. Enums may gain values, statuses among them.
- * - Any other pointer may be NULL only where a comment says so.
+ * - Any other pointer may be NULL only where a comment says so. A NULL handle or output is NEEDLE_EINVAL.
  * - Reports are JSON objects, to which later releases may add fields.
  * - Each function ends its comment with its terms. It *borrows* an argument for the call, unless it *takes*
  *   it. The caller *closes* a handle with its _close(), *releases* an Arrow structure with its release(), and
@@ -56,7 +56,7 @@ typedef struct {
 
 /* Text that may hold NUL bytes and need not end in one. In options, `data` NULL means "not given", which for
  * a namespace or a key selects all of them; empty text is {"", 0}. An empty std::string_view may hold NULL.
- */
+ * NULL with a size above 0 is NEEDLE_EINVAL. */
 typedef struct {
     const char *data;
     size_t size;

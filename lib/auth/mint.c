@@ -67,8 +67,10 @@ needle_status needle_token_mint(const needle_scope *scope, const needle_token_op
 {
     needle_token_options ours;
     needle__signing_key key = {.algorithm = "HS256"};
+    NEEDLE__REQUIRE(token, err);
     *token = NULL;
     NEEDLE__TRY(NEEDLE__OPTIONS(&ours, opts, err));
+    NEEDLE__TRY(needle__text_check(ours.secret, "the secret", err));
     NEEDLE__TRY(check_request(scope, &ours, err));
     needle_status st = ours.private_key ? needle__private_key_check(ours.private_key, &key, err) : NEEDLE_OK;
     if (st != NEEDLE_OK)

@@ -64,6 +64,7 @@ needle_scope *needle__scope_none(void)
 needle_status needle_scope_open(const needle_scope_spec *spec, needle_scope **out, needle_error *err)
 {
     needle_scope_spec ours;
+    NEEDLE__REQUIRE(out, err);
     *out = needle__scope_none();
     NEEDLE__TRY(NEEDLE__OPTIONS(&ours, spec, err));
     NEEDLE__TRY(check_spec(&ours, err));
@@ -125,6 +126,7 @@ void needle__scope_write_claims(const needle_scope *scope, needle__buf *out)
 needle_status needle_scope_describe(const needle_scope *scope, char **report, needle_error *err)
 {
     needle__buf out = {0};
+    NEEDLE__REQUIRE(report, err);
     *report = NULL;
     if (!scope || scope == needle__scope_none())
         return needle__fail(err, NEEDLE_EINVAL, "there is no scope to describe");

@@ -116,8 +116,10 @@ static needle_status adopt(needle_auth *auth, const needle_auth_options *opts, n
 needle_status needle_auth_open(const needle_auth_options *opts, needle_auth **out, needle_error *err)
 {
     needle_auth_options ours;
+    NEEDLE__REQUIRE(out, err);
     *out = NULL;
     NEEDLE__TRY(NEEDLE__OPTIONS(&ours, opts, err));
+    NEEDLE__TRY(needle__text_check(ours.secret, "the secret", err));
     NEEDLE__TRY(check_options(&ours, err));
 
     needle_auth *auth = needle__calloc(1, sizeof *auth);
@@ -224,7 +226,10 @@ static needle_status check_signature(needle_auth *auth, const json_t *header, co
 
 needle_status needle_auth_verify(needle_auth *auth, needle_text token, needle_scope **out, needle_error *err)
 {
+    NEEDLE__REQUIRE(out, err);
     *out = needle__scope_none();
+    NEEDLE__REQUIRE(auth, err);
+    NEEDLE__TRY(needle__text_check(token, "the token", err));
     if (!token.data || token.size == 0 || token.size > LONGEST_TOKEN)
         return needle__bad_token(err, "the token is %s", token.size > LONGEST_TOKEN ? "too long" : "empty");
     jwt parts = {.whole = digest_of(token)};

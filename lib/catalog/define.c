@@ -75,7 +75,7 @@ static needle_status define(void *context, needle__db *db, needle_error *err)
     NEEDLE__TRY(needle__db_exec(
         db, err,
         "UPDATE needle_tables SET name = $1, spec = $2, changed_seq = $3 WHERE id = $4 AND spec = $5", name,
-        spec, seq, needle__db_int(d->previous->id), needle__db_text(d->previous->json)));
+        spec, seq, needle__db_int(d->previous->id), needle__db_text(d->previous->catalog_json)));
     if (db->rows == 0)
         return needle__fail(err, NEEDLE_ECONFLICT, "table \"%s\" has been altered or dropped meanwhile",
                             d->previous->name);

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "catalog/computed.h"
+#include "catalog/period.h"
 #include "catalog/type_name.h"
 
 #define SETTINGS NEEDLE__LAYOUT_SETTINGS, "max_event_age", "max_event_ahead", "retention"
@@ -115,6 +116,7 @@ needle_status needle__spec_complete(json_t *spec, needle_error *err)
     json_object_del(spec, "num_rows");
     json_object_del(spec, "bytes");
     NEEDLE__TRY(needle__spec_check_members(spec, known, "a table's spec", err));
+    NEEDLE__TRY(needle__period_check(json_object_get(spec, "retention"), err));
     json_t *given = json_incref(json_object_get(spec, "columns")), *usual = json_loads(defaults, 0, NULL);
     needle_status st =
         done(usual && set_defaults(spec, usual) && json_object_set_new(spec, "columns", json_array()) == 0 &&
@@ -257,6 +259,7 @@ static needle_status alter(const needle__table_def *table, json_t *spec, json_t 
     if (json_object_get(spec, "source"))
         NEEDLE__TRY(needle__spec_check_members(changes, of_view, "a change to a view", err));
     NEEDLE__TRY(needle__spec_check_members(changes, known, "a change to a table", err));
+    NEEDLE__TRY(needle__period_check(json_object_get(changes, "retention"), err));
     json_t *dropped = json_object_get(changes, "drop_columns");
     if (dropped && !json_is_array(dropped))
         return needle__fail(err, NEEDLE_EINVAL, "drop_columns must be a list of names");

@@ -23,7 +23,7 @@ needle_status needle__spec_check_members(json_t *object, const char *const *know
 /* A name of a table: 1 to 128 letters, digits, '_' and '-'. */
 needle_status needle__spec_check_name(const char *name, needle_error *err);
 
-/* Reads "90d", "12h", "30m", "10s", "250ms" or a number of seconds; "none" and null give 0. */
+/* Reads "90d", "12h", "30min" or "30m", "10s", "250ms" or a number of seconds; "none" and null give 0. */
 needle_status needle__spec_duration(const json_t *value, const char *what, int64_t *ms, needle_error *err);
 
 /* The definition of a stored spec. */

@@ -5,6 +5,7 @@
 #include "base/json_load.h"
 #include "base/memory.h"
 #include "catalog/computed.h"
+#include "catalog/period.h"
 #include "catalog/spec.h"
 #include "catalog/type_name.h"
 #include "catalog/view.h"
@@ -61,8 +62,8 @@ needle_status needle__spec_duration(const json_t *value, const char *what, int64
     static const struct {
         const char *name;
         int64_t ms;
-    } units[] = {{"", 1000},     {"ms", 1},       {"s", 1000},       {"m", 60000},
-                 {"h", 3600000}, {"d", 86400000}, {"hour", 3600000}, {"day", 86400000}};
+    } units[] = {{"", 1000},      {"ms", 1},         {"s", 1000},       {"m", 60000},  {"h", 3600000},
+                 {"d", 86400000}, {"hour", 3600000}, {"day", 86400000}, {"min", 60000}};
     const int64_t longest = (int64_t)1 << 50;
     const char *text = json_string_value(value);
     char *unit = (char *)"";
@@ -79,7 +80,7 @@ needle_status needle__spec_duration(const json_t *value, const char *what, int64
         }
     }
     return needle__fail(err, NEEDLE_EINVAL,
-                        "%s must be a duration such as \"90d\", \"12h\", \"30m\" or \"10s\", or \"none\"",
+                        "%s must be a duration such as \"90d\", \"12h\", \"30min\" or \"10s\", or \"none\"",
                         what);
 }
 
@@ -280,13 +281,14 @@ needle_status needle__table_load(int64_t id, const char *json, needle__table_def
     *out = NULL;
     needle_status st = needle__spec_parse(json, "its spec", &spec, err);
     if (st == NEEDLE_OK)
+        st = needle__period_respell(spec, err);
+    if (st == NEEDLE_OK)
         st = needle__table_from_spec(id, spec, out, err);
     json_decref(spec);
     if (st == NEEDLE_EINVAL)
         return needle__error_prefix(err, NEEDLE_ECORRUPT, "the catalog's table number %lld is damaged",
                                     (long long)id);
-    if (*out && !((*out)->json =
-                      needle__arena_text(&(*out)->arena, json))) { /* an alteration compares the very text */
+    if (*out && !((*out)->catalog_json = needle__arena_text(&(*out)->arena, json))) {
         needle__table_release(*out);
         *out = NULL;
         return needle__no_memory(err);

@@ -40,7 +40,9 @@ typedef struct needle__table_def {
     needle__arena arena;
     int64_t id;
     const char *name;
-    const char *json; /* the whole spec, with defaults and field ids, as the catalog stores it */
+    const char *json; /* the whole spec, with defaults and field ids, as the catalog is to store it */
+    const char
+        *catalog_json; /* of a loaded table: the very text that the catalog has, which a change compares */
 
     needle__field schema;        /* every column */
     needle__column_def *columns; /* for each of them */

@@ -187,7 +187,9 @@ static needle_status list_keys(const slice *s, size_t *wanted, needle__buf *text
 needle_status needle_index_sample(needle_index *index, size_t count, uint64_t seed, char **report,
                                   needle_error *err)
 {
+    NEEDLE__REQUIRE(report, err);
     *report = NULL;
+    NEEDLE__REQUIRE(index, err);
     needle__snapshot *snapshot = needle__snapshot_acquire(index);
     uint64_t slices = 1;
     while (slices * KEYS_A_DRAW < stored_keys(snapshot))

@@ -320,6 +320,9 @@ needle_status needle_index_forget(const char *root, const needle_text *keys, siz
     NEEDLE__TRY(needle__flags_check(flags, NEEDLE_FORGET_CHECK, err));
     if (key_count == 0)
         return needle__fail(err, NEEDLE_EINVAL, "no key to forget is given");
+    NEEDLE__REQUIRE(keys, err);
+    for (size_t i = 0; i < key_count; i++)
+        NEEDLE__TRY(needle__text_check(keys[i], "a key", err));
     forgetting f = {.count = key_count};
     needle__buf json = {0};
     NEEDLE__TRY(needle__update_start(root, NULL, opts, NEEDLE__UPDATE_EXISTING, &f.update, err));

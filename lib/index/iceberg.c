@@ -55,6 +55,7 @@ needle_status needle_iceberg_plan(const char *root, const needle_iceberg_table *
                                   const needle_job_options *opts, char **plan, needle_error *err)
 {
     work w = {0};
+    NEEDLE__REQUIRE(plan, err);
     *plan = NULL;
     needle_status st = start(&w, root, table, spec, opts, err);
     if (st == NEEDLE_OK)

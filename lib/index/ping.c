@@ -51,6 +51,7 @@ static needle_status reach(const needle__snapshot *snapshot, const needle__contr
 needle_status needle_index_ping(needle_index *index, uint64_t timeout_ms, needle_error *err)
 {
     needle__control control;
+    NEEDLE__REQUIRE(index, err);
     NEEDLE__TRY(needle__control_init(&control, NULL, timeout_ms, err));
     needle__snapshot *snapshot = needle__snapshot_acquire(index);
     needle_status st = reach(snapshot, &control, err);

@@ -52,6 +52,7 @@ needle_status needle_shares_plan(const char *root, const char *const *data, size
                                  const needle_index_spec *spec, size_t shares, size_t ranges,
                                  const needle_job_options *opts, char **plan, needle_error *err)
 {
+    NEEDLE__REQUIRE(plan, err);
     *plan = NULL;
     needle__update *update;
     needle__source *source;
@@ -97,6 +98,7 @@ static needle_status scan_share(needle__plan *plan, size_t share, char **scanned
 needle_status needle_shares_scan(const char *plan, size_t share, const needle_job_options *opts,
                                  char **scanned, needle_error *err)
 {
+    NEEDLE__REQUIRE(scanned, err);
     *scanned = NULL;
     needle__plan p;
     needle_status st = needle__plan_open(&p, plan, opts, NEEDLE__UPDATE_UNLOCKED, err);
@@ -181,6 +183,7 @@ needle_status needle_shares_merge(const char *plan, size_t range, const char *co
                                   size_t scanned_count, const needle_job_options *opts, char **merged,
                                   needle_error *err)
 {
+    NEEDLE__REQUIRE(merged, err);
     *merged = NULL;
     needle__plan p;
     needle_status st = needle__plan_open(&p, plan, opts, NEEDLE__UPDATE_UNLOCKED, err);

@@ -261,6 +261,7 @@ static needle_status load_next(const needle_index *index, needle__home *home, ne
 needle_status needle_index_open(const char *root, const needle_index_options *opts, needle_index **out,
                                 needle_error *err)
 {
+    NEEDLE__REQUIRE(out, err);
     *out = NULL;
     needle_index_options options;
     NEEDLE__TRY(NEEDLE__OPTIONS(&options, opts, err));
@@ -302,6 +303,7 @@ void needle_index_close(needle_index *index)
 needle_status needle_index_refresh(needle_index *index, int *changed, needle_error *err)
 {
     needle__snapshot *next, *old = NULL;
+    NEEDLE__REQUIRE(index, err);
     pthread_mutex_lock(&index->refreshing);
     needle_status st = load_next(index, index->current->home, &next, err);
     if (next) {

@@ -99,7 +99,9 @@ needle_status needle__snapshot_stats(needle__snapshot *s, uint64_t most_entries,
 
 needle_status needle_index_stats(needle_index *index, char **report, needle_error *err)
 {
+    NEEDLE__REQUIRE(report, err);
     *report = NULL;
+    NEEDLE__REQUIRE(index, err);
     needle__snapshot *snapshot = needle__snapshot_acquire(index);
     needle__buf json = {0};
     needle__json_open(&json, NULL, '{');
@@ -115,7 +117,9 @@ needle_status needle_index_stats(needle_index *index, char **report, needle_erro
 
 needle_status needle_index_describe(needle_index *index, char **report, needle_error *err)
 {
+    NEEDLE__REQUIRE(report, err);
     *report = NULL;
+    NEEDLE__REQUIRE(index, err);
     needle__snapshot *snapshot = needle__snapshot_acquire(index);
     needle__buf json = {0};
     needle__json_open(&json, NULL, '{');

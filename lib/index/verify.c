@@ -199,7 +199,9 @@ static needle_status verify(verification *v, bool deep, needle_error *err)
 needle_status needle_index_verify(needle_index *index, uint32_t flags, const needle_hooks *hooks,
                                   char **report, needle_error *err)
 {
+    NEEDLE__REQUIRE(report, err);
     *report = NULL;
+    NEEDLE__REQUIRE(index, err);
     NEEDLE__TRY(needle__flags_check(flags, NEEDLE_VERIFY_DEEP, err));
     verification v = {.lock = PTHREAD_MUTEX_INITIALIZER};
     NEEDLE__TRY(needle__control_init(&v.control, hooks, 0, err));

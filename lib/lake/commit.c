@@ -51,6 +51,7 @@ static needle_status set_up(needle_commit *c, needle_lake *lake, const char *tab
 needle_status needle_commit_open(needle_lake *lake, const char *table, const needle_commit_options *opts,
                                  needle_commit **out, needle_error *err)
 {
+    NEEDLE__REQUIRE(out, err);
     *out = NULL;
     if (!lake || !table)
         return needle__fail(err, NEEDLE_EINVAL, "%s", lake ? "no table was named" : "the lake is NULL");

@@ -29,6 +29,7 @@ static needle_status open_lake(needle_lake *lake, const char *location, const ne
 needle_status needle_lake_open(const char *location, const needle_lake_options *opts, needle_lake **out,
                                needle_error *err)
 {
+    NEEDLE__REQUIRE(out, err);
     needle_lake *lake = needle__calloc(1, sizeof *lake);
     *out = NULL;
     if (!lake)

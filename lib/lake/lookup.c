@@ -140,6 +140,7 @@ static needle_status try_guess(guess *g, bool *confirmed, needle_error *err)
 static needle_status start(needle_lake *lake, const needle_text *keys, size_t key_count,
                            const needle_query_options *opts, needle_query **out, needle_error *err)
 {
+    NEEDLE__REQUIRE(out, err);
     *out = NULL;
     if (!lake)
         return needle__fail(err, NEEDLE_EINVAL, "the lake is NULL");

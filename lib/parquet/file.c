@@ -70,6 +70,7 @@ needle_status needle_parquet_read(const char *uri, const needle_parquet_options 
                                   struct ArrowArrayStream *out, needle_error *err)
 {
     open_file *file;
+    NEEDLE__REQUIRE(out, err);
     *out = (struct ArrowArrayStream){0};
     needle_status st = open_scan(uri, opts, &file, err);
     if (st == NEEDLE_OK)
@@ -138,6 +139,7 @@ needle_status needle_parquet_inspect(const char *uri, const needle_parquet_optio
 {
     open_file *file;
     needle__buf json = {0};
+    NEEDLE__REQUIRE(report, err);
     *report = NULL;
     needle_status st = open_scan(uri, opts, &file, err);
     if (st == NEEDLE_OK) {

@@ -18,9 +18,10 @@ needle_status needle_writer_open(const char *uri, struct ArrowSchema *schema,
                                  const needle_writer_options *opts, needle_writer **out, needle_error *err)
 {
     (void)uri, (void)opts;
-    *out = NULL;
     if (schema && schema->release)
         schema->release(schema);
+    NEEDLE__REQUIRE(out, err);
+    *out = NULL;
     return refuse(NULL, NULL, err);
 }
 

@@ -133,6 +133,9 @@ static needle_status start(needle_writer *w, const char *uri, const needle__fiel
 needle_status needle_writer_open(const char *uri, struct ArrowSchema *schema,
                                  const needle_writer_options *opts, needle_writer **out, needle_error *err)
 {
+    if (!out && schema && schema->release)
+        schema->release(schema);
+    NEEDLE__REQUIRE(out, err);
     *out = NULL;
     if (!schema || !schema->release)
         return needle__fail(err, NEEDLE_EINVAL, "the schema is NULL or already released");
@@ -207,6 +210,9 @@ needle_status needle_writer_write(needle_writer *writer, struct ArrowArray *batc
 {
     if (!batch || !batch->release)
         return needle__fail(err, NEEDLE_EINVAL, "the batch is NULL or already released");
+    if (!writer)
+        batch->release(batch);
+    NEEDLE__REQUIRE(writer, err);
     one_batch one = {&writer->arrow, *batch};
     batch->release = NULL;
     if (writer->failure.status != NEEDLE_OK) {
@@ -240,6 +246,7 @@ needle_status needle_writer_finish(needle_writer *writer, char **report, needle_
 {
     if (report)
         *report = NULL;
+    NEEDLE__REQUIRE(writer, err);
     needle__file_summary summary;
     needle_status st = writer->failure.status;
     if (st == NEEDLE_OK)

@@ -116,6 +116,7 @@ needle_status needle__snapshot_lookup(needle__snapshot *snapshot, const needle_t
 needle_status needle_index_lookup(needle_index *index, const needle_text *keys, size_t key_count,
                                   const needle_query_options *opts, needle_query **out, needle_error *err)
 {
+    NEEDLE__REQUIRE(out, err);
     *out = NULL;
     if (!index)
         return needle__fail(err, NEEDLE_EINVAL, "the index is NULL");

@@ -16,6 +16,7 @@ needle_status needle__query_new(const needle_query_options *opts, needle_query *
     *out = NULL;
     NEEDLE__TRY(NEEDLE__OPTIONS(&o, opts, err));
     NEEDLE__TRY(needle__flags_check(o.flags, KNOWN_FLAGS, err));
+    NEEDLE__TRY(needle__text_check(o.namespace_id, "the namespace", err));
     if (o.order > NEEDLE_ORDER_DESC || o.goal > NEEDLE_PLAN_FEWEST_ROUNDS)
         return needle__fail(err, NEEDLE_EINVAL,
                             "the query's order or goal has a value that libneedle %s does not know",

@@ -49,6 +49,7 @@ needle_status needle__query_enter(needle_query *q, needle_error *err)
 
 needle_status needle_query_schema(needle_query *q, struct ArrowSchema *out, needle_error *err)
 {
+    NEEDLE__REQUIRE(out, err);
     *out = (struct ArrowSchema){0};
     NEEDLE__TRY(needle__query_enter(q, err));
     return needle__arrow_export_schema(&q->shape.output, out, err);
@@ -64,7 +65,9 @@ static needle_status plan(needle_query *q, needle_error *err)
 needle_status needle_query_plan(needle_query *q, const needle_range **ranges, size_t *count,
                                 needle_error *err)
 {
+    NEEDLE__REQUIRE(ranges, err);
     *ranges = NULL;
+    NEEDLE__REQUIRE(count, err);
     *count = 0;
     NEEDLE__TRY(needle__query_enter(q, err));
     NEEDLE__TRY(needle__query_leave(q, plan(q, &q->failure), err));
@@ -101,7 +104,9 @@ static needle_status export_batch(needle_query *q, needle_status st, struct Arro
 needle_status needle_query_decode(needle_query *q, struct ArrowArray *batch, needle_step *step,
                                   needle_error *err)
 {
+    NEEDLE__REQUIRE(batch, err);
     *batch = (struct ArrowArray){0};
+    NEEDLE__REQUIRE(step, err);
     *step = NEEDLE_STEP_END;
     NEEDLE__TRY(needle__query_enter(q, err));
     q->own_io = false;
@@ -117,6 +122,7 @@ needle_status needle_query_decode(needle_query *q, struct ArrowArray *batch, nee
 
 needle_status needle_query_next(needle_query *q, struct ArrowArray *batch, needle_error *err)
 {
+    NEEDLE__REQUIRE(batch, err);
     *batch = (struct ArrowArray){0};
     NEEDLE__TRY(needle__query_enter(q, err));
     return export_batch(q, needle__query_advance(q, &q->failure), batch, err);
@@ -147,6 +153,9 @@ needle__batches needle__query_batches(needle_query *q)
 
 needle_status needle_query_stream(needle_query *q, struct ArrowArrayStream *out, needle_error *err)
 {
+    if (!out)
+        needle_query_close(q);
+    NEEDLE__REQUIRE(out, err);
     *out = (struct ArrowArrayStream){0};
     needle_status st = needle__query_enter(q, err);
     if (st == NEEDLE_OK && q->started)
@@ -162,6 +171,7 @@ needle_status needle_query_run(needle_index *index, const needle_text *keys, siz
                                needle_error *err)
 {
     needle_query *q;
+    NEEDLE__REQUIRE(out, err);
     *out = (struct ArrowArrayStream){0};
     NEEDLE__TRY(needle_index_lookup(index, keys, key_count, opts, &q, err));
     return needle_query_stream(q, out, err);

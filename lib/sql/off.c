@@ -16,6 +16,7 @@ needle_status needle_index_sql(needle_index *index, needle_text key, needle_text
                                const needle_sql_options *opts, needle_sql_result **out, needle_error *err)
 {
     (void)index, (void)key, (void)sql, (void)opts;
+    NEEDLE__REQUIRE(out, err);
     *out = NULL;
     return refuse(err);
 }
@@ -24,6 +25,7 @@ needle_status needle_lake_sql(needle_lake *lake, needle_text sql, const needle_s
                               needle_sql_result **out, needle_error *err)
 {
     (void)lake, (void)sql, (void)opts;
+    NEEDLE__REQUIRE(out, err);
     *out = NULL;
     return refuse(err);
 }
@@ -36,6 +38,7 @@ void needle_sql_result_close(needle_sql_result *result)
 needle_status needle_sql_result_report(needle_sql_result *result, char **report, needle_error *err)
 {
     (void)result;
+    NEEDLE__REQUIRE(report, err);
     *report = NULL;
     return refuse(err);
 }
@@ -51,6 +54,7 @@ needle_status needle_sql_result_stream(needle_sql_result *result, struct ArrowAr
                                        needle_error *err)
 {
     (void)result;
+    NEEDLE__REQUIRE(out, err);
     *out = (struct ArrowArrayStream){0};
     return refuse(err);
 }

@@ -107,6 +107,7 @@ static void report_tail(const needle_sql_result *result, needle__buf *out)
 needle_status needle_sql_result_report(needle_sql_result *result, char **report, needle_error *err)
 {
     needle__buf json = {0};
+    NEEDLE__REQUIRE(report, err);
     *report = NULL;
     NEEDLE__TRY(check_given(result, err));
     report_head(result, &json);
@@ -204,6 +205,9 @@ static void close_result(void *self)
 needle_status needle_sql_result_stream(needle_sql_result *result, struct ArrowArrayStream *out,
                                        needle_error *err)
 {
+    if (!out)
+        needle_sql_result_close(result);
+    NEEDLE__REQUIRE(out, err);
     *out = (struct ArrowArrayStream){0};
     NEEDLE__TRY(check_given(result, err));
     return needle__arrow_export_stream((needle__batches){&result->schema, result, next_batch, close_result},

@@ -34,6 +34,7 @@ static needle_status begin(query *q, const needle_sql_options *opts, needle_erro
 {
     *q = (query){.started_ns = needle__monotonic_ns()};
     NEEDLE__TRY(NEEDLE__OPTIONS(&q->options, opts, err));
+    NEEDLE__TRY(needle__text_check(q->options.namespace_id, "the namespace", err));
     NEEDLE__TRY(needle__control_init(&q->job.control, q->options.hooks,
                                      q->options.timeout_ms ? q->options.timeout_ms : DEFAULT_TIMEOUT_MS,
                                      err));
@@ -116,9 +117,12 @@ static needle_status finish(query *q, needle_status st, needle_text sql, needle_
 needle_status needle_index_sql(needle_index *index, needle_text key, needle_text sql,
                                const needle_sql_options *opts, needle_sql_result **out, needle_error *err)
 {
+    NEEDLE__REQUIRE(out, err);
     query q;
     needle_error fault;
     needle_status st = begin(&q, opts, &fault);
+    if (st == NEEDLE_OK)
+        st = needle__text_check(key, "the key", &fault);
     if (st == NEEDLE_OK)
         st = needle__sql_reach_index(&q.reach, index, key, &q.options, &q.job.control, &fault);
     return finish(&q, st, sql, out, &fault, err);
@@ -127,6 +131,7 @@ needle_status needle_index_sql(needle_index *index, needle_text key, needle_text
 needle_status needle_lake_sql(needle_lake *lake, needle_text sql, const needle_sql_options *opts,
                               needle_sql_result **out, needle_error *err)
 {
+    NEEDLE__REQUIRE(out, err);
     query q;
     needle_error fault;
     needle_status st = begin(&q, opts, &fault);

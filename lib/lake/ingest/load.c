@@ -62,6 +62,7 @@ needle_status needle__load_open(needle__load *load, needle_lake *lake, const cha
     NEEDLE__TRY(NEEDLE__OPTIONS(o, opts, err));
     NEEDLE__TRY(settle_options(o, err));
     NEEDLE__TRY(needle__control_init(&load->control, o->hooks, o->timeout_ms, err));
+    NEEDLE__TRY(needle__text_check(o->namespace_id, "the namespace", err));
 
     needle__access_request request = {o->scope, NEEDLE_ACTION_WRITE, table, o->namespace_id};
     needle__lake_expire(lake);

@@ -90,6 +90,7 @@ static needle_status set_up(needle_consumer *c, const needle_consumer_options *o
 needle_status needle_consumer_open(needle_lake *lake, const needle_consumer_options *opts,
                                    needle_consumer **out, needle_error *err)
 {
+    NEEDLE__REQUIRE(out, err);
     *out = NULL;
     if (!lake)
         return needle__fail(err, NEEDLE_EINVAL, "the lake is NULL");
@@ -161,6 +162,7 @@ static void write_partitions(needle_consumer *c, needle__buf *json)
 needle_status needle_consumer_stats(needle_consumer *c, char **report, needle_error *err)
 {
     needle__buf json = {0};
+    NEEDLE__REQUIRE(report, err);
     *report = NULL;
     if (!c)
         return needle__fail(err, NEEDLE_EINVAL, "the consumer is NULL");

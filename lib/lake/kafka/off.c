@@ -12,6 +12,7 @@ needle_status needle_consumer_open(needle_lake *lake, const needle_consumer_opti
 {
     (void)lake;
     (void)opts;
+    NEEDLE__REQUIRE(out, err);
     *out = NULL;
     return left_out(err);
 }
@@ -31,6 +32,7 @@ needle_status needle_consumer_run(needle_consumer *consumer, const needle_hooks 
 needle_status needle_consumer_stats(needle_consumer *consumer, char **report, needle_error *err)
 {
     (void)consumer;
+    NEEDLE__REQUIRE(report, err);
     *report = NULL;
     return left_out(err);
 }
