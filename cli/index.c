@@ -13,7 +13,7 @@ static int run_index(const cli_args *args)
         return status;
 
     cli_list data = cli_values(args, "data");
-    needle_index_spec spec = cli_spec(args);
+    needle_index_spec spec = cli_plain_spec(args);
     needle_job_options job = cli_job(args);
     needle_error err;
     char *report;
@@ -40,6 +40,7 @@ const cli_command cli_index_command = {
             {"data", CLI_SEVERAL, "DIR|URI|GLOB", .help = "Folders, files or patterns to index; may repeat"},
             CLI_OPTION_INDEX,
             CLI_OPTIONS_SPEC,
+            CLI_OPTIONS_PLAIN_FILES,
             CLI_OPTION_MEMORY,
             CLI_OPTION_THREADS,
             CLI_OPTION_FRAGMENT,

@@ -14,7 +14,18 @@ needle_index_spec cli_spec(const cli_args *args)
                                .time_column = cli_text(args, "time-column"),
                                .covering = cli_text(args, "covering"),
                                .dimensions = dimensions.items,
-                               .dimension_count = dimensions.count};
+                               .dimension_count = dimensions.count,
+                               .epoch_unit = cli_text(args, "epoch-unit")};
+}
+
+needle_index_spec cli_plain_spec(const cli_args *args)
+{
+    needle_index_spec spec = cli_spec(args);
+    cli_list types = cli_values(args, "column-type");
+    spec.column_types = types.items;
+    spec.column_type_count = types.count;
+    spec.flags = cli_given(args, "skip-bad-files") ? NEEDLE_BUILD_SKIP_BAD_FILES : 0;
+    return spec;
 }
 
 needle_job_options cli_job(const cli_args *args)
@@ -49,6 +60,17 @@ void cli_show_totals(const cJSON *report)
     cli_printf(" (%s).\n", cli_format_size((double)cli_json_count(report, "index_bytes")).text);
 }
 
+void cli_show_skipped(const cJSON *report)
+{
+    const cJSON *list = cli_json_member(report, "skipped_files");
+    for (const cJSON *file = list ? list->child : NULL; file; file = file->next) {
+        needle_text path = cli_json_text(cli_json_member(file, "path"));
+        cli_printf("Skipped ");
+        cli_print_escaped(path.data, path.size);
+        cli_printf(", which cannot be read.\n");
+    }
+}
+
 void cli_show_build(const cJSON *report)
 {
     if (cJSON_IsTrue(cli_json_member(report, "changed"))) {
@@ -65,5 +87,6 @@ void cli_show_build(const cJSON *report)
     } else {
         cli_printf("Nothing has changed: the index is up to date.\n");
     }
+    cli_show_skipped(report);
     cli_show_totals(report);
 }

@@ -12,6 +12,11 @@ extern "C" {
 /* An open index. Any number of threads may share it. */
 typedef struct needle_index needle_index;
 
+enum {
+    /* Leave out Parquet files that cannot be read, and list them under `skipped_files`. Not for tables. */
+    NEEDLE_BUILD_SKIP_BAD_FILES = 1
+};
+
 /* What an index holds. The first build stores these; a later one may leave any of them out, and fails with
  * NEEDLE_EINVAL, naming the setting, if it gives a different one. */
 typedef struct {
@@ -24,6 +29,15 @@ typedef struct {
     const char *covering;
     const char *const *dimensions; /* "column" for equality, "column:sorted" for ranges too */
     size_t dimension_count;
+    /* What an integer time column counts since 1970: "s", "ms", "us" or "ns". NULL: milliseconds, and a
+     * number that is only plausible in another unit is NEEDLE_EINVAL. An index that has none may be given
+     * one. */
+    const char *epoch_unit;
+    /* "name:type", such as "day:date", for a column of Hive folders or one that files store less exactly. A
+     * later build may declare more columns, or another type. Not for tables. */
+    const char *const *column_types;
+    size_t column_type_count;
+    uint64_t flags; /* NEEDLE_BUILD_*; not stored */
 } needle_index_spec;
 
 /* How any change to an index runs. */
@@ -39,9 +53,8 @@ typedef struct {
 /* Brings the index at `root` up to date with `data`: folders, globs, files or URIs. With no `data`, uses that
  * of the last build. Scans only new and changed files, and publishes all or nothing. NEEDLE_ECONFLICT if
  * another writer holds the index or published first. `report` may be NULL; it gives `changed`,
- * `files_scanned`, `files_dropped`, `files_unchanged`, `rows`, `null_keys`, `fragment`, `seconds`, and the
- * fields of needle_index_stats().
- * Ownership: the caller frees *report. Threads: any. */
+ * `files_scanned`, `files_dropped`, `files_unchanged`, `files_skipped`, `rows`, `null_keys`, `fragment`,
+ * `seconds`, and the fields of needle_index_stats(). Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_index_build(const char *root, const char *const *data, size_t data_count,
                                             const needle_index_spec *spec, const needle_job_options *opts,
                                             char **report, needle_error *err);
@@ -96,7 +109,8 @@ NEEDLE_API needle_status needle_index_refresh(needle_index *index, int *changed,
 NEEDLE_API needle_status needle_index_ping(needle_index *index, uint64_t timeout_ms, needle_error *err);
 
 /* Reports `num_keys`, `num_entries`, `num_files`, `num_rows`, `num_fragments`, `fragments`, `index_bytes`,
- * `lake_bytes`, `as_of`, the settings and the schema. Reads nothing from the lake.
+ * `lake_bytes`, `skipped_files`, `as_of`, the settings and the schema. The first two are upper bounds where
+ * `counts_exact` is false. Reads nothing from the lake.
  * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_index_stats(needle_index *index, char **report, needle_error *err);
 

@@ -10,6 +10,18 @@ enum { NEEDLE__MAX_KEY_PARTS = 16 };
 /* Whether equal values of two scalar types have equal keys. */
 bool needle__key_compatible(const needle__field *a, const needle__field *b);
 
+/* Changes `now`, the type that a key column's files have today, so that each text that named a key while the
+ * column had the type `was` still names that key. Files may then hold values that `now` cannot. Types whose
+ * keys are not compatible are left alone. */
+void needle__key_keep_spelling(const needle__field *was, needle__field *now);
+
+/* Whether a count of time has widened since it became a key. A key that is typed as an integer then still
+ * counts the first unit, which `precision` remembers. */
+static inline bool needle__key_has_first_unit(const needle__field *field)
+{
+    return field->type >= NEEDLE__TIME && field->type < NEEDLE__UTF8 && field->precision != 0;
+}
+
 /* Appends the key that `parts`, scalar columns of one length, hold in `row`. A lone text or binary part is
  * its own bytes. Returns false, and appends nothing, if a part is null. */
 bool needle__key_encode(const needle__column *const *parts, size_t part_count, size_t row, needle__buf *out);

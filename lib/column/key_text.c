@@ -1,4 +1,5 @@
 /* Canonical keys from what users type, and back. */
+#include "base/memory.h"
 #include "column/key_form.h"
 #include "column/scalar.h"
 #include "column/text.h"
@@ -41,9 +42,68 @@ static bool is_spelled_as_stored(const needle__field *field)
     return needle__field_is_text(field) || field->type == NEEDLE__NULL;
 }
 
+/* A first unit is stored as its scale plus one, or as this. */
+enum { FIRST_UNIT_DAYS = -1 };
+
+static int32_t first_unit(const needle__field *field)
+{
+    if (needle__key_has_first_unit(field))
+        return field->precision;
+    return field->type == NEEDLE__DATE ? FIRST_UNIT_DAYS : field->scale + 1;
+}
+
+static needle__field in_first_unit(const needle__field *field)
+{
+    if (field->precision == FIRST_UNIT_DAYS)
+        return (needle__field){.name = field->name, .type = NEEDLE__DATE, .width = 4};
+    needle__field first = *field;
+    first.scale = NEEDLE__MIN(NEEDLE__MAX(field->precision, 1) - 1, field->scale) / 3 * 3;
+    return first;
+}
+
+/* Text, UUIDs and base64 are three spellings of bytes, and 0.1 is another key in each width of float. */
+static bool fixes_spelling(const needle__field *was, const needle__field *now)
+{
+    if (needle__field_is_text(was))
+        return !needle__field_is_text(now);
+    return was->type == NEEDLE__UUID || was->type == NEEDLE__FLOAT ||
+           (was->type == NEEDLE__FIXED && now->type == NEEDLE__UUID);
+}
+
+void needle__key_keep_spelling(const needle__field *was, needle__field *now)
+{
+    if (was->type == NEEDLE__NULL || !needle__key_compatible(was, now))
+        return;
+    if (fixes_spelling(was, now)) {
+        needle__field_retype(now, was);
+        return;
+    }
+    needle__field_common(was, now, now);
+    if (now->type < NEEDLE__TIME || now->type >= NEEDLE__UTF8)
+        return;
+    now->precision = first_unit(was) == now->scale + 1 ? 0 : first_unit(was);
+}
+
+static bool is_count(needle_text text)
+{
+    size_t digits = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] >= '0' && text.data[i] <= '9')
+            digits++;
+        else if (!strchr(digits == 0 ? "+- \t" : ". \t", text.data[i]))
+            return false;
+    }
+    return digits > 0;
+}
+
 static needle_status parse_part(const needle__field *field, needle_text text, bool last, needle__buf *out,
                                 needle_error *err)
 {
+    needle__field first;
+    if (needle__key_has_first_unit(field) && is_count(text)) {
+        first = in_first_unit(field);
+        field = &first;
+    }
     /* Text is not checked to be UTF-8, so that a value which a file wrongly holds can still be found. */
     needle__bytes value = {(const uint8_t *)text.data, text.size};
     needle__scalar_room room = {0};

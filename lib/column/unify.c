@@ -1,6 +1,6 @@
 /* The one schema that holds files whose schemas have drifted. Types only widen. */
 #include "base/memory.h"
-#include "column/field.h"
+#include "column/names.h"
 
 static bool is_integer(const needle__field *field)
 {
@@ -109,42 +109,50 @@ static needle_status clash(const needle__field *into, const needle__field *other
     return NEEDLE_EINVAL;
 }
 
-static needle_status unify(needle__arena *arena, needle__field *into, const needle__field *other,
-                           const trail *at, needle_error *err);
-
-/* The child that pairs with child `i` of `from`: nearly always the one in the same place. */
-static ptrdiff_t counterpart(const needle__field *parent, const needle__field *from, size_t i)
+void needle__field_retype(needle__field *field, const needle__field *type)
 {
-    if (i < parent->child_count && strcmp(parent->children[i].name, from->children[i].name) == 0)
-        return (ptrdiff_t)i;
-    return needle__field_find(parent, from->children[i].name);
+    needle__field typed = *type;
+    typed.name = field->name;
+    typed.id = field->id;
+    typed.has_id = field->has_id;
+    typed.nullable = field->nullable;
+    typed.absent = field->absent;
+    *field = typed;
 }
 
-static needle_status unify_struct(needle__arena *arena, needle__field *into, const needle__field *other,
+typedef struct {
+    needle__arena *arena;
+    bool widen; /* otherwise a field that has a type keeps it */
+} merger;
+
+static needle_status unify(const merger *m, needle__field *into, const needle__field *other, const trail *at,
+                           needle_error *err);
+
+static needle_status unify_struct(const merger *m, needle__field *into, const needle__field *other,
                                   const trail *at, needle_error *err)
 {
     size_t added = 0;
-    for (size_t i = 0; i < into->child_count; i++)
-        into->children[i].nullable |= counterpart(other, into, i) < 0;
+    for (size_t i = 0; m->widen && i < into->child_count; i++)
+        into->children[i].nullable |= needle__name_counterpart(other, into, i) < 0;
     for (size_t i = 0; i < other->child_count; i++) {
-        ptrdiff_t own = counterpart(into, other, i);
+        ptrdiff_t own = needle__name_counterpart(into, other, i);
         added += own < 0;
         if (own >= 0)
-            NEEDLE__TRY(unify(arena, &into->children[own], &other->children[i],
+            NEEDLE__TRY(unify(m, &into->children[own], &other->children[i],
                               &(trail){at, other->children[i].name}, err));
     }
     if (added == 0)
         return NEEDLE_OK;
     size_t count = into->child_count;
-    needle__field *children = needle__arena_alloc(arena, count + added, sizeof *children);
+    needle__field *children = needle__arena_alloc(m->arena, count + added, sizeof *children);
     if (!children)
         return needle__no_memory(err);
     if (count > 0)
         memcpy(children, into->children, count * sizeof *children);
     for (size_t i = 0; i < other->child_count; i++) {
-        if (counterpart(into, other, i) >= 0)
+        if (needle__name_counterpart(into, other, i) >= 0)
             continue;
-        if (!needle__field_copy(arena, &other->children[i], &children[count]))
+        if (!needle__field_copy(m->arena, &other->children[i], &children[count]))
             return needle__no_memory(err);
         children[count++].nullable = true;
     }
@@ -153,30 +161,30 @@ static needle_status unify_struct(needle__arena *arena, needle__field *into, con
     return NEEDLE_OK;
 }
 
-static needle_status unify(needle__arena *arena, needle__field *into, const needle__field *other,
-                           const trail *at, needle_error *err)
+static needle_status unify(const merger *m, needle__field *into, const needle__field *other, const trail *at,
+                           needle_error *err)
 {
-    into->nullable |= other->nullable || other->type == NEEDLE__NULL || into->type == NEEDLE__NULL;
+    if (m->widen)
+        into->nullable |= other->nullable || other->type == NEEDLE__NULL || into->type == NEEDLE__NULL;
     if (other->type == NEEDLE__NULL)
         return NEEDLE_OK;
-    if (into->type == NEEDLE__NULL && needle__field_is_nested(other)) {
+    if (into->type == NEEDLE__NULL) {
         needle__field copy;
-        if (!needle__field_copy(arena, other, &copy))
+        if (!needle__field_copy(m->arena, other, &copy))
             return needle__no_memory(err);
-        into->type = copy.type;
-        into->children = copy.children;
-        into->child_count = copy.child_count;
+        needle__field_retype(into, &copy);
         return NEEDLE_OK;
     }
     if (into->type != other->type || !needle__field_is_nested(into))
-        return needle__field_common(into, other, into) ? NEEDLE_OK : clash(into, other, at, err);
+        return !m->widen || needle__field_common(into, other, into) ? NEEDLE_OK : clash(into, other, at, err);
     if (into->type == NEEDLE__STRUCT)
-        return unify_struct(arena, into, other, at, err);
+        return unify_struct(m, into, other, at, err);
     if (into->type == NEEDLE__LIST)
-        return unify(arena, into->children, other->children, &(trail){at, "element"}, err);
+        return unify(m, into->children, other->children, &(trail){at, "element"}, err);
     needle__field *own = into->children->children, *theirs = other->children->children;
-    NEEDLE__TRY(unify(arena, &own[0], &theirs[0], &(trail){at, "key"}, err));
-    return unify(arena, &own[1], &theirs[1], &(trail){at, "value"}, err);
+    NEEDLE__TRY(unify(m, &own[0], &theirs[0], &(trail){at, "key"}, err));
+    own[0].nullable = false; /* also where a file's maps are all empty, and their keys have no type */
+    return unify(m, &own[1], &theirs[1], &(trail){at, "value"}, err);
 }
 
 needle_status needle__field_unify(needle__arena *arena, needle__field *into, const needle__field *other,
@@ -184,5 +192,11 @@ needle_status needle__field_unify(needle__arena *arena, needle__field *into, con
 {
     trail own = {NULL, into->name ? into->name : ""};
     bool is_root = into->type == NEEDLE__STRUCT && other->type == NEEDLE__STRUCT;
-    return unify(arena, into, other, is_root ? NULL : &own, err);
+    return unify(&(merger){arena, true}, into, other, is_root ? NULL : &own, err);
+}
+
+needle_status needle__field_complete(needle__arena *arena, needle__field *into, const needle__field *other,
+                                     needle_error *err)
+{
+    return unify(&(merger){arena, false}, into, other, NULL, err);
 }

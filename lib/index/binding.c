@@ -2,9 +2,19 @@
 
 #include "base/memory.h"
 #include "column/cast.h"
-#include "column/text.h"
+#include "column/names.h"
+#include "source/hive.h"
 
-typedef enum { MISSING, STORED, CAST, CONSTANT, ABSENT } origin;
+/* Two origins are errors that wait for a row, or for a value, since a file without any does no harm. */
+typedef enum {
+    MISSING,
+    LACKING,  /* a key column that the file does not have */
+    UNSUITED, /* stored, in a type that does not suit its role */
+    STORED,
+    CAST,
+    CONSTANT,
+    ABSENT
+} origin;
 
 /* For the last three origins, `made` is the top-level column, and `path` leads on from its second step. */
 typedef struct needle__bound {
@@ -19,14 +29,32 @@ typedef struct needle__bound {
 static const needle__field hive_field = {.name = "", .type = NEEDLE__UTF8, .nullable = true};
 
 const needle__partition_value *needle__values_find(const needle__partition_value *values, size_t count,
-                                                   const needle__field *field, needle__match match)
+                                                   const needle__field *field)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (match == NEEDLE__BY_ID ? field->has_id && values[i].id == field->id
-                                   : strcmp(values[i].name, field->name) == 0)
+    for (size_t i = 0; field->has_id && i < count; i++) {
+        if (values[i].id == field->id)
             return &values[i];
     }
     return NULL;
+}
+
+const needle__partition_value *needle__values_named(const needle__partition_value *values, size_t count,
+                                                    const char *name)
+{
+    const needle__partition_value *alike = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(values[i].name, name) == 0)
+            return &values[i];
+        if (needle__name_alike(values[i].name, name))
+            alike = &values[i];
+    }
+    return alike;
+}
+
+const needle__field *needle__folder_type(const needle__recipe *recipe, const needle__partition_value *value)
+{
+    ptrdiff_t at = recipe->folders ? needle__name_find(recipe->folders, value->name) : -1;
+    return at >= 0 ? &recipe->folders->children[at] : &hive_field;
 }
 
 static void use_value(bound *b, const needle__partition_value *value)
@@ -35,26 +63,36 @@ static void use_value(bound *b, const needle__partition_value *value)
     b->text = value->text;
 }
 
-static needle_status bind_plain(const needle__indexed_column *column, const needle__field *root,
-                                const needle__partition_value *values, size_t value_count, bound *b,
-                                needle_error *err)
+static needle_status bind_folder(const needle__indexed_column *column, const needle__field *type,
+                                 const needle__partition_value *value, bound *b, needle_error *err)
 {
-    NEEDLE__TRY(needle__settings_locate(column, root, false, &b->path, err));
-    if (b->path.field) {
-        b->origin = STORED;
-        b->position = b->path.steps[0];
-        return NEEDLE_OK;
-    }
-    needle__field folder = hive_field,
-                  holder = {.type = NEEDLE__STRUCT, .child_count = 1, .children = &folder};
+    needle__field folder = *type, holder = {.type = NEEDLE__STRUCT, .child_count = 1, .children = &folder};
     folder.name = column->name;
-    const needle__partition_value *value = needle__values_find(values, value_count, &folder, NEEDLE__BY_NAME);
-    if (!value)
-        return column->role == NEEDLE__ROLE_KEY ? needle__settings_missing(column, root, err) : NEEDLE_OK;
-    NEEDLE__TRY(needle__settings_locate(column, &holder, false, &b->path, err));
+    needle_status st = needle__settings_locate(column, &holder, false, &b->path, err);
+    if (st != NEEDLE_OK)
+        return needle__error_prefix(err, st, "Hive folders need --column-type %s:TYPE", column->name);
     if (b->path.field) {
-        b->path.field = b->top = &hive_field;
+        b->path.field = b->top = type;
         use_value(b, value);
+    }
+    return NEEDLE_OK;
+}
+
+static needle_status bind_plain(const needle__recipe *recipe, const needle__indexed_column *column,
+                                const needle__field *root, const needle__partition_value *values,
+                                size_t value_count, bound *b, needle_error *err)
+{
+    const needle__partition_value *value = needle__values_named(values, value_count, column->name);
+    if (value && !(column->exact && needle__field_find(root, column->name) >= 0))
+        return bind_folder(column, needle__folder_type(recipe, value), value, b, err);
+    needle_status st = needle__settings_locate(column, root, false, &b->path, err);
+    if (st != NEEDLE_OK && needle__field_is_nested(b->path.field))
+        return st;
+    if (b->path.field) {
+        b->origin = st == NEEDLE_OK ? STORED : UNSUITED;
+        b->position = b->path.steps[0];
+    } else if (column->role == NEEDLE__ROLE_KEY) {
+        b->origin = LACKING;
     }
     return NEEDLE_OK;
 }
@@ -70,8 +108,7 @@ static needle_status bind_table(const needle__indexed_column *column, const need
     b->top = &table->children[b->path.steps[0]];
     ptrdiff_t position = needle__field_pair(root, b->top, NEEDLE__BY_ID);
     if (position < 0) {
-        const needle__partition_value *value =
-            needle__values_find(values, value_count, b->top, NEEDLE__BY_ID);
+        const needle__partition_value *value = needle__values_find(values, value_count, b->top);
         b->origin = ABSENT;
         if (value)
             use_value(b, value);
@@ -90,7 +127,7 @@ static needle_status bind_column(const needle__recipe *recipe, size_t number, co
     const needle__indexed_column *column = &recipe->settings->columns[number];
     b->origin = MISSING;
     return recipe->table ? bind_table(column, recipe->table, root, values, value_count, b, err)
-                         : bind_plain(column, root, values, value_count, b, err);
+                         : bind_plain(recipe, column, root, values, value_count, b, err);
 }
 
 needle_status needle__binding_select(const needle__recipe *recipe, const needle__field *root,
@@ -101,7 +138,9 @@ needle_status needle__binding_select(const needle__recipe *recipe, const needle_
     for (size_t i = 0; i < recipe->settings->column_count; i++) {
         bound b;
         NEEDLE__TRY(bind_column(recipe, i, root, values, value_count, &b, err));
-        if (b.origin != STORED && b.origin != CAST)
+        if (b.origin == LACKING)
+            return needle__settings_missing(&recipe->settings->columns[i], root, err);
+        if (b.origin != UNSUITED && b.origin != STORED && b.origin != CAST)
             continue;
         size_t at = 0;
         while (at < *count && out[at] < b.position)
@@ -120,7 +159,7 @@ needle_status needle__binding_open(needle__binding *binding, const needle__recip
 {
     size_t count = recipe->settings->column_count;
     *binding = (needle__binding){needle__calloc(count, sizeof(bound)),
-                                 needle__calloc(count, sizeof(needle__column *)), 0};
+                                 needle__calloc(count, sizeof(needle__column *)), 0, recipe->settings, root};
     if (!binding->bound || !binding->columns)
         return needle__no_memory(err);
     binding->count = count;
@@ -144,7 +183,7 @@ static needle_status make_column(bound *b, const needle__column *batch, needle_e
         return NEEDLE_OK;
     }
     size_t more = batch->length - b->made.length;
-    return b->origin == CONSTANT ? needle__text_parse(&b->made, b->text, more, err)
+    return b->origin == CONSTANT ? needle__hive_append(&b->made, b->text, more, err)
                                  : needle__cast_absent(&b->made, more, err);
 }
 
@@ -154,12 +193,17 @@ needle_status needle__binding_load(needle__binding *binding, const needle__colum
         bound *b = &binding->bound[i];
         if (b->origin == MISSING)
             continue;
-        if (b->origin != STORED)
+        const needle__indexed_column *indexed = &binding->settings->columns[i];
+        if (b->origin == LACKING)
+            return needle__settings_missing(indexed, binding->root, err);
+        if (b->origin >= CAST)
             NEEDLE__TRY(make_column(b, batch, err));
-        const needle__column *column = b->origin == STORED ? &batch->children[b->position] : &b->made;
+        const needle__column *column = b->origin >= CAST ? &b->made : &batch->children[b->position];
         for (size_t step = 1; step < b->path.depth; step++)
             column = &column->children[b->path.steps[step]];
-        binding->columns[i] = column->field->type == NEEDLE__NULL ? NULL : column;
+        if (b->origin == UNSUITED && column->null_count < column->length)
+            return needle__settings_locate(indexed, binding->root, false, &b->path, err);
+        binding->columns[i] = b->origin == UNSUITED || column->field->type == NEEDLE__NULL ? NULL : column;
     }
     return NEEDLE_OK;
 }
@@ -190,8 +234,7 @@ static const needle__field *mapping_of(const needle__field *mapping, const needl
     if (field->type == NEEDLE__MAP)
         name = i == 0 ? "key" : "value";
     ptrdiff_t at = needle__field_find(mapping, name);
-    if (at < 0 ||
-        (file && needle__values_find(file->values, file->value_count, &mapping->children[at], NEEDLE__BY_ID)))
+    if (at < 0 || (file && needle__values_find(file->values, file->value_count, &mapping->children[at])))
         return &unmapped;
     return &mapping->children[at];
 }

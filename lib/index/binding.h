@@ -11,15 +11,23 @@ needle_status needle__binding_select(const needle__recipe *recipe, const needle_
                                      const needle__partition_value *values, size_t value_count, size_t *out,
                                      size_t *count, needle_error *err);
 
-/* The partition value that stands in for a top-level field, or NULL. */
+/* The partition value of a table that stands in for a top-level field, or NULL. */
 const needle__partition_value *needle__values_find(const needle__partition_value *values, size_t count,
-                                                   const needle__field *field, needle__match match);
+                                                   const needle__field *field);
+
+/* The Hive folder that a column's name means, or NULL. */
+const needle__partition_value *needle__values_named(const needle__partition_value *values, size_t count,
+                                                    const char *name);
+
+const needle__field *needle__folder_type(const needle__recipe *recipe, const needle__partition_value *value);
 
 typedef struct {
     struct needle__bound *bound;
     /* For each of the settings' columns, that of the last batch; NULL where all its values are null. */
     const needle__column **columns;
     size_t count;
+    const needle__settings *settings;
+    const needle__field *root;
 } needle__binding;
 
 /* Close it also after a failure. The arguments must outlive it. */

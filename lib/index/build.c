@@ -1,11 +1,24 @@
 /* Bringing an index up to date: from folders, from any source, or from the feeds of a writer. */
-#include <inttypes.h>
-
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/system.h"
-#include "index/change.h"
-#include "source/directory.h"
+#include "index/skipped.h"
+
+/* Whether all that the run did was to fail again on the files that the last one skipped. */
+static needle_status is_repetition(const needle__update *u, const needle__diff *diff, uint64_t skipped,
+                                   bool *out, needle_error *err)
+{
+    needle__bytes before;
+    *out = false;
+    /* What a build in shares has written is only removed by publishing. */
+    if (!u->base || !u->unpublished[0].id || u->amended || skipped < diff->scan_count ||
+        diff->unchanged != u->base->registry.totals.files)
+        return NEEDLE_OK;
+    NEEDLE__TRY(
+        needle__object_read(&u->base->state.object, NEEDLE__SECTION_MEMO, 0, &before, &u->job.control, err));
+    *out = needle__bytes_compare(before, u->memo) == 0;
+    return NEEDLE_OK;
+}
 
 needle_status needle__update_conclude(needle__update *u, const needle__diff *diff, char **report,
                                       needle_error *err)
@@ -20,15 +33,25 @@ needle_status needle__update_conclude(needle__update *u, const needle__diff *dif
             u->members[u->member_count - 1].marks[i] =
                 (needle__mark){.deletes = diff->scans[i].file->deletes, .deleted = diff->scans[i].deleted};
     }
-    if (diff->changed)
+    uint64_t skipped;
+    bool repetition;
+    NEEDLE__TRY(needle__skipped_settle(u, &skipped, err));
+    if (skipped > 0 && skipped == diff->scan_count && diff->unchanged == 0)
+        return needle__fail(err, NEEDLE_ECORRUPT, "none of the data's Parquet files can be read");
+    NEEDLE__TRY(is_repetition(u, diff, skipped, &repetition, err));
+    u->member_count -= repetition;
+    bool changed = diff->changed && !repetition;
+    if (changed)
         NEEDLE__TRY(needle__update_publish(u, err));
     needle__buf json = {0};
     needle__json_open(&json, NULL, '{');
-    needle__json_bool(&json, "changed", diff->changed);
-    needle__json_uint(&json, "files_scanned", diff->scan_count - diff->resumed);
+    needle__json_bool(&json, "changed", changed);
+    needle__json_uint(&json, "files_scanned",
+                      diff->scan_count - NEEDLE__MIN(diff->resumed + skipped, diff->scan_count));
     needle__json_uint(&json, "files_resumed", diff->resumed);
     needle__json_uint(&json, "files_dropped", diff->dropped);
     needle__json_uint(&json, "files_unchanged", diff->unchanged);
+    needle__json_uint(&json, "files_skipped", skipped);
     needle__json_uint(&json, "rows", rows);
     needle__json_uint(&json, "null_keys", null_keys);
     return needle__update_report(u, &json, report, err);
@@ -59,87 +82,6 @@ needle_status needle__update_apply(needle__update *update, needle__source *sourc
     return carry_out(update, source, &diff, report, err);
 }
 
-/* The stored form of the data: each item normalized, with a NUL after it. */
-static needle_status spell_data(needle__update *u, const char *const *data, size_t count, needle__bytes *out,
-                                needle_error *err)
-{
-    needle__buf stored = {0};
-    needle_status st = NEEDLE_OK;
-    for (size_t i = 0; st == NEEDLE_OK && i < count; i++) {
-        char *uri = NULL;
-        st = data && data[i] && *data[i] ? needle__uri_normalize(data[i], &uri, err)
-                                         : needle__fail(err, NEEDLE_EINVAL, "a path to the data is empty");
-        if (uri)
-            needle__buf_append(&stored, uri, strlen(uri) + 1);
-        free(uri);
-    }
-    *out = (needle__bytes){stored.failed ? NULL : needle__arena_copy(&u->arena, stored.data, stored.size),
-                           stored.size};
-    needle__buf_release(&stored);
-    return st == NEEDLE_OK && !out->next ? needle__no_memory(err) : st;
-}
-
-static needle_status recall_data(needle__update *u, needle__bytes *out, needle_error *err)
-{
-    *out = (needle__bytes){0};
-    if (u->base)
-        NEEDLE__TRY(
-            needle__object_read(&u->base->state.object, NEEDLE__SECTION_DATA, 0, out, &u->job.control, err));
-    if (out->left == 0 || out->next[out->left - 1] != '\0')
-        return needle__fail(err, NEEDLE_EINVAL, "no data is given, and the index at %s remembers none",
-                            u->home->root);
-    return NEEDLE_OK;
-}
-
-static needle_status list_data(needle__update *u, needle__bytes data, bool recalled, needle__source **out,
-                               needle_error *err)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < data.left; i++)
-        count += data.next[i] == '\0';
-    const char **items = needle__arena_alloc(&u->arena, count, sizeof *items);
-    if (!items)
-        return needle__no_memory(err);
-    for (size_t i = 0, at = 0; i < count; at += strlen(items[i++]) + 1)
-        items[i] = (const char *)data.next + at;
-    return needle__directory_list(u->job.store, items, count, u->home->root, recalled, &u->job.control, out,
-                                  err);
-}
-
-needle_status needle__update_relist(needle__update *u, needle__source **out, needle_error *err)
-{
-    *out = NULL;
-    needle__bytes stored;
-    NEEDLE__TRY(recall_data(u, &stored, err));
-    return list_data(u, stored, true, out, err);
-}
-
-needle_status needle__update_survey(needle__update *u, const char *const *data, size_t data_count,
-                                    needle__source **source, needle__diff *diff, needle_error *err)
-{
-    *source = NULL;
-    if (u->next.table_id)
-        return needle__fail(
-            err, NEEDLE_EINVAL,
-            "the index at %s follows the table %s, not plain files; update it with iceberg-index",
-            u->home->root, u->next.table_id);
-    needle__bytes stored;
-    NEEDLE__TRY(data_count > 0 ? spell_data(u, data, data_count, &stored, err)
-                               : recall_data(u, &stored, err));
-    NEEDLE__TRY(list_data(u, stored, data_count == 0, source, err));
-    if ((*source)->file_count == 0 && !u->base)
-        return needle__fail(err, NEEDLE_ENOTFOUND, "%s holds no Parquet files", (const char *)stored.next);
-    NEEDLE__TRY(needle__update_diff(u, *source, diff, err));
-    bool moved = needle__bytes_compare(stored, u->data) != 0;
-    if (diff->dropped > 0 && (moved || (*source)->file_count == 0))
-        needle__control_log(&u->job.control, NEEDLE_LOG_WARNING,
-                            "%" PRIu64 " indexed files are not among the data given, and leave the index",
-                            diff->dropped);
-    diff->changed |= moved;
-    u->data = stored;
-    return NEEDLE_OK;
-}
-
 needle_status needle_index_build(const char *root, const char *const *data, size_t data_count,
                                  const needle_index_spec *spec, const needle_job_options *opts, char **report,
                                  needle_error *err)
@@ -158,6 +100,11 @@ needle_status needle_index_build(const char *root, const char *const *data, size
     if (source)
         source->close(source);
     return st;
+}
+
+void needle__update_set_folders(needle__update *u, const needle__field *folders)
+{
+    u->recipe.folders = folders;
 }
 
 static needle_status start_feeding(needle__update *u, needle_error *err)
@@ -195,7 +142,7 @@ needle_status needle__update_commit(needle__update *u, const char *data, char **
     needle__diff diff = {.scan_count = u->feeds, .dropped = u->next.totals.files, .changed = true};
     u->member_count = 0;
     u->next.indexed_at = (uint64_t)needle__wall_ms();
-    NEEDLE__TRY(spell_data(u, &data, 1, &u->data, err));
+    NEEDLE__TRY(needle__update_spell_data(u, &data, 1, &u->data, err));
     NEEDLE__TRY(needle__update_add(u, u->builder, err));
     return needle__update_conclude(u, &diff, report, err);
 }

@@ -23,6 +23,8 @@ typedef struct {
     const needle__settings *settings;
     const needle__field *table;        /* the schema of a table, or NULL for plain files */
     const needle__field *name_mapping; /* as a source's */
+    const needle__field *folders;      /* its children give Hive columns their types; NULL: all are text */
+    bool judges_times;                 /* an integer time must be plausible in its unit */
     needle__forgotten forgotten;
 } needle__recipe;
 

@@ -26,6 +26,9 @@ struct needle__update {
     needle_index_spec given;
     int lock; /* -1: none is held */
     bool made_root;
+    bool amended;    /* the settings or the data differ from the base's */
+    bool rescan;     /* under the new settings, no file's postings can be kept */
+    bool same_files; /* no file joins or leaves, so the schema stays */
 
     needle__snapshot *base; /* NULL for a new index */
     needle__snapshot *published;
@@ -134,7 +137,16 @@ needle_status needle__update_diff(needle__update *update, needle__source *source
 needle_status needle__update_survey(needle__update *update, const char *const *data, size_t data_count,
                                     needle__source **source, needle__diff *diff, needle_error *err);
 
-/* Lists the plain files of the last build's data, as they are now. */
+/* The stored form of the data: each item normalized, with a NUL after it. */
+needle_status needle__update_spell_data(needle__update *update, const char *const *data, size_t count,
+                                        needle__bytes *out, needle_error *err);
+
+/* Whether `known`, from needle__update_files(), has this version of the file. */
+needle_status needle__update_holds(const needle__live_file *known, size_t count,
+                                   const needle__source_file *file, bool *out, needle_error *err);
+
+/* Lists the plain files of the last build's data, as they are now. Close *out as needle__update_survey()
+ * says. */
 needle_status needle__update_relist(needle__update *update, needle__source **out, needle_error *err);
 
 /* Whether the index read the same version of the same file, with the same partition values. */

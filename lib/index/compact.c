@@ -95,6 +95,7 @@ static needle_status retire_replaced(needle__update *u, needle_error *err)
 
 static needle_status compact(needle__update *u, char **report, needle_error *err)
 {
+    u->same_files = true;
     NEEDLE__TRY(needle__update_draft(u, &u->base->state, err));
     needle__live_file *files;
     size_t count;

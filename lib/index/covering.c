@@ -17,7 +17,8 @@ static int64_t to_ms(int64_t value, int64_t unit_ns)
     return value / units - (value % units < 0);
 }
 
-void needle__time_span_add(needle__time_span *span, const needle__column *column, size_t first, size_t count)
+void needle__time_span_add(needle__time_span *span, const needle__settings *settings,
+                           const needle__column *column, size_t first, size_t count)
 {
     int64_t low = INT64_MAX, high = INT64_MIN;
     if (column && column->null_count == 0 && column->field->width == 8 &&
@@ -42,7 +43,7 @@ void needle__time_span_add(needle__time_span *span, const needle__column *column
     }
     if (!column || low > high)
         return;
-    int64_t unit_ns = needle__time_unit_ns(column->field);
+    int64_t unit_ns = needle__settings_time_unit_ns(settings, column->field);
     low = to_ms(low, unit_ns);
     high = to_ms(high, unit_ns);
     span->min_ms = NEEDLE__MIN(span->min_ms, low);
@@ -118,7 +119,7 @@ needle_status needle__covering_add(const needle__settings *settings, needle__cov
                                    const needle__column *const *columns, size_t first, size_t count,
                                    needle__arena *arena, needle__buf *scratch, needle_error *err)
 {
-    needle__time_span_add(&covering->times, columns[needle__settings_time(settings)], first, count);
+    needle__time_span_add(&covering->times, settings, columns[needle__settings_time(settings)], first, count);
     for (size_t i = 0; i < settings->aggregate_count; i++) {
         const needle__aggregate *aggregate = &settings->aggregates[i];
         const needle__column *column = aggregate->column >= 0 ? columns[aggregate->column] : NULL;

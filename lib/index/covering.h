@@ -19,7 +19,8 @@ typedef struct {
 #define NEEDLE__NO_TIMES ((needle__time_span){INT64_MAX, INT64_MIN, false})
 
 /* Widens the span by some rows. `column` is NULL where a file lacks it. */
-void needle__time_span_add(needle__time_span *span, const needle__column *column, size_t first, size_t count);
+void needle__time_span_add(needle__time_span *span, const needle__settings *settings,
+                           const needle__column *column, size_t first, size_t count);
 
 /* Stored: the numbers never change. */
 typedef enum {

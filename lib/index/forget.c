@@ -199,18 +199,12 @@ static needle_status excuse(const forgetting *f, needle_status st, const needle_
     return NEEDLE_OK;
 }
 
-static int compare_to_file(const void *uri, const void *file)
-{
-    return strcmp(uri, ((const needle__live_file *)file)->entry.uri);
-}
-
 static needle_status check_if_new(forgetting *f, const needle__source_file *file,
-                                  const needle__live_file *known, needle_error *err)
+                                  const needle__live_file *known, size_t count, needle_error *err)
 {
     needle__update *u = f->update;
-    bool current = false;
-    if (known)
-        NEEDLE__TRY(needle__file_is_current(&known->entry, file, &current, err));
+    bool current;
+    NEEDLE__TRY(needle__update_holds(known, count, file, &current, err));
     if (current)
         return NEEDLE_OK;
     search s = {&f->asked, false};
@@ -227,15 +221,16 @@ static needle_status check_unindexed(forgetting *f, needle_error *err)
     needle__source *source;
     needle_error why;
     needle_status st = needle__update_relist(f->update, &source, &why);
-    if (st != NEEDLE_OK)
+    if (st != NEEDLE_OK) {
+        if (source)
+            source->close(source);
         return excuse(f, st, &why, err);
+    }
     needle__live_file *known;
     size_t count;
     st = needle__update_files(f->update, &known, &count, err);
-    for (size_t i = 0; st == NEEDLE_OK && i < source->file_count; i++) {
-        const needle__source_file *file = &source->files[i];
-        st = check_if_new(f, file, bsearch(file->uri, known, count, sizeof *known, compare_to_file), err);
-    }
+    for (size_t i = 0; st == NEEDLE_OK && i < source->file_count; i++)
+        st = check_if_new(f, &source->files[i], known, count, err);
     free(known);
     source->close(source);
     return st;
@@ -291,6 +286,7 @@ static needle_status forget(forgetting *f, const needle_text *keys, uint32_t fla
                             needle_error *err)
 {
     needle__update *u = f->update;
+    u->same_files = true;
     NEEDLE__TRY(needle__update_draft(u, &u->base->state, err));
     NEEDLE__TRY(parse_keys(f, keys, json, err));
     NEEDLE__TRY(extend_list(f, err));

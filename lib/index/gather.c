@@ -5,8 +5,8 @@
  * the last round's builder. */
 #include "base/memory.h"
 #include "base/system.h"
-#include "index/change.h"
 #include "index/reading.h"
+#include "index/skipped.h"
 
 #define SECOND 1000000000ULL
 #define LONGEST_ROUND (300 * SECOND)
@@ -50,6 +50,22 @@ static bool checkpoint_is_due(const gathering *g)
     return spent >= g->round_ns || spent / EARLY_NS_A_PIECE >= needle__builder_pieces(g->builder);
 }
 
+static needle_status read_or_skip(gathering *g, size_t number, needle_error *err)
+{
+    const needle__update *u = g->update;
+    const needle__pending *pending = &g->files[number];
+    needle_error why;
+    needle_status st =
+        needle__reading_index(g->builder, number, g->store, pending->file, pending->deleted, &why);
+    if (st == NEEDLE_OK)
+        return st;
+    if (u->next.table_id || !needle__is_damage(st) || !needle__builder_is_sound(g->builder))
+        return needle__fail(err, st, "%s", why.message);
+    if (!(u->next.settings.spec.flags & NEEDLE_BUILD_SKIP_BAD_FILES))
+        return needle__skipped_advise(st, &why, err);
+    return needle__skipped_add(g->builder, number, pending->file, &why, err);
+}
+
 static needle_status scan_file(void *context, size_t task, size_t worker, needle_error *err)
 {
     (void)worker;
@@ -58,7 +74,7 @@ static needle_status scan_file(void *context, size_t task, size_t worker, needle
     if (g->progress[task] != WAITING || atomic_load(&g->pause))
         return NEEDLE_OK;
     NEEDLE__TRY(needle__control_check(&g->update->job.control, err));
-    NEEDLE__TRY(needle__reading_index(g->builder, task, g->store, pending->file, pending->deleted, err));
+    NEEDLE__TRY(read_or_skip(g, task, err));
 
     pthread_mutex_lock(&g->lock);
     g->progress[task] = SCANNED;
@@ -77,8 +93,9 @@ static int compare_uri(const void *uri, const void *pending)
     return strcmp(uri, ((const needle__pending *)pending)->file->uri);
 }
 
-/* A checkpoint's note is the digest, and then each file's digest of deletes. */
-static needle_status match_files(gathering *g, checkpoint *c, needle_error *err)
+/* A checkpoint's note is the digest, and then each file's digest of deletes. A file that was skipped is tried
+ * again, unless the checkpoint is this run's `own`. */
+static needle_status match_files(gathering *g, checkpoint *c, bool own, needle_error *err)
 {
     const needle__control *control = &g->update->job.control;
     uint64_t count = c->fragment->file_count;
@@ -98,7 +115,9 @@ static needle_status match_files(gathering *g, checkpoint *c, needle_error *err)
         needle__file_entry entry;
         bool current = false;
         c->numbers[i] = NEEDLE__LEFT_OUT;
-        if (!usable || !(records[i].flags & NEEDLE__FILE_PRESENT))
+        bool scanned =
+            (records[i].flags & NEEDLE__FILE_PRESENT) && !(records[i].flags & NEEDLE__FILE_SKIPPED);
+        if (!usable || !(scanned || (own && records[i].flags & NEEDLE__FILE_SKIPPED)))
             continue;
         NEEDLE__TRY(needle__fragment_file(c->fragment, i, &entry, control, err));
         const needle__pending *pending = bsearch(entry.uri, g->files, g->count, sizeof *pending, compare_uri);
@@ -120,7 +139,7 @@ static needle_status adopt(gathering *g, needle__ref *ref, bool verify, needle_e
     if (st == NEEDLE_OK && verify)
         st = needle__object_verify(c.fragment->objects, &u->job.control, err);
     if (st == NEEDLE_OK)
-        st = match_files(g, &c, err);
+        st = match_files(g, &c, !verify, err);
     if (st == NEEDLE_OK && !NEEDLE__GROW(g->checkpoints, g->checkpoint_capacity, g->checkpoint_count + 1))
         st = needle__no_memory(err);
     size_t taken = 0;
@@ -157,6 +176,8 @@ static needle_status make_digest(gathering *g, needle_error *err)
     needle__buf text = {0};
     needle__settings_write(&u->next.settings, &text);
     needle__buf_text(&text, u->next.table_id ? u->next.table_id : "");
+    if (u->recipe.folders && !u->recipe.table)
+        needle__field_encode(u->recipe.folders, &text);
     g->digest =
         needle__hash(text.data, text.size, u->next.mapping ^ (u->base ? u->base->registry.state.id : 0));
     needle_status st = needle__buf_status(&text, err);

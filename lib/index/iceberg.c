@@ -12,12 +12,26 @@ typedef struct {
     needle__source *source;
 } work;
 
+static needle_status check_spec(const needle_index_spec *spec, needle_error *err)
+{
+    needle_index_spec given;
+    NEEDLE__TRY(NEEDLE__OPTIONS(&given, spec, err));
+    if (given.column_type_count > 0)
+        return needle__fail(err, NEEDLE_EINVAL,
+                            "column types cannot be declared for a table, which has a schema");
+    if (given.flags & NEEDLE_BUILD_SKIP_BAD_FILES)
+        return needle__fail(err, NEEDLE_EINVAL,
+                            "files of a table cannot be skipped, because replies name the whole snapshot");
+    return NEEDLE_OK;
+}
+
 /* The table is read only once the index is held, so an older snapshot never replaces a newer one. */
 static needle_status start(work *w, const char *root, const needle_iceberg_table *table,
                            const needle_index_spec *spec, const needle_job_options *opts, needle_error *err)
 {
     needle_job_options options;
     NEEDLE__TRY(needle__ice_check(table, err));
+    NEEDLE__TRY(check_spec(spec, err));
     NEEDLE__TRY(NEEDLE__OPTIONS(&options, opts, err));
     NEEDLE__TRY(needle__update_open(root, spec, opts, &w->update, err));
     needle__ice_job job = {.store = needle__update_store(w->update),

@@ -7,7 +7,7 @@
 #define BYTES_A_RANGE (64ULL << 30)
 
 enum { MOST_SHARES = 1 << 16, MOST_RANGES = 256 }; /* a reader holds a file open for each remote range */
-enum { PART_REGISTRY, PART_MAPPING };
+enum { PART_REGISTRY, PART_MAPPING, PART_FOLDERS };
 
 /* In a share's section, this is followed by the file's deleted runs, and its names padded to 8 bytes. */
 typedef struct {
@@ -60,18 +60,22 @@ static needle_status write_shares(const needle__diff *diff, size_t shares, uint6
 static needle_status write_object(needle__update *u, const needle__diff *diff, size_t shares, uint64_t bytes,
                                   needle__ref *ref, needle_error *err)
 {
-    needle__buf registry = {0}, mapping = {0};
+    needle__buf registry = {0}, mapping = {0}, folders = {0};
     needle__registry next = u->next;
     next.fragment_count = 0;
     needle__registry_write(&next, &registry);
     if (u->recipe.name_mapping)
         needle__field_encode(u->recipe.name_mapping, &mapping);
+    if (u->recipe.folders && !u->recipe.table)
+        needle__field_encode(u->recipe.folders, &folders);
     needle__object_writer writer;
     needle_status st = needle__update_create(u, NEEDLE__REF_PLAN, ref, &writer, &u->job.control, err);
     if (st == NEEDLE_OK)
         st = needle__object_add(&writer, NEEDLE__SECTION_PLAN, PART_REGISTRY, &registry, 0, err);
     if (st == NEEDLE_OK)
         st = needle__object_add(&writer, NEEDLE__SECTION_PLAN, PART_MAPPING, &mapping, 0, err);
+    if (st == NEEDLE_OK)
+        st = needle__object_add(&writer, NEEDLE__SECTION_PLAN, PART_FOLDERS, &folders, 0, err);
     if (st == NEEDLE_OK)
         st = needle__update_write_state(u, u->recipe.table, &writer, err);
     if (st == NEEDLE_OK)
@@ -81,6 +85,7 @@ static needle_status write_object(needle__update *u, const needle__diff *diff, s
     needle__object_writer_close(&writer);
     needle__buf_release(&registry);
     needle__buf_release(&mapping);
+    needle__buf_release(&folders);
     return st;
 }
 
@@ -109,6 +114,7 @@ needle_status needle__plan_write(needle__update *u, const needle__diff *diff, si
     needle__json_wide(&json, "dropped", diff->dropped);
     needle__json_wide(&json, "unchanged", diff->unchanged);
     needle__json_text(&json, "fragment", u->fragment_name);
+    needle__json_bool(&json, "skip_bad_files", u->next.settings.spec.flags & NEEDLE_BUILD_SKIP_BAD_FILES);
     if (diff->changed)
         needle__ref_write(&json, "plan", &ref);
     needle__json_close(&json, '}');
@@ -143,6 +149,7 @@ static needle_status read_object(needle__plan *plan, const needle__ref *ref, nee
     NEEDLE__TRY(needle__registry_read(&u->arena, object->uri, registry, &u->next, err));
     NEEDLE__TRY(read_field(plan, NEEDLE__SECTION_TABLE, 0, &u->recipe.table, err));
     NEEDLE__TRY(read_field(plan, NEEDLE__SECTION_PLAN, PART_MAPPING, &u->recipe.name_mapping, err));
+    NEEDLE__TRY(read_field(plan, NEEDLE__SECTION_PLAN, PART_FOLDERS, &u->recipe.folders, err));
     for (size_t i = 0; i < object->section_count; i++)
         plan->shares += object->sections[i].kind == NEEDLE__SECTION_SHARE;
     return needle__state_forgotten(&plan->state, &u->recipe.forgotten, &u->job.control, err);
@@ -178,7 +185,11 @@ static needle_status read_message(needle__plan *plan, const cJSON *json, const n
                             u->home->root);
     if (!u->fragment_name)
         NEEDLE__TRY(needle__json_read_text(&u->arena, json, "fragment", &u->fragment_name, err));
-    return object ? read_object(plan, &ref, err) : NEEDLE_OK;
+    if (object)
+        NEEDLE__TRY(read_object(plan, &ref, err));
+    if (cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(json, "skip_bad_files")))
+        u->next.settings.spec.flags |= NEEDLE_BUILD_SKIP_BAD_FILES;
+    return NEEDLE_OK;
 }
 
 needle_status needle__plan_open(needle__plan *plan, const char *message, const needle_job_options *opts,

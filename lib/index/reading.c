@@ -6,6 +6,7 @@
 #include "column/cast.h"
 #include "column/key.h"
 #include "index/binding.h"
+#include "index/pandas.h"
 #include "parquet/scan.h"
 #include "store/uri.h"
 
@@ -17,13 +18,26 @@ static needle_status in_file(needle_status st, const char *uri, needle_error *er
     return st == NEEDLE_OK ? st : needle__error_prefix(err, st, "%s", needle__uri_show(uri).text);
 }
 
+static needle_status find_columns(needle__scan *scan, const needle__recipe *recipe,
+                                  const needle__source_file *file, size_t *columns, size_t *count,
+                                  needle_error *err)
+{
+    const needle__settings *settings = recipe->settings;
+    *count = 0;
+    if (!recipe->table && needle__scan_rows(scan) == 0)
+        return NEEDLE_OK;
+    needle_status st = needle__binding_select(recipe, &needle__scan_schema(scan)->root, file->values,
+                                              file->value_count, columns, count, err);
+    for (size_t i = 0; st == NEEDLE_EINVAL && !recipe->table && i < settings->spec.key_column_count; i++)
+        NEEDLE__TRY(needle__pandas_check(needle__scan_footer(scan), settings->columns[i].name, err));
+    return st;
+}
+
 static needle_status select_columns(needle__scan *scan, const needle__recipe *recipe,
                                     const needle__source_file *file, bool map, needle_error *err)
 {
     size_t columns[MOST_COLUMNS], count;
-    NEEDLE__TRY(in_file(needle__binding_select(recipe, &needle__scan_schema(scan)->root, file->values,
-                                               file->value_count, columns, &count, err),
-                        file->uri, err));
+    NEEDLE__TRY(in_file(find_columns(scan, recipe, file, columns, &count, err), file->uri, err));
     return needle__scan_select(scan, columns, count, map, err);
 }
 
@@ -137,7 +151,7 @@ static needle_status read_keys(key_reader *r, const needle__recipe *recipe, cons
 {
     needle__settings settings = *recipe->settings;
     r->part_count = settings.column_count = settings.spec.key_column_count;
-    needle__recipe keys_only = {.settings = &settings, .table = recipe->table};
+    needle__recipe keys_only = {.settings = &settings, .table = recipe->table, .folders = recipe->folders};
     needle_status st = select_columns(r->scan, &keys_only, file, false, err);
     if (st == NEEDLE_OK)
         st = in_file(needle__binding_open(&r->binding, &keys_only, needle__scan_selection(r->scan),

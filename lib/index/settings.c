@@ -2,11 +2,17 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/options.h"
 #include "base/utf8.h"
 #include "column/key.h"
+#include "column/names.h"
+#include "column/scalar.h"
 #include "column/text.h"
+#include "index/folders.h"
 
 #define SORTED_SUFFIX ":sorted"
+
+enum { BINDING_VERSION = 2 }; /* of the rules that find a column in a file; release 0.1.0 stores none */
 
 const char *needle__role_name(needle__role role)
 {
@@ -59,6 +65,37 @@ static needle_status add_columns(needle__arena *arena, needle__settings *s, cons
     return NEEDLE_OK;
 }
 
+int64_t needle__settings_time_unit_ns(const needle__settings *settings, const needle__field *field)
+{
+    if (settings->epoch_unit != NEEDLE__EPOCH_NONE &&
+        (field->type == NEEDLE__INT || field->type == NEEDLE__UINT))
+        return (int64_t)needle__powers_of_ten[9 - needle__epoch_scale(settings->epoch_unit)];
+    return needle__time_unit_ns(field);
+}
+
+static needle_status set_epoch_unit(needle__settings *settings, const char *name, needle_error *err)
+{
+    NEEDLE__TRY(needle__epoch_parse(name, &settings->epoch_unit, err));
+    settings->spec.epoch_unit = name ? needle__epoch_name(settings->epoch_unit) : NULL;
+    return NEEDLE_OK;
+}
+
+/* Parses the spec's column types, and replaces them by a copy. */
+static needle_status keep_column_types(needle__arena *arena, needle__settings *settings, needle_error *err)
+{
+    needle_index_spec *spec = &settings->spec;
+    NEEDLE__TRY(needle__declared_parse(arena, spec, &settings->declared, err));
+    const char **copies = needle__arena_alloc(arena, spec->column_type_count, sizeof *copies);
+    if (!copies)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < spec->column_type_count; i++) {
+        copies[i] = spec->column_types[i];
+        NEEDLE__TRY(copy_text(arena, &copies[i], "column type", err));
+    }
+    spec->column_types = copies;
+    return NEEDLE_OK;
+}
+
 needle_status needle__settings_parse(needle__arena *arena, const needle_index_spec *spec,
                                      needle__settings *out, needle_error *err)
 {
@@ -68,6 +105,9 @@ needle_status needle__settings_parse(needle__arena *arena, const needle_index_sp
         return needle__fail(err, NEEDLE_ELIMIT, "an index has at most %d key columns and %d dimensions",
                             NEEDLE__MAX_KEY_PARTS, NEEDLE__MAX_DIMENSIONS);
     *out = (needle__settings){.spec = *spec};
+    NEEDLE__TRY(needle__flags_check(spec->flags, NEEDLE_BUILD_SKIP_BAD_FILES, err));
+    NEEDLE__TRY(set_epoch_unit(out, spec->epoch_unit, err));
+    NEEDLE__TRY(keep_column_types(arena, out, err));
     size_t most = spec->key_column_count + 1 + spec->dimension_count + NEEDLE__MAX_AGGREGATES;
     out->columns = needle__arena_alloc(arena, most, sizeof *out->columns);
     if (!out->columns)
@@ -109,7 +149,7 @@ static const char *objection(const needle__indexed_column *column, const needle_
     if (field->type == NEEDLE__NULL || (input && column->kind == NEEDLE__AGGREGATE_COUNT))
         return NULL;
     if (column->role == NEEDLE__ROLE_TIME)
-        return needle__time_unit_ns(field) ? NULL : "a timestamp, a date or an integer of milliseconds";
+        return needle__time_unit_ns(field) ? NULL : "a timestamp, a date or an integer";
     if (input && column->kind == NEEDLE__AGGREGATE_SUM)
         return field->type >= NEEDLE__INT && field->type <= NEEDLE__DECIMAL && field->width <= 16
                    ? NULL
@@ -123,6 +163,8 @@ needle_status needle__settings_locate(const needle__indexed_column *column, cons
     out->depth = 0;
     bool found = by_id ? column->has_id && find_id(root, column->id, out)
                        : needle__field_resolve(root, column->name, out, NULL) == NEEDLE_OK;
+    if (found && !by_id && column->exact && column->implied)
+        found = strcmp(out->field->name, column->name) == 0;
     const char *wanted = found ? objection(column, out->field) : NULL;
     if (!found || (wanted && column->implied)) {
         out->field = NULL;
@@ -245,6 +287,8 @@ static needle_status compare(const needle__settings *stored, const needle__setti
         return refuse(time->implied ? "the default time column (time-column)"
                                     : "the time column (time-column)",
                       &time->name, 1, &now->time_column, 1, err);
+    if (now->epoch_unit && was->epoch_unit && given->epoch_unit != stored->epoch_unit)
+        return refuse("the epoch unit (epoch-unit)", &was->epoch_unit, 1, &now->epoch_unit, 1, err);
     if (now->dimension_count > 0 && !same_dimensions(stored, given, table))
         return refuse("the dimensions", was->dimensions, was->dimension_count, now->dimensions,
                       now->dimension_count, err);
@@ -270,6 +314,65 @@ needle_status needle__settings_compare(const needle__settings *stored, const nee
     return st;
 }
 
+static bool is_indexed(const needle__settings *settings, const char *name)
+{
+    for (size_t i = 0; i < settings->column_count; i++) {
+        if (needle__name_alike(settings->columns[i].name, name))
+            return true;
+    }
+    return false;
+}
+
+static needle_status amend_column_types(needle__arena *arena, needle__settings *settings,
+                                        const needle_index_spec *given, bool *changed, bool *stale,
+                                        needle_error *err)
+{
+    needle_index_spec *spec = &settings->spec;
+    needle__field added;
+    NEEDLE__TRY(needle__declared_parse(arena, given, &added, err));
+    const char **all = needle__arena_alloc(arena, spec->column_type_count + added.child_count, sizeof *all);
+    if (!all)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < spec->column_type_count; i++)
+        all[i] = spec->column_types[i];
+    for (size_t i = 0; i < added.child_count; i++) {
+        ptrdiff_t old = needle__name_counterpart(&settings->declared, &added, i);
+        if (old >= 0 &&
+            needle__field_same(&settings->declared.children[old], &added.children[i], NEEDLE__BY_NAME))
+            continue;
+        all[old >= 0 ? (size_t)old : spec->column_type_count++] = given->column_types[i];
+        *changed = true;
+        *stale |= is_indexed(settings, added.children[i].name);
+    }
+    spec->column_types = all;
+    return keep_column_types(arena, settings, err);
+}
+
+static void set_exact(needle__settings *settings, bool exact)
+{
+    settings->exact = exact;
+    for (size_t i = 0; i < settings->column_count; i++)
+        settings->columns[i].exact = exact;
+}
+
+needle_status needle__settings_amend(needle__arena *arena, needle__settings *settings,
+                                     const needle_index_spec *given, bool *changed, bool *stale,
+                                     needle_error *err)
+{
+    bool first_unit = given->epoch_unit && !settings->spec.epoch_unit;
+    *changed = *stale = settings->exact || first_unit;
+    settings->spec.flags = given->flags;
+    /* The columns belong to the snapshot that the settings were taken from. */
+    settings->columns =
+        needle__arena_copy(arena, settings->columns, settings->column_count * sizeof *settings->columns);
+    if (!settings->columns)
+        return needle__no_memory(err);
+    set_exact(settings, false);
+    if (first_unit)
+        NEEDLE__TRY(set_epoch_unit(settings, given->epoch_unit, err));
+    return amend_column_types(arena, settings, given, changed, stale, err);
+}
+
 static void write_list(needle__buf *out, const char *name, const char *const *items, size_t count)
 {
     needle__json_open(out, name, '[');
@@ -285,6 +388,10 @@ void needle__settings_write(const needle__settings *settings, needle__buf *out)
     needle__json_text(out, "time_column", settings->spec.time_column);
     needle__json_text(out, "covering", settings->spec.covering);
     write_list(out, "dimensions", settings->spec.dimensions, settings->spec.dimension_count);
+    needle__json_text(out, "epoch_unit", settings->spec.epoch_unit);
+    write_list(out, "column_types", settings->spec.column_types, settings->spec.column_type_count);
+    if (!settings->exact)
+        needle__json_uint(out, "binding", BINDING_VERSION);
     needle__json_open(out, "field_ids", '[');
     for (size_t i = 0; i < settings->column_count; i++) {
         if (settings->columns[i].has_id)
@@ -311,7 +418,8 @@ static size_t read_list(const cJSON *json, const char *name, const char **items,
 needle_status needle__settings_read(needle__arena *arena, const cJSON *json, needle__settings *out,
                                     needle_error *err)
 {
-    const char *keys[NEEDLE__MAX_KEY_PARTS], *dimensions[NEEDLE__MAX_DIMENSIONS];
+    const char *keys[NEEDLE__MAX_KEY_PARTS], *dimensions[NEEDLE__MAX_DIMENSIONS],
+        *types[NEEDLE__MAX_DECLARED];
     needle_index_spec spec = {
         .struct_size = sizeof spec,
         .key_columns = keys,
@@ -319,8 +427,12 @@ needle_status needle__settings_read(needle__arena *arena, const cJSON *json, nee
         .time_column = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(json, "time_column")),
         .covering = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(json, "covering")),
         .dimensions = dimensions,
-        .dimension_count = read_list(json, "dimensions", dimensions, NEEDLE__COUNT(dimensions))};
+        .dimension_count = read_list(json, "dimensions", dimensions, NEEDLE__COUNT(dimensions)),
+        .epoch_unit = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(json, "epoch_unit")),
+        .column_types = types,
+        .column_type_count = read_list(json, "column_types", types, NEEDLE__COUNT(types))};
     NEEDLE__TRY(needle__settings_parse(arena, &spec, out, err));
+    set_exact(out, !cJSON_GetObjectItemCaseSensitive(json, "binding"));
     const cJSON *ids = cJSON_GetObjectItemCaseSensitive(json, "field_ids"), *id = ids ? ids->child : NULL;
     for (size_t i = 0; id && i < out->column_count; i++, id = id->next) {
         out->columns[i].has_id = cJSON_IsNumber(id);

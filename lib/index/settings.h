@@ -5,6 +5,7 @@
 #include <cjson/cJSON.h>
 #include <needle/index.h>
 
+#include "column/epoch.h"
 #include "column/field.h"
 
 enum { NEEDLE__MAX_DIMENSIONS = 64, NEEDLE__MAX_AGGREGATES = 64 };
@@ -22,6 +23,7 @@ typedef struct {
     needle__role role;
     needle__aggregate_kind kind; /* of the aggregate that an input feeds */
     bool implied;                /* a default, which counts only where the data has it */
+    bool exact;                  /* as the settings' own `exact` */
     bool sorted;                 /* a dimension that serves ranges */
     bool has_id;                 /* in a table, the column is followed by its field id */
     int32_t id;
@@ -39,6 +41,11 @@ typedef struct {
     size_t column_count;
     needle__aggregate *aggregates;
     size_t aggregate_count;
+    needle__epoch_unit epoch_unit; /* of an integer time column, if it was given */
+    needle__field declared;        /* has a child for each of the spec's column_types */
+    /* The files were scanned by release 0.1.0, for which a name matched only itself, and a file's own column
+     * outranked its Hive folder. The next build scans them again. */
+    bool exact;
 } needle__settings;
 
 static inline size_t needle__settings_time(const needle__settings *settings)
@@ -50,6 +57,9 @@ static inline size_t needle__settings_dimension(const needle__settings *settings
 {
     return settings->spec.key_column_count + 1 + number;
 }
+
+/* Nanoseconds in one unit of the time column, as needle__time_unit_ns() gives them but for the epoch unit. */
+int64_t needle__settings_time_unit_ns(const needle__settings *settings, const needle__field *field);
 
 /* Checks and copies `spec`, which is whole, into `arena`. */
 needle_status needle__settings_parse(needle__arena *arena, const needle_index_spec *spec,
@@ -63,6 +73,12 @@ needle_status needle__aggregates_parse(needle__arena *arena, const char *text, n
  * current schema of a table, whose columns may have been renamed, or NULL. */
 needle_status needle__settings_compare(const needle__settings *stored, const needle_index_spec *given,
                                        const needle__field *table, needle_error *err);
+
+/* Takes over from `given` what a later build may add: an epoch unit, column types, and its flags. It also
+ * ends `exact`. Sets *changed if the stored form changes, and *stale if postings or times may change too. */
+needle_status needle__settings_amend(needle__arena *arena, needle__settings *settings,
+                                     const needle_index_spec *given, bool *changed, bool *stale,
+                                     needle_error *err);
 
 /* Ties each column to its field id in a table's schema. */
 needle_status needle__settings_pin(needle__settings *settings, const needle__field *table, needle_error *err);

@@ -104,7 +104,10 @@ static needle_status read_spec(needle__update *u, needle_index_spec spec, needle
     if (!u->base)
         return needle__settings_parse(&u->arena, &spec, &u->next.settings, err);
     if (!u->next.table_id)
-        return needle__settings_compare(&u->next.settings, &spec, NULL, err);
+        NEEDLE__TRY(needle__settings_compare(&u->next.settings, &spec, NULL, err));
+    NEEDLE__TRY(needle__settings_amend(&u->arena, &u->next.settings, &spec, &u->amended, &u->rescan, err));
+    if (!u->next.table_id)
+        return NEEDLE_OK;
     size_t keys_given = spec.key_column_count;
     if (keys_given == 0) {
         spec.key_columns = u->next.settings.spec.key_columns;
@@ -134,9 +137,11 @@ static needle_status start(needle__update *u, const char *root, const needle_ind
         return st;
     }
     u->recipe.settings = &u->next.settings;
+    u->recipe.judges_times = true;
     if (u->base) {
         u->next = u->base->registry;
         u->recipe.table = u->next.table_id ? u->base->table.schema : NULL;
+        u->recipe.folders = u->base->table.schema;
         NEEDLE__TRY(needle__object_read(&u->base->state.object, NEEDLE__SECTION_MEMO, 0, &u->memo,
                                         &u->job.control, err));
     }

@@ -40,6 +40,10 @@ needle_status needle__update_plan(needle__update *update, needle__source *source
  * one thread at a time. */
 typedef struct needle__feed needle__feed;
 
+/* Before the first feed: gives Hive columns the types of the children of `folders`, which must outlive the
+ * update. */
+void needle__update_set_folders(needle__update *update, const needle__field *folders);
+
 /* `schema` is that of the batches, and `values` are the file's Hive folders (needle__hive_parse()). Both
  * must outlive the feed. */
 needle_status needle__update_feed(needle__update *update, const needle__field *schema,

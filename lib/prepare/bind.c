@@ -1,14 +1,17 @@
 /* Finds the partition, key and time columns in the input's schema. */
 #include "base/memory.h"
+#include "base/options.h"
+#include "column/epoch.h"
 #include "column/key.h"
+#include "column/names.h"
 #include "column/text.h"
+#include "index/folders.h"
 #include "parquet/write/plan.h"
 #include "prepare/job.h"
 
 typedef struct {
     const needle__field *schema;
-    const needle__partition_value *folders;
-    size_t folder_count;
+    const needle__field *folders;
     const char *names[NEEDLE__MAX_ORDER];
     size_t count;
 } sort_list;
@@ -16,10 +19,8 @@ typedef struct {
 /* Leaves out a column that is listed already, or that only a folder gives. */
 static void add_column(sort_list *list, const char *name)
 {
-    for (size_t i = 0; i < list->folder_count; i++) {
-        if (strcmp(list->folders[i].name, name) == 0 && needle__field_find(list->schema, name) < 0)
-            return;
-    }
+    if (needle__name_find(list->folders, name) >= 0 && needle__name_find(list->schema, name) < 0)
+        return;
     for (size_t i = 0; i < list->count; i++) {
         if (strcmp(list->names[i], name) == 0)
             return;
@@ -68,22 +69,54 @@ static needle_status drop_partition_columns(needle__prepare_job *job, const need
 
 static const char *time_column(const needle__prepare_job *job, const needle__field *schema)
 {
-    ptrdiff_t usual = needle__field_find(schema, "timestamp");
+    ptrdiff_t usual = needle__name_find(schema, "timestamp");
     if (job->spec.time_column)
         return job->spec.time_column;
     return usual >= 0 && needle__time_unit_ns(&schema->children[usual]) != 0 ? "timestamp" : NULL;
 }
 
-needle_status needle__prepare_bind(needle__prepare_job *job, const needle__field *schema,
-                                   const needle__partition_value *folders, size_t folder_count,
-                                   needle_error *err)
+/* A partition column keeps its type in the index, although its values become the names of folders. */
+static needle_status add_partition_folders(needle__prepare_job *job, needle_error *err)
+{
+    needle__field *folders = &job->folders;
+    needle__field *all =
+        needle__arena_alloc(&job->arena, folders->child_count + job->partition.count, sizeof *all);
+    if (!all)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < folders->child_count; i++)
+        all[i] = folders->children[i];
+    *folders = (needle__field){"", NEEDLE__STRUCT, .child_count = folders->child_count, .children = all};
+    for (size_t i = 0; i < job->partition.count; i++) {
+        const needle__field *column = job->partition.paths[i].field;
+        ptrdiff_t declared = needle__name_find(&job->declared, column->name);
+        if (needle__field_find(folders, column->name) >= 0)
+            continue;
+        needle__field *folder = &all[folders->child_count++];
+        *folder = (needle__field){.name = column->name, .nullable = true};
+        needle__field_retype(folder, declared >= 0 ? &job->declared.children[declared] : column);
+        if (declared < 0 && folder->type == NEEDLE__INT) /* as any other Hive column of integers */
+            folder->width = sizeof(int64_t);
+    }
+    return NEEDLE_OK;
+}
+
+needle_status needle__prepare_check_names(needle__prepare_job *job, needle_error *err)
 {
     const needle_prepare_options *o = &job->opts;
+    needle__epoch_unit unit;
     NEEDLE__TRY(
         check_names(job->spec.key_columns, job->spec.key_column_count, NEEDLE__MAX_KEY_PARTS, "key", err));
     NEEDLE__TRY(check_names(o->partition_columns, o->partition_column_count,
                             NEEDLE__MAX_ORDER - NEEDLE__MAX_KEY_PARTS - 1, "partition", err));
-    sort_list list = {.schema = schema, .folders = folders, .folder_count = folder_count};
+    NEEDLE__TRY(needle__flags_check(job->spec.flags, NEEDLE_BUILD_SKIP_BAD_FILES, err));
+    NEEDLE__TRY(needle__epoch_parse(job->spec.epoch_unit, &unit, err));
+    return needle__declared_parse(&job->arena, &job->spec, &job->declared, err);
+}
+
+needle_status needle__prepare_bind(needle__prepare_job *job, const needle__field *schema, needle_error *err)
+{
+    const needle_prepare_options *o = &job->opts;
+    sort_list list = {.schema = schema, .folders = &job->folders};
     for (size_t i = 0; i < o->partition_column_count; i++)
         add_column(&list, o->partition_columns[i]);
     size_t partitions = list.count;
@@ -98,6 +131,7 @@ needle_status needle__prepare_bind(needle__prepare_job *job, const needle__field
     NEEDLE__TRY(needle__order_resolve(&job->arena, schema, list.names, list.count, &job->sort.order, err));
     job->partition = (needle__row_order){job->sort.order.paths, partitions};
     NEEDLE__TRY(drop_partition_columns(job, schema, err));
+    NEEDLE__TRY(add_partition_folders(job, err));
 
     needle__row_order within;
     NEEDLE__TRY(needle__order_resolve(&job->arena, &job->file_schema, list.names + partitions,

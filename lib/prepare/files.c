@@ -1,19 +1,14 @@
-/* Parquet files as the input. Their footers are read first, so that all folders get one schema, and a file
- * that does not fit it is refused before any work is done. */
+/* Parquet files as the input: their rows in the one schema, a Hive folder at a time. */
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "column/cast.h"
-#include "parquet/scan.h"
-#include "prepare/job.h"
+#include "column/names.h"
+#include "column/text.h"
+#include "prepare/inputs.h"
+#include "source/hive.h"
 #include "store/uri.h"
 
-enum { BATCH_SHARE = 32, SMALLEST_BATCH = 64 << 10 }; /* of the memory budget; in bytes */
-
-typedef struct {
-    const needle__source_file *file;
-    needle__identity identity; /* of the version whose footer was read */
-    const char *folder;        /* its Hive folders, spelled as in its path */
-} input;
+typedef needle__prepare_input input;
 
 /* The rows of some inputs, one file after another. */
 typedef struct {
@@ -96,46 +91,12 @@ static needle_status note_arrow_entry(needle__prepare_job *job, const needle__fo
     return entry[1] ? NEEDLE_OK : needle__no_memory(err);
 }
 
-static needle_status survey(needle__prepare_job *job, input *in, needle__field *schema, needle_error *err)
-{
-    needle__scan *scan;
-    const needle__source_file *file = in->file;
-    NEEDLE__TRY(needle__control_check(&job->control, err));
-    NEEDLE__TRY(needle__scan_open(job->store, file->uri, file->has_identity ? &file->identity : NULL,
-                                  &job->control, &scan, err));
-    const needle__field *own = &needle__scan_schema(scan)->root;
-    needle_status st = NEEDLE_OK;
-    if (job->input_files++ > 0)
-        st = needle__field_unify(&job->arena, schema, own, err);
-    else if (!needle__field_copy(&job->arena, own, schema))
-        st = needle__no_memory(err);
-    if (st == NEEDLE_OK)
-        st = note_arrow_entry(job, needle__scan_footer(scan), err);
-    in->identity = *needle__scan_identity(scan);
-    job->input_bytes += in->identity.size;
-    job->total_rows += needle__scan_rows(scan);
-    needle__scan_close(scan);
-    if (st != NEEDLE_OK)
-        return needle__error_prefix(err, st, "%s", needle__uri_show(file->uri).text);
-    in->folder = folders_of(&job->arena, file);
-    return in->folder ? NEEDLE_OK : needle__no_memory(err);
-}
-
 static needle_status open_next(reader *r, needle_error *err)
 {
     const input *in = r->next++;
     NEEDLE__TRY(
         needle__scan_open(r->job->store, in->file->uri, &in->identity, &r->job->control, &r->scan, err));
-    size_t count = needle__scan_schema(r->scan)->root.child_count;
-    size_t *columns = needle__calloc(count, sizeof *columns);
-    if (!columns)
-        return needle__no_memory(err);
-    for (size_t i = 0; i < count; i++)
-        columns[i] = i;
-    needle_status st = needle__scan_select(r->scan, columns, count, false, err);
-    free(columns);
-    needle__scan_spare_memory(r->scan, r->job->opts.memory_bytes / BATCH_SHARE + SMALLEST_BATCH);
-    return st;
+    return needle__prepare_select(r->job, in->file, NULL, r->scan, err);
 }
 
 /* No budget can shrink a page or a dictionary, and one of each is open for every column. */
@@ -175,20 +136,35 @@ static needle_status next_batch(void *self, needle__column **batch, needle_error
                : needle__error_prefix(err, st, "%s", needle__uri_show(r->next[-1].file->uri).text);
 }
 
-/* Where some files have a column and others only a folder of that name, the folder fills it. */
+/* Makes a folder's value that of a field which a file lacks. */
+static needle_status set_absent(needle__arena *arena, needle__field *field, needle_text value,
+                                needle_error *err)
+{
+    needle__column column = {0};
+    needle__buf text = {0};
+    needle_status st = needle__column_init(&column, field, err);
+    if (st == NEEDLE_OK)
+        st = needle__hive_append(&column, value, 1, err);
+    if (st == NEEDLE_OK) {
+        needle__text_format(&column, 0, &text);
+        field->absent = needle__arena_text(arena, needle__buf_string(&text));
+        st = field->absent && !text.failed ? NEEDLE_OK : needle__no_memory(err);
+    }
+    needle__buf_release(&text);
+    needle__column_release(&column);
+    return st;
+}
+
+/* Where files have a column and a folder has its name, the folder fills it. */
 static needle_status fill_from_folders(needle__arena *arena, needle__field *schema,
                                        const needle__source_file *file, needle_error *err)
 {
     for (size_t i = 0; i < schema->child_count; i++)
         schema->children[i].absent = NULL;
     for (size_t i = 0; i < file->value_count; i++) {
-        ptrdiff_t column = needle__field_find(schema, file->values[i].name);
-        needle_text text = file->values[i].text;
-        if (column < 0 || !text.data)
-            continue;
-        schema->children[column].absent = needle__arena_copy(arena, text.data, text.size);
-        if (!schema->children[column].absent)
-            return needle__no_memory(err);
+        ptrdiff_t column = needle__name_find(schema, file->values[i].name);
+        if (column >= 0 && file->values[i].text.data)
+            NEEDLE__TRY(set_absent(arena, &schema->children[column], file->values[i].text, err));
     }
     return NEEDLE_OK;
 }
@@ -216,21 +192,20 @@ static int by_folder(const void *left, const void *right)
 
 needle_status needle__prepare_files(needle__prepare_job *job, const needle__source *source, needle_error *err)
 {
-    size_t count = source->file_count;
-    needle__field *schema = needle__arena_alloc(&job->arena, 1, sizeof *schema);
-    input *inputs = needle__arena_alloc(&job->arena, count, sizeof *inputs);
-    if (!schema || !inputs)
-        return needle__no_memory(err);
+    needle__prepare_inputs surveyed;
+    NEEDLE__TRY(needle__prepare_survey(job, source, note_arrow_entry, &surveyed, err));
+    needle__field *schema = surveyed.schema;
+    input *inputs = surveyed.items;
+    size_t count = surveyed.count;
     for (size_t i = 0; i < count; i++) {
-        inputs[i].file = &source->files[i];
-        NEEDLE__TRY(survey(job, &inputs[i], schema, err));
-        needle__control_progress(&job->control, "footers", i + 1, count);
+        inputs[i].folder = folders_of(&job->arena, inputs[i].file);
+        if (!inputs[i].folder)
+            return needle__no_memory(err);
     }
-    NEEDLE__TRY(
-        needle__prepare_bind(job, schema, source->files[0].values, source->files[0].value_count, err));
+    NEEDLE__TRY(needle__prepare_bind(job, schema, err));
     job->file.metadata = job->arrow_entry;
-    job->file.metadata_count =
-        job->arrow_entry[1] && job->partition.count == 0 && job->file.layout.events == NEEDLE__EVENTS_FLAT;
+    job->file.metadata_count = job->arrow_entry[1] && !surveyed.retyped && job->partition.count == 0 &&
+                               job->file.layout.events == NEEDLE__EVENTS_FLAT;
     qsort(inputs, count, sizeof *inputs, by_folder);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && strcmp(inputs[end].folder, inputs[first].folder) == 0)

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "catalog/table.h"
+#include "column/names.h"
 #include "expr/expr.h"
 
 enum { FEW_COLUMNS = 64 }; /* to search one by one */
@@ -27,9 +28,11 @@ static needle_status add_named(needle__shape *shape, const char *name, needle_er
 {
     if (!name)
         return needle__fail(err, NEEDLE_EINVAL, "a column's name is NULL");
-    ptrdiff_t column = needle__field_find(shape->table->schema, name);
+    const needle__field *schema = shape->table->schema;
+    bool plain = shape->table->match == NEEDLE__BY_NAME;
+    ptrdiff_t column = plain ? needle__name_find(schema, name) : needle__field_find(schema, name);
     if (column < 0)
-        return needle__field_missing(shape->table->schema, name, err);
+        return needle__field_missing(schema, name, err);
     if (needle__shape_find(shape, (size_t)column) >= 0)
         return needle__fail(err, NEEDLE_EINVAL, "column \"%s\" is asked for twice", name);
     add_column(shape, (size_t)column);
@@ -107,14 +110,18 @@ typedef struct {
     uint32_t *slots; /* a column's position plus 1, or 0; twice as many as columns */
 } finder;
 
-/* The slot of the column that pairs with `wanted`, or the empty one where it would be. */
+/* The slot of the column that pairs with `wanted` or is named like it, or the empty one where it would be. */
 static uint32_t *find_slot(const finder *f, const needle__field *wanted)
 {
-    uint64_t hash = f->match == NEEDLE__BY_ID ? needle__hash(&wanted->id, sizeof wanted->id, 0)
-                                              : needle__hash(wanted->name, strlen(wanted->name), 0);
-    for (;; hash++) {
+    bool by_id = f->match == NEEDLE__BY_ID;
+    for (uint64_t hash = by_id ? needle__hash(&wanted->id, sizeof wanted->id, 0)
+                               : needle__name_hash(wanted->name);
+         ; hash++) {
         uint32_t *slot = &f->slots[hash % (f->root->child_count * 2)];
-        if (*slot == 0 || needle__field_pairs(&f->root->children[*slot - 1], wanted, f->match))
+        if (*slot == 0)
+            return slot;
+        const needle__field *own = &f->root->children[*slot - 1];
+        if (by_id ? needle__field_pairs(own, wanted, f->match) : needle__name_alike(own->name, wanted->name))
             return slot;
     }
 }
@@ -132,6 +139,18 @@ static ptrdiff_t find_column(finder *f, const needle__field *wanted)
     return f->slots ? (ptrdiff_t)*find_slot(f, wanted) - 1 : needle__field_pair(f->root, wanted, f->match);
 }
 
+/* Finds a column of plain files. The hash table only rules out, or proposes an equal name. */
+static ptrdiff_t find_named(finder *f, const needle__field *table, size_t column)
+{
+    const needle__field *root = f->root, *wanted = &table->children[column];
+    if (column < root->child_count && strcmp(root->children[column].name, wanted->name) == 0)
+        return (ptrdiff_t)column;
+    ptrdiff_t found = root->child_count > FEW_COLUMNS ? find_column(f, wanted) : -1;
+    if (f->slots && (found < 0 || strcmp(root->children[found].name, wanted->name) == 0))
+        return found;
+    return needle__name_counterpart(root, table, column);
+}
+
 static needle__origin in_file(const finder *columns, ptrdiff_t found, const needle__field *wanted)
 {
     if (found < 0)
@@ -143,17 +162,18 @@ static needle__origin in_file(const finder *columns, ptrdiff_t found, const need
 static needle__origin find_origin(const needle__shape *shape, finder *columns, size_t column)
 {
     const needle__table *table = shape->table;
-    const needle__field *root = columns->root, *wanted = &table->schema->children[column];
+    const needle__field *wanted = &table->schema->children[column];
     /* One key stands for both zeros of a float, and for every NaN. */
-    for (size_t k = 0; shape->key_is_value && k < table->key_count; k++) {
-        if (table->keys[k].depth == 1 && table->keys[k].steps[0] == column && wanted->type != NEEDLE__FLOAT)
+    bool spelled_exactly = wanted->type != NEEDLE__FLOAT && !needle__key_has_first_unit(wanted);
+    for (size_t k = 0; shape->key_is_value && spelled_exactly && k < table->key_count; k++) {
+        if (table->keys[k].depth == 1 && table->keys[k].steps[0] == column)
             return (needle__origin){NEEDLE__FROM_KEY, k};
     }
     if (table->tenant && table->tenant->column == column && wanted->type != NEEDLE__FLOAT)
         return (needle__origin){NEEDLE__FROM_TENANT, 0};
-    bool in_place = table->match == NEEDLE__BY_NAME && column < root->child_count &&
-                    strcmp(root->children[column].name, wanted->name) == 0;
-    return in_file(columns, in_place ? (ptrdiff_t)column : find_column(columns, wanted), wanted);
+    bool plain = table->match == NEEDLE__BY_NAME;
+    return in_file(columns, plain ? find_named(columns, table->schema, column) : find_column(columns, wanted),
+                   wanted);
 }
 
 /* A column is computed where the file lacks it. So is a materialized one that the file has from before a

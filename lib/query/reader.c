@@ -8,6 +8,7 @@
 #include "column/cast.h"
 #include "column/text.h"
 #include "expr/expr.h"
+#include "source/hive.h"
 
 enum { POOL_SLOTS = 64, SLOTS_PER_CORE = 4, POOLED_BYTES = 6 << 20 };
 
@@ -101,17 +102,13 @@ static needle_status repeat_key(const needle__request *r, size_t part, needle__c
     return needle__text_parse(column, parts[part], r->rows, err);
 }
 
-static needle_status repeat_constant(const needle__request *r, size_t position, needle__column *column,
-                                     needle_error *err)
+static const needle__constant *constant_of(const needle__request *r, size_t slot)
 {
-    for (size_t i = 0; i < r->hit->constant_count; i++) {
-        const needle__constant *constant = &r->hit->constants[i];
-        if (constant->column != position)
-            continue;
-        return constant->text.data ? needle__text_parse(column, constant->text, r->rows, err)
-                                   : needle__column_append_nulls(column, r->rows, err);
+    for (size_t i = 0; i < r->hit->constant_count && slot < r->shape->work.child_count; i++) {
+        if (r->hit->constants[i].column == r->shape->columns[slot])
+            return &r->hit->constants[i];
     }
-    return needle__cast_absent(column, r->rows, err);
+    return NULL;
 }
 
 static needle_status read_column(needle__reader *reader, needle__origin origin, size_t i,
@@ -120,6 +117,10 @@ static needle_status read_column(needle__reader *reader, needle__origin origin, 
     const needle__request *r = reader->request;
     if (needle__slot_is_time(r->shape, i) && !r->with_time)
         return needle__column_append_nulls(column, r->rows, err);
+    const needle__constant *constant = constant_of(r, i);
+    if (constant)
+        return constant->text.data ? needle__hive_append(column, constant->text, r->rows, err)
+                                   : needle__column_append_nulls(column, r->rows, err);
     switch (origin.kind) {
     case NEEDLE__FROM_FILE:
         return read_stored(reader, origin.index, column, err);
@@ -130,8 +131,7 @@ static needle_status read_column(needle__reader *reader, needle__origin origin, 
     case NEEDLE__FROM_TENANT:
         return needle__text_parse(column, r->shape->table->tenant->text, r->rows, err);
     case NEEDLE__FROM_NONE:
-        return repeat_constant(r, i < r->shape->work.child_count ? r->shape->columns[i] : SIZE_MAX, column,
-                               err);
+        return needle__cast_absent(column, r->rows, err);
     default:
         return NEEDLE_OK;
     }

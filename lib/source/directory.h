@@ -2,7 +2,7 @@
 #ifndef NEEDLE_SOURCE_DIRECTORY_H
 #define NEEDLE_SOURCE_DIRECTORY_H
 
-#include "source/source.h"
+#include "source/hive.h"
 
 /* Lists `data`, leaving out names that start with `_` or `.` below each item, and the files of the index at
  * `index_root`, which is normalized or NULL. An item that does not exist or matches nothing is
@@ -17,10 +17,5 @@ needle_status needle__directory_open(needle_store *store, const char *const *dat
 needle_status needle__directory_list(needle_store *store, const char *const *data, size_t data_count,
                                      const char *index_root, bool recalled, const needle__control *control,
                                      needle__source **out, needle_error *err);
-
-/* The values of the `name=value` folders of a file. Those count that lie in `uri` after its first
- * `root_size` bytes, or in an unbroken row just before. Of two with one name, the inner wins. */
-needle_status needle__hive_parse(needle__arena *arena, const char *uri, size_t root_size,
-                                 const needle__partition_value **values, size_t *count, needle_error *err);
 
 #endif

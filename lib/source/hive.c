@@ -1,6 +1,10 @@
-/* Hive folders: `name=value`, both percent-escaped. */
+#include "source/hive.h"
+
+#include <stdio.h>
+
 #include "base/utf8.h"
-#include "source/directory.h"
+#include "column/scalar.h"
+#include "column/text.h"
 #include "store/uri.h"
 
 #define NULL_VALUE "__HIVE_DEFAULT_PARTITION__"
@@ -78,4 +82,55 @@ needle_status needle__hive_parse(needle__arena *arena, const char *uri, size_t r
     }
     *values = found;
     return NEEDLE_OK;
+}
+
+static bool all_digits(needle_text text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] < '0' || text.data[i] > '9')
+            return false;
+    }
+    return text.size > 0;
+}
+
+static needle_text without_minus(needle_text text)
+{
+    return text.size > 0 && text.data[0] == '-' ? (needle_text){text.data + 1, text.size - 1} : text;
+}
+
+bool needle__hive_is_integer(needle_text text)
+{
+    needle_text digits = without_minus(text);
+    return all_digits(digits) && (digits.data[0] != '0' || text.size == 1);
+}
+
+typedef struct {
+    char text[sizeof "2024-01-31"];
+} date_room;
+
+static needle_text with_dashes(const needle__field *type, needle_text text, date_room *room)
+{
+    if (type->type != NEEDLE__DATE || text.size != strlen("20240131") || !all_digits(text))
+        return text;
+    snprintf(room->text, sizeof room->text, "%.4s-%.2s-%.2s", text.data, text.data + 4, text.data + 6);
+    return (needle_text){room->text, sizeof room->text - 1};
+}
+
+needle_status needle__hive_append(needle__column *column, needle_text text, size_t count, needle_error *err)
+{
+    date_room room;
+    return needle__text_parse(column, with_dashes(column->field, text, &room), count, err);
+}
+
+needle_status needle__hive_check(const needle__field *type, needle_text text, needle_error *err)
+{
+    date_room date;
+    text = with_dashes(type, text, &date);
+    if ((type->type == NEEDLE__DATE || type->type == NEEDLE__TIMESTAMP) && all_digits(without_minus(text)))
+        return needle__fail(err, NEEDLE_EINVAL, "a bare number is not a date");
+    needle__scalar_room room = {0};
+    needle__bytes value;
+    needle_status st = needle__scalar_parse(type, text, &room, &value, err);
+    needle__buf_release(&room.spill);
+    return st;
 }

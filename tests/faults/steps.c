@@ -14,8 +14,9 @@ enum { ANSWER_BYTES = 1 << 18, SCANT_BYTES = 32 << 10 };
 #define JOB OPTIONS(needle_job_options, .threads = 1, .memory_bytes = s->memory_bytes)
 
 static const needle_text keys[] = {{"a", 1}, {"b", 1}, {"c", 1}};
-static const needle_index_spec spec = {sizeof spec, (const char *[]){"k"},        1, NULL,
-                                       "sum(n)",    (const char *[]){"n:sorted"}, 1};
+static const needle_index_spec spec = {
+    sizeof spec,         (const char *[]){"k"}, 1, NULL, "sum(n)", (const char *[]){"n:sorted"},
+    .dimension_count = 1};
 
 session session_open(void)
 {

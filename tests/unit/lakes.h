@@ -106,8 +106,9 @@ static inline void remove_tree(const char *folder)
 }
 
 /* With covering values, and `v` as a sorted dimension. */
-static const needle_index_spec full_spec = {sizeof full_spec, (const char *[]){"k"},        1, NULL,
-                                            "sum(v),max(v)",  (const char *[]){"v:sorted"}, 1};
+static const needle_index_spec full_spec = {
+    sizeof full_spec,    (const char *[]){"k"}, 1, NULL, "sum(v),max(v)", (const char *[]){"v:sorted"},
+    .dimension_count = 1};
 
 static inline needle_status build_lake(const tiny_lake *lake, const needle_job_options *opts, char **report,
                                        needle_error *err)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, TypeAlias
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from ._calls import Location, Owned, Report, encode, listed, strings, struct, texts
 from ._ffi import lib
@@ -17,10 +17,20 @@ if TYPE_CHECKING:
 
 Names: TypeAlias = str | Iterable[str] | None
 Covering: TypeAlias = bool | Names
+EpochUnit: TypeAlias = Literal["s", "ms", "us", "ns"] | None
+ColumnTypes: TypeAlias = Mapping[str, str] | Names
 Data: TypeAlias = "Location | Iterable[Location] | None"
 
 
-def index_spec(key_column: Names, time_column: str | None, covering: Covering, dimensions: Names) -> Owned:
+def index_spec(
+    key_column: Names,
+    time_column: str | None,
+    covering: Covering,
+    dimensions: Names,
+    epoch_unit: EpochUnit,
+    column_types: ColumnTypes = None,
+    skip_bad_files: bool = False,
+) -> Owned:
     """A needle_index_spec, from the arguments that build_index() describes."""
     keys = key_column.split(",") if isinstance(key_column, str) else listed(key_column)
     extra = listed(dimensions)
@@ -28,6 +38,9 @@ def index_spec(key_column: Names, time_column: str | None, covering: Covering, d
         aggregates = "" if covering else None
     else:
         aggregates = ",".join(listed(covering))
+    if isinstance(column_types, Mapping):
+        column_types = [f"{name}:{kind}" for name, kind in column_types.items()]
+    declared = listed(column_types)
     return struct(
         "needle_index_spec",
         key_columns=keys,
@@ -36,6 +49,10 @@ def index_spec(key_column: Names, time_column: str | None, covering: Covering, d
         covering=aggregates,
         dimensions=extra,
         dimension_count=len(extra),
+        epoch_unit=epoch_unit,
+        column_types=declared,
+        column_type_count=len(declared),
+        flags=lib.NEEDLE_BUILD_SKIP_BAD_FILES if skip_bad_files else 0,
     )
 
 
@@ -55,6 +72,9 @@ def build_index(
     time_column: str | None = None,
     covering: Covering = None,
     dimensions: Names = None,
+    epoch_unit: EpochUnit = None,
+    column_types: ColumnTypes = None,
+    skip_bad_files: bool = False,
     **options: Unpack[JobOptions],
 ) -> Report:
     """Creates an index, or brings it up to date by scanning only new and changed files.
@@ -70,6 +90,10 @@ def build_index(
         covering: Aggregates to keep for each key and file, such as "sum(ms),max(score) AS best"; True for
             the standard ones.
         dimensions: More columns to look up by: "column" for equality, "column:sorted" for ranges too.
+        epoch_unit: What an integer time column counts since 1970. Default: milliseconds, and a number that is
+            only plausible in another unit is refused.
+        column_types: The types of Hive columns, as {"day": "date"} or ["day:date"].
+        skip_bad_files: Leave out damaged Parquet files, and list them under `skipped_files`. Not remembered.
         **options: See JobOptions.
 
     Returns:
@@ -78,7 +102,7 @@ def build_index(
     Raises:
         ConflictError: Another writer holds the index, or published first.
     """
-    spec = index_spec(key_column, time_column, covering, dimensions)
+    spec = index_spec(key_column, time_column, covering, dimensions, epoch_unit, column_types, skip_bad_files)
     return run_job(lib.needle_index_build, index, *data_arguments(data), spec, options=options)
 
 

@@ -11,7 +11,7 @@ from ._calls import Handle, Location, Owned, Report, call_open, struct
 from ._ffi import lib
 from ._jobs import JobOptions, run_job
 from ._resource import live
-from .build import Covering, Names, index_spec
+from .build import Covering, EpochUnit, Names, index_spec
 from .errors import bad_request
 from .store import Store
 
@@ -84,6 +84,7 @@ def index_iceberg(
     time_column: str | None = None,
     covering: Covering = None,
     dimensions: Names = None,
+    epoch_unit: EpochUnit = None,
     **options: Unpack[JobOptions],
 ) -> Report:
     """Creates an index of an Iceberg table, or brings it to the table's snapshot.
@@ -99,7 +100,7 @@ def index_iceberg(
     """
     if isinstance(table, str | os.PathLike):
         table = IcebergTable(table)
-    spec = index_spec(key_column, time_column, covering, dimensions)
+    spec = index_spec(key_column, time_column, covering, dimensions, epoch_unit)
     return run_job(lib.needle_iceberg_index, index, table._options(), spec, options=options)
 
 

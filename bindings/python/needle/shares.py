@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ._calls import Location, Report, call_text, strings
 from ._ffi import lib
 from ._jobs import JobOptions, prepare_job, run_job
-from .build import Covering, Data, Names, data_arguments, index_spec
+from .build import ColumnTypes, Covering, Data, EpochUnit, Names, data_arguments, index_spec
 from .errors import bad_request
 from .iceberg import IcebergTable
 
@@ -47,6 +47,9 @@ def plan(
     time_column: str | None = None,
     covering: Covering = None,
     dimensions: Names = None,
+    epoch_unit: EpochUnit = None,
+    column_types: ColumnTypes = None,
+    skip_bad_files: bool = False,
     shares: int | None = None,
     ranges: int | None = None,
     **options: Unpack[JobOptions],
@@ -58,7 +61,7 @@ def plan(
     bounds = shares or 0, ranges or 0
     if min(bounds) < 0:
         raise bad_request("shares and ranges cannot be negative")
-    spec = index_spec(key_column, time_column, covering, dimensions)
+    spec = index_spec(key_column, time_column, covering, dimensions, epoch_unit, column_types, skip_bad_files)
     if isinstance(data, IcebergTable):
         message = _step(lib.needle_iceberg_plan, index, data._options(), spec, *bounds, options=options)
     else:

@@ -13,7 +13,7 @@ from . import shares as _shares
 from ._calls import Location, Report, listed
 from ._jobs import JobOptions
 from ._spark_types import spark_schema
-from .build import Covering, Data, Names
+from .build import ColumnTypes, Covering, Data, EpochUnit, Names
 from .errors import NeedleError, bad_request, from_code
 from .iceberg import IcebergTable
 from .index import Index
@@ -86,6 +86,9 @@ def build_index(
     time_column: str | None = None,
     covering: Covering = None,
     dimensions: Names = None,
+    epoch_unit: EpochUnit = None,
+    column_types: ColumnTypes = None,
+    skip_bad_files: bool = False,
     shares: int | None = None,
     ranges: int | None = None,
     **options: Unpack[JobOptions],
@@ -111,6 +114,9 @@ def build_index(
         time_column=time_column,
         covering=covering,
         dimensions=dimensions,
+        epoch_unit=epoch_unit,
+        column_types=column_types,
+        skip_bad_files=skip_bad_files,
         shares=shares,
         ranges=ranges,
         **options,

@@ -24,7 +24,7 @@ from ._ffi import ffi, lib
 from ._jobs import Callbacks, Job
 from ._resource import live
 from ._values import _metadata
-from .build import Covering, Data, Names, data_arguments, index_spec
+from .build import ColumnTypes, Covering, Data, EpochUnit, Names, data_arguments, index_spec
 from .errors import bad_request
 from .rows import ArrowSource, new_array, new_schema, stream_of
 from .store import Store
@@ -265,6 +265,9 @@ def prepare(
     index: Location | None = None,
     covering: Covering = None,
     dimensions: Names = None,
+    epoch_unit: EpochUnit = None,
+    column_types: ColumnTypes = None,
+    skip_bad_files: bool = False,
     file_mb: float | None = None,
     temp_dir: Location | None = None,
     **options: Unpack[OutputOptions],
@@ -278,6 +281,7 @@ def prepare(
         time_column: Default: the column named "timestamp", if there is one.
         partition_by: Columns to turn into Hive folders, outermost first.
         index: Also build an index here, in the same pass; `covering` and `dimensions` are build_index()'s.
+        epoch_unit: As in build_index(), as are `column_types` and `skip_bad_files`.
         file_mb: Start another file once one is this large. Default: 1024.
         temp_dir: Where sorting spills. Default: beside a local output, or else the temporary folder.
         **options: See OutputOptions.
@@ -287,7 +291,7 @@ def prepare(
     """
     if index is None and (covering or dimensions):
         raise bad_request("covering and dimensions need an index")
-    spec = index_spec(key_column, time_column, covering, dimensions)
+    spec = index_spec(key_column, time_column, covering, dimensions, epoch_unit, column_types, skip_bad_files)
     folders = listed(partition_by)
     job, c_options = _output(
         "needle_prepare_options",

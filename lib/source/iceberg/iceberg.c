@@ -135,12 +135,38 @@ static needle_status load_metadata(iceberg *self, const needle_iceberg_table *wa
     return NEEDLE_OK;
 }
 
+/* The location that the metadata gives the table, if the metadata was read from a folder outside it; or NULL.
+ */
+static const char *former_location(iceberg *self)
+{
+    const char *location = needle__ice_text(self->catalog.metadata, "location"), *uri;
+    const char *file = self->catalog.label;
+    if (self->catalog.lease || !location || !*location ||
+        needle__ice_uri_kept(&self->arena, location, &uri, NULL) != NEEDLE_OK)
+        return NULL;
+    return strncmp(file, uri, strlen(uri)) == 0 && file[strlen(uri)] == '/' ? NULL : uri;
+}
+
+/* Iceberg's paths are absolute, so a table whose folder was moved still names the files where they were. */
+static needle_status load_files(iceberg *self, needle__bytes memo, needle_error *err)
+{
+    needle_status st = needle__ice_files_load(&self->table, memo, &self->files, err);
+    const char *location = st == NEEDLE_ENOTFOUND || st == NEEDLE_ESTOREACCESS ? former_location(self) : NULL;
+    if (!location)
+        return st;
+    return needle__error_prefix(
+        err, st,
+        "the table seems to have been moved from %s, where its metadata still places its "
+        "files; move it back, or rewrite its paths with rewrite_table_path",
+        location);
+}
+
 static needle_status load(iceberg *self, const needle_iceberg_table *wanted, const needle__ice_job *job,
                           needle_error *err)
 {
     const needle__ice_metadata *table = &self->table.metadata;
     NEEDLE__TRY(load_metadata(self, wanted, job, err));
-    NEEDLE__TRY(needle__ice_files_load(&self->table, job->memo, &self->files, err));
+    NEEDLE__TRY(load_files(self, job->memo, err));
     NEEDLE__TRY(needle__ice_matcher_init(&self->matcher, table, &self->files, err));
     NEEDLE__TRY(
         needle__ice_deletes_open(&self->table, &self->matcher, job->memory_bytes, &self->deletes, err));

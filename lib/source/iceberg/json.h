@@ -54,6 +54,12 @@ static inline needle_status needle__ice_parse(needle__bytes text, json_t **out, 
         return NEEDLE_OK;
     if (json_error_code(&problem) == json_error_premature_end_of_input)
         return needle__fail(err, NEEDLE_ECORRUPT, "its JSON is cut short");
+    if (json_error_code(&problem) == json_error_numeric_overflow)
+        return needle__fail(
+            err, NEEDLE_ECORRUPT,
+            "the number that ends at byte %d is out of range: a snapshot id, like any of Iceberg's "
+            "integers, must fit in 64 bits with a sign",
+            problem.position);
     return needle__fail(err, NEEDLE_ECORRUPT, "it is not valid JSON, at byte %d", problem.position);
 }
 
