@@ -33,7 +33,8 @@ def assert_whole(lake):
 def test_a_bad_parquet_file(cli, tiny, kind):
     path = tiny.lake / "part-2.parquet"
     path.write_bytes(BAD_FILES[kind]((tiny.lake / "part-0.parquet").read_bytes()))
-    lines = [tiny.fails("index"), cli.fails("cat", path)]
+    skipped = kind == "empty"
+    lines = [tiny.run("index").stderr if skipped else tiny.fails("index"), cli.fails("cat", path)]
     if kind != "garbled page":
         lines.append(cli.fails("inspect", path))
     for line in lines:

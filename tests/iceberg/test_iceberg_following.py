@@ -285,3 +285,17 @@ def test_renaming_a_partition_column_scans_nothing(tmp_path, follow):
     table.save()
     assert counts(index.sync()) == (True, 0, 0)
     assert index.rows("a") == [dict(k="a", v=1, q="x")]
+
+
+def test_a_table_that_was_moved_is_called_so(table, cli, tmp_path):
+    table.save()
+    moved = shutil.move(table.folder, tmp_path / "moved")
+    message = cli.fails("iceberg-index", "--table", moved, "--index", tmp_path / "idx", "--key-column", "k")
+    assert f"moved from {table.folder}" in message
+
+
+def test_a_snapshot_id_beyond_64_bits_is_called_so(table, cli, tmp_path):
+    path = Path(table.save())
+    path.write_text(path.read_text().replace(str(table.second), str(2**63 + 5)))
+    message = cli.fails("iceberg-index", "--table", path, "--index", tmp_path / "idx", "--key-column", "k")
+    assert "snapshot id" in message and "64 bits" in message and "not valid JSON" not in message

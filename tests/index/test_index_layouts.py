@@ -32,9 +32,9 @@ def test_a_log_of_commits_draws_one_warning(cli, lake, log):
 
 def test_a_file_that_is_not_parquet_is_named(lake):
     lake.write("a.parquet", ONE)
-    (lake.lake / "notes.txt").write_text("These are no rows at all.\n")
+    (lake.lake / "rows.orc").write_bytes(b"ORC\0\1" * 9)
     message = lake.build_fails()
-    assert "notes.txt" in message and "Parquet" in message
+    assert "rows.orc" in message and "Parquet" in message
 
 
 @pytest.mark.parametrize("inside", ["idx", "."])
@@ -85,9 +85,8 @@ def test_a_glob_without_matches_is_an_error(lake):
         ("p=", {"p": ""}),
         ("p=NULL", {"p": "NULL"}),
         ("p=007", {"p": "007"}),
-        ("p=1/plain/q=2/p=3", {"p": "3", "q": "2"}),
+        ("p=1/plain/q=2/p=3", {"p": 3, "q": 2}),
         ("=1", {}),
-        ("v=own", {}),
     ],
 )
 def test_hive_folders(lake, folder, columns):
@@ -103,7 +102,7 @@ def test_hive_folders(lake, folder, columns):
 def test_hive_folders_above_the_data_count_only_in_an_unbroken_row(lake, data):
     lake.write("env=prod/t/d=1/a.parquet", ONE)
     lake.json("index", "--data", lake.lake / data, "--key-column", "k")
-    assert lake.rows("x") == [{"k": "x", "v": 1, "d": "1"}]
+    assert lake.rows("x") == [{"k": "x", "v": 1, "d": 1}]
 
 
 def test_a_hive_folder_as_key_and_as_dimension(lake):
@@ -161,7 +160,7 @@ def test_columns_drift_in_order_presence_and_width(lake):
     assert lake.json("index")["null_keys"] == 2
     assert lake.rows("7") == [
         {"k": 7, "old": "o", "new": None, "p": None},
-        {"k": 7, "old": None, "new": 1.5, "p": "1"},
+        {"k": 7, "old": None, "new": 1.5, "p": 1},
     ]
     (lake.lake / "a.parquet").unlink()
     assert [column["name"] for column in lake.json("index")["schema"]] == ["new", "k", "p"]

@@ -24,7 +24,7 @@ def random_file(rng):
 
 def check(lake, forgotten, rng):
     shown = "(k IS NULL OR NOT list_contains(?::VARCHAR[], k))"
-    everything = lake.expected(shown, forgotten)
+    everything = [row | {"p": int(row["p"])} for row in lake.expected(shown, forgotten)]
     assert lake.rows("--", *KEYS) == [row for key in KEYS for row in everything if row["k"] == key]
     assert lake.rows("--dimension", "d", "2") == [row for row in everything if row["d"] == 2]
     low, high = sorted(rng.randint(-2100, 2100) for _ in range(2))

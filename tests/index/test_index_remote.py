@@ -117,7 +117,7 @@ def test_a_lake_on_the_store(lake, s3, monkeypatch):
     s3.add("lake/d=1/", b"")
     for data, values in [("", [0, 1]), ("/*/*.parquet", [0]), ("/d=2/b", [1]), ("/d=1/a.parquet", [0])]:
         lake.json("index", "--data", root + data, "--key-column", "k")
-        assert [(row["v"], row["d"]) for row in lake.rows("x")] == [(v, str(v + 1)) for v in values]
+        assert [(row["v"], row["d"]) for row in lake.rows("x")] == [(v, v + 1) for v in values]
     assert "does not exist" in lake.fails("index", "--data", root + "/d=3")
     s3.add("lake/_delta_log/0.json", b"{}")
     for data in ("", "/d=1", "/*/*", "/d=1/*", "*/d=1/*"):
