@@ -1,1 +1,1 @@
-needle_sources(directory.c hive.c sift.c table_folder.c)
+needle_sources(aliases.c commit_log.c directory.c hive.c sift.c table_folder.c)

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "source/aliases.h"
+#include "source/commit_log.h"
 #include "source/table_folder.h"
 #include "store/uri.h"
 
@@ -27,11 +29,12 @@ typedef struct {
     size_t root_size;    /* of the item's part that has no wildcard */
     const char *folder;  /* being listed */
     const char *pattern; /* that names below it must match, or NULL */
+    bool in_log;         /* the folder is a log of commits, and holds no data */
     needle__buf uri;
     const char *cleared; /* the last URI that was found to lie in no table */
     needle__buf tables;  /* that a glob passed: a series of folders, each with its slash */
     size_t last_table;   /* where the last of them starts */
-    bool warned;         /* of a log of commits */
+    needle__buf logs;    /* a series of the URIs of the files in Spark's logs of commits */
 } listing;
 
 static bool ends_with(const char *text, const char *ending)
@@ -108,19 +111,11 @@ static needle_status add_file(listing *l, const char *uri, const needle__identit
     return NEEDLE_OK;
 }
 
-/* Spark's streaming sink and Databricks name a folder's committed files in a log. What failed jobs left lies
- * beside those, but most such folders hold none, so they are not refused. */
-static void warn_of_log(listing *l, const char *name)
+static needle_status note_log(listing *l, const char *uri, needle_error *err)
 {
-    const char *slash = strrchr(name, '/'), *base = slash ? slash + 1 : name;
-    if (l->warned ||
-        !(strstr(name, "_spark_metadata/") || strncmp(base, "_started_", strlen("_started_")) == 0))
-        return;
-    l->warned = true;
-    needle__control_log(l->control, NEEDLE_LOG_WARNING,
-                        "%s/%s is part of Spark's log of commits, which Needle does not read; if failed jobs "
-                        "left files there, remove them, or their rows count too",
-                        l->folder, name);
+    if (needle__commit_log_has(uri))
+        needle__buf_append(&l->logs, uri, strlen(uri) + 1);
+    return needle__buf_status(&l->logs, err);
 }
 
 static needle_status note_table(listing *l, const char *name, needle_error *err)
@@ -147,14 +142,14 @@ static needle_status visit_object(void *context, const char *name, const needle_
     NEEDLE__TRY(l->pattern ? note_table(l, name, err)
                            : needle__table_folder_check_name(l->folder, name, err));
     bool hidden = is_hidden(name);
-    if (hidden && !l->pattern)
-        warn_of_log(l, name);
-    if (hidden || (l->pattern && !matches(l->pattern, name)))
+    if (!hidden && l->pattern && !matches(l->pattern, name))
         return NEEDLE_OK;
     l->uri.size = 0;
     if (!needle__buf_printf(&l->uri, "%s/%s", strcmp(l->folder, "/") == 0 ? "" : l->folder, name))
         return needle__no_memory(err);
     const char *uri = needle__buf_string(&l->uri);
+    if (hidden || l->in_log)
+        return note_log(l, uri, err);
     return is_of_index(uri, l->index_root) ? NEEDLE_OK : add_file(l, uri, identity, err);
 }
 
@@ -184,6 +179,19 @@ static needle_status probe_folder(const char *path, bool *is_folder, needle_erro
     return needle__fail_errno(err, errno, "%s", path);
 }
 
+/* A glob takes no hidden name, but it heeds the logs of commits in the folders that it enters. */
+static needle_status pass_hidden(listing *l, const char *folder, const char *name, needle_error *err)
+{
+    char *path = needle__format("%s/%s", folder[1] ? folder : "", name);
+    if (!path)
+        return needle__no_memory(err);
+    l->in_log = strcmp(name, NEEDLE__SINK_LOG) == 0;
+    needle_status st = l->in_log ? list_folder(l, path, NULL, err) : note_log(l, path, err);
+    l->in_log = false;
+    free(path);
+    return st;
+}
+
 /* Enters only the local folders that match, so that a glob near the top of a disk is quick. */
 static needle_status expand(listing *l, const char *folder, const char *pattern, needle_error *err)
 {
@@ -202,8 +210,11 @@ static needle_status expand(listing *l, const char *folder, const char *pattern,
             break;
         }
         const char *name = item->d_name;
-        if (name[0] == '.' || (name[0] == '_' && !strchr(name, '=')) ||
-            !part_matches(pattern, (size_t)(end - pattern), name, strlen(name)))
+        if (name[0] == '_' && !strchr(name, '=')) {
+            st = pass_hidden(l, folder, name, err);
+            continue;
+        }
+        if (name[0] == '.' || !part_matches(pattern, (size_t)(end - pattern), name, strlen(name)))
             continue;
         char *path = needle__format("%s/%s", folder[1] ? folder : "", name);
         bool is_folder = false;
@@ -361,13 +372,18 @@ needle_status needle__directory_list(needle_store *store, const char *const *dat
             st = NEEDLE_OK;
         free(uri);
     }
+    order_files(&d->source);
+    if (st == NEEDLE_OK)
+        st = needle__commit_log_apply(&d->source, needle__buf_bytes(&l.logs), store, control, err);
+    if (st == NEEDLE_OK)
+        st = needle__aliases_remove(&d->source, err);
     needle__buf_release(&l.uri);
     needle__buf_release(&l.tables);
+    needle__buf_release(&l.logs);
     if (st != NEEDLE_OK) {
         close_directory(&d->source);
         return st;
     }
-    order_files(&d->source);
     *out = &d->source;
     return NEEDLE_OK;
 }

@@ -1,6 +1,7 @@
 """Lakes as they lie: hidden files, globs, Hive folders, tables' folders and schemas that drift."""
 
 import datetime as dt
+import json
 from decimal import Decimal
 
 import pyarrow as pa
@@ -20,14 +21,53 @@ def test_hidden_names_are_judged_below_the_root_only(lake):
     assert lake.values("x") == [1, 1, 1]
 
 
-@pytest.mark.parametrize("log", ["_spark_metadata/", "d=1/_started_"])
-def test_a_log_of_commits_draws_one_warning(cli, lake, log):
-    lake.write("d=1/a.parquet", ONE)
-    command = ["index", "--data", lake.lake, "--index", lake.lake.parent / "idx", "--key-column", "k"]
-    assert "log of commits" not in cli(*command).stderr
-    for number in range(2):
-        lake.write(f"{log}{number}", ONE)
-    assert cli(*command).stderr.count("log of commits") == 1
+def write_batch(lake, name, *files):
+    lines = [
+        json.dumps({"path": f"s3a://elsewhere/{file}", "isDir": False, "action": "add"}) for file in files
+    ]
+    (lake.lake / "_spark_metadata").mkdir(exist_ok=True)
+    (lake.lake / "_spark_metadata" / name).write_text("\n".join(["v1", *lines]))
+
+
+@pytest.mark.parametrize("data", ["", "*/*.parquet", "**"])
+def test_only_the_batches_of_a_streaming_sink_count(lake, data):
+    for v in range(5):
+        lake.write(f"d=1/{v}.parquet", {"k": ["x"], "v": [v]})
+    write_batch(lake, "8", "d=1/0.parquet")  # which retention has since dropped
+    write_batch(lake, "9.compact", "d=1/1.parquet")
+    write_batch(lake, "10", "d=1/2.parquet")
+    write_batch(lake, ".11.tmp", "d=1/3.parquet")
+    assert "left out 3 of" in lake.run("index", "--data", lake.lake / data, "--key-column", "k").stderr
+    assert lake.values("x") == [1, 2]
+    write_batch(lake, "11", "d=1/3.parquet")
+    lake.json("index")
+    assert lake.values("x") == [1, 2, 3]
+    (lake.lake / "_spark_metadata/12").write_text('v1\n{"path": "d=1/4.parq')
+    assert "_spark_metadata/12" in lake.fails("index")
+
+
+@pytest.mark.parametrize("data", ["", "*/*.parquet"])
+def test_only_the_committed_jobs_of_databricks_count(lake, data):
+    jobs = {"overwritten": 1, "committed": 2, "retried": 2, "failed": 3, "old": 4}
+    names = {fate: f"part-0-tid-{job}-{fate}.parquet" for fate, job in jobs.items()}
+    for fate, name in names.items():
+        lake.write(f"d=1/{name}", {"k": ["x"], "v": [fate]})
+    for job in (2, 3):
+        (lake.lake / f"d=1/_started_{job}").touch()
+    commit = {"added": [names["committed"]], "removed": [names["overwritten"]]}
+    (lake.lake / "d=1/_committed_2").write_text(json.dumps(commit))
+    lake.json("index", "--data", lake.lake / data, "--key-column", "k")
+    assert lake.values("x") == ["committed", "old"]
+
+
+def test_a_file_with_two_paths_counts_once(lake):
+    path = lake.write("d=1/a.parquet", ONE)
+    (lake.lake / "current").symlink_to("d=1")
+    (lake.lake / "d=1/0.parquet").symlink_to("a.parquet")
+    (lake.lake / "d=2").symlink_to("d=1")
+    lake.build()
+    assert lake.values("x", column="d") == [1, 2]
+    assert lake.json("query", "x")["covering_values"][0]["file"] == str(path)
 
 
 def test_a_file_that_is_not_parquet_is_named(lake):

@@ -222,3 +222,18 @@ def test_types_that_spark_lacks_become_the_nearest(spark, tmp_path):
     assert tuple(row)[1:] == ([Decimal(2**64 - 1)], 1.5, uuid.UUID(int=1).bytes, "00:00:00.001", fine, None)
     with pytest.raises(needle.BadRequestError, match="1 part"):
         needle.spark.lookup(keys, tmp_path / "index", on=["k", "k"])
+
+
+def test_a_streaming_sink_gives_the_rows_that_spark_reads(spark, tmp_path):
+    out = tmp_path / "out"
+    (tmp_path / "in").mkdir()
+    pq.write_table(pa.table({"k": ["x", "x"], "v": [1, 2], "month": [9, 10]}), tmp_path / "in/a.parquet")
+    rows = spark.readStream.schema("k string, v long, month long").parquet(str(tmp_path / "in"))
+    sink = rows.writeStream.partitionBy("month").option("checkpointLocation", str(tmp_path / "checkpoint"))
+    sink.trigger(availableNow=True).start(str(out)).awaitTermination()
+    pq.write_table(pa.table({"k": ["x"], "v": [3]}), out / "month=9/part-of-a-failed-task.parquet")
+    needle.spark.build_index(spark, out, tmp_path / "idx", key_column="k")
+    with needle.open(tmp_path / "idx") as index:
+        found = sorted(index.lookup("x").to_pylist(), key=lambda row: row["v"])
+    assert found == [row.asDict() for row in spark.read.parquet(str(out)).orderBy("v").collect()]
+    assert [row["v"] for row in found] == [1, 2]
