@@ -75,7 +75,7 @@ ptrdiff_t needle__name_find_sized(const needle__field *parent, const char *name,
 {
     for (size_t i = 0; i < parent->child_count; i++) {
         const char *own = parent->children[i].name;
-        if (strncmp(own, name, size) == 0 && own[size] == '\0')
+        if ((size == 0 || own[0] == name[0]) && strncmp(own, name, size) == 0 && own[size] == '\0')
             return (ptrdiff_t)i;
     }
     return find_only(parent, (needle__bytes){(const uint8_t *)name, size});

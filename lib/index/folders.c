@@ -207,7 +207,7 @@ static bool has_folder_named(const needle__source_file *file, const char *name)
 /* Names that differ only in case are one column, unless one path has both. */
 static bool is_listed(const needle__field *folders, const needle__source_file *file, const char *name)
 {
-    ptrdiff_t at = needle__name_find(folders, name);
+    ptrdiff_t at = folders->child_count > 0 ? needle__name_find(folders, name) : -1;
     if (at < 0)
         return false;
     const char *listed = folders->children[at].name;

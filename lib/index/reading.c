@@ -6,7 +6,7 @@
 #include "column/cast.h"
 #include "column/key.h"
 #include "index/binding.h"
-#include "index/pandas.h"
+#include "parquet/pandas.h"
 #include "parquet/scan.h"
 #include "store/uri.h"
 

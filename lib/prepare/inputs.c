@@ -3,9 +3,9 @@
 #include "base/memory.h"
 #include "column/names.h"
 #include "index/folders.h"
-#include "index/pandas.h"
 #include "index/skipped.h"
 #include "index/union.h"
+#include "parquet/pandas.h"
 #include "store/uri.h"
 
 enum { BATCH_SHARE = 32, SMALLEST_BATCH = 64 << 10 }; /* of the memory budget; in bytes */

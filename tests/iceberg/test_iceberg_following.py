@@ -299,3 +299,15 @@ def test_a_snapshot_id_beyond_64_bits_is_called_so(table, cli, tmp_path):
     path.write_text(path.read_text().replace(str(table.second), str(2**63 + 5)))
     message = cli.fails("iceberg-index", "--table", path, "--index", tmp_path / "idx", "--key-column", "k")
     assert "snapshot id" in message and "64 bits" in message and "not valid JSON" not in message
+
+
+def test_an_integer_time_column_needs_its_unit(follow, tmp_path):
+    table = HandTable(tmp_path / "t")
+    table.commit(table.data("a", [1704067200]))
+    index = follow(table)
+    assert "--epoch-unit s" in index.refuses("--time-column", "v")
+    index.sync("--time-column", "v", "--epoch-unit", "s")
+    table.commit(table.data("a", [1704067200 + 86400]))
+    assert counts(index.sync()) == (True, 1, 0)
+    assert index.rows("a", "--since", "2024-01-02") == [{"k": "a", "v": 1704153600}]
+    assert "epoch-unit" in index.refuses("--epoch-unit", "us")

@@ -240,3 +240,4 @@ def test_keys_that_are_no_column(lake, command):
     assert 'inside the list "events"' in message and "no column" not in message
     message = lake.fails(command, "--data", lake.lake / "b.parquet", "--key-column", "user", *more)
     assert "pandas index" in message and "index=True" in message
+    assert "pandas index" in lake.cli.fails("cat", lake.lake / "b.parquet", "--columns", "user")

@@ -1,4 +1,4 @@
-#include "index/pandas.h"
+#include "parquet/pandas.h"
 
 #include <cjson/cJSON.h>
 

@@ -1,7 +1,7 @@
 /* The index of a pandas DataFrame. One that counts in equal steps is stored in the footer, and in no column.
  */
-#ifndef NEEDLE_INDEX_PANDAS_H
-#define NEEDLE_INDEX_PANDAS_H
+#ifndef NEEDLE_PARQUET_PANDAS_H
+#define NEEDLE_PARQUET_PANDAS_H
 
 #include "parquet/footer.h"
 
