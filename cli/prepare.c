@@ -50,6 +50,7 @@ static void show_prepared(const cJSON *report)
     cli_printf(" in %s s.\n", cli_json_text(cli_json_member(report, "seconds")).data);
     if (strcmp(mode, "interleaved") == 0)
         cli_printf("This layout stores the data twice: once for scans, and once for lookups.\n");
+    cli_show_skipped(report);
     if (cli_json_member(report, "index"))
         cli_show_totals(cli_json_member(report, "index"));
 }
@@ -68,7 +69,7 @@ static int run_prepare(const cli_args *args)
     if (!cli_given(args, "index") && (cli_given(args, "covering") || cli_given(args, "dimension")))
         return cli_usage("--covering and --dimension need --index");
     cli_list data = cli_values(args, "data");
-    needle_index_spec spec = cli_spec(args);
+    needle_index_spec spec = cli_plain_spec(args);
     needle_prepare_options opts = output_options(args);
     needle_error err;
     char *report;
@@ -95,6 +96,7 @@ const cli_command cli_prepare_command = {
             {"data", CLI_SEVERAL, "DIR|URI|GLOB", "Folders, files or patterns to read", .required = true},
             OUTPUT_OPTIONS,
             CLI_OPTIONS_SPEC,
+            CLI_OPTIONS_PLAIN_FILES,
             {"partition-by", CLI_COMMAS, "C[,C]", .help = "Turn these columns into Hive folders"},
             {0},
         },

@@ -407,6 +407,8 @@ components:
       properties:
         num_keys: {type: integer}
         num_entries: {type: integer}
+        counts_exact: {type: boolean, description: 'If false, num_keys and num_entries are upper bounds.'}
+        skipped_files: {type: array, items: {type: object}, description: The damaged files that the last build left out.}
         num_files: {type: integer}
         num_fragments: {type: integer}
         fragments: {type: array, items: {type: string}}

@@ -44,7 +44,7 @@ typedef struct {
  * NEEDLE_EEXISTS if `out` holds anything, and NEEDLE_EINVAL if it overlaps the input. A local `out` appears
  * whole or not at all. On a store it holds an unreadable "UNFINISHED.parquet" until it is whole. `report` may
  * be NULL; it gives `out`, `mode`, `input_files`, `input_bytes`, `rows`, `files`, `bytes`, `spilled_bytes`,
- * `seconds`, and with an index the report of needle_index_build() under `index`.
+ * `skipped_files`, `seconds`, and with an index the report of needle_index_build() under `index`.
  * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_prepare_files(const char *const *data, size_t data_count, const char *out,
                                               const needle_index_spec *spec,

@@ -1,6 +1,7 @@
 #include "column/cast.h"
 
 #include "base/utf8.h"
+#include "column/names.h"
 #include "column/scalar.h"
 #include "column/text.h"
 
@@ -31,8 +32,11 @@ static needle_status refuse(const needle__field *from, const needle__field *to, 
 static ptrdiff_t source_of(const needle__field *from, const needle__field *to, size_t i, needle__match match,
                            bool entries)
 {
-    return to->type != NEEDLE__STRUCT || entries ? (ptrdiff_t)i
-                                                 : needle__field_pair(from, &to->children[i], match);
+    if (to->type != NEEDLE__STRUCT || entries)
+        return (ptrdiff_t)i;
+    if (match == NEEDLE__BY_NAME)
+        return needle__name_counterpart(from, to, i);
+    return needle__field_pair(from, &to->children[i], match);
 }
 
 static needle_status check(const needle__field *from, const needle__field *to, needle__match match,
@@ -176,7 +180,7 @@ static needle_status cast(needle__column *column, const needle__column *from, ne
                           bool entries, needle_error *err)
 {
     const needle__field *to = column->field;
-    if (from->length == 0 || from->field->type == NEEDLE__NULL)
+    if (from->null_count == from->length) /* nulls have any type */
         return needle__column_append_nulls(column, from->length, err);
     if (!entries && needle__field_same(from->field, to, match))
         return needle__column_append_slice(column, from, 0, from->length, err);

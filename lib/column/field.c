@@ -6,22 +6,13 @@
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "column/names.h"
 
 enum { LISTED_NAMES_BYTES = 400 };
 
-static ptrdiff_t find_sized(const needle__field *parent, const char *name, size_t size)
-{
-    for (size_t i = 0; i < parent->child_count; i++) {
-        const char *own = parent->children[i].name;
-        if (strncmp(own, name, size) == 0 && own[size] == '\0')
-            return (ptrdiff_t)i;
-    }
-    return -1;
-}
-
 ptrdiff_t needle__field_find(const needle__field *parent, const char *name)
 {
-    return find_sized(parent, name, strlen(name));
+    return needle__field_pair(parent, &(needle__field){.name = name}, NEEDLE__BY_NAME);
 }
 
 bool needle__field_pairs(const needle__field *a, const needle__field *b, needle__match match)
@@ -40,15 +31,17 @@ ptrdiff_t needle__field_pair(const needle__field *parent, const needle__field *w
     return -1;
 }
 
-/* Tries the longest name first. `deepest` keeps the last struct that the text led into. */
+/* Tries the longest name first. `deepest` keeps the last nested field that the text led into. */
 static bool descend(const needle__field *parent, const char *text, size_t depth, needle__path *out,
                     const needle__field **deepest)
 {
+    if (needle__field_is_nested(parent))
+        *deepest = parent;
     if (parent->type != NEEDLE__STRUCT || depth == NEEDLE__MAX_DEPTH)
         return false;
-    *deepest = parent;
     for (size_t size = strlen(text) + 1; size-- > 0;) {
-        ptrdiff_t at = text[size] == '\0' || text[size] == '.' ? find_sized(parent, text, size) : -1;
+        ptrdiff_t at =
+            text[size] == '\0' || text[size] == '.' ? needle__name_find_sized(parent, text, size) : -1;
         if (at < 0)
             continue;
         out->steps[depth] = (uint32_t)at;
@@ -87,6 +80,12 @@ needle_status needle__field_resolve(const needle__field *root, const char *text,
         return NEEDLE_OK;
     out->field = NULL;
     out->depth = 0;
+    if (deepest->type == NEEDLE__LIST || deepest->type == NEEDLE__MAP)
+        return needle__fail(
+            err, NEEDLE_EINVAL,
+            "\"%s\" lies inside the %s \"%s\", where a row has any number of values; only a column "
+            "or a field of a struct can be named",
+            text, deepest->type == NEEDLE__LIST ? "list" : "map", deepest->name);
     return missing(deepest, deepest == root ? NULL : deepest->name, text, err);
 }
 

@@ -75,7 +75,8 @@ typedef struct {
     uint32_t steps[NEEDLE__MAX_DEPTH];
 } needle__path;
 
-/* Resolves "a" or "a.b"; a name that itself holds dots wins. NEEDLE_EINVAL lists the columns that exist. */
+/* Resolves "a" or "a.b"; a name that itself holds dots wins. Letter case counts as in names.h. NEEDLE_EINVAL
+ * lists the columns that exist. */
 needle_status needle__field_resolve(const needle__field *root, const char *text, needle__path *out,
                                     needle_error *err);
 
@@ -100,6 +101,13 @@ bool needle__field_common(const needle__field *a, const needle__field *b, needle
  * last, and one that either side lacks becomes nullable. NEEDLE_EINVAL names a column with no common type. */
 needle_status needle__field_unify(needle__arena *arena, needle__field *into, const needle__field *other,
                                   needle_error *err);
+
+/* Like needle__field_unify(), but only adds fields and types those of type null. Types never clash. */
+needle_status needle__field_complete(needle__arena *arena, needle__field *into, const needle__field *other,
+                                     needle_error *err);
+
+/* Gives `field` the type of `type`, whose children it then shares. */
+void needle__field_retype(needle__field *field, const needle__field *type);
 
 /* Appends the type's name, such as "decimal(9,2)", "timestamp_ms" or "list<utf8>". */
 void needle__field_describe(const needle__field *field, needle__buf *out);

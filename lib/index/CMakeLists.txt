@@ -4,3 +4,4 @@ needle_sources(
   postings_read.c postings_write.c probe.c publish.c reading.c registry.c rivals.c schema.c
   settings.c shares.c snapshot.c state.c stats.c tally.c update.c verify.c)
 needle_sources(iceberg.c)
+needle_sources(folders.c null_columns.c skipped.c survey.c union.c)

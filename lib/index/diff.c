@@ -3,7 +3,6 @@
 #include "base/system.h"
 #include "index/binding.h"
 #include "index/change.h"
-#include "parquet/scan.h"
 
 static bool same_text(const char *a, const char *b)
 {
@@ -145,7 +144,7 @@ static needle_status compare_file(comparison *c, const needle__source_file *file
     bool keep = false, for_aggregates = false;
     if (known) {
         NEEDLE__TRY(needle__file_is_current(&known->entry, file, &keep, err));
-        keep = keep && !was_restored(c, &known->entry);
+        keep = keep && !u->rescan && !was_restored(c, &known->entry);
         if (keep)
             NEEDLE__TRY(has_current_ids(u, file, known, &keep, err));
         /* Aggregates leave deleted rows out. */
@@ -226,47 +225,6 @@ static void spare_untouched(const comparison *c)
     diff->scan_count = kept;
 }
 
-/* Clears the flag of each column that the file has. */
-static needle_status find_columns(const needle__update *u, const needle__source_file *file, bool *missing,
-                                  size_t *missing_count, needle_error *lacking, needle_error *err)
-{
-    needle__scan *scan;
-    NEEDLE__TRY(needle__scan_open(u->job.store, file->uri, &file->identity, &u->job.control, &scan, err));
-    const needle__field *root = &needle__scan_schema(scan)->root;
-    for (size_t i = u->next.settings.column_count; i-- > 0;) {
-        const needle__indexed_column *column = &u->next.settings.columns[i];
-        needle__path path;
-        if (!missing[i])
-            continue;
-        missing[i] = needle__field_resolve(root, column->name, &path, NULL) != NEEDLE_OK &&
-                     !needle__values_find(file->values, file->value_count,
-                                          &(needle__field){.name = column->name}, NEEDLE__BY_NAME);
-        if (missing[i])
-            needle__error_add_prefix(lacking, needle__settings_missing(column, root, lacking), "%s",
-                                     file->uri);
-        *missing_count -= !missing[i];
-    }
-    needle__scan_close(scan);
-    return NEEDLE_OK;
-}
-
-/* A column other than a key may be missing from some files. Footers tell, before hours of scanning, whether
- * it is missing from all. */
-static needle_status check_columns(needle__update *u, const needle__source *source, needle_error *err)
-{
-    const needle__settings *settings = &u->next.settings;
-    bool *missing = needle__arena_alloc(&u->arena, settings->column_count, sizeof *missing);
-    if (!missing)
-        return needle__no_memory(err);
-    size_t count = 0;
-    for (size_t i = settings->spec.key_column_count; i < settings->column_count; i++)
-        count += missing[i] = !settings->columns[i].implied;
-    needle_error lacking = {0};
-    for (size_t i = 0; count > 0 && i < source->file_count; i++)
-        NEEDLE__TRY(find_columns(u, &source->files[i], missing, &count, &lacking, err));
-    return count == 0 ? NEEDLE_OK : needle__fail(err, NEEDLE_EINVAL, "%s", lacking.message);
-}
-
 needle_status needle__update_diff(needle__update *u, needle__source *source, needle__diff *out,
                                   needle_error *err)
 {
@@ -280,8 +238,6 @@ needle_status needle__update_diff(needle__update *u, needle__source *source, nee
         return needle__no_memory(err);
     NEEDLE__TRY(needle__update_draft(u, u->base ? &u->base->state : NULL, err));
     NEEDLE__TRY(adopt(u, source, &out->changed, err));
-    if (!u->base && !source->schema)
-        NEEDLE__TRY(check_columns(u, source, err));
 
     needle__live_file *known;
     size_t known_count;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "column/names.h"
 #include "index/covering.h"
 #include "index/probe.h"
 
@@ -38,7 +39,7 @@ static needle_status fetch_files(const finder *f, const needle__found_list *foun
     return needle__wave_finish(&wave, st, f->control, err);
 }
 
-/* A file's own column wins over a partition value. */
+/* A Hive folder outranks a file's own column, but a table's partition value does not. */
 static needle_status set_constants(const finder *f, needle__bytes values, needle__hit *hit, needle_error *err)
 {
     const needle__table *table = &f->snapshot->table;
@@ -53,8 +54,11 @@ static needle_status set_constants(const finder *f, needle__bytes values, needle
         return needle__no_memory(err);
     while (needle__values_next(&values, &value)) {
         needle__field wanted = {.name = value.name, .id = value.id, .has_id = true};
-        ptrdiff_t column = needle__field_pair(table->schema, &wanted, table->match);
-        if (column >= 0 && needle__field_pair(&hit->file.schema->root, &wanted, table->match) < 0)
+        bool outranks = table->match == NEEDLE__BY_NAME && !f->snapshot->registry.settings.exact;
+        ptrdiff_t column = outranks ? needle__name_find(table->schema, value.name)
+                                    : needle__field_pair(table->schema, &wanted, table->match);
+        if (column >= 0 &&
+            (outranks || needle__field_pair(&hit->file.schema->root, &wanted, table->match) < 0))
             constants[hit->constant_count++] = (needle__constant){(size_t)column, value.text};
     }
     hit->constants = constants;

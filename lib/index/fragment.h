@@ -21,7 +21,9 @@ enum {
 enum {
     NEEDLE__FILE_PRESENT = 1, /* only a checkpoint has records without it, for files that were not finished */
     NEEDLE__FILE_NULL_TIMES = 2,
-    NEEDLE__FILE_MAPPED_IDS = 4 /* its field ids come from the name mapping of a table */
+    NEEDLE__FILE_MAPPED_IDS = 4,   /* its field ids come from the name mapping of a table */
+    NEEDLE__FILE_NULL_COLUMNS = 8, /* some leaf holds only nulls */
+    NEEDLE__FILE_SKIPPED = 16      /* it could not be read; see skipped.h */
 };
 
 /* As stored. `names` and `map` count from the start of their sections. */

@@ -91,6 +91,8 @@ static needle_status read_table(needle__snapshot *s, const needle__control *cont
                                .time = time->field && needle__time_unit_ns(time->field) ? time : NULL,
                                .dimensions = dimensions,
                                .dimension_count = dimension_count};
+    if (s->table.time)
+        s->table.time_unit_ns = needle__settings_time_unit_ns(settings, time->field);
     if (by_id)
         s->table.access_advice =
             "lookups do not ask an Iceberg catalog for credentials: set the store's endpoint "

@@ -18,7 +18,8 @@ typedef struct {
     bool sorted;
 } needle__dimension;
 
-/* The value of a top-level column in all rows of a file that does not store it, as in a Hive folder. */
+/* The value of a top-level column in all rows of a file, as a Hive folder gives it. It outranks the file's
+ * own. */
 typedef struct {
     size_t column;    /* its position in the table's schema */
     needle_text text; /* `data` is NULL for a null */
@@ -31,6 +32,7 @@ typedef struct {
     const needle__path *keys;
     size_t key_count;
     const needle__path *time; /* NULL: none */
+    int64_t time_unit_ns;     /* 0: as needle__time_unit_ns() says */
     const needle__dimension *dimensions;
     size_t dimension_count;
     const char *as_of;              /* a JSON value */

@@ -1,6 +1,7 @@
 /* The figures and settings of an index, as JSON. */
 #include "base/json.h"
 #include "index/census.h"
+#include "index/skipped.h"
 
 /* The most entries that are passed over to count keys exactly: a few seconds' work. */
 enum { LOCAL_ENTRIES = 30000000, REMOTE_ENTRIES = 5000000 };
@@ -31,6 +32,7 @@ static void write_settings(const needle__snapshot *s, needle__buf *out)
         write_column(s, "time_column", table->time, false, out);
     else
         needle__json_text(out, "time_column", NULL);
+    needle__json_text(out, "epoch_unit", s->registry.settings.spec.epoch_unit);
     needle__json_text(out, "covering", s->registry.settings.spec.covering);
     needle__json_open(out, "dimensions", '[');
     for (size_t i = 0; i < table->dimension_count; i++) {
@@ -91,6 +93,7 @@ needle_status needle__snapshot_stats(needle__snapshot *s, uint64_t most_entries,
                       needle__object_section(&s->state.object, NEEDLE__SECTION_FORGOTTEN, 0).count);
     write_fragments(s, out);
     needle__json_uint(out, "lake_bytes", totals->bytes);
+    NEEDLE__TRY(needle__skipped_report(s, out, control, err));
     needle__json_next(out, "as_of");
     needle__buf_text(out, s->table.as_of);
     write_settings(s, out);

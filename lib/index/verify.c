@@ -207,6 +207,7 @@ needle_status needle_index_verify(needle_index *index, uint32_t flags, const nee
     NEEDLE__TRY(needle__control_init(&v.control, hooks, 0, err));
     v.snapshot = needle__snapshot_acquire(index);
     v.recipe.settings = &v.snapshot->registry.settings;
+    v.recipe.folders = v.snapshot->table.schema;
     v.recipe.table = v.snapshot->registry.table_id ? v.snapshot->table.schema : NULL;
     needle_status st = verify(&v, flags & NEEDLE_VERIFY_DEEP, err);
     if (st == NEEDLE_OK) {

@@ -4,6 +4,8 @@ needle_sources(
   verify.c walk.c window.c)
 needle_requires(libzstd liblz4 libdeflate libbrotlidec)
 
+needle_sources(pandas.c)
+
 if(NEEDLE_WITH_WRITER)
   add_subdirectory(write)
 endif()

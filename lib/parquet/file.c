@@ -5,7 +5,9 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "column/arrow.h"
+#include "column/names.h"
 #include "parquet/format.h"
+#include "parquet/pandas.h"
 #include "parquet/scan.h"
 
 typedef struct {
@@ -48,10 +50,12 @@ static needle_status select_columns(open_file *file, needle_error *err)
     size_t *columns = needle__calloc(count, sizeof *columns);
     needle_status st = columns ? NEEDLE_OK : needle__no_memory(err);
     for (size_t i = 0; i < count && st == NEEDLE_OK; i++) {
-        ptrdiff_t found = named ? needle__field_find(root, file->options.columns[i]) : (ptrdiff_t)i;
+        ptrdiff_t found = named ? needle__name_find(root, file->options.columns[i]) : (ptrdiff_t)i;
         columns[i] = (size_t)found;
         if (found < 0) {
-            st = needle__field_missing(root, file->options.columns[i], err);
+            st = needle__pandas_check(needle__scan_footer(file->scan), file->options.columns[i], err);
+            if (st == NEEDLE_OK)
+                st = needle__field_missing(root, file->options.columns[i], err);
             needle__error_add_prefix(err, st, "%s", file->uri);
         }
     }

@@ -26,6 +26,10 @@ typedef struct {
     needle__file_options file;
     const char *arrow_entry[2]; /* its name and value, if the inputs share one */
 
+    needle__field declared; /* has a child for each of the spec's column_types */
+    needle__field folders;  /* has a child for each Hive column of the input and, once bound, of the output */
+    needle__buf skipped;    /* damaged inputs, as JSON items */
+
     size_t budget; /* as asked for; opts.memory_bytes is what is left after fixed costs */
     bool warned_of_memory;
 
@@ -35,11 +39,12 @@ typedef struct {
     uint64_t files, bytes, spilled_bytes;
 } needle__prepare_job;
 
+/* Checks the names in the spec and the options, and parses the declared types. */
+needle_status needle__prepare_check_names(needle__prepare_job *job, needle_error *err);
+
 /* Sets the sort order and the files' schema from that of the input, which must outlive the job. A key or time
- * column may instead be one of the Hive `folders`, since those never vary within a file. */
-needle_status needle__prepare_bind(needle__prepare_job *job, const needle__field *schema,
-                                   const needle__partition_value *folders, size_t folder_count,
-                                   needle_error *err);
+ * column may instead be one of the job's `folders`, since those never vary within a file. */
+needle_status needle__prepare_bind(needle__prepare_job *job, const needle__field *schema, needle_error *err);
 
 /* Sorts all of `rows`, and writes them below `folder`: "" or a relative path that ends in a slash. */
 needle_status needle__prepare_folder(needle__prepare_job *job, const char *folder,

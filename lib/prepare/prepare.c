@@ -7,6 +7,7 @@
 #include "prepare/job.h"
 #include "prepare/overlap.h"
 #include "source/directory.h"
+#include "source/sift.h"
 
 enum { DEFAULT_MEMORY = 1 << 30, DEFAULT_FILE_BYTES = 1 << 30 };
 enum { FIXED_COST = 12 << 20 }; /* code and buffers that no budget shrinks */
@@ -22,6 +23,7 @@ static needle_status load(needle__prepare_job *job, const char *out, const needl
     NEEDLE__TRY(NEEDLE__OPTIONS(o, opts, err));
     if (!out || job->spec.key_column_count == 0)
         return needle__fail(err, NEEDLE_EINVAL, "prepare needs an output and a key column");
+    NEEDLE__TRY(needle__prepare_check_names(job, err));
     NEEDLE__TRY(
         needle__part_settings(o->mode ? o->mode : "zstd-frames", o->codec, o->level, &job->file, err));
     NEEDLE__TRY(needle__control_init(&job->control, o->hooks, 0, err));
@@ -60,7 +62,9 @@ static needle_status open_outputs(needle__prepare_job *job, needle_error *err)
                                   .hooks = job->opts.hooks,
                                   .memory_bytes = job->opts.memory_bytes / 8 * INDEX_SHARE + 1,
                                   .threads = job->opts.threads};
-    return needle__update_open(job->index_root, &spec, &options, &job->update, err);
+    NEEDLE__TRY(needle__update_open(job->index_root, &spec, &options, &job->update, err));
+    needle__update_set_folders(job->update, &job->folders);
+    return NEEDLE_OK;
 }
 
 static needle_status describe(const needle__prepare_job *job, uint64_t started_ns, const char *index,
@@ -76,6 +80,9 @@ static needle_status describe(const needle__prepare_job *job, uint64_t started_n
     needle__json_uint(&out, "files", job->files);
     needle__json_uint(&out, "bytes", job->bytes);
     needle__json_uint(&out, "spilled_bytes", job->spilled_bytes);
+    needle__json_open(&out, "skipped_files", '[');
+    needle__buf_append(&out, job->skipped.data, job->skipped.size);
+    needle__json_close(&out, ']');
     needle__json_thousandths(&out, "seconds", (needle__monotonic_ns() - started_ns) / 1000000);
     if (index) {
         needle__json_next(&out, "index");
@@ -103,6 +110,7 @@ static void release(needle__prepare_job *job)
     needle__target_close(&job->target);
     needle_store_close(job->store);
     needle__arena_release(&job->arena);
+    needle__buf_release(&job->skipped);
     free(job->out);
     free(job->index_root);
 }
@@ -124,7 +132,7 @@ static needle_status list_input(needle__prepare_job *job, const char *const *dat
     NEEDLE__TRY(needle__directory_open(job->store, data, count, job->index_root, &job->control, source, err));
     if ((*source)->file_count == 0)
         return needle__fail(err, NEEDLE_ENOTFOUND, "%s holds no Parquet files", data[0]);
-    return NEEDLE_OK;
+    return needle__sift(*source, NULL, job->store, &job->control, err);
 }
 
 needle_status needle_prepare_files(const char *const *data, size_t data_count, const char *out,
@@ -163,7 +171,7 @@ needle_status needle_prepare_arrow(struct ArrowArrayStream *rows, const char *ou
     NEEDLE__TRY(needle__arrow_import_stream(rows, &batches, err));
     needle_status st = load(&job, out, spec, opts, err);
     if (st == NEEDLE_OK)
-        st = needle__prepare_bind(&job, batches.schema, NULL, 0, err);
+        st = needle__prepare_bind(&job, batches.schema, err);
     if (st == NEEDLE_OK)
         st = open_outputs(&job, err);
     if (st == NEEDLE_OK)

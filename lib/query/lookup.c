@@ -19,6 +19,12 @@ static needle_status find_dimension(const needle__table *table, const char *name
         if (strcmp((*out)->name, name) == 0)
             return NEEDLE_OK;
     }
+    needle__path path; /* files may spell the column in another case */
+    (void)needle__field_resolve(table->schema, name, &path, NULL);
+    for (*out = table->dimensions; *out < table->dimensions + table->dimension_count; ++*out) {
+        if ((*out)->path.field == path.field)
+            return NEEDLE_OK;
+    }
     needle__buf names = {0};
     for (size_t i = 0; i < table->dimension_count; i++)
         needle__buf_printf(&names, "%s%s", i ? ", " : "", table->dimensions[i].name);

@@ -66,7 +66,8 @@ static needle_status read_time_options(needle_query *q, needle_error *err)
         return needle__fail(err, NEEDLE_EINVAL,
                             "time bounds and ordering need a time column, and this table has none; one is "
                             "named when the index or table is created");
-    q->unit_ns = needle__time_unit_ns(q->provider.table->time->field);
+    const needle__table *table = q->provider.table;
+    q->unit_ns = table->time_unit_ns ? table->time_unit_ns : needle__time_unit_ns(table->time->field);
     q->until_ns = (__int128)1 << 120;
     q->since_ns = -q->until_ns;
     if (o->since)

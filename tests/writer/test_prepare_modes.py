@@ -220,15 +220,15 @@ def test_keeps_hive_folders_and_merges_their_files(cli, tmp_path):
         "prepare", "--data", lake, "--out", out, "--key-column", "id", "--index", tmp_path / "idx"
     )
 
-    folders = ["c=/d=1", "c=__HIVE_DEFAULT_PARTITION__/d=a b+", "c=a%2Fb/d=1"]
+    folders = ["c=__HIVE_DEFAULT_PARTITION__/d=a b+", "c=a%2Fb/d=1"]
     assert files_of(out) == ["_SUCCESS", *(f"{folder}/part-00000.parquet" for folder in folders)]
     assert (report["input_files"], report["rows"], report["files"], report["index"]["num_keys"]) == (
         4,
         4,
-        3,
+        2,
         3,
     )
-    merged = read_pyarrow(out / folders[2] / "part-00000.parquet")
+    merged = read_pyarrow(out / folders[1] / "part-00000.parquet")
     assert merged.to_pydict() == {"id": [1, 2, 3], "a": ["y", None, "x"], "b": [None, 0.5, None]}
     rows = cli.json("query", "1", "--index", tmp_path / "idx")["rows"]
     assert [(row["a"], row["c"], row["d"]) for row in rows] == [("z", None, "a b+"), ("y", "a/b", "1")]
@@ -276,7 +276,7 @@ def test_an_empty_folder_takes_no_partition_s_place(tmp_path):
     save(table.slice(0, 0), tmp_path / "lake/b=1/empty.parquet")
     needle.prepare(tmp_path / "lake", tmp_path / "out", key_column="id", partition_by="b")
     assert read_pyarrow(tmp_path / "out/b=1/part-00000.parquet").to_pydict() == {"id": [1]}
-    assert "b=1/b=__HIVE_DEFAULT_PARTITION__/part-00000.parquet" in files_of(tmp_path / "out")
+    assert files_of(tmp_path / "out") == ["_SUCCESS", "b=1/part-00000.parquet"]
 
 
 def arrow_only_types(rows):
