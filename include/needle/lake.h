@@ -37,6 +37,27 @@ NEEDLE_API needle_status needle_lake_open(const char *location, const needle_lak
 /* Ownership: takes `lake`. Threads: any, once no other call uses it. */
 NEEDLE_API void needle_lake_close(needle_lake *lake);
 
+enum {
+    NEEDLE_TAKE_OVER_ALLOW_MISSING = 1 /* go ahead though the store lacks live parts */
+};
+
+typedef struct {
+    size_t struct_size;
+    needle_store *store;
+    uint64_t flags; /* NEEDLE_TAKE_OVER_* */
+} needle_take_over_options;
+
+/* A store is owned by one catalog. Through a copy of that catalog, or one restored from an older backup,
+ * every write and every deletion fails with NEEDLE_ESTOREACCESS. This makes the catalog at `location` the
+ * owner, and every other can then only read. `store_uri` is where the store has been moved or copied to, or
+ * NULL if it has not; after a move, open handles fail with NEEDLE_ESTALE. Fails with NEEDLE_ENOTFOUND if the
+ * store lacks a live part, and NEEDLE_EEXISTS if it is another lake's. `report` may be NULL; it gives `id`,
+ * `store`, `seq`, `parts`, `parts_missing`, `parts_unknown` and `commits_lost`. Ownership: the caller frees
+ * *report. Threads: any. */
+NEEDLE_API needle_status needle_lake_take_over(const char *location, const char *store_uri,
+                                               const needle_take_over_options *opts, char **report,
+                                               needle_error *err);
+
 /* Checks that the catalog and the store answer.
  * Ownership: borrows only. Threads: any. */
 NEEDLE_API needle_status needle_lake_ping(needle_lake *lake, uint64_t timeout_ms, needle_error *err);

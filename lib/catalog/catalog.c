@@ -1,11 +1,13 @@
 /* Making, opening and closing a catalog. */
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "catalog/fence.h"
 #include "catalog/forks.h"
 
 static bool is_postgres(const char *location)
@@ -23,11 +25,13 @@ static bool is_other_address(const char *location)
 }
 
 /* The caller closes *out, also after a failure. */
-static needle_status locate(const char *location, needle__catalog **out, needle_error *err)
+static needle_status locate(const char *location, needle_store *objects, needle__catalog **out,
+                            needle_error *err)
 {
     needle__catalog *catalog = *out = needle__calloc(1, sizeof *catalog);
     if (!catalog)
         return needle__no_memory(err);
+    catalog->objects = objects;
     catalog->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     catalog->freed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     if (!is_postgres(location)) {
@@ -45,7 +49,7 @@ static needle_status locate(const char *location, needle__catalog **out, needle_
 
 static needle_status map_begun(needle__catalog *catalog, needle_error *err)
 {
-    char *path = needle__format("%s/catalog.head", catalog->folder);
+    char *path = needle__format("%s/" NEEDLE__HEAD_FILE, catalog->folder);
     if (!path)
         return needle__no_memory(err);
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
@@ -64,28 +68,70 @@ static needle_status map_begun(needle__catalog *catalog, needle_error *err)
     return NEEDLE_OK;
 }
 
-/* A store of "" is the folder's own, which moves with it. */
+const char *needle__path_below(const char *folder, const char *path)
+{
+    size_t size = strlen(folder);
+    return strncmp(path, folder, size) == 0 && path[size] == '/' ? path + size + 1 : NULL;
+}
+
+#define USUAL_STORE "data" /* spelled "" */
+
+const char *needle__catalog_spell_store(const needle__catalog *catalog, const char *store)
+{
+    const char *inside = catalog->folder ? needle__path_below(catalog->folder, store) : NULL;
+    if (!inside)
+        return store;
+    return strcmp(inside, USUAL_STORE) == 0 ? "" : inside;
+}
+
+static bool is_relative(const char *spelled)
+{
+    return !needle__uri_is_local(spelled) && !strstr(spelled, "://");
+}
+
+needle_status needle__catalog_check_current(const needle__catalog *catalog, needle__db_value version,
+                                            needle__db_value store, needle_error *err)
+{
+    if (version.number > needle__catalog_newest_version())
+        return needle__fail(err, NEEDLE_EVERSION,
+                            "the catalog has been upgraded to version %" PRId64 "; upgrade Needle",
+                            version.number);
+    const char *spelled = needle__db_string(store);
+    if (!spelled || (strcmp(spelled, catalog->store) != 0 &&
+                     strcmp(spelled, needle__catalog_spell_store(catalog, catalog->store)) != 0))
+        return needle__fail(err, NEEDLE_ESTALE, "the lake's store has moved from %s; open the lake again",
+                            catalog->store);
+    return NEEDLE_OK;
+}
+
 static needle_status read_identity(void *context, const needle__db_value *row, needle_error *err)
 {
     needle__catalog *catalog = context;
     const char *id = needle__db_string(row[0]), *store = needle__db_string(row[1]);
-    if (!id || !store || (!*store && !catalog->folder))
+    if (!id || !store || (is_relative(store) && !catalog->folder))
         return needle__fail(err, NEEDLE_ECORRUPT, "the catalog names no store");
     free(catalog->id);
     free(catalog->store);
     catalog->id = needle__strdup(id);
-    catalog->store = *store ? needle__strdup(store) : needle__format("%s/data", catalog->folder);
+    if (is_relative(store))
+        catalog->store = needle__format("%s/%s", catalog->folder, *store ? store : USUAL_STORE);
+    else
+        catalog->store = needle__strdup(store);
     return catalog->id && catalog->store ? NEEDLE_OK : needle__no_memory(err);
 }
 
-static needle_status identify(needle__catalog *catalog, const needle__control *control, needle_error *err)
+static needle_status query_identity(void *context, needle__db *db, needle_error *err)
 {
     needle__statement statement = {
-        .sql = "SELECT id, store FROM needle_lake", .row = read_identity, .context = catalog};
-    NEEDLE__TRY(needle__catalog_run(catalog, NEEDLE__ONE_STATEMENT, &statement, NULL, control, err));
-    if (!catalog->id)
-        return needle__fail(err, NEEDLE_ECORRUPT, "the catalog names no store");
-    return catalog->folder ? map_begun(catalog, err) : NEEDLE_OK;
+        .sql = "SELECT id, store FROM needle_lake", .row = read_identity, .context = context};
+    NEEDLE__TRY(db->run(db, &statement, err));
+    return db->rows > 0 ? NEEDLE_OK : needle__fail(err, NEEDLE_ECORRUPT, "the catalog names no store");
+}
+
+needle_status needle__catalog_identify(needle__catalog *catalog, needle_error *err)
+{
+    NEEDLE__TRY(needle__catalog_transact(catalog, NEEDLE__ONE_STATEMENT, query_identity, catalog, NULL, err));
+    return catalog->folder && !catalog->begun ? map_begun(catalog, err) : NEEDLE_OK;
 }
 
 static needle_status read_version(void *context, needle__db *db, needle_error *err)
@@ -107,9 +153,13 @@ static needle_status open_existing(needle__catalog *catalog, needle_error *err)
     if (version == 0)
         return needle__fail(err, NEEDLE_ENOTFOUND, "%s holds no lake; make one with `needle init`",
                             catalog->folder ? catalog->folder : "that Postgres database");
-    if (version < needle__catalog_newest_version())
-        NEEDLE__TRY(needle__catalog_transact(catalog, NEEDLE__WRITING, upgrade, NULL, NULL, err));
-    return identify(catalog, NULL, err);
+    if (version < needle__catalog_newest_version()) {
+        needle_status st =
+            needle__catalog_transact(catalog, NEEDLE__WRITING_UNFENCED, upgrade, NULL, NULL, err);
+        if (st != NEEDLE_OK)
+            return needle__error_prefix(err, st, "upgrading the catalog from version %" PRId64, version);
+    }
+    return needle__catalog_identify(catalog, err);
 }
 
 static needle_status hand_over(needle__catalog *catalog, needle_status st, needle__catalog **out)
@@ -120,37 +170,33 @@ static needle_status hand_over(needle__catalog *catalog, needle_status st, needl
     return st;
 }
 
-needle_status needle__catalog_open(const char *location, needle__catalog **out, needle_error *err)
+needle_status needle__catalog_open(const char *location, needle_store *objects, needle__catalog **out,
+                                   needle_error *err)
 {
     needle__catalog *catalog;
-    needle_status st = locate(location, &catalog, err);
+    needle_status st = locate(location, objects, &catalog, err);
     return hand_over(catalog, st == NEEDLE_OK ? open_existing(catalog, err) : st, out);
 }
 
 typedef struct {
-    const needle__catalog *catalog;
-    const needle__catalog_founding *founding;
+    needle__catalog *catalog;
+    const char *store;
     char id[NEEDLE__COMMIT_ID_SIZE];
 } founder;
 
 static needle_status found(void *context, needle__db *db, needle_error *err)
 {
     const founder *f = context;
-    const char *store = f->founding->store;
+    const char *store = f->store ? needle__catalog_spell_store(f->catalog, f->store) : "";
     NEEDLE__TRY(needle__catalog_migrate(db, err));
     NEEDLE__TRY(needle__db_exec(db, err, "UPDATE needle_lake SET id = $1, store = $2 WHERE id IS NULL",
-                                needle__db_text(f->id), needle__db_text(store ? store : "")));
+                                needle__db_text(f->id), needle__db_text(store)));
     if (db->rows == 0)
         return NEEDLE_OK;
-    if (store)
-        return f->founding->claim(f->founding->context, store, f->id, err);
-    if (!f->catalog->folder)
+    if (!f->store && !f->catalog->folder)
         return needle__fail(err, NEEDLE_EINVAL, "a lake on Postgres needs a store for its data");
-    char *own = needle__format("%s/data", f->catalog->folder);
-    needle_status st =
-        own ? f->founding->claim(f->founding->context, own, f->id, err) : needle__no_memory(err);
-    free(own);
-    return st;
+    NEEDLE__TRY(query_identity(f->catalog, db, err));
+    return needle__fence_claim(f->catalog, db, err);
 }
 
 static needle_status make_folders(char *path, needle_error *err)
@@ -169,35 +215,35 @@ static needle_status make_folders(char *path, needle_error *err)
     return NEEDLE_OK;
 }
 
-static needle_status create(needle__catalog *catalog, const needle__catalog_founding *founding, bool *created,
-                            needle_error *err)
+static needle_status create(needle__catalog *catalog, const char *store, bool *created, needle_error *err)
 {
-    founder f = {catalog, founding, ""};
+    founder f = {catalog, store, ""};
     catalog->creating = true;
     NEEDLE__TRY(needle__commit_random_id(f.id, err));
     if (catalog->folder)
         NEEDLE__TRY(make_folders(catalog->folder, err));
-    NEEDLE__TRY(needle__catalog_transact(catalog, NEEDLE__WRITING, found, &f, NULL, err));
-    NEEDLE__TRY(identify(catalog, NULL, err));
+    NEEDLE__TRY(needle__catalog_transact(catalog, NEEDLE__WRITING_UNFENCED, found, &f, NULL, err));
+    NEEDLE__TRY(needle__catalog_identify(catalog, err));
     *created = strcmp(catalog->id, f.id) == 0;
-    if (founding->store && strcmp(founding->store, catalog->store) != 0)
+    if (store && strcmp(store, catalog->store) != 0)
         return needle__fail(err, NEEDLE_EEXISTS, "the lake exists, and its store is %s, not %s",
-                            catalog->store, founding->store);
+                            catalog->store, store);
     return NEEDLE_OK;
 }
 
-needle_status needle__catalog_create(const char *location, const needle__catalog_founding *founding,
+needle_status needle__catalog_create(const char *location, needle_store *objects, const char *store,
                                      bool *created, needle__catalog **out, needle_error *err)
 {
     needle__catalog *catalog;
-    needle_status st = locate(location, &catalog, err);
-    return hand_over(catalog, st == NEEDLE_OK ? create(catalog, founding, created, err) : st, out);
+    needle_status st = locate(location, objects, &catalog, err);
+    return hand_over(catalog, st == NEEDLE_OK ? create(catalog, store, created, err) : st, out);
 }
 
 void needle__catalog_close(needle__catalog *catalog)
 {
     if (!catalog)
         return;
+    needle__fence_flush(catalog);
     needle__forks_forget(catalog);
     if (catalog->begun)
         munmap((void *)catalog->begun, sizeof(uint64_t));

@@ -114,20 +114,29 @@ needle_status needle__commit_random_id(char *out, needle_error *err);
 needle_status needle__catalog_landed(needle__catalog *catalog, int64_t table_id, const char *id,
                                      uint64_t *seq, const needle__control *control, needle_error *err);
 
-/* `location` is a folder, or a postgres:// or postgresql:// URI. */
-needle_status needle__catalog_open(const char *location, needle__catalog **out, needle_error *err);
+/* `location` is a folder, or a postgres:// or postgresql:// URI. `objects` reaches the lake's store, and must
+ * outlive the catalog. */
+needle_status needle__catalog_open(const char *location, needle_store *objects, needle__catalog **out,
+                                   needle_error *err);
 void needle__catalog_close(needle__catalog *catalog); /* accepts NULL */
 
-typedef struct {
-    const char *store; /* normalized; NULL: inside the catalog's folder */
-    /* Called for a new lake, which is made only if this succeeds. */
-    needle_status (*claim)(void *context, const char *store, const char *id, needle_error *err);
-    void *context;
-} needle__catalog_founding;
-
-/* Opens a catalog, making it first if there is none. */
-needle_status needle__catalog_create(const char *location, const needle__catalog_founding *founding,
+/* Opens a catalog, making it first if there is none. `store` is normalized; NULL: inside the catalog's
+ * folder. */
+needle_status needle__catalog_create(const char *location, needle_store *objects, const char *store,
                                      bool *created, needle__catalog **out, needle_error *err);
+
+/* The object at the top of a lake's store; see marker.h. */
+#define NEEDLE__LAKE_MARKER "_needle_lake.json"
+
+/* NEEDLE_ESTOREACCESS unless this catalog owns its store, as every write also finds. Call it between reading
+ * what is to be deleted and deleting it: it records the newest commit in the store. */
+needle_status needle__catalog_confirm_owner(needle__catalog *catalog, const needle__control *control,
+                                            needle_error *err);
+
+/* The same at most once a second, for a long run of deletions that began with the call above, or to
+ * refuse work before it starts. */
+needle_status needle__catalog_recheck_owner(needle__catalog *catalog, const needle__control *control,
+                                            needle_error *err);
 
 /* The normalized URI below which all of the lake's objects lie, and the lake's random id. */
 const char *needle__catalog_store(const needle__catalog *catalog);
@@ -170,11 +179,18 @@ typedef struct {
     bool every_part; /* give the live parts that have not changed too */
 } needle__catalog_follower;
 
-/* Gives all that changed after `after`, tables first, from one consistent read, and the commit that it
- * reaches. It works from any `after`, whatever has been collected; from 0 it costs only the live state. */
-needle_status needle__catalog_follow(needle__catalog *catalog, uint64_t after,
-                                     const needle__catalog_follower *follower, uint64_t *seq,
-                                     int64_t *committed_ms, const needle__control *control,
+/* A commit, as one history has it. */
+typedef struct {
+    uint64_t seq;
+    int64_t nonce;
+    int64_t ms;
+} needle__catalog_point;
+
+/* Gives all that changed after *point, tables first, from one consistent read, and moves *point to the commit
+ * that it reaches. It works from any commit, whatever has been collected; from 0 it costs only the live
+ * state. NEEDLE_ESTALE if the catalog's history lacks the commit, or its store has moved. */
+needle_status needle__catalog_follow(needle__catalog *catalog, needle__catalog_point *point,
+                                     const needle__catalog_follower *follower, const needle__control *control,
                                      needle_error *err);
 
 /* The logical tables given to a namespace, which is text as needle__key_format() spells it. */

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "base/utf8.h"
-#include "catalog/transaction.h"
+#include "catalog/fence.h"
 #include "catalog/view_records.h"
 
 #define INT(number) needle__db_int((int64_t)(number))
@@ -41,31 +41,38 @@ needle_status needle__commit_random_id(char *out, needle_error *err)
     return NEEDLE_OK;
 }
 
+typedef struct {
+    const needle__catalog *catalog;
+    needle__head *head;
+} head_reader;
+
 static needle_status read_head(void *context, const needle__db_value *row, needle_error *err)
 {
-    *(needle__head *)context = (needle__head){(uint64_t)row[0].number, row[1].number, row[2].number};
-    if (row[3].number > needle__catalog_newest_version())
-        return needle__fail(err, NEEDLE_EVERSION,
-                            "the catalog has been upgraded to version %" PRId64 "; upgrade Needle",
-                            row[3].number);
-    return NEEDLE_OK;
+    const head_reader *reader = context;
+    *reader->head = (needle__head){(uint64_t)row[0].number, row[1].number, row[2].number};
+    return needle__catalog_check_current(reader->catalog, row[3], row[4], err);
 }
 
 needle_status needle__commit_begin(needle__catalog *catalog, needle__db *db, const char *id, const char *kind,
                                    int64_t table_id, size_t new_parts, needle__head *head, bool *repeated,
                                    needle_error *err)
 {
+    head_reader reader = {catalog, head};
+    uint64_t nonce;
+    NEEDLE__TRY(needle__random(&nonce, sizeof nonce, err));
+    db->commit_begun = true;
     if (catalog->folder && !catalog->begun_writable)
-        return needle__fail(err, NEEDLE_EIO, "%s/catalog.head cannot be written", catalog->folder);
+        return needle__fail(err, NEEDLE_EIO, "%s/" NEEDLE__HEAD_FILE " cannot be written", catalog->folder);
     NEEDLE__TRY(needle__db_query(
         db, err,
         "UPDATE needle_lake SET head = head + 1, head_ms = CASE WHEN head_ms > $1 THEN head_ms ELSE $1 END,"
-        " last_part = last_part + $2 RETURNING head, head_ms, last_part - $2, version",
-        read_head, head, INT(needle__wall_ms()), INT(new_parts)));
-    NEEDLE__TRY(needle__db_exec(
-        db, err,
-        "INSERT INTO needle_commits VALUES ($1, $2, $3, $4, $5, NULL) ON CONFLICT (id, table_id) DO NOTHING",
-        INT(head->seq), needle__db_text(id), needle__db_text(kind), INT(table_id), INT(head->ms)));
+        " last_part = last_part + $2 RETURNING head, head_ms, last_part - $2, version, store",
+        read_head, &reader, INT(needle__wall_ms()), INT(new_parts)));
+    NEEDLE__TRY(needle__db_exec(db, err,
+                                "INSERT INTO needle_commits VALUES ($1, $2, $3, $4, $5, NULL, $6) ON "
+                                "CONFLICT (id, table_id) DO NOTHING",
+                                INT(head->seq), needle__db_text(id), needle__db_text(kind), INT(table_id),
+                                INT(head->ms), INT(nonce >> NEEDLE__MARKER_SHIFT)));
     *repeated = db->rows == 0;
     if (*repeated)
         return needle__db_query(db, err, find_commit, needle__db_read_int, &head->seq, needle__db_text(id),
@@ -240,7 +247,10 @@ needle_status needle__catalog_intend(needle__catalog *catalog, const needle__int
                           INT(intent->base_seq), needle__db_text(intent->writer)),
         NULL, NULL};
     uint64_t rows;
-    NEEDLE__TRY(needle__catalog_run(catalog, NEEDLE__WRITING, &statement, &rows, control, err));
+    /* The commit checks again, so the parts of one commit need not each read the marker. */
+    needle__transaction_kind kind =
+        needle__fence_just_passed(catalog) ? NEEDLE__WRITING_UNFENCED : NEEDLE__WRITING;
+    NEEDLE__TRY(needle__catalog_run(catalog, kind, &statement, &rows, control, err));
     return rows > 0 ? NEEDLE_OK
                     : needle__fail(err, NEEDLE_ECONFLICT, "rows of the table have been erased meanwhile");
 }
@@ -250,7 +260,7 @@ needle_status needle__catalog_retract(needle__catalog *catalog, const char *name
 {
     needle__statement statement = {"DELETE FROM needle_intents WHERE name = $1",
                                    NEEDLE__DB_VALUES(needle__db_text(name)), NULL, NULL};
-    return needle__catalog_run(catalog, NEEDLE__WRITING, &statement, NULL, control, err);
+    return needle__catalog_run(catalog, NEEDLE__WRITING_UNFENCED, &statement, NULL, control, err);
 }
 
 static needle_status read_claim(void *context, const needle__db_value *row, needle_error *err)

@@ -50,9 +50,11 @@ typedef struct {
 
 typedef struct needle__db {
     bool postgres;
-    bool broken;    /* it must be closed */
-    bool transient; /* the last failure may pass if the transaction is run again */
-    uint64_t rows;  /* that the last statement returned or changed */
+    bool broken;         /* it must be closed */
+    bool transient;      /* the last failure may pass if the transaction is run again */
+    bool commit_begun;   /* set by needle__commit_begin() */
+    uint64_t rows;       /* that the last statement returned or changed */
+    uint64_t expires_ns; /* after this it is not used again; 0: never */
     const needle__control *control;
     /* If set, Postgres calls it with a statement's context between sending that and waiting for the reply. */
     void (*meanwhile)(void *context);
@@ -74,6 +76,9 @@ typedef struct needle__db {
 
 /* A needle__row_fn that stores a row's first value in an int64_t. */
 needle_status needle__db_read_int(void *context, const needle__db_value *row, needle_error *err);
+
+/* Beside a SQLite catalog: writers lock it, and it holds the number of the last commit that was begun. */
+#define NEEDLE__HEAD_FILE "catalog.head"
 
 needle_status needle__sqlite_connect(const char *path, bool create, needle__db **out, needle_error *err);
 

@@ -26,27 +26,28 @@ bool needle__catalog_can_overlap(needle__catalog *catalog)
 }
 
 typedef struct {
+    const needle__catalog *catalog;
     const needle__catalog_follower *follower;
-    uint64_t after;
-    uint64_t seq;
-    int64_t committed_ms;
+    needle__catalog_point after;
+    needle__catalog_point reached;
     needle__buf mask; /* a copy, which is aligned */
 } following;
 
 static needle_status read_head(void *context, const needle__db_value *row, needle_error *err)
 {
     following *f = context;
-    f->seq = (uint64_t)row[0].number;
-    f->committed_ms = row[1].number;
-    if (row[2].number > needle__catalog_newest_version())
-        return needle__fail(err, NEEDLE_EVERSION,
-                            "the catalog has been upgraded to version %" PRId64 "; upgrade Needle",
-                            row[2].number);
-    if (f->seq < f->after)
+    NEEDLE__TRY(needle__catalog_check_current(f->catalog, row[0], row[1], err));
+    f->reached = (needle__catalog_point){(uint64_t)row[2].number, row[4].number, row[3].number};
+    if (f->reached.seq < f->after.seq)
         return needle__fail(err, NEEDLE_ESTALE,
                             "the catalog has gone back from commit %" PRIu64 " to %" PRIu64
                             ", as after a restore; open the lake again",
-                            f->after, f->seq);
+                            f->after.seq, f->reached.seq);
+    if (row[5].number != f->after.nonce)
+        return needle__fail(err, NEEDLE_ESTALE,
+                            "the catalog has another commit %" PRIu64
+                            " than it had, as after a restore; open the lake again",
+                            f->after.seq);
     return NEEDLE_OK;
 }
 
@@ -114,19 +115,19 @@ static needle_status read_part(void *context, const needle__db_value *row, needl
 static needle_status read_changes(void *context, needle__db *db, needle_error *err)
 {
     following *f = context;
-    needle__db_value after = needle__db_int((int64_t)f->after);
+    needle__db_value after = needle__db_int((int64_t)f->after.seq);
     f->follower->start(f->follower->context);
-    NEEDLE__TRY(db->run(db,
-                        &(needle__statement){.sql = "SELECT head, head_ms, version FROM needle_lake",
-                                             .row = read_head,
-                                             .context = f},
-                        err));
-    if (f->seq == f->after && !f->follower->every_part)
+    NEEDLE__TRY(needle__db_query(db, err,
+                                 "SELECT version, store, head, head_ms,"
+                                 " (SELECT nonce FROM needle_commits WHERE seq = head),"
+                                 " (SELECT nonce FROM needle_commits WHERE seq = $1) FROM needle_lake",
+                                 read_head, f, after));
+    if (f->reached.seq == f->after.seq && !f->follower->every_part)
         return NEEDLE_OK;
     NEEDLE__TRY(needle__db_query(db, err,
                                  "SELECT id, spec FROM needle_tables WHERE changed_seq > $1 ORDER BY id",
                                  read_table, f, after));
-    if (f->after > 0)
+    if (f->after.seq > 0)
         NEEDLE__TRY(needle__db_query(
             db, err, "SELECT table_id, part_id, name FROM needle_changes WHERE seq > $1 AND op = 'remove'",
             read_removal, f, after));
@@ -149,14 +150,13 @@ static needle_status read_changes(void *context, needle__db *db, needle_error *e
         needle__db_int(f->follower->with_keys));
 }
 
-needle_status needle__catalog_follow(needle__catalog *catalog, uint64_t after,
-                                     const needle__catalog_follower *follower, uint64_t *seq,
-                                     int64_t *committed_ms, const needle__control *control, needle_error *err)
+needle_status needle__catalog_follow(needle__catalog *catalog, needle__catalog_point *point,
+                                     const needle__catalog_follower *follower, const needle__control *control,
+                                     needle_error *err)
 {
-    following f = {.follower = follower, .after = after};
+    following f = {.catalog = catalog, .follower = follower, .after = *point};
     needle_status st = needle__catalog_transact(catalog, NEEDLE__READING, read_changes, &f, control, err);
     needle__buf_release(&f.mask);
-    *seq = f.seq;
-    *committed_ms = f.committed_ms;
+    *point = f.reached;
     return st;
 }

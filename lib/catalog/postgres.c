@@ -16,7 +16,7 @@
     X(connectdbParams) X(status) X(errorMessage) X(finish) X(setNoticeProcessor) X(socket) X(sendQuery) \
     X(sendPrepare) X(sendQueryPrepared) X(isBusy) X(consumeInput) X(getResult) X(resultStatus) \
     X(resultErrorField) X(ntuples) X(nfields) X(ftype) X(getisnull) X(getvalue) X(getlength) X(cmdTuples) \
-    X(cmdStatus) X(clear) X(conninfoParse) X(conninfoFree) X(sendQueryParams) X(backendPID)
+    X(cmdStatus) X(clear) X(conninfoParse) X(conninfoFree) X(sendQueryParams) X(backendPID) X(parameterStatus)
 /* clang-format on */
 
 static struct {
@@ -26,11 +26,13 @@ static struct {
 } pq;
 
 enum { OID_BYTEA = 17, OID_INT8 = 20, OID_INT4 = 23, OID_TEXT = 25, POLL_MS = 100, BINARY = 1 };
+enum { READ_ONLY_MS = 5000 }; /* how long a read-only server is used before a primary is looked for again */
 
 typedef struct {
     needle__db db; /* first, so that it can be cast */
     PGconn *handle;
     bool pooled;             /* the session may change between transactions, so nothing is prepared */
+    bool read_only;          /* since it was made: no server that the URI names took writes then */
     const char **statements; /* those that are prepared */
     size_t statement_count, statement_capacity;
 } connection;
@@ -62,10 +64,11 @@ static needle_status refused(connection *c, const PGresult *result, needle_error
                *message = pq.resultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     if (!state || !message)
         return lost(c, err);
-    /* Connection faults, a shutdown, an idle transaction, and a pooler that has moved us away from our
-     * prepared statements. */
+    /* Connection faults, a shutdown, an idle transaction, a server that a failover has left read-only, and a
+     * pooler that has moved us away from our prepared statements. */
     c->db.broken = strncmp(state, "08", 2) == 0 || strncmp(state, "57P", 3) == 0 ||
-                   strcmp(state, "25P03") == 0 || strcmp(state, "26000") == 0 || strcmp(state, "42P05") == 0;
+                   strcmp(state, "25P03") == 0 || strcmp(state, "25006") == 0 ||
+                   strcmp(state, "26000") == 0 || strcmp(state, "42P05") == 0;
     c->db.transient = c->db.broken || strcmp(state, "40001") == 0 || strcmp(state, "40P01") == 0;
     needle_status st = c->db.transient               ? NEEDLE_EUNAVAILABLE
                        : strcmp(state, "42501") == 0 ? NEEDLE_ESTOREACCESS
@@ -146,6 +149,17 @@ static needle__db_value value_of(const PGresult *result, int row, int column)
                               {(const uint8_t *)data, (size_t)pq.getlength(result, row, column)}};
 }
 
+/* A primary that has been demoted gets no more commits, so its answers would grow old in silence. Postgres 14
+ * and later report the setting when it changes. */
+static needle_status check_not_demoted(connection *c, needle_error *err)
+{
+    const char *setting = pq.parameterStatus(c->handle, "default_transaction_read_only");
+    if (c->read_only || !setting || strcmp(setting, "on") != 0)
+        return NEEDLE_OK;
+    c->db.broken = c->db.transient = true;
+    return needle__fail(err, NEEDLE_EUNAVAILABLE, "the Postgres catalog has become read-only");
+}
+
 static needle_status run(needle__db *db, const needle__statement *statement, needle_error *err)
 {
     static const Oid oids[] = {[NEEDLE__DB_NULL] = 0,
@@ -178,6 +192,8 @@ static needle_status run(needle__db *db, const needle__statement *statement, nee
     if (sent && db->meanwhile)
         db->meanwhile(statement->context);
     needle_status st = finish(c, sent, &result, err);
+    if (st == NEEDLE_OK)
+        st = check_not_demoted(c, err);
     if (st == NEEDLE_OK)
         db->rows = strtoull(pq.cmdTuples(result), NULL, 10);
     for (int row = 0; st == NEEDLE_OK && statement->row && row < pq.ntuples(result); row++) {
@@ -233,21 +249,33 @@ static int connect_seconds(const needle__control *control)
     return (int)NEEDLE__MIN(left / 1000000000 + 1, LONGEST);
 }
 
-/* A pooler greets us with a process id of its own making. */
-static needle_status detect_pooler(connection *c, const needle__control *control, needle_error *err)
+static needle_status read_session(void *context, const needle__db_value *row, needle_error *err)
 {
-    int64_t pid = 0;
-    needle__statement statement = {
-        .sql = "SELECT pg_backend_pid()", .row = needle__db_read_int, .context = &pid};
-    c->db.control = control;
-    c->pooled = true;
-    NEEDLE__TRY(run(&c->db, &statement, err));
-    c->pooled = pid != pq.backendPID(c->handle);
+    connection *c = context;
+    (void)err;
+    c->pooled =
+        row[0].number != pq.backendPID(c->handle); /* a pooler makes up the id that it greets us with */
+    c->read_only = row[1].number != 0;
     return NEEDLE_OK;
 }
 
-static needle_status connect_to(connection *c, const char *uri, const needle__control *control,
-                                needle_error *err)
+static needle_status inspect_session(connection *c, const needle__control *control, needle_error *err)
+{
+    needle__statement statement = {
+        .sql = "SELECT pg_backend_pid(), current_setting('transaction_read_only')::boolean::int",
+        .row = read_session,
+        .context = c};
+    c->db.control = control;
+    c->pooled = c->read_only = true;
+    NEEDLE__TRY(run(&c->db, &statement, err));
+    if (c->read_only)
+        c->db.expires_ns = needle__monotonic_ns() + (uint64_t)READ_ONLY_MS * 1000000;
+    return NEEDLE_OK;
+}
+
+/* `wanted` is a value of target_session_attrs, or NULL for libpq's default. */
+static needle_status connect_to(connection *c, const char *uri, const char *wanted,
+                                const needle__control *control, needle_error *err)
 {
     /* libpq's own complaint would quote the URI. */
     PQconninfoOption *parsed = has_stray_at(uri) ? NULL : pq.conninfoParse(uri, NULL);
@@ -260,21 +288,36 @@ static needle_status connect_to(connection *c, const char *uri, const needle__co
     char seconds[16];
     (void)snprintf(seconds, sizeof seconds, "%d", connect_seconds(control));
     /* What the URI sets overrides what stands before it. */
-    const char *names[] = {
-        "connect_timeout",           "keepalives_idle", "keepalives_interval", "tcp_user_timeout",
-        "fallback_application_name", "dbname",          "client_encoding",     NULL};
-    const char *values[] = {seconds, "30", "10", "60000", "needle", uri, "UTF8", NULL};
+    const char *names[] = {"connect_timeout",  "keepalives_idle",           "keepalives_interval",
+                           "tcp_user_timeout", "fallback_application_name", "target_session_attrs",
+                           "dbname",           "client_encoding",           NULL};
+    const char *values[] = {seconds, "30", "10", "60000", "needle", wanted, uri, "UTF8", NULL};
     c->handle = pq.connectdbParams(names, values, 1);
     if (!c->handle)
         return needle__no_memory(err);
     pq.setNoticeProcessor(c->handle, ignore_notice, NULL);
     if (pq.status(c->handle) == CONNECTION_OK)
-        return detect_pooler(c, control, err);
+        return inspect_session(c, control, err);
     const char *message = pq.errorMessage(c->handle);
     bool denied =
         strstr(message, "password") || strstr(message, "does not exist") || strstr(message, "pg_hba");
     return needle__fail(err, denied ? NEEDLE_ESTOREACCESS : NEEDLE_EUNAVAILABLE, "the Postgres catalog: %.*s",
                         first_line(message), message);
+}
+
+static needle_status open_connection(const char *uri, const char *wanted, needle__db **out,
+                                     const needle__control *control, needle_error *err)
+{
+    connection *c = needle__calloc(1, sizeof *c);
+    if (!c)
+        return needle__no_memory(err);
+    c->db = (needle__db){.postgres = true, .run = run, .script = script, .close = disconnect};
+    needle_status st = connect_to(c, uri, wanted, control, err);
+    if (st == NEEDLE_OK)
+        *out = &c->db;
+    else
+        disconnect(&c->db);
+    return st;
 }
 
 needle_status needle__postgres_connect(const char *uri, needle__db **out, const needle__control *control,
@@ -286,14 +329,13 @@ needle_status needle__postgres_connect(const char *uri, needle__db **out, const 
     if (!pq.loaded)
         return needle__fail(err, NEEDLE_EUNSUPPORTED,
                             "a Postgres catalog needs libpq.so.5, which could not be loaded; install libpq5");
-    connection *c = needle__calloc(1, sizeof *c);
-    if (!c)
-        return needle__no_memory(err);
-    c->db = (needle__db){.postgres = true, .run = run, .script = script, .close = disconnect};
-    needle_status st = connect_to(c, uri, control, err);
-    if (st == NEEDLE_OK)
-        *out = &c->db;
-    else
-        disconnect(&c->db);
-    return st;
+    NEEDLE__TRY(open_connection(uri, NULL, out, control, err));
+    /* A read-only server is kept only if there is no other, since a reader may be meant to use a standby. */
+    needle__db *primary;
+    if (((connection *)*out)->read_only &&
+        open_connection(uri, "read-write", &primary, control, NULL) == NEEDLE_OK) {
+        disconnect(*out);
+        *out = primary;
+    }
+    return NEEDLE_OK;
 }

@@ -79,7 +79,9 @@ static const char *const upgrades[] = {
     "ALTER TABLE needle_parts DROP COLUMN former_keys;"
 
     /* Of what a commit with a caller's id held; NULL: not recorded. */
-    "ALTER TABLE needle_commits ADD COLUMN digest TEXT;",
+    "ALTER TABLE needle_commits ADD COLUMN digest TEXT;"
+    /* Random, so that it tells a commit from one of the same number in a copy. Where NULL, `at_ms` serves. */
+    "ALTER TABLE needle_commits ADD COLUMN nonce BIGINT;",
 };
 
 int64_t needle__catalog_newest_version(void)

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "catalog/feed.h"
+#include "catalog/fence.h"
 #include "catalog/forks.h"
 
 enum { MOST_CONNECTIONS = 16, PATIENCE_MS = 30000, LONGEST_PAUSE_MS = 500, POLL_MS = 100 };
@@ -57,8 +58,10 @@ static needle_status take(needle__catalog *catalog, needle__db **out, const need
     else
         catalog->connections++;
     pthread_mutex_unlock(&catalog->lock);
-    if (*out)
+    if (*out && ((*out)->expires_ns == 0 || needle__monotonic_ns() < (*out)->expires_ns))
         return NEEDLE_OK;
+    if (*out)
+        (*out)->close(*out);
 
     needle_status st = catalog->folder ? needle__sqlite_connect(catalog->address, catalog->creating, out, err)
                                        : needle__postgres_connect(catalog->address, out, control, err);
@@ -93,7 +96,7 @@ static const char *begin_sql(const needle__db *db, needle__transaction_kind kind
 {
     /* SQLite fails at once if a reader turns writer, and Postgres may be set to acknowledge commits early.
      * A writer that freezes there must not keep the lake's lock for good. */
-    if (kind == NEEDLE__WRITING)
+    if (kind == NEEDLE__WRITING_UNFENCED)
         return db->postgres ? "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on;"
                               " SET LOCAL idle_in_transaction_session_timeout = 60000"
                             : "BEGIN IMMEDIATE";
@@ -116,7 +119,7 @@ static needle_status run_once(attempt *a, needle__db *db, needle_error *err)
     needle_status st = a->body(a->context, db, err);
     if (st == NEEDLE_OK) {
         st = db->script(db, "COMMIT", err);
-        a->in_doubt |= st != NEEDLE_OK && a->kind == NEEDLE__WRITING;
+        a->in_doubt |= st != NEEDLE_OK && a->kind == NEEDLE__WRITING_UNFENCED;
     }
     bool transient = db->transient;
     if (st != NEEDLE_OK && !db->broken)
@@ -160,6 +163,8 @@ needle_status needle__catalog_transact(needle__catalog *catalog, needle__transac
                                        needle__transaction_fn body, void *context,
                                        const needle__control *control, needle_error *err)
 {
+    if (kind == NEEDLE__WRITING)
+        return needle__fence_write(catalog, body, context, control, err);
     attempt a = {kind, body, context, false, false};
     needle_status st = try_once(catalog, &a, control, err);
     uint64_t give_up = st == NEEDLE_OK ? 0 : needle__monotonic_ns() + (uint64_t)PATIENCE_MS * 1000000;

@@ -5,8 +5,8 @@
 
 #include <pthread.h>
 
-#include "catalog/catalog.h"
 #include "catalog/db.h"
+#include "catalog/marker.h"
 
 struct needle__catalog {
     char *address; /* a Postgres URI, or the path of the SQLite file */
@@ -14,6 +14,9 @@ struct needle__catalog {
     bool creating;
     char *store;
     char *id;
+    needle_store *objects;
+    _Atomic uint64_t passed_ns; /* when it was last found to own its store; see fence.h */
+    atomic_bool unrecorded;     /* the record of a commit has been put off */
     /* On SQLite, a shared mapping that holds the number of the last commit that was begun. It lets a reader
      * see that nothing has changed without a query. NULL if the folder does not allow it. */
     _Atomic uint64_t *begun;
@@ -33,7 +36,8 @@ struct needle__catalog {
 typedef enum {
     NEEDLE__ONE_STATEMENT, /* needs no BEGIN; if it writes, it must be harmless to repeat */
     NEEDLE__READING,       /* sees one state throughout */
-    NEEDLE__WRITING
+    NEEDLE__WRITING,       /* only if the catalog owns its store; see fence.h */
+    NEEDLE__WRITING_UNFENCED
 } needle__transaction_kind;
 
 /* It may be run several times, also after a run whose COMMIT took effect but whose reply was lost. */
@@ -48,6 +52,20 @@ needle_status needle__catalog_transact(needle__catalog *catalog, needle__transac
 needle_status needle__catalog_run(needle__catalog *catalog, needle__transaction_kind kind,
                                   const needle__statement *statement, uint64_t *rows,
                                   const needle__control *control, needle_error *err);
+
+/* Reads the lake's id and store into the handle. */
+needle_status needle__catalog_identify(needle__catalog *catalog, needle_error *err);
+
+/* What follows "folder/" in `path`; NULL if that lies elsewhere. */
+const char *needle__path_below(const char *folder, const char *path);
+
+/* A store as the catalog holds it: one inside the catalog's folder is relative, and so moves with it. */
+const char *needle__catalog_spell_store(const needle__catalog *catalog, const char *store);
+
+/* Fails if these columns of needle_lake show that the catalog was upgraded, or its store moved, since it was
+ * opened. */
+needle_status needle__catalog_check_current(const needle__catalog *catalog, needle__db_value version,
+                                            needle__db_value store, needle_error *err);
 
 /* Closes the idle connections. */
 void needle__catalog_disconnect(needle__catalog *catalog);

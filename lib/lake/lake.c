@@ -17,7 +17,7 @@ static needle_status open_lake(needle_lake *lake, const char *location, const ne
     NEEDLE__TRY(needle__flags_check(o.flags, NEEDLE_LAKE_NO_CACHE, err));
     lake->max_staleness_ns = NEEDLE__MIN(o.max_staleness_ms, LONGEST_STALENESS_MS) * 1000000;
     NEEDLE__TRY(needle__store_use(o.store, &lake->store, err));
-    NEEDLE__TRY(needle__catalog_open(location, &lake->catalog, err));
+    NEEDLE__TRY(needle__catalog_open(location, lake->store, &lake->catalog, err));
     if (!(o.flags & NEEDLE_LAKE_NO_CACHE))
         NEEDLE__TRY(
             needle__cache_open(o.cache_bytes ? o.cache_bytes : DEFAULT_CACHE_BYTES, &lake->cache, err));

@@ -22,9 +22,6 @@ struct needle_lake {
 /* Another reference, which needle_lake_close() gives up. */
 needle_lake *needle__lake_retain(needle_lake *lake);
 
-/* An object that creating a lake puts at the top of its store. It holds the id of the lake. */
-#define NEEDLE__LAKE_MARKER "_needle_lake.json"
-
 typedef enum { NEEDLE__PART_DATA, NEEDLE__PART_SIDE } needle__part_object;
 
 /* The caller frees it; NULL when out of memory. */

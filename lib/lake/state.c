@@ -10,10 +10,12 @@
 #include "catalog/view.h"
 #include "column/key.h"
 #include "lake/roster.h"
+#include "lake/side.h"
 #include "lake/views/progress.h"
 
 struct needle__lake_state {
     pthread_mutex_t following;   /* held by the one thread that catches up */
+    int64_t nonce;               /* of commit `seq`; guarded by `following` */
     _Atomic uint64_t checked_ns; /* when the catalog was last seen to hold nothing newer */
     _Atomic uint64_t expired_ns; /* a check that began before this does not count */
     _Atomic uint64_t seq;
@@ -56,6 +58,7 @@ static void clear(needle__lake_state *state)
     while (state->roster_count > 0)
         needle__roster_release(&state->rosters[--state->roster_count]);
     state->seq = 0;
+    state->nonce = 0;
     state->checked_ns = 0;
 }
 
@@ -213,17 +216,16 @@ static needle_status follow(needle_lake *lake, bool with_keys, const needle__con
                                          on_view_cursor,
                                          .with_keys = with_keys || state->has_keys,
                                          .every_part = with_keys && !state->has_keys};
-    uint64_t seq;
-    int64_t committed_ms;
-    needle_status st =
-        needle__catalog_follow(lake->catalog, state->seq, &follower, &seq, &committed_ms, control, err);
+    needle__catalog_point point = {.seq = state->seq, .nonce = state->nonce};
+    needle_status st = needle__catalog_follow(lake->catalog, &point, &follower, control, err);
     if (st == NEEDLE_OK) {
         pthread_rwlock_wrlock(&state->lock);
         for (size_t i = 0; st == NEEDLE_OK && i < changes.count; i++)
             st = apply(state, &changes.items[i], err);
-        state->committed_ms = committed_ms;
+        state->committed_ms = point.ms;
         if (st == NEEDLE_OK) {
-            state->seq = seq;
+            state->seq = point.seq;
+            state->nonce = point.nonce;
             state->has_keys = follower.with_keys;
         } else {
             clear(state); /* half a commit must not be seen; the next reader starts again */
@@ -235,6 +237,8 @@ static needle_status follow(needle_lake *lake, bool with_keys, const needle__con
         const change *c = &changes.items[i];
         if (c->removed_name)
             needle__lake_forget_part(lake, c->removed_id, c->removed_name);
+        else if (c->part && !follower.every_part) /* a takeover may have given it another identity */
+            needle__side_pool_drop(lake->sides, c->part->info.id);
     }
     on_start(&changes);
     free(changes.items);

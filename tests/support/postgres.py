@@ -28,7 +28,8 @@ def program(name):
 class Postgres:
     password = PASSWORD
 
-    def __init__(self, folder, settings):
+    def __init__(self, folder, settings, primary=None):
+        """With a `primary`, this is a standby that streams from it."""
         self.folder, self.port, self._process = folder, free_port(), None
         self._settings = {"listen_addresses": "127.0.0.1", "unix_socket_directories": "", **settings}
         self._spare = []
@@ -40,9 +41,10 @@ class Postgres:
         (folder / "password").write_text(PASSWORD)
         (folder / "password").chmod(0o644)
         options = ["--no-sync", "--auth=password", "--pwfile=password", "--encoding=UTF8", "-U", USER]
-        subprocess.run(
-            [program("initdb"), *options, "data"], check=True, stdout=subprocess.DEVNULL, **self._how
-        )
+        command = [program("initdb"), *options, "data"]
+        if primary:
+            command = [program("pg_basebackup"), "-NR", "-c", "fast", "-d", primary.uri(), "-D", "data"]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **self._how)
 
     def uri(self, database="postgres", port=None):
         return f"postgres://{USER}:{PASSWORD}@127.0.0.1:{port or self.port}/{database}"
@@ -112,10 +114,10 @@ class Postgres:
 
 
 @contextlib.contextmanager
-def postgres_server(**settings):
+def postgres_server(primary=None, **settings):
     """Runs a server in a temporary folder, which another user must be able to reach."""
     with tempfile.TemporaryDirectory(prefix="needle-postgres-") as folder:
-        server = Postgres(Path(folder), settings)
+        server = Postgres(Path(folder), settings, primary)
         try:
             server.start()
             yield server

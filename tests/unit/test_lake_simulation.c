@@ -310,8 +310,11 @@ static needle_status erase(needle_lake *lake, job *j, needle_error *err)
     j->user =
         j->tenant == SHORT_LIVED ? NEEDLE__MAX(j->user, 0) : j->user; /* a whole namespace loses its period */
     char tenant = (char)('0' + j->tenant), user = (char)('0' + j->user);
-    needle_erase_options options = {
-        sizeof options, "events", {&tenant, 1}, {j->user < 0 ? NULL : &user, 1}, NULL};
+    needle_erase_options options = {sizeof options,
+                                    "events",
+                                    {&tenant, 1},
+                                    j->user < 0 ? (needle_text){0} : (needle_text){&user, 1},
+                                    NULL};
     return needle_lake_erase(lake, &options, NULL, err);
 }
 
@@ -321,7 +324,7 @@ static needle_status count_rows(needle_lake *lake, const char *table, int tenant
 {
     char texts[] = {(char)('0' + tenant), (char)('0' + user)};
     needle_query_options options = {
-        .struct_size = sizeof options, .table = table, .namespace_id = {tenant < 0 ? NULL : texts, 1}};
+        .struct_size = sizeof options, .table = table, .namespace_id = {tenant < 0 ? NULL : texts, tenant >= 0}};
     needle_query *query;
     NEEDLE__TRY(tenant < 0
                     ? needle_lake_scan(lake, &options, &query, err)
