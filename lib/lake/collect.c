@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/system.h"
+#include "catalog/survey.h"
 #include "lake/receipt.h"
 #include "lake/retention.h"
 #include "lake/writer_id.h"
@@ -36,6 +37,7 @@ typedef struct {
 /* A draft holds rows too, and erasure must reach them. A part's name has only ever one writer. */
 static needle_status remove_with_draft(collector *c, const char *uri, needle_error *err)
 {
+    NEEDLE__TRY(needle__catalog_recheck_owner(c->lake->catalog, &c->control, err));
     if (needle__uri_is_local(uri)) {
         char *draft = needle__draft_path(uri);
         needle_status st = draft ? needle__local_remove(draft, err) : needle__no_memory(err);
@@ -105,6 +107,8 @@ static needle_status collect_page(collector *c, needle__records records, int64_t
         c->bytes += parts[i].bytes;
         parts[doomed++] = parts[i];
     }
+    if (doomed > 0 && !c->dry)
+        NEEDLE__TRY(needle__catalog_confirm_owner(c->lake->catalog, &c->control, err));
     c->doomed = parts;
     c->parts += doomed;
     c->waiting += count - doomed;
@@ -166,15 +170,6 @@ static needle__bytes stem_of(const char *name)
     return (needle__bytes){(const uint8_t *)name, suffix ? (size_t)(suffix - name) : strlen(name)};
 }
 
-/* Only what could be a part is ever deleted: a name with one of its two suffixes, in a table's folder. */
-static bool is_part_object(const char *name)
-{
-    size_t digits = name[0] == 't' ? strspn(name + 1, "0123456789") : 0;
-    const char *suffix = name + stem_of(name).left;
-    return digits > 0 && strrchr(name, '/') == name + digits + 1 &&
-           (strcmp(suffix, ".parquet") == 0 || strcmp(suffix, ".needle") == 0);
-}
-
 static needle_status note_listed(void *context, const char *name, const needle__identity *identity,
                                  needle_error *err)
 {
@@ -185,7 +180,7 @@ static needle_status note_listed(void *context, const char *name, const needle__
     if (!target || !needle__grow((void *)&c->listed, &c->listed_capacity, c->listed_count + 1, sizeof name))
         return needle__no_memory(err);
     needle__draft_target(target);
-    if (is_part_object(target))
+    if (needle__is_part_object(target))
         c->listed[c->listed_count++] = target;
     return NEEDLE_OK;
 }
@@ -195,27 +190,15 @@ static int compare_stems(const void *left, const void *right)
     return needle__bytes_compare(stem_of(*(const char *const *)left), stem_of(*(const char *const *)right));
 }
 
-static needle_status check_marker(collector *c, const char *store, needle_error *err)
-{
-    needle__buf marker = {0};
-    char *uri = needle__format("%s/" NEEDLE__LAKE_MARKER, store);
-    needle_status st = uri ? needle__store_get(c->lake->store, uri, 4096, &marker, NULL, &c->control, err)
-                           : needle__no_memory(err);
-    if (st == NEEDLE_OK && !strstr(needle__buf_string(&marker), needle__catalog_id(c->lake->catalog)))
-        st = needle__fail(err, NEEDLE_EINVAL, "%s names another lake, so nothing there is reconciled", uri);
-    needle__buf_release(&marker);
-    free(uri);
-    return st;
-}
-
 /* The store is listed before the catalog is read: an intent precedes its upload, so none can slip between. */
 static needle_status reconcile(collector *c, needle_error *err)
 {
     const char *store = needle__catalog_store(c->lake->catalog), **known;
     size_t count;
-    NEEDLE__TRY(check_marker(c, store, err));
     NEEDLE__TRY(needle__store_list(c->lake->store, store, note_listed, c, &c->control, err));
     NEEDLE__TRY(needle__part_names(c->records, &known, &count, err));
+    /* Even in a dry run, since only the owner can tell a stray. */
+    NEEDLE__TRY(needle__catalog_confirm_owner(c->lake->catalog, &c->control, err));
     qsort((void *)known, count, sizeof *known, compare_stems);
     for (size_t i = 0; i < c->listed_count; i++) {
         if (bsearch((const void *)&c->listed[i], (const void *)known, count, sizeof *known, compare_stems))
@@ -245,6 +228,8 @@ static needle_status collect(collector *c, bool listing, needle__expired *expire
     c->now_ms = needle__wall_ms();
     if (c->dry)
         NEEDLE__TRY(heed_cursors(c, err));
+    else
+        NEEDLE__TRY(needle__catalog_confirm_owner(c->lake->catalog, &c->control, err));
     *expired = (needle__expired){.would_drop = foresee_garbage, .context = c};
     needle_status st = needle__table_set_find(c->lake, NULL, &tables, &c->control, err);
     if (st == NEEDLE_OK)

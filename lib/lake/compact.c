@@ -228,6 +228,7 @@ needle_status needle_lake_compact(needle_lake *lake, const needle_compact_option
     NEEDLE__TRY(NEEDLE__OPTIONS(&o, opts, err));
     NEEDLE__TRY(needle__flags_check(o.flags, NEEDLE_COMPACT_FINAL, err));
     NEEDLE__TRY(needle__control_init(&p.control, o.hooks, 0, err));
+    NEEDLE__TRY(needle__catalog_recheck_owner(lake->catalog, &p.control, err));
     p.final = o.flags & NEEDLE_COMPACT_FINAL;
 
     needle_status st = needle__table_set_find(lake, o.table, &tables, &p.control, err);

@@ -75,7 +75,7 @@ def test_the_disk_cache_and_the_bucket_lose_it_too(cli, s3, tmp_path, monkeypatc
         lake.compact()
         s3.log.clear()
         assert lake.gc(grace=0)["erasures_destroyed"] == 1
-        assert {request.method for request in s3.log} == {"DELETE"}
+        assert {request.method for request in s3.log if "_needle_lake" not in request.path} == {"DELETE"}
         assert holders(tmp_path) == set()
         assert len(s3.objects) == 3
         assert numbers(lake) == [2]

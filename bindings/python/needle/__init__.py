@@ -39,6 +39,7 @@ from .index import Index, open
 from .ingest import IngestOptions
 from .kafka import Consumer
 from .lake import Lake, init_lake, open_lake
+from .ownership import take_over_lake
 from .parquet import inspect_parquet, read_parquet
 from .query import File, LookupOptions, Query, Range, Step
 from .rows import Rows, RowStream, write_rows
@@ -103,6 +104,7 @@ __all__ = [
     "read_parquet",
     "shares",
     "spark",
+    "take_over_lake",
     "write_parquet",
     "write_rows",
 ]

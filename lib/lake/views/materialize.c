@@ -172,6 +172,7 @@ needle_status needle_lake_materialize(needle_lake *lake, const needle_materializ
     NEEDLE__TRY(needle__upkeep_begin(lake, report, err));
     NEEDLE__TRY(NEEDLE__OPTIONS(&o, opts, err));
     NEEDLE__TRY(needle__control_init(&control, o.hooks, 0, err));
+    NEEDLE__TRY(needle__catalog_recheck_owner(lake->catalog, &control, err));
     pass p = {.lake = lake,
               .means = {o.memory_bytes ? o.memory_bytes : DEFAULT_MEMORY,
                         o.threads ? o.threads : needle__core_count(), &control},
