@@ -51,6 +51,10 @@ def test_sql_names_its_option(cli, tmp_path):
     assert "NEEDLE_WITH_SQL" in cli.fails("sql", "--lake", tmp_path / "lake", "--sql", "SELECT 1")
 
 
+def test_duckdb_is_not_fetched():
+    assert list(BUILD_DIR.rglob("*duckdb*")) == []
+
+
 def test_lookups_work(tiny):
     assert [row["v"] for row in tiny.rows("a")] == [1, 2, 4]
 
