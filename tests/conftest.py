@@ -12,7 +12,7 @@ pytest.register_assert_rewrite("support")
 
 from support import sanitizers  # noqa: E402
 from support.cli import Cli  # noqa: E402
-from support.paths import BUILD_DIR, SHARED_DIR, TOOLS_DIR  # noqa: E402
+from support.paths import BUILD_DIR, DOWNLOAD_DIR, SHARED_DIR, TOOLS_DIR  # noqa: E402
 
 # Modules of tests/support that hold fixtures.
 pytest_plugins = [
@@ -48,6 +48,8 @@ def isolate_environment(scratch):
     os.environ.update(
         NEEDLE_BUILD_DIR=str(BUILD_DIR),
         NEEDLE_TEST_TOOLS=str(TOOLS_DIR),
+        NEEDLE_DOWNLOAD_DIR=str(DOWNLOAD_DIR),
+        npm_config_offline="true",
         AWS_EC2_METADATA_DISABLED="true",
         AWS_CONFIG_FILE=str(scratch / "no-aws-config"),
         AWS_SHARED_CREDENTIALS_FILE=str(scratch / "no-aws-credentials"),
