@@ -3,5 +3,6 @@ needle_sources(
   find.c forget.c fragment.c gather.c home.c mirror.c object.c object_writer.c piece.c ping.c plan.c
   postings_read.c postings_write.c probe.c publish.c reading.c registry.c rivals.c schema.c
   settings.c shares.c snapshot.c state.c stats.c tally.c update.c verify.c)
+needle_sources(moved_files.c object_watch.c relocation.c)
 needle_sources(iceberg.c)
 needle_sources(folders.c null_columns.c skipped.c survey.c union.c)

@@ -123,6 +123,20 @@ static needle_status take_table(pass *p, needle_error *err)
                             needle__builder_job(p->builder)->threads, take_blocks, p, err);
 }
 
+static needle_status add_renamed(needle__builder *builder, uint64_t number, needle__file_record record,
+                                 const needle__source_file *file, needle__bytes schema, needle__bytes map,
+                                 needle_error *err)
+{
+    needle__buf names = {0};
+    needle__names_encode(file->uri, file->identity.tag, file->values, file->value_count, &names);
+    record.mtime_ns = file->identity.mtime_ns;
+    needle_status st = needle__buf_status(&names, err);
+    if (st == NEEDLE_OK)
+        st = needle__builder_add_file(builder, number, record, needle__buf_bytes(&names), schema, map, err);
+    needle__buf_release(&names);
+    return st;
+}
+
 static needle_status take_files(needle__builder *builder, const needle__donor *donor, needle_error *err)
 {
     const needle__control *control = &needle__builder_job(builder)->control;
@@ -139,9 +153,13 @@ static needle_status take_files(needle__builder *builder, const needle__donor *d
         NEEDLE__TRY(needle__fragment_file(fragment, i, &file, control, err));
         NEEDLE__TRY(needle__fragment_stored_schema(fragment, file.record->schema, &schema, control, err));
         NEEDLE__TRY(needle__fragment_map(fragment, file.record, &map, control, err));
-        NEEDLE__TRY(needle__builder_expect(builder, donor->numbers[i], err));
-        NEEDLE__TRY(
-            needle__builder_add_file(builder, donor->numbers[i], *file.record, file.names, schema, map, err));
+        uint64_t number = donor->numbers[i];
+        NEEDLE__TRY(needle__builder_expect(builder, number, err));
+        if (donor->renamed)
+            NEEDLE__TRY(add_renamed(builder, number, *file.record, donor->renamed[number], schema, map, err));
+        else
+            NEEDLE__TRY(
+                needle__builder_add_file(builder, number, *file.record, file.names, schema, map, err));
         if ((touched += map.left) >= EVICT_BYTES) {
             needle__object_evict(fragment->objects, fragment->maps.offset, fragment->maps.size);
             touched = 0;

@@ -27,8 +27,10 @@ needle_status needle__update_conclude(needle__update *u, const needle__diff *dif
     for (uint64_t i = 0; u->added && i < u->added->file_count; i++) {
         needle__file_entry file;
         NEEDLE__TRY(needle__fragment_file(u->added, i, &file, &u->job.control, err));
-        rows += file.record->rows;
-        null_keys += file.record->null_keys;
+        if (!diff->scans || !diff->scans[i].origin) {
+            rows += file.record->rows;
+            null_keys += file.record->null_keys;
+        }
         if (diff->scans)
             u->members[u->member_count - 1].marks[i] =
                 (needle__mark){.deletes = diff->scans[i].file->deletes, .deleted = diff->scans[i].deleted};
@@ -47,8 +49,9 @@ needle_status needle__update_conclude(needle__update *u, const needle__diff *dif
     needle__json_open(&json, NULL, '{');
     needle__json_bool(&json, "changed", changed);
     needle__json_uint(&json, "files_scanned",
-                      diff->scan_count - NEEDLE__MIN(diff->resumed + skipped, diff->scan_count));
+                      diff->scan_count - NEEDLE__MIN(diff->resumed + diff->moved + skipped, diff->scan_count));
     needle__json_uint(&json, "files_resumed", diff->resumed);
+    needle__json_uint(&json, "files_moved", diff->moved);
     needle__json_uint(&json, "files_dropped", diff->dropped);
     needle__json_uint(&json, "files_unchanged", diff->unchanged);
     needle__json_uint(&json, "files_skipped", skipped);
@@ -92,6 +95,7 @@ needle_status needle_index_build(const char *root, const char *const *data, size
     needle__source *source;
     needle__diff diff;
     NEEDLE__TRY(needle__update_open(root, spec, opts, &update, err));
+    update->alone = true;
     needle_status st = needle__update_survey(update, data, data_count, &source, &diff, err);
     if (st == NEEDLE_OK)
         st = carry_out(update, source, &diff, report, err);
@@ -141,6 +145,7 @@ needle_status needle__update_commit(needle__update *u, const char *data, char **
                                        : "there are no files to index");
     needle__diff diff = {.scan_count = u->feeds, .dropped = u->next.totals.files, .changed = true};
     u->member_count = 0;
+    u->next.root = u->home->root;
     u->next.indexed_at = (uint64_t)needle__wall_ms();
     NEEDLE__TRY(needle__update_spell_data(u, &data, 1, &u->data, err));
     NEEDLE__TRY(needle__update_add(u, u->builder, err));

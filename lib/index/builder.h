@@ -80,8 +80,9 @@ needle_status needle__feed_open(needle__builder *builder, uint64_t file, const n
 /* A fragment to take files from. */
 typedef struct {
     const needle__fragment *fragment;
-    const uint64_t *numbers;   /* for each of its files the new one, or NEEDLE__LEFT_OUT */
-    const needle__mark *marks; /* for each of its files; NULL if none has a forgotten row */
+    const uint64_t *numbers;                   /* for each of its files the new one, or NEEDLE__LEFT_OUT */
+    const needle__mark *marks;                 /* for each of its files; NULL if none has a forgotten row */
+    const needle__source_file *const *renamed; /* NULL, or by new number: each file's URI and identity */
 } needle__donor;
 
 #define NEEDLE__LEFT_OUT UINT64_MAX

@@ -207,6 +207,7 @@ needle_status needle_index_sample(needle_index *index, size_t count, uint64_t se
             st = list_keys(&s, &count, &text, &json, err);
     }
     needle__buf_text(&json, "]}");
+    st = needle__snapshot_confirm(snapshot, st, err);
     if (st == NEEDLE_OK)
         st = needle__buf_finish(&json, report, err);
     needle__buf_release(&json);

@@ -29,6 +29,7 @@ struct needle__update {
     bool amended;    /* the settings or the data differ from the base's */
     bool rescan;     /* under the new settings, no file's postings can be kept */
     bool same_files; /* no file joins or leaves, so the schema stays */
+    bool alone; /* it scans by itself, not in shares */
 
     needle__snapshot *base; /* NULL for a new index */
     needle__snapshot *published;
@@ -66,11 +67,20 @@ typedef struct {
     needle__member *member;
     uint64_t number;
     needle__file_entry entry;
+    bool gone;   /* the source has no file of its URI */
+    bool paired; /* with a file that may be the same under another URI */
 } needle__live_file;
 
 /* By URI. The caller frees *out, also after a failure. */
 needle_status needle__update_files(needle__update *update, needle__live_file **out, size_t *count,
                                    needle_error *err);
+
+/* Adds files of the draft to a builder, without their forgotten keys. `files[i]` gets the number i, unless it
+ * is NULL. If `renamed` is not NULL, it also gets the URI and identity of `renamed[i]`. */
+needle_status needle__update_absorb(needle__update *update, needle__builder *builder,
+                                    const needle__live_file *const *files,
+                                    const needle__source_file *const *renamed, size_t count,
+                                    needle_error *err);
 
 /* Names a new object, and starts writing it. Close the writer also after a failure. */
 needle_status needle__update_create(const needle__update *update, needle__ref_kind kind, needle__ref *ref,
@@ -117,12 +127,16 @@ needle_status needle__update_report(needle__update *update, needle__buf *json, c
 typedef struct {
     const needle__source_file *file;
     needle__run_list deleted;
+    const needle__live_file *origin; /* NULL, or the same file under its old URI, which spares the scan */
 } needle__pending;
 
 typedef struct {
     needle__pending *scans; /* by URI */
     size_t scan_count;
+    needle__live_file *leaving; /* the files that were gone or changed */
+    size_t leaving_count;
     uint64_t dropped;
+    uint64_t moved;
     uint64_t unchanged;
     uint64_t resumed;
     bool changed;
@@ -145,12 +159,20 @@ needle_status needle__update_spell_data(needle__update *update, const char *cons
 needle_status needle__update_holds(const needle__live_file *known, size_t count,
                                    const needle__source_file *file, bool *out, needle_error *err);
 
+/* Sets the `origin` of each plain file to scan that the index knows under another URI. `data_moved` says that
+ * the data is not where it was. */
+needle_status needle__update_find_moved(needle__update *update, needle__diff *diff, bool data_moved,
+                                        needle_error *err);
+
 /* Lists the plain files of the last build's data, as they are now. Close *out as needle__update_survey()
  * says. */
 needle_status needle__update_relist(needle__update *update, needle__source **out, needle_error *err);
 
 /* Whether the index read the same version of the same file, with the same partition values. */
 needle_status needle__file_is_current(const needle__file_entry *entry, const needle__source_file *file,
+                                      bool *out, needle_error *err);
+
+needle_status needle__file_has_values(const needle__file_entry *entry, const needle__source_file *file,
                                       bool *out, needle_error *err);
 
 /* Scans files into a new builder, numbered by their positions. With `resumed`, it keeps checkpoints, and

@@ -20,44 +20,54 @@ static bool is_compact(const needle__update *u, size_t live_files)
             (!u->fragment_name || strcmp(u->fragment_name, only->ref.name) == 0));
 }
 
-/* Files are numbered anew, in order of URI. */
-static needle_status absorb_members(needle__update *u, needle__builder *builder,
-                                    const needle__live_file *files, size_t count, needle_error *err)
+needle_status needle__update_absorb(needle__update *u, needle__builder *builder,
+                                    const needle__live_file *const *files,
+                                    const needle__source_file *const *renamed, size_t count,
+                                    needle_error *err)
 {
     uint64_t **numbers = needle__arena_alloc(&u->arena, u->member_count, sizeof *numbers);
     if (!numbers)
         return needle__no_memory(err);
-    for (size_t i = 0; i < u->member_count; i++) {
-        numbers[i] = needle__arena_alloc(&u->arena, u->members[i].fragment->file_count, sizeof **numbers);
-        if (!numbers[i])
-            return needle__no_memory(err);
-        for (uint64_t file = 0; file < u->members[i].fragment->file_count; file++)
-            numbers[i][file] = NEEDLE__LEFT_OUT;
+    for (size_t i = 0; i < count; i++) {
+        if (!files[i])
+            continue;
+        uint64_t **of_member = &numbers[files[i]->member - u->members],
+                 size = files[i]->member->fragment->file_count;
+        if (!*of_member) {
+            *of_member = needle__arena_alloc(&u->arena, size, sizeof **of_member);
+            if (!*of_member)
+                return needle__no_memory(err);
+            for (uint64_t file = 0; file < size; file++)
+                (*of_member)[file] = NEEDLE__LEFT_OUT;
+        }
+        (*of_member)[files[i]->number] = i;
     }
-    for (size_t i = 0; i < count; i++)
-        numbers[files[i].member - u->members][files[i].number] = i;
     for (size_t i = 0; i < u->member_count; i++) {
         const needle__member *member = &u->members[i];
         needle__donor donor = {member->fragment, numbers[i],
-                               has_forgotten_rows(member) ? member->marks : NULL};
-        NEEDLE__TRY(needle__builder_absorb(builder, &donor, 0, 1, err));
+                               has_forgotten_rows(member) ? member->marks : NULL, renamed};
+        if (numbers[i])
+            NEEDLE__TRY(needle__builder_absorb(builder, &donor, 0, 1, err));
         needle__control_progress(&u->job.control, "merge", i + 1, u->member_count);
     }
     return NEEDLE_OK;
 }
 
+/* Files are numbered anew, in order of URI. */
 static needle_status merge(needle__update *u, const needle__live_file *files, size_t count, needle_error *err)
 {
     needle__mark *marks = needle__arena_alloc(&u->arena, count, sizeof *marks);
-    if (!marks)
+    const needle__live_file **taken = needle__arena_alloc(&u->arena, count, sizeof(needle__live_file *));
+    if (!marks || !taken)
         return needle__no_memory(err);
     for (size_t i = 0; i < count; i++) {
+        taken[i] = &files[i];
         marks[i] = files[i].member->marks[files[i].number];
         marks[i].forgotten = (needle__run_list){0};
     }
     needle__builder *builder;
     NEEDLE__TRY(needle__builder_open(&u->job, &u->recipe, 1, &builder, err));
-    needle_status st = absorb_members(u, builder, files, count, err);
+    needle_status st = needle__update_absorb(u, builder, taken, NULL, count, err);
     u->member_count = 0;
     if (st == NEEDLE_OK)
         st = needle__update_add(u, builder, err);

@@ -75,19 +75,26 @@ static needle_status adopt(needle__update *u, const needle__source *source, bool
     return NEEDLE_OK;
 }
 
+needle_status needle__file_has_values(const needle__file_entry *entry, const needle__source_file *file,
+                                      bool *out, needle_error *err)
+{
+    needle__buf names = {0};
+    needle__names_encode((const char *)entry->names.next, entry->tag, file->values, file->value_count,
+                         &names);
+    *out = needle__bytes_compare(needle__buf_bytes(&names), entry->names) == 0;
+    needle_status st = needle__buf_status(&names, err);
+    needle__buf_release(&names);
+    return st;
+}
+
 needle_status needle__file_is_current(const needle__file_entry *entry, const needle__source_file *file,
                                       bool *out, needle_error *err)
 {
     needle__identity identity;
-    needle__file_identity(entry, &identity);
-    needle__buf names = {0};
-    needle__names_encode(file->uri, entry->tag, file->values, file->value_count, &names);
-    *out = (file->has_identity ? needle__identity_equal(&identity, &file->identity)
-                               : identity.size == file->identity.size) &&
-           needle__bytes_compare(needle__buf_bytes(&names), entry->names) == 0;
-    needle_status st = needle__buf_status(&names, err);
-    needle__buf_release(&names);
-    return st;
+    needle__file_stored_identity(entry, &identity);
+    *out = file->has_identity ? needle__identity_equal(&identity, &file->identity)
+                              : identity.size == file->identity.size;
+    return *out ? needle__file_has_values(entry, file, out, err) : NEEDLE_OK;
 }
 
 /* A file whose deleted rows the source must give. */
@@ -104,6 +111,7 @@ typedef struct {
     needle__diff *diff;
     masking *maskings;
     size_t masking_count;
+    size_t known_count;
     bool idle; /* a table is at the snapshot that the index has */
 } comparison;
 
@@ -134,6 +142,18 @@ static needle_status has_current_ids(const needle__update *u, const needle__sour
     return NEEDLE_OK;
 }
 
+static needle_status note_leaving(comparison *c, const needle__live_file *known, bool gone, needle_error *err)
+{
+    needle__diff *diff = c->diff;
+    if (!diff->leaving)
+        diff->leaving = needle__arena_alloc(&c->update->arena, c->known_count, sizeof *diff->leaving);
+    if (!diff->leaving)
+        return needle__no_memory(err);
+    diff->leaving[diff->leaving_count] = *known;
+    diff->leaving[diff->leaving_count++].gone = gone;
+    return NEEDLE_OK;
+}
+
 static needle_status compare_file(comparison *c, const needle__source_file *file,
                                   const needle__live_file *known, needle_error *err)
 {
@@ -144,13 +164,16 @@ static needle_status compare_file(comparison *c, const needle__source_file *file
     bool keep = false, for_aggregates = false;
     if (known) {
         NEEDLE__TRY(needle__file_is_current(&known->entry, file, &keep, err));
-        keep = keep && !u->rescan && !was_restored(c, &known->entry);
+        keep = keep && !u->rescan && !known->entry.moved && known->entry.record->flags & NEEDLE__FILE_CHECKSUMS &&
+               !was_restored(c, &known->entry);
         if (keep)
             NEEDLE__TRY(has_current_ids(u, file, known, &keep, err));
         /* Aggregates leave deleted rows out. */
         for_aggregates = keep && mark->deletes != file->deletes && u->next.settings.spec.covering;
         keep &= !for_aggregates;
         mark->dropped = !keep;
+        if (!keep)
+            NEEDLE__TRY(note_leaving(c, known, false, err));
     }
     if (!keep) {
         scan = &c->diff->scans[c->diff->scan_count++];
@@ -168,15 +191,15 @@ static needle_status compare_file(comparison *c, const needle__source_file *file
     return NEEDLE_OK;
 }
 
-static needle_status compare_files(comparison *c, const needle__live_file *known, size_t known_count,
-                                   needle_error *err)
+static needle_status compare_files(comparison *c, const needle__live_file *known, needle_error *err)
 {
     const needle__source_file *file = c->source->files;
-    const needle__live_file *known_end = known + known_count;
+    const needle__live_file *known_end = known + c->known_count;
     for (size_t left = c->source->file_count; left > 0 || known < known_end;) {
         int order = left == 0 ? 1 : known == known_end ? -1 : strcmp(file->uri, known->entry.uri);
         if (order > 0) {
             known->member->marks[known->number].dropped = true;
+            NEEDLE__TRY(note_leaving(c, known, true, err));
             c->diff->dropped++;
             c->diff->changed = true;
         } else {
@@ -240,10 +263,9 @@ needle_status needle__update_diff(needle__update *u, needle__source *source, nee
     NEEDLE__TRY(adopt(u, source, &out->changed, err));
 
     needle__live_file *known;
-    size_t known_count;
-    needle_status st = needle__update_files(u, &known, &known_count, err);
+    needle_status st = needle__update_files(u, &known, &c.known_count, err);
     if (st == NEEDLE_OK)
-        st = compare_files(&c, known, known_count, err);
+        st = compare_files(&c, known, err);
     free(known);
     NEEDLE__TRY(st);
     if (!needle__buf_zeros(&u->borrowed, c.masking_count * sizeof(void *)))

@@ -266,6 +266,7 @@ needle_status needle__feed_finish(needle__feed *feed, const needle__mapped_file 
     record->mtime_ns = file->identity.mtime_ns;
     record->min_ms = feed->times.min_ms;
     record->max_ms = feed->times.max_ms;
+    record->flags |= needle__map_has_checksums(file->map) ? NEEDLE__FILE_CHECKSUMS : 0;
     record->flags |= feed->times.nulls ? NEEDLE__FILE_NULL_TIMES : 0;
     bool null_columns;
     NEEDLE__TRY(needle__null_columns_exist(file->map, file->schema, &null_columns, err));

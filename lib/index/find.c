@@ -77,7 +77,12 @@ static needle_status set_file(const finder *f, const needle__found *found, needl
     if (last->first + last->count > file.record->rows)
         return needle__object_damaged(fragment->objects, "postings lie past a file's end", err);
     needle__file_identity(&file, &hit->file.identity);
-    hit->file.uri = file.uri;
+    /* All but the map is copied, so that it stays as it is once the fragment is confirmed. */
+    hit->file.uri = needle__arena_text(f->arena, file.uri);
+    file.values.next = needle__arena_copy(f->arena, file.values.next, file.values.left);
+    if (!hit->file.uri || !file.values.next)
+        return needle__no_memory(err);
+    hit->map_source = fragment->objects;
     hit->file.rows = file.record->rows;
     hit->min_ms = file.record->min_ms;
     hit->max_ms = file.record->max_ms;
@@ -94,6 +99,9 @@ static needle_status set_covering(const finder *f, const needle__found *pieces, 
     for (size_t i = 0; i < count; i++)
         NEEDLE__TRY(needle__covering_combine(&f->snapshot->registry.settings, stored,
                                              pieces[i].piece.covering, f->arena, err));
+    stored->next = needle__arena_copy(f->arena, stored->next, stored->left);
+    if (!stored->next)
+        return needle__no_memory(err);
     needle__bytes rest = *stored;
     needle__time_span times;
     if (!needle__covering_times(&rest, &times))
@@ -163,6 +171,18 @@ static needle_status make_hits(const finder *f, const needle__found *pieces, siz
     return NEEDLE_OK;
 }
 
+/* A state with no marks has not been read. */
+static needle_status confirm(const needle__snapshot *s, needle_status so_far, needle_error *err)
+{
+    if (s->state.marks.size > 0)
+        return needle__snapshot_confirm(s, so_far, err);
+    for (size_t i = 0; i < s->registry.fragment_count; i++) {
+        for (size_t j = 0; j < s->fragments[i]->object_count; j++)
+            NEEDLE__TRY(needle__object_confirm(&s->fragments[i]->objects[j], NEEDLE_OK, err));
+    }
+    return so_far;
+}
+
 /* Takes `found` over. */
 static needle_status finish(const finder *f, needle_status st, needle__found_list *found, needle__hits *out,
                             needle_error *err)
@@ -176,7 +196,7 @@ static needle_status finish(const finder *f, needle_status st, needle__found_lis
         st = make_hits(f, found->items + first, end - first, &out[key], err);
     }
     free(found->items);
-    return st;
+    return confirm(f->snapshot, st, err);
 }
 
 static size_t table_of(const needle__snapshot *snapshot, const needle__dimension *dimension)

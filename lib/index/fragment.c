@@ -54,6 +54,7 @@ void needle__fragment_close(needle__fragment *fragment)
     needle__arena_release(&fragment->arena);
     pthread_mutex_destroy(&fragment->lock);
     free((void *)fragment->decoded);
+    free((void *)fragment->uris);
     free(fragment->tables);
     free(fragment->objects);
     free(fragment);
@@ -107,6 +108,33 @@ void needle__fragment_want_files(const needle__fragment *fragment, needle__wave 
     needle__wave_want(wave, fragment->objects, fragment->schemas.offset, fragment->schemas.size);
 }
 
+needle_status needle__fragment_relocate(needle__fragment *fragment, const needle__relocation *relocation,
+                                        needle_error *err)
+{
+    fragment->uris = needle__calloc(fragment->file_count, sizeof *fragment->uris);
+    if (!fragment->uris)
+        return needle__no_memory(err);
+    fragment->relocation = relocation;
+    return NEEDLE_OK;
+}
+
+static needle_status relocate_file(needle__fragment *fragment, uint64_t file, needle__file_entry *entry,
+                                   needle_error *err)
+{
+    const char *uri = atomic_load(&fragment->uris[file]);
+    if (!uri) {
+        pthread_mutex_lock(&fragment->lock);
+        uri = needle__relocate(fragment->relocation, entry->uri, &fragment->arena);
+        pthread_mutex_unlock(&fragment->lock);
+        if (!uri)
+            return needle__no_memory(err);
+        atomic_store(&fragment->uris[file], uri);
+    }
+    entry->moved = uri != entry->uri;
+    entry->uri = uri;
+    return NEEDLE_OK;
+}
+
 needle_status needle__fragment_file(const needle__fragment *fragment, uint64_t file, needle__file_entry *out,
                                     const needle__control *control, needle_error *err)
 {
@@ -115,7 +143,7 @@ needle_status needle__fragment_file(const needle__fragment *fragment, uint64_t f
     NEEDLE__TRY(read_part(fragment, &fragment->names, out->record->names, &names, control, err));
     if (!needle__names_decode(names, out) || out->record->schema >= fragment->schemas.count)
         return needle__object_damaged(fragment->objects, "bad file dictionary", err);
-    return NEEDLE_OK;
+    return fragment->relocation ? relocate_file((needle__fragment *)fragment, file, out, err) : NEEDLE_OK;
 }
 
 needle_status needle__fragment_map(const needle__fragment *fragment, const needle__file_record *record,
@@ -154,10 +182,18 @@ needle_status needle__fragment_schema(needle__fragment *fragment, uint32_t numbe
     return st == NEEDLE_OK ? st : needle__error_prefix(err, st, "%s", fragment->objects->uri);
 }
 
-void needle__file_identity(const needle__file_entry *file, needle__identity *out)
+void needle__file_stored_identity(const needle__file_entry *file, needle__identity *out)
 {
     *out = (needle__identity){.size = file->record->size, .mtime_ns = file->record->mtime_ns};
-    memcpy(out->tag, file->tag, strlen(file->tag));
+    memcpy(out->tag, file->tag, strnlen(file->tag, sizeof out->tag - 1));
+}
+
+void needle__file_identity(const needle__file_entry *file, needle__identity *out)
+{
+    if (file->moved && file->record->flags & NEEDLE__FILE_CHECKSUMS)
+        *out = needle__identity_of_size(file->record->size);
+    else
+        needle__file_stored_identity(file, out);
 }
 
 void needle__names_encode(const char *uri, const char *tag, const needle__partition_value *values,
@@ -184,6 +220,7 @@ static bool take_string(needle__bytes *in, const char **out)
 bool needle__names_decode(needle__bytes names, needle__file_entry *out)
 {
     out->names = out->values = names;
+    out->moved = false;
     return take_string(&out->values, &out->uri) && take_string(&out->values, &out->tag) &&
            strlen(out->tag) < NEEDLE__TAG_SIZE;
 }

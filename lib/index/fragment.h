@@ -8,6 +8,7 @@
 #include <pthread.h>
 
 #include "index/postings.h"
+#include "index/relocation.h"
 #include "parquet/mapped.h"
 #include "source/source.h"
 
@@ -23,7 +24,8 @@ enum {
     NEEDLE__FILE_NULL_TIMES = 2,
     NEEDLE__FILE_MAPPED_IDS = 4,   /* its field ids come from the name mapping of a table */
     NEEDLE__FILE_NULL_COLUMNS = 8, /* some leaf holds only nulls */
-    NEEDLE__FILE_SKIPPED = 16      /* it could not be read; see skipped.h */
+    NEEDLE__FILE_SKIPPED = 16,     /* it could not be read; see skipped.h */
+    NEEDLE__FILE_CHECKSUMS = 32    /* it was scanned, and its map has them */
 };
 
 /* As stored. `names` and `map` count from the start of their sections. */
@@ -48,6 +50,7 @@ typedef struct {
     const char *uri;
     const char *tag;
     needle__bytes values; /* for needle__values_next() */
+    bool moved;           /* `uri` is not the stored one, since the index was moved with its lake */
 } needle__file_entry;
 
 typedef struct {
@@ -57,8 +60,10 @@ typedef struct {
     needle__postings *tables; /* object by object */
     needle__section files, names, maps, schemas;
     uint64_t file_count;
-    _Atomic(needle__schema *) *decoded; /* for each schema */
-    pthread_mutex_t lock;               /* guards `arena` */
+    _Atomic(needle__schema *) *decoded;   /* for each schema */
+    const needle__relocation *relocation; /* NULL: files lie where their names say */
+    _Atomic(const char *) *uris;          /* with one: for each file, once it has been worked out */
+    pthread_mutex_t lock;                 /* guards `arena` */
     needle__arena arena;
 } needle__fragment;
 
@@ -68,6 +73,10 @@ needle_status needle__fragment_new(size_t object_count, size_t table_count, need
 needle_status needle__fragment_load(needle__fragment *fragment, const needle__control *control,
                                     needle_error *err);
 void needle__fragment_close(needle__fragment *fragment); /* accepts NULL */
+
+/* `relocation` must outlive the fragment. */
+needle_status needle__fragment_relocate(needle__fragment *fragment, const needle__relocation *relocation,
+                                        needle_error *err);
 
 static inline const needle__postings *needle__fragment_table(const needle__fragment *fragment, size_t object,
                                                              size_t table)
@@ -93,6 +102,9 @@ needle_status needle__fragment_stored_schema(const needle__fragment *fragment, u
 needle_status needle__fragment_schema(needle__fragment *fragment, uint32_t number, const needle__schema **out,
                                       const needle__control *control, needle_error *err);
 
+/* The version that was indexed, and the one that a read must find. They differ for a moved file with
+ * checksums, since a copy has a time and a tag of its own. */
+void needle__file_stored_identity(const needle__file_entry *file, needle__identity *out);
 void needle__file_identity(const needle__file_entry *file, needle__identity *out);
 
 /* The stored form of a file's URI, tag and partition values. */

@@ -115,8 +115,7 @@ static needle_status match_files(gathering *g, checkpoint *c, bool own, needle_e
         needle__file_entry entry;
         bool current = false;
         c->numbers[i] = NEEDLE__LEFT_OUT;
-        bool scanned =
-            (records[i].flags & NEEDLE__FILE_PRESENT) && !(records[i].flags & NEEDLE__FILE_SKIPPED);
+        bool scanned = records[i].flags & NEEDLE__FILE_CHECKSUMS;
         if (!usable || !(scanned || (own && records[i].flags & NEEDLE__FILE_SKIPPED)))
             continue;
         NEEDLE__TRY(needle__fragment_file(c->fragment, i, &entry, control, err));
@@ -202,9 +201,10 @@ static needle_status resume(gathering *g, uint64_t *resumed, needle_error *err)
                                 why.message);
     }
     needle__buf_release(&found);
-    for (size_t i = 0; i < g->count; i++)
+    for (size_t i = 0; i < g->count; i++) {
         g->files_done += g->progress[i] == SAVED;
-    *resumed = g->files_done;
+        *resumed += g->progress[i] == SAVED && !g->files[i].origin;
+    }
     return NEEDLE_OK;
 }
 
@@ -259,21 +259,41 @@ static needle_status run_rounds(gathering *g, needle_error *err)
     }
 }
 
+/* Takes the files that have only moved from the fragments that hold them. */
+static needle_status absorb_moved(gathering *g, needle_error *err)
+{
+    needle__arena *arena = &g->update->arena;
+    const needle__live_file **origins = needle__arena_alloc(arena, g->count, sizeof(needle__live_file *));
+    const needle__source_file **files = needle__arena_alloc(arena, g->count, sizeof(needle__source_file *));
+    if (!origins || !files)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < g->count; i++) {
+        origins[i] = g->files[i].origin;
+        files[i] = g->files[i].file;
+    }
+    return needle__update_absorb(g->update, g->builder, origins, files, g->count, err);
+}
+
 static needle_status gather(gathering *g, uint64_t *resumed, needle_error *err)
 {
     if (!g->progress)
         return needle__no_memory(err);
+    bool any_moved = false;
+    for (size_t i = 0; i < g->count; i++) {
+        g->progress[i] = g->files[i].origin ? SAVED : WAITING;
+        any_moved |= g->files[i].origin != NULL;
+    }
     if (resumed) {
         g->round_ns = g->update->checkpoint_ns;
         NEEDLE__TRY(resume(g, resumed, err));
     }
     NEEDLE__TRY(run_rounds(g, err));
     for (size_t i = 0; i < g->checkpoint_count; i++) {
-        needle__donor donor = {g->checkpoints[i].fragment, g->checkpoints[i].numbers, NULL};
+        needle__donor donor = {.fragment = g->checkpoints[i].fragment, .numbers = g->checkpoints[i].numbers};
         NEEDLE__TRY(needle__builder_absorb(g->builder, &donor, 0, 1, err));
         needle__control_progress(&g->update->job.control, "merge", i + 1, g->checkpoint_count);
     }
-    return NEEDLE_OK;
+    return any_moved ? absorb_moved(g, err) : NEEDLE_OK;
 }
 
 needle_status needle__update_scan(needle__update *update, needle_store *store, const needle__pending *files,

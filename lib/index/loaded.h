@@ -24,7 +24,9 @@ struct needle__snapshot {
     needle__fragment **fragments; /* as in the registry */
     needle__path *paths;          /* of the settings' columns; `field` is NULL for one that the table lacks */
     needle__table table;
-    pthread_mutex_t lock; /* guards `counts` */
+    bool elsewhere;                       /* the index does not lie where its registry says */
+    const needle__relocation *relocation; /* NULL unless its lake has moved with it */
+    pthread_mutex_t lock;                 /* guards `counts` */
     needle__key_counts counts;
 };
 
@@ -43,6 +45,10 @@ needle_status needle__snapshot_each_object(const needle__snapshot *snapshot,
                                            needle_status (*visit)(void *context, const needle__object *object,
                                                                   needle_error *err),
                                            void *context, needle_error *err);
+
+/* needle__object_confirm() for every object. */
+needle_status needle__snapshot_confirm(const needle__snapshot *snapshot, needle_status so_far,
+                                       needle_error *err);
 
 static inline needle_status needle__snapshot_mark(const needle__snapshot *snapshot, size_t fragment,
                                                   uint64_t file, needle__mark *out,

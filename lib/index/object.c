@@ -15,10 +15,22 @@ enum { PAGE = NEEDLE__OBJECT_PAGE, VERIFY_PAGES = 1024, FAULT_REACH = 2 << 20 };
 
 static needle_status map_file(needle__object *object, int fd, needle_error *err)
 {
-    void *base = mmap(NULL, object->size, PROT_READ, MAP_SHARED, fd, 0);
-    if (base == MAP_FAILED)
+    struct stat info;
+    if (fstat(fd, &info) != 0)
+        return needle__fail_errno(err, errno, "%s", object->uri);
+    if (!object->remote && (uint64_t)info.st_size != object->size)
+        return needle__object_damaged(object, "its size has changed", err);
+    object->mapping = needle__mapping_open(fd, object->size);
+    if (!object->mapping)
         return needle__fail_errno(err, errno, "cannot map %s", object->uri);
-    object->base = base;
+    object->base = needle__mapping_base(object->mapping);
+
+    size_t words = (object->size - object->data_size) / 8 / 64 + 1;
+    object->watch = needle__calloc(1, sizeof *object->watch + words * sizeof *object->watch->checked);
+    if (!object->watch)
+        return needle__no_memory(err);
+    object->watch->inode = info.st_ino;
+    needle__object_note_file(object, &info);
     return NEEDLE_OK;
 }
 
@@ -28,14 +40,7 @@ static needle_status map_local(needle__object *object, needle_error *err)
     if (fd < 0)
         return errno == ENOENT ? needle__object_damaged(object, "it is missing", err)
                                : needle__fail_errno(err, errno, "%s", object->uri);
-    struct stat info;
-    needle_status st;
-    if (fstat(fd, &info) != 0)
-        st = needle__fail_errno(err, errno, "%s", object->uri);
-    else if ((uint64_t)info.st_size != object->size)
-        st = needle__object_damaged(object, "its size has changed", err);
-    else
-        st = map_file(object, fd, err);
+    needle_status st = map_file(object, fd, err);
     close(fd);
     return st;
 }
@@ -51,31 +56,35 @@ needle_status needle__object_map(needle__object *object, needle_store *store, co
         size < 8 + sizeof(needle__object_header) + sizeof(needle__object_footer))
         return needle__object_damaged(object, "its size is impossible", err);
     object->data_size = size - 8 * pages;
-    if (needle__uri_is_local(uri)) {
-        NEEDLE__TRY(map_local(object, err));
-    } else {
-        NEEDLE__TRY(needle__mirror_open(mirror, uri, size, &object->mirror_fd, err));
-        object->remote = store;
-        NEEDLE__TRY(map_file(object, object->mirror_fd, err));
-    }
-    object->checked = needle__calloc(pages / 64 + 1, sizeof *object->checked);
-    return object->checked ? NEEDLE_OK : needle__no_memory(err);
+    if (needle__uri_is_local(uri))
+        return map_local(object, err);
+    NEEDLE__TRY(needle__mirror_open(mirror, uri, size, &object->mirror_fd, err));
+    object->remote = store;
+    return map_file(object, object->mirror_fd, err);
 }
 
 void needle__object_close(needle__object *object)
 {
-    if (object->base)
-        munmap((void *)object->base, object->size);
+    needle__mapping_close(object->mapping);
     if (object->remote)
         close(object->mirror_fd);
-    free((void *)object->checked);
+    free(object->watch);
     free(object->uri);
     *object = (needle__object){0};
 }
 
-static bool page_is_whole(const needle__object *object, uint64_t page)
+/* Touching a hole of a mirror would take room on a tmpfs, and fail on a full one. Reading it takes none. */
+static uint64_t read_word(const needle__object *object, uint64_t offset)
 {
-    uint64_t stored = needle__load64(object->base + object->data_size + 8 * page);
+    uint64_t word;
+    if (!object->remote)
+        return needle__load64(object->base + offset);
+    return pread(object->mirror_fd, &word, sizeof word, (off_t)offset) == sizeof word ? word : 0;
+}
+
+bool needle__object_page_is_whole(const needle__object *object, uint64_t page)
+{
+    uint64_t stored = read_word(object, object->data_size + 8 * page);
     size_t size = NEEDLE__MIN(object->data_size - page * PAGE, PAGE);
     return stored != 0 && stored == needle__page_checksum(object->base + page * PAGE, size, page);
 }
@@ -83,18 +92,18 @@ static bool page_is_whole(const needle__object *object, uint64_t page)
 bool needle__object_check_page(const needle__object *object, uint64_t page)
 {
     uint64_t bit = 1ULL << page % 64;
-    if (atomic_load_explicit(&object->checked[page / 64], memory_order_acquire) & bit)
+    if (atomic_load_explicit(&object->watch->checked[page / 64], memory_order_acquire) & bit)
         return true;
-    if (!page_is_whole(object, page))
+    if (!needle__object_page_is_whole(object, page))
         return false;
-    atomic_fetch_or_explicit(&object->checked[page / 64], bit, memory_order_release);
+    atomic_fetch_or_explicit(&object->watch->checked[page / 64], bit, memory_order_release);
     return true;
 }
 
 static bool check_span(const needle__object *object, uint64_t offset, uint64_t size)
 {
     for (uint64_t page = offset / PAGE, last = (offset + size - 1) / PAGE; page <= last; page++) {
-        uint64_t word = atomic_load_explicit(&object->checked[page / 64], memory_order_acquire);
+        uint64_t word = atomic_load_explicit(&object->watch->checked[page / 64], memory_order_acquire);
         if (word == UINT64_MAX)
             page |= 63;
         else if (!(word >> page % 64 & 1) && !needle__object_check_page(object, page))
@@ -126,14 +135,14 @@ static needle_status check_header(const needle__object *object, const needle__co
                                   needle_error *err)
 {
     needle__bytes bytes;
-    needle__object_header header;
-    needle_status st = needle__object_bytes(object, 0, sizeof header, &bytes, control, err);
-    memcpy(&header, object->base, sizeof header);
-    bool ours = memcmp(header.magic, NEEDLE__OBJECT_MAGIC, sizeof header.magic) == 0;
-    if (ours && header.version > NEEDLE__INDEX_VERSION)
+    needle_status st = needle__object_bytes(object, 0, sizeof(needle__object_header), &bytes, control, err);
+    uint64_t magic = read_word(object, 0),
+             version = read_word(object, offsetof(needle__object_header, version));
+    bool ours = memcmp(&magic, NEEDLE__OBJECT_MAGIC, sizeof magic) == 0;
+    if (ours && version > NEEDLE__INDEX_VERSION)
         return needle__fail(err, NEEDLE_EVERSION,
                             "%s has format version %" PRIu64 ", but this Needle reads up to %d; upgrade it",
-                            object->uri, header.version, NEEDLE__INDEX_VERSION);
+                            object->uri, version, NEEDLE__INDEX_VERSION);
     return st != NEEDLE_OK || ours ? st : needle__object_damaged(object, "it is not Needle's", err);
 }
 
@@ -205,7 +214,7 @@ needle_status needle__object_verify(const needle__object *object, const needle__
     if (object->remote)
         return needle__mirror_refill(object, control, err);
     for (uint64_t page = 0; page * PAGE < object->data_size; page++) {
-        if (!page_is_whole(object, page))
+        if (!needle__object_page_is_whole(object, page))
             return needle__object_damaged(object, "a checksum does not match", err);
         if ((page + 1) % VERIFY_PAGES == 0) {
             needle__object_evict(object, (page + 1 - VERIFY_PAGES) * PAGE, VERIFY_PAGES * PAGE);

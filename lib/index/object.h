@@ -3,19 +3,24 @@
  *
  * Each page is checked against its checksum when it is first touched, so opening costs the same at any size.
  * A remote object is mapped through a sparse local file, its mirror. There the same checksums say which pages
- * are present, so processes can share a mirror without a lock, and a damaged one heals. */
+ * are present, so processes can share a mirror without a lock, and a damaged one heals.
+ *
+ * Another program may change a file while it is mapped. So what was read counts only once
+ * needle__object_confirm() has passed. */
 #ifndef NEEDLE_INDEX_OBJECT_H
 #define NEEDLE_INDEX_OBJECT_H
 
 #include <stdatomic.h>
+#include <sys/stat.h>
 
 #include "base/hash.h"
+#include "base/mapping.h"
 #include "sort/tape.h"
 #include "store/store.h"
 
 #define NEEDLE__OBJECT_MAGIC "NEEDLEIX"
 
-enum { NEEDLE__INDEX_VERSION = 1, NEEDLE__OBJECT_PAGE = 4096, NEEDLE__SECTION_REQUIRED = 1 };
+enum { NEEDLE__INDEX_VERSION = 2, NEEDLE__OBJECT_PAGE = 4096, NEEDLE__SECTION_REQUIRED = 1 };
 
 /* Stored: the numbers never change. */
 typedef enum {
@@ -63,15 +68,24 @@ static inline uint64_t needle__page_checksum(const uint8_t *page, size_t size, u
     return (needle__hash(page, size, 0) + number * 0x9e3779b97f4a7c15ULL) | 1;
 }
 
-/* Any number of threads may read an open object. {0} is a closed one. */
+/* What is known of the file under a mapping. */
 typedef struct {
+    ino_t inode;
+    _Atomic int64_t changed_ns; /* the ctime for which `checked` holds, or 0 */
+    atomic_bool spoiled;        /* a page has changed since it was checked */
+    _Atomic uint64_t checked[]; /* a bit for each page */
+} needle__object_watch;
+
+/* Any number of threads may read an open object. {0} is a closed one. */
+typedef struct needle__object {
     char *uri;
     uint64_t id;
     uint64_t size;
     uint64_t data_size; /* what precedes the checksums */
     const uint8_t *base;
-    _Atomic uint64_t *checked; /* a bit for each page */
-    needle_store *remote;      /* borrowed; NULL for a local object */
+    needle__mapping *mapping;
+    needle__object_watch *watch;
+    needle_store *remote; /* borrowed; NULL for a local object */
     int mirror_fd;
     const needle__section *sections;
     size_t section_count;
@@ -98,6 +112,18 @@ needle_status needle__object_bytes(const needle__object *object, uint64_t offset
 needle_status needle__object_read(const needle__object *object, needle__section_kind kind, uint32_t number,
                                   needle__bytes *out, const needle__control *control, needle_error *err);
 
+/* After reading: returns `so_far`, unless the file has changed under the pages that were checked. The object
+ * is then spoiled, and fails until it is opened anew. `object` may be NULL. Takes one system call. */
+needle_status needle__object_confirm(const needle__object *object, needle_status so_far, needle_error *err);
+bool needle__object_is_spoiled(const needle__object *object);
+
+/* Before reading: if anyone has written to the object's mirror, has its pages checked again as they are used.
+ */
+void needle__object_recheck_mirror(const needle__object *object);
+
+/* Takes the file's present state as the one that the checked pages come from. */
+void needle__object_note_file(const needle__object *object, const struct stat *info);
+
 /* Gives back the memory of a span that a long pass has finished with. It stays readable. */
 void needle__object_evict(const needle__object *object, uint64_t offset, uint64_t size);
 
@@ -110,6 +136,8 @@ needle_status needle__object_verify(const needle__object *object, const needle__
                  "%s: this index file is damaged (%s); restore it, or build the " \
                  "index anew in an empty folder",                                 \
                  (object)->uri, (what))
+
+bool needle__object_page_is_whole(const needle__object *object, uint64_t page);
 
 /* Checks a page unless that is done. False if it is damaged, or not yet mirrored. */
 bool needle__object_check_page(const needle__object *object, uint64_t page);

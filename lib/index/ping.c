@@ -54,7 +54,7 @@ needle_status needle_index_ping(needle_index *index, uint64_t timeout_ms, needle
     NEEDLE__REQUIRE(index, err);
     NEEDLE__TRY(needle__control_init(&control, NULL, timeout_ms, err));
     needle__snapshot *snapshot = needle__snapshot_acquire(index);
-    needle_status st = reach(snapshot, &control, err);
+    needle_status st = needle__snapshot_confirm(snapshot, reach(snapshot, &control, err), err);
     needle__snapshot_release(snapshot);
     return st;
 }

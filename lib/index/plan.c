@@ -229,7 +229,8 @@ static needle_status decode_file(needle__plan *plan, needle__bytes *in, needle__
                                   .deletes = stored.deletes};
     entry.record = &(needle__file_record){.size = stored.size, .mtime_ns = stored.mtime_ns};
     needle__file_identity(&entry, &file->identity);
-    *out = (needle__pending){file, {(const needle__run *)(const void *)runs, stored.run_count}};
+    *out = (needle__pending){.file = file,
+                             .deleted = {(const needle__run *)(const void *)runs, stored.run_count}};
     return needle__values_decode(&plan->update->arena, entry.values, &file->values, &file->value_count, err);
 }
 

@@ -168,6 +168,7 @@ static needle__totals total_up(const needle__live_file *files, size_t count)
         totals.rows += record->rows - NEEDLE__MIN(deleted, record->rows);
         totals.entries += record->keys;
         totals.null_keys += record->null_keys;
+        totals.files_without_checksums += !(record->flags & NEEDLE__FILE_CHECKSUMS);
     }
     return totals;
 }
@@ -271,6 +272,8 @@ needle_status needle__update_publish(needle__update *u, needle_error *err)
     needle_status st = needle__buf_status(&text, err);
     if (st == NEEDLE_OK) /* first, so that nothing is published that cannot be opened */
         st = needle__snapshot_open(u->home, needle__buf_bytes(&text), &published, &u->job.control, err);
+    if (st == NEEDLE_OK && u->base) /* from which the new objects were made */
+        st = needle__snapshot_confirm(u->base, st, err);
     if (st == NEEDLE_OK)
         st = put_registry(u, needle__buf_bytes(&text), err);
     needle__buf_release(&text);

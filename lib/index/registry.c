@@ -86,6 +86,7 @@ void needle__registry_write(const needle__registry *registry, needle__buf *out)
     needle__json_uint(out, "format_version", NEEDLE__INDEX_VERSION);
     needle__json_wide(out, "generation", registry->generation);
     needle__json_wide(out, "indexed_at", registry->indexed_at);
+    needle__json_text(out, "root", registry->root);
     needle__settings_write(&registry->settings, out);
     needle__json_text(out, "table_id", registry->table_id);
     needle__json_text(out, "as_of", registry->as_of);
@@ -95,6 +96,7 @@ void needle__registry_write(const needle__registry *registry, needle__buf *out)
     needle__json_wide(out, "rows", registry->totals.rows);
     needle__json_wide(out, "entries", registry->totals.entries);
     needle__json_wide(out, "null_keys", registry->totals.null_keys);
+    needle__json_wide(out, "files_without_checksums", registry->totals.files_without_checksums);
     needle__ref_write(out, "state", &registry->state);
     needle__json_open(out, "fragments", '[');
     for (size_t i = 0; i < registry->fragment_count; i++) {
@@ -172,6 +174,9 @@ static needle_status read_members(needle__arena *arena, const char *uri, needle_
         !needle__json_read_wide(json, "null_keys", &out->totals.null_keys) ||
         !needle__ref_read(member(json, "state"), &out->state) || !fragments || !cJSON_IsArray(fragments))
         return damaged(uri, "a member is missing", err);
+    if (!needle__json_read_wide(json, "files_without_checksums", &out->totals.files_without_checksums))
+        out->totals.files_without_checksums = out->totals.files; /* as in version 1 */
+    NEEDLE__TRY(needle__json_read_text(arena, json, "root", &out->root, err));
     NEEDLE__TRY(needle__json_read_text(arena, json, "table_id", &out->table_id, err));
     NEEDLE__TRY(needle__json_read_text(arena, json, "as_of", &out->as_of, err));
     needle_status st = needle__settings_read(arena, member(json, "settings"), &out->settings, err);

@@ -54,11 +54,13 @@ typedef struct {
     uint64_t rows;
     uint64_t entries;
     uint64_t null_keys;
+    uint64_t files_without_checksums;
 } needle__totals;
 
 typedef struct {
     uint64_t generation; /* counts publications from 1 */
     uint64_t indexed_at; /* when the files were last listed, in milliseconds since 1970 */
+    const char *root;    /* where the index lay when the URIs of its files were written; NULL in version 1 */
     needle__settings settings;
     const char *table_id; /* NULL for plain files */
     const char *as_of;    /* the source's, or NULL */

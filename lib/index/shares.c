@@ -133,8 +133,8 @@ static needle_status absorb_share(const needle__plan *plan, needle__builder *bui
         return needle__no_memory(err);
     for (uint64_t i = 0; i < share->file_count; i++)
         numbers[i] = (*first_file)++;
-    needle_status st =
-        needle__builder_absorb(builder, &(needle__donor){share, numbers, NULL}, range, plan->ranges, err);
+    needle_status st = needle__builder_absorb(
+        builder, &(needle__donor){.fragment = share, .numbers = numbers}, range, plan->ranges, err);
     free(numbers);
     return st;
 }

@@ -33,7 +33,7 @@ static needle_status open_objects(needle__snapshot *s, const needle__control *co
     NEEDLE__TRY(needle__state_load(&s->state, control, err));
     for (size_t i = 0; i < registry->fragment_count; i++)
         NEEDLE__TRY(needle__fragment_load(s->fragments[i], control, err));
-    return NEEDLE_OK;
+    return needle__relocation_find(s, control, err);
 }
 
 /* Takes the buffer over. */
@@ -106,7 +106,7 @@ static needle_status read_table(needle__snapshot *s, const needle__control *cont
     return describe_as_of(s, err);
 }
 
-/* With `current`, gives NULL if the registry is the same. */
+/* With `current`, gives NULL if the registry is the same, and its objects are still sound. */
 static needle_status open_snapshot(needle__home *home, needle__bytes registry,
                                    const needle__snapshot *current, needle__snapshot **out,
                                    const needle__control *control, needle_error *err)
@@ -120,7 +120,8 @@ static needle_status open_snapshot(needle__home *home, needle__bytes registry,
     s->home = needle__home_retain(home);
     s->registry_size = registry.left;
     needle_status st = needle__registry_read(&s->arena, home->registry, registry, &s->registry, err);
-    bool wanted = !current || current->registry.state.id != s->registry.state.id;
+    bool wanted = !current || current->registry.state.id != s->registry.state.id ||
+                  needle__snapshot_confirm(current, NEEDLE_OK, NULL) != NEEDLE_OK;
     if (st == NEEDLE_OK && wanted)
         st = open_objects(s, control, err);
     if (st == NEEDLE_OK && wanted)
@@ -196,12 +197,34 @@ needle_status needle__snapshot_each_object(const needle__snapshot *snapshot,
     return NEEDLE_OK;
 }
 
+static needle_status confirm_object(void *context, const needle__object *object, needle_error *err)
+{
+    (void)context;
+    return needle__object_confirm(object, NEEDLE_OK, err);
+}
+
+needle_status needle__snapshot_confirm(const needle__snapshot *snapshot, needle_status so_far,
+                                       needle_error *err)
+{
+    NEEDLE__TRY(needle__snapshot_each_object(snapshot, confirm_object, NULL, err));
+    return so_far;
+}
+
+static needle_status recheck_mirror(void *context, const needle__object *object, needle_error *err)
+{
+    (void)context, (void)err;
+    needle__object_recheck_mirror(object);
+    return NEEDLE_OK;
+}
+
 needle__snapshot *needle__snapshot_acquire(needle_index *index)
 {
     pthread_mutex_lock(&index->lock);
     needle__snapshot *snapshot = index->current;
     atomic_fetch_add(&snapshot->references, 1);
     pthread_mutex_unlock(&index->lock);
+    if (snapshot->state.object.remote)
+        (void)needle__snapshot_each_object(snapshot, recheck_mirror, NULL, NULL);
     return snapshot;
 }
 

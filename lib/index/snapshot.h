@@ -7,6 +7,7 @@
 #include "base/runs.h"
 #include "column/column.h"
 #include "column/key.h"
+#include "index/object.h"
 #include "parquet/mapped.h"
 #include "store/cache.h"
 
@@ -46,6 +47,7 @@ typedef struct {
 /* The visible rows of one key in one file: at least one. */
 typedef struct {
     needle__mapped_file file;
+    const needle__object *map_source; /* holds the file's map, so confirm it after a read; NULL for a copy */
     const needle__constant *constants;
     size_t constant_count;
     const needle__run *runs;

@@ -81,12 +81,14 @@ needle_status needle__snapshot_stats(needle__snapshot *s, uint64_t most_entries,
                                      const needle__control *control, needle_error *err)
 {
     needle__key_counts counts;
-    NEEDLE__TRY(needle__snapshot_count(s, most_entries, &counts, control, err));
+    needle_status st = needle__snapshot_count(s, most_entries, &counts, control, err);
+    NEEDLE__TRY(needle__snapshot_confirm(s, st, err));
     const needle__totals *totals = &s->registry.totals;
     needle__json_uint(out, "num_keys", counts.keys);
     needle__json_uint(out, "num_entries", counts.entries);
     needle__json_bool(out, "counts_exact", counts.exact);
     needle__json_uint(out, "num_files", totals->files);
+    needle__json_uint(out, "files_without_checksums", totals->files_without_checksums);
     needle__json_uint(out, "num_rows", totals->rows);
     needle__json_uint(out, "num_null_keys", totals->null_keys);
     needle__json_uint(out, "num_forgotten_keys",

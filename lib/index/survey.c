@@ -12,6 +12,14 @@
 #include "source/sift.h"
 #include "store/uri.h"
 
+/* Takes the buffer over. */
+static needle_status keep_data(needle__update *u, needle__buf *stored, needle_status st, needle__bytes *out, needle_error *err)
+{
+    *out = (needle__bytes){stored->failed ? NULL : needle__arena_copy(&u->arena, stored->data, stored->size), stored->size};
+    needle__buf_release(stored);
+    return st == NEEDLE_OK && !out->next ? needle__no_memory(err) : st;
+}
+
 needle_status needle__update_spell_data(needle__update *u, const char *const *data, size_t count,
                                         needle__bytes *out, needle_error *err)
 {
@@ -25,10 +33,7 @@ needle_status needle__update_spell_data(needle__update *u, const char *const *da
             needle__buf_append(&stored, uri, strlen(uri) + 1);
         free(uri);
     }
-    *out = (needle__bytes){stored.failed ? NULL : needle__arena_copy(&u->arena, stored.data, stored.size),
-                           stored.size};
-    needle__buf_release(&stored);
-    return st == NEEDLE_OK && !out->next ? needle__no_memory(err) : st;
+    return keep_data(u, &stored, st, out, err);
 }
 
 static needle_status recall_data(needle__update *u, needle__bytes *out, needle_error *err)
@@ -40,7 +45,14 @@ static needle_status recall_data(needle__update *u, needle__bytes *out, needle_e
     if (out->left == 0 || out->next[out->left - 1] != '\0')
         return needle__fail(err, NEEDLE_EINVAL, "no data is given, and the index at %s remembers none",
                             u->home->root);
-    return NEEDLE_OK;
+    needle__buf items = {0};
+    for (size_t at = 0; at < out->left; at += strlen((const char *)out->next + at) + 1) {
+        const char *item = needle__relocate(u->base->relocation, (const char *)out->next + at, &u->arena);
+        items.failed |= !item;
+        if (item)
+            needle__buf_append(&items, item, strlen(item) + 1);
+    }
+    return keep_data(u, &items, NEEDLE_OK, out, err);
 }
 
 static int compare_to_file(const void *uri, const void *file)
@@ -211,11 +223,14 @@ needle_status needle__update_survey(needle__update *u, const char *const *data, 
     bool had_skipped = u->memo.left > 0;
     NEEDLE__TRY(needle__update_diff(u, *source, diff, err));
     bool moved = needle__bytes_compare(stored, u->data) != 0;
+    if (u->alone)
+        NEEDLE__TRY(needle__update_find_moved(u, diff, moved, err));
     if (diff->dropped > 0 && (moved || (*source)->file_count == 0))
         needle__control_log(&u->job.control, NEEDLE_LOG_WARNING,
                             "%" PRIu64 " indexed files are not among the data given, and leave the index",
                             diff->dropped);
-    u->amended |= moved;
+    u->amended |= moved || (u->base && u->base->elsewhere);
+    u->next.root = u->home->root;
     diff->changed |= u->amended || had_skipped;
     u->data = stored;
     return NEEDLE_OK;

@@ -146,6 +146,9 @@ static needle_status start(needle__update *u, const char *root, const needle_ind
                                         &u->job.control, err));
     }
     u->next.generation++;
+    if (!u->base ||
+        !u->base->relocation) /* otherwise the stored URIs go with the stored root, until a build */
+        u->next.root = u->home->root;
     if (!spec)
         return NEEDLE_OK;
     if (!u->base && given.key_column_count == 0)

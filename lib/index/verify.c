@@ -7,6 +7,7 @@
 #include "base/system.h"
 #include "index/loaded.h"
 #include "index/reading.h"
+#include "parquet/verify.h"
 #include "store/uri.h"
 
 enum { STATS_AT_ONCE = 16, SAMPLED_FILES = 64, SAMPLES_A_FILE = 256, SAMPLED_ROWS = 4 << 20 };
@@ -24,9 +25,11 @@ typedef struct {
     needle__recipe recipe;
     checked_file *files;
     size_t count, capacity;
-    pthread_mutex_t lock; /* guards `done` */
+    pthread_mutex_t lock; /* guards `done` and `bytes_checked` */
     uint64_t done;
     needle__buf problems; /* JSON items */
+    bool deep;
+    uint64_t bytes_checked;
     uint64_t rows_sampled;
 } verification;
 
@@ -73,7 +76,16 @@ static needle_status list_files(verification *v, size_t number, needle_error *er
     return NEEDLE_OK;
 }
 
-static needle_status check_identity(void *context, size_t task, size_t worker, needle_error *err)
+static needle_status check_bytes(verification *v, const checked_file *file, needle_error *err)
+{
+    needle__mapped_file mapped = {.uri = file->entry.uri};
+    needle__file_identity(&file->entry, &mapped.identity);
+    NEEDLE__TRY(needle__fragment_map(v->snapshot->fragments[file->fragment], file->entry.record, &mapped.map,
+                                     &v->control, err));
+    return needle__parquet_verify(v->snapshot->home->store, &mapped, &v->control, err);
+}
+
+static needle_status check_file(void *context, size_t task, size_t worker, needle_error *err)
 {
     (void)worker;
     verification *v = context;
@@ -86,7 +98,11 @@ static needle_status check_identity(void *context, size_t task, size_t worker, n
         needle__store_stat(v->snapshot->home->store, file->entry.uri, &is, &v->control, &problem);
     if (st == NEEDLE_ENOTFOUND || (st == NEEDLE_OK && !needle__identity_equal(&was, &is)))
         st = needle__fail_stale(file->entry.uri, &was, st == NEEDLE_OK ? &is : NULL, &problem);
+    bool read = st == NEEDLE_OK && v->deep;
+    if (read)
+        st = check_bytes(v, file, &problem);
     pthread_mutex_lock(&v->lock);
+    v->bytes_checked += read ? was.size : 0;
     needle__control_progress(&v->control, "verify", ++v->done, v->count);
     pthread_mutex_unlock(&v->lock);
     if (st == NEEDLE_OK)
@@ -188,12 +204,16 @@ static needle_status verify(verification *v, bool deep, needle_error *err)
     }
     for (size_t i = 0; i < v->count; i++)
         remote |= !needle__uri_is_local(v->files[i].entry.uri);
-    NEEDLE__TRY(needle__parallel(v->count, remote ? STATS_AT_ONCE : 1, check_identity, v, err));
+    v->deep = deep && !damaged;
+    size_t threads = v->deep ? needle__core_count() : 1;
+    NEEDLE__TRY(needle__parallel(v->count, remote ? STATS_AT_ONCE : threads, check_file, v, err));
     for (const checked_file *file = v->files; file < v->files + v->count; file++) {
         if (file->problem)
             NEEDLE__TRY(note(v, file->entry.uri, file->problem->status, file->problem, err));
     }
-    return deep && !damaged ? sample_files(v, err) : NEEDLE_OK;
+    if (v->deep)
+        NEEDLE__TRY(sample_files(v, err));
+    return damaged ? NEEDLE_OK : needle__snapshot_confirm(v->snapshot, NEEDLE_OK, err);
 }
 
 needle_status needle_index_verify(needle_index *index, uint32_t flags, const needle_hooks *hooks,
@@ -215,6 +235,9 @@ needle_status needle_index_verify(needle_index *index, uint32_t flags, const nee
         needle__json_open(&json, NULL, '{');
         needle__json_bool(&json, "ok", v.problems.size == 0);
         needle__json_uint(&json, "files_checked", v.count);
+        needle__json_uint(&json, "bytes_checked", v.bytes_checked);
+        needle__json_uint(&json, "files_without_checksums",
+                          v.snapshot->registry.totals.files_without_checksums);
         needle__json_uint(&json, "rows_sampled", v.rows_sampled);
         needle__json_open(&json, "problems", '[');
         needle__buf_append(&json, v.problems.data, v.problems.size);

@@ -254,13 +254,15 @@ static needle_status finish_hits(finder *f, size_t first, size_t end, needle_err
     for (size_t i = 0; i < r->side_count; i++) {
         NEEDLE__TRY(needle__side_load(r->sides[i], c->part, &f->q->control, err));
         needle__mapped_file file = r->sides[i]->file;
+        const needle__object *object = r->sides[i]->fragment->objects;
         if (end < f->count)
-            NEEDLE__TRY(copy_file(f, &file, err));
+            NEEDLE__TRY(needle__object_confirm(object, copy_file(f, &file, err), err));
         for (; c < f->candidates + end && c->part->id == r->sides[i]->part_id; c++) {
             needle__run_list runs;
             NEEDLE__TRY(find_visible(r->access.pinned.table, c->part, r->sides[i], c->search, &f->q->arena,
                                      &runs, &f->q->control, err));
             c->hit->file = file;
+            c->hit->map_source = end < f->count ? NULL : object;
             c->hit->runs = runs.items;
             c->hit->run_count = runs.count;
             c->hit->rows = needle__runs_rows(runs);

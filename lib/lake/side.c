@@ -102,7 +102,9 @@ needle_status needle__side_acquire(needle_lake *lake, const needle__part *part, 
     needle__side_pool *pool = lake->sides;
     needle__side **slot = slot_of(pool, part->id);
     pthread_mutex_lock(&pool->lock);
-    *out = *slot && (*slot)->part_id == part->id ? *slot : NULL;
+    bool usable =
+        *slot && (*slot)->part_id == part->id && !needle__object_is_spoiled((*slot)->fragment->objects);
+    *out = usable ? *slot : NULL;
     if (*out)
         atomic_fetch_add(&(*out)->references, 1);
     pthread_mutex_unlock(&pool->lock);
@@ -150,7 +152,6 @@ static needle_status load(needle__side *side, const needle__part *part, const ne
                             fragment->objects->uri);
     NEEDLE__TRY(needle__fragment_map(fragment, entry.record, &side->file.map, control, err));
     NEEDLE__TRY(needle__fragment_schema(fragment, entry.record->schema, &side->file.schema, control, err));
-    side->loaded = true;
     return NEEDLE_OK;
 }
 
@@ -160,14 +161,16 @@ needle_status needle__side_load(needle__side *side, const needle__part *part, co
     if (side->loaded)
         return NEEDLE_OK;
     pthread_mutex_lock(&side->loading);
-    needle_status st = side->loaded ? NEEDLE_OK : load(side, part, control, err);
+    needle_status st = NEEDLE_OK;
+    if (!side->loaded)
+        st = needle__object_confirm(side->fragment->objects, load(side, part, control, err), err);
+    side->loaded = st == NEEDLE_OK;
     pthread_mutex_unlock(&side->loading);
     return st;
 }
 
-needle_status needle__side_find(const needle__side *side, size_t table, needle__bytes key,
-                                needle__arena *arena, needle__run_list *out, const needle__control *control,
-                                needle_error *err)
+static needle_status find(const needle__side *side, size_t table, needle__bytes key, needle__arena *arena,
+                          needle__run_list *out, const needle__control *control, needle_error *err)
 {
     const needle__postings *postings = needle__fragment_table(side->fragment, 0, table);
     needle__extent place;
@@ -195,4 +198,12 @@ needle_status needle__side_find(const needle__side *side, size_t table, needle__
     if (count > 0 && runs[out->count - 1].first + runs[out->count - 1].count > side->file.rows)
         return needle__object_damaged(postings->object, "postings lie past the file's end", err);
     return NEEDLE_OK;
+}
+
+needle_status needle__side_find(const needle__side *side, size_t table, needle__bytes key,
+                                needle__arena *arena, needle__run_list *out, const needle__control *control,
+                                needle_error *err)
+{
+    return needle__object_confirm(side->fragment->objects, find(side, table, key, arena, out, control, err),
+                                  err);
 }

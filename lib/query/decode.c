@@ -245,6 +245,9 @@ static needle_status step(needle_query *q, bool *full, needle_error *err)
         leave_unit(q);
         return NEEDLE_OK;
     }
+    if (q->unconfirmed != unit->hit->map_source)
+        NEEDLE__TRY(needle__object_confirm(q->unconfirmed, NEEDLE_OK, err));
+    q->unconfirmed = unit->hit->map_source;
     if (q->next_unit >= q->wave.end_unit && !reads_itself(q, unit))
         NEEDLE__TRY(needle__read_wave_plan(q, err));
     if (q->wave.wanted.count > 0)
@@ -276,7 +279,7 @@ static needle_status step_derived(needle_query *q, needle_error *err)
     return needle__query_pick(q, err);
 }
 
-needle_status needle__query_decode(needle_query *q, needle_error *err)
+static needle_status fill_batch(needle_query *q, needle_error *err)
 {
     size_t batch_bytes =
         q->provider.memory_bytes ? NEEDLE__MIN(q->provider.memory_bytes / 8 + 1, BATCH_BYTES) : BATCH_BYTES;
@@ -304,6 +307,14 @@ needle_status needle__query_decode(needle_query *q, needle_error *err)
         }
     }
     return NEEDLE_OK;
+}
+
+needle_status needle__query_decode(needle_query *q, needle_error *err)
+{
+    needle_status st = fill_batch(q, err);
+    st = needle__object_confirm(q->unconfirmed, st, err);
+    q->unconfirmed = NULL;
+    return st;
 }
 
 needle_status needle__query_advance(needle_query *q, needle_error *err)

@@ -94,7 +94,8 @@ struct needle_query {
     uint64_t rows_left; /* of max_rows */
     bool own_io;        /* decoding may read local files itself */
     bool started;
-    const needle__hit *refetched; /* the last whose bytes seemed damaged, and were asked for again */
+    const needle__object *unconfirmed; /* holds the maps that the latest rows were decoded with */
+    const needle__hit *refetched;      /* the last whose bytes seemed damaged, and were asked for again */
     needle__reader *reader;
     needle__local_input local;
     needle__read_wave wave;
