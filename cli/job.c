@@ -79,6 +79,8 @@ void cli_show_build(const cJSON *report)
         cli_printf(" in %s s", cli_json_text(cli_json_member(report, "seconds")).data);
         if (cli_json_count(report, "files_unchanged"))
             cli_show_count("; kept ", report, "files_unchanged", "unchanged file");
+        if (cli_json_count(report, "files_moved"))
+            cli_show_count("; recognised ", report, "files_moved", "moved file");
         if (cli_json_count(report, "files_dropped"))
             cli_show_count("; dropped ", report, "files_dropped", "file");
         if (cli_json_count(report, "null_keys"))

@@ -49,7 +49,8 @@ needle_status needle__update_conclude(needle__update *u, const needle__diff *dif
     needle__json_open(&json, NULL, '{');
     needle__json_bool(&json, "changed", changed);
     needle__json_uint(&json, "files_scanned",
-                      diff->scan_count - NEEDLE__MIN(diff->resumed + diff->moved + skipped, diff->scan_count));
+                      diff->scan_count -
+                          NEEDLE__MIN(diff->resumed + diff->moved + skipped, diff->scan_count));
     needle__json_uint(&json, "files_resumed", diff->resumed);
     needle__json_uint(&json, "files_moved", diff->moved);
     needle__json_uint(&json, "files_dropped", diff->dropped);

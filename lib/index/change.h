@@ -29,7 +29,7 @@ struct needle__update {
     bool amended;    /* the settings or the data differ from the base's */
     bool rescan;     /* under the new settings, no file's postings can be kept */
     bool same_files; /* no file joins or leaves, so the schema stays */
-    bool alone; /* it scans by itself, not in shares */
+    bool alone;      /* it scans by itself, not in shares */
 
     needle__snapshot *base; /* NULL for a new index */
     needle__snapshot *published;

@@ -13,9 +13,11 @@
 #include "store/uri.h"
 
 /* Takes the buffer over. */
-static needle_status keep_data(needle__update *u, needle__buf *stored, needle_status st, needle__bytes *out, needle_error *err)
+static needle_status keep_data(needle__update *u, needle__buf *stored, needle_status st, needle__bytes *out,
+                               needle_error *err)
 {
-    *out = (needle__bytes){stored->failed ? NULL : needle__arena_copy(&u->arena, stored->data, stored->size), stored->size};
+    *out = (needle__bytes){stored->failed ? NULL : needle__arena_copy(&u->arena, stored->data, stored->size),
+                           stored->size};
     needle__buf_release(stored);
     return st == NEEDLE_OK && !out->next ? needle__no_memory(err) : st;
 }

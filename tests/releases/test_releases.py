@@ -53,8 +53,12 @@ def test_indexes_answer_and_can_be_changed(cli, release):
     ask(cli, asked)
     for root in sorted({command[command.index("--index") + 1] for command, _ in asked}):
         assert cli.json("verify", "--deep", "--index", root)["ok"]
+        stats = cli.json("stats", "--index", root)
+        assert stats["files_without_checksums"] == (stats["num_files"] if release.name == "0.1.0" else 0)
         if "iceberg" not in root:
-            cli("index", "--index", root)  # it may scan the files again, once
+            report = cli.json("index", "--index", root)
+            assert report["files_scanned"] == stats["files_without_checksums"]
+            assert report["files_without_checksums"] == 0
             assert not cli.json("index", "--index", root)["changed"]
         cli("compact", "--index", root)
     ask(cli, asked)

@@ -9,6 +9,13 @@ import pytest
 from support.indexed import IndexedLake
 
 
+def overwrite(path, content):
+    """Changes a file's bytes in place, and keeps its modification time."""
+    before = path.stat()
+    path.write_bytes(content)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
 class ChangingLake(IndexedLake):
     def __init__(self, cli, folder):
         self.cli, self.lake, self.index = cli, folder / "lake", folder / "idx"
