@@ -23,6 +23,7 @@ static needle_consumer_options read_options(const cli_args *args)
         .memory_bytes = cli_number(args, "memory-mb", 0) << 20,
         .threads = cli_number(args, "threads", 0),
         .timeout_ms = cli_number(args, "timeout-ms", 0),
+        .epoch_unit = cli_text(args, "epoch-unit"),
         .flags = (cli_given(args, "until-caught-up") ? NEEDLE_CONSUMER_UNTIL_CAUGHT_UP : 0U) |
                  (cli_given(args, "ignore-unknown") ? NEEDLE_CONSUMER_IGNORE_UNKNOWN : 0U),
     };
@@ -67,6 +68,7 @@ const cli_command cli_consume_command = {
             {"property", CLI_REPEATED, "NAME=VALUE", .help = "A setting of librdkafka, such as for TLS"},
             {"properties-file", CLI_TEXT, "F", .help = "More of them, one a line"},
             {"ignore-unknown", CLI_FLAG, .help = "Leave out members that the table lacks"},
+            {"epoch-unit", CLI_CHOICE, "s|ms|us|ns", .help = "What numbers for a time count since 1970"},
             {"skip-lost", CLI_TEXT, "PARTITION:OFFSET",
              .help = "Go on past these offsets, which Kafka no longer has; with commas"},
             {"flush-mb", CLI_NUMBER, "N", "Commit after this much input (default 64)", .min = 1,

@@ -6,6 +6,7 @@
 
 #include "commands.h"
 #include "console.h"
+#include "keys.h"
 #include "lake.h"
 #include "report.h"
 
@@ -17,6 +18,15 @@ static void show_ingest(const cJSON *report)
     }
     cli_show_count("Ingested ", report, "rows", "row");
     cli_show_count(" into ", report, "parts", "part");
+    cli_printf(".\n");
+    const cJSON *files = cli_json_member(report, "bad_rows_files");
+    if (!files || !files->child)
+        return;
+    cli_show_count("Set aside ", report, "bad_rows", "bad row");
+    for (const cJSON *file = files->child; file; file = file->next) {
+        cli_printf(file == files->child ? " in " : ", ");
+        cli_print_escaped(file->valuestring, strlen(file->valuestring));
+    }
     cli_printf(".\n");
 }
 
@@ -34,7 +44,10 @@ static uint64_t flags(const cli_args *args)
     return (cli_given(args, "ignore-unknown") ? NEEDLE_INGEST_IGNORE_UNKNOWN : 0) |
            (cli_is(args, "date-order", "dmy") ? NEEDLE_INGEST_DAY_FIRST : 0) |
            (cli_is(args, "date-order", "mdy") ? NEEDLE_INGEST_MONTH_FIRST : 0) |
-           (cli_given(args, "decimal-comma") ? NEEDLE_INGEST_DECIMAL_COMMA : 0);
+           (cli_given(args, "decimal-comma") ? NEEDLE_INGEST_DECIMAL_COMMA : 0) |
+           (cli_given(args, "decimal-point") ? NEEDLE_INGEST_DECIMAL_POINT : 0) |
+           (cli_is(args, "quoting", "csv") ? NEEDLE_INGEST_QUOTED : 0) |
+           (cli_is(args, "quoting", "none") ? NEEDLE_INGEST_UNQUOTED : 0);
 }
 
 static const char *separator(const cli_args *args)
@@ -55,7 +68,10 @@ static int ingest(const cli_args *args, needle_lake *lake)
                                      .idempotency_key = cli_text(args, "idempotency-key"),
                                      .memory_bytes = cli_number(args, "memory-mb", 0) << 20,
                                      .threads = cli_number(args, "threads", 0),
-                                     .hooks = cli_hooks()};
+                                     .hooks = cli_hooks(),
+                                     .epoch_unit = cli_text(args, "epoch-unit"),
+                                     .encoding = cli_text(args, "encoding"),
+                                     .bad_rows = cli_text(args, "bad-rows")};
     needle_error err;
     char *report;
     if (needle_ingest_files(lake, args->operands.items[0], count ? args->operands.items + 1 : standard_input,
@@ -91,13 +107,19 @@ const cli_command cli_ingest_command = {
             {"input-format", CLI_CHOICE, "jsonl|json|csv|parquet", .help = "Read every file as this format"},
             {"ignore-unknown", CLI_FLAG,
              .help = "Leave out columns that the table lacks, instead of failing"},
+            {"bad-rows", CLI_TEXT, "F", .help = "Write bad rows to this new file, and load the rest"},
+            {"epoch-unit", CLI_CHOICE, "s|ms|us|ns", .help = "What numbers for a time count since 1970"},
+            CLI_OPTION_ENCODING,
             {"idempotency-key", CLI_TEXT, "K", .help = "Do nothing if an ingest with this key has landed"},
             {"namespace", CLI_TEXT, "N", "Write only this tenant's rows, and fill in its packing key",
              .may_be_empty = true},
             {"separator", CLI_TEXT, "C",
              .help = "CSV: what separates cells (default: found from the header)"},
             {"date-order", CLI_CHOICE, "dmy|mdy", .help = "CSV: how to read dates such as 01/02/2024"},
-            {"decimal-comma", CLI_FLAG, .help = "CSV: read 1,500 as one and a half"},
+            {"decimal-comma", CLI_FLAG, .help = "CSV: read 1,500 as one and a half, and 1.500 as 1500"},
+            {"decimal-point", CLI_FLAG, .help = "CSV: read 1.500 as one and a half, and 1,500 as 1500"},
+            {"quoting", CLI_CHOICE, "csv|none",
+             .help = "CSV: whether quotes enclose cells, or are plain text"},
             CLI_OPTION_MEMORY,
             CLI_OPTION_THREADS,
             {0},

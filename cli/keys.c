@@ -1,67 +1,22 @@
-/* A keys file is UTF-8, or UTF-16 or UTF-32 with a byte order mark. Lines end in LF, CRLF or CR, and blank
- * ones are skipped. The rest of a line is the key exactly, since blanks and quotes can be part of one. */
+/* A keys file is UTF-8, unless a byte order mark or --encoding says otherwise. Lines end in LF, CRLF or CR,
+ * and blank ones are skipped. The rest of a line is the key exactly, since blanks and quotes can be part of
+ * one. */
 #include "keys.h"
 
-#include <errno.h>
-#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "console.h"
 #include "text.h"
+#include "text_file.h"
 
-enum { MAX_FILE_MB = 256, FIRST_READ = 4096 };
+enum { MAX_FILE_MB = 256 };
 
 #define UTF8_MARK "\xef\xbb\xbf"
-
-static int read_all(FILE *file, const char *name, cli_keys *keys)
-{
-    const size_t limit = (size_t)MAX_FILE_MB << 20;
-    for (size_t capacity = FIRST_READ; !feof(file); capacity = capacity < limit ? capacity * 2 : limit + 1) {
-        char *contents = realloc(keys->contents, capacity);
-        if (!contents)
-            return cli_out_of_memory();
-        keys->contents = contents;
-        keys->size += fread(contents + keys->size, 1, capacity - keys->size, file);
-        if (ferror(file))
-            return cli_failf(NEEDLE_EIO, "cannot read the keys file %s: %s", name, strerror(errno));
-        if (keys->size > limit)
-            return cli_failf(NEEDLE_ELIMIT, "the keys file %s is over the limit of %d MiB", name,
-                             MAX_FILE_MB);
-    }
-    return CLI_DONE;
-}
 
 static bool starts_with(needle_text text, const char *prefix, size_t size)
 {
     return text.size >= size && memcmp(text.data, prefix, size) == 0;
-}
-
-/* The encoding that a byte order mark announces, if that is not UTF-8. */
-static const char *wide_encoding(needle_text text)
-{
-    if (starts_with(text, "\xff\xfe\0\0", 4) || starts_with(text, "\0\0\xfe\xff", 4))
-        return "UTF-32";
-    return starts_with(text, "\xff\xfe", 2) || starts_with(text, "\xfe\xff", 2) ? "UTF-16" : NULL;
-}
-
-static int convert_to_utf8(const char *encoding, const char *name, cli_keys *keys)
-{
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1)
-        return cli_failf(NEEDLE_EUNSUPPORTED, "the keys file %s is %s; save it as UTF-8", name, encoding);
-
-    size_t room = keys->size * 2, left = keys->size;
-    char *text = malloc(room), *out = text, *in = keys->contents;
-    int status = text ? CLI_DONE : cli_out_of_memory();
-    if (text && iconv(converter, &in, &left, &out, &room) == (size_t)-1)
-        status = cli_failf(NEEDLE_EINVAL, "the keys file %s is not valid %s at byte %zu", name, encoding,
-                           keys->size - left);
-    iconv_close(converter);
-    free(keys->contents);
-    keys->contents = text;
-    keys->size = (size_t)(out - text);
-    return status;
 }
 
 static needle_text take_line(needle_text *rest)
@@ -100,8 +55,10 @@ static int check_line(needle_text line, size_t number, const char *name)
 {
     /* Wide text without a mark has a NUL beside each line end. A NUL inside a key is allowed. */
     if (!cli_is_utf8(line.data, line.size) || line.data[0] == '\0' || line.data[line.size - 1] == '\0')
-        return cli_failf(NEEDLE_EINVAL, "line %zu of the keys file %s is not UTF-8 text; save it as UTF-8",
-                         number, name);
+        return cli_failf(
+            NEEDLE_EINVAL,
+            "line %zu of the keys file %s is not UTF-8 text; save it as UTF-8, or give --encoding", number,
+            name);
     return CLI_DONE;
 }
 
@@ -136,23 +93,11 @@ static int split_lines(const char *name, cli_keys *keys)
     return CLI_DONE;
 }
 
-static int read_keys_file(const char *path, cli_keys *keys)
+static int read_keys_file(const char *path, const char *encoding, cli_keys *keys)
 {
-    bool standard = strcmp(path, "-") == 0;
-    const char *name = standard ? "on standard input" : path;
-    FILE *file = standard ? stdin : fopen(path, "rbe");
-    if (!file)
-        return cli_failf(errno == ENOENT ? NEEDLE_ENOTFOUND : NEEDLE_EIO, "cannot open the keys file %s: %s",
-                         name, strerror(errno));
-    int status = read_all(file, name, keys);
-    if (!standard)
-        fclose(file);
-    if (status != CLI_DONE)
-        return status;
-    const char *encoding = wide_encoding((needle_text){keys->contents, keys->size});
-    if (encoding)
-        status = convert_to_utf8(encoding, name, keys);
-    return status == CLI_DONE ? split_lines(name, keys) : status;
+    cli_text_file file = {.path = path, .what = "keys file", .encoding = encoding, .most_mb = MAX_FILE_MB};
+    int status = cli_text_file_read(&file, &keys->contents, &keys->size);
+    return status == CLI_DONE ? split_lines(cli_text_file_name(&file), keys) : status;
 }
 
 int cli_keys_gather(const cli_args *args, cli_list typed, const char *name, cli_keys *keys)
@@ -162,7 +107,9 @@ int cli_keys_gather(const cli_args *args, cli_list typed, const char *name, cli_
     if (path && typed.count > 0)
         return cli_usage("give %s or --keys-file, not both", name);
     if (path)
-        return read_keys_file(path, keys);
+        return read_keys_file(path, cli_text(args, "encoding"), keys);
+    if (cli_given(args, "encoding"))
+        return cli_usage("--encoding is for --keys-file");
     if (typed.count == 0)
         return cli_usage("%s or --keys-file is required", name);
     if (!(keys->items = calloc(typed.count, sizeof *keys->items)))
@@ -175,5 +122,5 @@ int cli_keys_gather(const cli_args *args, cli_list typed, const char *name, cli_
 void cli_keys_release(cli_keys *keys)
 {
     free(keys->items);
-    free(keys->contents);
+    needle_free(keys->contents);
 }

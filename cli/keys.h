@@ -5,8 +5,11 @@
 #include "command.h"
 
 /* clang-format off */
+#define CLI_OPTION_ENCODING \
+    {"encoding", CLI_TEXT, "NAME", .help = "The encoding of a text file, such as windows-1252 (default UTF-8)"}
 #define CLI_OPTION_KEYS_FILE \
-    {"keys-file", CLI_TEXT, "F", .help = "Take the keys from this file, one a line; - is standard input"}
+    {"keys-file", CLI_TEXT, "F", .help = "Take the keys from this file, one a line; - is standard input"}, \
+    CLI_OPTION_ENCODING
 /* clang-format on */
 
 typedef struct {

@@ -1,40 +1,40 @@
 #include "spec.h"
 
-#include <errno.h>
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "console.h"
+#include "text_file.h"
 
-enum { LARGEST_SPEC = 4 << 20 };
+enum { LARGEST_SPEC_MB = 4 };
 
-static int parse_spec(const char *path, const char *text, size_t size, cJSON **out)
+/* cJSON does not say what is wrong with a text, and the library's own parser does. */
+static int check_syntax(const char *name, const char *text, size_t size)
 {
-    const char *end = text;
-    if (size > LARGEST_SPEC || strlen(text) != size)
-        return cli_failf(NEEDLE_EINVAL, "%s: a spec is JSON in UTF-8, of at most 4 MiB", path);
-    *out = cJSON_ParseWithOpts(text, &end, true);
-    if (cJSON_IsObject(*out))
-        return CLI_DONE;
-    size_t line = 1;
-    for (const char *c = text; !*out && c < end; c++)
-        line += *c == '\n';
-    return cli_failf(NEEDLE_EINVAL, "%s: line %zu: the spec is not a valid JSON object", path, line);
+    json_error_t problem;
+    json_t *spec = json_loadb(text, size, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
+    int status = CLI_DONE;
+    if (!spec)
+        status = cli_failf(NEEDLE_EINVAL, "the spec %s is not valid JSON: line %d, column %d: %s", name,
+                           problem.line, problem.column, problem.text);
+    else if (!json_is_object(spec))
+        status = cli_failf(NEEDLE_EINVAL, "the spec %s must be one JSON object", name);
+    json_decref(spec);
+    return status;
 }
 
 static int read_spec(const char *path, cJSON **out)
 {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
-    if (!file)
-        return cli_failf(errno == ENOENT ? NEEDLE_ENOTFOUND : NEEDLE_EIO, "%s: %s", path, strerror(errno));
-    char *text = calloc(LARGEST_SPEC + 2, 1);
-    size_t size = text ? fread(text, 1, LARGEST_SPEC + 1, file) : 0;
-    int status = !text          ? cli_out_of_memory()
-                 : ferror(file) ? cli_failf(NEEDLE_EIO, "%s: %s", path, strerror(errno))
-                                : parse_spec(path, text, size, out);
-    if (file != stdin)
-        fclose(file);
-    free(text);
+    cli_text_file file = {.path = path, .what = "spec", .most_mb = LARGEST_SPEC_MB};
+    char *text;
+    size_t size;
+    int status = cli_text_file_read(&file, &text, &size);
+    if (status == CLI_DONE)
+        status = check_syntax(cli_text_file_name(&file), text, size);
+    if (status == CLI_DONE && !(*out = cJSON_Parse(text)))
+        status = cli_failf(NEEDLE_ELIMIT, "the spec %s nests too deep", cli_text_file_name(&file));
+    needle_free(text);
     return status;
 }
 

@@ -4,13 +4,16 @@
 
 #include "params.h"
 
-enum { TABLE, NAMESPACE, IDEMPOTENCY_KEY, IGNORE_UNKNOWN, SLOT_COUNT };
+enum { TABLE, NAMESPACE, IDEMPOTENCY_KEY, IGNORE_UNKNOWN, BAD_ROWS, EPOCH_UNIT, ENCODING, SLOT_COUNT };
 
 static const param ingest_params[] = {
     {"table", PARAM_TEXT, TABLE},
     {"namespace", PARAM_TEXT, NAMESPACE},
     {"idempotency_key", PARAM_TEXT, IDEMPOTENCY_KEY},
     {"ignore_unknown", PARAM_FLAG, IGNORE_UNKNOWN},
+    {"bad_rows", PARAM_FLAG, BAD_ROWS},
+    {"epoch_unit", PARAM_TEXT, EPOCH_UNIT},
+    {"encoding", PARAM_TEXT, ENCODING},
     {0},
 };
 
@@ -38,7 +41,8 @@ static void ingest(request *req, const param_value *values)
     needle_ingest_options options = {
         .struct_size = sizeof options,
         .format = NEEDLE_INGEST_JSON,
-        .flags = values[IGNORE_UNKNOWN].count ? NEEDLE_INGEST_IGNORE_UNKNOWN : 0,
+        .flags = (values[IGNORE_UNKNOWN].count ? NEEDLE_INGEST_IGNORE_UNKNOWN : 0) |
+                 (values[BAD_ROWS].count ? NEEDLE_INGEST_REPORT_BAD_ROWS : 0),
         .name = "the body",
         .scope = req->scope,
         .namespace_id = param_text(&values[NAMESPACE]),
@@ -47,6 +51,8 @@ static void ingest(request *req, const param_value *values)
         .threads = 1,
         .timeout_ms = req->service->settings->query_timeout_ms,
         .hooks = &hooks,
+        .epoch_unit = values[EPOCH_UNIT].text,
+        .encoding = values[ENCODING].text,
     };
     char *report;
     needle_error err;

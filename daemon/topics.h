@@ -15,6 +15,7 @@ typedef struct topic {
     char *brokers;
     char *properties_file;
     char *skip_lost;
+    char *epoch_unit;
     json_t *properties; /* a list of NAME=VALUE */
     bool ignore_unknown;
     uint64_t flush_mb;

@@ -5,7 +5,9 @@
  * NEEDLE_EUNAVAILABLE the commit may have landed; an idempotency key makes it safe to try again.
  *
  * Each reports `rows`, `parts` and `bytes` written, `repeated`, and unless a scope confines the caller, the
- * commit's `seq`. `report` may be NULL. */
+ * commit's `seq`. Where it applies, the report also has `ignored`, up to 100 names that were left out, with
+ * `more_ignored` if there were more; `padded_keys`, if a key began or ended with a blank; and `bad_rows`, the
+ * number that were set aside, with `bad_rows_files` or `bad_rows_text`. `report` may be NULL. */
 #ifndef NEEDLE_INGEST_H
 #define NEEDLE_INGEST_H
 
@@ -28,7 +30,11 @@ enum {
     NEEDLE_INGEST_IGNORE_UNKNOWN = 1, /* leave out columns that the table lacks, instead of failing */
     NEEDLE_INGEST_DAY_FIRST = 2,      /* in CSV, 01/02/2024 is in February */
     NEEDLE_INGEST_MONTH_FIRST = 4,    /* in CSV, 01/02/2024 is in January */
-    NEEDLE_INGEST_DECIMAL_COMMA = 8   /* in CSV, 1,500 is one and a half */
+    NEEDLE_INGEST_DECIMAL_COMMA = 8,  /* in CSV, 1,500 is one and a half, and 1.500 is 1500 */
+    NEEDLE_INGEST_DECIMAL_POINT = 16, /* in CSV, 1.500 is one and a half, and 1,500 is 1500 */
+    NEEDLE_INGEST_QUOTED = 32,   /* in CSV, quotes enclose cells, even where they join what look like rows */
+    NEEDLE_INGEST_UNQUOTED = 64, /* in CSV, quotes are plain text */
+    NEEDLE_INGEST_REPORT_BAD_ROWS = 128 /* as `bad_rows`, but into the report, up to 16 MiB */
 };
 
 typedef struct {
@@ -52,6 +58,15 @@ typedef struct {
     uint64_t threads;      /* default: one for each core */
     uint64_t timeout_ms;
     const needle_hooks *hooks; /* progress: "read", in bytes */
+
+    /* "s", "ms", "us" or "ns": what a number for a timestamp or an integer time column counts. NULL: the
+     * column's own unit, and a number that is far likelier in another is refused. */
+    const char *epoch_unit;
+    const char *encoding; /* of text without a byte order mark, as iconv names it; NULL: UTF-8 */
+
+    /* A new file for the rows that cannot be loaded, each with its reason, so that the rest are. NULL: such a
+     * row fails the call. */
+    const char *bad_rows;
 } needle_ingest_options;
 
 /* Files of any of the formats, as they are or in gzip. "-" is standard input. A Parquet file may also be
@@ -81,6 +96,12 @@ NEEDLE_API needle_status needle_ingest_callback(needle_lake *lake, const char *t
 NEEDLE_API needle_status needle_ingest_arrow(needle_lake *lake, const char *table,
                                              struct ArrowArrayStream *rows, const needle_ingest_options *opts,
                                              char **report, needle_error *err);
+
+/* Converts a file's bytes to UTF-8 as an ingest does: from the encoding that a byte order mark names, or else
+ * from `encoding`. With neither, the bytes are copied unchecked. The mark is dropped, and a NUL follows the
+ * text. Ownership: the caller frees *text. Threads: any. */
+NEEDLE_API needle_status needle_text_decode(const void *data, size_t size, const char *encoding, char **text,
+                                            size_t *text_size, needle_error *err);
 
 #ifdef __cplusplus
 }

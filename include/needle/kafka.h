@@ -33,12 +33,13 @@ typedef struct {
      * on from its oldest event instead of stopping. */
     const char *skip_lost;
 
-    uint64_t flush_bytes;  /* commit after this much input; default 64 MiB */
-    uint64_t flush_ms;     /* or once an event has waited this long; default 1000 */
-    uint64_t memory_bytes; /* work beyond this spills to disk; default 256 MiB */
-    uint64_t threads;      /* default: every core */
-    uint64_t timeout_ms;   /* fail once no broker has answered for this long; default 30 s */
-    uint64_t flags;        /* NEEDLE_CONSUMER_* */
+    uint64_t flush_bytes;   /* commit after this much input; default 64 MiB */
+    uint64_t flush_ms;      /* or once an event has waited this long; default 1000 */
+    uint64_t memory_bytes;  /* work beyond this spills to disk; default 256 MiB */
+    uint64_t threads;       /* default: every core */
+    uint64_t timeout_ms;    /* fail once no broker has answered for this long; default 30 s */
+    uint64_t flags;         /* NEEDLE_CONSUMER_* */
+    const char *epoch_unit; /* as in needle_ingest_options */
 } needle_consumer_options;
 
 /* Checks the options, and loads librdkafka, but connects to no broker. The consumer keeps the lake open.
@@ -58,7 +59,7 @@ NEEDLE_API needle_status needle_consumer_run(needle_consumer *consumer, const ne
 
 /* Reports `topic`, `table`, `throttled`; the totals `rows`, `dead_letters`, `bytes`, `commits` and `fenced`;
  * and of its latest assignment `lag` and `partitions`, each with `partition`, `offset` (the next to commit,
- * or -1), `lag` and `stopped`.
+ * or -1), `lag` and `stopped`. It also has `ignored` and `padded_keys`, as the report of an ingest does.
  * Ownership: the caller frees *report. Threads: any, also during a run. */
 NEEDLE_API needle_status needle_consumer_stats(needle_consumer *consumer, char **report, needle_error *err);
 

@@ -145,9 +145,11 @@ static void mark_roles(const needle__table_def *t, needle__column_def *defs)
     for (size_t i = t->computed_count; i-- > 0;) {
         needle__column_def *def = &defs[t->computed[i]];
         def->written |= def->kind != NEEDLE__COLUMN_ALIAS;
+        def->tested |= def->written || def->expression->fallible;
         for (size_t k = 0; k < def->expression->input_count; k++) {
             defs[def->expression->inputs[k]].checked |= def->checked;
             defs[def->expression->inputs[k]].written |= def->written;
+            defs[def->expression->inputs[k]].tested |= def->tested;
         }
     }
 }
@@ -164,7 +166,8 @@ needle_status needle__computed_compile(needle__table_def *t, const json_t *colum
             continue;
         const char *text =
             json_string_value(json_object_get(json_array_get(columns, i), kinds[defs[i].kind]));
-        needle_status st = needle__expr_compile(&t->arena, text, &t->schema, field, &defs[i].expression, err);
+        needle_status st = needle__expr_load(&t->arena, text, &t->schema, field,
+                                             field->id < t->lenient_below_id, &defs[i].expression, err);
         if (st != NEEDLE_OK)
             return needle__error_prefix(err, st, "column \"%s\"", field->name);
         any = true;

@@ -115,6 +115,9 @@ needle_status needle__spec_complete(json_t *spec, needle_error *err)
     json_object_del(spec, "num_parts");
     json_object_del(spec, "num_rows");
     json_object_del(spec, "bytes");
+    json_object_del(spec, "lenient_below_id");
+    if (json_integer_value(json_object_get(spec, "format_version")) < NEEDLE__SPEC_VERSION)
+        json_object_del(spec, "format_version");
     NEEDLE__TRY(needle__spec_check_members(spec, known, "a table's spec", err));
     NEEDLE__TRY(needle__period_check(json_object_get(spec, "retention"), err));
     json_t *given = json_incref(json_object_get(spec, "columns")), *usual = json_loads(defaults, 0, NULL);
@@ -250,6 +253,27 @@ static needle_status change_each(json_t *spec, json_t *changes, const char *memb
                  : needle__fail(err, NEEDLE_EINVAL, "%s must be an object from column names to text", member);
 }
 
+/* Adds columns to a stored spec, which stays at version 1 unless one of them is computed. */
+static needle_status extend(json_t *spec, const json_t *added, needle_error *err)
+{
+    const json_t *columns = json_object_get(spec, "columns");
+    json_int_t first_id = json_integer_value(json_object_get(spec, "next_id"));
+    size_t before = json_array_size(columns);
+    NEEDLE__TRY(add_columns(spec, added, err));
+    if (json_integer_value(json_object_get(spec, "format_version")) >= NEEDLE__SPEC_VERSION)
+        return NEEDLE_OK;
+    for (size_t i = before; i < json_array_size(columns); i++) {
+        needle__column_kind kind;
+        if (needle__computed_kind(json_array_get(columns, i), &kind, NULL) == NEEDLE_OK &&
+            kind != NEEDLE__COLUMN_PLAIN)
+            return done(json_object_set_new(spec, "format_version", json_integer(NEEDLE__SPEC_VERSION)) ==
+                                0 &&
+                            json_object_set_new(spec, "lenient_below_id", json_integer(first_id)) == 0,
+                        err);
+    }
+    return NEEDLE_OK;
+}
+
 /* Columns are dropped, renamed, widened and then added. */
 static needle_status alter(const needle__table_def *table, json_t *spec, json_t *changes, needle_error *err)
 {
@@ -268,7 +292,7 @@ static needle_status alter(const needle__table_def *table, json_t *spec, json_t 
     NEEDLE__TRY(change_each(spec, changes, "rename_columns", rename_column, err));
     NEEDLE__TRY(change_each(spec, changes, "widen_columns", widen_column, err));
     NEEDLE__TRY(needle__computed_follow(table, json_object_get(spec, "columns"), err));
-    NEEDLE__TRY(add_columns(spec, json_object_get(changes, "add_columns"), err));
+    NEEDLE__TRY(extend(spec, json_object_get(changes, "add_columns"), err));
     return done(json_object_update_existing(spec, changes) == 0, err);
 }
 

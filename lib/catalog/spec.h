@@ -7,7 +7,9 @@
 
 #include "catalog/table.h"
 
-enum { NEEDLE__SPEC_VERSION = 1 };
+/* The expressions of version 1 are lenient; see expr/expr.h. When such a table gains a computed column, it
+ * becomes version 2, and its member `lenient_below_id` sets the older columns apart. */
+enum { NEEDLE__SPEC_VERSION = 2 };
 
 /* The settings that a view has too. */
 #define NEEDLE__LAYOUT_SETTINGS \

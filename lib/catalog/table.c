@@ -248,6 +248,9 @@ static needle_status read_spec(needle__table_def *t, json_t *spec, needle_error 
     if (!json_is_boolean(json_object_get(spec, "tenant_scoped")))
         return needle__fail(err, NEEDLE_EINVAL, "tenant_scoped must be true or false");
     t->tenant_scoped = json_is_true(json_object_get(spec, "tenant_scoped"));
+    json_int_t lenient =
+        version < 2 ? INT32_MAX : json_integer_value(json_object_get(spec, "lenient_below_id"));
+    t->lenient_below_id = (int32_t)(lenient & INT32_MAX);
     NEEDLE__TRY(needle__computed_compile(t, json_object_get(spec, "columns"), err));
     if (is_view)
         NEEDLE__TRY(needle__view_read(t, spec, err));

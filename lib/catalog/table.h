@@ -25,6 +25,7 @@ typedef struct {
     bool orders;   /* a key, time or sort column, whose stored value is final */
     bool checked;  /* each row's value is checked on its way in, or goes into one that is */
     bool written;  /* it is stored, or goes into a column that is */
+    bool tested;   /* it is `written`, or could fail for a row, or goes into a column that could */
 } needle__column_def;
 
 /* Whether input may give the column a value. */
@@ -49,6 +50,7 @@ typedef struct needle__table_def {
     needle__field stored;        /* what a new part holds: all but the aliases, in the same order */
     const size_t *computed;      /* positions in `schema`, each after those that its expression reads */
     size_t computed_count;
+    int32_t lenient_below_id; /* columns with a lower id have lenient expressions */
 
     /* Positions in `schema`. Keys are never null, and these columns are never aliases. */
     size_t packing_key;

@@ -75,11 +75,16 @@ static const char *read_uuid(needle_text text, uint8_t *out)
 static const char *read_temporal(const needle__field *field, needle_text text, needle__wide *out)
 {
     bool is_date = field->type == NEEDLE__DATE, bare_date;
-    /* 20240131 is far likelier a mistyped date than a count of days, so that is left to fail below. */
+    /* 20240131 is far likelier a mistyped date than a count of days, so that is refused. */
     bool dashed = text.size > 4 && text.data[4] == '-';
-    if (!dashed && !needle__read_exact(text, 0, false, out) &&
-        (!is_date || out->limbs[0] <= (uint64_t)(out->negative ? -FIRST_DAY : LAST_DAY)))
-        return NULL;
+    if (!dashed && !needle__read_exact(text, 0, false, out)) {
+        if (!is_date || out->limbs[0] <= (uint64_t)(out->negative ? -FIRST_DAY : LAST_DAY))
+            return NULL;
+        return "a number counts days since 1970, and this one is outside the years 1 to 9999; write "
+               "2024-01-31";
+    }
+    if (is_date && !dashed && !needle__read_exact(text, NEEDLE__MAX_DIGITS / 2, false, out))
+        return "a number counts whole days since 1970; write 2024-01-31";
     __int128 ns;
     const char *why = field->type == NEEDLE__TIME ? needle__read_time(text, &ns)
                                                   : needle__read_instant(text, &ns, &bare_date);

@@ -31,14 +31,15 @@ bool needle__op_exact(const needle__term *node, needle__value *args, needle__scr
 {
     __int128 a = args[0].exact, b = args[1].exact, *out = &args[0].exact;
     bool overflow = false;
-    (void)scratch;
     if (node->variant == '+')
         overflow = __builtin_add_overflow(a, b, out);
     else if (node->variant == '-')
         overflow = __builtin_sub_overflow(a, b, out);
     else if (node->variant == '*')
         overflow = __builtin_mul_overflow(a, b, out);
-    else if (b == 0 || (b == -1 && !needle__exact_fits(-a, &node->type)))
+    else if (b == 0)
+        return needle__give_null(scratch);
+    else if (b == -1 && !needle__exact_fits(-a, &node->type))
         return false;
     else
         *out = node->variant == '%' ? a % b : a / b;
@@ -49,7 +50,6 @@ bool needle__op_exact(const needle__term *node, needle__value *args, needle__scr
 bool needle__op_real(const needle__term *node, needle__value *args, needle__scratch *scratch)
 {
     double a = args[0].real, b = args[1].real, result;
-    (void)scratch;
     if (node->variant == '+')
         result = a + b;
     else if (node->variant == '-')
@@ -59,7 +59,7 @@ bool needle__op_real(const needle__term *node, needle__value *args, needle__scra
     else
         result = node->variant == '%' ? fmod(a, b) : a / b;
     args[0].real = node->type.width == 4 ? (float)result : result;
-    return node->variant != 'd' || b != 0;
+    return node->variant != 'd' || b != 0 || needle__give_null(scratch);
 }
 
 bool needle__op_negate(const needle__term *node, needle__value *args, needle__scratch *scratch)

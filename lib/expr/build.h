@@ -8,6 +8,7 @@
 typedef struct {
     needle__arena *arena;
     const needle__field *schema;
+    bool lenient;
     needle__mention *mentions; /* the owner frees them */
     size_t mention_count, mention_capacity;
     needle_status status; /* of the first failure */
@@ -47,9 +48,12 @@ needle__term *needle__build_apply(needle__compiler *b, needle__operation *apply,
                                   const needle__field *type, needle__term *const *args, size_t count);
 needle__term *needle__build_literal(needle__compiler *b, const needle__field *type, needle__value value);
 
-/* A literal that the type cannot hold is refused, unless the cast is `tried`. */
+/* A literal that the type cannot hold is refused, unless it is an `operand` of arithmetic. */
 needle__term *needle__build_cast(needle__compiler *b, needle__term *node, const needle__field *to,
-                                 bool tried);
+                                 bool operand);
+needle__term *needle__build_try_cast(needle__compiler *b, needle__term *node, const needle__field *to);
+
+/* Casts an expression's result to its column's type. After TRY or TRY_CAST, that cast is tried too. */
 needle__term *needle__build_assignment(needle__compiler *b, needle__term *node, const needle__field *to);
 
 /* Casts the nodes to the type that holds them all. `what` is for the message. */

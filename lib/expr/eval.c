@@ -1,6 +1,7 @@
 /* Evaluation, a node at a time over a chunk of rows. Vectors form a stack: a node leaves its result in the
- * one that it is given, and uses those above it for its arguments. Since no operation can fail, every branch
- * of a CASE is evaluated for every row. */
+ * one that it is given, and uses those above it for its arguments. Every branch of a CASE is evaluated for
+ * every row, so a failure travels with its row as a kind of null, and counts only if it reaches the result.
+ */
 #include "base/memory.h"
 #include "column/scalar.h"
 #include "expr/node.h"
@@ -8,11 +9,13 @@
 enum { CHUNK_ROWS = 256, CHUNK_VALUES = 65536 };
 
 /* A chunk that makes more text than the first is tried again with fewer rows. A single row that makes more
- * than the second is null, whichever rows came with it. */
+ * than the second fails, whichever rows came with it. */
 enum { CHUNK_TEXT = 8 << 20, ROW_TEXT = 256 << 20 };
 
 typedef struct {
     needle__value *values;
+    const needle__term *
+        *failed; /* where a row is not valid: the node at which it failed, or NULL for a null */
     uint8_t *valid;
 } vector;
 
@@ -21,6 +24,7 @@ typedef struct {
     size_t first, rows; /* of the chunk */
     size_t capacity;    /* of each vector */
     needle__scratch scratch;
+    needle__expr_failure *failure; /* may be NULL */
 } chunk;
 
 uint8_t *needle__scratch_take(needle__scratch *scratch, size_t size)
@@ -54,7 +58,8 @@ void needle__scratch_release(needle__scratch *scratch)
 
 static vector above(const chunk *c, vector v, size_t steps)
 {
-    return (vector){v.values + steps * c->capacity, v.valid + steps * c->capacity};
+    return (vector){v.values + steps * c->capacity, v.failed + steps * c->capacity,
+                    v.valid + steps * c->capacity};
 }
 
 static const needle__column *column_of(const needle__term *node, const needle__column *const *columns)
@@ -63,10 +68,36 @@ static const needle__column *column_of(const needle__term *node, const needle__c
                            : columns[node->input];
 }
 
+static void clear_failures(const chunk *c, vector v)
+{
+    memset(v.failed, 0, c->rows * sizeof(needle__term *));
+}
+
+static inline const needle__term *failure_of(vector v, size_t row)
+{
+    return v.valid[row] ? NULL : v.failed[row];
+}
+
+static inline void fail(const chunk *c, vector v, size_t row, const needle__term *node)
+{
+    v.valid[row] = false;
+    v.failed[row] = c->scratch.lenient ? NULL : node;
+}
+
+static const needle__term *failure_among_args(const chunk *c, const needle__term *node, vector args,
+                                              size_t row)
+{
+    const needle__term *failed = NULL;
+    for (size_t a = 0; !failed && a < node->arg_count; a++)
+        failed = failure_of(above(c, args, a), row);
+    return failed;
+}
+
 static void load(const chunk *c, const needle__column *column, vector out)
 {
     const needle__field *type = column->field;
     int unit = type->type == NEEDLE__TIMESTAMP && type->scale == 3 ? 1000 : 1;
+    clear_failures(c, out);
     for (size_t i = 0, row = c->first; i < c->rows; i++, row++) {
         needle__value *value = &out.values[i];
         out.valid[i] = !needle__column_is_null(column, row);
@@ -105,6 +136,7 @@ static void fill(const chunk *c, needle__value value, bool valid, vector out)
     for (size_t i = 0; i < c->rows; i++)
         out.values[i] = value;
     memset(out.valid, valid, c->rows);
+    clear_failures(c, out);
 }
 
 static void evaluate_args(chunk *c, const needle__term *node, vector out)
@@ -123,20 +155,28 @@ static void apply(chunk *c, const needle__term *node, vector out)
             args[a] = above(c, out, a).values[i];
             valid &= above(c, out, a).valid[i];
         }
-        out.valid[i] = valid && node->apply(node, args, &c->scratch);
-        if (out.valid[i])
+        if (!valid) {
+            fail(c, out, i, failure_among_args(c, node, out, i));
+        } else if (node->apply(node, args, &c->scratch)) {
             out.values[i] = args[0];
+        } else {
+            fail(c, out, i, node->tried || c->scratch.gave_null ? NULL : node);
+            c->scratch.gave_null = false;
+        }
     }
 }
 
-/* Three-valued logic: one `decisive` operand settles the result, and otherwise one null makes it null. */
-static inline void connect(vector out, size_t i, bool decisive, bool valid, bool truth)
+/* Three-valued logic: one `decisive` operand settles the result, and otherwise one failure fails it, and one
+ * null makes it null. */
+static inline void connect(vector out, size_t i, bool decisive, bool valid, bool truth,
+                           const needle__term *failed)
 {
     if (valid && truth == decisive) {
         out.values[i].exact = decisive;
         out.valid[i] = true;
     } else if (!valid && out.values[i].exact != decisive) {
         out.valid[i] = false;
+        out.failed[i] = out.failed[i] ? out.failed[i] : failed;
     }
 }
 
@@ -148,7 +188,7 @@ static void logic(chunk *c, const needle__term *node, vector out)
     for (size_t a = 0; a < node->arg_count; a++) {
         evaluate(c, node->args[a], operand);
         for (size_t i = 0; i < c->rows; i++)
-            connect(out, i, decisive, operand.valid[i], operand.values[i].exact != 0);
+            connect(out, i, decisive, operand.valid[i], operand.values[i].exact != 0, operand.failed[i]);
     }
 }
 
@@ -161,9 +201,10 @@ static void among(chunk *c, const needle__term *node, vector out)
         evaluate(c, node->args[a], item);
         for (size_t i = 0; i < c->rows; i++) {
             bool valid = subject.valid[i] && item.valid[i];
-            connect(out, i, true, valid,
-                    valid &&
-                        needle__value_order(&node->args[0]->type, &subject.values[i], &item.values[i]) == 0);
+            bool equal =
+                valid && needle__value_order(&node->args[0]->type, &subject.values[i], &item.values[i]) == 0;
+            const needle__term *failed = failure_of(subject, i);
+            connect(out, i, true, valid, equal, failed ? failed : failure_of(item, i));
         }
     }
 }
@@ -179,8 +220,11 @@ static void choose(chunk *c, const needle__term *node, vector out)
         if (tested)
             evaluate(c, node->args[--a], test);
         for (size_t i = 0; i < c->rows; i++) {
-            if (tested ? test.valid[i] && test.values[i].exact : result.valid[i]) {
+            if (tested && failure_of(test, i)) {
+                fail(c, out, i, test.failed[i]);
+            } else if (tested ? test.valid[i] && test.values[i].exact : result.valid[i] || result.failed[i]) {
                 out.values[i] = result.values[i];
+                out.failed[i] = result.failed[i];
                 out.valid[i] = result.valid[i];
             }
         }
@@ -191,6 +235,11 @@ static void concatenate(chunk *c, const needle__term *node, vector out)
 {
     evaluate_args(c, node, out);
     for (size_t i = 0; i < c->rows; i++) {
+        const needle__term *failed = failure_among_args(c, node, out, i);
+        if (failed) {
+            fail(c, out, i, failed);
+            continue;
+        }
         size_t size = 0;
         for (size_t a = 0; a < node->arg_count; a++)
             size += above(c, out, a).valid[i] ? above(c, out, a).values[i].bytes.left : 0;
@@ -202,6 +251,7 @@ static void concatenate(chunk *c, const needle__term *node, vector out)
         }
         out.values[i].bytes = (needle__bytes){text, size};
         out.valid[i] = text != NULL;
+        out.failed[i] = NULL;
     }
 }
 
@@ -220,9 +270,14 @@ static void evaluate(chunk *c, const needle__term *node, vector out)
         break;
     case NEEDLE__TERM_IS_NULL:
         evaluate(c, node->args[0], out);
-        for (size_t i = 0; i < c->rows; i++)
+        for (size_t i = 0; i < c->rows; i++) {
             out.values[i].exact = !out.valid[i];
-        memset(out.valid, true, c->rows);
+            out.valid[i] = !failure_of(out, i);
+        }
+        break;
+    case NEEDLE__TERM_TRY:
+        evaluate(c, node->args[0], out);
+        clear_failures(c, out);
         break;
     case NEEDLE__TERM_AND:
     case NEEDLE__TERM_OR:
@@ -244,12 +299,8 @@ static void evaluate(chunk *c, const needle__term *node, vector out)
 static needle_status store_bytes(chunk *c, vector from, needle__column *out, needle_error *err)
 {
     size_t size = 0;
-    for (size_t i = 0; i < c->rows; i++) {
-        /* Other readers of a part fail on a json column that holds anything else. */
-        if (from.valid[i] && out->field->type == NEEDLE__JSON && c->scratch.loose_json)
-            from.valid[i] = needle__json_is_strict(from.values[i].bytes, &c->scratch);
+    for (size_t i = 0; i < c->rows; i++)
         size += from.valid[i] ? from.values[i].bytes.left : 0;
-    }
     int32_t *ends;
     NEEDLE__TRY(needle__column_grow_offsets(out, c->rows, size, &ends, err));
     uint8_t *data = needle__buf_extend(&out->data, size);
@@ -304,6 +355,48 @@ static needle_status store(chunk *c, vector from, needle__column *out, needle_er
     return needle__column_commit(out, from.valid, c->rows, err);
 }
 
+/* Stands for the node at which a row failed, where the result as a whole cannot be kept. */
+static const needle__term unfit_result;
+
+/* Other readers of a part fail on a json column that holds anything but strict JSON. */
+static void check_results(chunk *c, const needle__term *root, vector results)
+{
+    const needle__term *unfit = root->kind == NEEDLE__TERM_TRY || root->tried ? NULL : &unfit_result;
+    if (c->scratch.full)
+        fail(c, results, 0, unfit);
+    for (size_t i = 0; root->type.type == NEEDLE__JSON && c->scratch.loose_json && i < c->rows; i++) {
+        if (results.valid[i] && !needle__json_is_strict(results.values[i].bytes, &c->scratch))
+            fail(c, results, i, unfit);
+    }
+}
+
+/* The values at which the row failed are gone, so they are computed again, over the results. */
+static void describe_failure(chunk *c, const needle__term *node, size_t row, vector stack)
+{
+    needle__value args[3];
+    c->failure->found = true;
+    c->failure->row = c->first + row;
+    needle__arena_release(&c->scratch.arena);
+    c->scratch.room = ROW_TEXT;
+    c->scratch.full = false;
+    evaluate_args(c, node, stack);
+    bool known = node != &unfit_result && !c->scratch.no_memory;
+    for (size_t a = 0; a < node->arg_count; a++) {
+        args[a] = above(c, stack, a).values[row];
+        known &= above(c, stack, a).valid[row];
+    }
+    needle__failure_describe(node, known ? args : NULL, c->failure);
+}
+
+static void note_failure(chunk *c, vector results)
+{
+    for (size_t i = 0; c->failure && !c->failure->found && i < c->rows; i++) {
+        const needle__column *excused = c->failure->excused;
+        if (failure_of(results, i) && (!excused || needle__column_is_null(excused, c->first + i)))
+            describe_failure(c, results.failed[i], i, results);
+    }
+}
+
 static needle_status run_chunks(chunk *c, const needle__term *root, size_t rows, vector stack,
                                 needle__column *out, needle_error *err)
 {
@@ -317,8 +410,9 @@ static needle_status run_chunks(chunk *c, const needle__term *root, size_t rows,
             most = c->rows / 2;
             continue;
         }
-        stack.valid[0] &= !c->scratch.full;
+        check_results(c, root, stack);
         NEEDLE__TRY(store(c, stack, out, err));
+        note_failure(c, stack);
         c->first += c->rows;
     }
     return NEEDLE_OK;
@@ -326,6 +420,12 @@ static needle_status run_chunks(chunk *c, const needle__term *root, size_t rows,
 
 needle_status needle__expr_run(const needle__expr *expr, const needle__column *const *columns, size_t rows,
                                needle__column *out, needle_error *err)
+{
+    return needle__expr_check(expr, columns, rows, out, NULL, err);
+}
+
+needle_status needle__expr_check(const needle__expr *expr, const needle__column *const *columns, size_t rows,
+                                 needle__column *out, needle__expr_failure *failure, needle_error *err)
 {
     const needle__term *root = expr->root;
     if (rows == 0)
@@ -335,19 +435,25 @@ needle_status needle__expr_run(const needle__expr *expr, const needle__column *c
     if (root->is_null)
         return needle__column_append_nulls(out, rows, err);
     chunk c = {.columns = columns,
-               .capacity = NEEDLE__MIN(NEEDLE__MIN(rows, CHUNK_ROWS), CHUNK_VALUES / root->slots + 1)};
+               .capacity = NEEDLE__MIN(NEEDLE__MIN(rows, CHUNK_ROWS), CHUNK_VALUES / root->slots + 1),
+               .scratch.lenient = expr->lenient,
+               .failure = failure};
     size_t count = c.capacity * root->slots;
-    needle__value *values = needle__calloc(count, sizeof *values + 1);
-    needle_status st =
-        values ? run_chunks(&c, root, rows, (vector){values, (uint8_t *)(values + count)}, out, err)
-               : needle__no_memory(err);
+    vector stack = {.values = needle__calloc(count, sizeof(needle__value) + sizeof(needle__term *) + 1)};
+    if (!stack.values)
+        return needle__no_memory(err);
+    stack.failed = (const needle__term **)(stack.values + count);
+    stack.valid = (uint8_t *)(stack.failed + count);
+    needle_status st = run_chunks(&c, root, rows, stack, out, err);
+    if (st == NEEDLE_OK && c.scratch.no_memory)
+        st = needle__no_memory(err);
     needle__scratch_release(&c.scratch);
-    free(values);
+    free(stack.values);
     return st;
 }
 
 needle_status needle__expr_eval(const needle__expr *expr, const needle__column *batch, needle__match match,
-                                needle__column *out, needle_error *err)
+                                needle__column *out, needle__expr_failure *failure, needle_error *err)
 {
     const needle__column **columns = needle__calloc(expr->input_count, sizeof(needle__column *));
     needle_status st = columns ? NEEDLE_OK : needle__no_memory(err);
@@ -361,7 +467,7 @@ needle_status needle__expr_eval(const needle__expr *expr, const needle__column *
                               "the rows lack the column \"%s\", or have it with another type", wanted->name);
     }
     if (st == NEEDLE_OK)
-        st = needle__expr_run(expr, columns, batch->length, out, err);
+        st = needle__expr_check(expr, columns, batch->length, out, failure, err);
     free(columns);
     return st;
 }

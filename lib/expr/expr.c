@@ -41,6 +41,13 @@ static void list_inputs(needle__compiler *b, needle__expr *expr)
 needle_status needle__expr_compile(needle__arena *arena, const char *text, const needle__field *schema,
                                    const needle__field *as, const needle__expr **out, needle_error *err)
 {
+    return needle__expr_load(arena, text, schema, as, false, out, err);
+}
+
+needle_status needle__expr_load(needle__arena *arena, const char *text, const needle__field *schema,
+                                const needle__field *as, bool lenient, const needle__expr **out,
+                                needle_error *err)
+{
     size_t size = strlen(text);
     *out = NULL;
     if (size > NEEDLE__EXPR_MAX_BYTES)
@@ -51,7 +58,7 @@ needle_status needle__expr_compile(needle__arena *arena, const char *text, const
     needle__expr *expr = needle__arena_alloc(arena, 1, sizeof *expr);
     if (!expr || !(expr->text = needle__arena_copy(arena, text, size)))
         return needle__no_memory(err);
-    needle__compiler b = {.arena = arena, .schema = schema, .err = err};
+    needle__compiler b = {.arena = arena, .schema = schema, .lenient = lenient, .err = err};
     needle__term *root = needle__build_text(&b, expr->text);
     if (b.status == NEEDLE_OK) {
         expr->type = as ? *as : storable(root->type);
@@ -60,6 +67,8 @@ needle_status needle__expr_compile(needle__arena *arena, const char *text, const
         expr->type.has_id = false;
         expr->schema = schema;
         expr->root = needle__build_assignment(&b, root, &expr->type);
+        expr->lenient = lenient;
+        expr->fallible = !lenient && expr->root && needle__term_fallible(expr->root);
         list_inputs(&b, expr);
     }
     free(b.mentions);

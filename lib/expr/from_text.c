@@ -164,6 +164,6 @@ bool needle__value_read(const needle__field *to, needle__value *value, needle__s
     case NEEDLE__BINARY:
         return read_binary(value, scratch);
     default:
-        return needle__time_read(to, value);
+        return needle__time_read(to, value, scratch->lenient);
     }
 }

@@ -52,6 +52,15 @@ static needle__term *coalesce(needle__compiler *b, const needle__function *funct
                : NULL;
 }
 
+static needle__term *attempt(needle__compiler *b, const needle__function *function, needle__term **args,
+                             size_t count)
+{
+    (void)function;
+    if (args[0]->kind == NEEDLE__TERM_COLUMN && needle__field_is_nested(&args[0]->type))
+        return args[0];
+    return needle__build_node(b, NEEDLE__TERM_TRY, &args[0]->type, args, count);
+}
+
 static needle__term *date_trunc(needle__compiler *b, const needle__function *function, needle__term **args,
                                 size_t count)
 {
@@ -94,6 +103,7 @@ static const needle__function functions[] = {
     {"substring", 2, 3, on_text, needle__op_substr, &needle__utf8_type},
     {"concat", 1, SIZE_MAX, concat, NULL, &needle__utf8_type},
     {"coalesce", 1, SIZE_MAX, coalesce, NULL, NULL},
+    {"try", 1, 1, attempt, NULL, NULL},
     {"date_trunc", 2, 2, date_trunc, needle__op_date_trunc, &needle__timestamp_type},
     {"json_extract", 2, 2, json_extract, needle__op_json_extract, &needle__json_type},
     {"json_extract_string", 2, 2, json_extract, needle__op_json_extract, &needle__utf8_type},
@@ -131,7 +141,7 @@ const needle__function *needle__function_find(needle__compiler *b, const char *n
     (void)needle__refuse(
         b, NEEDLE_EINVAL,
         "the function %.100s() is %s; an expression may use lower, upper, length, substr, concat, "
-        "coalesce, date_trunc, json_extract and json_extract_string",
+        "coalesce, try, date_trunc, json_extract and json_extract_string",
         name, why);
     return NULL;
 }

@@ -231,13 +231,15 @@ bool needle__op_json_extract(const needle__term *node, needle__value *args, need
 {
     walker w = walk(args->bytes, scratch);
     w.last = node->steps + node->step_count;
-    if (!finish(&w, pass(&w, node->steps, 0)) || !w.found.next)
+    if (!finish(&w, pass(&w, node->steps, 0)))
         return false;
+    if (!w.found.next)
+        return needle__give_null(scratch);
     args->bytes = w.found;
     if (node->type.type == NEEDLE__UTF8 && *w.found.next == '"')
         return unquote(args, scratch);
     if (node->type.type == NEEDLE__UTF8 && needle__same_word(w.found, "null"))
-        return false;
+        return needle__give_null(scratch);
     w = walk(w.found, scratch);
     w.out = &scratch->spelling;
     finish(&w, pass(&w, NULL, 0));
@@ -260,8 +262,10 @@ bool needle__json_scalar(needle__value *value, needle__field *type, needle__scra
     static const needle__json_step root;
     walker w = walk(value->bytes, scratch);
     w.last = &root;
-    if (!finish(&w, pass(&w, &root, 0)) || strchr("{[", *w.found.next) || needle__same_word(w.found, "null"))
+    if (!finish(&w, pass(&w, &root, 0)) || strchr("{[", *w.found.next))
         return false;
+    if (needle__same_word(w.found, "null"))
+        return needle__give_null(scratch);
     needle_text text = {(const char *)w.found.next, w.found.left};
     needle__value number = {.bytes = w.found};
     *type = needle__utf8_type;

@@ -25,6 +25,8 @@ typedef struct {
     bool full;   /* an operation needed more than that */
     bool no_memory;
     bool loose_json; /* was met: what DuckDB accepts and RFC 8259 does not */
+    bool gave_null;  /* the operation that returned false has not failed */
+    bool lenient;    /* as the expression is */
 } needle__scratch;
 
 uint8_t *needle__scratch_take(needle__scratch *scratch, size_t size);
@@ -33,8 +35,15 @@ void needle__scratch_release(needle__scratch *scratch);
 
 typedef struct needle__term needle__term;
 
-/* Replaces args[0] with the result. No argument is null; false makes the result null. */
+/* Replaces args[0] with the result. No argument is null. False fails the row, unless it comes from
+ * needle__give_null(). */
 typedef bool needle__operation(const needle__term *node, needle__value *args, needle__scratch *scratch);
+
+static inline bool needle__give_null(needle__scratch *scratch)
+{
+    scratch->gave_null = true;
+    return false;
+}
 
 typedef enum {
     NEEDLE__TERM_CONSTANT,
@@ -46,7 +55,8 @@ typedef enum {
     NEEDLE__TERM_IN,
     NEEDLE__TERM_CASE, /* pairs of condition and result, then the result of ELSE */
     NEEDLE__TERM_COALESCE,
-    NEEDLE__TERM_CONCAT
+    NEEDLE__TERM_CONCAT,
+    NEEDLE__TERM_TRY /* null where its argument fails */
 } needle__term_kind;
 
 /* The outcomes of a comparison for which it is true. */
@@ -75,6 +85,7 @@ struct needle__term {
     size_t input;  /* position among the expression's inputs */
     int variant;   /* for `apply`: an operator, the outcomes of a comparison, or a unit of time */
     needle__operation *apply;
+    bool tried; /* a TRY_CAST, which gives null where it would fail */
     const needle__json_step *steps;
     size_t step_count;
 };
@@ -109,7 +120,7 @@ needle__operation needle__op_lower, needle__op_upper, needle__op_length, needle_
 /* times.c. The unit is -1 for an unknown name. */
 int needle__time_unit(needle__bytes name);
 int64_t needle__micros_days(__int128 micros, int64_t *rest);
-bool needle__time_read(const needle__field *to, needle__value *value);
+bool needle__time_read(const needle__field *to, needle__value *value, bool lenient);
 void needle__time_spell(const needle__field *from, __int128 value, needle__buf *out);
 needle__operation needle__op_date_trunc;
 
@@ -119,6 +130,10 @@ bool needle__json_is_strict(needle__bytes text, needle__scratch *scratch);
 bool needle__json_scalar(needle__value *value, needle__field *type, needle__scratch *scratch);
 void needle__json_spell(const needle__field *from, const needle__value *value, needle__scratch *scratch);
 needle__operation needle__op_json_extract;
+
+/* failure.c. The arguments are NULL where the row failed for the length of its text. */
+bool needle__term_fallible(const needle__term *node);
+void needle__failure_describe(const needle__term *node, const needle__value *args, needle__expr_failure *out);
 
 /* json_path.c: fills the steps of `node`. */
 needle_status needle__json_path(needle__arena *arena, const needle__term *path, needle__term *node,

@@ -166,9 +166,9 @@ static needle__term *parse_cast(parser *p, bool tried)
 {
     needle__field type;
     needle__term *node = expect(p, "(") ? parse_or(p) : NULL;
-    return expect(p, "AS") && parse_type(p, &type) && expect(p, ")")
-               ? needle__build_cast(p->b, node, &type, tried)
-               : NULL;
+    if (!expect(p, "AS") || !parse_type(p, &type) || !expect(p, ")"))
+        return NULL;
+    return tried ? needle__build_try_cast(p->b, node, &type) : needle__build_cast(p->b, node, &type, false);
 }
 
 static needle__term *null_literal(parser *p)

@@ -127,8 +127,8 @@ static bool take_zone(needle__bytes *in, int64_t *micros)
     return in->left == 0;
 }
 
-/* As in DuckDB, a date ignores whatever follows it, and a timestamp without a zone ignores an offset. */
-bool needle__time_read(const needle__field *to, needle__value *value)
+/* As in DuckDB, a date ignores whatever follows it. Every timestamp is stored in UTC, so an offset counts. */
+bool needle__time_read(const needle__field *to, needle__value *value, bool lenient)
 {
     needle__bytes in = needle__trimmed(value->bytes);
     int64_t days, clock = 0, zone = 0;
@@ -139,8 +139,9 @@ bool needle__time_read(const needle__field *to, needle__value *value)
         if (!take_clock(&in, &clock) || !take_zone(&in, &zone))
             return false;
     }
-    value->exact =
-        to->type == NEEDLE__DATE ? days : (__int128)days * NEEDLE__DAY_MICROS + clock - (to->utc ? zone : 0);
+    if (lenient && !to->utc)
+        zone = 0;
+    value->exact = to->type == NEEDLE__DATE ? days : (__int128)days * NEEDLE__DAY_MICROS + clock - zone;
     if (to->scale == 3)
         value->exact = needle__divide_rounding(value->exact, 1000) * 1000;
     return needle__exact_fits(value->exact, to);

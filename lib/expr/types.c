@@ -42,7 +42,7 @@ needle__term *needle__build_node(needle__compiler *b, needle__term_kind kind, co
         return NULL;
     *node = (needle__term){
         .kind = kind, .type = *type, .args = copy, .arg_count = count, .depth = 1, .weight = 1, .slots = 1};
-    bool all_at_once = kind == NEEDLE__TERM_APPLY || kind == NEEDLE__TERM_CONCAT;
+    bool all_at_once = kind == NEEDLE__TERM_APPLY || kind == NEEDLE__TERM_TRY || kind == NEEDLE__TERM_CONCAT;
     for (size_t i = 0; i < count; i++) {
         copy[i] = args[i];
         node->depth = NEEDLE__MAX(node->depth, args[i]->depth + 1);
@@ -110,13 +110,14 @@ static needle__term *refuse_cast(needle__compiler *b, const needle__term *node, 
     return NULL;
 }
 
-static needle__term *cast_constant(needle__compiler *b, const needle__term *node, const needle__field *to,
-                                   bool tried)
+/* Where the cast fails, it is left to fail for each row that needs it. */
+static needle__term *cast_constant(needle__compiler *b, needle__term *node, const needle__field *to,
+                                   bool operand)
 {
     needle__term *cast = needle__build_node(b, NEEDLE__TERM_CONSTANT, to, NULL, 0);
     if (!cast)
         return NULL;
-    needle__scratch scratch = {.room = (size_t)NEEDLE__EXPR_MAX_BYTES * 8};
+    needle__scratch scratch = {.room = (size_t)NEEDLE__EXPR_MAX_BYTES * 8, .lenient = b->lenient};
     needle__value *value = &cast->value;
     *value = node->value;
     cast->is_null = node->is_null || !needle__value_cast(&node->type, to, value, &scratch);
@@ -126,8 +127,10 @@ static needle__term *cast_constant(needle__compiler *b, const needle__term *node
     }
     if (scratch.no_memory || scratch.spelling.failed || scratch.unescaped.failed)
         cast = needle__refuse(b, NEEDLE_ENOMEM, "out of memory");
-    else if (cast->is_null && !node->is_null && node->is_literal && !tried)
+    else if (cast->is_null && !node->is_null && node->is_literal && !operand)
         cast = refuse_cast(b, node, "cast to", to, "");
+    else if (cast->is_null && !node->is_null && !scratch.gave_null && !b->lenient)
+        cast = needle__build_apply(b, needle__op_cast, 0, to, &node, 1);
     needle__scratch_release(&scratch);
     return cast;
 }
@@ -137,7 +140,8 @@ static bool same_type(const needle__field *a, const needle__field *b)
     return needle__field_same(a, b, NEEDLE__BY_NAME) && a->utc == b->utc;
 }
 
-needle__term *needle__build_cast(needle__compiler *b, needle__term *node, const needle__field *to, bool tried)
+needle__term *needle__build_cast(needle__compiler *b, needle__term *node, const needle__field *to,
+                                 bool operand)
 {
     if (b->status != NEEDLE_OK)
         return NULL;
@@ -146,8 +150,16 @@ needle__term *needle__build_cast(needle__compiler *b, needle__term *node, const 
     if (!needle__castable(&node->type, to))
         return refuse_cast(b, node, "cast to", to, "");
     if (node->kind == NEEDLE__TERM_CONSTANT && (node->is_literal || !needle__field_is_bytes(to)))
-        return cast_constant(b, node, to, tried);
+        return cast_constant(b, node, to, operand);
     return needle__build_apply(b, needle__op_cast, 0, to, &node, 1);
+}
+
+needle__term *needle__build_try_cast(needle__compiler *b, needle__term *node, const needle__field *to)
+{
+    needle__term *cast = needle__build_cast(b, node, to, true);
+    if (cast && cast != node && cast->kind == NEEDLE__TERM_APPLY)
+        cast->tried = true;
+    return cast;
 }
 
 static bool is_open(const needle__term *node)
@@ -167,9 +179,10 @@ needle__term *needle__build_assignment(needle__compiler *b, needle__term *node, 
 {
     if (b->status != NEEDLE_OK)
         return NULL;
+    bool tried = node->kind == NEEDLE__TERM_TRY || node->tried;
     if (is_open(node) || node->type.type == NEEDLE__JSON || of_one_kind(&node->type, to) ||
         same_type(&node->type, to))
-        return needle__build_cast(b, node, to, false);
+        return tried ? needle__build_try_cast(b, node, to) : needle__build_cast(b, node, to, false);
     return refuse_cast(b, node, "used as", to, needle__castable(&node->type, to) ? " without a CAST" : "");
 }
 

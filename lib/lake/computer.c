@@ -38,7 +38,20 @@ static needle_status fill_nulls(const needle__column *given, const needle__colum
     return NEEDLE_OK;
 }
 
-static needle_status compute(needle__computer *c, const needle__table_def *table, size_t column, size_t rows,
+static needle_status refuse(const needle__field *visible, const needle__field *field,
+                            const needle__expr_failure *failure, needle_error *err)
+{
+    ptrdiff_t seen = needle__field_pair(visible, field, NEEDLE__BY_ID);
+    if (seen < 0)
+        return needle__fail(err, NEEDLE_EINVAL, "a hidden column cannot be computed from this row");
+    return needle__fail(
+        err, NEEDLE_EINVAL,
+        "column \"%s\" cannot be computed: %s; for null instead, declare it with TRY or TRY_CAST",
+        visible->children[seen].name, failure->why);
+}
+
+static needle_status compute(needle__computer *c, const needle__table_def *table,
+                             const needle__field *visible, size_t column, size_t rows, size_t *failed_row,
                              needle_error *err)
 {
     const needle__expr *expr = table->columns[column].expression;
@@ -50,7 +63,15 @@ static needle_status compute(needle__computer *c, const needle__table_def *table
     for (size_t i = 0; i < expr->input_count; i++)
         c->inputs[i] = c->results[expr->inputs[i]];
     NEEDLE__TRY(empty(&c->computed[column], field, err));
-    NEEDLE__TRY(needle__expr_run(expr, c->inputs, rows, &c->computed[column], err));
+    needle__expr_failure failure;
+    failure.excused = given;
+    failure.found = false;
+    NEEDLE__TRY(
+        needle__expr_check(expr, c->inputs, rows, &c->computed[column], visible ? &failure : NULL, err));
+    if (failure.found) {
+        *failed_row = failure.row;
+        return refuse(visible, field, &failure, err);
+    }
     c->results[column] = &c->computed[column];
     if (!given || given->null_count == rows)
         return NEEDLE_OK;
@@ -59,39 +80,77 @@ static needle_status compute(needle__computer *c, const needle__table_def *table
     return fill_nulls(given, &c->computed[column], &c->merged[column], err);
 }
 
-needle_status needle__compute_batch(needle__computer *c, const needle__table_def *table,
-                                    const needle__column *batch, needle_error *err)
+static needle_status check_key(const needle__computer *c, size_t column, size_t *row, needle_error *err)
 {
+    const needle__column *keys = c->results[column];
+    if (keys->null_count == 0)
+        return NEEDLE_OK;
+    for (*row = 0; !needle__column_is_null(keys, *row);)
+        ++*row;
+    return needle__fail(err, NEEDLE_EINVAL, "column \"%s\" is a key, and its expression gives null",
+                        keys->field->name);
+}
+
+/* The batch's own column becomes the computer's room for the next batch. */
+static void hand_over(needle__computer *c, size_t column, needle__column *target)
+{
+    needle__column *own =
+        c->results[column] == &c->merged[column] ? &c->merged[column] : &c->computed[column];
+    needle__column room = *target;
+    if (c->results[column] == target)
+        return;
+    *target = *own;
+    *own = room;
+    own->field = target->field; /* the batch may know the column by another name */
+    target->field = room.field;
+}
+
+needle_status needle__compute_batch(needle__computer *c, const needle__table_def *table,
+                                    const needle__field *visible, needle__column *batch, size_t *row,
+                                    needle_error *err)
+{
+    if (table->computed_count == 0 || batch->length == 0)
+        return NEEDLE_OK;
     NEEDLE__TRY(prepare(c, table, err));
     for (size_t i = 0; i < c->count; i++) {
         const needle__column_def *def = &table->columns[i];
         c->results[i] = def->kind == NEEDLE__COLUMN_ALIAS ? NULL : &batch->children[def->stored];
     }
     for (size_t i = 0; i < table->computed_count; i++) {
-        size_t column = table->computed[i];
-        needle_status st =
-            table->columns[column].written ? compute(c, table, column, batch->length, err) : NEEDLE_OK;
-        if (st != NEEDLE_OK)
-            return needle__error_prefix(err, st, "a computed column");
+        if (table->columns[table->computed[i]].tested)
+            NEEDLE__TRY(compute(c, table, visible, table->computed[i], batch->length, row, err));
+    }
+    NEEDLE__TRY(check_key(c, table->packing_key, row, err));
+    NEEDLE__TRY(check_key(c, table->lookup_key, row, err));
+    for (size_t i = 0; i < table->computed_count; i++) {
+        const needle__column_def *def = &table->columns[table->computed[i]];
+        if (def->kind != NEEDLE__COLUMN_ALIAS)
+            hand_over(c, table->computed[i], &batch->children[def->stored]);
     }
     return NEEDLE_OK;
 }
 
+static bool is_wanted(const needle__computer *c, const needle__column_def *def)
+{
+    return def->checked || (c->row_by_row && def->tested);
+}
+
 needle_status needle__compute_row(needle__computer *c, const needle__table_def *table,
-                                  const needle__column *batch, size_t row, needle_error *err)
+                                  const needle__field *visible, const needle__column *batch, size_t row,
+                                  needle_error *err)
 {
     NEEDLE__TRY(prepare(c, table, err));
     for (size_t i = 0; i < c->count; i++) {
         const needle__column_def *def = &table->columns[i];
-        if (!def->checked || !needle__column_is_given(def))
+        if (!is_wanted(c, def) || !needle__column_is_given(def))
             continue;
         NEEDLE__TRY(empty(&c->slices[i], &table->schema.children[i], err));
         NEEDLE__TRY(needle__column_append_slice(&c->slices[i], &batch->children[def->stored], row, 1, err));
         c->results[i] = &c->slices[i];
     }
     for (size_t i = 0; i < table->computed_count; i++) {
-        if (table->columns[table->computed[i]].checked)
-            NEEDLE__TRY(compute(c, table, table->computed[i], 1, err));
+        if (is_wanted(c, &table->columns[table->computed[i]]))
+            NEEDLE__TRY(compute(c, table, visible, table->computed[i], 1, &row, err));
     }
     return NEEDLE_OK;
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <strings.h>
 
 #include "base/json_tokens.h"
@@ -28,11 +29,11 @@ static bool is_raw(const needle__field *field)
 
 static bool scalar_converts(const needle__field *from, const needle__field *to)
 {
-    if (from->type == to->type || needle__field_is_text(from))
+    if (from->type == to->type || needle__field_is_bytes(from))
         return true;
     if (is_raw(from))
         return needle__field_is_bytes(to) || to->type == NEEDLE__UUID;
-    if (from->type == NEEDLE__INT && to->type == NEEDLE__TIMESTAMP)
+    if (is_number(from) && to->type == NEEDLE__TIMESTAMP)
         return true;
     return (is_number(from) && is_number(to)) || (is_instant(from) && is_instant(to)) ||
            (from->type == NEEDLE__UUID && to->type == NEEDLE__BINARY);
@@ -48,40 +49,66 @@ static ptrdiff_t find(const needle__field *parent, const char *name)
     return found;
 }
 
-static needle_status check(const needle__field *from, const needle__field *to, needle_error *err);
+static bool converts(const needle__field *from, const needle__field *to)
+{
+    if (to->type == NEEDLE__STRUCT)
+        return from->type == NEEDLE__STRUCT;
+    if (to->type == NEEDLE__LIST)
+        return from->type == NEEDLE__LIST || from->type == NEEDLE__MAP;
+    return !needle__field_is_nested(from) && scalar_converts(from, to);
+}
 
-static needle_status check_members(const needle__field *from, const needle__field *to, needle_error *err)
+static needle_status refuse_type(const needle__field *from, const needle__field *to, needle_error *err)
+{
+    needle__buf text = {0};
+    needle__field_describe(from, &text);
+    needle__buf_text(&text, " cannot be stored as ");
+    needle__field_describe(to, &text);
+    if (is_number(from) && to->type == NEEDLE__DATE)
+        needle__buf_text(&text,
+                         ", since a number could count days from 1900 or from 1970; cast it to a date first");
+    needle__error_set(err, NEEDLE_EINVAL, "%s", needle__buf_string(&text));
+    needle__buf_release(&text);
+    return NEEDLE_EINVAL;
+}
+
+static needle_status check(const needle__rules *rules, const needle__field *from, const needle__field *to,
+                           const char *path, needle_error *err);
+
+static needle_status check_members(const needle__rules *rules, const needle__field *from,
+                                   const needle__field *to, const char *path, needle_error *err)
 {
     for (size_t i = 0; i < from->child_count; i++) {
         const needle__field *member = &from->children[i];
         ptrdiff_t target = find(to, member->name);
-        if (target < 0)
+        if (target < 0 && !rules->ignore_unknown)
             return needle__field_missing(to, member->name, err);
+        if (target < 0) {
+            needle__notes_ignore(rules->notes, path, (needle_text){member->name, strlen(member->name)});
+            continue;
+        }
         const needle__field *wanted = &to->children[target];
         if (find(from, wanted->name) != (ptrdiff_t)i)
             return needle__fail(err, NEEDLE_EINVAL, "column \"%s\" is given twice", wanted->name);
-        if (check(member, wanted, err) != NEEDLE_OK)
+        char inner[NEEDLE__NOTED_NAME_BYTES];
+        (void)snprintf(inner, sizeof inner, "%s%s%s", path, *path ? "." : "", wanted->name);
+        if (check(rules, member, wanted, inner, err) != NEEDLE_OK)
             return needle__error_prefix(err, NEEDLE_EINVAL, "column \"%s\"", wanted->name);
     }
     return NEEDLE_OK;
 }
 
-static needle_status check(const needle__field *from, const needle__field *to, needle_error *err)
+/* Checks only names. A type that does not convert is refused with its first value. */
+static needle_status check(const needle__rules *rules, const needle__field *from, const needle__field *to,
+                           const char *path, needle_error *err)
 {
-    if (from->type == NEEDLE__STRUCT && to->type == NEEDLE__STRUCT)
-        return check_members(from, to, err);
-    if ((from->type == NEEDLE__LIST || from->type == NEEDLE__MAP) && to->type == NEEDLE__LIST)
-        return check(from->children, to->children, err);
-    if (from->type == NEEDLE__NULL ||
-        (!needle__field_is_nested(from) && !needle__field_is_nested(to) && scalar_converts(from, to)))
+    char inner[NEEDLE__NOTED_NAME_BYTES];
+    if (!needle__field_is_nested(to) || !converts(from, to))
         return NEEDLE_OK;
-    needle__buf text = {0};
-    needle__field_describe(from, &text);
-    needle__buf_text(&text, " cannot be stored as ");
-    needle__field_describe(to, &text);
-    needle__error_set(err, NEEDLE_EINVAL, "%s", needle__buf_string(&text));
-    needle__buf_release(&text);
-    return NEEDLE_EINVAL;
+    if (to->type == NEEDLE__STRUCT)
+        return check_members(rules, from, to, path, err);
+    (void)snprintf(inner, sizeof inner, "%s[]", path);
+    return check(rules, from->children, to->children, inner, err);
 }
 
 needle_status needle__conform_refuse_computed(const char *name, needle_error *err)
@@ -89,8 +116,8 @@ needle_status needle__conform_refuse_computed(const char *name, needle_error *er
     return needle__fail(err, NEEDLE_EINVAL, "column \"%s\" is computed, so it cannot be given a value", name);
 }
 
-needle_status needle__conform_check(const needle__table_def *table, const needle__field *from,
-                                    needle_error *err)
+needle_status needle__conform_check(const needle__table_def *table, const needle__rules *rules,
+                                    const needle__field *from, needle_error *err)
 {
     for (size_t i = 0; table->computed_count > 0 && i < from->child_count; i++) {
         const char *name = from->children[i].name;
@@ -101,7 +128,7 @@ needle_status needle__conform_check(const needle__table_def *table, const needle
         if (column >= 0 && !needle__column_is_given(&table->columns[column]))
             return needle__conform_refuse_computed(name, err);
     }
-    return check(from, &table->stored, err);
+    return check(rules, from, &table->stored, "", err);
 }
 
 static needle_status inexact(const needle__column *from, size_t row, const needle__field *to,
@@ -168,8 +195,7 @@ static bool convert_number(const needle__column *from, size_t row, const needle_
     }
     if (field->type == NEEDLE__DATE)
         needle__wide_multiply(&value, NEEDLE__DAY_SECONDS, 0);
-    bool same_unit = field->type == NEEDLE__INT && to->type == NEEDLE__TIMESTAMP;
-    if (!same_unit && !needle__wide_rescale(&value, needle__wide_scale(to) - needle__wide_scale(field)))
+    if (!needle__wide_rescale(&value, needle__wide_scale(to) - needle__wide_scale(field)))
         return false;
     return (to->type != NEEDLE__DATE || needle__wide_divide(&value, NEEDLE__DAY_SECONDS) == 0) &&
            needle__wide_store(&value, to, out);
@@ -190,23 +216,65 @@ static needle_status append_numbers(needle__column *column, const needle__column
     return NEEDLE_OK;
 }
 
-static needle_status append_spelled(needle__column *column, const needle__column *from, size_t row,
+/* Numbers for a column that counts time since 1970. */
+static needle_status append_times(const needle__rules *rules, needle__column *column,
+                                  const needle__column *from, size_t *row, needle_error *err)
+{
+    needle__epoch_unit unit = needle__rules_unit(rules, column->field);
+    size_t width = column->field->width, start = column->data.size;
+    bool plain = from->field->type == NEEDLE__INT && from->field->width <= width;
+    if (!needle__buf_zeros(&column->data, from->length * width))
+        return needle__no_memory(err);
+    for (*row = 0; *row < from->length; ++*row) {
+        uint8_t *out = column->data.data + start + *row * width;
+        if (needle__column_is_null(from, *row))
+            continue;
+        int64_t number = plain ? needle__column_int(from, *row) : 0;
+        if (plain && needle__rules_take(rules, unit, number)) {
+            memcpy(out, &number, width);
+            continue;
+        }
+        char text[NEEDLE__SCALAR_TEXT];
+        needle_text spelled = {text, (size_t)(needle__put_scalar(text, from, *row) - text)};
+        bool is_plain_number;
+        NEEDLE__TRY(needle__rules_read_time(rules, column->field, spelled, &is_plain_number, out, err));
+        if (!is_plain_number)
+            return inexact(from, *row, column->field, err);
+    }
+    return NEEDLE_OK;
+}
+
+/* Bytes are text without its annotation, unless the column can take them as they are. */
+static needle_status append_spelled(const needle__rules *rules, needle__column *column,
+                                    const needle__column *from, size_t row, needle__scalar_room *room,
                                     needle_error *err)
 {
     const needle__field *to = column->field;
     if (needle__column_is_null(from, row))
         return needle__column_append_nulls(column, 1, err);
     needle__bytes value = needle__column_value(from, row);
-    bool text = needle__field_is_text(from->field);
     needle_text spelled = {(const char *)value.next, value.left};
-    if (text && needle__may_be_dashless_date(to, spelled))
-        return needle__refuse_dashless_date(spelled, err);
-    if (text && to->type != NEEDLE__BINARY)
-        return needle__text_parse(column, spelled, 1, err);
-    if (needle__field_is_text(to) ? !needle__utf8_valid(value.next, value.left)
-                                  : to->width != 0 && value.left != to->width)
+    bool is_raw_uuid = to->type == NEEDLE__UUID && is_raw(from->field) && value.left == to->width;
+    if (to->type == NEEDLE__BINARY || is_raw_uuid)
+        return needle__column_append_value(column, value, 1, err);
+    if (is_raw(from->field) && !needle__utf8_valid(value.next, value.left))
         return inexact(from, row, to, err);
-    return needle__column_append_value(column, value, 1, err);
+    if (needle__may_be_dashless_date(to, spelled))
+        return needle__refuse_dashless_date(spelled, err);
+    return needle__append_text(column, spelled, rules, room, err);
+}
+
+static needle_status append_all_spelled(const needle__rules *rules, needle__column *column,
+                                        const needle__column *from, size_t *row, needle_error *err)
+{
+    needle__scalar_room room = {0};
+    needle_status st = NEEDLE_OK;
+    for (size_t i = 0; st == NEEDLE_OK && i < from->length; i++) {
+        *row = i;
+        st = append_spelled(rules, column, from, i, &room, err);
+    }
+    needle__buf_release(&room.spill);
+    return st;
 }
 
 /* Other readers of the parts fail on a json column that holds anything else. */
@@ -229,11 +297,11 @@ static needle_status check_json(const needle__column *from, size_t *row, needle_
     return NEEDLE_OK;
 }
 
-static needle_status append(needle__column *column, const needle__column *from, size_t *row,
-                            needle_error *err);
+static needle_status append(const needle__rules *rules, needle__column *column, const needle__column *from,
+                            size_t *row, needle_error *err);
 
-static needle_status append_members(needle__column *column, const needle__column *from, size_t *row,
-                                    needle_error *err)
+static needle_status append_members(const needle__rules *rules, needle__column *column,
+                                    const needle__column *from, size_t *row, needle_error *err)
 {
     for (size_t i = 0; i < column->field->child_count; i++) {
         needle__column *child = &column->children[i];
@@ -241,15 +309,15 @@ static needle_status append_members(needle__column *column, const needle__column
         if (source >= 0 && find(column->field, from->field->children[source].name) != (ptrdiff_t)i)
             source = -1; /* that one belongs to a field whose name differs only in case */
         needle_status st = source < 0 ? needle__column_append_nulls(child, from->length, err)
-                                      : append(child, &from->children[source], row, err);
+                                      : append(rules, child, &from->children[source], row, err);
         if (st != NEEDLE_OK)
             return needle__error_prefix(err, st, "column \"%s\"", child->field->name);
     }
     return NEEDLE_OK;
 }
 
-static needle_status append_items(needle__column *column, const needle__column *from, size_t *row,
-                                  needle_error *err)
+static needle_status append_items(const needle__rules *rules, needle__column *column,
+                                  const needle__column *from, size_t *row, needle_error *err)
 {
     const int32_t *offsets = needle__column_offsets(from);
     int32_t *ends;
@@ -257,33 +325,37 @@ static needle_status append_items(needle__column *column, const needle__column *
     for (size_t i = 1; i <= from->length; i++)
         ends[i] = ends[0] + offsets[i];
     size_t item = 0;
-    needle_status st = append(column->children, from->children, &item, err);
+    needle_status st = append(rules, column->children, from->children, &item, err);
     for (*row = 0; st != NEEDLE_OK && *row + 1 < from->length && (size_t)offsets[*row + 1] <= item;)
         ++*row;
     return st;
 }
 
-static needle_status append(needle__column *column, const needle__column *from, size_t *row,
-                            needle_error *err)
+static needle_status append(const needle__rules *rules, needle__column *column, const needle__column *from,
+                            size_t *row, needle_error *err)
 {
     const needle__field *to = column->field;
     if (from->null_count == from->length)
         return needle__column_append_nulls(column, from->length, err);
+    if (!converts(from->field, to)) {
+        for (*row = 0; needle__column_is_null(from, *row);)
+            ++*row;
+        return refuse_type(from->field, to, err);
+    }
     if (to->type == NEEDLE__JSON)
         NEEDLE__TRY(check_json(from, row, err));
-    if (to->type == NEEDLE__STRUCT) {
-        NEEDLE__TRY(append_members(column, from, row, err));
-    } else if (to->type == NEEDLE__LIST) {
-        NEEDLE__TRY(append_items(column, from, row, err));
-    } else if (needle__field_same(from->field, to, NEEDLE__BY_NAME)) {
+    if (to->type == NEEDLE__STRUCT)
+        NEEDLE__TRY(append_members(rules, column, from, row, err));
+    else if (to->type == NEEDLE__LIST)
+        NEEDLE__TRY(append_items(rules, column, from, row, err));
+    else if (is_number(from->field) && needle__rules_unit(rules, to))
+        NEEDLE__TRY(append_times(rules, column, from, row, err));
+    else if (needle__field_same(from->field, to, NEEDLE__BY_NAME))
         return needle__column_append_slice(column, from, 0, from->length, err);
-    } else if (from->field->type < NEEDLE__UTF8) {
+    else if (is_number(from->field) || is_instant(from->field))
         NEEDLE__TRY(append_numbers(column, from, row, err));
-    } else {
-        for (*row = 0; *row < from->length; ++*row)
-            NEEDLE__TRY(append_spelled(column, from, *row, err));
-        return NEEDLE_OK;
-    }
+    else
+        return append_all_spelled(rules, column, from, row, err);
     return needle__column_commit_bits(column, from->null_count ? from->validity.data : NULL, 0, from->length,
                                       err);
 }
@@ -300,12 +372,13 @@ static needle_status check_key(const needle__table_def *table, size_t position, 
     return needle__fail(err, NEEDLE_EINVAL, "column \"%s\": a key cannot be null or missing", field->name);
 }
 
-needle_status needle__conform(const needle__table_def *table, const needle__column *from,
-                              uint64_t rows_before, needle__column *out, needle_error *err)
+needle_status needle__conform(const needle__table_def *table, const needle__rules *rules,
+                              const needle__column *from, uint64_t rows_before, needle__column *out,
+                              needle_error *err)
 {
     size_t row = 0;
     needle__column_clear(out);
-    needle_status st = append(out, from, &row, err);
+    needle_status st = append(rules, out, from, &row, err);
     if (st == NEEDLE_OK)
         st = check_key(table, table->packing_key, out, &row, err);
     if (st == NEEDLE_OK)

@@ -2,13 +2,10 @@
  * order. */
 #include "lake/staging.h"
 
-#include <inttypes.h>
-
 #include "base/memory.h"
 #include "base/system.h"
 #include "catalog/view.h"
 #include "column/key.h"
-#include "lake/computer.h"
 #include "lake/fan_out.h"
 #include "sort/rows.h"
 
@@ -19,8 +16,6 @@ struct needle__staging {
     needle__column *children; /* of a batch that borrows all but its partitions */
     needle__column partitions;
     needle__column slice;
-    needle__computer computer;
-    uint64_t rows;
     needle__row_sorter *sorter;
     needle__part_write_options writing;
     needle__part_writer *writer;
@@ -75,36 +70,11 @@ needle_status needle__staging_open(const needle__part_write_options *opts, needl
     return st;
 }
 
-static needle_status compute(needle__staging *s, const needle__column *batch, needle_error *err)
-{
-    const needle__table_def *table = s->table;
-    NEEDLE__TRY(needle__compute_batch(&s->computer, table, batch, err));
-    for (size_t i = 0; i < table->schema.child_count; i++) {
-        const needle__column *column = s->computer.results[i];
-        if (table->columns[i].kind == NEEDLE__COLUMN_ALIAS)
-            continue;
-        s->children[table->columns[i].stored] = *column;
-        if ((i != table->packing_key && i != table->lookup_key) || column->null_count == 0)
-            continue;
-        size_t row = 0;
-        while (!needle__column_is_null(column, row))
-            row++;
-        return needle__fail(err, NEEDLE_EINVAL,
-                            "row %" PRIu64 ": column \"%s\" is a key, and its expression gives null",
-                            s->rows + row + 1, column->field->name);
-    }
-    s->rows += batch->length;
-    return NEEDLE_OK;
-}
-
 needle_status needle__staging_add(needle__staging *s, const needle__column *batch, needle_error *err)
 {
     size_t count = s->table->stored.child_count;
     memcpy(s->children, batch->children, count * sizeof *s->children);
-    if (s->table->computed_count > 0)
-        NEEDLE__TRY(compute(s, batch, err));
-    needle__column complete = {.field = batch->field, .length = batch->length, .children = s->children};
-    const needle__column *times = needle__table_times(s->table, &complete);
+    const needle__column *times = needle__table_times(s->table, batch);
     needle__column_clear(&s->partitions);
     int64_t *partitions =
         (int64_t *)needle__buf_extend(&s->partitions.data, batch->length * sizeof *partitions);
@@ -166,7 +136,6 @@ void needle__staging_close(needle__staging *s, bool discard)
     needle__row_sorter_close(s->sorter);
     needle__column_release(&s->partitions);
     needle__column_release(&s->slice);
-    needle__computer_release(&s->computer);
     needle__arena_release(&s->arena);
     free(s);
 }

@@ -21,6 +21,7 @@ typedef struct {
     uint64_t rows;
     bool with_time; /* otherwise a time column that was not asked for is left null */
     needle__input *input;
+    const needle__control *control; /* for warnings */
 } needle__request;
 
 /* Appends the rows to a batch of the shape's `output` or `work`; after a failure the batch is as it was.

@@ -114,7 +114,7 @@ def test_keys_time_and_order_may_be_computed(lake, how):
     with pytest.raises(
         needle.NeedleError, match=r'(line|row) [23]: column "org" is a key, and its expression gives null'
     ):
-        write(lake, how, [keyed(7, "Ann", 2, 6), keyed("seven", "Ann", 2, 7)])
+        write(lake, how, [keyed(7, "Ann", 2, 6), keyed(None, "Ann", 2, 7)])
     if how != "commit":
         write(lake, how, [keyed(8, "Cy", 2, 8)], namespace=8)
         with pytest.raises(needle.NeedleError, match='only rows of "8" may be written'):
@@ -127,8 +127,8 @@ def test_keys_time_and_order_may_be_computed(lake, how):
 
 
 ADDED = {
-    "twice": ("int32", "TRY(n * 2)", "n * 2"),
-    "size": ("int64", "TRY(json_extract(body, '$.size'))::BIGINT", "json_extract(body, '$.size')"),
+    "twice": ("int32", "TRY(n * 2)", "TRY(n * 2)"),
+    "size": ("int64", "TRY(json_extract(body, '$.size'))::BIGINT", "try(json_extract(body, '$.size'))"),
     "label": ("utf8", "concat(org, ':', twice, ':', size)", "concat(org, ':', twice, ':', size)"),
     "late": ("bool", "timestamp >= '1970-01-02' OR size > 5", "timestamp >= '1970-01-02' OR size > 5"),
 }
@@ -268,8 +268,8 @@ def test_expressions_follow_renames_and_hold_their_inputs(lake):
 
 
 def test_widening_gives_the_same_before_and_after_compaction(lake):
-    columns = """org:int64, n:int32, via:int64 alias n * 2, m:int64 materialized via + 1, big:int64,
-        own:int32 materialized big, zero:int32 default 0, f:float32, d:float64 default f / 3"""
+    columns = """org:int64, n:int32, via:int64 alias TRY(n * 2), m:int64 materialized via + 1, big:int64,
+        own:int32 materialized TRY(big), zero:int32 default 0, f:float32, d:float64 default f / 3"""
     lake.create_table("t", columns, packing_key="org")
     lake.commit("t", pa.table({"org": [1], "n": [2**30], "big": [2**40]}))
     assert scan(lake, "m", "own") == {"m": [None], "own": [None]}
@@ -286,14 +286,17 @@ def test_widening_gives_the_same_before_and_after_compaction(lake):
             lake.alter_table("t", widen_columns={name: wider})
 
 
-def test_text_that_grows_without_bound_is_null(lake):
+def test_text_that_grows_without_bound_fails(lake):
     lake.create_table(
         "t",
-        {"org": "int64", "s": "utf8", "n": f"int64 materialized length(concat(s{',s' * 2999}))"},
+        {"org": "int64", "s": "utf8", "n": f"int64 materialized TRY(length(concat(s{',s' * 2999})))"},
         packing_key="org",
     )
     lake.commit("t", pa.table({"org": range(4), "s": ["a", "b" * 100_000, "c" * 3000, None]}))
     assert scan(lake, "n") == {"n": [3000, None, 9_000_000, 0]}
+    lake.alter_table("t", add_columns=f"m:utf8 materialized concat(s{',s' * 2999})")
+    with pytest.raises(needle.NeedleError, match='row 2: column "m" cannot be computed: its text grows'):
+        lake.commit("t", pa.table({"org": [1, 2], "s": ["a", "b" * 100_000]}))
 
 
 @pytest.mark.parametrize(

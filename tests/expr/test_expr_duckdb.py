@@ -140,8 +140,11 @@ def test_odd_text_is_cast_alike(tmp_path):
         "12024-03-05", "+2024-03-05", "EPOCH", "2024-03", *("2024-03-05" + clock for clock in clocks),
     ]  # fmt: skip
     with texts(tmp_path, numbers + times) as both:
-        kinds = ["INTEGER", "BIGINT", "DECIMAL(9,2)", "DOUBLE", "DATE", "TIMESTAMP", "TIMESTAMPTZ"]
+        kinds = ["INTEGER", "BIGINT", "DECIMAL(9,2)", "DOUBLE", "DATE", "TIMESTAMPTZ"]
         assert [line for kind in kinds for line in both.differences(f"CAST(s AS {kind})")] == []
+        instants = both.ours("TRY_CAST(s AS TIMESTAMPTZ)::TIMESTAMP::TEXT")
+        for kind in ("TIMESTAMP", "timestamp_ms", "timestamp_us"):
+            assert both.ours(f"TRY_CAST(s AS {kind})::TEXT") == instants
 
 
 def test_odd_json(tmp_path):

@@ -58,7 +58,8 @@ static void spell_results(const needle__expr *expr, const needle__column *batch,
     for (size_t row = 0; row < ROWS; row += step) {
         needle__column_clear(&some);
         FUZZ_REQUIRE(FUZZ_MUST(needle__column_append_slice(&some, batch, row, step, &err)));
-        FUZZ_REQUIRE(FUZZ_MUST(needle__expr_eval(expr, &some, NEEDLE__BY_ID, &results, &err)));
+        FUZZ_REQUIRE(FUZZ_MUST(
+            needle__expr_eval(expr, &some, NEEDLE__BY_ID, &results, &(needle__expr_failure){0}, &err)));
     }
     FUZZ_REQUIRE(results.length == ROWS);
     fuzz_check_column(&results);

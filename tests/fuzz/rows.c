@@ -14,12 +14,15 @@ const needle__intake *fuzz_intake(bool ignore_unknown)
 {
     static needle__table_def *table;
     static needle__arena arena;
+    static needle__notes notes;
     static needle__intake intakes[2];
     needle_error err;
     if (!table) {
         FUZZ_REQUIRE(FUZZ_MUST(needle__table_new(spec, &table, &err)));
         for (size_t i = 0; i < 2; i++)
-            FUZZ_REQUIRE(FUZZ_MUST(needle__intake_init(&intakes[i], table, NULL, i, &arena, &err)));
+            FUZZ_REQUIRE(FUZZ_MUST(needle__intake_init(&intakes[i], table, NULL,
+                                                       (needle__rules){.ignore_unknown = i, .notes = &notes},
+                                                       &arena, &err)));
     }
     return &intakes[ignore_unknown];
 }
@@ -34,14 +37,14 @@ void fuzz_check_rows(const needle__column *batch)
     FUZZ_REQUIRE(FUZZ_MUST(needle__column_init(&again, batch->field, &err)));
     fuzz_check_column(batch);
     for (size_t i = 0; i < batch->field->child_count; i++) {
-        for (size_t row = 0; row < batch->length && batch->children[i].field->type != NEEDLE__JSON; row++) {
+        for (size_t row = 0; row < batch->length; row++) {
             if (needle__column_is_null(&batch->children[i], row))
                 continue;
             first.size = second.size = 0;
-            needle__text_json(&batch->children[i], row, &first);
+            needle__text_jsonl(&batch->children[i], row, &first);
             needle_text text = {(const char *)first.data, first.size};
             FUZZ_REQUIRE(FUZZ_MUST(needle__json_rows_value(parser, text, &again, i, &err)));
-            needle__text_json(&again.children[i], again.children[i].length - 1, &second);
+            needle__text_jsonl(&again.children[i], again.children[i].length - 1, &second);
             FUZZ_REQUIRE(strcmp(needle__buf_string(&first), needle__buf_string(&second)) == 0);
         }
     }
@@ -59,24 +62,18 @@ needle_status __wrap_needle__load_add(needle__load *load, const needle__column *
     return NEEDLE_OK;
 }
 
-static int read_input(void *context, void *data, size_t capacity, size_t *size)
-{
-    needle__bytes *in = context;
-    *size = NEEDLE__MIN(capacity, in->left);
-    needle__bytes_copy(in, data, *size);
-    return 0;
-}
-
 void fuzz_load_text(const uint8_t *data, size_t size, needle_ingest_format format)
 {
     static const uint64_t flags[] = {0, NEEDLE_INGEST_IGNORE_UNKNOWN | NEEDLE_INGEST_DAY_FIRST,
                                      NEEDLE_INGEST_MONTH_FIRST | NEEDLE_INGEST_DECIMAL_COMMA};
     needle_error err;
     needle__bytes in = {data, size};
-    needle__input input = {.read = read_input, .context = &in};
+    needle__input input = {.read = needle__input_read_memory, .context = &in};
     needle__load load = {.options = {.flags = flags[size % NEEDLE__COUNT(flags)], .threads = 1}};
+    load.bad_rows = (needle__bad_rows){.on = size % 2, .lock = PTHREAD_MUTEX_INITIALIZER};
     load.intake = *fuzz_intake(load.options.flags & NEEDLE_INGEST_IGNORE_UNKNOWN);
     if (FUZZ_OK(needle__input_fill(&input, 64, &err)) && FUZZ_OK(needle__input_as_text(&input, &err)))
         FUZZ_OK(needle__load_text(&load, &input, format, &err));
+    needle__bad_rows_close(&load.bad_rows, false);
     needle__input_release(&input);
 }

@@ -109,7 +109,7 @@ def test_a_tenant_learns_no_path_from_a_failing_store(target):
     folder.rename(folder.with_name("moved"))
     folder.touch()
     logged = []
-    days = lines({"timestamp": day * DAY_MS} for day in range(9))
+    days = lines({"timestamp": (20_000 + day) * DAY_MS} for day in range(9))
     scope = needle.Scope(namespace=1, access="write")
     assert "/" not in target.refuses(days, scope=scope, log=lambda _, message: logged.append(message))
     assert str(folder) in logged[0]

@@ -26,7 +26,7 @@ def saved(text):
     """One text in the encodings and line ends that people use."""
     texts = [text, text.rstrip("\n"), "\n" + text.replace("\n", "\n \n")]
     texts += [text.replace("\n", end) for end in ("\r\n", "\r", "\r\r\n")]
-    return [text.encode() for text in texts] + [text.encode(e) for e in ("utf-8-sig", "utf-16", "utf-16-be")]
+    return [text.encode() for text in texts] + [text.encode(e) for e in ("utf-8-sig", "utf-16", "utf-32")]
 
 
 def separated(separator):
@@ -101,7 +101,7 @@ def test_a_bad_json_line_is_named(target):
         (b'{"k":1,"k":2}', '"k" is given twice'),
         (b'{"k":null}', 'column "k" is a key, and needs a value'),
         (b'{"k":1,"extra":1}', 'the table has no column "extra"'),
-        (b'{"k":1}{"k":2}', "invalid JSON at character 8: more text follows"),
+        (b'{"k":1}x{"k":2}', "invalid JSON at character 8: more text follows"),
         (b'{"k":1', "invalid JSON at character 7: the text ends too soon"),
     ]:
         assert f"line 3: {message}" in target.refuses(b'{"k":1}\n\n' + line + b'\n{"k":2}\n')
@@ -177,7 +177,8 @@ def test_a_bad_csv_line_is_named(target):
 @pytest.mark.parametrize(
     ("options", "cells"),
     [
-        ({}, ["2024/2/13 15:04", "13/02/2024 3:04 PM", "2/13/2024 15:04:00", "13.2.2024 15:04"]),
+        ({}, ["2024/2/13 15:04", "13/02/2024 3:04 PM", "13.2.2024 15:04"]),
+        ({}, ["2/13/2024 15:04:00", "Feb 13th 2024 15:04"]),
         ({}, ["13 Feb 2024 15:04", "February 13, 2024, 3:04 pm", "13-FEB-2024 16:04+01:00"]),
         ({"date_order": "dmy"}, ["13/2/2024 15:04"]),
     ],
@@ -201,8 +202,8 @@ def test_text_that_may_be_a_date_without_dashes_is_refused_in_every_format(targe
 def test_a_point_is_doubted_in_a_file_with_decimal_commas(target):
     target.create("k:int64,f:float64")
     for first, second in [("1.234", "2,5"), ("1.234,50", "-1.234")]:
-        assert f'line 3: column "f": "{second}" is ambiguous' in target.refuses(f"k;f\n1;{first}\n2;{second}")
-    target.load("k;f\n1;1.234\n2;1,234.5")
+        assert f'line 3: column "f": "{second}" is ambiguous' in target.refuses(f"k|f\n1|{first}\n2|{second}")
+    target.load("k|f\n1|1.234\n2|1,234.5")
     rows = target.load("k;f\n3;0.125\n4;2,5\n5;1.25")
     assert [row["f"] for row in rows] == [1.234, 1234.5, 0.125, 2.5, 1.25]
 

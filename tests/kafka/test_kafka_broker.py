@@ -22,7 +22,7 @@ DENIED = b"HTTP/1.1 403 X\r\nContent-Length: 40\r\n\r\n<Error><Code>AccessDenied
 
 
 def events(numbers, days=1):
-    return ({"tenant": f"t{n % 97}", "n": n, "at": n % days * DAY + n % 1000} for n in numbers)
+    return ({"tenant": f"t{n % 97}", "n": n, "at": (20_000 + n % days) * DAY + n % 1000} for n in numbers)
 
 
 @pytest.fixture
@@ -469,3 +469,16 @@ def test_each_committed_event_arrives_once_whatever_fails(kafka, postgres, minio
     assert len(committed) >= count
     assert [n for (n,) in duckdb.sql(f"SELECT n FROM {good} ORDER BY n").fetchall()] == committed
     assert sorted(event for (event,) in duckdb.sql(f"SELECT event FROM {dead}").fetchall()) == sorted(spoiled)
+
+
+def test_what_would_be_stored_wrongly_is_a_dead_letter(kafka, lake):
+    topic = kafka.topic()
+    lake.alter_table("events", add_columns="big:int32 materialized n * 1000000")
+    sent = [{"tenant": "a", "n": n, "at": 1704067200, "extra": 1} for n in (1, 9999, 2)]
+    kafka.send(topic, [*sent, {"tenant": "a", "n": 3, "at": 1704067200000}])
+    report = catch_up(kafka, lake, topic, epoch_unit="s", ignore_unknown=True)
+    assert (report["rows"], report["dead_letters"], report["ignored"]) == (2, 2, ["extra"])
+    assert rows(lake, columns='big, epoch("at")') == [(1000000, 1704067200), (2000000, 1704067200)]
+    computed, unit = rows(lake, "events_dead_letters", '"offset", packing_key, reason')
+    assert computed[:2] == (1, "a") and 'column "big" cannot be computed' in computed[2]
+    assert "--epoch-unit ms" in unit[2]

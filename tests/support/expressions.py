@@ -1,7 +1,6 @@
 """Random typed expressions over one table of awkward values, each in our spelling and in DuckDB's.
 
-Where DuckDB raises an error for a row, that one operation gives null in Needle. So for DuckDB each operation
-that can fail is wrapped in TRY.
+Each operation that can fail is wrapped in TRY, so that the rest of the expression is still compared.
 """
 
 import datetime as dt
@@ -204,14 +203,18 @@ def quote(value):
     return "'" + value.replace("'", "''") + "'"
 
 
+def try_casts(template):
+    return re.sub(r"\bCAST\(", "TRY_CAST(", template)
+
+
 def our_text(template):
     """In a template, « and » enclose what can fail."""
-    return template.replace("«", "(").replace("»", ")")
+    return try_casts(template).replace("«", "TRY(").replace("»", ")")
 
 
 def duckdb_query(template, table):
     """Each TRY gets a projection of its own, since DuckDB 1.5 can crash on one inside another expression."""
-    text = re.sub(r"\bCAST\(", "TRY_CAST(", template)
+    text = try_casts(template)
     while step := re.search("«([^«»]*)»", text):
         name = f"v{len(table)}"
         table = f"(SELECT *, TRY({step[1]}) AS {name} FROM {table})"

@@ -23,18 +23,23 @@ def iso(ns, kind):
     return moment.isoformat() + fraction + ("Z" if kind.tz else "")
 
 
-def as_json(value, kind):
-    """What JSON must hold for a value of support.rows.plain(), with fractions read as Decimal."""
+def as_json(value, kind, embed=False):
+    """What JSON must hold for a value of support.rows.plain(), with fractions read as Decimal.
+
+    JSON Lines embed a value of the type json.
+    """
     is_a = pa.types
     if value is None:
         return None
     if is_a.is_struct(kind):
-        return {field.name: as_json(value[field.name], field.type) for field in kind}
+        return {field.name: as_json(value[field.name], field.type, embed) for field in kind}
     if is_a.is_map(kind):
-        pairs = [(key, as_json(item, kind.item_type)) for key, item in value]
+        pairs = [(key, as_json(item, kind.item_type, embed)) for key, item in value]
         return dict(pairs) if kind.key_type == pa.string() else [{"key": k, "value": v} for k, v in pairs]
     if is_a.is_list(kind):
-        return [as_json(item, kind.value_type) for item in value]
+        return [as_json(item, kind.value_type, embed) for item in value]
+    if embed and kind == pa.json_():
+        return json.loads(value, parse_float=decimal.Decimal)
     if is_a.is_floating(kind):
         number = np.dtype(f"f{kind.byte_width}").type(value)
         finite = math.isfinite(number)

@@ -27,7 +27,7 @@ static void open_parsing(const test_lake *t, parsing *p)
     *p = (parsing){0};
     assert_ok(needle_table_create(t->lake, spec, 0, NULL, &err));
     assert_ok(needle__lake_pin(t->lake, "t", 0, NULL, &p->pinned, NULL, &err));
-    assert_ok(needle__intake_init(&p->intake, p->pinned.table, NULL, false, &p->arena, &err));
+    assert_ok(needle__intake_init(&p->intake, p->pinned.table, NULL, (needle__rules){0}, &p->arena, &err));
     assert_ok(needle__json_rows_open(&p->intake, &p->parser, &err));
     p->batch = new_column(&p->pinned.table->stored);
 }

@@ -29,6 +29,7 @@ class Consumer(Resource):
         properties_file: Location | None = None,
         until_caught_up: bool = False,
         ignore_unknown: bool = False,
+        epoch_unit: str | None = None,
         skip_lost: Mapping[int, int] | None = None,
         flush_mb: float | None = None,
         flush_seconds: float | None = None,
@@ -46,7 +47,8 @@ class Consumer(Resource):
             properties: librdkafka's settings, such as those of TLS and SASL.
             properties_file: More of them, as lines of NAME=VALUE.
             until_caught_up: Makes run() return at the end of the topic.
-            ignore_unknown: Leaves out members that the table lacks.
+            ignore_unknown: Leaves out members that the table lacks. stats() names them in `ignored`.
+            epoch_unit: "s", "ms", "us" or "ns": what numbers for a time count since 1970.
             skip_lost: For a partition, the offset that Kafka no longer has and that it may skip.
             flush_mb: Commit after this much input. Default: 64.
             flush_seconds: Or once an event has waited this long. Default: 1.
@@ -70,6 +72,7 @@ class Consumer(Resource):
             timeout_ms=scaled("timeout", timeout, 1000),
             memory_bytes=megabytes("memory_mb", memory_mb),
             threads=threads,
+            epoch_unit=epoch_unit,
             flags=lib.NEEDLE_CONSUMER_UNTIL_CAUGHT_UP * until_caught_up
             | lib.NEEDLE_CONSUMER_IGNORE_UNKNOWN * ignore_unknown,
         )

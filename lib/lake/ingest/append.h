@@ -2,7 +2,7 @@
 #ifndef NEEDLE_LAKE_INGEST_APPEND_H
 #define NEEDLE_LAKE_INGEST_APPEND_H
 
-#include "column/scalar.h"
+#include "lake/ingest/rules.h"
 
 /* Counts a row that is not null, whose value is in place. */
 static inline needle_status needle__append_done(needle__column *column, needle_error *err)
@@ -82,11 +82,19 @@ static inline needle_status needle__refuse_dashless_date(needle_text text, needl
 
 /* Appends the scalar that `text` spells. NEEDLE_EINVAL leaves the column as it was, and does not name it. */
 static inline needle_status needle__append_text(needle__column *column, needle_text text,
-                                                needle__scalar_room *room, needle_error *err)
+                                                const needle__rules *rules, needle__scalar_room *room,
+                                                needle_error *err)
 {
+    needle__epoch_unit unit = needle__rules_unit(rules, column->field);
     int64_t number;
-    if (needle__plain_int(column->field, text, &number))
+    if (needle__plain_int(column->field, text, &number) && (!unit || needle__rules_take(rules, unit, number)))
         return needle__append_int(column, number, err);
+    if (unit && !(text.size > 4 && text.data[4] == '-')) {
+        bool is_number;
+        NEEDLE__TRY(needle__rules_read_time(rules, column->field, text, &is_number, room->fixed, err));
+        if (is_number)
+            return needle__append_value(column, (needle__bytes){room->fixed, column->field->width}, err);
+    }
     needle__field nameless = *column->field; /* the writer may know it by another name */
     needle__bytes value;
     nameless.name = "";

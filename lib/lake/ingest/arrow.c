@@ -5,7 +5,9 @@
 
 #include "base/memory.h"
 #include "column/arrow.h"
+#include "column/text.h"
 #include "lake/conform.h"
+#include "lake/ingest/dialect.h"
 #include "lake/ingest/load.h"
 
 typedef struct {
@@ -19,6 +21,7 @@ typedef struct {
     needle__column batch;
     needle__buf scratch;
     needle__computer computer;
+    needle__buf bad_text;
 } converter;
 
 static needle_status rename_columns(converter *c, needle_error *err)
@@ -61,10 +64,10 @@ static needle_status choose_columns(converter *c, const needle__field *from, nee
     for (size_t i = 0; i < from->child_count; i++) {
         needle_text name = {from->children[i].name, strlen(from->children[i].name)};
         ptrdiff_t column = needle__intake_find(intake, name);
-        if (column < 0 && !intake->ignore_unknown)
-            return needle__intake_unknown(intake, name, err);
-        if (column < 0)
+        if (column < 0) {
+            NEEDLE__TRY(needle__intake_unknown(intake, name, err));
             continue;
+        }
         if (given[column])
             return needle__fail(err, NEEDLE_EINVAL, "column \"%s\" is given twice", intake->names[column]);
         given[column] = true;
@@ -78,42 +81,100 @@ static needle_status choose_columns(converter *c, const needle__field *from, nee
             given[key->column] = true;
         }
     }
-    return needle__conform_check(&c->view, &c->schema, err);
+    return needle__conform_check(&c->view, &intake->rules, &c->schema, err);
 }
 
 static needle_status convert(converter *c, const needle__column *from, uint64_t before, needle_error *err)
 {
-    needle__load *load = c->load;
+    const needle__intake *intake = &c->load->intake;
     needle__column_clear(&c->keys);
     for (size_t i = 0; i < c->schema.child_count; i++) {
         if (i >= c->known)
-            NEEDLE__TRY(needle__intake_fill(&load->intake, &c->keys, c->sources[i], from->length, err));
+            NEEDLE__TRY(needle__intake_fill(intake, &c->keys, c->sources[i], from->length, err));
         c->borrowed[i] = (i < c->known ? from : &c->keys)->children[c->sources[i]];
     }
     needle__column rows = {.field = &c->schema, .length = from->length, .children = c->borrowed};
-    NEEDLE__TRY(needle__conform(&c->view, &rows, before, &c->batch, err));
-    for (size_t row = 0; row < c->batch.length; row++) {
-        needle_status st =
-            needle__intake_check(&load->intake, &c->batch, row, load->now_ms, &c->scratch, &c->computer, err);
-        if (st != NEEDLE_OK)
-            return needle__error_prefix(err, st, "row %" PRIu64, before + row + 1);
+    NEEDLE__TRY(needle__conform(&c->view, &intake->rules, &rows, before, &c->batch, err));
+    needle_status st = NEEDLE_OK;
+    size_t row = 0;
+    for (size_t i = 0; st == NEEDLE_OK && i < c->batch.length; i++) {
+        row = i;
+        st = needle__intake_check(intake, &c->batch, i, c->load->now_ms, &c->scratch, &c->computer, err);
     }
-    return needle__load_add(load, &c->batch, err);
+    if (st == NEEDLE_OK)
+        st = needle__compute_batch(&c->computer, intake->table, &intake->visible, &c->batch, &row, err);
+    return st == NEEDLE_OK ? st : needle__error_prefix(err, st, "row %" PRIu64, before + row + 1);
 }
 
-static needle_status convert_all(converter *c, const needle__batches *rows, needle_error *err)
+/* A bad row of Arrow or Parquet is set aside as JSON. */
+static needle_status set_aside(converter *c, const needle__column *row, needle_error *why, needle_error *err)
+{
+    needle__bad_rows *bad_rows = &c->load->bad_rows;
+    c->scratch.size = 0;
+    needle__text_jsonl(row, 0, &c->scratch);
+    NEEDLE__TRY(needle__buf_status(&c->scratch, err));
+    needle__json_file_set_aside((needle_text){(const char *)c->scratch.data, c->scratch.size},
+                                needle__bad_rows_reason(bad_rows, why), &c->bad_text);
+    return needle__bad_rows_add(bad_rows, &c->bad_text, 1, err);
+}
+
+static needle_status load_batch(converter *c, const needle__column *from, uint64_t before, needle_error *err);
+
+static needle_status load_slice(converter *c, const needle__column *from, size_t first, size_t count,
+                                uint64_t before, needle_error *err)
+{
+    needle__column slice = {0};
+    needle_status st = needle__column_init(&slice, from->field, err);
+    if (st == NEEDLE_OK)
+        st = needle__column_append_slice(&slice, from, first, count, err);
+    if (st == NEEDLE_OK)
+        st = load_batch(c, &slice, before + first, err);
+    needle__column_release(&slice);
+    return st;
+}
+
+/* Rows to set aside are found by halving the batch. */
+static needle_status load_batch(converter *c, const needle__column *from, uint64_t before, needle_error *err)
+{
+    needle_error why;
+    NEEDLE__TRY(needle__control_check(&c->load->control, err));
+    needle_status st = convert(c, from, before, &why);
+    if (st == NEEDLE_OK)
+        return needle__load_add(c->load, &c->batch, err);
+    if (st != NEEDLE_EINVAL || !c->load->bad_rows.on) {
+        if (err)
+            *err = why;
+        return st;
+    }
+    if (from->length == 1)
+        return set_aside(c, from, &why, err);
+    size_t half = from->length / 2;
+    NEEDLE__TRY(load_slice(c, from, 0, half, before, err));
+    return load_slice(c, from, half, from->length - half, before, err);
+}
+
+static needle_status bind_columns(converter *c, const needle__field *schema, needle_error *err)
 {
     NEEDLE__TRY(rename_columns(c, err));
-    NEEDLE__TRY(choose_columns(c, rows->schema, err));
+    NEEDLE__TRY(choose_columns(c, schema, err));
     NEEDLE__TRY(needle__column_init(&c->keys, &c->view.stored, err));
-    NEEDLE__TRY(needle__column_init(&c->batch, &c->view.stored, err));
+    return needle__column_init(&c->batch, &c->view.stored, err);
+}
+
+/* Input without rows has nothing to lose, so its columns do not matter. */
+static needle_status convert_all(converter *c, const needle__batches *rows, needle_error *err)
+{
     for (uint64_t before = 0;;) {
         needle__column *batch;
         NEEDLE__TRY(needle__control_check(&c->load->control, err));
         NEEDLE__TRY(rows->next(rows->self, &batch, err));
         if (!batch)
             return NEEDLE_OK;
-        NEEDLE__TRY(convert(c, batch, before, err));
+        if (batch->length == 0)
+            continue;
+        if (before == 0)
+            NEEDLE__TRY(bind_columns(c, rows->schema, err));
+        NEEDLE__TRY(load_batch(c, batch, before, err));
         before += batch->length;
     }
 }
@@ -127,6 +188,7 @@ needle_status needle__load_arrow(needle__load *load, struct ArrowArrayStream *st
     needle__column_release(&c.keys);
     needle__column_release(&c.batch);
     needle__buf_release(&c.scratch);
+    needle__buf_release(&c.bad_text);
     needle__computer_release(&c.computer);
     rows.close(rows.self);
     return st;

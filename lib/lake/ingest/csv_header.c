@@ -1,8 +1,9 @@
-/* A CSV file's header: which character separates its names, and which column each of them means. */
+/* A CSV file's header: which line it is, which character separates its names, and which column each of them
+ * means. */
 #include "base/memory.h"
 #include "lake/ingest/dialect.h"
 
-enum { LONGEST_RESPELLED = 256 };
+enum { LONGEST_RESPELLED = 256, MOST_TITLE_LINES = 20 };
 
 /* "User ID" and "user-id" both mean user_id, unless the table has the very name. */
 static ptrdiff_t find_column(const needle__intake *intake, needle_text name)
@@ -18,35 +19,41 @@ static ptrdiff_t find_column(const needle__intake *intake, needle_text name)
     return needle__intake_find(intake, (needle_text){respelled, name.size});
 }
 
+/* One line, read as a header. */
 typedef struct {
+    needle__csv_syntax syntax;
     size_t names;
+    size_t filled; /* those that are not blank */
     size_t known;
 } reading;
 
-static reading try_separator(const needle__intake *intake, needle_text in, char separator, needle__buf *spill)
+static reading try_syntax(const needle__intake *intake, needle_text in, needle__csv_syntax syntax,
+                          needle__buf *spill)
 {
-    reading result = {0};
+    reading result = {.syntax = syntax};
     for (needle__csv_cell cell = {0}; !cell.last; result.names++) {
-        if (needle__csv_cell_next(&in, separator, spill, &cell))
-            return (reading){0};
+        if (needle__csv_cell_next(&in, syntax, spill, &cell))
+            return (reading){.syntax = syntax};
+        result.filled += needle__text_trim(cell.text).size > 0;
         result.known += find_column(intake, cell.text) >= 0;
     }
     return result;
 }
 
-/* The one by which the header names the most columns of the table. */
-static char choose_separator(const needle__intake *intake, needle_text in, needle__buf *spill)
+/* With the separator that is given, or else the one by which the line names the most columns of the table. */
+static reading read_line(const needle__dialect *dialect, needle_text in, needle__buf *spill)
 {
-    char chosen = ',';
-    reading best = {0};
-    for (const char *separator = ",;\t|"; *separator; separator++) {
-        reading own = try_separator(intake, in, *separator, spill);
-        if (own.known > best.known || (own.known == best.known && own.names > best.names)) {
+    needle__csv_syntax syntax = dialect->csv.syntax;
+    if (syntax.separator)
+        return try_syntax(dialect->intake, in, syntax, spill);
+    reading best = {.syntax = {',', syntax.unquoted}};
+    for (const char *separator = NEEDLE__USUAL_SEPARATORS; *separator; separator++) {
+        syntax.separator = *separator;
+        reading own = try_syntax(dialect->intake, in, syntax, spill);
+        if (own.known > best.known || (own.known == best.known && own.names > best.names))
             best = own;
-            chosen = *separator;
-        }
     }
-    return chosen;
+    return best;
 }
 
 static void pass_blank_lines(needle_text *in)
@@ -70,41 +77,93 @@ static char take_declaration(needle_text *in)
     return separator;
 }
 
+static needle_text next_line(needle_text in)
+{
+    while (in.size > 0 && in.data[0] != '\n' && in.data[0] != '\r')
+        in = needle__text_from(in, 1);
+    pass_blank_lines(&in);
+    return in;
+}
+
+/* Whether the line before `header` is blank, or holds only separators. */
+static bool follows_gap(const needle__dialect *dialect, const char *start, const char *header, char separator)
+{
+    size_t line_ends = 0;
+    for (const char *c = header; c > start && (c[-1] == separator || (c[-1] && strchr(" \t\r\n", c[-1])));
+         c--)
+        line_ends += c[-1] == dialect->newline;
+    return line_ends > 1;
+}
+
+/* Lines above the header are a title, unless several of them are as wide as it is and lead right up to it. */
+static bool is_title(const needle__dialect *dialect, needle_text in, const char *header, reading names,
+                     needle__buf *spill)
+{
+    size_t full_lines = 0;
+    for (needle_text line = in; line.data < header; line = next_line(line))
+        full_lines += try_syntax(dialect->intake, line, names.syntax, spill).filled == names.filled;
+    return full_lines < 2 || follows_gap(dialect, in.data, header, names.syntax.separator);
+}
+
+/* The header is the first line, unless a line soon after it names more columns of the table. A row cannot
+ * take the place of a header: that has as many names, and one of them is known. */
+static reading find_header(needle__dialect *dialect, needle_text *in, needle__buf *spill)
+{
+    reading first = read_line(dialect, *in, spill), best = first;
+    needle_text header = *in, line = *in;
+    if (first.known > 1 && first.known == first.filled)
+        return first;
+    for (size_t i = 0; i < MOST_TITLE_LINES && (line = next_line(line)).size > 0; i++) {
+        reading own = read_line(dialect, line, spill);
+        bool may_be_row = first.known > 0 && own.names == first.names && own.known < own.filled;
+        if (own.known > best.known && !may_be_row) {
+            best = own;
+            header = line;
+        }
+    }
+    if (!is_title(dialect, *in, header.data, best, spill))
+        return first;
+    dialect->csv.title = (needle_text){in->data, (size_t)(header.data - in->data)};
+    *in = header;
+    return best;
+}
+
 static needle_status bind_name(needle__dialect *dialect, needle_text name, bool *given, needle_error *err)
 {
     const needle__intake *intake = dialect->intake;
-    ptrdiff_t column = find_column(intake, name);
-    dialect->csv.columns[dialect->csv.field_count++] = column;
-    if (column < 0)
-        return intake->ignore_unknown || needle__text_trim(name).size == 0
-                   ? NEEDLE_OK
-                   : needle__intake_unknown(intake, name, err);
-    if (given[column])
+    ptrdiff_t *field = &dialect->csv.columns[dialect->csv.field_count++];
+    *field = find_column(intake, name);
+    if (*field < 0) {
+        name = needle__text_trim(name);
+        *field = name.size > 0 ? NEEDLE__FIELD_LEFT_OUT : NEEDLE__FIELD_NAMELESS;
+        return name.size > 0 ? needle__intake_unknown(intake, name, err) : NEEDLE_OK;
+    }
+    if (given[*field])
         return needle__fail(err, NEEDLE_EINVAL, "the header names column \"%s\" twice",
-                            intake->names[column]);
-    given[column] = true;
+                            intake->names[*field]);
+    given[*field] = true;
     return NEEDLE_OK;
 }
 
-static needle_status bind_names(needle__dialect *dialect, needle_text *in, needle__arena *arena,
-                                needle__buf *spill, needle_error *err)
+static needle_status bind_names(needle__dialect *dialect, reading header, needle_text *in,
+                                needle__arena *arena, needle__buf *spill, needle_error *err)
 {
     size_t count = dialect->intake->table->stored.child_count, padded = 0;
-    reading header = try_separator(dialect->intake, *in, dialect->csv.separator, spill);
     bool *given = needle__arena_alloc(arena, count, sizeof *given);
+    dialect->csv.syntax = header.syntax;
     dialect->csv.columns = needle__arena_alloc(arena, header.names + 1, sizeof *dialect->csv.columns);
     dialect->csv.absent = needle__arena_alloc(arena, count, sizeof *dialect->csv.absent);
-    dialect->csv.marks = needle__arena_alloc(arena, 1, sizeof *dialect->csv.marks);
+    dialect->csv.marks = needle__arena_alloc(arena, count + 1, sizeof *dialect->csv.marks);
     if (!given || !dialect->csv.columns || !dialect->csv.absent || !dialect->csv.marks || spill->failed)
         return needle__no_memory(err);
     if (header.known == 0)
         return needle__fail(
             err, NEEDLE_EINVAL,
-            "the first line names none of the table's columns. CSV must start with its header, with no title "
-            "above it, and with ',', ';', '|' or tabs between the names unless a separator is given");
+            "the first line names none of the table's columns. CSV needs a header above its rows, "
+            "with ',', ';', '|' or tabs between the names unless a separator is given");
     for (needle__csv_cell cell = {0}; !cell.last;) {
         padded += dialect->csv.field_count > 0 && in->size > 0 && in->data[0] == ' ';
-        needle__csv_cell_next(in, dialect->csv.separator, spill, &cell);
+        needle__csv_cell_next(in, header.syntax, spill, &cell);
         NEEDLE__TRY(bind_name(dialect, cell.text, given, err));
     }
     dialect->csv.padded = padded > 0 && padded == dialect->csv.field_count - 1;
@@ -123,10 +182,11 @@ needle_status needle__csv_header(needle__dialect *dialect, needle_text *in, bool
     char declared = take_declaration(in);
     if (in->size == 0 && whole)
         return NEEDLE_OK;
-    if (!dialect->csv.separator)
-        dialect->csv.separator = (char)(declared ? declared : choose_separator(dialect->intake, *in, &spill));
+    if (!dialect->csv.syntax.separator)
+        dialect->csv.syntax.separator = declared;
+    reading header = find_header(dialect, in, &spill);
     needle_text rest = *in;
-    needle_status st = bind_names(dialect, &rest, arena, &spill, err);
+    needle_status st = bind_names(dialect, header, &rest, arena, &spill, err);
     needle__buf_release(&spill);
     NEEDLE__TRY(st);
     if (rest.size == 0 && !whole)

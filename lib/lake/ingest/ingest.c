@@ -26,15 +26,6 @@ static int read_descriptor(void *context, void *data, size_t capacity, size_t *s
     return got >= 0 ? 0 : errno == EAGAIN ? EINTR : errno;
 }
 
-static int read_memory(void *context, void *data, size_t capacity, size_t *size)
-{
-    needle__bytes *in = context;
-    *size = NEEDLE__MIN(capacity, in->left);
-    if (*size > 0)
-        needle__bytes_copy(in, data, *size);
-    return 0;
-}
-
 static needle_ingest_format format_of_name(const char *name)
 {
     static const struct {
@@ -112,9 +103,16 @@ static needle_status dispatch(needle__load *load, needle__input *input, const ch
     NEEDLE__TRY(needle__input_fill(input, HEAD_BYTES, err));
     const uint8_t *head = input->data.data;
     bool magic = input->data.size > 4 && memcmp(head, "PAR1", 4) == 0 && head[4] > '\r' && head[4] < ' ';
+    needle__bad_rows_begin(&load->bad_rows, name);
     if (given ? given == NEEDLE_INGEST_PARQUET : magic || named == NEEDLE_INGEST_PARQUET)
         return path ? load_parquet(load, path, err) : load_streamed_parquet(load, input, err);
+    input->encoding = load->options.encoding;
     NEEDLE__TRY(needle__input_as_text(input, err));
+    if (input->data.size > 0 && memchr(input->data.data, 0, NEEDLE__MIN(input->data.size, 2)))
+        return needle__fail(
+            err, NEEDLE_EINVAL,
+            "it starts with a zero byte, as UTF-16 without a byte order mark does; save it as "
+            "UTF-8, or name its encoding, as with --encoding utf-16le");
     return needle__load_text(load, input, given ? given : format_of_text(&input->data, named), err);
 }
 
@@ -167,6 +165,7 @@ static needle_status load_file(needle__load *load, const char *path, needle_erro
         if (format == NEEDLE_INGEST_JSON || format == NEEDLE_INGEST_CSV)
             return needle__fail(err, NEEDLE_EUNSUPPORTED,
                                 "only Parquet is read from a URI; pipe text to standard input");
+        needle__bad_rows_begin(&load->bad_rows, path);
         return name_input(path, load_parquet(load, path, err), err);
     }
     fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -243,8 +242,8 @@ needle_status needle_ingest_buffer(needle_lake *lake, const char *table, const v
                                    const needle_ingest_options *opts, char **report, needle_error *err)
 {
     needle__bytes in = {data, size};
-    return needle_ingest_callback(lake, table, data || size == 0 ? read_memory : NULL, &in, opts, report,
-                                  err);
+    return needle_ingest_callback(lake, table, data || size == 0 ? needle__input_read_memory : NULL, &in,
+                                  opts, report, err);
 }
 
 needle_status needle_ingest_arrow(needle_lake *lake, const char *table, struct ArrowArrayStream *rows,
@@ -252,6 +251,7 @@ needle_status needle_ingest_arrow(needle_lake *lake, const char *table, struct A
 {
     needle__load load;
     needle_status st = needle__load_open(&load, lake, table, opts, err);
+    needle__bad_rows_begin(&load.bad_rows, load.options.name);
     if (st == NEEDLE_OK && !load.landed)
         st = name_input(load.options.name, needle__load_arrow(&load, rows, err), err);
     else if (rows && rows->release)

@@ -1,9 +1,14 @@
 #include "lake/ingest/input.h"
 
 #include <errno.h>
+#include <strings.h>
 
 #include "base/memory.h"
-#include "base/utf8.h"
+
+#define UTF8_MARK "\xef\xbb\xbf"
+
+enum { HELD_BYTES = 64 }; /* room for what a decoder holds back, such as a letter that an accent may follow */
+enum { LONGEST_NAME = 64, HEAD_BYTES = 64 };
 
 static void drop_front(needle__buf *buf, size_t size)
 {
@@ -12,40 +17,36 @@ static void drop_front(needle__buf *buf, size_t size)
         memmove(buf->data, buf->data + size, buf->size);
 }
 
-static uint32_t unit_at(const needle__input *input, size_t at)
-{
-    size_t high = input->encoding == NEEDLE__UTF16_LITTLE;
-    return (uint32_t)input->raw.data[at + high] << 8 | input->raw.data[at + 1 - high];
-}
-
 /* Moves all whole characters from `raw` to `data`. */
 static needle_status decode(needle__input *input, needle_error *err)
 {
-    size_t at = 0;
-    if (!needle__buf_reserve(&input->data, input->raw.size * 2))
-        return needle__no_memory(err);
-    for (; input->raw.size - at >= 2; at += 2) {
-        uint32_t code = unit_at(input, at);
-        if (code >= 0xd800 && code < 0xe000) {
-            if (input->raw.size - at < 4)
-                break;
-            at += 2;
-            uint32_t low = unit_at(input, at);
-            if (code >= 0xdc00 || low < 0xdc00 || low >= 0xe000)
-                return needle__fail(err, NEEDLE_EINVAL, "the UTF-16 text has half of a surrogate pair");
-            code = 0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00);
-        }
-        input->data.size += needle__utf8_put(code, input->data.data + input->data.size);
+    char *in = (char *)input->raw.data;
+    size_t left = input->raw.size;
+    int fault = E2BIG;
+    while (fault == E2BIG) {
+        if (!needle__buf_reserve(&input->data, 2 * left + HELD_BYTES))
+            return needle__no_memory(err);
+        char *out = (char *)input->data.data + input->data.size;
+        size_t room = input->data.capacity - input->data.size;
+        fault = left > 0 && iconv(input->decoder, &in, &left, &out, &room) == (size_t)-1 ? errno : 0;
+        if (fault == 0 && input->ended && iconv(input->decoder, NULL, NULL, &out, &room) == (size_t)-1)
+            fault = errno;
+        input->data.size = input->data.capacity - room;
     }
-    drop_front(&input->raw, at);
-    return input->ended && input->raw.size > 0
-               ? needle__fail(err, NEEDLE_EINVAL, "the UTF-16 text ends inside a character")
-               : NEEDLE_OK;
+    drop_front(&input->raw, input->raw.size - left);
+    if (fault == EILSEQ)
+        return needle__fail(err, NEEDLE_EINVAL, "the text is not valid %s", input->encoding);
+    if (input->ended && left > 0)
+        return needle__fail(err, NEEDLE_EINVAL, "the text is not valid %s: it ends inside a character",
+                            input->encoding);
+    return NEEDLE_OK;
 }
 
 needle_status needle__input_fill(needle__input *input, size_t size, needle_error *err)
 {
-    needle__buf *into = input->encoding == NEEDLE__AS_IS ? &input->data : &input->raw;
+    needle__buf *into = input->decodes ? &input->raw : &input->data;
+    if (input->raw.size > 0)
+        NEEDLE__TRY(decode(input, err));
     while (input->data.size < size && !input->ended) {
         size_t wanted = size - input->data.size, got = 0;
         NEEDLE__TRY(needle__control_check(input->control, err));
@@ -59,7 +60,7 @@ needle_status needle__input_fill(needle__input *input, size_t size, needle_error
         into->size += got;
         input->bytes_read += got;
         input->ended = got == 0;
-        if (input->encoding != NEEDLE__AS_IS)
+        if (input->decodes)
             NEEDLE__TRY(decode(input, err));
     }
     return NEEDLE_OK;
@@ -81,9 +82,7 @@ static needle_status refuse_foreign(const needle__buf *head, needle_error *err)
                  {"\xfd\x37zXZ", 5, "it is compressed with xz; decompress it, as with xzcat"},
                  {"PK\x03\x04", 4, "it is a ZIP archive or a workbook; unpack it, or save it as CSV"},
                  {"\xd0\xcf\x11\xe0", 4, "it is a workbook; save it as CSV"},
-                 {"PAR1\x15", 5, "it is Parquet, not text"},
-                 {"\xff\xfe\0\0", 4, "it is UTF-32; save it as UTF-8"},
-                 {"\0\0\xfe\xff", 4, "it is UTF-32; save it as UTF-8"}};
+                 {"PAR1\x15", 5, "it is Parquet, not text"}};
     for (size_t i = 0; i < NEEDLE__COUNT(kinds); i++) {
         if (starts_with(head, kinds[i].magic, kinds[i].size))
             return needle__fail(err, NEEDLE_EINVAL, "%s", kinds[i].why);
@@ -91,20 +90,60 @@ static needle_status refuse_foreign(const needle__buf *head, needle_error *err)
     return NEEDLE_OK;
 }
 
+static const char *marked_encoding(const needle__buf *head)
+{
+    static const struct {
+        const char *mark;
+        size_t size;
+        const char *name;
+    } marks[] = {{"\xff\xfe\0\0", 4, "UTF-32LE"},
+                 {"\0\0\xfe\xff", 4, "UTF-32BE"},
+                 {"\xff\xfe", 2, "UTF-16LE"},
+                 {"\xfe\xff", 2, "UTF-16BE"}};
+    for (size_t i = 0; i < NEEDLE__COUNT(marks); i++) {
+        if (starts_with(head, marks[i].mark, marks[i].size))
+            return marks[i].name;
+    }
+    return NULL;
+}
+
+/* A name may not have iconv's suffixes, such as //IGNORE, which lose characters, nor be empty for the
+ * locale's. Python's spellings latin-1 and utf-16-le differ from iconv's by their last dash. */
+static needle_status open_decoder(needle__input *input, needle_error *err)
+{
+    char name[LONGEST_NAME];
+    size_t size = strlen(input->encoding);
+    if (size > 0 && size < sizeof name && !strchr(input->encoding, '/')) {
+        char *dash = strrchr(memcpy(name, input->encoding, size + 1), '-');
+        if (dash && (strncasecmp(name, "latin-", 6) == 0 || strcasecmp(dash, "-le") == 0 ||
+                     strcasecmp(dash, "-be") == 0))
+            memmove(dash, dash + 1, strlen(dash));
+        input->decoder = iconv_open("UTF-8", name);
+        input->decodes = (intptr_t)input->decoder != -1;
+        if (input->decodes || errno == ENOMEM)
+            return input->decodes ? NEEDLE_OK : needle__no_memory(err);
+    }
+    return needle__fail(err, NEEDLE_EINVAL,
+                        "there is no encoding \"%.*s\"; `iconv --list` has the names, such as windows-1252",
+                        LONGEST_NAME, input->encoding);
+}
+
 needle_status needle__input_as_text(needle__input *input, needle_error *err)
 {
     needle__buf *head = &input->data;
+    const char *marked = marked_encoding(head);
     NEEDLE__TRY(refuse_foreign(head, err));
-    /* Without a mark, UTF-16 shows in the zero half of its first character. */
-    bool unmarked = head->size >= 2 && (head->data[0] == 0) != (head->data[1] == 0);
-    if (starts_with(head, "\xff\xfe", 2) || starts_with(head, "\xfe\xff", 2) || unmarked) {
-        input->encoding =
-            head->data[0] == 0xfe || head->data[0] == 0 ? NEEDLE__UTF16_BIG : NEEDLE__UTF16_LITTLE;
+    if (marked || starts_with(head, UTF8_MARK, 3))
+        input->encoding = marked;
+    if (input->encoding) {
+        NEEDLE__TRY(open_decoder(input, err));
         input->raw = *head;
         *head = (needle__buf){0};
-        NEEDLE__TRY(decode(input, err));
+        /* Broken text stays in `raw` and fails the next fill, whose caller knows the line. */
+        if (decode(input, NULL) == NEEDLE_ENOMEM)
+            return needle__no_memory(err);
     }
-    while (starts_with(head, "\xef\xbb\xbf", 3))
+    while (starts_with(head, UTF8_MARK, 3))
         drop_front(head, 3);
     return NEEDLE_OK;
 }
@@ -118,4 +157,42 @@ void needle__input_release(needle__input *input)
 {
     needle__buf_release(&input->data);
     needle__buf_release(&input->raw);
+    if (input->decodes)
+        iconv_close(input->decoder);
+    input->decodes = false;
+}
+
+int needle__input_read_memory(void *context, void *data, size_t capacity, size_t *size)
+{
+    needle__bytes *in = context;
+    *size = NEEDLE__MIN(capacity, in->left);
+    if (*size > 0)
+        needle__bytes_copy(in, data, *size);
+    return 0;
+}
+
+static needle_status read_whole(needle__input *input, size_t size, needle_error *err)
+{
+    NEEDLE__TRY(needle__input_fill(input, HEAD_BYTES, err));
+    NEEDLE__TRY(needle__input_as_text(input, err));
+    do
+        NEEDLE__TRY(needle__input_fill(input, input->data.size + (size - input->bytes_read) + 1, err));
+    while (!input->ended);
+    return NEEDLE_OK;
+}
+
+needle_status needle_text_decode(const void *data, size_t size, const char *encoding, char **text,
+                                 size_t *text_size, needle_error *err)
+{
+    if (!text || !text_size || (!data && size > 0))
+        return needle__fail(err, NEEDLE_EINVAL, "an argument is NULL");
+    needle__bytes in = {data, size};
+    needle__input input = {.read = needle__input_read_memory, .context = &in, .encoding = encoding};
+    *text = NULL;
+    needle_status st = read_whole(&input, size, err);
+    *text_size = st == NEEDLE_OK ? input.data.size : 0;
+    if (st == NEEDLE_OK)
+        st = needle__buf_finish(&input.data, text, err);
+    needle__input_release(&input);
+    return st;
 }

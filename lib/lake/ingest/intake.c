@@ -24,7 +24,7 @@ static needle__intake_key key_of(const needle__table_def *table, size_t column, 
 }
 
 needle_status needle__intake_init(needle__intake *out, const needle__table_def *table,
-                                  const needle__access *access, bool ignore_unknown, needle__arena *arena,
+                                  const needle__access *access, needle__rules rules, needle__arena *arena,
                                   needle_error *err)
 {
     const needle__access all = {.schema = table->schema};
@@ -37,7 +37,7 @@ needle_status needle__intake_init(needle__intake *out, const needle__table_def *
         .keys = {key_of(table, table->packing_key, a->tenant_text, a->tenant),
                  key_of(table, table->lookup_key, a->key_text, a->key)},
         .time = windowed ? (ptrdiff_t)stored_position(table, (size_t)table->time) : -1,
-        .ignore_unknown = ignore_unknown};
+        .rules = needle__rules_of_table(rules, table)};
     if (!out->names)
         return needle__no_memory(err);
     for (size_t i = 0; i < table->stored.child_count; i++) {
@@ -81,6 +81,12 @@ ptrdiff_t needle__intake_find(const needle__intake *intake, needle_text name)
 
 needle_status needle__intake_unknown(const needle__intake *intake, needle_text name, needle_error *err)
 {
+    if (needle__same_name(NEEDLE__REASON_COLUMN, name))
+        return NEEDLE_OK;
+    if (intake->rules.ignore_unknown) {
+        needle__notes_ignore(intake->rules.notes, NULL, name);
+        return NEEDLE_OK;
+    }
     for (size_t i = 0; i < intake->visible.child_count; i++) {
         if (needle__same_name(intake->visible.children[i].name, name))
             return needle__conform_refuse_computed(intake->visible.children[i].name, err);
@@ -125,8 +131,13 @@ static needle_status check_key(const needle__intake *intake, const needle__intak
     if (!needle__intake_key_fits(column, row))
         return needle__fail(err, NEEDLE_EINVAL, "column \"%s\" is a key, and may hold at most %d KiB",
                             shown_name(intake, key->column), NEEDLE__LONGEST_KEY >> 10);
-    if (!key->text.data)
+    if (!key->text.data) {
+        needle__notes *notes = intake->rules.notes;
+        if (column->field->type == NEEDLE__UTF8 && needle__is_padded(needle__column_value(column, row)) &&
+            notes)
+            notes->padded_keys = true;
         return NEEDLE_OK;
+    }
     scratch->size = 0;
     needle__key_encode(&column, 1, row, scratch);
     NEEDLE__TRY(needle__buf_status(scratch, err));
@@ -156,9 +167,9 @@ needle_status needle__intake_check(const needle__intake *intake, const needle__c
                                    int64_t now_ms, needle__buf *scratch, needle__computer *computer,
                                    needle_error *err)
 {
-    bool computed = intake->computes;
+    bool computed = intake->computes || computer->row_by_row;
     if (computed) {
-        NEEDLE__TRY(needle__compute_row(computer, intake->table, batch, row, err));
+        NEEDLE__TRY(needle__compute_row(computer, intake->table, &intake->visible, batch, row, err));
         row = 0;
     }
     for (size_t i = 0; i < NEEDLE__TABLE_KEYS; i++) {

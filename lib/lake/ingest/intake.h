@@ -3,9 +3,10 @@
 #ifndef NEEDLE_LAKE_INGEST_INTAKE_H
 #define NEEDLE_LAKE_INGEST_INTAKE_H
 
-#include "column/column.h"
+#include "column/text.h"
 #include "lake/access.h"
 #include "lake/computer.h"
+#include "lake/ingest/rules.h"
 
 enum { NEEDLE__PACKING_KEY, NEEDLE__LOOKUP_KEY, NEEDLE__TABLE_KEYS };
 
@@ -23,20 +24,22 @@ typedef struct {
     bool computes;      /* a key, or a time that has a window */
     needle__intake_key keys[NEEDLE__TABLE_KEYS];
     ptrdiff_t time; /* in `stored`; -1 unless the table has a time window */
-    /* A member or column that the table lacks makes the input bad, so that nothing is lost in silence. With
-     * this, it is left out instead. */
-    bool ignore_unknown;
+    needle__rules rules;
 } needle__intake;
 
 /* `access` may be NULL: all columns and all tenants. It, the table and the arena must outlive *out. */
 needle_status needle__intake_init(needle__intake *out, const needle__table_def *table,
-                                  const needle__access *access, bool ignore_unknown, needle__arena *arena,
+                                  const needle__access *access, needle__rules rules, needle__arena *arena,
                                   needle_error *err);
 
 /* The column of `stored` that input calls `name`, in any case; -1 if there is none. */
 ptrdiff_t needle__intake_find(const needle__intake *intake, needle_text name);
 
-/* NEEDLE_EINVAL for a name that it did not find, listing those that the caller may use. */
+/* The column in which a row that was set aside has its reason. Input may always have it. */
+#define NEEDLE__REASON_COLUMN "_bad_row"
+
+/* For a name that it did not find: NEEDLE_OK if the column is to be left out, and otherwise NEEDLE_EINVAL,
+ * which lists those that the caller may use. */
 needle_status needle__intake_unknown(const needle__intake *intake, needle_text name, needle_error *err);
 
 /* Appends `count` rows to a column that the input gives no value: nulls, or the scope's own key. */
@@ -52,8 +55,8 @@ static inline bool needle__intake_key_fits(const needle__column *keys, size_t ro
            needle__column_offsets(keys)[row + 1] - needle__column_offsets(keys)[row] <= NEEDLE__LONGEST_KEY;
 }
 
-/* NEEDLE_EINVAL for a row with a null or overlong key, or a time outside the window; NEEDLE_EFORBIDDEN for
- * another's. */
+/* NEEDLE_EINVAL for a row with a null or overlong key, a time outside the window, or a value that cannot be
+ * computed; NEEDLE_EFORBIDDEN for another's. */
 needle_status needle__intake_check(const needle__intake *intake, const needle__column *batch, size_t row,
                                    int64_t now_ms, needle__buf *scratch, needle__computer *computer,
                                    needle_error *err);

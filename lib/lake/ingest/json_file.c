@@ -1,6 +1,9 @@
-/* JSON Lines, and the free forms that people save instead: one array of objects, or indented objects in a
- * row. Cutting blanks out an array's own brackets and commas, which leaves only objects to parse. */
+/* JSON Lines, and the free forms that people save instead: one array of objects, or objects in a row,
+ * indented or with nothing between them. Cutting blanks out an array's own brackets and commas, which leaves
+ * only objects to parse. */
+#include "base/json.h"
 #include "base/json_tokens.h"
+#include "base/memory.h"
 #include "lake/ingest/dialect.h"
 
 static size_t leading_space(needle_text text)
@@ -11,15 +14,38 @@ static size_t leading_space(needle_text text)
     return count;
 }
 
+/* The size of the JSON value at the front of `text`, whatever its strings hold; 0 if it is malformed. */
+static size_t value_size(needle_text text)
+{
+    needle__json_cursor in = {.next = text.data, .end = text.data + text.size, .lenient = true};
+    bool passed = needle__json_skip(&in);
+    needle__buf_release(&in.unescaped);
+    return passed ? (size_t)(in.next - text.data) : 0;
+}
+
+static needle_text first_line(const needle__dialect *dialect, needle_text text)
+{
+    const char *end = memchr(text.data, dialect->newline, text.size);
+    return (needle_text){text.data, end ? (size_t)(end - text.data) : text.size};
+}
+
+/* Whether another object follows the value at the front of a line. */
+static bool is_followed(needle_text line, size_t size)
+{
+    needle_text rest = needle__text_from(line, size);
+    size_t gap = leading_space(rest);
+    return size > 0 && gap < rest.size && rest.data[gap] == '{';
+}
+
 void needle__json_file_begin(needle__dialect *dialect, needle_text head)
 {
     head = needle__text_from(head, leading_space(head));
     if (head.size == 0)
         return;
-    needle_text rest = needle__text_from(head, 1);
-    dialect->json.free_form =
-        head.data[0] == '[' ||
-        (head.data[0] == '{' && memchr(rest.data, dialect->newline, leading_space(rest)));
+    needle_text line = first_line(dialect, head), rest = needle__text_from(line, 1);
+    bool indented = line.size < head.size && leading_space(rest) == rest.size;
+    bool unbroken = line.size == head.size && is_followed(line, value_size(line));
+    dialect->json.free_form = head.data[0] == '[' || (head.data[0] == '{' && (indented || unbroken));
 }
 
 static size_t cut_free_form(needle__dialect *dialect, char *text, size_t size)
@@ -57,12 +83,15 @@ size_t needle__json_file_cut(needle__dialect *dialect, char *text, size_t size)
     return last ? (size_t)(last - text) + 1 : 0;
 }
 
-static needle_status parse_objects(const needle__dialect *dialect, needle__json_rows *parser, needle_text *in,
-                                   needle__column *batch, needle_error *err)
+static needle_status parse_objects(const needle__dialect *dialect, needle__parse_tools *tools,
+                                   needle_text *in, needle__column *batch, needle_error *err)
 {
-    while ((*in = needle__text_from(*in, leading_space(*in))).size > 0) {
-        needle__bytes rest = {(const uint8_t *)in->data, in->size};
-        needle_status st = needle__json_rows_next(parser, &rest, dialect->now_ms, batch, err);
+    bool in_line = !dialect->json.free_form;
+    for (size_t gap; (gap = leading_space(*in)) < in->size;) {
+        tools->record = in->data + gap;
+        needle_text object = needle__text_from(*in, in_line ? 0 : gap);
+        needle__bytes rest = {(const uint8_t *)object.data, object.size};
+        needle_status st = needle__json_rows_next(tools->json, &rest, in_line, dialect->now_ms, batch, err);
         *in = needle__text_from(*in, in->size - rest.left);
         NEEDLE__TRY(st);
     }
@@ -73,15 +102,38 @@ needle_status needle__json_file_parse(const needle__dialect *dialect, needle__pa
                                       needle_text *in, needle__column *batch, needle_error *err)
 {
     if (dialect->json.free_form)
-        return parse_objects(dialect, tools->json, in, batch, err);
+        return parse_objects(dialect, tools, in, batch, err);
     while (in->size > 0) {
-        const char *end = memchr(in->data, dialect->newline, in->size);
-        needle_text line = {in->data, end ? (size_t)(end - in->data) : in->size};
-        if (leading_space(line) < line.size)
-            NEEDLE__TRY(needle__json_rows_add(tools->json,
-                                              (needle__bytes){(const uint8_t *)line.data, line.size},
-                                              dialect->now_ms, batch, err));
-        *in = needle__text_from(*in, line.size + (end != NULL));
+        needle_text line = first_line(dialect, *in);
+        size_t used = NEEDLE__MIN(line.size + 1, in->size);
+        NEEDLE__TRY(parse_objects(dialect, tools, &line, batch, err));
+        *in = needle__text_from(*in, used);
     }
     return NEEDLE_OK;
+}
+
+size_t needle__json_file_measure(const needle__dialect *dialect, needle_text in)
+{
+    if (dialect->json.free_form)
+        return value_size(in);
+    needle_text line = first_line(dialect, in);
+    size_t size = value_size(line);
+    return is_followed(line, size) ? size : line.size;
+}
+
+/* The reason becomes the object's first member, and the record one line. */
+void needle__json_file_set_aside(needle_text record, const char *reason, needle__buf *out)
+{
+    needle_text members = needle__text_from(record, record.size > 0 && record.data[0] == '{');
+    members = needle__text_from(members, leading_space(members));
+    while (members.size > 0 && needle__json_is_space(members.data[members.size - 1]))
+        members.size--;
+    needle__buf_text(out, "{\"" NEEDLE__REASON_COLUMN "\":");
+    needle__json_quote(out, reason, strlen(reason));
+    needle__buf_text(out, members.size > 0 && members.data[0] == '}' ? "" : ",");
+    for (size_t i = 0; i < members.size; i++) {
+        char c = members.data[i];
+        needle__buf_byte(out, c == '\n' || c == '\r' ? ' ' : (uint8_t)c);
+    }
+    needle__buf_byte(out, '\n');
 }

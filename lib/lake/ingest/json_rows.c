@@ -90,6 +90,11 @@ void needle__json_rows_close(needle__json_rows *p)
     free(p);
 }
 
+needle__computer *needle__json_rows_computer(needle__json_rows *p)
+{
+    return &p->computer;
+}
+
 /* Reports the cursor's fault, at its character within the line. */
 static needle_status malformed(const needle__json_rows *p, needle_error *err)
 {
@@ -144,7 +149,7 @@ static needle_status read_scalar(needle__json_rows *p, char first, needle__colum
     }
     return type == NEEDLE__UTF8
                ? needle__append_value(column, (needle__bytes){(const uint8_t *)text.data, text.size}, err)
-               : needle__append_text(column, text, &p->room, err);
+               : needle__append_text(column, text, &p->intake->rules, &p->room, err);
 }
 
 static needle_status read_verbatim(needle__json_rows *p, needle__column *column, needle_error *err)
@@ -205,10 +210,14 @@ static needle_status read_name(needle__json_rows *p, node *parent, size_t count,
         return malformed(p, err);
     *out = find_child(p, parent, count, name);
     *guess = *out ? *out : *guess;
-    if (*out || p->intake->ignore_unknown)
+    if (*out)
         return NEEDLE_OK;
     if (parent == &p->root)
         return needle__intake_unknown(p->intake, name, err);
+    if (p->intake->rules.ignore_unknown) {
+        needle__notes_ignore(p->intake->rules.notes, parent->path, name);
+        return NEEDLE_OK;
+    }
     return needle__fail(err, NEEDLE_EINVAL, "the struct has no member \"%.*s\"",
                         (int)NEEDLE__MIN(name.size, SHOWN_BYTES), name.data);
 }
@@ -282,13 +291,27 @@ static needle_status blame(const needle__json_rows *p, needle_status st, needle_
                                             : st;
 }
 
-static needle_status read_row(needle__json_rows *p, bool alone, int64_t now_ms, needle__column *batch,
+typedef enum { THEN_NOTHING, THEN_OBJECTS, THEN_ANYTHING } sequel;
+
+static needle_status check_sequel(needle__json_rows *p, sequel allowed, needle_error *err)
+{
+    if (allowed == THEN_ANYTHING)
+        return NEEDLE_OK;
+    if (allowed == THEN_OBJECTS && needle__json_peek(&p->in) != 0) {
+        needle__json_take(&p->in, ',');
+        if (needle__json_peek(&p->in) == '{')
+            return NEEDLE_OK;
+    }
+    return expect_end(p, err);
+}
+
+static needle_status read_row(needle__json_rows *p, sequel allowed, int64_t now_ms, needle__column *batch,
                               needle_error *err)
 {
     size_t row = batch->length;
     needle_status st = read_struct(p, &p->root, batch, err);
-    if (st == NEEDLE_OK && alone)
-        st = expect_end(p, err);
+    if (st == NEEDLE_OK)
+        st = check_sequel(p, allowed, err);
     if (st == NEEDLE_OK)
         st = needle__intake_check(p->intake, batch, row, now_ms, &p->scratch, &p->computer, err);
     if (st != NEEDLE_OK)
@@ -301,14 +324,15 @@ needle_status needle__json_rows_add(needle__json_rows *p, needle__bytes event, i
 {
     begin(p, event.next, event.left);
     needle__json_word(&p->in, "\xef\xbb\xbf");
-    return read_row(p, true, now_ms, batch, err);
+    return read_row(p, THEN_NOTHING, now_ms, batch, err);
 }
 
-needle_status needle__json_rows_next(needle__json_rows *p, needle__bytes *in, int64_t now_ms,
+needle_status needle__json_rows_next(needle__json_rows *p, needle__bytes *in, bool in_line, int64_t now_ms,
                                      needle__column *batch, needle_error *err)
 {
     begin(p, in->next, in->left);
-    needle_status st = read_row(p, false, now_ms, batch, err);
+    needle__json_word(&p->in, "\xef\xbb\xbf");
+    needle_status st = read_row(p, in_line ? THEN_OBJECTS : THEN_ANYTHING, now_ms, batch, err);
     *in = (needle__bytes){(const uint8_t *)p->in.next, (size_t)(p->in.end - p->in.next)};
     return st;
 }
@@ -374,7 +398,7 @@ needle_status needle__json_rows_keys(needle__json_rows *p, needle__bytes event,
     for (size_t i = 0; intake->computes && i < row->field->child_count; i++)
         NEEDLE__TRY(needle__column_append_nulls(&row->children[i], 1 - row->children[i].length, err));
     if (intake->computes)
-        NEEDLE__TRY(needle__compute_row(&p->computer, intake->table, row, 0, err));
+        NEEDLE__TRY(needle__compute_row(&p->computer, intake->table, NULL, row, 0, err));
     for (size_t i = 0; i < NEEDLE__TABLE_KEYS; i++) {
         const needle__column *key = intake->computes ? p->computer.results[intake->keys[i].position]
                                                      : &row->children[intake->keys[i].column];

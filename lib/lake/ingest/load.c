@@ -12,8 +12,18 @@ enum { DEFAULT_MEMORY_BYTES = 1 << 30, MOST_THREADS = 1024, REPORT_BYTES = 256 }
 static needle_status settle_options(needle_ingest_options *o, needle_error *err)
 {
     const uint64_t orders = NEEDLE_INGEST_DAY_FIRST | NEEDLE_INGEST_MONTH_FIRST;
+    const uint64_t marks = NEEDLE_INGEST_DECIMAL_COMMA | NEEDLE_INGEST_DECIMAL_POINT;
+    const uint64_t quoting = NEEDLE_INGEST_QUOTED | NEEDLE_INGEST_UNQUOTED;
     NEEDLE__TRY(needle__flags_check(
-        o->flags, orders | NEEDLE_INGEST_IGNORE_UNKNOWN | NEEDLE_INGEST_DECIMAL_COMMA, err));
+        o->flags, orders | marks | quoting | NEEDLE_INGEST_IGNORE_UNKNOWN | NEEDLE_INGEST_REPORT_BAD_ROWS,
+        err));
+    if ((o->flags & marks) == marks)
+        return needle__fail(err, NEEDLE_EINVAL,
+                            "numbers cannot have both a decimal comma and a decimal point");
+    if ((o->flags & quoting) == quoting)
+        return needle__fail(err, NEEDLE_EINVAL, "cells cannot be both quoted and unquoted");
+    if (o->bad_rows && o->flags & NEEDLE_INGEST_REPORT_BAD_ROWS)
+        return needle__fail(err, NEEDLE_EINVAL, "bad rows go to a file or into the report, not both");
     if (o->format > NEEDLE_INGEST_PARQUET)
         return needle__fail(err, NEEDLE_EINVAL, "there is no input format %u", o->format);
     if ((o->flags & orders) == orders)
@@ -68,8 +78,15 @@ needle_status needle__load_open(needle__load *load, needle_lake *lake, const cha
     needle__lake_expire(lake);
     NEEDLE__TRY(needle__access_resolve(lake, &request, &load->arena, &load->access, &load->control, err));
     const needle__table_def *def = load->access.pinned.table;
-    NEEDLE__TRY(needle__intake_init(&load->intake, def, &load->access,
-                                    o->flags & NEEDLE_INGEST_IGNORE_UNKNOWN, &load->arena, err));
+    needle__rules rules = {.ignore_unknown = o->flags & NEEDLE_INGEST_IGNORE_UNKNOWN,
+                           .notes = needle__arena_alloc(&load->arena, 1, sizeof *rules.notes)};
+    if (!rules.notes)
+        return needle__no_memory(err);
+    NEEDLE__TRY(needle__epoch_parse(o->epoch_unit, &rules.epoch_unit, err));
+    NEEDLE__TRY(needle__intake_init(&load->intake, def, &load->access, rules, &load->arena, err));
+    load->bad_rows = (needle__bad_rows){.on = o->bad_rows || o->flags & NEEDLE_INGEST_REPORT_BAD_ROWS,
+                                        .path = o->bad_rows,
+                                        .lock = PTHREAD_MUTEX_INITIALIZER};
     if (o->idempotency_key) {
         NEEDLE__TRY(derive_id(load, table, err));
         NEEDLE__TRY(
@@ -109,7 +126,6 @@ static needle_status publish(needle__load *load, needle__buf *json, needle_error
     uint64_t bytes = 0;
     for (size_t i = 0; i < parts; i++)
         bytes += commit.added[i].identity.size;
-    needle__json_open(json, NULL, '{');
     needle__json_uint(json, "rows", result.repeated ? 0 : load->rows);
     needle__json_uint(json, "parts", parts);
     needle__json_uint(json, "bytes", bytes);
@@ -120,11 +136,25 @@ static needle_status publish(needle__load *load, needle__buf *json, needle_error
     return NEEDLE_OK;
 }
 
+/* Leaves room for the rest, so that nothing can fail once the commit has landed. */
+static needle_status begin_report(needle__load *load, needle__buf *json, needle_error *err)
+{
+    needle__json_open(json, NULL, '{');
+    needle__notes_report(load->intake.rules.notes, json);
+    NEEDLE__TRY(needle__bad_rows_finish(&load->bad_rows, json, err));
+    needle__buf_reserve(json, REPORT_BYTES);
+    return needle__buf_status(json, err);
+}
+
 needle_status needle__load_commit(needle__load *load, char **report, needle_error *err)
 {
-    needle__buf json = {0}; /* reserved first, so that nothing can fail once the commit has landed */
-    needle_status st =
-        needle__buf_reserve(&json, REPORT_BYTES) ? publish(load, &json, err) : needle__no_memory(err);
+    needle__buf json = {0};
+    needle_status st = begin_report(load, &json, err);
+    if (st == NEEDLE_OK)
+        st = publish(load, &json, err);
+    load->succeeded = st == NEEDLE_OK;
+    if (st == NEEDLE_OK)
+        needle__notes_warn(load->intake.rules.notes, &load->control);
     if (st == NEEDLE_OK && report)
         st = needle__buf_finish(&json, report, err);
     needle__buf_release(&json);
@@ -133,6 +163,7 @@ needle_status needle__load_commit(needle__load *load, char **report, needle_erro
 
 void needle__load_close(needle__load *load)
 {
+    needle__bad_rows_close(&load->bad_rows, load->succeeded || load->named);
     needle__staging_close(load->staging, !load->named);
     needle__pinned_release(&load->access.pinned);
     needle__arena_release(&load->arena);

@@ -4,6 +4,7 @@
 
 #include <needle/ingest.h>
 
+#include "lake/ingest/bad_rows.h"
 #include "lake/ingest/input.h"
 #include "lake/ingest/intake.h"
 #include "lake/staging.h"
@@ -15,6 +16,7 @@ typedef struct {
     needle__arena arena;
     needle__access access;
     needle__intake intake;
+    needle__bad_rows bad_rows;
     int64_t now_ms;
     char id[80];     /* of the commit; empty without an idempotency key */
     uint64_t landed; /* the commit that has that id already; 0: none */
@@ -22,13 +24,14 @@ typedef struct {
     uint64_t rows;
     uint64_t bytes_read, bytes_expected;
     bool named; /* the catalog may name the staged parts, so they must stay */
+    bool succeeded;
 } needle__load;
 
 /* The caller closes `load`, also after a failure. */
 needle_status needle__load_open(needle__load *load, needle_lake *lake, const char *table,
                                 const needle_ingest_options *opts, needle_error *err);
 
-/* Stages a batch of `stored` whose rows have passed the intake's check. */
+/* Stages a batch of `stored` whose rows have passed the intake's check and needle__compute_batch(). */
 needle_status needle__load_add(needle__load *load, const needle__column *batch, needle_error *err);
 needle_status needle__load_commit(needle__load *load, char **report, needle_error *err);
 void needle__load_close(needle__load *load);

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/system.h"
+#include "base/utf8.h"
 #include "lake/ingest/dialect.h"
 #include "lake/ingest/load.h"
 
@@ -13,6 +14,8 @@ enum {
     SMALLEST_CHUNK = 16 << 10,
     LONGEST_HEADER = 1 << 20,
     LONGEST_RECORD_MB = 64,
+    HELD_BAD_BYTES = 1 << 20, /* of one chunk's bad rows, which are in order unless there are more */
+    SHOWN_TITLE_BYTES = 60,
     CHUNKS_A_THREAD = 8,
     MOST_CHUNKS = 128, /* in a round */
     CHUNK_COPIES =
@@ -23,6 +26,8 @@ typedef struct {
     needle__buf text;
     uint64_t line; /* its first */
     needle__column batches[2];
+    needle__buf bad_text; /* of the rows that it has set aside */
+    uint64_t bad_count;
 } chunk;
 
 typedef struct {
@@ -74,6 +79,41 @@ static char find_newline(needle_text head)
     return alone ? '\r' : '\n';
 }
 
+/* Whatever else is said to be wrong with such a line, this is the cause. */
+static needle_status explain_encoding(const loader *l, needle_text in, needle_status st, needle_error *err)
+{
+    if (st != NEEDLE_EINVAL || !err || in.size == 0)
+        return st;
+    const char *end = memchr(in.data, l->dialect.newline, in.size);
+    if (needle__utf8_valid(in.data, end ? (size_t)(end - in.data) : in.size))
+        return st;
+    needle_error said = *err;
+    return needle__fail(err, st, "%s. The line is not UTF-8; " NEEDLE__ENCODING_ADVICE, said.message);
+}
+
+static void warn_of_title(const loader *l)
+{
+    needle_text title = l->dialect.csv.title;
+    const char *name = l->load->bad_rows.input;
+    size_t shown = 0;
+    while (shown < NEEDLE__MIN(title.size, SHOWN_TITLE_BYTES) && !strchr("\r\n", title.data[shown]))
+        shown++;
+    if (title.size > 0)
+        needle__control_log(&l->load->control, NEEDLE_LOG_WARNING,
+                            "%s%sskipped the title above the header in line %" PRIu64 ": \"%.*s\"",
+                            name ? name : "", name ? ": " : "", l->line, (int)shown, title.data);
+}
+
+/* Bad rows are written in UTF-8. After another encoding, a mark lets them load with the same options. */
+static void begin_bad_rows(const loader *l)
+{
+    needle__bad_rows *bad_rows = &l->load->bad_rows;
+    if (bad_rows->path && l->load->options.encoding)
+        needle__buf_text(&bad_rows->header, "\xef\xbb\xbf");
+    if (bad_rows->on && l->dialect.csv.header.data)
+        needle__csv_set_aside_header(&l->dialect, &bad_rows->header);
+}
+
 static needle_status read_head(loader *l, needle_error *err)
 {
     NEEDLE__TRY(fill(l, l->csv ? LONGEST_HEADER : SMALLEST_CHUNK, err));
@@ -87,8 +127,11 @@ static needle_status read_head(loader *l, needle_error *err)
     }
     needle_status st = needle__csv_header(&l->dialect, &rest, l->input->ended, &l->arena, err);
     l->line += count_lines(l, head.data, head.size - rest.size);
+    if (st != NEEDLE_OK)
+        return at_line(l->line, explain_encoding(l, rest, st, err), err);
+    warn_of_title(l);
     needle__input_drop(l->input, head.size - rest.size);
-    return at_line(l->line, st, err);
+    return NEEDLE_OK;
 }
 
 /* Reads until the input's data starts with whole records, and gives their size; 0 at the end. */
@@ -138,18 +181,79 @@ static needle_status cut_chunks(loader *l, needle_error *err)
     return NEEDLE_OK;
 }
 
+static needle_status hand_over_bad_rows(const loader *l, chunk *c, needle_error *err)
+{
+    uint64_t count = c->bad_count;
+    c->bad_count = 0;
+    return needle__bad_rows_add(&l->load->bad_rows, &c->bad_text, count, err);
+}
+
+/* Sets aside the record at the front of `in` and consumes it, or else fails with its reason. */
+static needle_status set_aside(const loader *l, chunk *c, needle__parse_tools *tools, needle_text *in,
+                               needle_error *why, needle_error *err)
+{
+    needle_text record = {in->data, 0};
+    if (why->status == NEEDLE_EINVAL && l->load->bad_rows.on && !tools->whole_file)
+        record.size = l->csv ? needle__csv_measure(&l->dialect, &tools->cell, *in)
+                             : needle__json_file_measure(&l->dialect, *in);
+    if (record.size == 0) {
+        if (err)
+            *err = *why;
+        return why->status;
+    }
+    const char *reason = needle__bad_rows_reason(&l->load->bad_rows, why);
+    if (l->csv)
+        needle__csv_set_aside(&l->dialect, record, reason, &c->bad_text);
+    else
+        needle__json_file_set_aside(record, reason, &c->bad_text);
+    c->bad_count++;
+    *in = needle__text_from(*in, record.size);
+    return c->bad_text.size < HELD_BAD_BYTES ? NEEDLE_OK : hand_over_bad_rows(l, c, err);
+}
+
+static needle_status parse_records(const loader *l, chunk *c, needle__parse_tools *tools, bool row_by_row,
+                                   needle_error *err)
+{
+    const needle__intake *intake = &l->load->intake;
+    needle__column *batch = &c->batches[l->turn];
+    needle__computer *computer = needle__json_rows_computer(tools->json);
+    const char *counted = (const char *)c->text.data, *end = counted + c->text.size;
+    needle_text in = {counted, c->text.size};
+    needle_error why;
+    computer->row_by_row = row_by_row;
+    for (uint64_t line = c->line;;) {
+        why.status =
+            (l->csv ? needle__csv_parse : needle__json_file_parse)(&l->dialect, tools, &in, batch, &why);
+        if (why.status == NEEDLE_OK)
+            break;
+        needle_text record = {tools->record, (size_t)(end - tools->record)};
+        line += count_lines(l, counted, (size_t)(record.data - counted));
+        counted = record.data;
+        if (in.data < record.data)
+            in = record;
+        explain_encoding(l, in, why.status, &why);
+        at_line(line + count_lines(l, counted, (size_t)(in.data - counted)), why.status, &why);
+        in = record;
+        NEEDLE__TRY(set_aside(l, c, tools, &in, &why, err));
+    }
+    size_t row;
+    return needle__compute_batch(computer, intake->table, &intake->visible, batch, &row, err);
+}
+
+/* Columns are computed for a whole chunk. Where that fails, it is parsed again to find the first bad line. */
 static needle_status parse_chunk(const loader *l, chunk *c, needle__parse_tools *tools, needle_error *err)
 {
     needle__column *batch = &c->batches[l->turn];
-    needle_text in = {(const char *)c->text.data, c->text.size};
+    bool computes = l->load->intake.table->computed_count > 0, sets_aside = l->load->bad_rows.on;
     if (!tools->json)
         NEEDLE__TRY(needle__json_rows_open(&l->load->intake, &tools->json, err));
     if (!batch->field)
         NEEDLE__TRY(needle__column_init(batch, &l->load->intake.table->stored, err));
-    needle_status st =
-        (l->csv ? needle__csv_parse : needle__json_file_parse)(&l->dialect, tools, &in, batch, err);
-    return st == NEEDLE_OK ? st
-                           : at_line(c->line + count_lines(l, c->text.data, c->text.size - in.size), st, err);
+    needle_status st = parse_records(l, c, tools, computes && sets_aside, err);
+    if (st != NEEDLE_EINVAL || !computes || sets_aside)
+        return st;
+    needle__column_clear(batch);
+    return parse_records(l, c, tools, true, err);
 }
 
 static needle_status run_task(void *context, size_t task, size_t worker, needle_error *err)
@@ -178,13 +282,15 @@ static needle_status run_rounds(loader *l, needle_error *err)
         NEEDLE__TRY(cut_chunks(l, err));
         size_t threads = NEEDLE__MIN(l->threads, l->cut + (l->parsed > 0));
         NEEDLE__TRY(needle__parallel(1 + l->cut, NEEDLE__MAX(threads, 1), run_task, l, err));
+        for (size_t i = 0; i < l->cut; i++)
+            NEEDLE__TRY(hand_over_bad_rows(l, &l->chunks[i], err));
         needle__control_progress(&load->control, "read", load->bytes_read + l->input->bytes_read,
                                  load->bytes_expected);
     } while (l->cut > 0);
     if (l->dialect.json.in_array)
         return needle__fail(err, NEEDLE_EINVAL, "line %" PRIu64 ": the text ends before its array does",
                             l->line);
-    return NEEDLE_OK;
+    return needle__csv_check_columns(&l->dialect, err);
 }
 
 static needle_status size_rounds(loader *l, needle_error *err)
@@ -206,6 +312,7 @@ static void release(loader *l)
 {
     for (size_t i = 0; l->chunks && i < l->capacity; i++) {
         needle__buf_release(&l->chunks[i].text);
+        needle__buf_release(&l->chunks[i].bad_text);
         needle__column_release(&l->chunks[i].batches[0]);
         needle__column_release(&l->chunks[i].batches[1]);
     }
@@ -214,7 +321,6 @@ static void release(loader *l)
         needle__buf_release(&l->tools[i].room.spill);
         needle__buf_release(&l->tools[i].cell);
         needle__buf_release(&l->tools[i].scratch);
-        needle__computer_release(&l->tools[i].computer);
     }
     needle__arena_release(&l->arena);
 }
@@ -228,12 +334,14 @@ needle_status needle__load_text(needle__load *load, needle__input *input, needle
                             .flags = load->options.flags,
                             .now_ms = load->now_ms,
                             .newline = '\n',
-                            .csv.separator = (char)load->options.separator},
+                            .csv.syntax = {(char)load->options.separator,
+                                           load->options.flags & NEEDLE_INGEST_UNQUOTED}},
                 .csv = format == NEEDLE_INGEST_CSV,
                 .line = 1};
     needle_status st = size_rounds(&l, err);
     if (st == NEEDLE_OK)
         st = read_head(&l, err);
+    begin_bad_rows(&l);
     if (st == NEEDLE_OK)
         st = run_rounds(&l, err);
     release(&l);

@@ -23,6 +23,14 @@ typedef struct {
     size_t part_count;
 } lane;
 
+/* An event, without its bytes. */
+typedef struct {
+    int32_t partition;
+    int64_t offset;
+    int64_t arrived_ms;
+    size_t size;
+} origin;
+
 struct needle__kafka_batch {
     needle_consumer *consumer;
     needle__control control;
@@ -31,6 +39,8 @@ struct needle__kafka_batch {
     needle__json_rows *parser;
     lane rows;
     lane letters;
+    needle__buf held; /* where columns are computed: each event of the piece of rows, after its origin */
+    needle__computer letters_computer;
     uint64_t bytes;
     bool writing; /* `writer` has been started, and not yet joined */
     pthread_t writer;
@@ -56,8 +66,7 @@ static needle_status set_up(needle__kafka_batch *b, int64_t table_id, needle_err
     b->rows.memory_bytes = b->consumer->memory_bytes / BATCHES_AT_ONCE;
     b->letters.memory_bytes = b->rows.memory_bytes / LETTERS_MEMORY_SHARE;
     NEEDLE__TRY(current_table(b, table_id, &b->rows.table, err));
-    NEEDLE__TRY(
-        needle__intake_init(&b->intake, b->rows.table, NULL, b->consumer->ignore_unknown, &b->arena, err));
+    NEEDLE__TRY(needle__intake_init(&b->intake, b->rows.table, NULL, b->consumer->rules, &b->arena, err));
     NEEDLE__TRY(needle__json_rows_open(&b->intake, &b->parser, err));
     return needle__column_init(&b->rows.piece, &b->rows.table->stored, err);
 }
@@ -97,15 +106,83 @@ static needle_status stage_piece(const needle__kafka_batch *b, lane *l, needle_e
     return NEEDLE_OK;
 }
 
-static needle_status add_letter(needle__kafka_batch *b, const needle__dead_letter *letter, needle_error *err)
+static bool is_full(const lane *l)
+{
+    return l->piece.length >= PIECE_ROWS || l->piece_bytes >= PIECE_BYTES;
+}
+
+static needle_status stage_letters(needle__kafka_batch *b, needle_error *err)
 {
     lane *l = &b->letters;
+    size_t row;
+    if (l->piece.length == 0)
+        return NEEDLE_OK;
+    NEEDLE__TRY(
+        needle__compute_batch(&b->letters_computer, l->table, &l->table->schema, &l->piece, &row, err));
+    return stage_piece(b, l, err);
+}
+
+static needle_status add_letter(needle__kafka_batch *b, const origin *from, needle__bytes event,
+                                const char *reason, needle_error *err)
+{
+    lane *l = &b->letters;
+    needle__dead_letter letter = {.source = b->consumer->topic,
+                                  .partition = from->partition,
+                                  .offset = from->offset,
+                                  .arrived_ms = from->arrived_ms,
+                                  .reason = reason,
+                                  .event = event};
     if (!l->table) {
         NEEDLE__TRY(
             needle__dead_letters_table(b->consumer->lake, b->rows.table, &l->table, &b->control, err));
         NEEDLE__TRY(needle__column_init(&l->piece, &l->table->stored, err));
     }
-    return needle__dead_letters_add(&l->piece, b->parser, letter, err);
+    NEEDLE__TRY(needle__dead_letters_add(&l->piece, b->parser, &letter, err));
+    l->piece_bytes += event.left;
+    return is_full(l) ? stage_letters(b, err) : NEEDLE_OK;
+}
+
+static needle_status add_event(needle__kafka_batch *b, const origin *from, needle__bytes event,
+                               needle_error *err)
+{
+    needle_error why;
+    needle_status st = needle__json_rows_add(b->parser, event, from->arrived_ms, &b->rows.piece, &why);
+    if (st == NEEDLE_EINVAL)
+        return add_letter(b, from, event, why.message, err);
+    return st == NEEDLE_OK ? st : needle__fail(err, st, "%s", why.message);
+}
+
+static needle_status add_held_events(needle__kafka_batch *b, needle_error *err)
+{
+    needle__bytes held = needle__buf_bytes(&b->held), event;
+    origin from;
+    while (needle__bytes_copy(&held, &from, sizeof from) &&
+           needle__bytes_take(&held, from.size, &event.next)) {
+        event.left = from.size;
+        NEEDLE__TRY(add_event(b, &from, event, err));
+    }
+    return NEEDLE_OK;
+}
+
+/* Columns are computed for a whole piece. Where that fails, its events are parsed again to find the bad ones.
+ */
+static needle_status stage_rows(needle__kafka_batch *b, needle_error *err)
+{
+    lane *l = &b->rows;
+    needle__computer *computer = needle__json_rows_computer(b->parser);
+    size_t row;
+    needle_status st = needle__compute_batch(computer, l->table, &l->table->schema, &l->piece, &row, err);
+    if (st == NEEDLE_EINVAL) {
+        needle__column_clear(&l->piece);
+        computer->row_by_row = true;
+        st = add_held_events(b, err);
+        computer->row_by_row = false;
+        if (st == NEEDLE_OK)
+            st = needle__compute_batch(computer, l->table, &l->table->schema, &l->piece, &row, err);
+    }
+    b->held.size = 0;
+    l->piece_bytes = 0;
+    return st == NEEDLE_OK && l->piece.length > 0 ? stage_piece(b, l, err) : st;
 }
 
 /* The exact clock is too dear to read for each event. */
@@ -120,32 +197,25 @@ needle_status needle__kafka_batch_add(needle__kafka_batch *b, const rd_kafka_mes
                                       needle_error *err)
 {
     needle__bytes event = {message->payload ? message->payload : "", message->payload ? message->len : 0};
-    int64_t now_ms = coarse_wall_ms();
-    needle_error why;
+    origin from = {message->partition, message->offset, coarse_wall_ms(), event.left};
     lane *l = &b->rows;
-    needle_status st = message->payload ? needle__json_rows_add(b->parser, event, now_ms, &l->piece, &why)
-                                        : needle__fail(&why, NEEDLE_EINVAL, "a tombstone, with no value");
-    if (st == NEEDLE_EINVAL) {
-        needle__dead_letter letter = {.source = b->consumer->topic,
-                                      .partition = message->partition,
-                                      .offset = message->offset,
-                                      .arrived_ms = now_ms,
-                                      .reason = why.message,
-                                      .event = event};
-        l = &b->letters;
-        NEEDLE__TRY(add_letter(b, &letter, err));
-    } else if (st != NEEDLE_OK) {
-        return needle__fail(err, st, "%s", why.message);
-    }
+    size_t before = l->piece.length;
+    NEEDLE__TRY(message->payload ? add_event(b, &from, event, err)
+                                 : add_letter(b, &from, event, "a tombstone, with no value", err));
     b->bytes += event.left;
+    if (l->piece.length == before)
+        return NEEDLE_OK;
+    if (l->table->computed_count > 0) {
+        needle__buf_append(&b->held, &from, sizeof from);
+        needle__buf_append(&b->held, event.next, event.left);
+        NEEDLE__TRY(needle__buf_status(&b->held, err));
+    }
     l->piece_bytes += event.left;
-    return l->piece.length < PIECE_ROWS && l->piece_bytes < PIECE_BYTES ? NEEDLE_OK : stage_piece(b, l, err);
+    return is_full(l) ? stage_rows(b, err) : NEEDLE_OK;
 }
 
-static needle_status write_parts(const needle__kafka_batch *b, lane *l, needle_error *err)
+static needle_status write_parts(lane *l, needle_error *err)
 {
-    if (l->piece.length > 0)
-        NEEDLE__TRY(stage_piece(b, l, err));
     return l->staging ? needle__staging_finish(l->staging, &l->parts, &l->part_count, err) : NEEDLE_OK;
 }
 
@@ -163,8 +233,10 @@ static needle_status check_definition(const needle__kafka_batch *b, needle_error
 static needle_status write_all(needle__kafka_batch *b, needle_error *err)
 {
     NEEDLE__TRY(check_definition(b, err));
-    NEEDLE__TRY(write_parts(b, &b->rows, err));
-    return write_parts(b, &b->letters, err);
+    NEEDLE__TRY(stage_rows(b, err));
+    NEEDLE__TRY(stage_letters(b, err));
+    NEEDLE__TRY(write_parts(&b->rows, err));
+    return write_parts(&b->letters, err);
 }
 
 static void *write_early(void *context)
@@ -195,6 +267,7 @@ static void count_commit(const needle__kafka_batch *b)
     c->dead_letters += b->letters.rows;
     c->bytes += b->bytes;
     c->commits++;
+    needle__notes_warn(&c->notes, &b->control);
 }
 
 needle_status needle__kafka_batch_commit(needle__kafka_batch *b, const needle__offset *offsets, size_t count,
@@ -238,6 +311,8 @@ void needle__kafka_batch_close(needle__kafka_batch *b)
     if (b->writing)
         (void)join_writer(b, NULL);
     needle__json_rows_close(b->parser);
+    needle__buf_release(&b->held);
+    needle__computer_release(&b->letters_computer);
     release_lane(&b->letters, !b->offered);
     release_lane(&b->rows, !b->offered);
     needle__arena_release(&b->arena);

@@ -76,7 +76,9 @@ static needle_status set_up(needle_consumer *c, const needle_consumer_options *o
     c->memory_bytes = o.memory_bytes ? o.memory_bytes : DEFAULT_MEMORY_BYTES;
     c->threads = o.threads ? NEEDLE__MIN(o.threads, MOST_THREADS) : needle__core_count();
     c->until_caught_up = o.flags & NEEDLE_CONSUMER_UNTIL_CAUGHT_UP;
-    c->ignore_unknown = o.flags & NEEDLE_CONSUMER_IGNORE_UNKNOWN;
+    c->rules =
+        (needle__rules){.ignore_unknown = o.flags & NEEDLE_CONSUMER_IGNORE_UNKNOWN, .notes = &c->notes};
+    NEEDLE__TRY(needle__epoch_parse(o.epoch_unit, &c->rules.epoch_unit, err));
     NEEDLE__TRY(needle__kafka_configure(&o, &c->conf, err));
 
     needle__pinned pinned;
@@ -175,6 +177,7 @@ needle_status needle_consumer_stats(needle_consumer *c, char **report, needle_er
     needle__json_uint(&json, "commits", c->commits);
     needle__json_uint(&json, "fenced", c->fenced);
     needle__json_bool(&json, "throttled", c->throttled);
+    needle__notes_report(&c->notes, &json);
     write_partitions(c, &json);
     needle__json_close(&json, '}');
     return needle__buf_finish(&json, report, err);

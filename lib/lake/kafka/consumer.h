@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+#include "lake/ingest/rules.h"
 #include "lake/kafka/client.h"
 #include "lake/lake.h"
 
@@ -35,7 +36,8 @@ struct needle_consumer {
     size_t memory_bytes;
     size_t threads;
     bool until_caught_up;
-    bool ignore_unknown;
+    needle__rules rules;
+    needle__notes notes;
 
     atomic_bool running;
     atomic_bool throttled;

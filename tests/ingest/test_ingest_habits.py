@@ -1,0 +1,231 @@
+"""What people and programs leave in files: titles, stray quotes, amounts, encodings and extra columns."""
+
+import csv
+import io
+import json
+import logging
+from datetime import date
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from support.daemon import Daemon
+
+
+def test_a_title_is_skipped_with_a_warning(target, caplog):
+    target.create("k:int64,s:utf8")
+    titles = ["Signups, week 5\n\n", "k\n", '5" disks;;\n;;\n', "Report,1\nk,2\n\n", "a\r\nb\r\n"]
+    for count, title in enumerate(titles, 1):
+        caplog.clear()
+        with caplog.at_level(logging.WARNING):
+            assert target.load(title + "k;s\n1;a\n") == [{"k": 1, "s": "a"}] * count
+        assert "skipped the title above the header" in caplog.text
+    assert "line 4" in target.refuses("Title\n\nk,s\nx,a\n")
+    assert "names none" in target.refuses("1,a\n2,b\nk,s\n3,c\n")
+
+
+def test_a_row_is_not_taken_for_the_header(target):
+    target.create("k:utf8,s:utf8,u:utf8")
+    assert [row["k"] for row in target.load("k,x,y\na,b,c\nk2,s,u\n", ignore_unknown=True)] == ["a", "k2"]
+
+
+def test_objects_with_nothing_between_them(target):
+    target.create("k:int64")
+    target.load('{"k":1}{"k":2} {"k":3}')
+    rows = target.load('{"k":4},\n{"k":5}{"k":6}\n')
+    assert sorted(row["k"] for row in rows) == [1, 2, 3, 4, 5, 6]
+
+
+@pytest.mark.parametrize("separator", "\t|")
+def test_stray_quotes_merge_no_rows(target, separator):
+    target.create("k:int64,s:utf8,n:int32")
+    text = 'k~s~n\n1~"open~1\n2~plain~2\n3~disk 5"~3\n'.replace("~", separator)
+    for options in ({}, {"bad_rows": True}):
+        assert "line 2: a quote here and one further down" in target.refuses(text, **options)
+    assert [row["s"] for row in target.load(text, quoting="none")] == ['"open', "plain", 'disk 5"']
+    assert len(target.load(text, quoting="csv")) == 4
+    assert len(target.load('k~s~n\n9~"two\nlines"~1\n'.replace("~", separator))) == 5
+
+
+@pytest.mark.parametrize(
+    ("cells", "options"),
+    [
+        (
+            [
+                "-$1,234.50",
+                "($1,234.50)",
+                "$-1,234.5",
+                "$(1,234.50)",
+                "1,234.50-",
+                "\u22121234.5",
+                "-1'234.50",
+            ],
+            {},
+        ),
+        (["-1.234,50 €", "-1 234,5", "-1\u00a0234,50\u00a0€", "€ -1234,500", "-1,2345E+3"], {}),
+        (["-1.234,5", "-1234,500"], {"decimal_comma": True}),
+    ],
+)
+def test_amounts(target, cells, options):
+    target.create("k:int64,d:decimal(9,2)")
+    rows = target.load("k;d\n" + "".join(f"1;{cell}\n" for cell in cells), **options)
+    assert [row["d"] for row in rows] == [Decimal("-1234.5")] * len(cells)
+
+
+def test_three_digits_after_a_mark(target):
+    target.create("k:int64,f:float64")
+    for cell in ("1.200", "1,200", "-12.000", "$1,200"):
+        assert "--decimal-comma" in target.refuses(f"k;f\n1;{cell}")
+    target.load("k;f\n1;1.200\n2;1,200", decimal_comma=True)
+    target.load("k;f\n3;1.200\n4;1,200", decimal_point=True)
+    rows = target.load("k;f\n5;0,125\n6;1.200.000\n7;1234.500")
+    assert [row["f"] for row in rows] == [1200, 1.2, 1.2, 1200, 0.125, 1_200_000, 1234.5]
+    assert "both decimal commas and decimal points" in target.refuses(
+        "k;f\n1;1.200\n2;1.5", decimal_comma=True
+    )
+    assert "two currencies" in target.refuses("k;f\n1;$5\n2;5 €")
+    assert "remove the sign" in target.refuses("k;f\n1;5%")
+    for cell in ("1 2", "$", "(-5)", "1,2,3", "1.2.3", "--5"):
+        assert "is not a valid" in target.refuses(f"k;f\n1;{cell}")
+
+
+def test_a_column_has_one_date_order(target):
+    target.create("k:int64,a:date,b:date")
+    far_apart = "k,a\n1,13/01/2026\n" + "1,2026-01-01\n" * 20_000 + "1,01/14/2026\n"
+    for options in ({}, {"bad_rows": True}, {"memory_mb": 1, "threads": 2}):
+        assert "the day first and dates with the month first" in target.refuses(far_apart, **options)
+    assert "the month first" in target.refuses("k,a\n1,02.01.2026\n1,01/14/2026\n")
+    assert target.load("k,a,b\n1,13/01/2026,01/14/2026") == [
+        {"k": 1, "a": date(2026, 1, 13), "b": date(2026, 1, 14)}
+    ]
+
+
+def test_a_blank_makes_no_other_key_in_silence(target):
+    target.create("k:utf8,u:utf8,s:utf8", lookup_key="u")
+    for row in ("acme ,ann,", " acme,ann,", "acme,ann\u00a0,", "acme,ann\t,"):
+        assert "has a blank around it" in target.refuses(f"k,u,s\n{row}")
+    for source in (b'k,u\n"acme ",ann', b'{"k":"acme ","u":"ann"}', pa.table({"k": ["acme "], "u": ["ann"]})):
+        assert target.lake.ingest("t", source)["padded_keys"]
+    assert "padded_keys" not in target.lake.ingest("t", b"k,u,s\nacme,ann, text ")
+
+
+@pytest.mark.parametrize(
+    ("name", "word"),
+    [("windows-1252", "André €"), ("latin-1", "André"), ("utf-16-be", "😀é"), ("shift_jis", "日本語")],
+)
+def test_encodings_are_named_and_not_guessed(target, name, word):
+    target.create("k:int64,s:utf8")
+    count = 3000
+    for text in ("k,s\n" + f"1,{word}\n" * count, f'{{"k":1,"s":"{word}"}}\n' * count):
+        assert "--encoding" in target.refuses(text.encode(name))
+        target.load(text.encode(name), encoding=name, memory_mb=1)
+    target.load(f"k,s\n1,{word}".encode("utf-16"), encoding=name)
+    rows = target.load(io.StringIO(f"k,s\n1,{word}"), encoding=name)
+    assert [row["s"] for row in rows] == [word] * (2 * count + 2)
+
+
+def test_bad_encodings(target):
+    target.create("k:int64,s:utf8")
+    for name in ("nonesuch", "", "ascii//IGNORE"):
+        assert "there is no encoding" in target.refuses("k\n1", encoding=name)
+    assert "line 3: the text is not valid ascii" in target.refuses("k,s\n1,a\n1,é", encoding="ascii")
+    assert "--encoding" in target.refuses("k,é\n".encode("latin-1"))
+
+
+def test_what_is_ignored_is_named(cli, target):
+    target.create("k:int64,s:struct<a:int32>")
+    row = {"k": 1, "z": 1, "s": {"a": 1, "b": 2}}
+    for source in (json.dumps(row).encode(), pa.Table.from_pylist([row])):
+        assert target.lake.ingest("t", source, ignore_unknown=True)["ignored"] == ["s.b", "z"]
+    assert target.lake.ingest("t", b",k,z\n0,1,", ignore_unknown=True)["ignored"] == ["(column 1)", "z"]
+    many = "\n".join(json.dumps({"k": 1, f"{n}{'x' * 200}": 1}) for n in range(500))
+    report = target.lake.ingest("t", many.encode(), ignore_unknown=True)
+    assert (len(report["ignored"]), len(report["ignored"][0]), report["more_ignored"]) == (100, 128, True)
+    done = cli("ingest", "t", "--lake", target.site.location, "--ignore-unknown", input=json.dumps(row))
+    assert '"s.b", "z"' in done.stderr
+
+
+def test_parquet_as_writers_leave_it(target, tmp_path):
+    target.create("k:int64,s:utf8,day:date,l:list<int32>")
+    files = [
+        pa.table({"k": pa.array([], pa.bool_()), "other": pa.array([], pa.utf8())}),
+        pa.table({"K": [1], "S": pa.array([None], pa.float64()), "l": pa.array([None], pa.int32())}),
+        pa.table(
+            {
+                "k": [b"2"],
+                "s": ["é".encode()],
+                "day": [b"2024-01-31"],
+                "l": pa.array([[]], pa.list_(pa.bool_())),
+            }
+        ),
+    ]
+    for number, table in enumerate(files):
+        pq.write_table(table, tmp_path / f"{number}.parquet")
+    assert target.load(sorted(tmp_path.glob("*.parquet"))) == [
+        {"k": 1, "s": None, "day": None, "l": None},
+        {"k": 2, "s": "é", "day": date(2024, 1, 31), "l": []},
+    ]
+    assert 'row 2: column "s": float64 cannot be' in target.refuses(pa.table({"k": [1, 2], "s": [None, 0.5]}))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'k,s\n1,a\nx,"b\nb"\n3,c\nx,d\n',
+        "sep=:\rk:s\r1:a\rx:b\r3:c\rx:d",
+        "k; s\r\n1; a\r\nx; b\r\n3; c\r\nx; d\r\n",
+        '{"k":1,"s":"a"}\n{"k":"x","s":"b"}{"k":3}\n {"k":"x"}',
+        '[{"k":1},\n{"s":"b",\n"k":"x"},{"k":3},{"k":"x"}]',
+    ],
+)
+def test_bad_rows_can_be_mended_and_loaded(target, tmp_path, text):
+    target.create("k:int64,s:utf8")
+    path = tmp_path / "bad"
+    report = target.lake.ingest("t", text.encode(), bad_rows=path)
+    assert (report["rows"], report["bad_rows"], report["bad_rows_files"]) == (2, 2, [str(path)])
+    assert path.read_bytes().count(b"is not a valid int64") == 2
+    assert target.lake.ingest("t", path, bad_rows=True)["bad_rows"] == 2
+    assert [row["k"] for row in target.load(path.read_bytes().replace(b"x", b"9"))] == [1, 3, 9, 9]
+
+
+def test_each_bad_row_keeps_its_line_and_text(target, tmp_path):
+    target.create("k:int64,s:utf8,c:int32 materialized s::INT")
+    faults = ["x,1", "1", "1,2,3", '1,"2"3', "1,y", ",1"]
+    lines = [faults[n // 1000 % 6] if n % 1000 == 999 else f"{n},1" for n in range(30_000)]
+    source, path = tmp_path / "a.csv", tmp_path / "bad.csv"
+    source.write_text("k,s\n" + "\n".join(lines))
+    assert target.lake.ingest("t", source, bad_rows=path, memory_mb=1, threads=3)["rows"] == 29_970
+    header, *kept = path.read_text().splitlines()
+    assert header == "_bad_row,k,s"
+    for n, line in zip(range(999, 30_000, 1000), kept, strict=True):
+        assert next(csv.reader([line]))[0].startswith(f"{source}: line {n + 2}: ") and line.endswith(
+            '",' + lines[n]
+        )
+
+
+def test_the_file_of_bad_rows(cli, target, tmp_path):
+    target.create("k:int64")
+    for name, text in [("a", "k\n1\nx"), ("b", "k\ny"), ("c", '{"k":\n{"k":2}\n5'), ("d", 'k\nx\n"open\n1')]:
+        (tmp_path / name).write_text(text)
+    path = tmp_path / "bad"
+    assert "never closed" in target.refuses([tmp_path / "a", tmp_path / "d"], bad_rows=path)
+    assert not path.exists()
+    at = ("--lake", target.site.location, "--bad-rows", path)
+    done = cli("ingest", "t", *(tmp_path / name for name in "abc"), *at)
+    assert f"Set aside 4 bad rows in {path}, {path}.2." in done.stdout
+    before = path.read_bytes()
+    assert "exists" in target.refuses(tmp_path / "a", bad_rows=path)
+    assert (path.read_bytes(), len(target.rows())) == (before, 2)
+    assert "limit of 16 MiB" in target.refuses("k\n" + "x\n" * 300_000, bad_rows=True)
+
+
+def test_over_http(target):
+    target.create("k:int64,s:utf8,at:timestamp_ms")
+    body = '{"k":1,"s":"é","at":1704067200,"z":0}\n{"k":"x"}'.encode("latin-1")
+    with Daemon("--lake", target.site.location) as daemon:
+        path = "/api/ingest?table=t&epoch_unit=s&encoding=latin1&ignore_unknown=1&bad_rows=1"
+        report = daemon.request("POST", path, body).json()
+    assert (report["ignored"], json.loads(report["bad_rows_text"])["k"]) == (["z"], "x")
+    assert [(row["s"], row["at"].year) for row in target.rows()] == [("é", 2024)]
