@@ -5,9 +5,9 @@ if(SKBUILD)
 else()
   set(library needle_static)
 endif()
-add_executable(needle_cli args.c console.c help.c hooks.c job.c json.c keys.c main.c report.c text.c)
+add_executable(needle_cli args.c console.c help.c hooks.c job.c json.c keys.c main.c report.c text.c text_file.c)
 set_target_properties(needle_cli PROPERTIES OUTPUT_NAME needle)
-pkg_check_modules(CLI_CJSON REQUIRED QUIET IMPORTED_TARGET libcjson)
+pkg_check_modules(CLI_CJSON REQUIRED QUIET IMPORTED_TARGET libcjson jansson)
 
 # The shared thrift c_glib loads OpenSSL, which we never call and which is a good part of a short command's time.
 find_library(NEEDLE_THRIFT_ARCHIVE libthrift_c_glib.a)

@@ -151,6 +151,9 @@ paths:
           schema: {type: string}
         - {name: idempotency_key, in: query, description: Instead of the header., schema: {type: string}}
         - {name: ignore_unknown, in: query, description: Leave out unknown members., schema: {type: boolean}}
+        - {name: bad_rows, in: query, description: Load the good rows and return the bad ones., schema: {type: boolean}}
+        - {name: epoch_unit, in: query, description: What numbers for a time count., schema: {enum: [s, ms, us, ns]}}
+        - {name: encoding, in: query, description: Of a body that is not UTF-8., schema: {type: string}}
       requestBody:
         content:
           application/x-ndjson:
@@ -389,6 +392,11 @@ components:
         parts: {type: integer}
         bytes: {type: integer}
         repeated: {type: boolean, description: An earlier request with this idempotency key had landed.}
+        ignored: {type: array, items: {type: string}, description: Up to 100 names that were left out.}
+        more_ignored: {type: boolean}
+        padded_keys: {type: boolean, description: A tenant or key began or ended with a blank.}
+        bad_rows: {type: integer}
+        bad_rows_text: {type: string, description: The bad rows as JSON Lines with their reasons.}
         seq: {type: integer, description: The commit; left out for a token that has a namespace or key.}
     Table:
       type: object

@@ -29,6 +29,7 @@ typedef struct {
     uint64_t memory_bytes;     /* rows beyond this spill to disk; default 256 MiB */
     uint64_t threads;          /* default: every core */
     const needle_hooks *hooks; /* copied; its context must live as long as the commit */
+    const char *epoch_unit;    /* as in needle_ingest_options */
 } needle_commit_options;
 
 /* Starts a commit, which may outlive `lake`.

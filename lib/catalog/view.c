@@ -65,13 +65,14 @@ static needle_status find_type(const needle__view_column *column, needle__field 
 }
 
 needle_status needle__view_compile(needle__arena *arena, const json_t *item, const needle__field *inputs,
-                                   needle__view_column *out, needle__field *type, needle_error *err)
+                                   bool lenient, needle__view_column *out, needle__field *type,
+                                   needle_error *err)
 {
     const char *text = json_string_value(json_object_get(item, "expression"));
     *out = (needle__view_column){0};
     needle_status st = find_function(json_object_get(item, "function"), &out->function, err);
     if (st == NEEDLE_OK && text)
-        st = needle__expr_compile(arena, text, inputs, NULL, &out->expression, err);
+        st = needle__expr_load(arena, text, inputs, NULL, lenient, &out->expression, err);
     else if (st == NEEDLE_OK && (out->function != NEEDLE__VIEW_COUNT || json_object_get(item, "expression")))
         st = needle__fail(err, NEEDLE_EINVAL, "it needs an \"expression\", as text");
     if (st == NEEDLE_OK)
@@ -81,16 +82,17 @@ needle_status needle__view_compile(needle__arena *arena, const json_t *item, con
 }
 
 needle_status needle__view_compile_filter(needle__arena *arena, const json_t *spec,
-                                          const needle__field *inputs, const needle__expr **out,
+                                          const needle__field *inputs, bool lenient, const needle__expr **out,
                                           needle_error *err)
 {
     const json_t *filter = json_object_get(spec, "filter");
     *out = NULL;
     if (!filter || json_is_null(filter))
         return NEEDLE_OK;
-    needle_status st = json_is_string(filter)
-                           ? needle__expr_compile(arena, json_string_value(filter), inputs, NULL, out, err)
-                           : needle__fail(err, NEEDLE_EINVAL, "it must be an expression, as text");
+    needle_status st =
+        json_is_string(filter)
+            ? needle__expr_load(arena, json_string_value(filter), inputs, NULL, lenient, out, err)
+            : needle__fail(err, NEEDLE_EINVAL, "it must be an expression, as text");
     if (*out && st == NEEDLE_OK && (*out)->type.type != NEEDLE__BOOL)
         st = needle__fail(err, NEEDLE_EINVAL, "it must be true or false, as a comparison is");
     return st == NEEDLE_OK ? st : needle__error_prefix(err, st, "filter");
@@ -130,8 +132,8 @@ static needle_status read_columns(needle__table_def *t, needle__view_def *view, 
         return needle__no_memory(err);
     for (size_t i = 0; i < count; i++) {
         needle__field type = {0}, *stored = &t->stored.children[i];
-        NEEDLE__TRY(needle__view_compile(&t->arena, json_array_get(items, i), &view->inputs, &columns[i],
-                                         &type, err));
+        NEEDLE__TRY(needle__view_compile(&t->arena, json_array_get(items, i), &view->inputs,
+                                         t->lenient_below_id > 0, &columns[i], &type, err));
         bool aggregate = view->key_count > 0 && i >= view->key_count;
         if (!needle__field_same(&type, stored, NEEDLE__BY_NAME) ||
             aggregate != (columns[i].function != NEEDLE__VIEW_VALUE))
@@ -157,7 +159,8 @@ needle_status needle__view_read(needle__table_def *t, json_t *spec, needle_error
     view->key_count = NEEDLE__MIN(json_array_size(json_object_get(spec, "group_by")), t->schema.child_count);
     view->keeps_lookup_key = json_is_true(json_object_get(spec, "keeps_lookup_key"));
     NEEDLE__TRY(read_inputs(&t->arena, json_object_get(spec, "inputs"), &view->inputs, err));
-    NEEDLE__TRY(needle__view_compile_filter(&t->arena, spec, &view->inputs, &view->filter, err));
+    NEEDLE__TRY(needle__view_compile_filter(&t->arena, spec, &view->inputs, t->lenient_below_id > 0,
+                                            &view->filter, err));
     json_t *items = needle__view_items(spec);
     needle_status st = read_columns(t, view, items, err);
     json_decref(items);

@@ -56,9 +56,10 @@ json_t *needle__view_items(json_t *spec);
 
 /* For them too: compiles one of those, and gives the type of its final value. */
 needle_status needle__view_compile(needle__arena *arena, const json_t *item, const needle__field *inputs,
-                                   needle__view_column *out, needle__field *type, needle_error *err);
+                                   bool lenient, needle__view_column *out, needle__field *type,
+                                   needle_error *err);
 needle_status needle__view_compile_filter(needle__arena *arena, const json_t *spec,
-                                          const needle__field *inputs, const needle__expr **out,
+                                          const needle__field *inputs, bool lenient, const needle__expr **out,
                                           needle_error *err);
 
 /* NEEDLE_EINVAL unless the view gives the same rows over `next`, a later form of its source; NULL: dropped.

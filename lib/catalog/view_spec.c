@@ -86,7 +86,8 @@ static needle_status read_lists(draft *d, needle_error *err)
 {
     static const char *const known[] = {"name", DEFINITION, "columns", "time_column", NEEDLE__LAYOUT_SETTINGS,
                                         NULL};
-    if (json_integer_value(json_object_get(d->spec, "format_version")) == NEEDLE__SPEC_VERSION)
+    json_int_t version = json_integer_value(json_object_get(d->spec, "format_version"));
+    if (version >= 1 && version <= NEEDLE__SPEC_VERSION)
         forget_inferred(d->spec);
     NEEDLE__TRY(needle__spec_check_members(d->spec, known, "a view's spec", err));
     d->grouped = json_object_get(d->spec, "group_by") || json_object_get(d->spec, "aggregates");
@@ -117,7 +118,7 @@ static needle_status find_copies(draft *d, needle_error *err)
         const char *name = json_string_value(json_object_get(item, "name"));
         needle__view_column column;
         needle__field type = {0};
-        NEEDLE__TRY(needle__view_compile(&d->arena, item, &source->schema, &column, &type, err));
+        NEEDLE__TRY(needle__view_compile(&d->arena, item, &source->schema, false, &column, &type, err));
         if (d->grouped && needle__field_is_nested(&type))
             return needle__fail(err, NEEDLE_EINVAL, "rows cannot be grouped by \"%s\", a list or a struct",
                                 name);
@@ -156,13 +157,13 @@ static needle_status draft_columns(draft *d, needle_error *err)
 {
     json_t *columns = json_object_get(d->plain, "columns");
     const needle__expr *filter;
-    NEEDLE__TRY(needle__view_compile_filter(&d->arena, d->spec, &d->source->schema, &filter, err));
+    NEEDLE__TRY(needle__view_compile_filter(&d->arena, d->spec, &d->source->schema, false, &filter, err));
     note_inputs(d, filter);
     for (size_t i = 0; i < json_array_size(d->items); i++) {
         const json_t *item = json_array_get(d->items, i), *name = json_object_get(item, "name");
         needle__view_column column;
         needle__field type = {0};
-        NEEDLE__TRY(needle__view_compile(&d->arena, item, &d->source->schema, &column, &type, err));
+        NEEDLE__TRY(needle__view_compile(&d->arena, item, &d->source->schema, false, &column, &type, err));
         note_inputs(d, column.expression);
         NEEDLE__TRY(list_column(columns, json_string_value(name), &type, false, err));
         if (d->grouped && column.function == NEEDLE__VIEW_VALUE)

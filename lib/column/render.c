@@ -99,7 +99,8 @@ static void json_row(needle__render *render, const needle__column *batch, size_t
     needle__buf_byte(out, '{');
     for (size_t i = 0; needle__bytes_sized(&names, &name); i++) {
         needle__buf_append(out, name.next, name.left);
-        needle__text_json(&batch->children[i], row, out);
+        (render->format == NEEDLE_FORMAT_JSONL ? needle__text_jsonl : needle__text_json)(&batch->children[i],
+                                                                                         row, out);
     }
     needle__buf_append(out, "}\n", render->format == NEEDLE_FORMAT_JSONL ? 2 : 1);
 }
@@ -110,12 +111,13 @@ static bool starts_formula(uint8_t c)
 }
 
 /* Guards and quotes, in place, the text that `out` holds from `start` on. Semicolons and tabs are quoted too,
- * because some spreadsheets split at them. */
+ * because some spreadsheets split at them, and so is text with a blank at an end, which readers trim. */
 static void csv_finish_text(const needle__render *render, size_t start, needle__buf *out)
 {
     static const bool special[256] = {['"'] = 1, [','] = 1, [';'] = 1, ['\t'] = 1, ['\n'] = 1, ['\r'] = 1};
     size_t end = out->size, quotes = 0;
     bool quoted = end == start, guarded = !render->raw && end > start && starts_formula(out->data[start]);
+    quoted = quoted || needle__is_padded((needle__bytes){out->data + start, end - start});
     for (size_t i = start; i < end; i++) {
         quoted |= special[out->data[i]];
         quotes += out->data[i] == '"';

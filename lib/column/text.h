@@ -15,6 +15,20 @@ void needle__text_format(const needle__column *column, size_t row, needle__buf *
  * are strings; binary is base64. */
 void needle__text_json(const needle__column *column, size_t row, needle__buf *out);
 
+/* The same, but a json value is itself and not a string, which is the form that ingest reads. */
+void needle__text_jsonl(const needle__column *column, size_t row, needle__buf *out);
+
+/* Whether text begins or ends with a space, a tab or a no-break space. */
+static inline bool needle__is_padded(needle__bytes text)
+{
+    if (text.left == 0)
+        return false;
+    const uint8_t *first = text.next, *last = text.next + text.left - 1;
+    if (*first == ' ' || *first == '\t' || *last == ' ' || *last == '\t')
+        return true;
+    return text.left > 1 && ((first[0] == 0xc2 && first[1] == 0xa0) || (last[0] == 0xa0 && last[-1] == 0xc2));
+}
+
 /* Parses one end of a span of time, in ISO 8601 or as milliseconds since 1970, to nanoseconds since 1970.
  * A bare date gives its UTC day's first nanosecond, or its last if `upper`; so does a millisecond count. */
 needle_status needle__text_parse_bound(const char *text, bool upper, __int128 *ns, needle_error *err);

@@ -1,5 +1,6 @@
 /* Values to text and to JSON. */
 #include "base/json.h"
+#include "base/json_tokens.h"
 #include "column/scalar.h"
 #include "column/text.h"
 
@@ -78,7 +79,7 @@ void needle__text_format(const needle__column *column, size_t row, needle__buf *
     if (needle__column_is_null(column, row))
         return;
     if (needle__field_is_nested(column->field)) {
-        needle__text_json(column, row, out);
+        needle__text_jsonl(column, row, out);
     } else if (needle__field_is_text(column->field)) {
         needle__bytes text = needle__column_value(column, row);
         needle__buf_append(out, text.next, text.left);
@@ -109,34 +110,50 @@ static void json_scalar(const needle__column *column, size_t row, needle__buf *o
     keep(out, p + 1);
 }
 
-static void json_struct(const needle__column *column, size_t row, needle__buf *out)
+/* False, with nothing appended, for text that is not JSON, which other writers' files may hold. */
+static bool embed_json(needle__bytes text, needle__buf *out)
+{
+    needle__json_cursor in = {.next = (const char *)text.next, .end = (const char *)text.next + text.left};
+    bool valid = needle__json_skip(&in) && needle__json_peek(&in) == 0 && in.next == in.end;
+    out->failed |= in.unescaped.failed;
+    needle__buf_release(&in.unescaped);
+    uint8_t *copy = valid ? needle__buf_extend(out, text.left) : NULL;
+    for (size_t i = 0; copy && i < text.left; i++) /* a line end can only be between tokens */
+        copy[i] = text.next[i] == '\n' || text.next[i] == '\r' ? ' ' : text.next[i];
+    return valid;
+}
+
+static void json_value(const needle__column *column, size_t row, bool embed, needle__buf *out);
+
+static void json_struct(const needle__column *column, size_t row, bool embed, needle__buf *out)
 {
     needle__buf_byte(out, '{');
     for (size_t i = 0; i < column->field->child_count; i++) {
         needle__json_next(out, column->field->children[i].name);
-        needle__text_json(&column->children[i], row, out);
+        json_value(&column->children[i], row, embed, out);
     }
     needle__buf_byte(out, '}');
 }
 
-static void json_entry(const needle__column *entries, size_t row, bool as_member, needle__buf *out)
+static void json_entry(const needle__column *entries, size_t row, bool as_member, bool embed,
+                       needle__buf *out)
 {
     const needle__column *keys = &entries->children[0], *values = &entries->children[1];
     if (as_member) {
         needle__bytes name = needle__column_value(keys, row);
         needle__json_quote(out, name.next, name.left);
         needle__buf_byte(out, ':');
-        needle__text_json(values, row, out);
+        json_value(values, row, embed, out);
         return;
     }
     needle__buf_text(out, "{\"key\":");
-    needle__text_json(keys, row, out);
+    json_value(keys, row, embed, out);
     needle__buf_text(out, ",\"value\":");
-    needle__text_json(values, row, out);
+    json_value(values, row, embed, out);
     needle__buf_byte(out, '}');
 }
 
-static void json_items(const needle__column *column, size_t row, needle__buf *out)
+static void json_items(const needle__column *column, size_t row, bool embed, needle__buf *out)
 {
     bool is_map = column->field->type == NEEDLE__MAP;
     bool is_object = is_map && needle__field_is_text(column->field->children->children);
@@ -146,20 +163,21 @@ static void json_items(const needle__column *column, size_t row, needle__buf *ou
         if (i > offsets[0])
             needle__buf_byte(out, ',');
         if (is_map)
-            json_entry(column->children, (size_t)i, is_object, out);
+            json_entry(column->children, (size_t)i, is_object, embed, out);
         else
-            needle__text_json(column->children, (size_t)i, out);
+            json_value(column->children, (size_t)i, embed, out);
     }
     needle__buf_byte(out, is_object ? '}' : ']');
 }
 
-void needle__text_json(const needle__column *column, size_t row, needle__buf *out)
+static void json_value(const needle__column *column, size_t row, bool embed, needle__buf *out)
 {
     if (needle__column_is_null(column, row)) {
         needle__buf_text(out, "null");
     } else if (needle__field_is_text(column->field)) {
         needle__bytes text = needle__column_value(column, row);
-        needle__json_quote(out, text.next, text.left);
+        if (!embed || column->field->type != NEEDLE__JSON || !embed_json(text, out))
+            needle__json_quote(out, text.next, text.left);
     } else if (is_binary(column->field)) {
         needle__buf_byte(out, '"');
         needle__base64_encode(needle__column_value(column, row), out);
@@ -167,10 +185,20 @@ void needle__text_json(const needle__column *column, size_t row, needle__buf *ou
     } else if (!needle__field_is_nested(column->field)) {
         json_scalar(column, row, out);
     } else if (column->field->type == NEEDLE__STRUCT) {
-        json_struct(column, row, out);
+        json_struct(column, row, embed, out);
     } else {
-        json_items(column, row, out);
+        json_items(column, row, embed, out);
     }
+}
+
+void needle__text_json(const needle__column *column, size_t row, needle__buf *out)
+{
+    json_value(column, row, false, out);
+}
+
+void needle__text_jsonl(const needle__column *column, size_t row, needle__buf *out)
+{
+    json_value(column, row, true, out);
 }
 
 void needle__text_instant(int64_t ms, needle__buf *out)

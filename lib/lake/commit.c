@@ -8,6 +8,7 @@
 #include "base/options.h"
 #include "catalog/view.h"
 #include "column/arrow.h"
+#include "lake/computer.h"
 #include "lake/conform.h"
 #include "lake/staging.h"
 
@@ -21,6 +22,8 @@ struct needle_commit {
     uint64_t landed; /* the commit that had this id already; 0: none */
     needle__staging *staging;
     needle__column batch;
+    needle__rules rules;
+    needle__computer computer;
     uint64_t rows;
     int64_t *removed;
     size_t removed_count, removed_capacity;
@@ -38,6 +41,8 @@ static needle_status set_up(needle_commit *c, needle_lake *lake, const char *tab
     NEEDLE__TRY(needle__lake_pin(lake, table, 0, &(needle__part_filter){.no_parts = true}, &c->pinned,
                                  &c->control, err));
     NEEDLE__TRY(needle__view_refuse_writes(c->pinned.table, err));
+    c->rules = needle__rules_of_table(c->rules, c->pinned.table);
+    NEEDLE__TRY(needle__epoch_parse(o->epoch_unit, &c->rules.epoch_unit, err));
     if (o->base > c->pinned.seq)
         return needle__fail(err, NEEDLE_EINVAL, "the base %" PRIu64 " is past the last commit, %" PRIu64,
                             o->base, c->pinned.seq);
@@ -81,7 +86,7 @@ static needle_status outcome(const needle_commit *c, needle_error *err)
 static needle_status stage(needle_commit *c, const needle__batches *rows, needle_error *err)
 {
     const needle__table_def *table = c->pinned.table;
-    NEEDLE__TRY(needle__conform_check(table, rows->schema, err));
+    NEEDLE__TRY(needle__conform_check(table, &c->rules, rows->schema, err));
     if (!c->staging) {
         needle__part_write_options options = {
             .lake = c->pinned.lake,
@@ -98,7 +103,11 @@ static needle_status stage(needle_commit *c, const needle__batches *rows, needle
         NEEDLE__TRY(rows->next(rows->self, &batch, err));
         if (!batch)
             return NEEDLE_OK;
-        NEEDLE__TRY(needle__conform(table, batch, before, &c->batch, err));
+        NEEDLE__TRY(needle__conform(table, &c->rules, batch, before, &c->batch, err));
+        size_t row = 0;
+        needle_status st = needle__compute_batch(&c->computer, table, &table->schema, &c->batch, &row, err);
+        if (st != NEEDLE_OK)
+            return needle__error_prefix(err, st, "row %" PRIu64, before + row + 1);
         before += batch->length;
         c->rows += batch->length;
         NEEDLE__TRY(needle__staging_add(c->staging, &c->batch, err));
@@ -207,6 +216,7 @@ void needle_commit_close(needle_commit *c)
         return;
     needle__staging_close(c->staging, !c->named);
     needle__column_release(&c->batch);
+    needle__computer_release(&c->computer);
     needle__pinned_release(&c->pinned);
     free(c->removed);
     free(c->id);

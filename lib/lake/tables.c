@@ -113,8 +113,8 @@ static needle_status list_differences(const needle__table_def *t, const needle__
     {
         bool same = strcmp(name, "columns") == 0 && !t->view
                         ? has_columns(t, wanted)
-                        : strcmp(name, "next_id") == 0 || strcmp(name, "inputs") == 0 ||
-                              json_equal(value, json_object_get(has, name));
+                        : strcmp(name, "next_id") == 0 || strcmp(name, "format_version") == 0 ||
+                              strcmp(name, "inputs") == 0 || json_equal(value, json_object_get(has, name));
         if (!same)
             needle__json_text(out, NULL, name);
     }

@@ -41,6 +41,7 @@ typedef struct {
         bool needed;
     } * operands; /* NULL unless a column of `work` is computed; then one for each of the managed table's */
     size_t *operand_of; /* for each slot */
+    bool warned;        /* of a row for which an expression failed */
 } needle__shape;
 
 needle_status needle__shape_init(needle__shape *shape, needle__arena *arena, const needle__table *table,

@@ -127,7 +127,8 @@ static needle_status read_rows(needle_query *q, const needle__unit *unit, const 
                                piece->run_count,
                                piece->rows,
                                needle__unit_needs_time(q, unit),
-                               direct ? &q->local.input : needle__read_wave_input(q, unit)};
+                               direct ? &q->local.input : needle__read_wave_input(q, unit),
+                               &q->control};
     needle_status st = needle__reader_read(q->reader, &request, batch, err);
     if (st == NEEDLE_OK && !verify && q->by_key)
         st = check_keys(q, unit->answer, batch, first, err);

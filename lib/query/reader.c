@@ -161,7 +161,7 @@ static needle_status new_rows(const workbench *w, size_t slot, const needle__col
 
 static needle_status compute_all(const workbench *w, needle_error *err)
 {
-    const needle__shape *shape = w->request->shape;
+    needle__shape *shape = w->request->shape;
     const needle__table_def *def = shape->table->computed;
     for (size_t i = 0; i < def->computed_count; i++) {
         const needle__expr *expr = def->columns[def->computed[i]].expression;
@@ -170,9 +170,12 @@ static needle_status compute_all(const workbench *w, needle_error *err)
             continue;
         for (size_t k = 0; k < expr->input_count; k++)
             NEEDLE__TRY(new_rows(w, shape->operands[expr->inputs[k]].slot, &w->inputs[k], err));
-        NEEDLE__TRY(needle__expr_run(
-            expr, w->inputs, w->request->rows,
-            slot < shape->output.child_count ? &w->batch->children[slot] : &w->own[slot], err));
+        needle__column *out = slot < shape->output.child_count ? &w->batch->children[slot] : &w->own[slot];
+        needle__expr_failure failure = {0};
+        NEEDLE__TRY(
+            needle__expr_check(expr, w->inputs, w->request->rows, out, shape->warned ? NULL : &failure, err));
+        needle__expr_warn(&failure, def->schema.children[def->computed[i]].name, w->request->control);
+        shape->warned |= failure.found;
     }
     /* A logical table may show one column under two names. */
     for (size_t slot = 0; slot < shape->output.child_count; slot++) {

@@ -37,15 +37,16 @@ def test_formats_agree_on_random_rows(show, seed):
     table = random_table(rng, random_schema(rng, 10) if seed % 2 else every_scalar, 300)
     rows = plain(table.to_struct_array())
     expected = [as_json(row, pa.struct(table.schema)) for row in rows]
+    embedded = [as_json(row, pa.struct(table.schema), embed=True) for row in rows]
 
     assert parse(show(table, "json")) == {"rows": expected}
-    assert [parse(line) for line in show(table, "jsonl").split("\n")[:-1]] == expected
+    assert [parse(line) for line in show(table, "jsonl").split("\n")[:-1]] == embedded
     assert show(table, "table").count("\n") == len(rows) + 2
     header, *lines = csv.reader(io.StringIO(show(table, "csv", "--raw-csv"), newline=""))
     assert header == table.column_names
-    for cells, row in zip(lines, expected, strict=True):
-        for cell, value in zip(cells, row.values(), strict=True):
-            assert cell == (value or "") if isinstance(value, str | None) else parse(cell) == value
+    for cells, row, nested in zip(lines, expected, embedded, strict=True):
+        for cell, (name, value) in zip(cells, row.items(), strict=True):
+            assert cell == (value or "") if isinstance(value, str | None) else parse(cell) == nested[name]
 
 
 def test_no_rows_is_still_valid_output(cli, show, tmp_path):

@@ -99,7 +99,7 @@ def test_a_spec_file_as_people_save_it(run, tmp_path):
     )
     assert run(f"table create copy --file {path}")["columns"] == spec["columns"]
     assert "line 2" in run("table create x --file -", input='{\n"name": ,}', status=1)["message"]
-    assert "UTF-8" in run("table create x --file -", input="{}".encode("utf-16"), status=1)["message"]
+    assert run("table create wide --file -", input=json.dumps(spec).encode("utf-16"))["name"] == "wide"
     assert (
         "duplicate" in run("table create x --file -", input='{"fanout": 2, "fanout": 3}', status=1)["message"]
     )

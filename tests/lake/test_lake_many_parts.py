@@ -15,7 +15,7 @@ def test_a_query_reads_more_remote_parts_than_there_are_descriptors(cli, s3, tmp
     for name, value in s3.env().items():
         monkeypatch.setenv(name, value)
     needle.init_lake(tmp_path / "lake", f"{s3.uri}/lake")
-    rows = [{"k": key, "timestamp": day * DAY, "n": day} for day in range(PARTS) for key in "abc"]
+    rows = [{"k": key, "timestamp": (20_000 + day) * DAY, "n": day} for day in range(PARTS) for key in "abc"]
     with needle.open_lake(tmp_path / "lake") as lake:
         lake.create_table("t", "k:utf8,timestamp:timestamp_ms,n:int32", packing_key="k")
         lake.commit("t", pa.Table.from_pylist(rows[:90]))

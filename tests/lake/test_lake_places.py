@@ -51,7 +51,7 @@ def test_a_newer_catalog_is_refused_by_name(managed, site):
 
 def test_a_newer_spec_is_refused_by_name(managed, site):
     managed.create_table("t", "k:utf8", packing_key="k")
-    site.sql("""UPDATE needle_tables SET spec = replace(spec, '"format_version":1', '"format_version":9')""")
+    site.sql("""UPDATE needle_tables SET spec = replace(spec, '"format_version":2', '"format_version":9')""")
     with pytest.raises(needle.UnsupportedError, match='"t" has format_version 9'):
         site.open().scan("t")
 

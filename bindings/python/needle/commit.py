@@ -37,6 +37,7 @@ class Commit(Resource):
         exclusive: bool,
         memory_mb: float | None,
         threads: int | None,
+        epoch_unit: str | None,
     ) -> None:
         self._job = Job()
         options = struct(
@@ -46,6 +47,7 @@ class Commit(Resource):
             flags=lib.NEEDLE_COMMIT_EXCLUSIVE * bool(exclusive),
             memory_bytes=megabytes("memory_mb", memory_mb),
             threads=threads,
+            epoch_unit=epoch_unit,
             hooks=self._job.hooks,
         )
         options.kept.append(self._job)

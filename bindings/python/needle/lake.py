@@ -331,6 +331,7 @@ class Lake(Upkeep):
         exclusive: bool = False,
         memory_mb: float | None = None,
         threads: int | None = None,
+        epoch_unit: str | None = None,
     ) -> Commit:
         """Starts a commit of several steps.
 
@@ -341,8 +342,9 @@ class Lake(Upkeep):
             exclusive: Conflict if any part of the table has changed since the base.
             memory_mb: Rows beyond this spill to disk. Default: 256.
             threads: Default: every core.
+            epoch_unit: As for ingest().
         """
-        return Commit(self._live(), table, id, base, exclusive, memory_mb, threads)
+        return Commit(self._live(), table, id, base, exclusive, memory_mb, threads, epoch_unit)
 
     def commit(
         self, table: str, add: ArrowSource | None = None, remove: Iterable[int] = (), **options: Any

@@ -41,7 +41,7 @@ _GOALS = {
 }
 _INTERRUPT_HOOKS = Owned(ffi.cast("needle_hooks *", _native.INTERRUPT_HOOKS))
 
-# When an error must hide its paths, the library logs the whole of it instead.
+# The library logs warnings, and the whole of an error that must hide its paths.
 LOGGING_JOB = Job()
 LOGGING_JOB.hooks.pointer.cancelled = _INTERRUPT_HOOKS.pointer.cancelled
 
@@ -131,7 +131,7 @@ class Request:
         )
         order = given.get("order")
         if hooks is None:
-            hooks = LOGGING_JOB.hooks if given.get("hide_paths") or given.get("scope") else _INTERRUPT_HOOKS
+            hooks = LOGGING_JOB.hooks
         self.options = struct(
             "needle_query_options",
             columns=names,

@@ -22,6 +22,7 @@ typedef struct {
     needle__field computed_schema;
     needle__column verdicts, passed, computed;
     needle__buf picks;
+    needle__expr_failure failure;
     needle__fold *fold;
     needle__row_sorter *sorter;
 } producer;
@@ -89,6 +90,17 @@ static needle_status open_input(producer *p, needle_error *err)
                               &options, &p->input, err);
 }
 
+/* Warns of the first row for which any expression fails. */
+static needle_status evaluate(producer *p, const needle__expr *expression, const char *name,
+                              const needle__column *rows, needle__column *out, needle_error *err)
+{
+    bool warned = p->failure.found;
+    NEEDLE__TRY(needle__expr_eval(expression, rows, NEEDLE__BY_ID, out, &p->failure, err));
+    if (!warned)
+        needle__expr_warn(&p->failure, name, p->request.reading.control);
+    return NEEDLE_OK;
+}
+
 /* Points *rows at those of them that pass the view's filter. */
 static needle_status filter(producer *p, const needle__column **rows, needle_error *err)
 {
@@ -97,7 +109,7 @@ static needle_status filter(producer *p, const needle__column **rows, needle_err
     if (!test)
         return NEEDLE_OK;
     needle__column_clear(&p->verdicts);
-    NEEDLE__TRY(needle__expr_eval(test, *rows, NEEDLE__BY_ID, &p->verdicts, err));
+    NEEDLE__TRY(evaluate(p, test, "filter", *rows, &p->verdicts, err));
     if (!needle__buf_reserve(&p->picks, length * sizeof(uint32_t)))
         return needle__no_memory(err);
     uint32_t *picks = (uint32_t *)p->picks.data;
@@ -138,7 +150,7 @@ static needle_status compute(producer *p, const needle__column *rows, needle_err
     for (size_t i = 0; i < shape->stored.child_count; i++) {
         const needle__expr *expression = shape->columns[i].expression;
         needle__column *out = &p->computed.children[i];
-        NEEDLE__TRY(expression ? needle__expr_eval(expression, rows, NEEDLE__BY_ID, out, err)
+        NEEDLE__TRY(expression ? evaluate(p, expression, shape->stored.children[i].name, rows, out, err)
                                : needle__column_append_value(out, (needle__bytes){(const uint8_t *)"\1", 1},
                                                              rows->length, err));
         if (shape->key_count > 0 && out->field->type == NEEDLE__FLOAT &&
