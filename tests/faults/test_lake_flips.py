@@ -48,15 +48,15 @@ def flipped(rng, path):
     overwrite(path, good)
 
 
-def check_flips(rng, path, flips, *readers):
-    """Most flips must be noticed, or the readers would not be reading the file."""
+def check_flips(rng, path, flips, *readers, hidden=False):
+    """Some flips must be noticed, or the readers are not reading the file. A tenant's SQL is told no path."""
     right, noticed = [read() for read in readers], 0
     for flip in range(flips):
         with flipped(rng, path):
             try:
                 assert readers[flip % len(readers)]() == right[flip % len(readers)]
             except needle.CorruptError as error:
-                assert str(path) in str(error)
+                assert (str(path) in str(error)) != hidden
                 noticed += 1
     assert noticed >= flips // 10
 
@@ -83,8 +83,8 @@ def check_index(rng, root, path, flips):
         rng,
         path,
         flips,
-        lambda: look_up(0, lambda index: pa.table(index.lookup(keys))),
-        lambda: look_up(8, lambda index: pa.table(index.lookup(keys))),
+        lambda: look_up(0, lambda index: pa.table(index.lookup_many(keys))),
+        lambda: look_up(8, lambda index: pa.table(index.lookup_many(keys))),
         lambda: look_up(0, lambda index: with_own_io(index, keys[:12])),
     )
     with needle.open(root) as index:
@@ -137,11 +137,11 @@ def test_a_managed_part(tmp_path, reader, flips):
         (path,) = (tmp_path / "lake").rglob("*.parquet")
         sums = "SELECT count(*), sum(noise % 1000), min(few), max(text), sum(length(text)) FROM t"
         read = {
-            "lookup": lambda: lake.lookup(list(range(KEYS)), table="t", namespace=1),
+            "lookup": lambda: lake.lookup_many(list(range(KEYS)), table="t", namespace=1),
             "tenant": lambda: lake.sql(sums, namespace=1),
             "scan": lambda: lake.sql(sums),
         }[reader]
-        check_flips(rng, path, flips, lambda: pa.table(read()))
+        check_flips(rng, path, flips, lambda: pa.table(read()), hidden=reader == "tenant")
 
 
 def test_another_file_of_the_same_size_and_time(tmp_path):
@@ -167,14 +167,14 @@ def test_another_file_of_the_same_size_and_time(tmp_path):
 
 
 @pytest.fixture
-def stored(service, monkeypatch, tmp_path):
+def stored(s3, monkeypatch, tmp_path):
     """A file on a store with a disk cache, whose index is `idx`."""
-    for name, value in service.env(NEEDLE_CACHE_DIR=str(tmp_path / "cache")).items():
+    for name, value in s3.env(NEEDLE_CACHE_DIR=str(tmp_path / "cache")).items():
         monkeypatch.setenv(name, value)
-    service.add("d/a.parquet", parquet_bytes(day_table(1)))
-    needle.build_index(f"{service.uri}/d", tmp_path / "idx", key_column="k")
+    s3.add("d/a.parquet", parquet_bytes(day_table(1)))
+    needle.build_index(f"{s3.uri}/d", tmp_path / "idx", key_column="k")
     shutil.rmtree(tmp_path / "cache", ignore_errors=True)
-    return service.objects["d/a.parquet"]
+    return s3.objects["d/a.parquet"]
 
 
 def damage_row(data, row):
@@ -196,7 +196,7 @@ def test_damage_at_a_store_does_not_outlast_its_repair(stored, tmp_path):
 
 def test_a_deep_verification_reads_the_store_and_not_the_cache(stored, tmp_path):
     with needle.open(tmp_path / "idx") as index:
-        index.lookup(sorted(set(day_table(1)["k"].to_pylist())))
+        index.lookup_many(sorted(set(day_table(1)["k"].to_pylist())))
         assert index.verify(deep=True)["ok"]
         stored.data = damage_row(stored.data, 500)
         assert index.verify()["ok"]

@@ -130,13 +130,13 @@ def test_a_file_that_moves_to_another_partition_is_scanned(cli):
     assert len(cli.json("query", "two", "--dimension", "p", "--index", "idx")["rows"]) == 2
 
 
-def test_a_lake_and_its_index_go_to_a_store(cli, tmp_path, service, monkeypatch):
-    for name, value in service.env().items():
+def test_a_lake_and_its_index_go_to_a_store(cli, tmp_path, s3, monkeypatch):
+    for name, value in s3.env().items():
         monkeypatch.setenv(name, value)
     build(cli, "a/idx", "--data", "a/data")
-    service.add_folder(tmp_path / "a", "copy")
+    s3.add_folder(tmp_path / "a", "copy")
     shutil.rmtree("a")
-    index = f"{service.uri}/copy/idx"
+    index = f"{s3.uri}/copy/idx"
     assert [row["v"] for row in cli.json("query", "ann", "--index", index)["rows"]] == [1, 3]
     assert build(cli, index) == (0, 2, 0)
     assert [row["v"] for row in cli.json("query", "ann", "--index", index)["rows"]] == [1, 3]

@@ -39,7 +39,7 @@ def values(rows):
 @each_damage
 def test_a_fragment(lake, fragment, damage):
     good = fragment.read_bytes()
-    with needle.open(lake.index) as index, index.query(7) as begun:
+    with needle.open(lake.index) as index, index.query([7]) as begun:
         assert values(index.lookup(7)) == [14]
         damage(fragment)
         for read in (lambda: list(begun), lambda: index.lookup(7), lambda: index.lookup(70_000), index.stats):
@@ -93,7 +93,7 @@ def test_truncation_in_the_middle_of_lookups(lake, fragment):
     def look_up(index, running):
         try:
             for _ in range(1000):
-                assert values(index.lookup(keys)) == [2 * key for key in keys]
+                assert values(index.lookup_many(keys)) == [2 * key for key in keys]
                 running.set()
         except needle.CorruptError:
             outcomes.append("error")
