@@ -4,12 +4,14 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/random.h>
 
 #include "buffer.h"
 #include "log.h"
 #include "metrics.h"
 #include "port.h"
+#include "site.h"
 #include "threads.h"
 #include "words.h"
 
@@ -27,6 +29,7 @@ typedef struct {
 
     request request;
     buffer target;
+    needle_text authority; /* of a target that is a whole URL; `data` NULL otherwise */
     bool admitted;
     bool answered;
     bool answered_early;
@@ -87,8 +90,12 @@ void *exchange_begin(void *owner, const char *target, struct MHD_Connection *con
     req->path = strsep(&req->query, "?");
     /* RFC 9112, 3.2.2: a server accepts a whole URL too. */
     const char *authority = req->path[0] == '/' ? NULL : strstr(req->path, "://");
-    if (authority)
-        req->path = strchrnul(authority + strlen("://"), '/');
+    self->authority = (needle_text){0};
+    if (authority) {
+        authority += strlen("://");
+        req->path = strchrnul(authority, '/');
+        self->authority = (needle_text){authority, (size_t)(req->path - authority)};
+    }
     clients_set_phase(&home->clients, &self->client, CLIENT_RECEIVING, 0);
     return self;
 }
@@ -122,24 +129,43 @@ static void check_body_size(request *req, uint64_t size)
                     limit);
 }
 
-static bool origin_allowed(const char *allowed, const char *origin)
-{
-    for (needle_text item; next_item(&allowed, ',', &item);) {
-        if (text_is(item, "*") || text_is(item, origin))
-            return true;
-    }
-    return false;
-}
-
 static void check_upload(request *req, struct MHD_Connection *connection)
 {
-    const char *origin = header(connection, "Origin");
     const char *coding = header(connection, MHD_HTTP_HEADER_CONTENT_ENCODING);
-    /* Any web page can make a browser POST to loopback; only a token would stop it. */
-    if (origin && !req->service->auth && !origin_allowed(req->service->settings->cors_origins, origin))
-        reply_error(req, 403, needle_status_name(NEEDLE_EFORBIDDEN), "pages of this origin may not write");
-    else if (coding && !text_is((needle_text){coding, strlen(coding)}, "identity"))
+    if (coding && !text_is((needle_text){coding, strlen(coding)}, "identity"))
         reply_bad_request(req, "send the body without Content-Encoding");
+}
+
+/* A proxy might go by another copy of one of these than we would. */
+static const char *const single_headers[] = {"Authorization", "Host", "Origin", "Idempotency-Key"};
+
+static enum MHD_Result count_header(void *context, enum MHD_ValueKind kind, const char *name,
+                                    const char *value)
+{
+    unsigned *counts = context;
+    (void)kind;
+    (void)value;
+    for (size_t i = 0; i < COUNT(single_headers); i++)
+        counts[i] += strcasecmp(name, single_headers[i]) == 0;
+    return MHD_YES;
+}
+
+/* Whether the request is meant for this daemon, and comes from no web page that may not send it. */
+static bool check_sender(exchange *self, struct MHD_Connection *connection, const char *method)
+{
+    request *req = &self->request;
+    const char *host = header(connection, "Host"), *origin = header(connection, "Origin");
+    unsigned counts[COUNT(single_headers)] = {0};
+    MHD_get_connection_values(connection, MHD_HEADER_KIND, count_header, counts);
+    for (size_t i = 0; i < COUNT(single_headers); i++) {
+        if (counts[i] > 1)
+            return reply_bad_request(req, "the header %s is given twice", single_headers[i]);
+    }
+    if (host && !site_check_host(req, (needle_text){host, strlen(host)}))
+        return false;
+    if (self->authority.data && !site_check_host(req, self->authority))
+        return false;
+    return !origin || strcmp(method, "POST") != 0 || site_check_origin(req, origin, host);
 }
 
 /* Returns whether to wait for the body. */
@@ -165,7 +191,7 @@ static bool admit(const port *home, exchange *self, struct MHD_Connection *conne
              limit)
         reply_error(req, 431, needle_status_name(NEEDLE_ELIMIT),
                     "the headers are larger than %" PRIu64 " bytes", limit);
-    else
+    else if (check_sender(self, connection, method))
         routes_admit(req, home->groups, method, header(connection, MHD_HTTP_HEADER_AUTHORIZATION));
     if (!req->error && req->route->upload)
         check_upload(req, connection);
@@ -218,14 +244,15 @@ static bool add_headers(const exchange *self, struct MHD_Connection *connection,
                         struct MHD_Response *response)
 {
     const request *req = &self->request;
-    const char *allowed = req->service->settings->cors_origins;
-    const char *origin = allowed ? header(connection, "Origin") : NULL;
+    const settings *config = req->service->settings;
+    const char *origin = config->cors_origins ? header(connection, "Origin") : NULL;
     bool ok = MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, req->content_type) &&
               MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store") &&
+              MHD_add_response_header(response, "X-Content-Type-Options", "nosniff") &&
               MHD_add_response_header(response, "X-Request-Id", req->id);
     for (size_t i = 0; ok && i < req->header_count; i++)
         ok = MHD_add_response_header(response, req->headers[i].name, req->headers[i].value);
-    if (ok && origin && *origin && origin_allowed(allowed, origin))
+    if (ok && origin && *origin && site_origin_listed(config, origin))
         ok = MHD_add_response_header(response, "Access-Control-Allow-Origin", origin) &&
              MHD_add_response_header(response, "Access-Control-Expose-Headers",
                                      "X-Request-Id, X-Needle-Truncated, Retry-After");

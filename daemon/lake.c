@@ -31,6 +31,18 @@ static void warn_of_differences(const char *description, const char *place)
     json_decref(table);
 }
 
+/* The one edit that takes effect: whoever writes `tenant_scoped = false` must not be left serving tenants. */
+static needle_status close_if_declared(needle_lake *lake, const json_t *spec, needle_error *err)
+{
+    const char *name = json_string_value(json_object_get(spec, "name"));
+    if (!json_is_false(json_object_get(spec, "tenant_scoped")))
+        return NEEDLE_OK;
+    needle_status st = needle_table_alter(lake, name, "{\"tenant_scoped\":false}", NULL, err);
+    if (st == NEEDLE_ESTOREACCESS) /* it is open, and cannot be closed from here */
+        st = err->status = NEEDLE_EFORBIDDEN;
+    return st == NEEDLE_ENOTFOUND ? NEEDLE_OK : st;
+}
+
 static bool declare(needle_lake *lake, const json_t *declaration, needle_error *err)
 {
     const char *tenant = json_string_value(json_object_get(declaration, "namespace"));
@@ -40,10 +52,16 @@ static bool declare(needle_lake *lake, const json_t *declaration, needle_error *
         return fail(err, "out of memory");
     needle_status st = tenant
                            ? needle_namespace_define(lake, (needle_text){tenant, strlen(tenant)}, spec, err)
-                           : needle_table_create(lake, spec, NEEDLE_TABLE_IF_MISSING, &description, err);
+                           : close_if_declared(lake, json_object_get(declaration, "spec"), err);
+    if (st == NEEDLE_OK && !tenant)
+        st = needle_table_create(lake, spec, NEEDLE_TABLE_IF_MISSING, &description, err);
     warn_of_differences(description, place);
     needle_free(description);
     free(spec);
+    if (st == NEEDLE_ESTOREACCESS) { /* a catalog that may only be read is served as it is */
+        log_event(LOG_WARNING, "not_declared", NULL, "%s: %s", place, err->message);
+        return true;
+    }
     return st == NEEDLE_OK || fail_within(err, "%s", place);
 }
 

@@ -33,7 +33,7 @@ static const param lookup_params[] = {
     {"key", PARAM_KEY, KEYS},
     {"keys", PARAM_KEYS, KEYS},
     {"table", PARAM_TEXT, TABLE},
-    {"namespace", PARAM_TEXT, NAMESPACE},
+    {"namespace", PARAM_WHOSE, NAMESPACE},
     {"columns", PARAM_NAMES, COLUMNS},
     {"offset", PARAM_COUNT, OFFSET},
     {"limit", PARAM_COUNT, LIMIT},

@@ -128,6 +128,9 @@ static bool assign(request *req, const param *specs, param_value *values, const 
         spec++;
     if (!spec->name)
         return refuse_unknown(req, specs, name);
+    if (spec->kind == PARAM_WHOSE && !json_is_string(given) && !json_is_integer(given))
+        return reply_bad_request(req, "\"%s\" must be a string or an integer%s", name,
+                                 json_is_null(given) ? ", not null; to restrict nothing, leave it out" : "");
     if (json_is_null(given) && spec->kind != PARAM_KEY)
         return true;
 

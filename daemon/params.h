@@ -10,6 +10,7 @@
 
 typedef enum {
     PARAM_TEXT,    /* without NUL */
+    PARAM_WHOSE,   /* a namespace or a key that narrows the request: text or an integer, and never null */
     PARAM_COUNT,   /* 0 or more */
     PARAM_INTEGER, /* checked, and kept as text */
     PARAM_FLAG,    /* `count` is 0 or 1; a bare name is true */

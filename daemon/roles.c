@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "fail.h"
@@ -64,8 +65,9 @@ struct roles {
 bool roles_include(const settings *config, const char *name)
 {
     needle_text item;
-    for (const char *cursor = config->roles ? config->roles : ROLE_API "," ROLE_INGEST;
-         next_item(&cursor, ',', &item);) {
+    if (!config->roles)
+        return config->lake || strcmp(name, ROLE_API) == 0;
+    for (const char *cursor = config->roles; next_item(&cursor, ',', &item);) {
         if (text_is(item, name))
             return true;
     }

@@ -105,13 +105,27 @@ void routes_admit(request *req, unsigned groups, const char *method, const char 
     }
 }
 
+/* A fault of the catalog names its place, which a token's holder may not learn. */
+static bool check_scope(request *req)
+{
+    needle_error err;
+    needle_status st = tables_check_scope(req->service->tables, req->scope, req->service->lake, &err);
+    if (st != NEEDLE_OK && st != NEEDLE_EFORBIDDEN) {
+        needle_hooks hooks = request_hooks(req);
+        hooks.log(hooks.context, NEEDLE_LOG_WARNING, err.message);
+        snprintf(err.message, sizeof err.message, "the tables could not be read");
+    }
+    return st == NEEDLE_OK || reply_failure(req, &err);
+}
+
 void routes_serve(request *req)
 {
     gate *workers = req->route->serve == serve_sql ? &req->service->sql_gate : &req->service->gate;
     if (req->route->group != ROUTES_API) {
         req->route->serve(req);
     } else if (gate_enter(workers)) {
-        req->route->serve(req);
+        if (check_scope(req))
+            req->route->serve(req);
         gate_leave(workers);
     } else {
         reply_overloaded(req, "every worker is busy");

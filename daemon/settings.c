@@ -35,8 +35,7 @@ static const setting main_table[] = {
 
     {"store", AT(store), SETTING_PATH, .help = "make the lake if it is missing, with its data here"},
     {"roles", AT(roles), SETTING_LIST, 0, NULL,
-     .help = "what this daemon does: \"" ROLE_API
-             "\", and work on the lake; unset: api, and ingest if it has topics"},
+     .help = "what this daemon does: \"" ROLE_API "\", and work on the lake; unset: all roles"},
     {"max_staleness_secs", AT(max_staleness_ms), SETTING_SECONDS, 0, "0", 0, DAY_MS,
      .help = "how long a lookup may go by the lake's catalog without asking it again"},
     {"upkeep_secs", AT(upkeep_ms), SETTING_SECONDS, 0, "60", 1, DAY_MS,
@@ -59,6 +58,8 @@ static const setting main_table[] = {
     {"tls_cert", AT(tls_cert), SETTING_PATH, .help = "the server's certificate chain, a PEM file"},
     {"tls_key", AT(tls_key), SETTING_PATH, .help = "its private key, a PEM file"},
     {"insecure", AT(insecure), SETTING_FLAG, .help = "listen beyond loopback without TLS or without a token"},
+    {"allowed_hosts", AT(allowed_hosts), SETTING_LIST,
+     .help = "host names that requests may use besides loopback's, or *; with a token, unset means any"},
     {"cors_origins", AT(cors_origins), SETTING_LIST, .help = "web origins whose pages may call, or *"},
     {"access_log", AT(access_log), SETTING_FLAG, 0, "true", .help = "log requests that succeed too"},
 

@@ -35,7 +35,7 @@ typedef struct {
     char *lake;
     char *store;
     uint64_t max_staleness_ms;
-    char *roles;          /* NULL: ROLE_API and ROLE_INGEST */
+    char *roles;          /* NULL: all of them */
     json_t *declarations; /* a list: each has a `spec`, its `place`, and if logical, its `namespace` */
     struct topic *topics;
     size_t topic_count;
@@ -51,6 +51,7 @@ typedef struct {
     char *tls_cert;
     char *tls_key;
     bool insecure;
+    char *allowed_hosts;
     char *cors_origins;
     bool access_log;
 

@@ -6,10 +6,13 @@
 #include <string.h>
 #include <time.h>
 
+#include <needle/tenant.h>
+
 #include "fail.h"
 #include "log.h"
 #include "metrics.h"
 #include "threads.h"
+#include "words.h"
 
 enum {
     PROBE_REUSE_MS = 1000,
@@ -34,6 +37,7 @@ static const metric_family families[FIGURE_COUNT] = {
 };
 
 struct table {
+    tables *all;
     const char *name;
     needle_index *index;
     uint64_t poll_ms;
@@ -53,9 +57,27 @@ struct table {
 
 struct tables {
     needle_store *store;
+    needle_scope *any_key;     /* a scope for a key, with no tables */
+    pthread_mutex_t comparing; /* guards `opened`, and changes to `odd_one` */
+    bool opened;
+    _Atomic size_t odd_one; /* an index whose key column is named otherwise than the first's, or 0 */
     size_t count;
     table items[];
 };
+
+/* So that a request checks its scope against two indexes, however many are served. */
+static void compare_key_columns(tables *self)
+{
+    size_t odd_one = 0;
+    pthread_mutex_lock(&self->comparing);
+    for (size_t i = 1; self->opened && odd_one == 0 && i < self->count; i++) {
+        needle_index *pair[] = {self->items[0].index, self->items[i].index};
+        if (needle_scope_check_tables(self->any_key, NULL, pair, COUNT(pair), NULL) != NEEDLE_OK)
+            odd_one = i;
+    }
+    self->odd_one = odd_one;
+    pthread_mutex_unlock(&self->comparing);
+}
 
 /* Says whether the table moved on. `last` is the previous outcome, so that a lasting fault is logged once. */
 static bool refresh(table *self, needle_error *last)
@@ -70,6 +92,8 @@ static bool refresh(table *self, needle_error *last)
         *last = err;
         return false;
     }
+    if (changed)
+        compare_key_columns(self->all);
     self->figures[FIGURE_CHECKED_AT] = (uint64_t)time(NULL);
     self->figures[FIGURE_RELOADS] += changed != 0;
     if (changed)
@@ -162,12 +186,22 @@ tables *tables_open(const settings *config, needle_error *err)
         fail(err, "out of memory");
         return NULL;
     }
-    bool ok = needle_store_open(NULL, &self->store, err) == NEEDLE_OK;
-    for (; ok && self->count < config->index_count; self->count++)
-        ok = open_table(&self->items[self->count], self->store, &config->indexes[self->count],
-                        config->poll_ms, err);
-    if (ok)
+    needle_scope_spec any_key = {.struct_size = sizeof any_key, .flags = NEEDLE_SCOPE_READ, .key = {"", 0}};
+    pthread_mutex_init(&self->comparing, NULL);
+    bool ok = needle_scope_open(&any_key, &self->any_key, err) == NEEDLE_OK &&
+              needle_store_open(NULL, &self->store, err) == NEEDLE_OK;
+    for (; ok && self->count < config->index_count; self->count++) {
+        table *one = &self->items[self->count];
+        one->all = self;
+        ok = open_table(one, self->store, &config->indexes[self->count], config->poll_ms, err);
+    }
+    if (ok) {
+        pthread_mutex_lock(&self->comparing);
+        self->opened = true;
+        pthread_mutex_unlock(&self->comparing);
+        compare_key_columns(self);
         return self;
+    }
     if (tables_stop(self))
         tables_close(self);
     return NULL;
@@ -201,6 +235,7 @@ void tables_close(tables *self)
             pthread_join(self->items[i].follower, NULL);
         needle_index_close(self->items[i].index);
     }
+    needle_scope_close(self->any_key);
     needle_store_close(self->store);
     free(self);
 }
@@ -217,6 +252,17 @@ table *tables_find(tables *self, const char *name)
             return &self->items[i];
     }
     return NULL;
+}
+
+needle_status tables_check_scope(tables *self, const needle_scope *scope, needle_lake *lake,
+                                 needle_error *err)
+{
+    const needle_scope_spec *spec = needle_scope_spec_of(scope);
+    if (self->count == 0 || !spec || spec->namespace_id.data) /* no index is in reach */
+        return NEEDLE_OK;
+    size_t odd_one = self->odd_one;
+    needle_index *samples[] = {self->items[0].index, self->items[odd_one].index};
+    return needle_scope_check_tables(scope, lake, samples, odd_one > 0 ? 2 : 1, err);
 }
 
 void tables_refresh_soon(tables *self)

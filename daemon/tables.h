@@ -3,7 +3,9 @@
 #ifndef NEEDLED_TABLES_H
 #define NEEDLED_TABLES_H
 
+#include <needle/auth.h>
 #include <needle/index.h>
+#include <needle/lake.h>
 
 #include "buffer.h"
 #include "settings.h"
@@ -22,6 +24,10 @@ void tables_close(tables *self);
 /* The name that a request means if it gives none: that of the only table, or else DEFAULT_TABLE. */
 const char *tables_default_name(const tables *self);
 table *tables_find(tables *self, const char *name); /* NULL if there is none */
+
+/* needle_scope_check_tables() for the indexes together with the lake, which may be NULL. */
+needle_status tables_check_scope(tables *self, const needle_scope *scope, needle_lake *lake,
+                                 needle_error *err);
 
 /* Makes every thread look for a new registry now. */
 void tables_refresh_soon(tables *self);

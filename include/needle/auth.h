@@ -23,13 +23,14 @@ enum {
     NEEDLE_SCOPE_ALL = 4    /* every key and namespace */
 };
 
-/* Needs READ or WRITE, and either ALL or at least one of `key` and `namespace_id`. All text is UTF-8. */
+/* Needs READ or WRITE, and either ALL or at least one of `key` and `namespace_id`. All text is UTF-8.
+ * The key and the namespace must be spelled as results print them: "007" does not reach the integer 7. */
 typedef struct {
     size_t struct_size;
     uint64_t flags;            /* NEEDLE_SCOPE_* */
-    needle_text key;           /* only this key, parsed as the key column's type; `data` NULL: not set */
+    needle_text key;           /* only this key; `data` NULL: not set */
     needle_text namespace_id;  /* only this tenant; an attached index has no tenants, so none of it */
-    const char *const *tables; /* only tables of these names; NULL: any table */
+    const char *const *tables; /* only tables of these names; NULL: see needle_scope_check_tables() */
     size_t table_count;
 } needle_scope_spec;
 
@@ -39,6 +40,10 @@ NEEDLE_API needle_status needle_scope_open(const needle_scope_spec *spec, needle
 
 /* Ownership: takes `scope`. Threads: any, once no other call uses it. */
 NEEDLE_API void needle_scope_close(needle_scope *scope);
+
+/* What the scope was made from; NULL for NULL.
+ * Ownership: the result lives as long as `scope`. Threads: any. */
+NEEDLE_API const needle_scope_spec *needle_scope_spec_of(const needle_scope *scope);
 
 /* Reports `operator`, `scope` ("read", "write" or "read write"), and those of `all`, `key`, `namespace` and
  * `tables` that are set.

@@ -96,6 +96,11 @@ void needle_scope_close(needle_scope *scope)
     free(scope);
 }
 
+const needle_scope_spec *needle_scope_spec_of(const needle_scope *scope)
+{
+    return scope ? &scope->spec : NULL;
+}
+
 static void write_text_claim(needle__buf *out, const char *name, needle_text text)
 {
     if (!text.data)
@@ -172,10 +177,10 @@ needle_status needle_scope_check(const needle_scope *scope, needle_action action
 static needle_status admit_keys(needle_text granted, const needle__scope_lookup *lookup, needle_error *err)
 {
     needle__buf own = {0}, asked = {0};
-    needle_status st = lookup->canonical(lookup->context, granted, &own, NULL);
+    needle_status st = lookup->canonical(lookup->context, granted, true, &own, NULL);
     for (size_t i = 0; st == NEEDLE_OK && i < lookup->key_count; i++) {
         asked.size = 0;
-        st = lookup->canonical(lookup->context, lookup->keys[i], &asked, NULL);
+        st = lookup->canonical(lookup->context, lookup->keys[i], false, &asked, NULL);
         if (asked.size != own.size || (own.size > 0 && memcmp(asked.data, own.data, own.size) != 0))
             st = st == NEEDLE_OK ? NEEDLE_EFORBIDDEN : st;
     }

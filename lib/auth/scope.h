@@ -34,8 +34,9 @@ typedef struct {
     bool unverified;
     const needle_text *keys; /* as typed */
     size_t key_count;
-    /* Appends the canonical form of a key of the table. */
-    needle_status (*canonical)(const void *context, needle_text text, needle__buf *out, needle_error *err);
+    /* Appends the canonical form of a key of the table. With `exact`, only its printed spelling will do. */
+    needle_status (*canonical)(const void *context, needle_text text, bool exact, needle__buf *out,
+                               needle_error *err);
     const void *context;
 } needle__scope_lookup;
 

@@ -158,6 +158,7 @@ needle_status needle__view_read(needle__table_def *t, json_t *spec, needle_error
     view->source_id = json_integer_value(json_object_get(spec, "source_id"));
     view->key_count = NEEDLE__MIN(json_array_size(json_object_get(spec, "group_by")), t->schema.child_count);
     view->keeps_lookup_key = json_is_true(json_object_get(spec, "keeps_lookup_key"));
+    view->scoped_alone = json_is_true(json_object_get(spec, NEEDLE__VIEW_SCOPED_ALONE));
     NEEDLE__TRY(read_inputs(&t->arena, json_object_get(spec, "inputs"), &view->inputs, err));
     NEEDLE__TRY(needle__view_compile_filter(&t->arena, spec, &view->inputs, t->lenient_below_id > 0,
                                             &view->filter, err));

@@ -9,6 +9,8 @@
 #include "catalog/spec.h"
 #include "expr/expr.h"
 
+#define NEEDLE__VIEW_SCOPED_ALONE "tenant_scoped_alone"
+
 typedef enum {
     NEEDLE__VIEW_VALUE, /* no aggregate: a key of the group, or a column of a view that has no groups */
     NEEDLE__VIEW_COUNT,
@@ -35,6 +37,7 @@ typedef struct needle__view_def {
     const needle__view_column *columns; /* for each of the table's `schema` */
     size_t key_count;                   /* the first columns, which rows are grouped by; 0: no groups */
     bool keeps_lookup_key;              /* its lookup key is the source's */
+    bool scoped_alone;                  /* it was made tenant-scoped while its source was not */
 } needle__view_def;
 
 /* The definition that a user's spec asks for, with id 0. */
@@ -44,6 +47,10 @@ needle_status needle__view_new(json_t *spec, const needle__table_def *source, ne
 /* The same for a spec that declares `view` again, so with the names that the source's columns had then. */
 needle_status needle__view_again(json_t *spec, const needle__table_def *view, const needle__table_def *source,
                                  needle__table_def **out, needle_error *err);
+
+/* needle__table_altered() for a view. */
+needle_status needle__view_altered(const needle__table_def *view, const needle__table_def *source,
+                                   const char *changes, needle__table_def **out, needle_error *err);
 
 /* A stored spec's columns as those of a table, without their expressions. The caller releases it. */
 json_t *needle__view_typed_columns(const json_t *columns);

@@ -80,6 +80,7 @@ static void forget_inferred(json_t *spec)
         json_object_del(spec, "columns");
     for (size_t i = 0; i < NEEDLE__COUNT(added); i++)
         json_object_del(spec, added[i]);
+    json_object_del(spec, NEEDLE__VIEW_SCOPED_ALONE);
 }
 
 static needle_status read_lists(draft *d, needle_error *err)
@@ -212,6 +213,15 @@ static needle_status draft_table(draft *d, needle_error *err)
     return needle__spec_complete(d->plain, err);
 }
 
+/* Whoever opens a view of a closed source means it. Any other view closes with its source. */
+static needle_status note_opening(json_t *stored, const needle__table_def *source, needle_error *err)
+{
+    json_object_del(stored, NEEDLE__VIEW_SCOPED_ALONE);
+    if (source->tenant_scoped || !json_is_true(json_object_get(stored, "tenant_scoped")))
+        return NEEDLE_OK;
+    return done(json_object_set_new(stored, NEEDLE__VIEW_SCOPED_ALONE, json_true()) == 0, err);
+}
+
 static needle_status add_definition(draft *d, needle_error *err)
 {
     static const char *const unused[] = {"partition", "max_event_age", "max_event_ahead", "retention"};
@@ -250,6 +260,7 @@ static needle_status make_spec(draft *d, needle_error *err)
     NEEDLE__TRY(read_lists(d, err));
     NEEDLE__TRY(find_copies(d, err));
     NEEDLE__TRY(draft_table(d, err));
+    NEEDLE__TRY(note_opening(d->plain, d->source, err));
     return add_definition(d, err);
 }
 
@@ -290,5 +301,29 @@ needle_status needle__view_again(json_t *spec, const needle__table_def *view, co
     }
     needle_status st = needle__view_new(spec, &then, out, err);
     free(columns);
+    return st;
+}
+
+needle_status needle__view_altered(const needle__table_def *view, const needle__table_def *source,
+                                   const char *changes, needle__table_def **out, needle_error *err)
+{
+    json_t *asked = NULL, *stored = NULL;
+    NEEDLE__TRY(needle__table_altered(view, changes, out, err));
+    needle__table_def *altered = *out;
+    needle_status st = needle__spec_parse(changes, "the change", &asked, err);
+    if (st == NEEDLE_OK && !json_object_get(asked, "tenant_scoped")) {
+        json_decref(asked);
+        return NEEDLE_OK;
+    }
+    *out = NULL;
+    if (st == NEEDLE_OK)
+        st = needle__spec_parse(altered->json, "the view's spec", &stored, err);
+    if (st == NEEDLE_OK)
+        st = note_opening(stored, source, err);
+    if (st == NEEDLE_OK)
+        st = needle__table_from_spec(view->id, stored, out, err);
+    json_decref(asked);
+    json_decref(stored);
+    needle__table_release(altered);
     return st;
 }

@@ -2,8 +2,9 @@
 
 #include "auth/scope.h"
 #include "catalog/view.h"
-#include "column/key.h"
+#include "lake/key_scope.h"
 #include "lake/namespaces.h"
+#include "query/spelling.h"
 
 typedef struct {
     needle_lake *lake;
@@ -44,15 +45,20 @@ static needle_status project(const resolver *r, const needle__logical_table *log
     return NEEDLE_OK;
 }
 
+static bool may_see(const resolver *r, const needle__table_def *table, needle_text tenant)
+{
+    if (!r->confined)
+        return true;
+    return tenant.data ? needle__open_to_tenants(r->lake, table) : table->packing_key == table->lookup_key;
+}
+
 /* A physical table that the caller may see comes first, and then one of the namespace's logical tables. */
 static needle_status find_table(const resolver *r, const char *name, needle_text tenant, needle_error *err)
 {
     needle__pinned *pinned = &r->out->pinned;
     needle__part_filter filter = {.no_parts = true, .as_is = r->as_is, .with_keys = r->with_keys};
     needle_status st = needle__lake_pin(r->lake, name, 0, &filter, pinned, r->control, err);
-    if (st == NEEDLE_OK &&
-        (!r->confined || (tenant.data ? pinned->table->tenant_scoped
-                                      : pinned->table->packing_key == pinned->table->lookup_key))) {
+    if (st == NEEDLE_OK && may_see(r, pinned->table, tenant)) {
         r->out->schema = pinned->table->schema;
         return NEEDLE_OK;
     }
@@ -63,13 +69,14 @@ static needle_status find_table(const resolver *r, const char *name, needle_text
     needle__logical_table logical = {0};
     if (tenant.data && !r->as_is)
         NEEDLE__TRY(needle__namespace_find(r->lake, tenant, name, r->arena, &logical, r->control, err));
-    if (!logical.name)
-        return r->confined ? refuse(name, err)
-                           : needle__fail(err, NEEDLE_ENOTFOUND, "the lake has no table \"%s\"", name);
-    NEEDLE__TRY(needle__lake_pin(r->lake, NULL, logical.table_id,
-                                 &(needle__part_filter){.no_parts = true, .as_is = true}, pinned, r->control,
-                                 err));
-    return project(r, &logical, err);
+    st = NEEDLE_ENOTFOUND;
+    if (logical.name)
+        st = needle__lake_pin(r->lake, NULL, logical.table_id, &filter, pinned, r->control, err);
+    if (st == NEEDLE_OK)
+        return project(r, &logical, err);
+    if (st != NEEDLE_ENOTFOUND)
+        return st;
+    return r->confined ? refuse(name, err) : needle__fail(err, st, "the lake has no table \"%s\"", name);
 }
 
 /* Keeps a copy of the text, and parses it as one of the table's columns. */
@@ -78,7 +85,7 @@ static needle_status parse(const resolver *r, size_t column, needle_text *text, 
 {
     const needle__field *field = &r->out->pinned.table->schema.children[column];
     needle__buf key = {0};
-    needle_status st = needle__key_parse(&field, 1, *text, &key, err);
+    needle_status st = needle__key_parse_exact(&field, 1, *text, &key, err);
     *out = (needle__bytes){needle__arena_copy(r->arena, key.data, key.size), key.size};
     text->data = needle__arena_copy(r->arena, text->data, text->size);
     if (st == NEEDLE_OK && (key.failed || !out->next || !text->data))
@@ -119,6 +126,7 @@ static needle_status resolve(resolver r, const needle__access_request *request, 
     *out = (needle__access){.tenant_text = request->namespace_id};
     if (!request->table)
         return needle__fail(err, NEEDLE_EINVAL, "no table was named");
+    NEEDLE__TRY(needle__namespace_check_given(request->namespace_id, err));
     NEEDLE__TRY(needle_scope_check(request->scope, request->action, request->table, err));
     if (r.confined) {
         out->tenant_text = request->scope->spec.namespace_id;
@@ -132,6 +140,8 @@ static needle_status resolve(resolver r, const needle__access_request *request, 
     /* The scope's key is one of the source's, and the view's rows are computed from other keys' too. */
     if (out->key_text.data && table->view && !table->view->keeps_lookup_key)
         return refuse(request->table, err);
+    if (out->key_text.data)
+        NEEDLE__TRY(needle__key_scope_admit(request->scope, &out->pinned, r.as_is, r.control, err));
     const needle__field *columns = table->schema.children;
     out->packing_key = position_of(&out->schema, columns[table->packing_key].id);
     out->lookup_key = position_of(&out->schema, columns[table->lookup_key].id);

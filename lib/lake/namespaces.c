@@ -8,8 +8,22 @@
 #include "base/memory.h"
 #include "catalog/define.h"
 #include "catalog/spec.h"
-#include "column/key.h"
+#include "catalog/view.h"
 #include "lake/report.h"
+#include "query/spelling.h"
+
+bool needle__open_to_tenants(needle_lake *lake, const needle__table_def *table)
+{
+    if (!table->tenant_scoped || !table->view || table->view->scoped_alone)
+        return table->tenant_scoped;
+    needle__pinned source;
+    needle__part_filter filter = {.no_parts = true, .as_is = true};
+    bool open =
+        needle__lake_pin(lake, NULL, table->view->source_id, &filter, &source, NULL, NULL) == NEEDLE_OK &&
+        source.table->tenant_scoped;
+    needle__pinned_release(&source);
+    return open;
+}
 
 static needle_status add_column(const needle__table_def *physical, json_t *item, needle__logical_table *table,
                                 needle_error *err)
@@ -56,24 +70,20 @@ static needle_status choose_columns(const needle__table_def *physical, json_t *l
     return NEEDLE_OK;
 }
 
-/* Appends the one spelling of a packing key's value, under which a namespace's tables are kept. */
-static needle_status respell(const needle__table_def *physical, needle_text text, needle__buf *out,
-                             needle_error *err)
+/* NEEDLE_EINVAL unless the text is the one spelling of a value of the table's packing key. */
+static needle_status check_spelling(const needle__table_def *physical, needle_text text, needle_error *err)
 {
     const needle__field *field = &physical->schema.children[physical->packing_key];
     needle__buf key = {0};
-    needle_status st = needle__key_parse(&field, 1, text, &key, err);
-    if (st == NEEDLE_OK)
-        st = needle__key_format(&field, 1, needle__buf_bytes(&key), out, err);
+    needle_status st = needle__key_parse_exact(&field, 1, text, &key, err);
     needle__buf_release(&key);
-    return st == NEEDLE_OK ? needle__buf_status(out, err) : st;
+    return st;
 }
 
-/* One of a namespace's tables: `logical` is NULL for a tenant-scoped one. It is kept under `spelled`. */
+/* One of a namespace's tables: `logical` is NULL for a tenant-scoped one. */
 typedef struct {
     const needle__table_def *physical;
     const needle__logical_table *logical;
-    needle_text spelled;
 } seen_table;
 
 typedef struct {
@@ -83,78 +93,55 @@ typedef struct {
     const needle__control *control;
     needle_status (*visit)(void *context, const seen_table *table, needle_error *err);
     void *context;
-    /* The catalog's answer for the last spelling, which most tables share. */
-    needle_text spelled;
     needle__logical_table *given;
     size_t given_count;
 } walker;
 
-static needle_status walk_table(walker *w, const needle__table_def *physical, needle__buf *spelled,
-                                needle_error *err)
+static needle_status walk_table(const walker *w, const needle__table_def *physical, needle_error *err)
 {
-    needle_status st = respell(physical, w->namespace_id, spelled, NULL);
+    needle_status st = check_spelling(physical, w->namespace_id, NULL);
     if (st != NEEDLE_OK) /* with a key of another type, the table holds nothing of this namespace */
         return st == NEEDLE_ENOMEM ? needle__no_memory(err) : NEEDLE_OK;
-    if (!w->spelled.data ||
-        needle__bytes_compare(needle__buf_bytes(spelled),
-                              (needle__bytes){(const uint8_t *)w->spelled.data, w->spelled.size}) != 0) {
-        w->spelled = (needle_text){needle__arena_copy(w->arena, spelled->data, spelled->size), spelled->size};
-        if (!w->spelled.data)
-            return needle__no_memory(err);
-        NEEDLE__TRY(needle__catalog_logical_tables(w->lake->catalog, w->spelled, w->arena, &w->given,
-                                                   &w->given_count, w->control, err));
-    }
-    if (physical->tenant_scoped)
-        NEEDLE__TRY(w->visit(w->context, &(seen_table){physical, NULL, w->spelled}, err));
+    if (needle__open_to_tenants(w->lake, physical))
+        NEEDLE__TRY(w->visit(w->context, &(seen_table){physical, NULL}, err));
     for (size_t i = 0; i < w->given_count; i++) {
         if (w->given[i].table_id == physical->id)
-            NEEDLE__TRY(w->visit(w->context, &(seen_table){physical, &w->given[i], w->spelled}, err));
+            NEEDLE__TRY(w->visit(w->context, &(seen_table){physical, &w->given[i]}, err));
     }
     return NEEDLE_OK;
 }
 
-/* Visits all that a namespace sees. "007" is the namespace 7 of a table of integers, and not of one of text.
- */
+/* Visits all that a namespace sees. "007" is a namespace of a table of text, and of no table of integers. */
 static needle_status walk(walker w, needle_error *err)
 {
     needle__table_def **tables;
     size_t count;
-    needle__buf spelled = {0};
+    NEEDLE__TRY(needle__catalog_logical_tables(w.lake->catalog, w.namespace_id, w.arena, &w.given,
+                                               &w.given_count, w.control, err));
     needle_status st = needle__lake_tables(w.lake, &tables, &count, w.control, err);
     for (size_t i = 0; i < count; i++) {
-        spelled.size = 0;
         if (st == NEEDLE_OK)
-            st = walk_table(&w, tables[i], &spelled, err);
+            st = walk_table(&w, tables[i], err);
         needle__table_release(tables[i]);
     }
-    needle__buf_release(&spelled);
     free((void *)tables);
     return st;
-}
-
-typedef struct {
-    const char *name;
-    needle__logical_table found;
-    needle_text spelled;
-} finder;
-
-static needle_status match_name(void *context, const seen_table *table, needle_error *err)
-{
-    finder *f = context;
-    (void)err;
-    if (table->logical && strcmp(table->logical->name, f->name) == 0)
-        *f = (finder){f->name, *table->logical, table->spelled};
-    return NEEDLE_OK;
 }
 
 needle_status needle__namespace_find(needle_lake *lake, needle_text namespace_id, const char *name,
                                      needle__arena *arena, needle__logical_table *out,
                                      const needle__control *control, needle_error *err)
 {
-    finder f = {.name = name};
-    needle_status st = walk((walker){.lake = lake, namespace_id, arena, control, match_name, &f}, err);
-    *out = f.found;
-    return st;
+    needle__logical_table *given;
+    size_t count;
+    *out = (needle__logical_table){0};
+    NEEDLE__TRY(
+        needle__catalog_logical_tables(lake->catalog, namespace_id, arena, &given, &count, control, err));
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(given[i].name, name) == 0)
+            *out = given[i];
+    }
+    return NEEDLE_OK;
 }
 
 typedef struct {
@@ -175,20 +162,6 @@ needle_status needle__namespace_list(needle_lake *lake, needle_text namespace_id
                                      needle__buf *names, const needle__control *control, needle_error *err)
 {
     return walk((walker){.lake = lake, namespace_id, arena, control, add_name, &(lister){arena, names}}, err);
-}
-
-static needle_status take_away(needle_lake *lake, needle_text namespace_id, const char *name,
-                               needle_error *err)
-{
-    needle__arena arena = {0};
-    finder f = {.name = name};
-    needle__lake_expire(lake);
-    needle_status st = walk((walker){.lake = lake, namespace_id, &arena, NULL, match_name, &f}, err);
-    if (st == NEEDLE_OK && f.found.name)
-        st =
-            needle__catalog_give(lake->catalog, f.spelled, &(needle__logical_table){.name = name}, NULL, err);
-    needle__arena_release(&arena);
-    return st;
 }
 
 static needle_status report_table(void *context, const seen_table *table, needle_error *err)
@@ -240,7 +213,7 @@ static needle_status check_name_is_free(needle_lake *lake, const char *name, nee
     needle__pinned pinned;
     needle_status st =
         needle__lake_pin(lake, name, 0, &(needle__part_filter){.no_parts = true}, &pinned, NULL, err);
-    if (st == NEEDLE_OK && pinned.table->tenant_scoped)
+    if (st == NEEDLE_OK && needle__open_to_tenants(lake, pinned.table))
         st = needle__fail(err, NEEDLE_EEXISTS,
                           "every namespace has a table \"%s\" already, which is tenant-scoped", name);
     needle__pinned_release(&pinned);
@@ -255,24 +228,21 @@ static needle_status define(needle_lake *lake, needle_text namespace_id, json_t 
     NEEDLE__TRY(needle__spec_check_members(spec, known, "a logical table", err));
     NEEDLE__TRY(needle__spec_check_name(table.name, err));
     if (json_is_null(source))
-        return take_away(lake, namespace_id, table.name, err);
+        return needle__catalog_give(lake->catalog, namespace_id, &table, NULL, err);
     if (!json_is_string(source))
         return needle__fail(err, NEEDLE_EINVAL, "a logical table needs the \"table\" that it lies over");
     NEEDLE__TRY(check_name_is_free(lake, table.name, err));
 
     needle__pinned pinned;
-    needle__buf spelled = {0};
     needle_status st = needle__lake_pin(lake, json_string_value(source), 0,
                                         &(needle__part_filter){.no_parts = true}, &pinned, NULL, err);
     if (st == NEEDLE_OK)
-        st = respell(pinned.table, namespace_id, &spelled, err);
+        st = check_spelling(pinned.table, namespace_id, err);
     if (st == NEEDLE_OK)
         st = choose_columns(pinned.table, json_object_get(spec, "columns"), &table, err);
     if (st == NEEDLE_OK)
-        st = needle__catalog_give(lake->catalog, (needle_text){(const char *)spelled.data, spelled.size},
-                                  &table, NULL, err);
+        st = needle__catalog_give(lake->catalog, namespace_id, &table, NULL, err);
     free(table.columns);
-    needle__buf_release(&spelled);
     needle__pinned_release(&pinned);
     return st;
 }

@@ -1,8 +1,19 @@
-/* Finding a namespace's logical tables, however its name is spelled. */
+/* Which tables a namespace sees: the tenant-scoped ones, and the logical ones that were given to it. */
 #ifndef NEEDLE_LAKE_NAMESPACES_H
 #define NEEDLE_LAKE_NAMESPACES_H
 
 #include "lake/lake.h"
+
+/* Refuses text that has a size and no data, which would otherwise count as no namespace, and so as all. */
+static inline needle_status needle__namespace_check_given(needle_text text, needle_error *err)
+{
+    return text.data || text.size == 0 ? NEEDLE_OK
+                                       : needle__fail(err, NEEDLE_EINVAL, "the namespace is NULL");
+}
+
+/* Whether every namespace sees its own rows of the table. A view also needs its source to allow that, unless
+ * it was opened while its source was closed. */
+bool needle__open_to_tenants(needle_lake *lake, const needle__table_def *table);
 
 /* Its `name` is NULL if the namespace has none of that name. It lives in `arena`. */
 needle_status needle__namespace_find(needle_lake *lake, needle_text namespace_id, const char *name,

@@ -7,6 +7,7 @@
 #include "catalog/define.h"
 #include "catalog/view.h"
 #include "expr/expr.h"
+#include "lake/namespaces.h"
 #include "lake/views/plan.h"
 
 enum { ALTER_ATTEMPTS = 20 };
@@ -23,6 +24,33 @@ static needle_status check_arguments(const needle_lake *lake, const void *argume
                : needle__fail(err, NEEDLE_EINVAL, "%s", lake ? "no table was named" : "the lake is NULL");
 }
 
+/* The stored spec, in which `tenant_scoped` says what holds today. The caller releases *out. */
+static needle_status effective_spec(const needle__pinned *pinned, json_t **out, needle_error *err)
+{
+    NEEDLE__TRY(needle__spec_parse(pinned->table->json, "the table", out, err));
+    json_t *open = json_boolean(needle__open_to_tenants(pinned->lake, pinned->table));
+    return json_object_set_new(*out, "tenant_scoped", open) == 0 ? NEEDLE_OK : needle__no_memory(err);
+}
+
+/* Leaves its object open. */
+static needle_status write_spec(const needle__pinned *pinned, needle__buf *out, needle_error *err)
+{
+    const char *text = pinned->table->json;
+    char *rewritten = NULL;
+    if (pinned->table->tenant_scoped != needle__open_to_tenants(pinned->lake, pinned->table)) {
+        json_t *spec = NULL;
+        if (effective_spec(pinned, &spec, err) == NEEDLE_OK)
+            text = rewritten = json_dumps(spec, JSON_COMPACT);
+        json_decref(spec);
+        if (!rewritten)
+            return needle__no_memory(err);
+    }
+    needle__json_next(out, NULL);
+    needle__buf_append(out, text, strlen(text) - 1);
+    free(rewritten);
+    return NEEDLE_OK;
+}
+
 static needle_status describe_one(needle_lake *lake, const char *name, needle__buf *out, needle_error *err)
 {
     needle__pinned pinned;
@@ -36,8 +64,8 @@ static needle_status describe_one(needle_lake *lake, const char *name, needle__b
         rows += needle__part_visible_rows(part);
         bytes += part->identity.size;
     }
-    needle__json_next(out, NULL);
-    needle__buf_append(out, pinned.table->json, strlen(pinned.table->json) - 1);
+    if (st == NEEDLE_OK)
+        st = write_spec(&pinned, out, err);
     needle__json_uint(out, "num_parts", pinned.part_count);
     needle__json_uint(out, "num_rows", rows);
     needle__json_uint(out, "bytes", bytes);
@@ -100,14 +128,16 @@ static bool has_columns(const needle__table_def *t, const needle__table_def *wan
 }
 
 /* Writes the member `differs`: what a spec asks for, or leaves at its default, and the table lacks. */
-static needle_status list_differences(const needle__table_def *t, const needle__table_def *wanted,
+static needle_status list_differences(const needle__pinned *pinned, const needle__table_def *wanted,
                                       needle__buf *out, needle_error *err)
 {
     json_t *has = NULL, *asks = NULL, *value;
+    const needle__table_def *t = pinned->table;
     const char *name;
-    needle_status st = needle__spec_parse(t->json, "the table", &has, err);
+    needle_status st = effective_spec(pinned, &has, err);
     if (st == NEEDLE_OK)
         st = needle__spec_parse(wanted->json, "the spec", &asks, err);
+    json_object_del(asks, NEEDLE__VIEW_SCOPED_ALONE);
     needle__buf_text(out, ",\"differs\":[");
     json_object_foreach(asks, name, value)
     {
@@ -124,13 +154,13 @@ static needle_status list_differences(const needle__table_def *t, const needle__
     return st;
 }
 
-static needle_status describe_existing(needle_lake *lake, const needle__table_def *t,
-                                       const needle__table_def *wanted, needle__buf *out, needle_error *err)
+static needle_status describe_existing(const needle__pinned *pinned, const needle__table_def *wanted,
+                                       needle__buf *out, needle_error *err)
 {
-    NEEDLE__TRY(describe_one(lake, t->name, out, err));
+    NEEDLE__TRY(describe_one(pinned->lake, pinned->table->name, out, err));
     NEEDLE__TRY(needle__buf_status(out, err));
     out->size--; /* its closing brace */
-    NEEDLE__TRY(list_differences(t, wanted, out, err));
+    NEEDLE__TRY(list_differences(pinned, wanted, out, err));
     needle__json_close(out, '}');
     return NEEDLE_OK;
 }
@@ -155,7 +185,7 @@ static needle_status check_existing(needle_lake *lake, const needle__table_def *
                           "table \"%s\" exists, with another packing key, lookup key or time column",
                           wanted->name);
     else if (report)
-        st = describe_existing(lake, t, wanted, &json, err);
+        st = describe_existing(&pinned, wanted, &json, err);
     if (st == NEEDLE_OK && report)
         st = needle__buf_finish(&json, report, err);
     needle__buf_release(&json);
@@ -245,6 +275,42 @@ static needle_status check_views(const needle__pinned *source, const needle__tab
     return st;
 }
 
+static needle_status apply_changes(const needle__pinned *pinned, const char *changes, needle__table_def **out,
+                                   needle_error *err)
+{
+    const needle__view_def *view = pinned->table->view;
+    if (!view)
+        return needle__table_altered(pinned->table, changes, out, err);
+    needle__pinned source;
+    NEEDLE__TRY(needle__lake_pin(pinned->lake, NULL, view->source_id, &no_parts, &source, NULL, err));
+    needle_status st = needle__view_altered(pinned->table, source.table, changes, out, err);
+    needle__pinned_release(&source);
+    return st;
+}
+
+/* Before a source closes: a view that was opened on its own, in an earlier closed time, closes too. */
+static needle_status tie_views(const needle__pinned *source, needle_error *err)
+{
+    needle__table_def **views;
+    size_t count;
+    bool tied = false;
+    needle_status st = needle__lake_views(source->lake, source->table->id, &views, &count, NULL, err);
+    for (size_t i = 0; i < count; i++) {
+        needle__table_def *next = NULL;
+        if (st == NEEDLE_OK && views[i]->view->scoped_alone)
+            st = needle__view_altered(views[i], source->table, "{\"tenant_scoped\":true}", &next, err);
+        if (next)
+            st = needle__catalog_define(source->lake->catalog, views[i], next, source->seq, NULL, err);
+        tied = tied || next;
+        needle__table_release(next);
+        needle__table_release(views[i]);
+    }
+    free((void *)views);
+    if (st == NEEDLE_OK && tied) /* so that the caller plans again from these commits */
+        st = needle__fail(err, NEEDLE_ECONFLICT, "the views of \"%s\" have changed", source->table->name);
+    return st;
+}
+
 /* With `changes` NULL, drops the table. Changes are applied anew to a definition that another has altered. */
 static needle_status redefine(needle_lake *lake, const char *name, const char *changes, needle_error *err)
 {
@@ -254,9 +320,11 @@ static needle_status redefine(needle_lake *lake, const char *name, const char *c
         needle__table_def *next = NULL;
         st = needle__lake_pin(lake, name, 0, &no_parts, &pinned, NULL, err);
         if (st == NEEDLE_OK && changes)
-            st = needle__table_altered(pinned.table, changes, &next, err);
+            st = apply_changes(&pinned, changes, &next, err);
         if (st == NEEDLE_OK)
             st = check_views(&pinned, next, err);
+        if (st == NEEDLE_OK && next && pinned.table->tenant_scoped && !next->tenant_scoped)
+            st = tie_views(&pinned, err);
         if (st == NEEDLE_OK && (!next || strcmp(next->json, pinned.table->json) != 0))
             st = needle__catalog_define(lake->catalog, pinned.table, next, pinned.seq, NULL, err);
         needle__lake_expire(lake);

@@ -51,7 +51,7 @@ def cpu_per_request(title, lookups, root, keys, cache_mb, jwt=False):
     requests = {
         key: f"GET /v1/query?key={key} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token(key=key)}\r\n\r\n"
         if jwt
-        else f"GET /v1/query?key={key} HTTP/1.1\r\nHost: x\r\n\r\n"
+        else f"GET /v1/query?key={key} HTTP/1.1\r\nHost: localhost\r\n\r\n"
         for key in keys
     }
     with (

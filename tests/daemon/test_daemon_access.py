@@ -91,9 +91,9 @@ def test_the_commands_token_works(cli, daemon, small):
 
 def test_keys_are_compared_by_value(serve, make_indexed):
     daemon = serve("--index", make_indexed({"k": [7, 70]}).index, env=CREDENTIALS)
-    for granted, asked in [("007", "7"), (7, "007")]:
+    for granted, asked in [("7", "7"), (7, "007")]:
         assert daemon.query(key=asked, token=token(key=granted)).json()["rows"] == [{"k": 7}]
-    for granted, asked in [("7", "70"), ("x", "x"), ("7", "x")]:
+    for granted, asked in [("7", "70"), ("x", "x"), ("7", "x"), ("007", "7"), ("+7", "+7"), ("7.0", "7")]:
         daemon.query(key=asked, token=token(key=granted)).refusal(403, "forbidden")
 
 
@@ -101,7 +101,7 @@ def test_a_compound_key_is_granted_whole(serve, make_indexed):
     lake = make_indexed({"a": ["x", "x"], "b": [1, 2]}, options=("--key-column", "a,b"))
     daemon = serve("--index", lake.index, env=CREDENTIALS)
     assert daemon.query(key="x\x1f01", token=token(key="x||1")).json()["rows"] == [{"a": "x", "b": 1}]
-    for granted in ("x||1", "x"):
+    for granted in ("x||1", "x", "x||02"):
         daemon.query(key="x||2", token=token(key=granted)).refusal(403, "forbidden")
 
 

@@ -195,7 +195,7 @@ def test_sizes_are_limited(daemon):
     for body in (b" " * (2**20 + 1), b" " * (70 << 20), iter([b" " * 2**19] * 5)):
         assert "body" in daemon.request("POST", "/v1/query", body).refusal(413, "limit_exceeded")
     for length in (b"99999999999", b"2000000", b"2000000\r\nExpect: 100-continue"):  # and no body follows
-        start = b"POST /v1/query HTTP/1.1\r\nHost: x\r\nContent-Length: " + length + b"\r\n\r\n"
+        start = b"POST /v1/query HTTP/1.1\r\nHost: localhost\r\nContent-Length: " + length + b"\r\n\r\n"
         daemon.raw(start).refusal(413, "limit_exceeded")
     with daemon.send(start) as connection:
         assert connection.makefile("rb").read().startswith(b"HTTP/1.1 413")
@@ -221,20 +221,20 @@ def test_routes_and_methods(daemon):
 
 def test_a_body_has_one_framing(daemon):
     for headers in (b"Transfer-Encoding: chunked\r\nContent-Length: 5", b"Transfer-Encoding: gzip"):
-        reply = daemon.raw(b"POST /v1/query HTTP/1.1\r\nHost: x\r\n" + headers + b"\r\n\r\n0\r\n\r\n")
+        reply = daemon.raw(b"POST /v1/query HTTP/1.1\r\nHost: localhost\r\n" + headers + b"\r\n\r\n0\r\n\r\n")
         assert "chunked" in reply.refusal(400, "bad_request")
 
 
 def test_a_connection_outlives_errors(daemon, small):
     with daemon.send() as connection:
         for target, status in [(b"key=\xff", 400), (b"key=" + small.light.encode(), 200)] * 2:
-            connection.sendall(b"GET /v1/query?" + target + b" HTTP/1.1\r\nHost: x\r\n\r\n")
+            connection.sendall(b"GET /v1/query?" + target + b" HTTP/1.1\r\nHost: localhost\r\n\r\n")
             assert Reply.read_from(connection).json(status)
 
 
 def test_mangled_requests_harm_no_one(daemon, small):
     body = b'{"keys":["a",1],"columns":["day"],"limit":3}'
-    whole = b"POST /v1/query?order=asc&since=2024-01-02 HTTP/1.1\r\nHost: x\r\nAccept: a/b;q=1\r\n"
+    whole = b"POST /v1/query?order=asc&since=2024-01-02 HTTP/1.1\r\nHost: localhost\r\nAccept: a/b;q=1\r\n"
     whole += b"X-Request-Id: 1\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
     rng = random.Random(5)
     for _ in range(300):

@@ -44,7 +44,7 @@ def config(tmp_path):
 
 @pytest.fixture
 def daemon(serve, config):
-    return serve("--config", config, "--max-ingest-bytes", 2_000_000, env=CREDENTIALS)
+    return serve("--config", config, "--max-ingest-bytes", 2_000_000, "--roles", "api", env=CREDENTIALS)
 
 
 def count(daemon, table="events"):
@@ -75,6 +75,8 @@ def test_an_edited_declaration_alters_nothing_and_says_so(config, tmp_path):
         config.write_text(CONFIG.replace("tenant_scoped = true", "").replace("cost:int32", "cost:int64"))
         assert differences() == [("events", "columns"), ("events", "tenant_scoped")]
         assert lake.describe("events")["tenant_scoped"]
+        config.write_text(CONFIG.replace("tenant_scoped = true", "tenant_scoped = false"))
+        assert differences() == [] and not lake.describe("events")["tenant_scoped"]
 
 
 @pytest.mark.parametrize(
@@ -152,7 +154,7 @@ def test_ingest_is_all_or_nothing_and_may_be_repeated(daemon):
 
 def test_uploads_share_a_memory_budget(serve, config):
     daemon, rows = serve("--config", config, "--ingest-memory-mb", 1), [{"tenant": "a"}]
-    head = b"POST /api/ingest?table=shared HTTP/1.1\r\nHost: h\r\nContent-Length: 2000000\r\n\r\n"
+    head = b"POST /api/ingest?table=shared HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2000000\r\n\r\n"
     with daemon.send(head + b" " * (1 << 20)):
         eventually(lambda: daemon.metric("needled_ingest_memory_bytes") == 1 << 20)
         ingest(daemon, rows, table="shared").refusal(503, "overloaded")

@@ -19,7 +19,7 @@ import needle
 from support import web
 from support.daemon import NEEDLED, Endpoint, Reply, environment, eventually
 
-QUERY_A = b"GET /v1/query?key=a HTTP/1.1\r\nHost: x\r\n\r\n"
+QUERY_A = b"GET /v1/query?key=a HTTP/1.1\r\nHost: localhost\r\n\r\n"
 
 
 def values(reply):

@@ -16,6 +16,7 @@ ROWS = [
     {"query", "prepare"},
     {"lake"},
     {"sql"},
+    {"tenant"},
 ]
 ROW_OF = {folder: number for number, row in enumerate(ROWS) for folder in row}
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)

@@ -7,12 +7,13 @@
 #define TEXT(literal) ((needle_text){(literal), sizeof(literal) - 1})
 
 /* The keys of a table of integers. */
-static needle_status integer_key(const void *context, needle_text text, needle__buf *out, needle_error *err)
+static needle_status integer_key(const void *context, needle_text text, bool exact, needle__buf *out,
+                                 needle_error *err)
 {
     char *end;
     long value = strtol(text.data, &end, 10);
     (void)context;
-    if (end == text.data || *end)
+    if (end == text.data || *end || (exact && text.data[0] == '0'))
         return needle__fail(err, NEEDLE_EINVAL, "not an integer");
     needle__buf_append(out, &value, sizeof value);
     return NEEDLE_OK;
@@ -30,7 +31,8 @@ static void lookups_stay_inside_their_scope(void **state)
         bool by_dimension, unverified, admitted;
     } cases[] = {
         {"own key", "7", .asked = {"7"}, .admitted = true},
-        {"other spellings", "007", .asked = {"7", "+7"}, .admitted = true},
+        {"other spellings asked", "7", .asked = {"007", "+7"}, .admitted = true},
+        {"another spelling granted", "007", .asked = {"007"}},
         {"another key", "7", .asked = {"70"}},
         {"another key second", "7", .asked = {"7", "8"}},
         {"no key of this table asked", "7", .asked = {"x"}},

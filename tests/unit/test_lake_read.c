@@ -151,7 +151,8 @@ static void a_scope_reaches_only_its_own(void **state)
     needle_lake *lake = with_events(state);
     needle_scope *tenant = scope_of("1", NULL), *user = scope_of("1", "bob"),
                  *homeless = scope_of(NULL, "ann"), *other = scope_of("2", NULL);
-    assert_rows(lake, EVENTS(N_OF("01"), .scope = tenant), "ann", "n;4;5;3;");
+    assert_rows(lake, EVENTS(N_OF("1"), .scope = tenant), "ann", "n;4;5;3;");
+    assert_rows(lake, EVENTS(N_OF("01"), .scope = tenant), "ann", "forbidden");
     assert_rows(lake, EVENTS(N_OF("2"), .scope = tenant), "ann", "forbidden");
     assert_rows(lake, EVENTS(N_OF("1"), .scope = user), NULL, "n;2;");
     assert_rows(lake, EVENTS(.scope = user), "ann", "forbidden");

@@ -112,10 +112,11 @@ def test_sql_sees_a_view_at_the_commit_of_its_source(request, lake, rows, engine
     lake.erase("events", namespace="a", key="ann")
     both = "SELECT (SELECT count(*) FROM events) AS a, CAST(sum(events) AS BIGINT) AS b FROM daily"
     for tenant in ("a", "b", None):
+        whose = {} if tenant is None else {"namespace": tenant}
         count = sum(
             tenant in (None, row["org"]) and (row["org"], row["user"]) != ("a", "ann") for row in rows
         )
-        assert lake.sql(both, namespace=tenant, engine=engine).to_pylist() == [{"a": count, "b": count}]
+        assert lake.sql(both, engine=engine, **whose).to_pylist() == [{"a": count, "b": count}]
     listing = "SELECT table_name FROM information_schema.tables ORDER BY 1"
     seen = lake.sql(listing, scope=needle.Scope(namespace="a", key="bob"), engine=engine).to_pylist()
     assert [row["table_name"] for row in seen] == ["buys", "events", "people"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import binascii
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import TypeAlias
@@ -78,6 +78,18 @@ def key_text(key: object, type_names: Sequence[str]) -> bytes:
     if len(spelled) > 1 and any(SEPARATOR in part for part in spelled):
         raise bad_request(f"a part of the key {key!r} holds U+001F, which separates parts")
     return SEPARATOR.join(spelled)
+
+
+def refuse_none(**given: object) -> None:
+    """For arguments that narrow what a call reaches. None is what a missing value looks like."""
+    for name, value in given.items():
+        if value is None:
+            raise bad_request(f"{name} is None, which would lift the restriction; to do that, leave it out")
+
+
+def refuse_widening(options: Mapping[str, object]) -> None:
+    """refuse_none() for the options of a lookup, a query or an ingest."""
+    refuse_none(namespace=options.get("namespace", ...), scope=options.get("scope", ...))
 
 
 def key_list(keys: Iterable[Key]) -> list[Key]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from types import EllipsisType
 from typing import Literal
 
 from ._calls import (
@@ -20,6 +21,7 @@ from ._calls import (
     texts,
 )
 from ._ffi import lib
+from ._keys import refuse_none
 from ._resource import Resource
 from .errors import bad_request
 
@@ -36,17 +38,20 @@ _ACTIONS = {
 }
 
 
-def _key_text(name: str, value: str | int | None) -> str | None:
-    if value is not None and (isinstance(value, bool) or not isinstance(value, str | int)):
+def _key_text(name: str, value: str | int | EllipsisType) -> str | None:
+    if value is ...:
+        return None
+    if isinstance(value, bool) or not isinstance(value, str | int):
         raise TypeError(f"{name} must be text or an integer, not {value!r}")
-    return None if value is None else str(value)
+    return str(value)
 
 
 class Scope(Resource):
-    """What a caller may reach. Pass it to a lookup as `scope=`.
+    """What a caller may reach. Pass it to a lookup as `scope=`. Leave out what is not to be restricted:
+    None is refused, so that a missing value cannot widen the scope.
 
     Args:
-        key: Only this key, as it would be typed on the command line.
+        key: Only this key, spelled as results print it.
         namespace: Only this tenant. An attached index has none.
         all: Every key, instead of the two above.
         tables: Only these tables; a lookup names its own with `table=`.
@@ -56,19 +61,20 @@ class Scope(Resource):
     def __init__(
         self,
         *,
-        key: str | int | None = None,
-        namespace: str | int | None = None,
+        key: str | int | EllipsisType = ...,
+        namespace: str | int | EllipsisType = ...,
         all: bool = False,
-        tables: str | Iterable[str] | None = None,
+        tables: str | Iterable[str] | EllipsisType = ...,
         access: Literal["read", "write", "read write"] = "read",
     ) -> None:
-        names = listed(tables)
+        refuse_none(key=key, namespace=namespace, tables=tables)
+        names = [] if tables is ... else listed(tables)
         self._spec = struct(
             "needle_scope_spec",
             flags=choice("access", access, _ACCESS) | (lib.NEEDLE_SCOPE_ALL if all else 0),
             key=_key_text("key", key),
             namespace_id=_key_text("namespace", namespace),
-            tables=None if tables is None else names,
+            tables=None if tables is ... else names,
             table_count=len(names),
         )
         super().__init__()

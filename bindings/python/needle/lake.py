@@ -24,7 +24,7 @@ from ._calls import (
     texts,
 )
 from ._ffi import ffi, lib
-from ._keys import Key, Scalar, scalar_text
+from ._keys import Key, Scalar, refuse_none, refuse_widening, scalar_text
 from ._lookups import anchored
 from ._resource import live
 from ._upkeep import Upkeep
@@ -35,8 +35,11 @@ from .query import LookupOptions, Query, Request
 from .rows import ArrowSource, Rows, RowStream
 from .sql import SqlOptions, SqlParams, run_sql
 from .store import Store
+from .tenant import Tenant
 
 if TYPE_CHECKING:
+    from types import EllipsisType
+
     from typing_extensions import Unpack
 
 _lookup = Rows._lookup
@@ -80,7 +83,8 @@ class Lake(Upkeep):
     """An open lake. Any number of threads may share it; it may be pickled, and used after a fork.
 
     Every kind of lookup takes `table=`, and `namespace=` for one tenant's rows. That is required where the
-    table's lookup and packing keys differ, and for a namespace's logical tables.
+    table's lookup and packing keys differ, and for a namespace's logical tables. tenant() gives a handle that
+    is bound to one tenant.
     """
 
     def __init__(
@@ -159,7 +163,7 @@ class Lake(Upkeep):
     ) -> Rows:
         """Every row of one key in `table=`, by time partition, commit and row number. See Index.lookup()."""
         handle, table, tenant = self._handle or self._live(), options.get("table"), options.get("namespace")
-        if table is None or len(options) > 1 + ("namespace" in options):
+        if table is None or len(options) > 1 + (tenant is not None):
             return self.lookup_many([key], columns, **options)
         request = _projection(table, None if columns is None else tuple(listed(columns)))
         text = key if type(key) is str and key.isascii() else self._spell(key, table, "lookup_key")
@@ -187,7 +191,7 @@ class Lake(Upkeep):
         sql: str,
         params: SqlParams | None = None,
         *,
-        namespace: Scalar | None = None,
+        namespace: Scalar | EllipsisType = ...,
         **options: Unpack[SqlOptions],
     ) -> Rows:
         """Runs one read-only statement over a namespace's tables, or with none, over whole tables.
@@ -202,8 +206,15 @@ class Lake(Upkeep):
             BadRequestError: The statement is wrong, writes, or is not one.
             LimitError: It needs too much memory, or its result is too large.
         """
-        tenant = None if namespace is None else _plain_text(namespace)
+        refuse_none(namespace=namespace)
+        tenant = None if namespace is ... else _plain_text(namespace)
         return run_sql(lib.needle_lake_sql, self._live(), [sql], params, options, namespace_id=tenant)
+
+    def tenant(self, namespace: Scalar) -> Tenant:
+        """A handle that reads and writes this namespace, and can reach no other. Making one costs little."""
+        if namespace is None:
+            raise bad_request("namespace is None, and a tenant's handle needs one")
+        return Tenant(self, _plain_text(namespace).decode(errors="surrogateescape"))
 
     def ping(self, timeout: float | None = None) -> None:
         """For a readiness probe: raises unless the catalog and the store answer."""
@@ -309,7 +320,12 @@ class Lake(Upkeep):
         return call_report(lib.needle_lake_stats, self._live(), scaled("timeout", timeout, 1000) or 0)
 
     def ingest(
-        self, table: str, source: Source, *, namespace: Scalar | None = None, **options: Unpack[IngestOptions]
+        self,
+        table: str,
+        source: Source,
+        *,
+        namespace: Scalar | EllipsisType = ...,
+        **options: Unpack[IngestOptions],
     ) -> Report:
         """Loads rows in one commit, all or nothing. Returns `rows`, `parts`, `bytes`, `repeated` and `seq`.
 
@@ -319,7 +335,8 @@ class Lake(Upkeep):
             namespace: Writes only this tenant's rows, and fills in their packing key.
             **options: See IngestOptions.
         """
-        tenant = None if namespace is None else self._spell(namespace, table, "packing_key")
+        refuse_widening({**options, "namespace": namespace})
+        tenant = None if namespace is ... else self._spell(namespace, table, "packing_key")
         return ingest(self._live(), table, source, tenant, options)
 
     def begin(

@@ -27,7 +27,7 @@ from ._calls import (
 )
 from ._ffi import ffi, lib
 from ._jobs import Job
-from ._keys import Scalar
+from ._keys import Scalar, refuse_widening
 from ._resource import Resource, live
 from .auth import Scope
 from .errors import bad_request
@@ -88,9 +88,9 @@ class LookupOptions(TypedDict, total=False):
     hide_paths: bool
     goal: Literal["auto", "fewest_bytes", "fewest_rounds"]
     timeout: float | None
-    scope: Scope | None
+    scope: Scope
     table: str | None
-    namespace: Scalar | None
+    namespace: Scalar
 
 
 def _bound(name: str, value: object) -> str | None:
@@ -117,6 +117,7 @@ class Request:
     ) -> None:
         if unknown := given.keys() - LookupOptions.__annotations__.keys():
             raise TypeError(f"a lookup has no option {min(unknown)!r}")
+        refuse_widening(given)
         names = listed(columns)
         if columns is not None and not names:
             raise bad_request("columns is empty; pass None for all of them")

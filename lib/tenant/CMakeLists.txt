@@ -1,0 +1,1 @@
+needle_sources(tenant.c)
