@@ -7,6 +7,7 @@
 #include <strings.h>
 #include <sys/random.h>
 
+#include "admission.h"
 #include "buffer.h"
 #include "log.h"
 #include "metrics.h"
@@ -26,6 +27,7 @@ typedef struct {
     client client;
     char peer[ADDRESS_TEXT_SIZE];
     uint64_t next_id;
+    seat seat;
 
     request request;
     buffer target;
@@ -36,10 +38,14 @@ typedef struct {
     uint64_t body_bytes;
 } exchange;
 
-static void release(exchange *self)
+static void release(const port *home, exchange *self)
 {
     request_release(&self->request);
     buffer_release(&self->target);
+    if (!self->seat.lasting) {
+        tenants_leave(&home->service->tenants, self->seat.tenant);
+        self->seat.tenant = NULL;
+    }
 }
 
 void exchange_connection_changed(void *owner, struct MHD_Connection *connection, void **state,
@@ -50,7 +56,8 @@ void exchange_connection_changed(void *owner, struct MHD_Connection *connection,
     if (change == MHD_CONNECTION_NOTIFY_CLOSED) {
         if (self) {
             clients_remove(&home->clients, &self->client);
-            release(self);
+            self->seat.lasting = false;
+            release(home, self);
         }
         free(self);
         return;
@@ -75,7 +82,7 @@ void *exchange_begin(void *owner, const char *target, struct MHD_Connection *con
     exchange *self = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     if (!self)
         return NULL;
-    release(self);
+    release(home, self);
     target = target ? target : "";
     if (!buffer_append(&self->target, target, strlen(target)))
         return NULL;
@@ -85,6 +92,7 @@ void *exchange_begin(void *owner, const char *target, struct MHD_Connection *con
     *req = (request){.service = home->service,
                      .query = self->target.data,
                      .socket = self->client.socket,
+                     .seat = &self->seat,
                      .status = 200,
                      .content_type = "application/json"};
     req->path = strsep(&req->query, "?");
@@ -115,10 +123,15 @@ static void choose_id(exchange *self, const char *offered)
         snprintf(self->request.id, REQUEST_ID_SIZE, "%016" PRIx64, self->next_id++);
 }
 
+static bool is_upload(const request *req)
+{
+    return req->route && req->route->work == WORK_INGEST;
+}
+
 static uint64_t body_limit(const request *req)
 {
     const settings *config = req->service->settings;
-    return req->route && req->route->upload ? config->max_ingest_bytes : config->max_body_bytes;
+    return is_upload(req) ? config->max_ingest_bytes : config->max_body_bytes;
 }
 
 static void check_body_size(request *req, uint64_t size)
@@ -193,10 +206,12 @@ static bool admit(const port *home, exchange *self, struct MHD_Connection *conne
                     "the headers are larger than %" PRIu64 " bytes", limit);
     else if (check_sender(self, connection, method))
         routes_admit(req, home->groups, method, header(connection, MHD_HTTP_HEADER_AUTHORIZATION));
-    if (!req->error && req->route->upload)
+    if (!req->error && is_upload(req))
         check_upload(req, connection);
     if (length && parse_count(length, &declared))
         check_body_size(req, declared);
+    if (req->closes)
+        return false;
     return !req->error || (declared <= req->service->settings->max_body_bytes &&
                            !header(connection, MHD_HTTP_HEADER_EXPECT));
 }
@@ -206,7 +221,7 @@ static bool receive(exchange *self, const char *piece, size_t size)
     request *req = &self->request;
     self->body_bytes += size;
     check_body_size(req, self->body_bytes);
-    if (!req->error && req->route->upload)
+    if (!req->error && is_upload(req))
         request_charge_upload(req, size);
     if (!req->error && req->route->group == ROUTES_API && !buffer_append(&req->body, piece, size))
         reply_no_memory(req);
@@ -256,7 +271,7 @@ static bool add_headers(const exchange *self, struct MHD_Connection *connection,
         ok = MHD_add_response_header(response, "Access-Control-Allow-Origin", origin) &&
              MHD_add_response_header(response, "Access-Control-Expose-Headers",
                                      "X-Request-Id, X-Needle-Truncated, Retry-After");
-    if (ok && (self->client.surplus || req->service->draining))
+    if (ok && (self->client.surplus || req->closes || req->service->draining))
         ok = MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
     return ok;
 }
@@ -273,6 +288,7 @@ static enum MHD_Result answer(port *home, exchange *self, struct MHD_Connection 
     }
     request_drop_body(req);
     reply_finish(req);
+    admission_count_reply(req);
 
     const char *path = req->route ? req->route->path : "other";
     uint64_t duration = clock_us() - start;
@@ -334,7 +350,7 @@ void exchange_end(void *owner, struct MHD_Connection *connection, void **state,
     (void)connection;
     if (!self)
         return;
-    release(self);
+    release(home, self);
     if (self->answered_early && outcome == MHD_REQUEST_TERMINATED_COMPLETED_OK)
         linger(home, self);
     clients_set_phase(&home->clients, &self->client, CLIENT_IDLE, 0);

@@ -7,6 +7,7 @@
 #include <needle/query.h>
 #include <needle/table.h>
 
+#include "admission.h"
 #include "params.h"
 #include "words.h"
 
@@ -176,8 +177,10 @@ static void serve(request *req, needle_action action, uint64_t flags, answer_fn 
     lookup look = {0};
     if (params_read(req, lookup_params, look.values) &&
         choose_table(req, look.values[TABLE].text, action, &look.table) && read_options(req, &look, flags) &&
-        read_lists(req, &look))
+        read_lists(req, &look)) {
+        admission_count_keys(req, look.key_count);
         run(req, &look, answer);
+    }
     free(look.keys);
     free(look.columns);
     params_release(look.values, SLOT_COUNT);

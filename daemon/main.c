@@ -149,8 +149,11 @@ static void raise_descriptor_limit(const settings *config)
 static bool prepare(server *self, const settings *config, needle_error *err)
 {
     self->service.settings = config;
-    gate_init(&self->service.gate, config, config->workers, METRIC_WORKERS_BUSY, METRIC_WORKERS_MAX);
-    gate_init(&self->service.sql_gate, config, config->sql_workers, METRIC_SQL_BUSY, METRIC_SQL_MAX);
+    tenants_init(&self->service.tenants, config);
+    gate_init(&self->service.gates[POOL_LOOKUPS], config, share_of(config->workers, config->tenant_workers),
+              METRIC_WORKERS_BUSY, METRIC_WORKERS_MAX);
+    gate_init(&self->service.gates[POOL_SQL], config,
+              share_of(config->sql_workers, config->tenant_sql_workers), METRIC_SQL_BUSY, METRIC_SQL_MAX);
     metric_add(METRIC_START_TIME, time(NULL));
     metric_add(METRIC_CONNECTIONS_MAX, (int64_t)config->max_connections);
     settings_warn_of_strays();
@@ -264,6 +267,7 @@ static int run(const settings *config)
     topics_close(config);
     needle_lake_close(self.service.lake);
     tables_close(self.service.tables);
+    tenants_release(&self.service.tenants);
     needle_auth_close(self.service.auth);
     buffer_release(&self.certificate);
     buffer_release(&self.private_key);

@@ -10,7 +10,7 @@
 #include "threads.h"
 #include "words.h"
 
-static const metric_family families[METRIC_COUNT] = {
+static const metric_family families[METRIC_REFUSED_WORKERS] = {
     [METRIC_CONNECTIONS] = {"needled_connections", "gauge", "Open connections."},
     [METRIC_CONNECTIONS_MAX] = {"needled_connections_max", "gauge", "The max_connections setting."},
     [METRIC_CONNECTIONS_DROPPED] = {"needled_connections_dropped_total", "counter",
@@ -23,6 +23,9 @@ static const metric_family families[METRIC_COUNT] = {
     [METRIC_REPLY_BYTES] = {"needled_reply_bytes_total", "counter", "Bytes of reply bodies."},
     [METRIC_REPLY_MEMORY] = {"needled_reply_memory_bytes", "gauge", "Rows held in replies not yet sent."},
     [METRIC_INGEST_MEMORY] = {"needled_ingest_memory_bytes", "gauge", "Bodies of /api/ingest that are held."},
+    [METRIC_TENANTS] = {"needled_tenants", "gauge", "Tenants whose usage is kept."},
+    [METRIC_TENANTS_FORGOTTEN] = {"needled_tenants_forgotten_total", "counter",
+                                  "Idle tenants whose usage made room for another's."},
     [METRIC_LOG_LINES_DROPPED] = {"needled_log_lines_dropped_total", "counter",
                                   "Log lines lost because their reader fell behind."},
     [METRIC_START_TIME] = {"process_start_time_seconds", "gauge", "When the process started, since 1970."},
@@ -118,6 +121,19 @@ static void write_durations(buffer *out)
     }
 }
 
+static void write_refusals(buffer *out)
+{
+    static const metric_family family = {"needled_tenant_refusals_total", "counter",
+                                         "Requests that got 429, by the limit that their tenant met."};
+    static const char *const limits[METRIC_COUNT] = {
+        [METRIC_REFUSED_WORKERS] = "workers",         [METRIC_REFUSED_SQL_WORKERS] = "sql_workers",
+        [METRIC_REFUSED_CONNECTIONS] = "connections", [METRIC_REFUSED_LOOKUPS] = "lookups",
+        [METRIC_REFUSED_INGEST] = "ingest_bytes",     [METRIC_REFUSED_MEMORY] = "memory"};
+    metrics_write_family(out, &family);
+    for (size_t i = COUNT(families); i < METRIC_COUNT; i++)
+        buffer_printf(out, "%s{limit=\"%s\"} %" PRId64 "\n", family.name, limits[i], atomic_load(&values[i]));
+}
+
 static void write_process(buffer *out)
 {
     static const metric_family cpu = {"process_cpu_seconds_total", "counter", "User and system CPU time."};
@@ -150,9 +166,10 @@ void metrics_write(buffer *out)
     write_outcomes(out);
     write_durations(out);
     pthread_mutex_unlock(&paths_lock);
-    for (size_t i = 0; i < METRIC_COUNT; i++) {
+    for (size_t i = 0; i < COUNT(families); i++) {
         metrics_write_family(out, &families[i]);
         buffer_printf(out, "%s %" PRId64 "\n", families[i].name, atomic_load(&values[i]));
     }
+    write_refusals(out);
     write_process(out);
 }

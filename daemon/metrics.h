@@ -5,7 +5,7 @@
 
 #include "buffer.h"
 
-/* Series without labels. Each has a row in metrics.c. */
+/* Each series has a row in metrics.c. */
 typedef enum {
     METRIC_CONNECTIONS,
     METRIC_CONNECTIONS_MAX,
@@ -18,8 +18,17 @@ typedef enum {
     METRIC_REPLY_BYTES,
     METRIC_REPLY_MEMORY,
     METRIC_INGEST_MEMORY,
+    METRIC_TENANTS,
+    METRIC_TENANTS_FORGOTTEN,
     METRIC_LOG_LINES_DROPPED,
     METRIC_START_TIME,
+    /* One family, with a label for the limit that a tenant met. */
+    METRIC_REFUSED_WORKERS,
+    METRIC_REFUSED_SQL_WORKERS,
+    METRIC_REFUSED_CONNECTIONS,
+    METRIC_REFUSED_LOOKUPS,
+    METRIC_REFUSED_INGEST,
+    METRIC_REFUSED_MEMORY,
     METRIC_COUNT
 } metric;
 

@@ -198,13 +198,18 @@ bool params_read_url(request *req, const param *specs, param_value *values)
     return !req->error;
 }
 
-static bool read_body(request *req, const param *specs, param_value *values)
+static json_t *load_body(const request *req, json_error_t *problem)
 {
     static const char mark[] = "\xef\xbb\xbf";
     size_t skip = strncmp(req->body.data, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
+    return json_loadb(req->body.data + skip, req->body.size - skip,
+                      JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, problem);
+}
+
+static bool read_body(request *req, const param *specs, param_value *values)
+{
     json_error_t problem;
-    json_t *object = json_loadb(req->body.data + skip, req->body.size - skip,
-                                JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+    json_t *object = load_body(req, &problem);
     if (!object && json_error_code(&problem) == json_error_numeric_overflow)
         return reply_bad_request(req, "a number in the body is too large; send it as a string");
     if (!object)
@@ -227,6 +232,37 @@ static bool read_body(request *req, const param *specs, param_value *values)
 bool params_read(request *req, const param *specs, param_value *values)
 {
     return params_read_url(req, specs, values) && (req->body.size == 0 || read_body(req, specs, values));
+}
+
+static const char *const namespace_names[] = {"namespace", "namespace_id"};
+
+json_t *params_namespace_in_url(request *req)
+{
+    needle_text pair;
+    for (const char *cursor = req->query; next_item(&cursor, '&', &pair);) {
+        for (size_t i = 0; i < COUNT(namespace_names); i++) {
+            size_t size = strlen(namespace_names[i]);
+            if (pair.size <= size || pair.data[size] != '=' ||
+                strncmp(pair.data, namespace_names[i], size) != 0)
+                continue;
+            char *copy = strndup(pair.data + size + 1, pair.size - size - 1);
+            json_t *named = copy ? decode(req, copy) : NULL;
+            free(copy);
+            return named;
+        }
+    }
+    return NULL;
+}
+
+json_t *params_namespace_in_body(const request *req)
+{
+    if (req->body.size == 0 || !strstr(req->body.data, namespace_names[0]))
+        return NULL;
+    json_t *object = load_body(req, NULL), *named = NULL;
+    for (size_t i = 0; !named && i < COUNT(namespace_names); i++)
+        named = as_string(json_object_get(object, namespace_names[i]));
+    json_decref(object);
+    return named;
 }
 
 void params_release(param_value *values, size_t count)

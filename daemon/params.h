@@ -46,4 +46,9 @@ bool params_read(request *req, const param *specs, param_value *values);
 bool params_read_url(request *req, const param *specs, param_value *values); /* leaves the body alone */
 void params_release(param_value *values, size_t count);
 
+/* The namespace that a request names, ahead of reading its parameters: a new reference to a string, or NULL.
+ */
+json_t *params_namespace_in_url(request *req);
+json_t *params_namespace_in_body(const request *req);
+
 #endif

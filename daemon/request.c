@@ -79,6 +79,15 @@ bool reply_overloaded(request *req, const char *cause)
     return reply_error(req, 503, "overloaded", "%s; try again shortly", cause);
 }
 
+bool reply_throttled(request *req, metric limit, uint64_t retry_after_s, const char *cause)
+{
+    if (req->error)
+        return false;
+    metric_add(limit, 1);
+    snprintf(req->retry_after, sizeof req->retry_after, "%" PRIu64, retry_after_s);
+    return reply_error(req, 429, "too_many_requests", "%s; try again in %s s", cause, req->retry_after);
+}
+
 void reply_header(request *req, const char *name, const char *value)
 {
     assert(req->header_count < MAX_REPLY_HEADERS);
@@ -86,16 +95,40 @@ void reply_header(request *req, const char *name, const char *value)
     req->headers[req->header_count++].value = value;
 }
 
+/* What all requests hold of one kind of memory, and the tenant of one of them. */
+typedef struct {
+    uint64_t total, own;
+} holdings;
+
+static holdings hold(const request *req, memory kind, int64_t change)
+{
+    metric which = kind == MEMORY_REPLIES ? METRIC_REPLY_MEMORY : METRIC_INGEST_MEMORY;
+    holdings held = {.total = (uint64_t)metric_add(which, change)};
+    if (req->tenant)
+        held.own = req->tenant->memory[kind] += (uint64_t)change;
+    return held;
+}
+
+/* `held` includes the `size` of this request. */
+static bool over_share(const request *req, holdings held, uint64_t size, uint64_t limit_mb)
+{
+    return req->tenant && req->tenant->limited &&
+           !share_allows(share_of(limit_mb << 20, 0), held.own - size, held.total - size, size);
+}
+
 int reply_write(void *context, const void *data, size_t size)
 {
     request *req = context;
     uint64_t limit_mb = req->service->settings->reply_memory_mb;
-    uint64_t held = (uint64_t)metric_add(METRIC_REPLY_MEMORY, (int64_t)size);
+    holdings held = hold(req, MEMORY_REPLIES, (int64_t)size);
     req->charged += size;
+    bool large = req->charged > ORDINARY_REPLY_BYTES;
     if (req->charged > limit_mb << 20)
         reply_error(req, 413, needle_status_name(NEEDLE_ELIMIT),
                     "the reply would exceed %" PRIu64 " MiB; ask for fewer rows or columns", limit_mb);
-    else if (held > limit_mb << 20 && req->charged > ORDINARY_REPLY_BYTES)
+    else if (large && over_share(req, held, req->charged, limit_mb))
+        reply_throttled(req, METRIC_REFUSED_MEMORY, 1, "the tenant has too many large replies under way");
+    else if (large && held.total > limit_mb << 20)
         reply_overloaded(req, "too many large replies are under way");
     else if (!buffer_append(&req->reply, data, size))
         reply_no_memory(req);
@@ -111,7 +144,7 @@ void reply_report(request *req, char *report)
 
 void reply_clear(request *req)
 {
-    metric_add(METRIC_REPLY_MEMORY, -(int64_t)req->charged);
+    hold(req, MEMORY_REPLIES, -(int64_t)req->charged);
     req->charged = 0;
     buffer_release(&req->reply);
 }
@@ -131,6 +164,8 @@ void reply_finish(request *req)
         reply_header(req, "WWW-Authenticate", "Bearer");
     if (req->status == 503)
         reply_header(req, "Retry-After", "1");
+    if (req->status == 429)
+        reply_header(req, "Retry-After", req->retry_after);
 }
 
 static int is_cancelled(void *context)
@@ -172,18 +207,27 @@ bool request_wants_arrow(const request *req)
     return arrow > 0 && arrow >= preference(req->accept, "application/json");
 }
 
+bool request_wants_csv(const request *req)
+{
+    double csv = preference(req->accept, CSV_TYPE);
+    return csv > preference(req->accept, ARROW_TYPE) && csv >= preference(req->accept, "application/json");
+}
+
 bool request_charge_upload(request *req, size_t size)
 {
-    uint64_t held = (uint64_t)metric_add(METRIC_INGEST_MEMORY, (int64_t)size);
+    uint64_t limit_mb = req->service->settings->ingest_memory_mb;
+    holdings held = hold(req, MEMORY_UPLOADS, (int64_t)size);
     req->uploaded += size;
+    if (over_share(req, held, req->uploaded, limit_mb))
+        return reply_throttled(req, METRIC_REFUSED_MEMORY, 1, "the tenant has too many uploads under way");
     /* One that is alone always fits, or it would be told to try again for ever. */
-    return held <= req->service->settings->ingest_memory_mb << 20 || held == req->uploaded ||
+    return held.total <= limit_mb << 20 || held.total == req->uploaded ||
            reply_overloaded(req, "too many uploads are under way");
 }
 
 void request_drop_body(request *req)
 {
-    metric_add(METRIC_INGEST_MEMORY, -(int64_t)req->uploaded);
+    hold(req, MEMORY_UPLOADS, -(int64_t)req->uploaded);
     req->uploaded = 0;
     buffer_release(&req->body);
 }
@@ -194,4 +238,5 @@ void request_release(request *req)
     request_drop_body(req);
     needle_scope_close(req->scope);
     req->scope = NULL;
+    req->tenant = NULL;
 }

@@ -9,9 +9,9 @@
 
 #include "buffer.h"
 #include "fail.h"
-#include "gate.h"
 #include "roles.h"
 #include "tables.h"
+#include "tenants.h"
 
 /* What all requests share. */
 typedef struct {
@@ -20,15 +20,22 @@ typedef struct {
     tables *tables;
     needle_lake *lake; /* NULL: none */
     roles *roles;
-    gate gate;
-    gate sql_gate; /* its own, so that slow queries keep no lookup waiting */
+    tenants tenants;
+    gate gates[POOL_COUNT]; /* SQL has its own, so that slow queries keep no lookup waiting */
     atomic_bool draining;
     atomic_bool cancelled; /* the drain is over: lookups must end */
 } service;
 
 #define ARROW_TYPE "application/vnd.apache.arrow.stream"
+#define CSV_TYPE "text/csv"
 
-enum { REQUEST_ID_SIZE = 65, TABLE_NAME_SIZE = 129, MAX_REPLY_HEADERS = 8 };
+enum { REQUEST_ID_SIZE = 65, TABLE_NAME_SIZE = 129, MAX_REPLY_HEADERS = 8, DIGITS_SIZE = 24 };
+
+/* The tenant that a connection counts for. */
+typedef struct {
+    tenant *tenant; /* NULL: none */
+    bool lasting;   /* also between requests */
+} seat;
 
 typedef struct {
     service *service;
@@ -41,6 +48,9 @@ typedef struct {
     buffer body;
     size_t uploaded;     /* bytes of `body` that count towards ingest_memory_mb */
     needle_scope *scope; /* NULL only on an open route or daemon */
+    seat *seat;
+    tenant *tenant;      /* whose limits apply; NULL before the caller is known, and outside the API */
+    uint64_t entered_us; /* when it got a worker */
     char id[REQUEST_ID_SIZE];
     char table[TABLE_NAME_SIZE]; /* for the log; empty: none */
 
@@ -53,7 +63,9 @@ typedef struct {
         const char *value;
     } headers[MAX_REPLY_HEADERS];
     size_t header_count;
-    const char *error; /* NULL: none so far */
+    char retry_after[DIGITS_SIZE]; /* of a 429 */
+    bool closes;                   /* the connection, after this reply */
+    const char *error;             /* NULL: none so far */
     needle_error detail;
 } request;
 
@@ -63,6 +75,7 @@ bool reply_failure(request *req, const needle_error *err);
 bool reply_lake_failure(request *req, const needle_error *err); /* there, "not found" means the table */
 bool reply_no_memory(request *req);
 bool reply_overloaded(request *req, const char *cause);
+bool reply_throttled(request *req, metric limit, uint64_t retry_after_s, const char *cause); /* 429 */
 #define reply_bad_request(req, ...) reply_error((req), 400, "bad_request", __VA_ARGS__)
 
 /* Both strings must outlive the request. */
@@ -79,8 +92,9 @@ void reply_finish(request *req);
 /* For a library call: they log under the request's id, and cancel once the drain is over. */
 needle_hooks request_hooks(request *req);
 
-/* Whether the Accept header prefers an Arrow stream to JSON. */
+/* Whether the Accept header prefers an Arrow stream to JSON, and CSV to both. */
 bool request_wants_arrow(const request *req);
+bool request_wants_csv(const request *req);
 
 /* Counts more of an upload's body, or makes the reply an error. */
 bool request_charge_upload(request *req, size_t size);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "admission.h"
 #include "buffer.h"
 #include "ingest.h"
 #include "lake.h"
@@ -45,15 +46,16 @@ static void serve_metrics(request *req)
 }
 
 static const route routes[] = {
-    {"GET", "/v1/query", ROUTES_API, serve_query, .methods = READS ", POST"},
-    {"POST", "/v1/query", ROUTES_API, serve_query_many, .methods = READS ", POST"},
-    {"GET", "/v1/explain", ROUTES_API, serve_explain, .methods = READS},
-    {"GET", "/v1/stats", ROUTES_API, serve_stats, .methods = READS},
-    {"POST", "/api/ingest", ROUTES_API, serve_ingest, "POST, OPTIONS", .upload = true},
-    {"POST", "/api/query", ROUTES_API, serve_sql, .methods = "POST, OPTIONS"},
-    {"GET", "/health", ROUTES_PROBES, serve_health, .methods = READS},
-    {"GET", "/readyz", ROUTES_PROBES, serve_readiness, .methods = READS},
-    {"GET", "/metrics", ROUTES_METRICS, serve_metrics, .methods = READS},
+    {"GET", "/v1/query", ROUTES_API, serve_query, READS ", POST", WORK_LOOKUP},
+    {"POST", "/v1/query", ROUTES_API, serve_query_many, READS ", POST", WORK_LOOKUP},
+    {"GET", "/v1/explain", ROUTES_API, serve_explain, READS, WORK_LOOKUP},
+    {"GET", "/v1/stats", ROUTES_API, serve_stats, READS, WORK_LOOKUP},
+    {"GET", "/v1/usage", ROUTES_API, serve_usage, READS, WORK_NONE},
+    {"POST", "/api/ingest", ROUTES_API, serve_ingest, "POST, OPTIONS", WORK_INGEST},
+    {"POST", "/api/query", ROUTES_API, serve_sql, "POST, OPTIONS", WORK_SQL},
+    {"GET", "/health", ROUTES_PROBES, serve_health, READS, WORK_NONE},
+    {"GET", "/readyz", ROUTES_PROBES, serve_readiness, READS, WORK_NONE},
+    {"GET", "/metrics", ROUTES_METRICS, serve_metrics, READS, WORK_NONE},
 };
 
 static void authenticate(request *req, const char *authorization)
@@ -100,8 +102,11 @@ void routes_admit(request *req, unsigned groups, const char *method, const char 
     } else if (!matched) {
         reply_header(req, "Allow", req->route->methods);
         reply_error(req, 405, "method_not_allowed", "%s takes %s", req->route->path, req->route->methods);
-    } else if (req->route->group == ROUTES_API && req->service->auth) {
-        authenticate(req, authorization);
+    } else if (req->route->group == ROUTES_API) {
+        if (req->service->auth)
+            authenticate(req, authorization);
+        if (!req->error)
+            admission_identify(req);
     }
 }
 
@@ -120,14 +125,11 @@ static bool check_scope(request *req)
 
 void routes_serve(request *req)
 {
-    gate *workers = req->route->serve == serve_sql ? &req->service->sql_gate : &req->service->gate;
-    if (req->route->group != ROUTES_API) {
+    if (req->route->work == WORK_NONE) {
         req->route->serve(req);
-    } else if (gate_enter(workers)) {
+    } else if (admission_enter(req)) {
         if (check_scope(req))
             req->route->serve(req);
-        gate_leave(workers);
-    } else {
-        reply_overloaded(req, "every worker is busy");
+        admission_leave(req);
     }
 }

@@ -4,8 +4,11 @@
 
 #include "request.h"
 
-/* A port serves some of these groups. Only the API needs a token, and waits for a worker. */
+/* A port serves some of these groups. Only the API needs a token. */
 enum { ROUTES_API = 1, ROUTES_PROBES = 2, ROUTES_METRICS = 4 };
+
+/* Which workers and which limits a route needs. The body of WORK_INGEST is rows to write. */
+typedef enum { WORK_NONE, WORK_LOOKUP, WORK_INGEST, WORK_SQL } work;
 
 typedef struct route {
     const char *method;
@@ -13,7 +16,7 @@ typedef struct route {
     unsigned group;
     void (*serve)(request *req);
     const char *methods; /* all that the path takes, for the Allow header */
-    bool upload;         /* its body is rows to write */
+    work work;
 } route;
 
 /* Once the headers are in: finds the route and the caller's scope, or makes the reply an error.

@@ -18,6 +18,7 @@
 #define VARIABLE_PREFIX "NEEDLED_"
 
 enum { NAME_SIZE = 64, DAY_MS = 86400000, MAX_MB = 1 << 24, MAX_THREADS = 65536, MAX_BYTES = 1 << 30 };
+enum { MAX_TENANTS = 1000000 };
 
 static const setting main_table[] = {
     {"index", AT(index.path), SETTING_PATH, .variable = "NEEDLE_INDEX",
@@ -109,6 +110,19 @@ static const setting main_table[] = {
      .help = "time that a connection may rest between requests"},
     {"drain_secs", AT(drain_ms), SETTING_SECONDS, 0, "25", 0, DAY_MS,
      .help = "time for requests to finish after SIGTERM"},
+
+    {"tenant_workers", AT(tenant_workers), SETTING_COUNT, 0, "0", 0, MAX_THREADS,
+     .help = "lookups and ingests that one tenant runs at once; 0: half of the workers"},
+    {"tenant_sql_workers", AT(tenant_sql_workers), SETTING_COUNT, 0, "0", 0, MAX_THREADS,
+     .help = "SQL queries that one tenant runs at once; 0: half of the SQL workers"},
+    {"tenant_connections", AT(tenant_connections), SETTING_COUNT, 0, "0", 0, MAX_THREADS,
+     .help = "connections of one tenant; 0: half of all"},
+    {"tenant_lookups_per_sec", AT(tenant_lookups_per_sec), SETTING_COUNT, 0, "0", 0, INT64_MAX,
+     .help = "keys that one tenant looks up in a second; 0: no limit"},
+    {"tenant_ingest_bytes_per_sec", AT(tenant_ingest_bytes_per_sec), SETTING_COUNT, 0, "0", 0, INT64_MAX,
+     .help = "bytes that one tenant sends to /api/ingest in a second; 0: no limit"},
+    {"max_tenants", AT(max_tenants), SETTING_COUNT, 0, "10000", 1, MAX_TENANTS,
+     .help = "tenants whose usage is kept; the one that has been idle longest makes room"},
 
     {"check", AT(check), SETTING_FLAG, SETTING_ONLY_FLAG,
      .help = "check the settings, keys and indexes, and exit without listening"},

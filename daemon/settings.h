@@ -67,6 +67,13 @@ typedef struct {
     uint64_t sql_memory_mb;
     uint64_t sql_result_mb;
 
+    uint64_t tenant_workers; /* these three: 0 is half of what there is */
+    uint64_t tenant_sql_workers;
+    uint64_t tenant_connections;
+    uint64_t tenant_lookups_per_sec; /* these two: 0 is no limit */
+    uint64_t tenant_ingest_bytes_per_sec;
+    uint64_t max_tenants;
+
     uint64_t workers;
     uint64_t max_queue;
     uint64_t max_connections;

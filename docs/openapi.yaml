@@ -67,6 +67,7 @@ paths:
         "404": {$ref: "#/components/responses/NoSuchTable"}
         "409": {$ref: "#/components/responses/Stale"}
         "413": {$ref: "#/components/responses/TooLarge"}
+        "429": {$ref: "#/components/responses/Throttled"}
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Other"}
     post:
@@ -91,6 +92,7 @@ paths:
         "404": {$ref: "#/components/responses/NoSuchTable"}
         "409": {$ref: "#/components/responses/Stale"}
         "413": {$ref: "#/components/responses/TooLarge"}
+        "429": {$ref: "#/components/responses/Throttled"}
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Other"}
   /v1/explain:
@@ -115,6 +117,7 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NoSuchTable"}
         "413": {$ref: "#/components/responses/TooLarge"}
+        "429": {$ref: "#/components/responses/Throttled"}
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Other"}
   /v1/stats:
@@ -136,6 +139,7 @@ paths:
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NoSuchTable"}
+        "429": {$ref: "#/components/responses/Throttled"}
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Other"}
   /api/ingest:
@@ -169,6 +173,7 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NoSuchTable"}
         "413": {$ref: "#/components/responses/TooLarge"}
+        "429": {$ref: "#/components/responses/Throttled"}
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Other"}
   /api/query:
@@ -187,12 +192,36 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/SqlResult"}
             application/vnd.apache.arrow.stream: {}
+            text/csv:
+              schema: {type: string, description: A header line and then the rows.}
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NoSuchTable"}
         "413": {$ref: "#/components/responses/TooLarge"}
+        "429": {$ref: "#/components/responses/Throttled"}
         "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+  /v1/usage:
+    get:
+      operationId: usage
+      summary: What each tenant holds and has used of this daemon; for the operator only
+      parameters:
+        - {name: namespace, in: query, description: Only this tenant., schema: {type: string}}
+      responses:
+        "200":
+          description: Tenants that have a connection come first, and then the others by last use.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tenants, unconfined]
+                properties:
+                  tenants: {type: array, items: {$ref: "#/components/schemas/Usage"}}
+                  unconfined: {$ref: "#/components/schemas/Usage"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         default: {$ref: "#/components/responses/Other"}
   /health:
     get:
@@ -253,10 +282,15 @@ components:
       headers:
         WWW-Authenticate: {required: true, schema: {type: string}}
       content: *error
-    Forbidden: {description: The request lies outside the token's scope., content: *error}
+    Forbidden: {description: The request lies outside the token's scope or names a foreign host or origin., content: *error}
     NoSuchTable: {description: No table has that name., content: *error}
     Stale: {description: A lake file has changed or gone since it was indexed., content: *error}
     TooLarge: {description: "The body, the reply or a query's memory is too large; or too many keys.", content: *error}
+    Throttled:
+      description: The tenant is over one of its limits. Nothing was read or written.
+      headers:
+        Retry-After: {required: true, schema: {type: integer}}
+      content: *error
     Unavailable:
       description: Overloaded, shutting down, or cut off from the store.
       headers:
@@ -264,6 +298,25 @@ components:
       content: *error
     Other: {description: Any other error., content: *error}
   schemas:
+    Usage:
+      type: object
+      required: [since, requests, refused, lookups, queries, ingested_bytes, reply_bytes, worker_us, sql_worker_us]
+      properties:
+        namespace: {type: string}
+        key: {type: string, description: Instead of a namespace; for a token that has only a key.}
+        since: {type: integer, description: When counting began; seconds since 1970.}
+        requests: {type: integer}
+        refused: {type: integer, description: Requests that got 429.}
+        lookups: {type: integer, description: Keys looked up.}
+        queries: {type: integer, description: SQL queries that ran.}
+        ingested_bytes: {type: integer}
+        reply_bytes: {type: integer}
+        worker_us: {type: integer, description: Microseconds for which lookups and ingests held a worker.}
+        sql_worker_us: {type: integer, description: The same for SQL.}
+        connections: {type: integer}
+        workers: {type: integer, description: Lookups and ingests that are running.}
+        sql_workers: {type: integer, description: SQL queries that are running.}
+        queued: {type: integer, description: Requests that wait for a worker.}
     Error:
       type: object
       required: [error, message, request_id]
@@ -351,7 +404,7 @@ components:
         key: {type: [string, integer], description: "In an index, the key whose rows are the table hits."}
         table: {type: string, description: "With key, the index, where several are served."}
         engine: {type: string, enum: [sqlite, duckdb], description: The default is the sql_engine setting.}
-        format: {type: string, enum: [json, rows, arrow], description: The default follows Accept.}
+        format: {type: string, enum: [json, rows, arrow, csv], description: The default follows Accept.}
     SqlResult:
       type: object
       required: [schema, row_count, engine, timings, totals]

@@ -206,3 +206,16 @@ def test_metrics_count_and_reveal_nothing(daemon, tmp_path):
     text = daemon.get("/metrics").body.decode()
     assert "private-key" not in text and str(tmp_path) not in text and "acme" not in text
     assert ".parquet" not in text
+
+
+def test_a_copy_that_may_only_read_is_served(serve, config, tmp_path):
+    needle.init_lake(tmp_path / "lake", tmp_path / "store")
+    with Daemon("--config", config, "--roles", "api") as owner:
+        for _ in range(4):
+            ingest(owner, [{"tenant": "acme", "user": "ann"}], table="events").json()
+    shutil.copytree(tmp_path / "lake", tmp_path / "copy")
+    stored = sorted((tmp_path / "store").rglob("*"))
+    daemon = serve("--config", config, "--lake", tmp_path / "copy", "--gc-grace-secs", 0)
+    daemon.logged("role_failed")
+    assert len(daemon.query(table="events", namespace="acme", key="ann").json()["rows"]) == 4
+    assert daemon.get("/readyz").status == 200 and sorted((tmp_path / "store").rglob("*")) == stored

@@ -146,6 +146,16 @@ def test_profiles(s3, shell, uri, roles, tmp_path, start, line_end):
         [profile pool]
         role_arn = {ROLE}
         source_profile = loop
+        [profile login]
+        login_session = x
+        [profile elsewhere]
+        services = ours
+        aws_access_key_id = {ACCESS_KEY}
+        aws_secret_access_key = {SECRET_KEY}
+        endpoint_url = {roles.endpoint}
+        [services ours]
+        s3 =
+          endpoint_url = {s3.endpoint}
         [profile sso]
         sso_session = x"""
     keys = f"[base] ; ours\nAWS_ACCESS_KEY_ID: {ACCESS_KEY}\naws_secret_access_key\t= {SECRET_KEY}\n"
@@ -157,12 +167,15 @@ def test_profiles(s3, shell, uri, roles, tmp_path, start, line_end):
     env.update(AWS_ENDPOINT_URL_S3=s3.endpoint, AWS_ENDPOINT_URL=roles.endpoint)
 
     assert (shell(env, AWS_PROFILE="base").get(uri), len(s3.log)) == (b"data", 1)
+    by_services = {**env, "AWS_ENDPOINT_URL_S3": None, "AWS_ENDPOINT_URL": None}
+    assert shell(by_services, AWS_PROFILE="elsewhere").get(uri) == b"data"
     shell(env, AWS_PROFILE="assumed").get(uri)
     assert signer_of(s3.log[-1]) == "ASSUMED1"
     for profile, words in {
         "absent": "is in neither",
         "loop": "source_profile",
         "sso": "export-credentials",
+        "login": "export-credentials",
     }.items():
         with fails("store_access_denied", f'"{profile}"', words):
             shell(env, AWS_PROFILE=profile).get(uri)

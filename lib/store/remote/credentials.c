@@ -143,10 +143,11 @@ static needle_status use_profile(const needle__role_search *s, const needle__pro
     if (needle__profile_get(p, "aws_access_key_id") || needle__profile_get(p, "aws_secret_access_key"))
         return from_profile_keys(p, out, err);
     if (needle__profile_get(p, "credential_process") || needle__profile_get(p, "sso_session") ||
-        needle__profile_get(p, "sso_start_url"))
-        return needle__fail(err, NEEDLE_ESTOREACCESS,
-                            "SSO and credential_process are not supported; run: eval \"$(aws configure "
-                            "export-credentials --format env)\"");
+        needle__profile_get(p, "sso_start_url") || needle__profile_get(p, "login_session"))
+        return needle__fail(
+            err, NEEDLE_ESTOREACCESS,
+            "SSO, aws login and credential_process are not supported; run: eval \"$(aws configure "
+            "export-credentials --format env)\"");
     if (!p->found && strcmp(p->name, "default") != 0)
         return needle__fail(err, NEEDLE_ESTOREACCESS,
                             "\"%s\" is in neither ~/.aws/config nor ~/.aws/credentials", p->name);

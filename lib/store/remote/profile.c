@@ -28,24 +28,32 @@ static void cut_comment(char *line)
     }
 }
 
-/* The config file calls a section "profile x", except the default one; the credentials file calls it "x". */
-static bool opens_profile(char *header, const char *name, bool config)
+/* A section of a file. The config file calls one "profile x" or "services x", except the default profile; the
+ * credentials file calls it "x". */
+typedef struct {
+    const char *kind; /* NULL in the credentials file */
+    const char *name;
+} section;
+
+static bool opens_section(char *header, section wanted)
 {
+    size_t kind_size = wanted.kind ? strlen(wanted.kind) : 0;
     header[strcspn(header, "]")] = '\0';
     header = trim(header + 1);
-    if (config && strncmp(header, "profile", 7) == 0 && header[7] && strchr(BLANKS, header[7]))
-        header = trim(header + 7);
-    else if (config && strcmp(header, "default") != 0)
+    if (wanted.kind && strncmp(header, wanted.kind, kind_size) == 0 && header[kind_size] &&
+        strchr(BLANKS, header[kind_size]))
+        header = trim(header + kind_size);
+    else if (wanted.kind && (strcmp(wanted.kind, "profile") != 0 || strcmp(header, "default") != 0))
         return false;
     size_t size = strlen(header);
     if (size >= 2 && header[0] == '"' && header[size - 1] == '"') {
         header[size - 1] = '\0';
         header++;
     }
-    return strcmp(header, name) == 0;
+    return strcmp(header, wanted.name) == 0;
 }
 
-static void parse(char *text, bool config, needle__profile *profile)
+static void parse(char *text, section wanted, needle__profile *profile)
 {
     bool inside = false;
     const char *parent = NULL; /* the last name without a value, whose settings are indented below it */
@@ -56,7 +64,7 @@ static void parse(char *text, bool config, needle__profile *profile)
         line = trim(line);
         char *value = strpbrk(line, "=:");
         if (line[0] == '[') {
-            inside = opens_profile(line, profile->name, config);
+            inside = opens_section(line, wanted);
             profile->found = profile->found || inside;
             parent = NULL;
         } else if (inside && value) {
@@ -73,9 +81,10 @@ static void parse(char *text, bool config, needle__profile *profile)
     }
 }
 
-static needle_status load_file(const char *variable, const char *name, needle__profile *profile,
-                               needle_error *err)
+static needle_status load_section(section wanted, needle__profile *profile, needle_error *err)
 {
+    const char *name = wanted.kind ? "config" : "credentials";
+    const char *variable = wanted.kind ? "AWS_CONFIG_FILE" : "AWS_SHARED_CREDENTIALS_FILE";
     const char *given = needle__env(variable), *home = needle__env("HOME");
     if (!given && !home)
         return NEEDLE_OK;
@@ -96,8 +105,7 @@ static needle_status load_file(const char *variable, const char *name, needle__p
         if (strlen(start) < text.size)
             st = needle__fail(err, NEEDLE_EINVAL, "%s: is not UTF-8 text", needle__buf_string(&path));
         else
-            parse(start + (strncmp(start, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), strcmp(name, "config") == 0,
-                  profile);
+            parse(start + (strncmp(start, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), wanted, profile);
         explicit_bzero(text.data, text.size);
     } else if (st == NEEDLE_ENOTFOUND || st == NEEDLE_EINVAL || (st == NEEDLE_EIO && !given)) {
         st = NEEDLE_OK; /* as with /dev/null, or a service that runs under another user's HOME */
@@ -107,15 +115,36 @@ static needle_status load_file(const char *variable, const char *name, needle__p
     return st;
 }
 
+/* Without the endpoints of the section that a profile names, its requests would go to AWS. */
+static needle_status load_services(needle__profile *profile, needle_error *err)
+{
+    const char *name = needle__profile_get(profile, "services");
+    needle__profile services = {0};
+    if (!name)
+        return NEEDLE_OK;
+    needle_status st = load_section((section){"services", name}, &services, err);
+    if (st == NEEDLE_OK && !services.found)
+        st = needle__fail(err, NEEDLE_EINVAL,
+                          "the AWS profile \"%s\" names [services %s], which ~/.aws/config lacks",
+                          profile->name, name);
+    if (st == NEEDLE_OK)
+        st = needle__buf_status(&services.pairs, err);
+    if (st == NEEDLE_OK)
+        needle__buf_append(&profile->pairs, services.pairs.data, services.pairs.size);
+    needle__profile_release(&services);
+    return st == NEEDLE_OK ? needle__buf_status(&profile->pairs, err) : st;
+}
+
 needle_status needle__profile_load(const char *name, needle__profile *out, needle_error *err)
 {
     *out = (needle__profile){0};
     name = name ? name : needle__env("AWS_PROFILE");
     name = name ? name : needle__env("AWS_DEFAULT_PROFILE");
     snprintf(out->name, sizeof out->name, "%s", name ? name : "default");
-    NEEDLE__TRY(load_file("AWS_CONFIG_FILE", "config", out, err));
-    NEEDLE__TRY(load_file("AWS_SHARED_CREDENTIALS_FILE", "credentials", out, err));
-    return needle__buf_status(&out->pairs, err);
+    NEEDLE__TRY(load_section((section){"profile", out->name}, out, err));
+    NEEDLE__TRY(load_section((section){NULL, out->name}, out, err));
+    NEEDLE__TRY(needle__buf_status(&out->pairs, err));
+    return load_services(out, err);
 }
 
 const char *needle__profile_get(const needle__profile *profile, const char *name)
