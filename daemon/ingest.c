@@ -8,7 +8,7 @@ enum { TABLE, NAMESPACE, IDEMPOTENCY_KEY, IGNORE_UNKNOWN, BAD_ROWS, EPOCH_UNIT, 
 
 static const param ingest_params[] = {
     {"table", PARAM_TEXT, TABLE},
-    {"namespace", PARAM_TEXT, NAMESPACE},
+    {"namespace", PARAM_WHOSE, NAMESPACE},
     {"idempotency_key", PARAM_TEXT, IDEMPOTENCY_KEY},
     {"ignore_unknown", PARAM_FLAG, IGNORE_UNKNOWN},
     {"bad_rows", PARAM_FLAG, BAD_ROWS},

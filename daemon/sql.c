@@ -15,9 +15,9 @@ enum { LOOK_EVERY_MS = 20, CLIENT_CLOSED_REQUEST = 499 };
 static const param sql_params[] = {
     {"sql", PARAM_TEXT, SQL},
     {"params", PARAM_JSON, PARAMS},
-    {"namespace_id", PARAM_TEXT, NAMESPACE},
-    {"namespace", PARAM_TEXT, NAMESPACE},
-    {"key", PARAM_TEXT, KEY},
+    {"namespace_id", PARAM_WHOSE, NAMESPACE},
+    {"namespace", PARAM_WHOSE, NAMESPACE},
+    {"key", PARAM_WHOSE, KEY},
     {"table", PARAM_TEXT, TABLE},
     {"engine", PARAM_TEXT, ENGINE},
     {"format", PARAM_TEXT, FORMAT},
@@ -51,17 +51,38 @@ static void log_note(void *context, needle_log_level level, const char *message)
     w->usual.log(w->usual.context, level, message);
 }
 
-static bool choose_output(request *req, const char *format, needle_output *output)
+typedef struct {
+    const char *name;
+    const char *content_type;
+    needle_format format;
+    uint32_t flags;
+} result_format;
+
+static const result_format formats[] = {
+    {"json", "application/json", NEEDLE_FORMAT_JSON, 0},
+    {"rows", "application/json", NEEDLE_FORMAT_JSON, NEEDLE_OUTPUT_JSON_ROWS},
+    {"arrow", ARROW_TYPE, NEEDLE_FORMAT_ARROW, 0},
+    {"csv", CSV_TYPE "; charset=utf-8", NEEDLE_FORMAT_CSV, 0},
+};
+
+static const char *accepted_format(const request *req)
 {
-    bool arrow = format ? strcmp(format, "arrow") == 0 : request_wants_arrow(req);
-    bool rows = format && strcmp(format, "rows") == 0;
-    *output = (needle_output){.struct_size = sizeof *output,
-                              .write = reply_write,
-                              .context = req,
-                              .format = arrow ? NEEDLE_FORMAT_ARROW : NEEDLE_FORMAT_JSON,
-                              .flags = rows ? NEEDLE_OUTPUT_JSON_ROWS : 0};
-    return !format || arrow || rows || strcmp(format, "json") == 0 ||
-           reply_bad_request(req, "\"format\" must be json, rows or arrow");
+    if (request_wants_csv(req))
+        return "csv";
+    return request_wants_arrow(req) ? "arrow" : "json";
+}
+
+static bool choose_output(request *req, const char *name, needle_output *output)
+{
+    name = name ? name : accepted_format(req);
+    for (const result_format *one = formats; one < formats + COUNT(formats); one++) {
+        if (strcmp(one->name, name) != 0)
+            continue;
+        *output = (needle_output){sizeof *output, reply_write, req, one->format, one->flags};
+        req->content_type = one->content_type;
+        return true;
+    }
+    return reply_bad_request(req, "\"format\" must be json, rows, arrow or csv");
 }
 
 /* *index is NULL for the lake. */
@@ -121,14 +142,12 @@ static void answer(request *req, const param_value *values, table *index, const 
         reply_error(req, CLIENT_CLOSED_REQUEST, needle_status_name(NEEDLE_ECANCELLED), "the client has left");
     else if (st != NEEDLE_OK)
         reply_failure(req, &err);
-    else if (output->format == NEEDLE_FORMAT_ARROW)
-        req->content_type = ARROW_TYPE;
 }
 
 void serve_sql(request *req)
 {
     param_value values[SLOT_COUNT] = {0};
-    needle_output output;
+    needle_output output = {0};
     table *index;
     if (params_read(req, sql_params, values) && choose_output(req, values[FORMAT].text, &output) &&
         choose_source(req, values, &index))

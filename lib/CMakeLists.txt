@@ -11,7 +11,8 @@ foreach(layer
     index
     query prepare
     lake
-    sql)
+    sql
+    tenant)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt")
     add_subdirectory(${layer})
   endif()

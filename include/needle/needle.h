@@ -20,6 +20,7 @@
 #include <needle/sql.h>
 #include <needle/store.h>
 #include <needle/table.h>
+#include <needle/tenant.h>
 #include <needle/upkeep.h>
 #include <needle/writer.h>
 

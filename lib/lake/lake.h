@@ -6,6 +6,7 @@
 #include <needle/lake.h>
 
 #include "catalog/catalog.h"
+#include "lake/key_census.h"
 #include "store/cache.h"
 
 struct needle_lake {
@@ -15,6 +16,7 @@ struct needle_lake {
     needle__cache *cache; /* NULL: none */
     struct needle__lake_state *state;
     struct needle__side_pool *sides;
+    needle__key_census_cache key_census;
     uint64_t max_staleness_ns;
     needle_lake *origin; /* of a frozen lake, which owns only its state; otherwise NULL */
 };
@@ -71,6 +73,9 @@ needle_status needle__lake_pin(needle_lake *lake, const char *name, int64_t id,
 void needle__pinned_release(needle__pinned *pinned); /* accepts {0}, and leaves it */
 
 bool needle__lake_has_keys(const needle_lake *lake);
+
+/* The state in which a table was last made, altered or dropped; 0 before that, and in a frozen lake. */
+uint64_t needle__lake_defined_seq(const needle_lake *lake);
 
 /* Makes the next reader ask the catalog, whatever staleness is allowed: call it after a commit. */
 void needle__lake_expire(needle_lake *lake);

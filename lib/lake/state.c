@@ -19,6 +19,7 @@ struct needle__lake_state {
     _Atomic uint64_t checked_ns; /* when the catalog was last seen to hold nothing newer */
     _Atomic uint64_t expired_ns; /* a check that began before this does not count */
     _Atomic uint64_t seq;
+    _Atomic uint64_t defined_seq;
     atomic_bool has_keys;  /* see needle__part_filter */
     pthread_rwlock_t lock; /* guards the rest, and changes to `seq` and `has_keys` */
     int64_t committed_ms;
@@ -220,8 +221,12 @@ static needle_status follow(needle_lake *lake, bool with_keys, const needle__con
     needle_status st = needle__catalog_follow(lake->catalog, &point, &follower, control, err);
     if (st == NEEDLE_OK) {
         pthread_rwlock_wrlock(&state->lock);
-        for (size_t i = 0; st == NEEDLE_OK && i < changes.count; i++)
+        for (size_t i = 0; st == NEEDLE_OK && i < changes.count; i++) {
+            const change *c = &changes.items[i];
+            if (!c->part && !c->removed_name && c->cursors.size == 0)
+                state->defined_seq = point.seq;
             st = apply(state, &changes.items[i], err);
+        }
         state->committed_ms = point.ms;
         if (st == NEEDLE_OK) {
             state->seq = point.seq;
@@ -248,6 +253,11 @@ static needle_status follow(needle_lake *lake, bool with_keys, const needle__con
 bool needle__lake_has_keys(const needle_lake *lake)
 {
     return lake->origin || lake->state->has_keys;
+}
+
+uint64_t needle__lake_defined_seq(const needle_lake *lake)
+{
+    return lake->state->defined_seq;
 }
 
 static needle_status catch_up(needle_lake *lake, bool with_keys, const needle__control *control,

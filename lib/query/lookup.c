@@ -1,14 +1,17 @@
 /* The first stage on an attached index: finding the keys' postings in its current snapshot. */
 #include "auth/scope.h"
 #include "query/query.h"
+#include "query/spelling.h"
 
-static needle_status parse_table_key(const void *context, needle_text text, needle__buf *out,
+static needle_status parse_table_key(const void *context, needle_text text, bool exact, needle__buf *out,
                                      needle_error *err)
 {
     const needle__table *table = context;
     const needle__field *parts[NEEDLE__MAX_KEY_PARTS];
     for (size_t k = 0; k < table->key_count; k++)
         parts[k] = table->keys[k].field;
+    if (exact)
+        return needle__key_parse_exact(parts, table->key_count, text, out, err);
     return needle__key_parse(parts, table->key_count, text, out, err);
 }
 

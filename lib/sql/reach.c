@@ -1,5 +1,7 @@
 #include "sql/reach.h"
 
+#include <needle/tenant.h>
+
 #include "auth/scope.h"
 #include "base/memory.h"
 #include "lake/access.h"
@@ -151,6 +153,8 @@ needle_status needle__sql_reach_lake(needle__sql_reach *reach, needle_lake *lake
     *reach = (needle__sql_reach){.scope = opts->scope};
     if (!lake)
         return needle__fail(err, NEEDLE_EINVAL, "the lake is NULL");
+    NEEDLE__TRY(needle__namespace_check_given(opts->namespace_id, err));
+    NEEDLE__TRY(needle_scope_check_tables(opts->scope, lake, NULL, 0, err));
     if (opts->scope && !(opts->scope->spec.flags & NEEDLE_SCOPE_READ))
         return needle__fail(err, NEEDLE_EFORBIDDEN, "the scope does not allow reading");
     if (opts->namespace_id.data && !needle__scope_confined(opts->scope))

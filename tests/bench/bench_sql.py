@@ -76,7 +76,7 @@ class Race:
         mine = QUERIES[name].format(events="events", hour=HOUR[engine])
 
         def ours(tenant):
-            return pa.table(self.lake.sql(mine, namespace=tenant, engine=engine))
+            return pa.table(self.lake.sql(mine, namespace=... if tenant is None else tenant, engine=engine))
 
         def theirs(tenant):
             rows = "events" if tenant is None else f"(FROM events WHERE org = {tenant})"

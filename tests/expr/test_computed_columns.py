@@ -232,7 +232,7 @@ def test_sql_sees_them(request, lake, engine, kind):
     lake.commit("t", pa.table({"org": [1, 1, 2], "n": [1, 2, 4]}))
     lake.alter_table("t", add_columns=f"c:int32 {kind} n * 10")
     for _ in range(2):
-        for namespace, top in [(1, 20), (None, 40)]:
+        for namespace, top in [(1, 20), (..., 40)]:
             rows = lake.sql("SELECT max(c) AS top FROM t", namespace=namespace, engine=engine)
             assert rows.to_pylist() == [{"top": top}]
         lake.compact(final=True)

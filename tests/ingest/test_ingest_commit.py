@@ -132,10 +132,13 @@ def test_memory_stays_bounded(cli, target, tmp_path):
 def test_an_idempotency_key_belongs_to_one_table_and_namespace(site, managed):
     for name in "ab":
         managed.create_table(name, "k:int64,n:int64", packing_key="k")
-    calls = [("a", 1), ("a", 2), ("b", 1), ("a", None), ("a", "01"), ("a", None)]
+    calls = [("a", 1), ("a", 2), ("b", 1), ("a", None), ("a", "1"), ("a", None)]
     reports = [
         managed.ingest(
-            table, b'{"k":1}' if n is None else b'{"n":1}', namespace=n, idempotency_key="order-17"
+            table,
+            b'{"k":1}' if n is None else b'{"n":1}',
+            namespace=... if n is None else n,
+            idempotency_key="order-17",
         )
         for table, n in calls
     ]

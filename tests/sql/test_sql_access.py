@@ -59,8 +59,14 @@ def test_scopes_narrow(ask, tenant_rows):
 
 def test_a_namespace_must_be_that_of_the_scope(ask):
     one = needle.Scope(namespace=1)
-    assert ask("SELECT count(*) FROM events", scope=one, namespace="001") == [(SIZES[1],)]
-    for scope, namespace in [(one, 2), (one, "x"), (one, ""), (needle.Scope(namespace=1, tables=[]), 2)]:
+    assert ask("SELECT count(*) FROM events", scope=one, namespace="1") == [(SIZES[1],)]
+    for scope, namespace in [
+        (one, 2),
+        (one, "x"),
+        (one, "001"),
+        (one, ""),
+        (needle.Scope(namespace=1, tables=[]), 2),
+    ]:
         with pytest.raises(needle.AuthError, match="not that of the scope"):
             ask("SELECT 1", scope=scope, namespace=namespace)
     with pytest.raises(needle.AuthError, match="reading"):
@@ -95,7 +101,11 @@ def test_erased_rows_are_gone_at_once(own_lake, engine, tenant_rows):
         row for row in tenant_rows["events"] if row["org"] != 2 and (row["org"], row["who"]) != (1, "bob")
     ]
     for org in (1, 2, None):
-        found = tuples(own_lake.sql("SELECT id FROM events ORDER BY id", namespace=org, engine=engine))
+        found = tuples(
+            own_lake.sql(
+                "SELECT id FROM events ORDER BY id", namespace=... if org is None else org, engine=engine
+            )
+        )
         assert found == [(row["id"],) for row in left if org in (None, row["org"])]
 
 

@@ -113,7 +113,7 @@ def test_the_token_decides_the_namespace(daemon):
     daemon.sql(COUNT, token=token(key="2"), namespace_id=1).refusal(403, "forbidden")
     daemon.sql(COUNT, token=token(namespace="2", scope="write")).refusal(403, "forbidden")
     daemon.sql(COUNT).refusal(401, "unauthenticated")
-    for bearer in (token(namespace="2", tables=["people"]), token(key="bob")):
+    for bearer in (token(namespace="2", tables=["people"]), token(key="bob", tables=["events"])):
         assert daemon.sql(COUNT, token=bearer).refusal(400, "bad_request") == "no such table: events"
 
 
@@ -131,7 +131,7 @@ def test_formats_and_parameters(daemon):
 
 
 def test_a_key_of_an_index_over_http(daemon, small):
-    sql, own = "SELECT DISTINCT user_id FROM hits", token(key=small.light)
+    sql, own = "SELECT DISTINCT user_id FROM hits", token(key=small.light, tables=["default"])
     assert daemon.sql(sql, token=own, key=small.light).json()["columns"] == {"user_id": [small.light]}
     daemon.sql(sql, token=own, key=small.heavy).refusal(403, "forbidden")
     daemon.sql(sql, token=token(namespace="1"), key=small.light).refusal(403, "forbidden")

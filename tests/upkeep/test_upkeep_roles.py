@@ -8,7 +8,7 @@ def test_the_roles_follow_the_feed(serve, site, managed):  # noqa: F811
     create_events(managed, l0_fanout=2)
     managed.commit("events", events(("a", "ann", 0, 1), ("b", "bob", 0, 2)))
     id = managed.erase("events", namespace="a")["id"]
-    idle = serve("--lake", site.location)
+    idle = serve("--lake", site.location, "--roles", "api")
     assert idle.metric("needled_erasures_pending") == 1
     assert idle.metric("needled_compaction_backlog_parts") == 1
 

@@ -45,6 +45,7 @@ from .query import File, LookupOptions, Query, Range, Step
 from .rows import Rows, RowStream, write_rows
 from .sql import SqlOptions, SqlParams
 from .store import Credentials, Service, Store
+from .tenant import Tenant
 from .writer import Frame, OutputOptions, Page, ParquetWriter, WriteOptions, prepare, write_parquet
 
 __version__: str = _text(_lib.needle_version())
@@ -90,6 +91,7 @@ __all__ = [
     "Step",
     "Store",
     "StoreError",
+    "Tenant",
     "UnsupportedError",
     "WriteOptions",
     "build_index",

@@ -12,7 +12,7 @@ from uuid import UUID
 
 from ._calls import Handle, address, call, scaled, struct, texts
 from ._ffi import ffi, lib
-from ._keys import Scalar, scalar_text
+from ._keys import Scalar, refuse_widening, scalar_text
 from ._resource import live
 from .auth import Scope
 from .errors import bad_request
@@ -103,6 +103,7 @@ def run_sql(
     """Calls a C function that takes its source, some texts, and then options."""
     if unknown := given.keys() - SqlOptions.__annotations__.keys():
         raise TypeError(f"a query has no option {min(unknown)!r}")
+    refuse_widening(given)
     options = struct(
         "needle_sql_options",
         engine=given.get("engine"),
