@@ -114,8 +114,8 @@ NEEDLE_API needle_status needle_index_ping(needle_index *index, uint64_t timeout
  * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_index_stats(needle_index *index, char **report, needle_error *err);
 
-/* Reports only `key_columns`, `key_types`, `time_column`, `covering`, `dimensions` and `schema`. It counts
- * nothing and reads nothing, where needle_index_stats() may pass over all postings.
+/* Reports only `key_columns`, `key_types`, `time_column`, `epoch_unit`, `covering`, `dimensions` and
+ * `schema`. It counts nothing and reads nothing, where needle_index_stats() may pass over all postings.
  * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_index_describe(needle_index *index, char **report, needle_error *err);
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "index/skipped.h"
+#include "index/times.h"
 
 /* Whether all that the run did was to fail again on the files that the last one skipped. */
 static needle_status is_repetition(const needle__update *u, const needle__diff *diff, uint64_t skipped,
@@ -37,6 +38,7 @@ needle_status needle__update_conclude(needle__update *u, const needle__diff *dif
     }
     uint64_t skipped;
     bool repetition;
+    NEEDLE__TRY(needle__times_check_added(u, err));
     NEEDLE__TRY(needle__skipped_settle(u, &skipped, err));
     if (skipped > 0 && skipped == diff->scan_count && diff->unchanged == 0)
         return needle__fail(err, NEEDLE_ECORRUPT, "none of the data's Parquet files can be read");

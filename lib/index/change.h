@@ -26,10 +26,11 @@ struct needle__update {
     needle_index_spec given;
     int lock; /* -1: none is held */
     bool made_root;
-    bool amended;    /* the settings or the data differ from the base's */
-    bool rescan;     /* under the new settings, no file's postings can be kept */
-    bool same_files; /* no file joins or leaves, so the schema stays */
-    bool alone;      /* it scans by itself, not in shares */
+    bool amended;          /* the settings or the data differ from the base's */
+    bool rescan;           /* under the new settings, no file's postings can be kept */
+    bool epoch_unit_given; /* in this run, and not only remembered */
+    bool same_files;       /* no file joins or leaves, so the schema stays */
+    bool alone;            /* it scans by itself, not in shares */
 
     needle__snapshot *base; /* NULL for a new index */
     needle__snapshot *published;

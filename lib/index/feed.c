@@ -5,6 +5,7 @@
 #include "index/binding.h"
 #include "index/null_columns.h"
 #include "index/tally.h"
+#include "index/times.h"
 
 /* A tally that fits the processor's cache is faster than one that flushes less often. */
 enum { SMALLEST_TALLY = 16 << 10, LARGEST_TALLY = 32 << 20 };
@@ -218,23 +219,6 @@ static needle_status add_dimension(needle__feed *feed, size_t number, needle_err
     return NEEDLE_OK;
 }
 
-/* A unit that was given is believed, unless a number lies thousands of years away in it. */
-static needle_status judge_times(const needle__settings *settings, const needle__column *times,
-                                 needle_error *err)
-{
-    needle__epoch_unit given = settings->epoch_unit, unit = given ? given : NEEDLE__EPOCH_MS;
-    needle__type type = times->field->type;
-    for (size_t row = 0; (type == NEEDLE__INT || type == NEEDLE__UINT) && row < times->length; row++) {
-        int64_t number = needle__column_int(times, row); /* 0 for a null */
-        if (needle__epoch_likelier(number, unit) <= given || (number < 0 && type == NEEDLE__UINT))
-            continue;
-        needle_status st = needle__epoch_check(number, unit, err);
-        return needle__error_prefix(err, st, "the time column \"%s\"%s", times->field->name,
-                                    given ? " must have one unit in all files" : "");
-    }
-    return NEEDLE_OK;
-}
-
 needle_status needle__feed_rows(needle__feed *feed, const needle__column *batch, needle_error *err)
 {
     if (batch->length > INT32_MAX)
@@ -247,7 +231,7 @@ needle_status needle__feed_rows(needle__feed *feed, const needle__column *batch,
         NEEDLE__TRY(add_dimension(feed, i, err));
     const needle__column *time = feed->binding.columns[needle__settings_time(feed->settings)];
     if (time && needle__builder_recipe(feed->builder)->judges_times)
-        NEEDLE__TRY(judge_times(feed->settings, time, err));
+        NEEDLE__TRY(needle__times_judge(feed->settings, time, &feed->record.flags, err));
     needle__time_span_add(&feed->times, feed->settings, time, 0,
                           time ? batch->length : NEEDLE__MIN(batch->length, 1));
     feed->record.rows += batch->length;

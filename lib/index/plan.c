@@ -114,6 +114,7 @@ needle_status needle__plan_write(needle__update *u, const needle__diff *diff, si
     needle__json_wide(&json, "dropped", diff->dropped);
     needle__json_wide(&json, "unchanged", diff->unchanged);
     needle__json_text(&json, "fragment", u->fragment_name);
+    needle__json_bool(&json, "epoch_unit_given", u->epoch_unit_given);
     needle__json_bool(&json, "skip_bad_files", u->next.settings.spec.flags & NEEDLE_BUILD_SKIP_BAD_FILES);
     if (diff->changed)
         needle__ref_write(&json, "plan", &ref);
@@ -187,6 +188,7 @@ static needle_status read_message(needle__plan *plan, const cJSON *json, const n
         NEEDLE__TRY(needle__json_read_text(&u->arena, json, "fragment", &u->fragment_name, err));
     if (object)
         NEEDLE__TRY(read_object(plan, &ref, err));
+    u->epoch_unit_given = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(json, "epoch_unit_given"));
     if (cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(json, "skip_bad_files")))
         u->next.settings.spec.flags |= NEEDLE_BUILD_SKIP_BAD_FILES;
     return NEEDLE_OK;

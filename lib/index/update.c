@@ -101,6 +101,7 @@ static needle_status take_lock(needle__update *u, bool create, needle_error *err
 /* A table's settings are compared once its schema is known, so they are copied. */
 static needle_status read_spec(needle__update *u, needle_index_spec spec, needle_error *err)
 {
+    u->epoch_unit_given = spec.epoch_unit != NULL;
     if (!u->base)
         return needle__settings_parse(&u->arena, &spec, &u->next.settings, err);
     if (!u->next.table_id)

@@ -163,6 +163,11 @@ def test_bad_declarations(lake, declared, named):
     assert named in lake.fails("index", "--column-type", declared)
 
 
+def test_the_limit_on_declarations(lake):
+    lake.write("a.parquet", ONE)
+    assert "at most 256" in lake.build_fails(*(f"--column-type=c{i}:utf8" for i in range(257)))
+
+
 @pytest.mark.parametrize("own", [["stale"], [1.5], [[1]], pa.nulls(1, pa.string())], ids=str)
 def test_the_folder_outranks_the_files_column(lake, own):
     lake.write("c=de/a.parquet", {"k": ["x"], "C": own, "v": [1]})
@@ -211,6 +216,18 @@ def test_a_unit_that_is_given_is_believed_within_reason(lake):
     assert lake.values("x", "--until", "1970-12-31") == [1]
     lake.write("b.parquet", {"k": ["x"], "timestamp": [SECONDS * 10**6]})
     assert "b.parquet" in lake.fails("index")
+
+
+def test_a_later_file_in_a_coarser_unit_needs_confirming_once(lake):
+    lake.write("a.parquet", {"k": ["x"], "timestamp": [SECONDS * 10**6], "v": [1]})
+    lake.build("--epoch-unit", "us")
+    lake.write("b.parquet", {"k": ["x"], "timestamp": [SECONDS * 1000], "v": [2]})
+    message = lake.fails("index")
+    assert "b.parquet" in message and "--epoch-unit us" in message
+    lake.json("index", "--epoch-unit", "us")
+    lake.write("c.parquet", {"k": ["x"], "timestamp": [SECONDS * 1000], "v": [3]})
+    lake.json("index")
+    assert lake.values("x", "--until", "1970-12-31") == [2, 3]
 
 
 def test_an_index_can_be_given_its_first_unit(lake):
