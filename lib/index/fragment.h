@@ -25,7 +25,8 @@ enum {
     NEEDLE__FILE_MAPPED_IDS = 4,   /* its field ids come from the name mapping of a table */
     NEEDLE__FILE_NULL_COLUMNS = 8, /* some leaf holds only nulls */
     NEEDLE__FILE_SKIPPED = 16,     /* it could not be read; see skipped.h */
-    NEEDLE__FILE_CHECKSUMS = 32    /* it was scanned, and its map has them */
+    NEEDLE__FILE_CHECKSUMS = 32,   /* it was scanned, and its map has them */
+    NEEDLE__FILE_ODD_TIMES = 64    /* some integer time is plausible only in another unit; see times.h */
 };
 
 /* As stored. `names` and `map` count from the start of their sections. */
