@@ -5,7 +5,7 @@
 #include "console.h"
 #include "job.h"
 #include "lake.h"
-#include "report.h"
+#include "pass.h"
 
 static void show_compact(const cJSON *report)
 {
@@ -48,8 +48,7 @@ static void show_merges(const cJSON *report)
     cli_printf(" in %s s.\n", cli_json_text(cli_json_member(report, "seconds")).data);
 }
 
-/* Frees the report. Each damaged part has been named on stderr by then. */
-static int show_pass(const cli_args *args, char *report, void (*show)(const cJSON *))
+int cli_show_pass(const cli_args *args, char *report, void (*show)(const cJSON *))
 {
     cJSON *parsed = cli_json_parse(report);
     int status = parsed ? cli_show(args, report, show) : cli_out_of_memory();
@@ -73,7 +72,7 @@ static int compact_lake(const cli_args *args, needle_lake *lake)
     char *report;
     if (needle_lake_compact(lake, &options, &report, &err))
         return cli_fail(&err);
-    return show_pass(args, report, show_merges);
+    return cli_show_pass(args, report, show_merges);
 }
 
 static int run_compact(const cli_args *args)
@@ -94,8 +93,9 @@ const cli_command cli_compact_command = {
              "--lake L [--table NAME] [--final] [OPTIONS]",
     .description = "Each run of 'needle index' that finds new files adds a fragment, and a lookup searches "
                    "them all. The replaced fragments stay for one more generation, for running readers.\n"
-                   "In a lake it applies retention, rewrites the parts that erasure has masked, and merges "
-                   "small parts. A damaged part is named and left alone, and the exit status is 1.",
+                   "In a lake it applies retention, merges small parts, and rewrites those that hold "
+                   "erased rows or a dropped column, or lack checksums. A damaged part is named and left "
+                   "alone, and the exit status is 1.",
     .example = "needle compact --index idx/\n"
                "needle compact --lake lake/ --table events --final",
     .options =
@@ -134,7 +134,7 @@ static int materialize(const cli_args *args, needle_lake *lake)
     char *report;
     if (needle_lake_materialize(lake, &options, &report, &err))
         return cli_fail(&err);
-    return show_pass(args, report, show_materialized);
+    return cli_show_pass(args, report, show_materialized);
 }
 
 static int run_materialize(const cli_args *args)

@@ -1,5 +1,8 @@
-/* needle verify: checks an index against its files. Findings make it fail. */
+/* needle verify: checks an index against its files, or the parts of a lake. Findings make it fail. */
+#include <needle/upkeep.h>
+
 #include "commands.h"
+#include "lake.h"
 #include "open.h"
 #include "report.h"
 
@@ -17,7 +20,10 @@ static void show_findings(const cJSON *report, const cJSON *problems)
         print_member(problem, "message", cli_print_escaped);
         cli_printf("\n");
     }
-    cli_show_count("Checked ", report, "files_checked", "file");
+    if (cli_json_member(report, "parts_checked"))
+        cli_show_count("Checked ", report, "parts_checked", "part");
+    else
+        cli_show_count("Checked ", report, "files_checked", "file");
     if (cli_json_count(report, "rows_sampled"))
         cli_show_count(" and ", report, "rows_sampled", "sampled row");
     cli_printf(problems ? ".\n" : ": all is in order.\n");
@@ -49,39 +55,68 @@ static int report_findings(const cli_args *args, const char *text, const cJSON *
     return CLI_ERROR;
 }
 
-static int run_verify(const cli_args *args)
+/* Frees the report. */
+static int conclude(const cli_args *args, needle_status st, char *text, const needle_error *err)
 {
-    uint32_t flags = cli_given(args, "deep") ? NEEDLE_VERIFY_DEEP : 0;
-    needle_index *index = NULL;
-    needle_error err;
-    char *text = NULL;
-    cJSON *report = NULL;
-
-    int status = cli_open_index(args, &index);
-    if (status == CLI_DONE)
-        status = cli_check(needle_index_verify(index, flags, cli_hooks(), &text, &err), &err);
-    if (status == CLI_DONE) {
-        report = cli_json_parse(text);
-        status = report ? report_findings(args, text, report) : cli_out_of_memory();
-    }
+    if (st != NEEDLE_OK)
+        return cli_fail(err);
+    cJSON *report = cli_json_parse(text);
+    int status = report ? report_findings(args, text, report) : cli_out_of_memory();
     cJSON_Delete(report);
     needle_free(text);
-    needle_index_close(index);
     return status;
+}
+
+static uint32_t flags_of(const cli_args *args)
+{
+    return cli_given(args, "deep") ? NEEDLE_VERIFY_DEEP : 0;
+}
+
+static int verify_index(const cli_args *args)
+{
+    needle_index *index;
+    needle_error err;
+    char *text;
+    int opened = cli_open_index(args, &index);
+    if (opened != CLI_DONE)
+        return opened;
+    needle_status st = needle_index_verify(index, flags_of(args), cli_hooks(), &text, &err);
+    needle_index_close(index);
+    return conclude(args, st, text, &err);
+}
+
+static int verify_lake(const cli_args *args, needle_lake *lake)
+{
+    needle_error err;
+    char *text;
+    needle_status st = needle_lake_verify(lake, flags_of(args), cli_hooks(), &text, &err);
+    return conclude(args, st, text, &err);
+}
+
+static int run_verify(const cli_args *args)
+{
+    bool lake;
+    int status = cli_choose_lake(args, &lake);
+    if (status != CLI_DONE)
+        return status;
+    return lake ? cli_with_lake(args, verify_lake) : verify_index(args);
 }
 
 const cli_command cli_verify_command = {
     .name = "verify",
-    .summary = "Check that an index still matches its Parquet files",
-    .usage = "--index ROOT [--deep]",
+    .summary = "Check an index against its Parquet files, or a lake's parts",
+    .usage = "--index ROOT [--deep]\n"
+             "--lake L [--deep]",
     .description = "Compares each file's size and time or tag with those that were indexed, and exits with 1 "
-                   "if any is stale. 'needle index' brings stale files up to date.",
-    .example = "needle verify --index idx/ --deep",
+                   "if any is stale. 'needle index' brings stale files up to date.\n"
+                   "In a lake it names every object of a live part that is missing or has another size, and "
+                   "then exits with 1. 'needle salvage' replaces such parts.",
+    .example = "needle verify --index idx/ --deep\n"
+               "needle verify --lake lake/ --deep",
     .options =
         (const cli_option[]){
-            CLI_OPTION_INDEX,
-            {"deep", CLI_FLAG,
-             .help = "Also check every checksum of the index, and sample rows against the lake"},
+            CLI_OPTIONS_INDEX_OR_LAKE,
+            {"deep", CLI_FLAG, .help = "Also read every byte, and check it against its checksum"},
             {0},
         },
     .run = run_verify,

@@ -1,5 +1,6 @@
-/* Keeping managed tables: compaction, erasure, retention and garbage collection. Any number of threads and
- * processes may run these at once; one that loses to another plans again. Every `report` may be NULL. */
+/* Keeping managed tables: compaction, erasure, retention, garbage collection and repair. Any number of
+ * threads and processes may run these at once; one that loses to another plans again. Every `report` may be
+ * NULL but that of needle_lake_verify(). */
 #ifndef NEEDLE_UPKEEP_H
 #define NEEDLE_UPKEEP_H
 
@@ -22,11 +23,12 @@ typedef struct {
     uint64_t flags;        /* NEEDLE_COMPACT_* */
 } needle_compact_options;
 
-/* Applies retention, rewrites masked parts, and then merges runs until none is due. A partition that cannot
- * be read is no failure: it is left alone, and the others go on. Reports `ok`, `commits`, `conflicts`,
- * `parts_read`, `parts_written`, `rows_written`, `bytes_read`, `bytes_written`, `masked_parts_rewritten`,
- * `seconds`, and `problems`, each with `table`, `error` and a `message` that names the part.
- * Ownership: the caller frees *report. Threads: any. */
+/* Applies retention, rewrites masked parts, merges runs until none is due, and rewrites the parts that still
+ * hold a dropped column or lack checksums. A part that cannot be read is no failure: its run is left
+ * unmerged, and the others go on. Reports `ok`, `commits`, `conflicts`, `parts_read`, `parts_written`,
+ * `rows_written`, `bytes_read`, `bytes_written`, `masked_parts_rewritten`, `seconds`, and `problems`, each
+ * with `table`, `error` and a `message` that names the part. Ownership: the caller frees *report. Threads:
+ * any. */
 NEEDLE_API needle_status needle_lake_compact(needle_lake *lake, const needle_compact_options *opts,
                                              char **report, needle_error *err);
 
@@ -49,7 +51,8 @@ NEEDLE_API needle_status needle_lake_materialize(needle_lake *lake, const needle
  * every reader. Compaction and garbage collection then destroy them. Rows committed later are new data.
  * A `key` whose `data` is NULL is NEEDLE_EINVAL. `namespace_id` may be {NULL, 0} in a table where a key is
  * its own namespace, and `hooks` may be NULL. Reports as needle_lake_receipt() does.
- * Ownership: the caller frees *report. Threads: any. */
+ * If a part is too damaged to be searched, the rows in the other parts are hidden, and the call fails with no
+ * receipt: salvage the part, and erase again. Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_lake_erase_key(needle_lake *lake, const char *table, needle_text namespace_id,
                                                needle_text key, const needle_hooks *hooks, char **report,
                                                needle_error *err);
@@ -80,8 +83,8 @@ NEEDLE_API needle_status needle_lake_erase(needle_lake *lake, const needle_erase
  * `hidden_at`, `rewritten_at`, `destroyed_at`, `held_by`, `dead_letters_expire_at` and
  * `dead_letters_kept_seconds`. For a lake on S3 or GCS it asks the store, and `bucket` gives its `versioning`
  * and on GCS its `soft_delete`. `warnings` has a sentence if no row matched, and one for each way in which
- * the bucket may keep deleted objects. It names no key. With `id` 0, it reports all that are not yet
- * destroyed under `erasures`. Ownership: the caller frees *report. Threads: any. */
+ * the bucket or a Postgres catalog may keep what was deleted. It names no key. With `id` 0, it reports all
+ * that are not yet destroyed under `erasures`. Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_lake_receipt(needle_lake *lake, uint64_t id, char **report,
                                              needle_error *err);
 
@@ -122,10 +125,40 @@ NEEDLE_API needle_status needle_lake_gc(needle_lake *lake, const needle_gc_optio
 
 /* Reports what upkeep has to do: `backlog_parts` and `backlog_bytes` that are due for compaction,
  * `write_amplification` over the last 10,000 commits, `pending_erasures`, `oldest_erasure_seconds`,
- * `garbage_parts`, `garbage_bytes` and `view_partitions_behind`.
- * Ownership: the caller frees *report. Threads: any. */
+ * `garbage_parts`, `garbage_bytes`, `view_partitions_behind`, `parts_without_checksums` and
+ * `parts_with_dropped_columns`. Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_lake_backlog(needle_lake *lake, uint64_t timeout_ms, char **report,
                                              needle_error *err);
+
+/* Checks that both objects of every live part exist and have their size, and with NEEDLE_VERIFY_DEEP, every
+ * byte of them. Findings are no failure. Reports `ok`, `parts_checked`, `bytes_checked` and `problems`, with
+ * `error`, `table`, `part`, `path` and `message` for each object. It changes nothing. `hooks` may be NULL.
+ * Ownership: the caller frees *report. Threads: any. */
+NEEDLE_API needle_status needle_lake_verify(needle_lake *lake, uint32_t flags, const needle_hooks *hooks,
+                                            char **report, needle_error *err);
+
+enum {
+    NEEDLE_SALVAGE_DROP = 1,   /* give up all rows of `part`, if it is damaged */
+    NEEDLE_SALVAGE_DRY_RUN = 2 /* change nothing, and report what would be lost */
+};
+
+typedef struct {
+    size_t struct_size;
+    const char *table; /* with its views and dead letters; NULL: every table */
+    const char *part;  /* a part's name, its id in decimal, or the path of its object; NULL: every part */
+    const needle_hooks *hooks;
+    uint64_t memory_bytes; /* default 1 GiB */
+    uint64_t threads;      /* default: every core */
+    uint64_t flags;        /* NEEDLE_SALVAGE_* */
+} needle_salvage_options;
+
+/* Checks every byte of the parts, and replaces each damaged one by its rows that can be proved right. The
+ * other rows are lost for good. Erased rows stay erased, and views are computed again. Reports `ok`,
+ * `dry_run`, `parts_checked`, `rows_kept`, `rows_lost`, `problems` as compaction does, and `parts`, each with
+ * `table`, `part`, `rows_kept`, `rows_lost` and an `action`: "rewritten", "dropped" or "recomputed".
+ * Ownership: the caller frees *report. Threads: any. */
+NEEDLE_API needle_status needle_lake_salvage(needle_lake *lake, const needle_salvage_options *opts,
+                                             char **report, needle_error *err);
 
 #ifdef __cplusplus
 }

@@ -1,6 +1,7 @@
 #include "catalog/upkeep.h"
 
 #include "base/memory.h"
+#include "base/system.h"
 #include "catalog/transaction.h"
 
 #define INT(number) needle__db_int((int64_t)(number))
@@ -129,6 +130,49 @@ needle_status needle__erasure_note_times(needle__records r, uint64_t id, int64_t
         noted, err);
 }
 
+needle_status needle__part_mark_damaged(needle__records r, const char *name, bool *live, needle_error *err)
+{
+    return change(r,
+                  STATEMENT("UPDATE needle_parts SET damaged_ms = $2 WHERE name = $1", needle__db_text(name),
+                            INT(needle__wall_ms())),
+                  live, err);
+}
+
+static void make_name(const needle__db_value *row, void *item)
+{
+    *(const char **)item = needle__db_string(row[0]);
+}
+
+needle_status needle__erasure_damaged_parts(needle__records r, uint64_t id, const char ***out, size_t *count,
+                                            needle_error *err)
+{
+    return list(r,
+                STATEMENT("SELECT x.name FROM needle_erasures e, needle_parts" ITS_TABLES
+                          "e.id = $1 AND x.damaged_ms > 0 AND (x.masked_seq BETWEEN 1 AND e.id OR EXISTS"
+                          " (SELECT 1 FROM needle_view_losses l WHERE l.view_id" ITS_TABLE_IDS
+                          "l.partition_ms = x.partition_ms AND l.since_seq <= e.id)) ORDER BY x.id",
+                          INT(id)),
+                1, make_name, sizeof(const char *), (void *)out, count, err);
+}
+
+/* The part may list keys whose erasures wait for the partition's other losses, so they wait for this one too.
+ */
+needle_status needle__results_record_loss(void *part, needle__db *db, uint64_t seq, int64_t ms,
+                                          needle_error *err)
+{
+    const needle__part *p = part;
+    (void)ms;
+    NEEDLE__TRY(
+        needle__db_exec(db, err,
+                        "INSERT INTO needle_view_losses SELECT $1, $2, $3, COALESCE(min(since_seq), $3), $4"
+                        " FROM needle_view_losses WHERE view_id = $1 AND partition_ms = $2",
+                        INT(p->table_id), INT(p->partition), INT(seq),
+                        needle__db_blob(p->packing_keys.next, p->packing_keys.left)));
+    return needle__db_exec(
+        db, err, "UPDATE needle_view_cursors SET changed_seq = $3 WHERE view_id = $1 AND partition_ms = $2",
+        INT(p->table_id), INT(p->partition), INT(seq));
+}
+
 /* secure_delete wipes what is freed, but not the copies that splitting a page leaves in its unused middle. */
 static needle_status scrub(void *context, needle__db *db, needle_error *err)
 {
@@ -140,10 +184,15 @@ static needle_status scrub(void *context, needle__db *db, needle_error *err)
                    err);
 }
 
+bool needle__catalog_can_scrub(const needle__catalog *catalog)
+{
+    return catalog->folder != NULL;
+}
+
 needle_status needle__catalog_scrub(needle__records r, bool *done, needle_error *err)
 {
     int64_t blocked = 0;
-    if (r.catalog->folder)
+    if (needle__catalog_can_scrub(r.catalog))
         NEEDLE__TRY(
             needle__catalog_transact(r.catalog, NEEDLE__ONE_STATEMENT, scrub, &blocked, r.control, err));
     *done = blocked == 0;
@@ -266,11 +315,6 @@ needle_status needle__upload_mark(needle__records r, const char *name, needle__u
         r,
         STATEMENT("UPDATE needle_intents SET swept = $2 WHERE name = $1", needle__db_text(name), INT(state)),
         found, err);
-}
-
-static void make_name(const needle__db_value *row, void *item)
-{
-    *(const char **)item = needle__db_string(row[0]);
 }
 
 needle_status needle__part_names(needle__records r, const char ***out, size_t *count, needle_error *err)

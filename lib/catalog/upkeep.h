@@ -1,4 +1,5 @@
-/* The catalog's records of erasures, retention periods, garbage and uploads. Lists live in the arena. */
+/* The catalog's records of erasures, damage, retention periods, garbage and uploads. Lists live in the arena.
+ */
 #ifndef NEEDLE_CATALOG_UPKEEP_H
 #define NEEDLE_CATALOG_UPKEEP_H
 
@@ -46,6 +47,22 @@ needle_status needle__erasures_list(needle__records r, uint64_t id, needle__eras
  * rows, as one can that a slow rewrite began after the erasure was listed. `noted` may be NULL. */
 needle_status needle__erasure_note_times(needle__records r, uint64_t id, int64_t rewritten_ms,
                                          int64_t destroyed_ms, bool *noted, needle_error *err);
+
+/* Records that upkeep could not read a part. The record goes when the part does. */
+needle_status needle__part_mark_damaged(needle__records r, const char *name, bool *live, needle_error *err);
+
+/* The names of the parts with that record which an erasure waits for: those that it needs rewritten, and
+ * those in a partition where a view is to be computed again. */
+needle_status needle__erasure_damaged_parts(needle__records r, uint64_t id, const char ***out, size_t *count,
+                                            needle_error *err);
+
+/* A needle__commit's `also`, with the needle__part of a view that it removes as its context: records a loss
+ * of all that part's keys. See view_records.h. */
+needle_status needle__results_record_loss(void *part, struct needle__db *db, uint64_t seq, int64_t ms,
+                                          needle_error *err);
+
+/* Whether needle__catalog_scrub() does anything. Postgres decides itself when deleted rows go. */
+bool needle__catalog_can_scrub(const needle__catalog *catalog);
 
 /* On SQLite, leaves no deleted row in the file or its log. Sets *done to false if readers prevent that. */
 needle_status needle__catalog_scrub(needle__records r, bool *done, needle_error *err);

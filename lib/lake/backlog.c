@@ -11,22 +11,29 @@
 
 typedef struct {
     uint64_t parts, bytes, view_partitions;
+    uint64_t without_checksums, with_dropped_columns;
 } backlog;
 
 static void count_partition(const needle__table_def *table, needle__live_part **parts, size_t count,
                             backlog *out)
 {
-    for (needle__merge_plan plan = {.in_place = true}; plan.in_place;) {
-        plan = needle__ladder_plan(table, parts, count, false, SIZE_MAX);
-        out->parts += plan.count;
-        for (size_t i = 0; i < plan.count; i++)
-            out->bytes += plan.parts[i]->info.identity.size;
-        if (plan.in_place) { /* set it aside, and plan the rest */
-            needle__live_part *masked = plan.parts[0];
-            plan.parts[0] = parts[--count];
-            parts[count] = masked;
+    size_t others = 0; /* those that are due only if a merge is, which are moved to the front */
+    for (size_t i = 0; i < count; i++) {
+        needle__live_part *part = parts[i];
+        out->without_checksums += !part->info.has_checksums;
+        out->with_dropped_columns += needle__part_has_dropped_column(table, &part->info);
+        if (needle__ladder_plan_in_place(table, &part, 1).count > 0) {
+            out->parts++;
+            out->bytes += part->info.identity.size;
+        } else {
+            parts[i] = parts[others];
+            parts[others++] = part;
         }
     }
+    needle__merge_plan plan = needle__ladder_plan(table, parts, others, false, SIZE_MAX);
+    out->parts += plan.count;
+    for (size_t i = 0; i < plan.count; i++)
+        out->bytes += plan.parts[i]->info.identity.size;
 }
 
 static needle_status count_table(needle_lake *lake, int64_t id, backlog *out, const needle__control *control,
@@ -73,6 +80,8 @@ needle_status needle_lake_backlog(needle_lake *lake, uint64_t timeout_ms, char *
     needle__json_uint(&json, "garbage_parts", totals.garbage_parts);
     needle__json_uint(&json, "garbage_bytes", totals.garbage_bytes);
     needle__json_uint(&json, "view_partitions_behind", due.view_partitions);
+    needle__json_uint(&json, "parts_without_checksums", due.without_checksums);
+    needle__json_uint(&json, "parts_with_dropped_columns", due.with_dropped_columns);
     needle__json_close(&json, '}');
     return needle__upkeep_end(st, &json, report, err);
 }

@@ -26,8 +26,10 @@ typedef struct {
     needle__records records;
     bool dry;
     int64_t now_ms, grace_ms, upload_ms, cursor_ms;
-    uint64_t read_by_all; /* the last commit that every cursor has passed */
-    const needle__garbage *doomed;
+    uint64_t read_by_all;    /* the last commit that every cursor has passed */
+    needle__garbage *doomed; /* one that cannot be deleted loses its name */
+    atomic_bool stuck;       /* some part could not be deleted */
+    needle_error failure;    /* of the first such */
     uint64_t parts, bytes, waiting, uploads, strays, cursors, destroyed;
     needle__buf objects; /* for a dry run, as JSON */
     const char **listed;
@@ -90,7 +92,14 @@ static needle_status remove_doomed(void *context, size_t number, size_t worker, 
     collector *c = context;
     (void)worker;
     NEEDLE__TRY(needle__control_check(&c->control, err));
-    return remove_part(c, c->doomed[number].name, err);
+    needle_error problem;
+    needle_status st = remove_part(c, c->doomed[number].name, &problem);
+    if (st != NEEDLE_EIO)
+        return st == NEEDLE_OK ? st : needle__fail(err, st, "%s", problem.message);
+    c->doomed[number].name = NULL;
+    if (!atomic_exchange(&c->stuck, true))
+        c->failure = problem;
+    return NEEDLE_OK;
 }
 
 /* Moves *after past one page of garbage, or to -1 at the end. */
@@ -115,7 +124,12 @@ static needle_status collect_page(collector *c, needle__records records, int64_t
     bool serial = c->dry || needle__uri_is_local(needle__catalog_store(c->lake->catalog));
     NEEDLE__TRY(needle__parallel(doomed, serial ? 1 : REMOTE_DELETERS, remove_doomed, c, err));
     needle__control_progress(&c->control, "collect", c->parts, 0);
-    return c->dry ? NEEDLE_OK : needle__garbage_forget(records, parts, doomed, err);
+    size_t deleted = 0;
+    for (size_t i = 0; i < doomed; i++) {
+        if (parts[i].name)
+            parts[deleted++] = parts[i];
+    }
+    return c->dry ? NEEDLE_OK : needle__garbage_forget(records, parts, deleted, err);
 }
 
 static needle_status collect_parts(collector *c, needle_error *err)
@@ -245,7 +259,9 @@ static needle_status collect(collector *c, bool listing, needle__expired *expire
     NEEDLE__TRY(sweep_uploads(c, err));
     if (listing)
         NEEDLE__TRY(reconcile(c, err));
-    return c->dry ? NEEDLE_OK : needle__erasures_settle(c->records, &c->destroyed, err);
+    if (!c->dry)
+        NEEDLE__TRY(needle__erasures_settle(c->records, &c->destroyed, err));
+    return c->stuck ? needle__fail(err, NEEDLE_EIO, "%s", c->failure.message) : NEEDLE_OK;
 }
 
 static void write_report(const collector *c, const needle__expired *expired, needle__buf *out)

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/system.h"
+#include "lake/damage.h"
 #include "lake/retention.h"
 #include "lake/rewrite.h"
 #include "lake/views/materialize.h"
@@ -35,15 +36,17 @@ typedef struct {
 } pass;
 
 static needle__merge_plan plan_partition(const pass *p, const needle__pinned *pinned, size_t first,
-                                         size_t count)
+                                         size_t count, bool may_merge)
 {
+    needle__live_part **parts = pinned->parts + first;
     /* A view's results for rows that have been lost may be of erased ones, so they are not copied. */
-    if (count > 0 &&
-        needle__view_progress_find(pinned->progress, pinned->parts[first]->info.partition).lost.left > 0)
+    if (count == 0 || needle__view_progress_find(pinned->progress, parts[0]->info.partition).lost.left > 0)
         return (needle__merge_plan){0};
-    needle__merge_plan plan = needle__ladder_plan(pinned->table, pinned->parts + first, count, p->final,
-                                                  needle__rewrite_most_runs(p->means.memory_bytes));
-    return plan.in_place || !p->masks_only ? plan : (needle__merge_plan){0};
+    size_t most_runs = needle__rewrite_most_runs(p->means.memory_bytes);
+    needle__merge_plan plan = may_merge
+                                  ? needle__ladder_plan(pinned->table, parts, count, p->final, most_runs)
+                                  : needle__ladder_plan_in_place(pinned->table, parts, count);
+    return !p->masks_only || needle__plan_is_masked(&plan) ? plan : (needle__merge_plan){0};
 }
 
 static needle_status find_tasks(pass *p, int64_t table_id, needle_error *err)
@@ -52,7 +55,7 @@ static needle_status find_tasks(pass *p, int64_t table_id, needle_error *err)
     needle_status st = needle__lake_pin(p->lake, NULL, table_id, NULL, &pinned, &p->control, err);
     for (size_t first = 0, count; st == NEEDLE_OK && first < pinned.part_count; first += count) {
         count = needle__partition_size(pinned.parts + first, pinned.part_count - first);
-        if (plan_partition(p, &pinned, first, count).count == 0)
+        if (plan_partition(p, &pinned, first, count, true).count == 0)
             continue;
         if (NEEDLE__GROW(p->tasks, p->task_capacity, p->task_count + 1))
             p->tasks[p->task_count++] = (task){table_id, pinned.parts[first]->info.partition};
@@ -87,15 +90,16 @@ static void note_outcome(pass *p, const needle__merge_plan *plan, needle_status 
     if (st == NEEDLE_OK) {
         p->commits++;
         p->parts_read += plan->count;
-        p->masked += plan->in_place;
+        p->masked += needle__plan_is_masked(plan);
         p->written = (needle__rewritten){p->written.parts + written.parts, p->written.rows + written.rows,
                                          p->written.bytes + written.bytes};
     }
     pthread_mutex_unlock(&p->lock);
 }
 
-static void note_problem(pass *p, const char *table, const needle_error *problem)
+static void note_problem(pass *p, const char *table, needle_error *problem)
 {
+    needle__damage_note(p->lake, problem, &p->control);
     needle__control_log(&p->control, NEEDLE_LOG_WARNING, "table \"%s\" was left partly uncompacted: %s",
                         table, problem->message);
     pthread_mutex_lock(&p->lock);
@@ -108,20 +112,24 @@ typedef struct {
     task task;
     uint64_t
         began_seq; /* runs that come later are left to the next pass, so that ingest cannot hold this one */
-    int64_t *damaged; /* masked parts that could not be rewritten */
+    struct damaged_part {
+        int64_t id;
+        uint64_t run;
+    } * damaged;
     size_t damaged_count, damaged_capacity;
     bool done;
 } progress;
 
-/* Moves the parts that this worker may use to the front, and counts them. */
-static size_t gather(const progress *at, needle__pinned *pinned)
+/* Moves the parts that this worker may use to the front, and counts them. The parts of a run are disjoint, so
+ * a run that has a damaged part cannot be merged; its other parts can still be rewritten in place. */
+static size_t gather(const progress *at, needle__pinned *pinned, bool for_merging)
 {
     size_t count = 0;
     for (size_t i = 0; i < pinned->part_count; i++) {
         needle__live_part *part = pinned->parts[i];
         bool usable = part->info.partition == at->task.partition && part->info.run <= at->began_seq;
         for (size_t k = 0; usable && k < at->damaged_count; k++)
-            usable = part->info.id != at->damaged[k];
+            usable = for_merging ? part->info.run != at->damaged[k].run : part->info.id != at->damaged[k].id;
         if (usable) {
             pinned->parts[i] = pinned->parts[count];
             pinned->parts[count++] = part;
@@ -130,31 +138,57 @@ static size_t gather(const progress *at, needle__pinned *pinned)
     return count;
 }
 
+/* The input that a failure names; NULL if none. */
+static const needle__part *find_culprit(const needle__merge_plan *plan, const needle_error *problem)
+{
+    for (size_t i = 0; needle__may_be_damage(problem->status) && i < plan->count; i++) {
+        if (needle__damage_names(problem, &plan->parts[i]->info))
+            return &plan->parts[i]->info;
+    }
+    return NULL;
+}
+
+/* Lets the partition's other parts go on, if the failure is not one that they would meet too. */
+static needle_status set_aside(pass *p, progress *at, const needle__pinned *pinned,
+                               const needle__merge_plan *plan, needle_error *problem, needle_error *err)
+{
+    needle_status st = problem->status;
+    const needle__part *culprit = find_culprit(plan, problem);
+    if (!culprit && !(pinned->table->view ? needle__view_fails_alone(st) : needle__blames_a_part(st)))
+        return needle__fail(err, st, "%s", problem->message);
+    if (!p->masks_only) /* whose failures the second round meets again */
+        note_problem(p, pinned->table->name, problem);
+    if (!culprit && plan->in_place)
+        culprit = &plan->parts[0]->info;
+    at->done = !culprit;
+    if (!culprit)
+        return NEEDLE_OK;
+    if (!NEEDLE__GROW(at->damaged, at->damaged_capacity, at->damaged_count + 1))
+        return needle__no_memory(err);
+    at->damaged[at->damaged_count++] = (struct damaged_part){culprit->id, culprit->run};
+    return NEEDLE_OK;
+}
+
 static needle_status merge_once(pass *p, progress *at, needle__pinned *pinned, needle_error *err)
 {
     at->began_seq = at->began_seq ? at->began_seq : pinned->seq;
-    needle__merge_plan plan = plan_partition(p, pinned, 0, gather(at, pinned));
-    /* A run that has a damaged part cannot be merged, but other masked parts must not wait for it. */
-    at->done = plan.count == 0 || (at->damaged_count > 0 && !plan.in_place);
+    needle__merge_plan plan = plan_partition(p, pinned, 0, gather(at, pinned, true), true);
+    if (plan.count == 0 && at->damaged_count > 0)
+        plan = plan_partition(p, pinned, 0, gather(at, pinned, false), false);
+    at->done = plan.count == 0;
     if (at->done)
         return NEEDLE_OK;
     if (plan.runs > 1)
         NEEDLE__TRY(needle__views_precede(pinned, &plan, &p->means, err));
     needle__rewritten written = {0};
-    needle_status st = needle__rewrite(pinned, &plan, &p->means, &written, err);
+    needle_error problem;
+    needle_status st = needle__rewrite(pinned, &plan, &p->means, &written, &problem);
     if (needle__blames_a_part(st) && inputs_changed(p, pinned, &plan))
-        st = needle__fail(err, NEEDLE_ECONFLICT, "another worker has replaced these parts");
+        st = needle__fail(&problem, NEEDLE_ECONFLICT, "another worker has replaced these parts");
     note_outcome(p, &plan, st, written);
-    if (st == NEEDLE_ECONFLICT ||
-        !(pinned->table->view ? needle__view_fails_alone(st) : needle__blames_a_part(st)))
-        return st;
-    if (!p->masks_only) /* whose failures the second round meets again */
-        note_problem(p, pinned->table->name, err);
-    at->done = !plan.in_place;
-    if (!NEEDLE__GROW(at->damaged, at->damaged_capacity, at->damaged_count + 1))
-        return needle__no_memory(err);
-    at->damaged[at->damaged_count++] = plan.parts[0]->info.id;
-    return NEEDLE_OK;
+    if (st == NEEDLE_ECONFLICT)
+        return needle__fail(err, st, "%s", problem.message);
+    return st == NEEDLE_OK ? st : set_aside(p, at, pinned, &plan, &problem, err);
 }
 
 static needle_status compact_partition(void *context, size_t number, size_t worker, needle_error *err)
@@ -198,7 +232,7 @@ static needle_status run_round(pass *p, const needle_compact_options *o, const n
 
 static needle_status write_report(pass *p, uint64_t started_ns, char **report, needle_error *err)
 {
-    needle__buf json = {.failed = p->problems.failed};
+    needle__buf json = {0};
     needle__json_open(&json, NULL, '{');
     needle__json_bool(&json, "ok", p->problems.size == 0);
     needle__json_uint(&json, "commits", p->commits);
@@ -210,9 +244,7 @@ static needle_status write_report(pass *p, uint64_t started_ns, char **report, n
     needle__json_uint(&json, "bytes_written", p->written.bytes);
     needle__json_uint(&json, "masked_parts_rewritten", p->masked);
     needle__json_thousandths(&json, "seconds", (needle__monotonic_ns() - started_ns) / 1000000);
-    needle__json_open(&json, "problems", '[');
-    needle__buf_append(&json, p->problems.data, p->problems.size);
-    needle__buf_text(&json, "]}");
+    needle__upkeep_close_report(&json, &p->problems);
     return needle__buf_finish(&json, report, err);
 }
 

@@ -21,3 +21,12 @@ needle_status needle_lake_materialize(needle_lake *lake, const needle_materializ
     return needle__fail(err, NEEDLE_EUNSUPPORTED,
                         "materializing views needs a libneedle built with NEEDLE_WITH_WRITER");
 }
+
+needle_status needle_lake_salvage(needle_lake *lake, const needle_salvage_options *opts, char **report,
+                                  needle_error *err)
+{
+    (void)lake, (void)opts;
+    if (report)
+        *report = NULL;
+    return needle__fail(err, NEEDLE_EUNSUPPORTED, "salvage needs a libneedle built with NEEDLE_WITH_WRITER");
+}

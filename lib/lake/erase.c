@@ -1,11 +1,13 @@
 /* Erasure's one commit: it masks the key's rows in shared parts, and drops the parts that hold nothing else.
  */
+#include <inttypes.h>
 #include <needle/upkeep.h>
 
 #include "base/options.h"
 #include "catalog/upkeep.h"
 #include "column/key.h"
 #include "lake/access.h"
+#include "lake/damage.h"
 #include "lake/upkeep.h"
 
 enum { MOST_ATTEMPTS = 1000 };
@@ -18,6 +20,8 @@ typedef struct {
     bool one_key;        /* inside a namespace that has others */
     needle__pinned rows, letters;
     needle__hiding hiding;
+    size_t unsearched;   /* parts that are too damaged for that */
+    needle_error damage; /* of the first */
 } eraser;
 
 static needle_status parse_key(const needle__table_def *table, needle_text text, needle__buf *out,
@@ -54,24 +58,51 @@ static needle_status find_target(eraser *e, needle_lake *lake, const needle_eras
     return needle__buf_status(&e->spelled, err);
 }
 
+/* A part that cannot be read may only have been replaced and collected since it was pinned. */
+static needle_status pass_over(eraser *e, needle_lake *lake, const needle__part *part, needle_error *problem,
+                               const needle__control *control, needle_error *err)
+{
+    bool live;
+    NEEDLE__TRY(needle__part_is_live(lake, part, &live, control, err));
+    if (!live)
+        return needle__fail(err, NEEDLE_ECONFLICT, "a part has been replaced meanwhile");
+    needle__damage_advise(problem, part->name);
+    if (e->unsearched++ == 0)
+        e->damage = *problem;
+    return NEEDLE_OK;
+}
+
 static needle_status hide_in(eraser *e, const needle__pinned *pinned, const needle__control *control,
                              needle_error *err)
 {
     needle__bytes key = needle__buf_bytes(&e->lookup_key);
-    for (size_t i = 0; i < pinned->part_count; i++)
-        NEEDLE__TRY(needle__hide_rows(&e->hiding, pinned, pinned->parts[i], e->access.tenant,
-                                      e->one_key ? &key : NULL, control, err));
+    for (size_t i = 0; i < pinned->part_count; i++) {
+        needle_error problem;
+        needle_status st = needle__hide_rows(&e->hiding, pinned, pinned->parts[i], e->access.tenant,
+                                             e->one_key ? &key : NULL, control, &problem);
+        if (needle__may_be_damage(st))
+            NEEDLE__TRY(pass_over(e, pinned->lake, &pinned->parts[i]->info, &problem, control, err));
+        else if (st != NEEDLE_OK)
+            return needle__fail(err, st, "%s", problem.message);
+    }
     return NEEDLE_OK;
 }
 
-/* A side object that cannot be read may only have been replaced and collected since the parts were pinned. */
-static needle_status unless_outdated(const needle__pinned *pinned, needle_status st,
-                                     const needle__control *control)
+/* The catalog keeps no key, so nothing could hide the rest later. An erasure that is incomplete gets no
+ * receipt.
+ */
+static needle_status hide_only(eraser *e, needle_lake *lake, const needle__control *control,
+                               needle_error *err)
 {
-    bool changed = false;
-    if (st == NEEDLE_ENOTFOUND || st == NEEDLE_ESTALE || st == NEEDLE_ECORRUPT)
-        needle__catalog_changed(pinned->lake->catalog, pinned->seq, &changed, control, NULL);
-    return changed ? NEEDLE_ECONFLICT : st;
+    needle__commit commit = {.kind = "erase", .table_id = e->rows.table->id, .base_seq = e->rows.seq};
+    uint64_t seq;
+    if (e->hiding.rows > 0)
+        NEEDLE__TRY(needle__hiding_commit(&e->hiding, lake, commit, &seq, control, err));
+    return needle__fail(err, e->damage.status,
+                        "the erasure is incomplete: it hid %" PRIu64
+                        " rows, but %zu of the parts could not be "
+                        "searched: %s, and then erase again",
+                        e->hiding.rows, e->unsearched, e->damage.message);
 }
 
 /* The commit is exclusive: a part that arrived while it was planned could hold the key too. Each
@@ -80,15 +111,18 @@ static needle_status attempt(eraser *e, needle_lake *lake, uint64_t *id, const n
                              needle_error *err)
 {
     needle__part_filter filter = {.packing_keys = &e->access.tenant, .packing_key_count = 1};
+    e->unsearched = 0;
     NEEDLE__TRY(needle__lake_pin(lake, NULL, e->access.pinned.table->id, &filter, &e->rows, control, err));
     NEEDLE__TRY(needle__upkeep_pin_dead(&e->rows, &filter, &e->letters, control, err));
-    NEEDLE__TRY(unless_outdated(&e->rows, hide_in(e, &e->rows, control, err), control));
+    NEEDLE__TRY(hide_in(e, &e->rows, control, err));
     needle__erasure_note note = {e->rows.table->id,
                                  e->letters.table ? e->letters.table->id : 0,
                                  e->hiding.rows,
                                  {(const char *)e->spelled.data, e->spelled.size},
                                  e->access.tenant};
-    NEEDLE__TRY(unless_outdated(&e->rows, hide_in(e, &e->letters, control, err), control));
+    NEEDLE__TRY(hide_in(e, &e->letters, control, err));
+    if (e->unsearched > 0)
+        return hide_only(e, lake, control, err);
     needle__commit commit = {.kind = "erase",
                              .table_id = note.table_id,
                              .base_seq = e->rows.seq,

@@ -59,13 +59,41 @@ static needle__merge_plan choose(const needle__table_def *table, needle__live_pa
     return (needle__merge_plan){0};
 }
 
+/* Ids only rise, so the part's columns that the table still has are those up to its last id. */
+bool needle__part_has_dropped_column(const needle__table_def *table, const needle__part *part)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < table->stored.child_count; i++)
+        kept += table->stored.children[i].id <= part->last_column_id;
+    return kept < part->column_count;
+}
+
+static needle__merge_plan alone(needle__live_part **part)
+{
+    return (needle__merge_plan){part, 1, 1, (*part)->info.level, true};
+}
+
+needle__merge_plan needle__ladder_plan_in_place(const needle__table_def *table, needle__live_part **parts,
+                                                size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (parts[i]->info.mask_count > 0)
+            return alone(&parts[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!parts[i]->info.has_checksums || needle__part_has_dropped_column(table, &parts[i]->info))
+            return alone(&parts[i]);
+    }
+    return (needle__merge_plan){0};
+}
+
 needle__merge_plan needle__ladder_plan(const needle__table_def *table, needle__live_part **parts,
                                        size_t count, bool final, size_t most_runs)
 {
     int64_t newest_ms = INT64_MIN;
     for (size_t i = 0; i < count; i++) {
         if (parts[i]->info.mask_count > 0)
-            return (needle__merge_plan){&parts[i], 1, 1, parts[i]->info.level, true};
+            return alone(&parts[i]);
         newest_ms = NEEDLE__MAX(newest_ms, parts[i]->info.added_ms);
     }
     if (count == 0)
@@ -75,5 +103,5 @@ needle__merge_plan needle__ladder_plan(const needle__table_def *table, needle__l
     needle__merge_plan plan = choose(table, parts, count, final || cold, most_runs);
     if (plan.count > 1)
         qsort((void *)plan.parts, plan.count, sizeof(needle__live_part *), by_run);
-    return plan;
+    return plan.count > 0 ? plan : needle__ladder_plan_in_place(table, parts, count);
 }

@@ -24,6 +24,8 @@ typedef struct {
     /* If given, the read is part of this answer's query: it uses the cache, and adds to the answer's totals.
      */
     needle__answer *serves;
+    /* If given, these rows are read instead of any part's. What it points to must outlive the result. */
+    const needle__hit *hit;
 } needle__part_read_options;
 
 /* The visible rows of some pinned parts, one part after another. The result holds its own references, and

@@ -1,5 +1,6 @@
 #include "lake/part_write.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -8,6 +9,7 @@
 #include "index/builder.h"
 #include "lake/summary.h"
 #include "lake/writer_id.h"
+#include "parquet/map.h"
 #include "parquet/writer.h"
 
 enum { SMALLEST_BUDGET = 4 << 20, DISCARD_MS = 10000 };
@@ -154,7 +156,10 @@ static needle_status begin_part(needle__part_writer *w, int64_t partition, needl
                          .name = needle__arena_text(&w->arena, name),
                          .partition = partition,
                          .level = w->options.level,
-                         .side_id = random[2]};
+                         .side_id = random[2],
+                         .column_count = (uint32_t)table->stored.child_count};
+    for (size_t i = 0; i < table->stored.child_count; i++)
+        part.last_column_id = NEEDLE__MAX(part.last_column_id, table->stored.children[i].id);
     if (!part.name || !NEEDLE__GROW(w->parts, w->part_capacity, w->part_count + 1))
         return needle__no_memory(err);
     part.place = w->part_count;
@@ -225,6 +230,8 @@ needle_status needle__part_writer_cut(needle__part_writer *w, needle_error *err)
     needle__file_summary written;
     NEEDLE__TRY(needle__file_writer_finish(w->file, &written, err));
     part->identity = written.file.identity;
+    part->has_checksums = needle__map_has_checksums(written.file.map);
+    assert(part->has_checksums);   /* or compaction would rewrite it for ever */
     written.file.uri = part->name; /* a lake may be moved */
     NEEDLE__TRY(needle__feed_finish(w->feed, &written.file, err));
     needle__feed_close(w->feed);

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "column/text.h"
+#include "lake/damage.h"
 #include "lake/upkeep.h"
 #include "store/bucket.h"
 
@@ -88,6 +89,22 @@ static void write_hold(needle__buf *out, const char *what, const char *name, uin
     needle__json_close(out, '}');
 }
 
+static needle_status write_damaged_parts(needle__records r, const needle__erasure *e, needle__buf *out,
+                                         needle_error *err)
+{
+    const char **names;
+    size_t count;
+    NEEDLE__TRY(needle__erasure_damaged_parts(r, e->id, &names, &count, err));
+    for (size_t i = 0; i < count; i++) {
+        char *remedy = needle__format("it is restored, or " NEEDLE__SALVAGE_COMMAND " replaces it", names[i]);
+        if (!remedy)
+            return needle__no_memory(err);
+        write_hold(out, "damaged_part", names[i], 1, remedy);
+        free(remedy);
+    }
+    return NEEDLE_OK;
+}
+
 static needle_status write_holds(needle__records r, const needle__erasure *e, needle__buf *out,
                                  needle_error *err)
 {
@@ -96,6 +113,8 @@ static needle_status write_holds(needle__records r, const needle__erasure *e, ne
     write_hold(out, "masked_parts", NULL, e->masked_parts, "compaction rewrites them");
     write_hold(out, "view_partitions", NULL, e->view_partitions,
                "compaction or the role views computes them again");
+    if (e->masked_parts + e->view_partitions > 0)
+        NEEDLE__TRY(write_damaged_parts(r, e, out, err));
     write_hold(out, "replaced_parts", NULL, e->garbage_parts, "gc deletes them, after its grace period");
     write_hold(out, "uploads", NULL, e->uploads, "they are committed, or gc sweeps them");
     write_hold(out, "catalog", NULL, is_unheld(e), "gc runs once more");
@@ -151,7 +170,8 @@ static void warn_of_bucket(const needle__bucket_policy *bucket, needle__buf *out
 }
 
 /* `bucket` is NULL for a lake in a folder. */
-static void write_warnings(const needle__erasure *e, const needle__bucket_policy *bucket, needle__buf *out)
+static void write_warnings(const needle_lake *lake, const needle__erasure *e,
+                           const needle__bucket_policy *bucket, needle__buf *out)
 {
     needle__json_open(out, "warnings", '[');
     if (e->rows == 0)
@@ -161,6 +181,9 @@ static void write_warnings(const needle__erasure *e, const needle__bucket_policy
             "key, unless the rows had been erased before.");
     if (bucket)
         warn_of_bucket(bucket, out);
+    if (!needle__catalog_can_scrub(lake->catalog))
+        needle__json_text(out, NULL,
+                          "The catalog is on Postgres, whose log, replicas and dead rows may hold the key.");
     needle__json_close(out, ']');
 }
 
@@ -197,7 +220,7 @@ static needle_status write_receipt(needle_lake *lake, needle__records r, const n
 
     if (bucket)
         write_bucket(bucket, out);
-    write_warnings(e, bucket, out);
+    write_warnings(lake, e, bucket, out);
     needle__json_open(out, "held_by", '[');
     if (!e->destroyed_ms)
         NEEDLE__TRY(write_holds(r, e, out, err));

@@ -111,6 +111,10 @@ static void report_levels(needle__buf *json, const needle__pinned *pinned)
     }
     needle__json_close(json, ']');
     report_tally(json, all);
+    size_t unchecked = 0;
+    for (size_t i = 0; i < pinned->part_count; i++)
+        unchecked += !pinned->parts[i]->info.has_checksums;
+    needle__json_uint(json, "parts_without_checksums", unchecked);
     needle__json_close(json, '}');
 }
 

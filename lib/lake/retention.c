@@ -8,6 +8,7 @@
 #include "catalog/spec.h"
 #include "catalog/upkeep.h"
 #include "lake/access.h"
+#include "lake/damage.h"
 
 enum { MOST_ATTEMPTS = 50 };
 
@@ -26,6 +27,23 @@ static bool is_older(const expiry *e, const needle__part *part, int64_t keep_ms)
            part->max_ms < e->now_ms - keep_ms;
 }
 
+/* A part that cannot be searched is named and passed over. */
+static needle_status hide_tenant(const expiry *e, const needle__pinned *pinned, needle__live_part *part,
+                                 needle__bytes tenant, needle__hiding *h, needle_error *err)
+{
+    needle_error problem;
+    bool live;
+    needle_status st = needle__hide_rows(h, pinned, part, tenant, NULL, e->control, &problem);
+    if (!needle__may_be_damage(st))
+        return st == NEEDLE_OK ? st : needle__fail(err, st, "%s", problem.message);
+    NEEDLE__TRY(needle__part_is_live(e->lake, &part->info, &live, e->control, err));
+    needle__damage_advise(&problem, part->info.name);
+    if (live)
+        needle__control_log(e->control, NEEDLE_LOG_WARNING, "rows of table \"%s\" could not expire: %s",
+                            pinned->table->name, problem.message);
+    return NEEDLE_OK;
+}
+
 /* With no `periods`, hides what the table's own period does. */
 static needle_status plan(const expiry *e, const needle__pinned *pinned, const needle__retention *periods,
                           needle__hiding *h, needle_error *err)
@@ -39,10 +57,7 @@ static needle_status plan(const expiry *e, const needle__pinned *pinned, const n
             NEEDLE__TRY(needle__hide_part(h, part, err));
         if (!periods || whole || !is_older(e, part, periods[tenant].keep_ms))
             continue;
-        /* A part whose postings are damaged or gone is left for compaction to report. */
-        needle_status st = needle__hide_rows(h, pinned, pinned->parts[i], periods[tenant].packing_key, NULL,
-                                             e->control, err);
-        NEEDLE__TRY(st == NEEDLE_ECORRUPT || st == NEEDLE_ENOTFOUND || st == NEEDLE_ESTALE ? NEEDLE_OK : st);
+        NEEDLE__TRY(hide_tenant(e, pinned, pinned->parts[i], periods[tenant].packing_key, h, err));
     }
     return NEEDLE_OK;
 }

@@ -1,5 +1,7 @@
 #include "lake/rewrite.h"
 
+#include <assert.h>
+
 #include "base/memory.h"
 #include "lake/part_read.h"
 #include "lake/placement.h"
@@ -84,24 +86,32 @@ static bool has_groups(const needle__table_def *table)
     return table->view && table->view->key_count > 0;
 }
 
+static needle_status place_rows(const needle__pinned *pinned, const needle__merge_plan *plan,
+                                needle__batches rows, needle__part_writer *writer,
+                                const needle__control *control, needle_error *err)
+{
+    needle__part_placer placer;
+    needle_status st = needle__part_placer_init(&placer, pinned, plan, writer, control, err);
+    for (needle__column *batch;
+         st == NEEDLE_OK && (st = rows.next(rows.self, &batch, err)) == NEEDLE_OK && batch;)
+        st = needle__part_placer_add(&placer, batch, err);
+    needle__part_placer_release(&placer);
+    return st;
+}
+
 static needle_status write_merged(const needle__pinned *pinned, const needle__merge_plan *plan,
                                   const needle__rewrite_means *means, needle__part_writer *writer,
                                   uint64_t *rows_read, needle_error *err)
 {
     needle__arena arena = {0};
     needle__batches merged = {0};
-    needle__part_placer placer;
-    needle_status st = needle__part_placer_init(&placer, pinned, plan, writer, means->control, err);
-    if (st == NEEDLE_OK)
-        st = open_merge(pinned, plan, means, &arena, rows_read, &merged, err);
+    needle_status st = open_merge(pinned, plan, means, &arena, rows_read, &merged, err);
     if (st == NEEDLE_OK && has_groups(pinned->table))
         st = fold_groups(pinned->table, &arena, &merged, err);
-    for (needle__column *batch;
-         st == NEEDLE_OK && (st = merged.next(merged.self, &batch, err)) == NEEDLE_OK && batch;)
-        st = needle__part_placer_add(&placer, batch, err);
+    if (st == NEEDLE_OK)
+        st = place_rows(pinned, plan, merged, writer, means->control, err);
     if (merged.close)
         merged.close(merged.self);
-    needle__part_placer_release(&placer);
     needle__arena_release(&arena);
     return st;
 }
@@ -141,8 +151,10 @@ static needle_status describe_commit(const needle__merge_plan *plan, const uint6
                               newest->name);
 }
 
-needle_status needle__rewrite(const needle__pinned *pinned, const needle__merge_plan *plan,
-                              const needle__rewrite_means *means, needle__rewritten *out, needle_error *err)
+/* With `given` NULL, the rows come from the plan's parts. */
+static needle_status replace_parts(const needle__pinned *pinned, const needle__merge_plan *plan,
+                                   const needle__batches *given, const needle__rewrite_means *means,
+                                   needle__rewritten *out, needle_error *err)
 {
     needle__part_write_options options = {.lake = pinned->lake,
                                           .table = pinned->table,
@@ -157,7 +169,8 @@ needle_status needle__rewrite(const needle__pinned *pinned, const needle__merge_
     needle__arena arena = {0};
     NEEDLE__TRY(needle__part_writer_open(&options, &writer, err));
     uint64_t rows_read = 0;
-    needle_status st = write_merged(pinned, plan, means, writer, &rows_read, err);
+    needle_status st = given ? place_rows(pinned, plan, *given, writer, means->control, err)
+                             : write_merged(pinned, plan, means, writer, &rows_read, err);
     if (st == NEEDLE_OK)
         st = needle__part_writer_finish(writer, &commit.added, &commit.added_count, err);
     if (st == NEEDLE_OK)
@@ -169,4 +182,19 @@ needle_status needle__rewrite(const needle__pinned *pinned, const needle__merge_
     needle__part_writer_close(writer, discard || st == NEEDLE_ECONFLICT);
     needle__arena_release(&arena);
     return st;
+}
+
+needle_status needle__rewrite(const needle__pinned *pinned, const needle__merge_plan *plan,
+                              const needle__rewrite_means *means, needle__rewritten *out, needle_error *err)
+{
+    return replace_parts(pinned, plan, NULL, means, out, err);
+}
+
+needle_status needle__rewrite_from(const needle__pinned *pinned, needle__live_part *part,
+                                   needle__batches rows, const needle__rewrite_means *means,
+                                   needle_error *err)
+{
+    needle__merge_plan plan = {&part, 1, 1, part->info.level, true};
+    assert(!pinned->table->view);
+    return replace_parts(pinned, &plan, &rows, means, &(needle__rewritten){0}, err);
 }

@@ -3,6 +3,7 @@
 #ifndef NEEDLE_LAKE_REWRITE_H
 #define NEEDLE_LAKE_REWRITE_H
 
+#include "column/arrow.h"
 #include "lake/ladder.h"
 
 typedef struct {
@@ -21,5 +22,10 @@ size_t needle__rewrite_most_runs(size_t memory_bytes);
 /* NEEDLE_ECONFLICT if an input has been removed or masked since it was pinned. */
 needle_status needle__rewrite(const needle__pinned *pinned, const needle__merge_plan *plan,
                               const needle__rewrite_means *means, needle__rewritten *out, needle_error *err);
+
+/* The same for one part of a table, whose visible rows come from `rows`. The caller closes those. */
+needle_status needle__rewrite_from(const needle__pinned *pinned, needle__live_part *part,
+                                   needle__batches rows, const needle__rewrite_means *means,
+                                   needle_error *err);
 
 #endif

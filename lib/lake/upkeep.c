@@ -6,6 +6,7 @@
 #include "index/piece.h"
 #include "lake/ingest/dead_letters.h"
 #include "lake/part_read.h"
+#include "lake/part_scan.h"
 #include "lake/summary.h"
 
 needle_status needle__upkeep_begin(needle_lake *lake, char **report, needle_error *err)
@@ -79,6 +80,11 @@ bool needle__blames_a_part(needle_status st)
            st == NEEDLE_EUNSUPPORTED || st == NEEDLE_EVERSION || st == NEEDLE_ELIMIT;
 }
 
+bool needle__may_be_damage(needle_status st)
+{
+    return needle__blames_a_part(st) || st == NEEDLE_EIO;
+}
+
 void needle__upkeep_note_problem(needle__buf *problems, const char *table, const needle_error *problem)
 {
     needle__json_open(problems, NULL, '{');
@@ -86,6 +92,24 @@ void needle__upkeep_note_problem(needle__buf *problems, const char *table, const
     needle__json_text(problems, "error", needle_status_name(problem->status));
     needle__json_text(problems, "message", problem->message);
     needle__json_close(problems, '}');
+}
+
+void needle__upkeep_close_report(needle__buf *json, needle__buf *problems)
+{
+    needle__json_open(json, "problems", '[');
+    needle__buf_append(json, problems->data, problems->size);
+    needle__buf_text(json, "]}");
+    json->failed |= problems->failed;
+    needle__buf_release(problems);
+}
+
+needle__live_part *needle__pinned_part(const needle__pinned *pinned, int64_t id)
+{
+    for (size_t i = 0; i < pinned->part_count; i++) {
+        if (pinned->parts[i]->info.id == id)
+            return pinned->parts[i];
+    }
+    return NULL;
 }
 
 /* The mask that this commit gives a part so far; NULL if none. */
@@ -141,8 +165,12 @@ static needle_status find_rows(needle__hiding *h, const needle__pinned *pinned, 
         *out = known->rows;
         return NEEDLE_OK;
     }
-    NEEDLE__TRY(needle__part_find(pinned, live, packing_key, lookup_key, &h->arena, &finding.rows.items,
-                                  &finding.rows.count, control, err));
+    needle_status st = needle__part_find(pinned, live, packing_key, lookup_key, &h->arena,
+                                         &finding.rows.items, &finding.rows.count, control, err);
+    if (needle__may_be_damage(st))
+        st = needle__part_scan_find(pinned, &live->info, packing_key, lookup_key, &h->arena, &finding.rows,
+                                    control, err);
+    NEEDLE__TRY(st);
     if (!NEEDLE__GROW(h->findings, h->finding_capacity, h->finding_count + 1))
         return needle__no_memory(err);
     h->findings[h->finding_count++] = finding;

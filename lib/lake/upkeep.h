@@ -14,8 +14,17 @@ needle_status needle__upkeep_end(needle_status st, needle__buf *json, char **rep
 /* Whether a failure to read may be the fault of one part, so that a job can go on with the others. */
 bool needle__blames_a_part(needle_status st);
 
+/* The same, or an I/O error, which is a part's fault only if it names the part. */
+bool needle__may_be_damage(needle_status st);
+
 /* Appends an item of a report's `problems`. */
 void needle__upkeep_note_problem(needle__buf *problems, const char *table, const needle_error *problem);
+
+/* Ends a report with its `problems`, and releases those. */
+void needle__upkeep_close_report(needle__buf *json, needle__buf *problems);
+
+/* The pinned part that has this id; NULL if none. */
+needle__live_part *needle__pinned_part(const needle__pinned *pinned, int64_t id);
 
 typedef struct {
     int64_t *ids; /* the caller frees it, also after a failure */
@@ -52,7 +61,8 @@ typedef struct {
 needle_status needle__hide_part(needle__hiding *h, const needle__part *part, needle_error *err);
 
 /* Hides a tenant's rows in a part, or with `lookup_key` only that key's. A part that is left with none is
- * dropped, and one that holds no other tenant is dropped without being opened. */
+ * dropped, and one that holds no other tenant is dropped without being opened. If the side object is damaged,
+ * the rows are looked for in the Parquet file. */
 needle_status needle__hide_rows(needle__hiding *h, const needle__pinned *pinned, needle__live_part *part,
                                 needle__bytes packing_key, const needle__bytes *lookup_key,
                                 const needle__control *control, needle_error *err);

@@ -63,6 +63,19 @@ def write_lake(cli, folder):
     run("erase", "--table", "t", "--namespace", "1", "--key", "c")
 
 
+def write_damaged(cli, folder):
+    """That lake, in which one part has lost its side object, and the other a page."""
+    write_lake(cli, folder)
+    first, second = (
+        Path(part["path"]) for part in cli.json("parts", "t", "--lake", folder / "lake")["parts"]
+    )
+    first.with_suffix(".needle").unlink()
+    data = bytearray(second.read_bytes())
+    chunk = pq.read_metadata(second).row_group(0).column(2)
+    data[(chunk.dictionary_page_offset or chunk.data_page_offset) + chunk.total_compressed_size - 2] ^= 1
+    second.write_bytes(data)
+
+
 def write_derived(cli, folder):
     """Computed columns that the first part lacks, and a view that is one commit behind."""
     run = start_lake(cli, folder)
@@ -95,7 +108,13 @@ def write_spill(cli, folder):
 def folders(cli):
     """In memory if possible, since each try syncs its files."""
     with tempfile.TemporaryDirectory(dir="/dev/shm" if Path("/dev/shm").is_dir() else None) as root:
-        writers = {"index": write_index, "lake": write_lake, "derived": write_derived, "spill": write_spill}
+        writers = {
+            "index": write_index,
+            "lake": write_lake,
+            "derived": write_derived,
+            "spill": write_spill,
+            "damaged": write_damaged,
+        }
         for name, write in writers.items():
             Path(root, name).mkdir()
             pq.write_table(pa.Table.from_pylist(rows(40)), Path(root, name, "rows.parquet"))

@@ -12,6 +12,7 @@ STEPS = [
     "write",
     "prepare",
     *(f"lake-{name}" for name in ["lookup", "sql", "alter", "commit", "ingest", "compact", "erase", "gc"]),
+    "damaged-salvage",
     *(f"derived-{name}" for name in ["lookup", "ingest", "declare", "materialize", "erase"]),
 ]
 SPILLS = [f"spill-{name}" for name in ["index", "compact", "prepare", "ingest"]]

@@ -165,8 +165,9 @@ def test_a_damaged_part_is_named_and_left_alone(cli, site, managed, damage):
 
     done = cli("compact", "--lake", site.location, "--final", status=1)
     assert victim.stem in done.stderr
-    assert parts(managed)[:2] == before[:2]
-    assert [part["level"] for part in parts(managed)] == [0, 0, 1]
+    assert f"needle salvage --part t1/{victim.stem}" in done.stderr
+    assert parts(managed)[0] == before[0]
+    assert [part["level"] for part in parts(managed)] == [0, 1, 1]
     assert [problem["table"] for problem in managed.compact(final=True)["problems"]] == ["events"]
 
 

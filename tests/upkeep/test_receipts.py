@@ -31,7 +31,8 @@ def test_an_erasure_that_matched_no_row_says_so(cli, site, managed):
     managed.gc(grace=0)
     assert "matched no row" in managed.receipt(missed["id"])["warnings"][0]
     receipt = cli.json(*erase, "ann")
-    assert receipt["warnings"] == [] and "bucket" not in receipt
+    assert ["Postgres" in warning for warning in receipt["warnings"]] == [True] * bool(site.postgres)
+    assert "bucket" not in receipt
 
 
 @pytest.mark.services

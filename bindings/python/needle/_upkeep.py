@@ -1,4 +1,4 @@
-"""The methods of a Lake that compact, materialize, erase, expire and collect."""
+"""The methods of a Lake that compact, materialize, erase, expire, collect, verify and salvage."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Upkeep(Lookups):
         threads: int | None = None,
         **callbacks: Unpack[Callbacks],
     ) -> Report:
-        """Applies retention, rewrites masked parts, and merges the runs that are due.
+        """Applies retention, merges the runs that are due, and rewrites masked and outdated parts.
 
         A damaged part raises nothing: it is left alone, and named under the report's `problems`.
 
@@ -163,6 +163,49 @@ class Upkeep(Lookups):
             cursor_seconds=_whole_seconds("cursor_timeout", cursor_timeout),
         )
         return job.run(call_report, lib.needle_lake_gc, self._live(), options)
+
+    def verify(self, *, deep: bool = False, **callbacks: Unpack[Callbacks]) -> Report:
+        """Looks for both objects of every live part, and with `deep` checks every byte of them.
+
+        Findings raise nothing: `ok` is False, and `problems` names each missing or damaged object.
+        """
+        job = Job(**callbacks)
+        flags = lib.NEEDLE_VERIFY_DEEP * bool(deep)
+        return job.run(call_report, lib.needle_lake_verify, self._live(), flags, job.hooks)
+
+    def salvage(
+        self,
+        table: str | None = None,
+        *,
+        part: str | int | None = None,
+        drop: bool = False,
+        dry_run: bool = False,
+        memory_mb: float | None = None,
+        threads: int | None = None,
+        **callbacks: Unpack[Callbacks],
+    ) -> Report:
+        """Replaces each damaged part by its rows that can be proved right. `rows_lost` counts the others.
+
+        Args:
+            table: With its views and dead letters. Default: every table.
+            part: A part's name, its id, or the path of its object. Default: every part.
+            drop: Gives up all rows of `part`, if it is damaged.
+            dry_run: Changes nothing, and reports what would be lost.
+            memory_mb: Default: 1024.
+            threads: Default: every core.
+            **callbacks: See Callbacks.
+        """
+        job = Job(**callbacks)
+        options = struct(
+            "needle_salvage_options",
+            table=table,
+            part=None if part is None else str(part),
+            hooks=job.hooks,
+            memory_bytes=megabytes("memory_mb", memory_mb),
+            threads=threads,
+            flags=lib.NEEDLE_SALVAGE_DROP * bool(drop) | lib.NEEDLE_SALVAGE_DRY_RUN * bool(dry_run),
+        )
+        return job.run(call_report, lib.needle_lake_salvage, self._live(), options)
 
     def backlog(self, timeout: float | None = None) -> Report:
         """What is due: compaction's backlog, write amplification, pending erasures and garbage."""
