@@ -12,15 +12,20 @@ bool needle__damage_names(const needle_error *problem, const needle__part *part)
     return strstr(problem->message, part->name) != NULL;
 }
 
-void needle__damage_advise(needle_error *problem, const char *part_name)
+static void advise(needle_error *problem, const char *part_name, const char *first)
 {
     needle_error cause = *problem;
     char *name = strstr(cause.message, part_name);
     char *advice = name ? strstr(name, "; ") : NULL;
     if (advice)
         *advice = '\0';
-    needle__error_set(problem, cause.status, "%s; restore it, or run " NEEDLE__SALVAGE_COMMAND, cause.message,
-                      part_name);
+    needle__error_set(problem, cause.status, "%s; %srestore it, or run " NEEDLE__SALVAGE_COMMAND,
+                      cause.message, first, part_name);
+}
+
+void needle__damage_advise(needle_error *problem, const char *part_name)
+{
+    advise(problem, part_name, "");
 }
 
 /* Finds the first "t<table>/<random digits>" that a suffix follows. */
@@ -36,6 +41,15 @@ static bool find_part_name(const char *message, char *name)
                    NEEDLE__PART_NAME_SIZE;
     }
     return false;
+}
+
+void needle__damage_advise_reader(needle_error *failure)
+{
+    char name[NEEDLE__PART_NAME_SIZE];
+    if (failure->status == NEEDLE_ECORRUPT && find_part_name(failure->message, name))
+        advise(failure, name, "");
+    if (failure->status == NEEDLE_ESTALE && find_part_name(failure->message, name))
+        advise(failure, name, "try again, since its part may have been replaced and collected; otherwise ");
 }
 
 void needle__damage_note(needle_lake *lake, needle_error *problem, const needle__control *control)

@@ -15,6 +15,9 @@ bool needle__damage_names(const needle_error *problem, const needle__part *part)
 /* Replaces the advice at the end of a message, which is meant for an index, by that for a part. */
 void needle__damage_advise(needle_error *problem, const char *part_name);
 
+/* The same for a query's failure, if it is one of a part. That part may not be live any more. */
+void needle__damage_advise_reader(needle_error *failure);
+
 /* If a failed read names a live part, advises on it, and records the damage for the receipts that wait. */
 void needle__damage_note(needle_lake *lake, needle_error *problem, const needle__control *control);
 

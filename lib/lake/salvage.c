@@ -11,7 +11,7 @@
 #include "base/system.h"
 #include "catalog/upkeep.h"
 #include "lake/damage.h"
-#include "lake/survey.h"
+#include "lake/triage.h"
 #include "lake/verify.h"
 #include "lake/views/materialize.h"
 
@@ -53,24 +53,24 @@ static needle_status drop_results(salvager *s, const needle__pinned *pinned, con
     return commit_loss(s, pinned, commit, err);
 }
 
-static needle_status keep_only_sound_rows(salvager *s, const needle__survey *survey, needle_error *err)
+static needle_status keep_only_sound_rows(salvager *s, const needle__triage *triage, needle_error *err)
 {
-    const needle__part *part = survey->part;
-    if (survey->row_count == 0)
-        return commit_loss(s, survey->pinned, (needle__commit){.removed = &part->id, .removed_count = 1},
+    const needle__part *part = triage->part;
+    if (triage->row_count == 0)
+        return commit_loss(s, triage->pinned, (needle__commit){.removed = &part->id, .removed_count = 1},
                            err);
-    needle__run *runs = needle__calloc(survey->sound_count + 1, sizeof *runs);
+    needle__run *runs = needle__calloc(triage->sound_count + 1, sizeof *runs);
     needle__mask mask = {.part = part->id, .runs = runs};
     if (!runs)
         return needle__no_memory(err);
     uint64_t row = 0;
-    for (size_t i = 0; i <= survey->sound_count; i++) {
-        needle__run sound = i < survey->sound_count ? survey->sound[i].rows : (needle__run){part->rows, 0};
+    for (size_t i = 0; i <= triage->sound_count; i++) {
+        needle__run sound = i < triage->sound_count ? triage->sound[i].rows : (needle__run){part->rows, 0};
         if (sound.first > row)
             runs[mask.run_count++] = (needle__run){row, sound.first - row};
         row = sound.first + sound.count;
     }
-    needle_status st = commit_loss(s, survey->pinned, (needle__commit){.masks = &mask, .mask_count = 1}, err);
+    needle_status st = commit_loss(s, triage->pinned, (needle__commit){.masks = &mask, .mask_count = 1}, err);
     free(runs);
     return st;
 }
@@ -79,21 +79,21 @@ static needle_status keep_only_sound_rows(salvager *s, const needle__survey *sur
 static needle_status salvage_rows(salvager *s, const needle__pinned *pinned, needle__live_part *part,
                                   outcome *out, needle_error *err)
 {
-    needle__survey survey = {.pinned = pinned, .part = &part->info, .means = &s->means};
-    needle_status st = s->drop ? NEEDLE_OK : needle__survey_run(&survey, err);
-    uint64_t lost = needle__part_visible_rows(&part->info) - survey.row_count;
+    needle__triage triage = {.pinned = pinned, .part = &part->info, .means = &s->means};
+    needle_status st = s->drop ? NEEDLE_OK : needle__triage_run(&triage, err);
+    uint64_t lost = needle__part_visible_rows(&part->info) - triage.row_count;
     if (st == NEEDLE_OK && !s->dry && lost > 0)
-        st = keep_only_sound_rows(s, &survey, err);
+        st = keep_only_sound_rows(s, &triage, err);
     else if (st == NEEDLE_OK && !s->dry)
-        st = needle__rewrite_from(pinned, part, needle__survey_rows(&survey), &s->means, err);
+        st = needle__rewrite_from(pinned, part, needle__triage_rows(&triage), &s->means, err);
     if (st == NEEDLE_OK)
         *out =
-            (outcome){survey.row_count, out->rows_lost + lost, s->dry || lost == 0 || survey.row_count == 0};
+            (outcome){triage.row_count, out->rows_lost + lost, s->dry || lost == 0 || triage.row_count == 0};
     if (st == NEEDLE_OK && !s->dry && lost > 0)
         needle__control_log(&s->control, NEEDLE_LOG_WARNING,
                             "table \"%s\" has lost %" PRIu64 " rows of part %s", pinned->table->name, lost,
                             part->info.name);
-    needle__survey_release(&survey);
+    needle__triage_release(&triage);
     return st;
 }
 

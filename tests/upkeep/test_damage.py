@@ -141,8 +141,8 @@ def test_salvage_keeps_each_key_that_could_be_read(folder_lake, seed):
         try:
             found = folder_lake.lookup(f"u{user}", table="events", namespace=f"org{user % 4}")
             readable.update(pa.table(found)["n"].to_pylist())
-        except needle.CorruptError:
-            pass
+        except needle.CorruptError as error:
+            assert f"needle salvage --part t1/{path.stem}" in str(error)
     report = folder_lake.salvage()
     kept = checked_numbers(folder_lake)
     assert readable <= set(kept) and len(set(kept)) == len(kept) == ROWS - report["rows_lost"]
@@ -291,3 +291,17 @@ def test_verify_and_salvage_in_a_real_bucket(minio, tmp_path, monkeypatch, damag
         report = lake.salvage()
         assert len(checked_numbers(lake)) == ROWS - report["rows_lost"] > ROWS // 2
         assert lake.verify(deep=True)["ok"]
+
+
+def test_a_file_that_was_put_back_under_a_new_tag_loses_nothing(gcs, tmp_path, monkeypatch):
+    import needle
+
+    for name, value in gcs.env(REGION="auto").items():
+        monkeypatch.setenv(name, value)
+    needle.init_lake(tmp_path / "lake", f"{gcs.uri}/data")
+    with needle.open_lake(tmp_path / "lake") as lake:
+        create_events(lake)
+        key = f"data/t1/{fill(lake, 100).name}"
+        gcs.add(key, gcs.objects[key].data)
+        assert lake.salvage()["rows_lost"] == 0
+        assert checked_numbers(lake) == list(range(100))

@@ -3,8 +3,8 @@
  * A row is right if every piece of the file that it is decoded from passes its check. The checksums come from
  * the side object's file map, or if that is damaged too, from the CRCs of the file's own pages. A stretch of
  * rows that cannot be read is halved until the bad rows are known. */
-#ifndef NEEDLE_LAKE_SURVEY_H
-#define NEEDLE_LAKE_SURVEY_H
+#ifndef NEEDLE_LAKE_TRIAGE_H
+#define NEEDLE_LAKE_TRIAGE_H
 
 #include "column/arrow.h"
 #include "lake/rewrite.h"
@@ -35,13 +35,13 @@ typedef struct {
     size_t next_sound;
     needle__run run; /* what `reading` reads, in the rows of its file */
     needle__batches reading;
-} needle__survey;
+} needle__triage;
 
-/* The caller releases the survey, also after a failure. */
-needle_status needle__survey_run(needle__survey *survey, needle_error *err);
+/* The caller releases the triage, also after a failure. */
+needle_status needle__triage_run(needle__triage *triage, needle_error *err);
 
-/* The sound rows, as the table's `stored`. They can be read once, while the survey lasts. */
-needle__batches needle__survey_rows(needle__survey *survey);
-void needle__survey_release(needle__survey *survey);
+/* The sound rows, as the table's `stored`. They can be read once, while the triage lasts. */
+needle__batches needle__triage_rows(needle__triage *triage);
+void needle__triage_release(needle__triage *triage);
 
 #endif
