@@ -32,7 +32,7 @@ target_sources(needle_cli PRIVATE feed.c ingest.c lake.c namespace.c spec.c tabl
 target_sources(needle_cli PRIVATE consume.c)
 
 # Keeping a lake
-target_sources(needle_cli PRIVATE take_over.c upkeep.c)
+target_sources(needle_cli PRIVATE salvage.c take_over.c upkeep.c)
 
 # Serving
 target_sources(needle_cli PRIVATE daemon.c token.c)

@@ -20,7 +20,7 @@
     /* Managed lakes */ \
     X(init) X(table) X(namespace) X(ingest) X(consume) X(parts) X(feed) X(cursor) \
     /* Keeping a lake */ \
-    X(materialize) X(erase) X(retention) X(gc) X(take_over) \
+    X(materialize) X(erase) X(retention) X(gc) X(salvage) X(take_over) \
     /* Serving */ \
     X(daemon) \
     X(token) \

@@ -177,6 +177,8 @@ void upkeep_write_metrics(const json_t *report, buffer *out)
         {"oldest_erasure_seconds",
          {"needled_erasure_oldest_age_seconds", "gauge", "The age of the oldest of them."}},
         {"garbage_bytes", {"needled_garbage_bytes", "gauge", "Replaced parts that await collection."}},
+        {"parts_without_checksums",
+         {"needled_parts_without_checksums", "gauge", "Parts that compaction has yet to give checksums."}},
         {"view_partitions_behind",
          {"needled_view_partitions_behind", "gauge",
           "Partitions of views that reads compute in part from the source."}},

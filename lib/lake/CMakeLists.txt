@@ -12,9 +12,10 @@ if(NEEDLE_WITH_WRITER)
 endif()
 
 # Upkeep
-needle_sources(backlog.c collect.c erase.c ladder.c receipt.c retention.c upkeep.c writer_id.c)
+needle_sources(backlog.c collect.c damage.c erase.c ladder.c part_scan.c receipt.c retention.c upkeep.c verify.c
+               writer_id.c)
 if(NEEDLE_WITH_WRITER)
-  needle_sources(compact.c placement.c rewrite.c)
+  needle_sources(compact.c placement.c rewrite.c salvage.c triage.c)
 else()
   needle_sources(compact_off.c)
 endif()

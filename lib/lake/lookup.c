@@ -200,7 +200,11 @@ static needle_status read_parts(needle_query *q, const needle__pinned *pinned, c
     NEEDLE__TRY(needle__reading_describe(q, reading, err));
     reading->table.recompute = !opts->columns;
     NEEDLE__TRY(needle__query_prepare(q, NULL, NULL, 0, err));
-    return needle__reading_find(q, reading, search, err);
+    if (!opts->hit)
+        return needle__reading_find(q, reading, search, err);
+    q->answers->hits =
+        (needle__hits){.items = needle__arena_copy(&q->arena, opts->hit, sizeof *opts->hit), .count = 1};
+    return q->answers->hits.items ? NEEDLE_OK : needle__no_memory(err);
 }
 
 needle_status needle__parts_read(const needle__pinned *pinned, needle__live_part *const *parts, size_t count,

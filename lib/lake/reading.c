@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "column/key_form.h"
 #include "column/text.h"
+#include "lake/damage.h"
 #include "lake/part_read.h"
 #include "lake/summary.h"
 #include "lake/views/read.h"
@@ -49,6 +50,7 @@ needle_status needle__reading_new(needle_query *q, needle_lake *lake, needle__re
                                      .immutable = true,
                                      .self = *out,
                                      .release = release_reading,
+                                     .advise = needle__damage_advise_reader,
                                      .covering = visit_count};
     return NEEDLE_OK;
 }

@@ -100,6 +100,15 @@ uint64_t needle__scan_rows(const needle__scan *scan)
     return scan->footer.rows;
 }
 
+void needle__scan_only_group(needle__scan *scan, size_t group)
+{
+    for (size_t i = 0; i < scan->footer.group_count; i++) {
+        if (i != group)
+            scan->footer.groups[i].rows = 0;
+    }
+    scan->footer.rows = (uint64_t)scan->footer.groups[group].rows;
+}
+
 const needle__field *needle__scan_selection(const needle__scan *scan)
 {
     return &scan->selection;

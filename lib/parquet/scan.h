@@ -21,6 +21,9 @@ const needle__footer *needle__scan_footer(const needle__scan *scan);
 const needle__identity *needle__scan_identity(const needle__scan *scan);
 uint64_t needle__scan_rows(const needle__scan *scan);
 
+/* Before the first batch: makes the file seem to hold only this row group. */
+void needle__scan_only_group(needle__scan *scan, size_t group);
+
 /* Chooses, once and before the first batch, the top-level columns that batches hold, by position, and
  * whether to map the file. Mapping reads and checks every page of every column. */
 needle_status needle__scan_select(needle__scan *scan, const size_t *columns, size_t count, bool map,

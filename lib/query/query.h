@@ -54,7 +54,8 @@ typedef struct {
     bool immutable;       /* the files are our own and never change, so a copy on disk is not stale */
     size_t memory_bytes;  /* to stay near; 0: the defaults */
     void *self;
-    void (*release)(void *self); /* when the query closes */
+    void (*release)(void *self);           /* when the query closes */
+    void (*advise)(needle_error *failure); /* NULL, or rewords what a failure tells the caller to do */
     needle_status (*covering)(void *self, const needle__hit *hit, needle__covering_fn visit, void *context,
                               needle_error *err);
     /* For a table whose rows are computed, and so has no hits; otherwise NULL. Appends the next of an

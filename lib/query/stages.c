@@ -29,6 +29,8 @@ needle_status needle__query_leave(needle_query *q, needle_status st, needle_erro
         needle_error denial = q->failure;
         needle__error_set(&q->failure, st, "%s; %s", denial.message, table->access_advice);
     }
+    if (q->provider.advise)
+        q->provider.advise(&q->failure);
     /* Once decoding has begun even a bad value is reported with its file. */
     const char *discreet = discreet_message(st == NEEDLE_EINVAL && q->started ? NEEDLE_ECORRUPT : st);
     if (discreet && !q->failed_plainly && needle__query_has(q, NEEDLE_QUERY_HIDE_PATHS)) {

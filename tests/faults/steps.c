@@ -261,6 +261,25 @@ static needle_status collect_garbage(session *s, needle_error *err)
                        &report, err));
 }
 
+static needle_status salvage(session *s, needle_error *err)
+{
+    needle_status st =
+        needle_lake_salvage(s->lake, OPTIONS(needle_salvage_options, .threads = 1), &report, err);
+    if (st == NEEDLE_OK && strstr(report, "\"ok\":false"))
+        st = needle__fail(err, NEEDLE_EIO, "%s", report);
+    return reported(st);
+}
+
+/* No rows while any part is damaged. */
+static needle_status read_if_sound(session *s, needle_error *err)
+{
+    needle_status st = read_lake(s, err);
+    if (st != NEEDLE_ECORRUPT && st != NEEDLE_ESTALE)
+        return st;
+    s->answer.size = 0;
+    return NEEDLE_OK;
+}
+
 /* The table with its computed columns, and each view of it that exists. */
 static needle_status read_derived(session *s, needle_error *err)
 {
@@ -325,6 +344,7 @@ static const step steps[] = {
     {"lake-compact", open_lake, compact_lake, read_lake, 0},
     {"lake-erase", open_lake, erase_key, read_lake, 0},
     {"lake-gc", open_lake, collect_garbage, read_lake, STEP_TIDIES},
+    {"damaged-salvage", open_lake, salvage, read_if_sound, 0},
     {"derived-lookup", open_lake, read_derived, NULL, 0},
     {"derived-ingest", open_lake, ingest, read_derived, STEP_COMMITS},
     {"derived-declare", open_lake, declare_view, read_derived, 0},

@@ -9,6 +9,7 @@
 #include "base/options.h"
 #include "base/system.h"
 #include "catalog/view.h"
+#include "lake/damage.h"
 #include "lake/views/advance.h"
 #include "lake/views/plan.h"
 #include "lake/views/progress.h"
@@ -108,6 +109,7 @@ static needle_status run_pass(pass *p, const needle__table_set *tables, needle__
         p->done.written.rows += t->done.written.rows;
         p->done.written.bytes += t->done.written.bytes;
         if (t->problem) {
+            needle__damage_note(p->lake, t->problem, p->means.control);
             needle__control_log(p->means.control, NEEDLE_LOG_WARNING,
                                 "the view \"%s\" was left partly behind: %s", t->view->name,
                                 t->problem->message);
@@ -182,7 +184,7 @@ needle_status needle_lake_materialize(needle_lake *lake, const needle_materializ
         st = run_pass(&p, &tables, &problems, err);
     free(tables.ids);
 
-    needle__buf json = {.failed = problems.failed};
+    needle__buf json = {0};
     needle__json_open(&json, NULL, '{');
     needle__json_bool(&json, "ok", problems.size == 0);
     needle__json_uint(&json, "commits", p.done.commits);
@@ -192,9 +194,6 @@ needle_status needle_lake_materialize(needle_lake *lake, const needle_materializ
     needle__json_uint(&json, "rows_written", p.done.written.rows);
     needle__json_uint(&json, "bytes_written", p.done.written.bytes);
     needle__json_thousandths(&json, "seconds", (needle__monotonic_ns() - started_ns) / 1000000);
-    needle__json_open(&json, "problems", '[');
-    needle__buf_append(&json, problems.data, problems.size);
-    needle__buf_text(&json, "]}");
-    needle__buf_release(&problems);
+    needle__upkeep_close_report(&json, &problems);
     return needle__upkeep_end(st, &json, report, err);
 }
