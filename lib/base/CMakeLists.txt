@@ -1,3 +1,11 @@
 needle_sources(arena.c buf.c control.c digest.c error.c json.c json_tokens.c mapping.c memory.c options.c system.c temporary.c utf8.c)
 needle_requires(libxxhash libcjson)
 needle_requires_library(mbedcrypto mbedtls/sha256.h)
+
+include(CheckSymbolExists)
+set(CMAKE_REQUIRED_INCLUDES ${NEEDLE_DEP_libxxhash_INCLUDE_DIRS})
+set(CMAKE_REQUIRED_LIBRARIES ${NEEDLE_DEP_libxxhash_LDFLAGS})
+check_symbol_exists(XXH3_64bits_dispatch xxh_x86dispatch.h NEEDLE_HAVE_XXH_DISPATCH)
+if(NEEDLE_HAVE_XXH_DISPATCH)
+  target_compile_definitions(needle_objects PRIVATE NEEDLE_HAVE_XXH_DISPATCH)
+endif()

@@ -5,6 +5,10 @@
 #include <stdint.h>
 #include <xxhash.h>
 
+#ifdef NEEDLE_HAVE_XXH_DISPATCH
+#include <xxh_x86dispatch.h> /* gives the same values with the widest vectors that the processor has */
+#endif
+
 static inline uint64_t needle__hash(const void *data, size_t size, uint64_t seed)
 {
     return XXH3_64bits_withSeed(data, size, seed);

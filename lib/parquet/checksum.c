@@ -48,11 +48,7 @@ needle_status needle__checksums_check(needle__page_ref ref, size_t block, size_t
                                       needle_error *err)
 {
     const needle__page *page = ref.page;
-    const uint32_t *sums = &page->checksum;
-    if (needle__checksum_slots(page) > 0)
-        sums = (const uint32_t *)(ref.blocks + page->block_count + needle__page_state_slots(page)) +
-               block * needle__checksums_a_block(page);
-
+    const uint32_t *sums = needle__block_checksums(ref, block);
     size_t step = extent_size(&ref.blocks[block]), number = start / NEEDLE__EXTENT_BYTES;
     for (size_t at = 0; at < extents.left; at += step, number++) {
         if (step == 0 || number >= needle__checksums_a_block(page))

@@ -24,6 +24,15 @@ static inline void needle__extents_cover(const needle__page *page, size_t size, 
     *end = rounded < size ? rounded : size;
 }
 
+static inline const uint32_t *needle__block_checksums(needle__page_ref ref, size_t block)
+{
+    const needle__page *page = ref.page;
+    if (needle__checksum_slots(page) == 0)
+        return &page->checksum;
+    return (const uint32_t *)(ref.blocks + page->block_count + needle__page_state_slots(page)) +
+           block * needle__checksums_a_block(page);
+}
+
 /* Checks whole extents of a block, which begin `start` bytes into it. NEEDLE_ECORRUPT if one differs. */
 needle_status needle__checksums_check(needle__page_ref ref, size_t block, size_t start, needle__bytes extents,
                                       needle_error *err);

@@ -101,6 +101,9 @@ size_t needle__block_search(needle__page_ref ref, size_t member, uint64_t target
     size_t low = 0;
     for (size_t count = ref.page->block_count; count > 1;) {
         size_t half = count / 2;
+        /* Both of the next step's candidates, since a map is seldom in the processor's cache. */
+        __builtin_prefetch(&ref.blocks[low + half / 2]);
+        __builtin_prefetch(&ref.blocks[low + half + half / 2]);
         low += needle__load32((const uint8_t *)&ref.blocks[low + half] + member) <= target ? half : 0;
         count -= half;
     }

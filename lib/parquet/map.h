@@ -16,7 +16,7 @@ enum { NEEDLE__MAP_VERSION = 2 };
 
 enum {
     NEEDLE__RAW_BLOCK_BYTES = 16384, /* of an uncompressed block, and so between its seek points */
-    NEEDLE__EXTENT_BYTES = 2048      /* of an uncompressed block that one checksum covers */
+    NEEDLE__EXTENT_BYTES = 1024      /* of an uncompressed block that one checksum covers */
 };
 
 #define NEEDLE__CHECKSUM_ADVICE                                                                       \

@@ -66,11 +66,12 @@ static needle_status find_stored(needle__page_loader *l, size_t offset, size_t s
 static needle_status find_checked(needle__page_loader *l, const needle__block *block, size_t start,
                                   size_t size, uint8_t *room, const uint8_t **out, needle_error *err)
 {
+    size_t number = (size_t)(block - l->ref.blocks);
+    __builtin_prefetch(needle__block_checksums(l->ref, number));
     NEEDLE__TRY(find_stored(l, block->stored_offset + start, size, room, out, err));
     if (!(l->ref.page->flags & NEEDLE__PAGE_CHECKSUMS))
         return NEEDLE_OK;
-    return needle__checksums_check(l->ref, (size_t)(block - l->ref.blocks), start,
-                                   (needle__bytes){*out, size}, err);
+    return needle__checksums_check(l->ref, number, start, (needle__bytes){*out, size}, err);
 }
 
 static needle_status copy_stored(needle__page_loader *l, const needle__block *block, size_t start,
