@@ -105,7 +105,7 @@ static holdings hold(const request *req, memory kind, int64_t change)
     metric which = kind == MEMORY_REPLIES ? METRIC_REPLY_MEMORY : METRIC_INGEST_MEMORY;
     holdings held = {.total = (uint64_t)metric_add(which, change)};
     if (req->tenant)
-        held.own = req->tenant->memory[kind] += (uint64_t)change;
+        held.own = atomic_fetch_add(&req->tenant->memory[kind], (uint64_t)change) + (uint64_t)change;
     return held;
 }
 
