@@ -126,7 +126,7 @@ static needle_status resolve(resolver r, const needle__access_request *request, 
     *out = (needle__access){.tenant_text = request->namespace_id};
     if (!request->table)
         return needle__fail(err, NEEDLE_EINVAL, "no table was named");
-    NEEDLE__TRY(needle__namespace_check_given(request->namespace_id, err));
+    NEEDLE__TRY(needle__text_check(request->namespace_id, "the namespace", err));
     NEEDLE__TRY(needle_scope_check(request->scope, request->action, request->table, err));
     if (r.confined) {
         out->tenant_text = request->scope->spec.namespace_id;

@@ -4,13 +4,6 @@
 
 #include "lake/lake.h"
 
-/* Refuses text that has a size and no data, which would otherwise count as no namespace, and so as all. */
-static inline needle_status needle__namespace_check_given(needle_text text, needle_error *err)
-{
-    return text.data || text.size == 0 ? NEEDLE_OK
-                                       : needle__fail(err, NEEDLE_EINVAL, "the namespace is NULL");
-}
-
 /* Whether every namespace sees its own rows of the table. A view also needs its source to allow that, unless
  * it was opened while its source was closed. */
 bool needle__open_to_tenants(needle_lake *lake, const needle__table_def *table);

@@ -17,6 +17,7 @@ needle_status needle_tenant_open(needle_lake *lake, needle_text namespace_id, ne
                               .flags = NEEDLE_SCOPE_READ | NEEDLE_SCOPE_WRITE,
                               .namespace_id = namespace_id};
     needle_scope *scope;
+    NEEDLE__REQUIRE(out, err);
     *out = NULL;
     if (!lake || !namespace_id.data)
         return needle__fail(err, NEEDLE_EINVAL, "the lake or the namespace is NULL");
@@ -57,6 +58,7 @@ needle_status needle_tenant_lookup(needle_tenant *tenant, const needle_text *key
                                    const needle_query_options *opts, needle_query **out, needle_error *err)
 {
     needle_query_options o;
+    NEEDLE__REQUIRE(out, err);
     *out = NULL;
     NEEDLE__TRY(confine(tenant, &o, sizeof o, &o.scope, opts, err));
     return needle_lake_lookup(tenant->lake, keys, key_count, &o, out, err);
@@ -66,6 +68,7 @@ needle_status needle_tenant_scan(needle_tenant *tenant, const needle_query_optio
                                  needle_error *err)
 {
     needle_query_options o;
+    NEEDLE__REQUIRE(out, err);
     *out = NULL;
     NEEDLE__TRY(confine(tenant, &o, sizeof o, &o.scope, opts, err));
     return needle_lake_scan(tenant->lake, &o, out, err);
@@ -75,6 +78,7 @@ needle_status needle_tenant_sql(needle_tenant *tenant, needle_text sql, const ne
                                 needle_sql_result **out, needle_error *err)
 {
     needle_sql_options o;
+    NEEDLE__REQUIRE(out, err);
     *out = NULL;
     NEEDLE__TRY(confine(tenant, &o, sizeof o, &o.scope, opts, err));
     return needle_lake_sql(tenant->lake, sql, &o, out, err);
