@@ -153,7 +153,6 @@ needle_status needle__sql_reach_lake(needle__sql_reach *reach, needle_lake *lake
     *reach = (needle__sql_reach){.scope = opts->scope};
     if (!lake)
         return needle__fail(err, NEEDLE_EINVAL, "the lake is NULL");
-    NEEDLE__TRY(needle__namespace_check_given(opts->namespace_id, err));
     NEEDLE__TRY(needle_scope_check_tables(opts->scope, lake, NULL, 0, err));
     if (opts->scope && !(opts->scope->spec.flags & NEEDLE_SCOPE_READ))
         return needle__fail(err, NEEDLE_EFORBIDDEN, "the scope does not allow reading");
