@@ -20,10 +20,12 @@ enum {
 
 typedef struct {
     size_t struct_size;
-    /* Up to 512 bytes of UTF-8. A commit whose id has landed in this table changes nothing, and succeeds. */
+    /* Up to 512 bytes of UTF-8. A commit whose id has landed in this table changes nothing. It succeeds if it
+     * has the same rows, in any order, and removes the same parts; otherwise it fails with NEEDLE_EINVAL. */
     const char *id;
     /* The `seq` of the state that this was planned from, as needle_table_parts() reports it. A part that has
-     * been removed or had rows erased since cannot be removed. Default: the state at needle_commit_open(). */
+     * been removed or had rows erased since cannot be removed. Default: the state at needle_commit_open(),
+     * and a commit that adds rows then cannot remove a part that has any erased rows. */
     uint64_t base;
     uint64_t flags;            /* NEEDLE_COMMIT_* */
     uint64_t memory_bytes;     /* rows beyond this spill to disk; default 256 MiB */

@@ -75,11 +75,15 @@ typedef struct {
 typedef struct {
     const char *id;   /* repeating one that has landed in this table is harmless; NULL: a random one */
     const char *kind; /* why: "ingest", "compact", "erase", "retention", "view", "user" */
+    /* NULL, or what it holds, as lake/retry.h spells that. Repeating an id is then harmless only if the
+     * digests agree from their last colon on. */
+    const char *digest;
     int64_t table_id;
     /* The state that it was planned from. It conflicts if a part that it removes or masks has been removed or
      * masked since; with `exclusive`, if any part of the table has been added, removed or masked. */
     uint64_t base_seq;
     bool exclusive;
+    bool unmasked_only;        /* it conflicts if a part that it removes has a mask, however old */
     const needle__part *added; /* each takes over its intent, and conflicts if that has been swept */
     size_t added_count;
     const int64_t *removed;
@@ -110,9 +114,20 @@ needle_status needle__catalog_commit(needle__catalog *catalog, const needle__com
 enum { NEEDLE__COMMIT_ID_SIZE = 33 };
 needle_status needle__commit_random_id(char *out, needle_error *err);
 
-/* The number of the table's commit that has this id; 0 if none has landed. */
+enum { NEEDLE__DIGEST_SIZE = 64 };
+
+typedef struct {
+    uint64_t seq;                     /* 0: none has landed */
+    char digest[NEEDLE__DIGEST_SIZE]; /* "": none was recorded */
+} needle__landed;
+
+/* The table's commit that has this id. */
 needle_status needle__catalog_landed(needle__catalog *catalog, int64_t table_id, const char *id,
-                                     uint64_t *seq, const needle__control *control, needle_error *err);
+                                     needle__landed *out, const needle__control *control, needle_error *err);
+
+/* NEEDLE_EINVAL if the commit that has landed under its id held something else. */
+needle_status needle__commit_check_repeat(const needle__commit *commit, const needle__landed *landed,
+                                          needle_error *err);
 
 /* `location` is a folder, or a postgres:// or postgresql:// URI. `objects` reaches the lake's store, and must
  * outlive the catalog. */

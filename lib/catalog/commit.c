@@ -13,7 +13,7 @@
 
 enum { LONGEST_ID = 512 };
 
-static const char find_commit[] = "SELECT seq FROM needle_commits WHERE id = $1 AND table_id = $2";
+static const char find_commit[] = "SELECT seq, digest FROM needle_commits WHERE id = $1 AND table_id = $2";
 
 static needle_status check_id(const char *id, needle_error *err)
 {
@@ -23,14 +23,42 @@ static needle_status check_id(const char *id, needle_error *err)
                : needle__fail(err, NEEDLE_EINVAL, "a commit's id must be 1 to %d bytes of UTF-8", LONGEST_ID);
 }
 
+static needle_status read_landed(void *context, const needle__db_value *row, needle_error *err)
+{
+    needle__landed *landed = context;
+    (void)err;
+    landed->seq = (uint64_t)row[0].number;
+    if (row[1].type == NEEDLE__DB_TEXT)
+        (void)snprintf(landed->digest, sizeof landed->digest, "%s", needle__db_string(row[1]));
+    return NEEDLE_OK;
+}
+
 needle_status needle__catalog_landed(needle__catalog *catalog, int64_t table_id, const char *id,
-                                     uint64_t *seq, const needle__control *control, needle_error *err)
+                                     needle__landed *out, const needle__control *control, needle_error *err)
 {
     needle__statement statement = {find_commit, NEEDLE__DB_VALUES(needle__db_text(id), INT(table_id)),
-                                   needle__db_read_int, seq};
-    *seq = 0;
+                                   read_landed, out};
+    *out = (needle__landed){0};
     NEEDLE__TRY(check_id(id, err));
     return needle__catalog_run(catalog, NEEDLE__ONE_STATEMENT, &statement, NULL, control, err);
+}
+
+needle_status needle__commit_check_repeat(const needle__commit *commit, const needle__landed *landed,
+                                          needle_error *err)
+{
+    const char *first = strrchr(landed->digest, ':');
+    if (!commit->digest || !first || strcmp(first, strrchr(commit->digest, ':')) == 0)
+        return NEEDLE_OK;
+    if (strcmp(commit->kind, "ingest") == 0) /* its id is a hash, which tells the caller nothing */
+        return needle__fail(
+            err, NEEDLE_EINVAL,
+            "the idempotency key has been used for other rows, so these were not written; give "
+            "them a key of their own");
+    return needle__fail(
+        err, NEEDLE_EINVAL,
+        "the id \"%s\" has been used for other rows or removals, so nothing was changed; give this "
+        "commit an id of its own",
+        commit->id);
 }
 
 needle_status needle__commit_random_id(char *out, needle_error *err)
@@ -116,9 +144,24 @@ static needle_status log_change(const committer *c, needle__db *db, const char *
     return EXPECT_ROW(db, err, "part %" PRId64 " has been replaced, removed or masked meanwhile", part);
 }
 
+static needle_status check_unmasked(needle__db *db, int64_t part, needle_error *err)
+{
+    NEEDLE__TRY(
+        needle__db_exec(db, err, "SELECT 1 FROM needle_parts WHERE id = $1 AND masked_seq > 0", INT(part)));
+    if (db->rows == 0)
+        return NEEDLE_OK;
+    return needle__fail(err, NEEDLE_ECONFLICT,
+                        "rows of part %" PRId64
+                        " have been erased, and replacing it could bring them back; give "
+                        "the seq that you read it at as the commit's base",
+                        part);
+}
+
 static needle_status remove_part(const committer *c, needle__db *db, int64_t part, needle_error *err)
 {
     int64_t owner = c->commit->table_id;
+    if (c->commit->unmasked_only)
+        NEEDLE__TRY(check_unmasked(db, part, err));
     NEEDLE__TRY(log_change(c, db, "remove", part, c->commit->base_seq, err));
     if (strcmp(c->commit->kind, "compact") != 0)
         NEEDLE__TRY(needle__view_note_loss(db, c->head.seq, part, (needle__bytes){0}, err));
@@ -189,6 +232,15 @@ static needle_status move_cursor(const committer *c, needle__db *db, needle_erro
     return EXPECT_ROW(db, err, "the cursor \"%s\" has moved or expired meanwhile", commit->cursor);
 }
 
+static needle_status settle_repeat(const committer *c, needle__db *db, needle_error *err)
+{
+    needle__landed landed = {0};
+    NEEDLE__TRY(needle__db_query(db, err, find_commit, read_landed, &landed, needle__db_text(c->id),
+                                 INT(c->commit->table_id)));
+    NEEDLE__TRY(needle__commit_check_repeat(c->commit, &landed, err));
+    return NEEDLE__ROLL_BACK;
+}
+
 static needle_status apply(void *context, needle__db *db, needle_error *err)
 {
     committer *c = context;
@@ -196,7 +248,10 @@ static needle_status apply(void *context, needle__db *db, needle_error *err)
     NEEDLE__TRY(needle__commit_begin(c->catalog, db, c->id, commit->kind, commit->table_id,
                                      commit->added_count, &c->head, &c->repeated, err));
     if (c->repeated)
-        return NEEDLE__ROLL_BACK;
+        return settle_repeat(c, db, err);
+    if (commit->digest)
+        NEEDLE__TRY(needle__db_exec(db, err, "UPDATE needle_commits SET digest = $1 WHERE seq = $2",
+                                    needle__db_text(commit->digest), INT(c->head.seq)));
     NEEDLE__TRY(
         touch_table(c, db, commit->table_id, commit->exclusive ? commit->base_seq : c->head.seq, err));
     for (size_t i = 0; i < commit->offset_count; i++)

@@ -10,6 +10,7 @@
 #include "column/arrow.h"
 #include "lake/computer.h"
 #include "lake/conform.h"
+#include "lake/retry.h"
 #include "lake/staging.h"
 
 enum { DEFAULT_MEMORY_BYTES = 256 << 20 };
@@ -19,7 +20,7 @@ struct needle_commit {
     needle__control control;
     needle__pinned pinned; /* with no parts */
     char *id;
-    uint64_t landed; /* the commit that had this id already; 0: none */
+    needle__retry retry;
     needle__staging *staging;
     needle__column batch;
     needle__rules rules;
@@ -46,9 +47,9 @@ static needle_status set_up(needle_commit *c, needle_lake *lake, const char *tab
     if (o->base > c->pinned.seq)
         return needle__fail(err, NEEDLE_EINVAL, "the base %" PRIu64 " is past the last commit, %" PRIu64,
                             o->base, c->pinned.seq);
-    NEEDLE__TRY(o->id ? needle__catalog_landed(lake->catalog, c->pinned.table->id, o->id, &c->landed,
-                                               &c->control, err)
-                      : needle__commit_random_id(random_id, err));
+    NEEDLE__TRY(
+        o->id ? needle__retry_open(lake->catalog, c->pinned.table, o->id, o->id, &c->retry, &c->control, err)
+              : needle__commit_random_id(random_id, err));
     c->id = needle__strdup(o->id ? o->id : random_id);
     return c->id ? NEEDLE_OK : needle__no_memory(err);
 }
@@ -110,13 +111,15 @@ static needle_status stage(needle_commit *c, const needle__batches *rows, needle
             return needle__error_prefix(err, st, "row %" PRIu64, before + row + 1);
         before += batch->length;
         c->rows += batch->length;
-        NEEDLE__TRY(needle__staging_add(c->staging, &c->batch, err));
+        needle__retry_add(&c->retry, &c->batch);
+        if (!c->retry.landed.seq)
+            NEEDLE__TRY(needle__staging_add(c->staging, &c->batch, err));
     }
 }
 
 needle_status needle_commit_add(needle_commit *c, struct ArrowArrayStream *rows, needle_error *err)
 {
-    if (outcome(c, err) != NEEDLE_OK || c->landed) {
+    if (outcome(c, err) != NEEDLE_OK || needle__retry_is_unverifiable(&c->retry)) {
         if (rows && rows->release)
             rows->release(rows);
         return outcome(c, err);
@@ -164,19 +167,22 @@ static size_t sort_distinct(int64_t *ids, size_t count)
 static needle_status publish(needle_commit *c, needle__buf *json, needle_error *err)
 {
     enum { REPORT_BYTES = 4096 }; /* taken first, so that nothing can fail once the commit has landed */
-    needle__commit_result result = {c->landed, true};
+    needle__commit_result result = {c->retry.landed.seq, true};
     needle__commit commit = {.id = c->id,
                              .kind = "user",
                              .table_id = c->pinned.table->id,
                              .base_seq = c->options.base ? c->options.base : c->pinned.seq,
                              .exclusive = c->options.flags & NEEDLE_COMMIT_EXCLUSIVE,
+                             /* With no base, its rows may have been read before an erasure. */
+                             .unmasked_only = !c->options.base && c->rows > 0,
                              .removed = c->removed,
                              .removed_count = sort_distinct(c->removed, c->removed_count)};
     if (!needle__buf_reserve(json, REPORT_BYTES))
         return needle__no_memory(err);
-    if (c->staging)
+    NEEDLE__TRY(needle__retry_finish(&c->retry, &commit, err));
+    if (c->staging && !c->retry.landed.seq)
         NEEDLE__TRY(needle__staging_finish(c->staging, &commit.added, &commit.added_count, err));
-    if (!c->landed) {
+    if (!c->retry.landed.seq) {
         needle_status st =
             needle__catalog_commit(c->pinned.lake->catalog, &commit, &result, &c->control, err);
         c->named = st == NEEDLE_OK ? !result.repeated : st == NEEDLE_EUNAVAILABLE;

@@ -30,14 +30,24 @@ def test_committed_rows_are_found_at_once_by_every_handle(lake, site):
 
 
 def test_a_repeated_id_changes_nothing_and_leaves_no_orphan(lake, site):
-    racing = lake.begin("t", id="once").add(rows("b"))
+    racing = lake.begin("t", id="once").add(rows("a"))
     first = lake.commit("t", rows("a"), id="once")
     objects = site.objects()
-    for again in (racing.publish(), lake.commit("t", rows("c"), id="once")):
+    for again in (racing.publish(), lake.commit("t", rows("a"), id="once")):
         assert (again["seq"], again["repeated"], again["rows"]) == (first["seq"], True, 0)
     assert lake.scan("t").to_pylist() == rows("a").to_pylist()
     assert site.objects() == objects and len(objects) == 2
     assert site.sql("SELECT name FROM needle_intents") == []
+
+
+def test_replacing_a_part_cannot_bring_erased_rows_back(lake):
+    lake.commit("t", rows("a", "b"))
+    read, parts = pa.table(lake.scan("t")), [part["id"] for part in lake.parts("t")["parts"]]
+    lake.erase("t", key="a")
+    with pytest.raises(needle.ConflictError, match="could bring them back"):
+        lake.begin("t").add(read).remove(parts).publish()
+    lake.begin("t", base=lake.parts("t")["seq"]).add(rows("b")).remove(parts).publish()
+    assert lake.scan("t").to_pylist() == rows("b").to_pylist()
 
 
 def test_an_id_belongs_to_its_table(lake):

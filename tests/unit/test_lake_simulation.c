@@ -323,8 +323,9 @@ static needle_status count_rows(needle_lake *lake, const char *table, int tenant
                                 needle_error *err)
 {
     char texts[] = {(char)('0' + tenant), (char)('0' + user)};
-    needle_query_options options = {
-        .struct_size = sizeof options, .table = table, .namespace_id = {tenant < 0 ? NULL : texts, tenant >= 0}};
+    needle_query_options options = {.struct_size = sizeof options,
+                                    .table = table,
+                                    .namespace_id = {tenant < 0 ? NULL : texts, tenant >= 0}};
     needle_query *query;
     NEEDLE__TRY(tenant < 0
                     ? needle_lake_scan(lake, &options, &query, err)
