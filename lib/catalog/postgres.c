@@ -197,7 +197,7 @@ static needle_status run(needle__db *db, const needle__statement *statement, nee
     if (st == NEEDLE_OK)
         db->rows = strtoull(pq.cmdTuples(result), NULL, 10);
     for (int row = 0; st == NEEDLE_OK && statement->row && row < pq.ntuples(result); row++) {
-        needle__db_value values[NEEDLE__DB_MAX_VALUES];
+        needle__db_value values[NEEDLE__DB_MAX_VALUES] = {0};
         for (int column = 0; column < pq.nfields(result); column++)
             values[column] = value_of(result, row, column);
         st = statement->row(statement->context, values, err);

@@ -130,7 +130,8 @@ static needle_status prepare(connection *c, const char *sql, sqlite3_stmt **out,
 static int bind(sqlite3_stmt *handle, const needle__statement *statement)
 {
     int code = SQLITE_OK;
-    for (int i = 1; code == SQLITE_OK && i <= sqlite3_bind_parameter_count(handle); i++) {
+    int count = statement->values ? sqlite3_bind_parameter_count(handle) : 0;
+    for (int i = 1; code == SQLITE_OK && i <= count; i++) {
         size_t number = strtoul(sqlite3_bind_parameter_name(handle, i) + 1, NULL, 10);
         const needle__db_value *v = &statement->values[number - 1];
         if (v->type == NEEDLE__DB_INT)
@@ -233,7 +234,7 @@ static void disconnect(needle__db *db)
     connection *c = (connection *)db;
     for (size_t i = 0; i < c->statement_count; i++)
         sqlite3_finalize(c->statements[i].handle);
-    if (c->handle)
+    if (c->path && c->handle)
         checkpoint_at_close(c);
     sqlite3_close(c->handle);
     if (c->lock >= 0) {

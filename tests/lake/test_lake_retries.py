@@ -102,3 +102,10 @@ def test_the_command_fails(lake, site, cli):
     command = ["ingest", "t", "-", "--lake", site.location, "--idempotency-key", "key"]
     assert [cli.json(*command, input='{"k": "a"}')["repeated"] for _ in range(2)] == [False, True]
     assert "other rows" in cli.fails(*command, input='{"k": "b"}')
+
+
+def test_a_retry_leaves_the_bad_rows_of_its_first_try(lake, tmp_path):
+    data, bad = lines([FIRST, {"k": "a", "n": "x"}]), tmp_path / "bad.jsonl"
+    reports = [lake.ingest("t", data, idempotency_key="key", bad_rows=bad) for _ in range(2)]
+    assert [report["repeated"] for report in reports] == [False, True]
+    assert len(bad.read_text().splitlines()) == 1
