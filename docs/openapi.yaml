@@ -151,7 +151,7 @@ paths:
         - $ref: "#/components/parameters/namespace"
         - name: Idempotency-Key
           in: header
-          description: A later request with the same key, table and namespace writes nothing.
+          description: A later request with the same key, table and namespace writes nothing, and gets 400 unless it has the same rows.
           schema: {type: string}
         - {name: idempotency_key, in: query, description: Instead of the header., schema: {type: string}}
         - {name: ignore_unknown, in: query, description: Leave out unknown members., schema: {type: boolean}}

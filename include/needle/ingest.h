@@ -50,8 +50,9 @@ typedef struct {
     const needle_scope *scope;
     needle_text namespace_id; /* `data` NULL: the scope's, or none */
 
-    /* A later call with the same key, table and namespace reads and writes nothing, and reports `repeated`.
-     * Only a hash of it is stored. */
+    /* A later call with the same key, table and namespace writes nothing. It reports `repeated` if it has
+     * the same rows, in any order or format, and is NEEDLE_EINVAL otherwise. Only a hash of the key is
+     * stored. */
     const char *idempotency_key;
 
     uint64_t memory_bytes; /* spill to $TMPDIR beyond this; default 1 GiB */

@@ -148,6 +148,9 @@ def test_ingest_is_all_or_nothing_and_may_be_repeated(daemon):
     first = ingest(daemon, [row] * 50_000, headers={"Idempotency-Key": "k"}, table="events").json()
     again = ingest(daemon, [row] * 50_000, table="events", idempotency_key="k").json()
     assert (first["repeated"], again["repeated"], again["seq"]) == (False, True, first["seq"])
+    assert "other rows" in ingest(daemon, [row], table="events", idempotency_key="k").refusal(
+        400, "bad_request"
+    )
     ingest(daemon, [{**row, "z": 1}], table="events", ignore_unknown=1).json()
     assert (count(daemon), daemon.metric("needled_ingest_memory_bytes")) == (50_001, 0)
 

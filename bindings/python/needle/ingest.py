@@ -52,7 +52,8 @@ class IngestOptions(Callbacks, total=False):
             has them in `bad_rows_text`.
         epoch_unit: What numbers for a time count since 1970. Default: the column's own unit.
         encoding: Of text without a byte order mark, as iconv names it. Default: UTF-8.
-        idempotency_key: A later ingest with the same key, table and namespace adds nothing.
+        idempotency_key: A later ingest with the same key, table and namespace adds nothing, and fails
+            unless it has the same rows.
         scope: Must allow writing; a confined one writes only its own rows.
         separator: Of CSV cells. Default: found from the header.
         date_order: How to read CSV dates such as 01/02/2024.

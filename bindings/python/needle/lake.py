@@ -354,7 +354,7 @@ class Lake(Upkeep):
 
         Args:
             table: A physical table.
-            id: A commit whose id has landed in this table changes nothing, and succeeds.
+            id: Makes a retry harmless. Using it again in this table for other rows or removals is an error.
             base: The `seq` that it was planned from, as parts() gives it. Default: the state now.
             exclusive: Conflict if any part of the table has changed since the base.
             memory_mb: Rows beyond this spill to disk. Default: 256.

@@ -94,7 +94,7 @@ needle_status needle__bad_rows_add(needle__bad_rows *rows, needle__buf *text, ui
     if (count == 0)
         return NEEDLE_OK;
     pthread_mutex_lock(&rows->lock);
-    needle_status st = add(rows, text, count, err);
+    needle_status st = rows->written ? NEEDLE_OK : add(rows, text, count, err);
     pthread_mutex_unlock(&rows->lock);
     text->size = 0;
     return st;
@@ -102,7 +102,7 @@ needle_status needle__bad_rows_add(needle__bad_rows *rows, needle__buf *text, ui
 
 needle_status needle__bad_rows_finish(needle__bad_rows *rows, needle__buf *json, needle_error *err)
 {
-    if (!rows->on)
+    if (!rows->on || rows->written)
         return NEEDLE_OK;
     NEEDLE__TRY(close_file(rows, err));
     needle__json_uint(json, "bad_rows", rows->count);

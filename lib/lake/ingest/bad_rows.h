@@ -14,6 +14,7 @@
 /* The caller sets the first two members and `lock`, zeroes the rest, and closes it. {0} is off. */
 typedef struct {
     bool on;
+    bool written;     /* this is a retry, and its first try has left them in the file */
     const char *path; /* NULL: the rows go into the report */
     const char *input;
     needle__buf header; /* of the input being read, which its reader writes before any row */

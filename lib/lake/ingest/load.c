@@ -1,5 +1,7 @@
 #include "lake/ingest/load.h"
 
+#include <unistd.h>
+
 #include "auth/scope.h"
 #include "base/digest.h"
 #include "base/json.h"
@@ -89,8 +91,10 @@ needle_status needle__load_open(needle__load *load, needle_lake *lake, const cha
                                         .lock = PTHREAD_MUTEX_INITIALIZER};
     if (o->idempotency_key) {
         NEEDLE__TRY(derive_id(load, table, err));
-        NEEDLE__TRY(
-            needle__catalog_landed(lake->catalog, def->id, load->id, &load->landed, &load->control, err));
+        NEEDLE__TRY(needle__retry_open(lake->catalog, def, load->id, o->idempotency_key, &load->retry,
+                                       &load->control, err));
+        load->now_ms = load->retry.now_ms;
+        load->bad_rows.written = load->retry.landed.seq && o->bad_rows && access(o->bad_rows, F_OK) == 0;
     }
     /* The last quarter is for the text that is being parsed. */
     needle__part_write_options staging = {.lake = lake,
@@ -104,21 +108,26 @@ needle_status needle__load_open(needle__load *load, needle_lake *lake, const cha
 needle_status needle__load_add(needle__load *load, const needle__column *batch, needle_error *err)
 {
     load->rows += batch->length;
-    return batch->length > 0 ? needle__staging_add(load->staging, batch, err) : NEEDLE_OK;
+    needle__retry_add(&load->retry, batch);
+    if (batch->length == 0 || load->retry.landed.seq)
+        return NEEDLE_OK;
+    return needle__staging_add(load->staging, batch, err);
 }
 
 static needle_status publish(needle__load *load, needle__buf *json, needle_error *err)
 {
     const needle__pinned *pinned = &load->access.pinned;
-    needle__commit_result result = {load->landed ? load->landed : pinned->seq, load->landed != 0};
+    uint64_t landed = load->retry.landed.seq;
+    needle__commit_result result = {landed ? landed : pinned->seq, landed != 0};
     needle__commit commit = {.id = load->id[0] ? load->id : NULL,
                              .kind = "ingest",
                              .table_id = pinned->table->id,
                              .base_seq = pinned->seq};
-    if (!load->landed && (load->rows > 0 || commit.id)) {
+    NEEDLE__TRY(needle__retry_finish(&load->retry, &commit, err));
+    if (!landed && (load->rows > 0 || commit.id)) {
         NEEDLE__TRY(needle__staging_finish(load->staging, &commit.added, &commit.added_count, err));
         needle_status st = needle__catalog_commit(load->lake->catalog, &commit, &result, &load->control, err);
-        load->named = st == NEEDLE_OK ? !result.repeated : st != NEEDLE_ECONFLICT;
+        load->named = st == NEEDLE_OK ? !result.repeated : st == NEEDLE_EUNAVAILABLE;
         needle__lake_expire(load->lake);
         NEEDLE__TRY(st);
     }

@@ -7,6 +7,7 @@
 #include "lake/ingest/bad_rows.h"
 #include "lake/ingest/input.h"
 #include "lake/ingest/intake.h"
+#include "lake/retry.h"
 #include "lake/staging.h"
 
 typedef struct {
@@ -18,8 +19,8 @@ typedef struct {
     needle__intake intake;
     needle__bad_rows bad_rows;
     int64_t now_ms;
-    char id[80];     /* of the commit; empty without an idempotency key */
-    uint64_t landed; /* the commit that has that id already; 0: none */
+    char id[80]; /* of the commit; empty without an idempotency key */
+    needle__retry retry;
     needle__staging *staging;
     uint64_t rows;
     uint64_t bytes_read, bytes_expected;
