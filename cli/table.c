@@ -147,7 +147,8 @@ const cli_command cli_table_command = {
              "alter NAME --lake L [OPTIONS]\n"
              "drop NAME --lake L",
     .description = "The types are bool, int32, int64, float32, float64, decimal(p,s), utf8, binary, uuid, "
-                   "date, timestamp_ms, timestamp_us, json, list<T> and struct<name:T,...>. A type may be "
+                   "date, timestamp_ms, timestamp_us, duration_ms, duration_us, duration_ns, json, list<T> "
+                   "and struct<name:T,...>. A type may be "
                    "followed by default, materialized or alias, and an expression. Durations are "
                    "written 90d, 12h, 30m or none. Altering a table rewrites no file.",
     .example =

@@ -8,6 +8,7 @@
 
 /* Keys of a field's metadata. */
 #define NEEDLE__ARROW_EXTENSION "ARROW:extension:name"
+#define NEEDLE__ARROW_EXTENSION_DATA "ARROW:extension:metadata"
 #define NEEDLE__ARROW_FIELD_ID "PARQUET:field_id"
 
 /* Consumes one key or value of the metadata of an ArrowSchema, whose first 4 bytes count the pairs. */

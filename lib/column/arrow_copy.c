@@ -47,6 +47,21 @@ static needle__wide convert(span in, size_t at)
     return needle__wide_from(needle__floor_divide(value, INT64_C(1000) * NEEDLE__DAY_SECONDS, &rest));
 }
 
+static void copy_intervals(span in, uint8_t *out)
+{
+    const uint8_t *value = (const uint8_t *)in.array->buffers[1] + in.at * in.layout->width;
+    for (size_t i = 0; i < in.count; i++, value += in.layout->width) {
+        needle__interval interval = {0};
+        if (in.layout->width == sizeof interval.months) {
+            interval.months = (int32_t)needle__load32(value);
+        } else {
+            interval.days = (int32_t)needle__load32(value);
+            interval.ns = (int32_t)needle__load32(value + 4) * INT64_C(1000000);
+        }
+        memcpy(out + i * sizeof interval, &interval, sizeof interval);
+    }
+}
+
 static needle_status copy_fixed(needle__column *column, span in, needle_error *err)
 {
     size_t width = column->field->width;
@@ -56,6 +71,10 @@ static needle_status copy_fixed(needle__column *column, span in, needle_error *e
     if (in.layout->kind == NEEDLE__LAYOUT_PLAIN) {
         if (width > 0)
             memcpy(out, (const uint8_t *)in.array->buffers[1] + in.at * width, in.count * width);
+        return NEEDLE_OK;
+    }
+    if (in.layout->kind == NEEDLE__LAYOUT_INTERVAL) {
+        copy_intervals(in, out);
         return NEEDLE_OK;
     }
     for (size_t i = 0; i < in.count; i++) {

@@ -58,18 +58,22 @@ static size_t schema_size(const needle__field *field, size_t *structures)
 
 static const char *format_of(const needle__field *field, char *room)
 {
-    static const char *const plain[] = {[NEEDLE__NULL] = "n",  [NEEDLE__BOOL] = "b", [NEEDLE__DATE] = "tdD",
-                                        [NEEDLE__UTF8] = "u",  [NEEDLE__JSON] = "u", [NEEDLE__BINARY] = "z",
-                                        [NEEDLE__LIST] = "+l", [NEEDLE__MAP] = "+m", [NEEDLE__STRUCT] = "+s"};
+    static const char *const plain[] = {
+        [NEEDLE__NULL] = "n", [NEEDLE__BOOL] = "b",   [NEEDLE__DATE] = "tdD",     [NEEDLE__UTF8] = "u",
+        [NEEDLE__JSON] = "u", [NEEDLE__BINARY] = "z", [NEEDLE__INTERVAL] = "tin", [NEEDLE__LIST] = "+l",
+        [NEEDLE__MAP] = "+m", [NEEDLE__STRUCT] = "+s"};
     static const char *const sized[][4] = {{"c", "s", "i", "l"}, {"C", "S", "I", "L"}, {"", "e", "f", "g"}};
     static const char *const timed[][3] = {
         {"ttm", "ttu", "ttn"}, {"tsm:", "tsu:", "tsn:"}, {"tsm:UTC", "tsu:UTC", "tsn:UTC"}};
+    static const char *const durations[] = {"tDs", "tDm", "tDu", "tDn"};
     if (plain[field->type])
         return plain[field->type];
     if (field->type <= NEEDLE__FLOAT)
         return sized[field->type - NEEDLE__INT][__builtin_ctz(field->width)];
     if (field->type == NEEDLE__TIME || field->type == NEEDLE__TIMESTAMP)
         return timed[field->type == NEEDLE__TIME ? 0 : 1 + field->utc][field->scale / 3 - 1];
+    if (field->type == NEEDLE__DURATION)
+        return durations[field->scale / 3];
     if (field->type == NEEDLE__DECIMAL) {
         char *end = stpcpy(needle__put_int(stpcpy(room, "d:"), field->precision), ",");
         stpcpy(needle__put_int(end, field->scale), field->width == 32 ? ",256" : "");
@@ -94,7 +98,7 @@ static const char *metadata_of(const needle__field *field, block *shared)
     char *metadata = block_take(shared, METADATA_ROOM), *out = mempcpy(metadata, &count, sizeof count);
     if (extension) {
         out = put_sized(put_sized(out, NEEDLE__ARROW_EXTENSION), extension);
-        out = put_sized(put_sized(out, "ARROW:extension:metadata"), "");
+        out = put_sized(put_sized(out, NEEDLE__ARROW_EXTENSION_DATA), "");
     }
     if (field->has_id) {
         char id[sizeof "-2147483648"];

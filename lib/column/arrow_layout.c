@@ -2,6 +2,7 @@
 #include "column/arrow_layout.h"
 
 #include "base/memory.h"
+#include "column/annotation.h"
 #include "column/scalar.h"
 
 static const struct {
@@ -36,10 +37,13 @@ static const struct {
     {"tsm:", NEEDLE__TIMESTAMP, 8, 3, NEEDLE__LAYOUT_PLAIN, 8},
     {"tsu:", NEEDLE__TIMESTAMP, 8, 6, NEEDLE__LAYOUT_PLAIN, 8},
     {"tsn:", NEEDLE__TIMESTAMP, 8, 9, NEEDLE__LAYOUT_PLAIN, 8},
-    {"tDs", NEEDLE__INT, 8, 0, NEEDLE__LAYOUT_PLAIN, 8},
-    {"tDm", NEEDLE__INT, 8, 0, NEEDLE__LAYOUT_PLAIN, 8},
-    {"tDu", NEEDLE__INT, 8, 0, NEEDLE__LAYOUT_PLAIN, 8},
-    {"tDn", NEEDLE__INT, 8, 0, NEEDLE__LAYOUT_PLAIN, 8},
+    {"tDs", NEEDLE__DURATION, 8, 0, NEEDLE__LAYOUT_PLAIN, 8},
+    {"tDm", NEEDLE__DURATION, 8, 3, NEEDLE__LAYOUT_PLAIN, 8},
+    {"tDu", NEEDLE__DURATION, 8, 6, NEEDLE__LAYOUT_PLAIN, 8},
+    {"tDn", NEEDLE__DURATION, 8, 9, NEEDLE__LAYOUT_PLAIN, 8},
+    {"tiM", NEEDLE__INTERVAL, 16, 0, NEEDLE__LAYOUT_INTERVAL, 4},
+    {"tiD", NEEDLE__INTERVAL, 16, 0, NEEDLE__LAYOUT_INTERVAL, 8},
+    {"tin", NEEDLE__INTERVAL, 16, 0, NEEDLE__LAYOUT_PLAIN, 16},
     {"u", NEEDLE__UTF8, 0, 0, NEEDLE__LAYOUT_BYTES, 4},
     {"U", NEEDLE__UTF8, 0, 0, NEEDLE__LAYOUT_BYTES, 8},
     {"vu", NEEDLE__UTF8, 0, 0, NEEDLE__LAYOUT_BYTES_VIEW, 16},
@@ -122,20 +126,48 @@ static bool equals(needle_text text, const char *word)
     return text.size == strlen(word) && memcmp(text.data, word, text.size) == 0;
 }
 
-static void read_metadata(const char *metadata, needle__field *field)
+static needle__bytes bytes_of(needle_text text)
+{
+    return (needle__bytes){(const uint8_t *)text.data, text.size};
+}
+
+static void read_metadata(const char *metadata, needle__field *field, needle__annotation *annotation)
 {
     const char *cursor = metadata + sizeof(int32_t);
     for (int32_t left = (int32_t)needle__load32(metadata); left > 0; left--) {
         needle_text key = needle__arrow_metadata_next(&cursor), value = needle__arrow_metadata_next(&cursor);
         if (equals(key, NEEDLE__ARROW_FIELD_ID))
             field->has_id = read_int32(value, &field->id) && field->id >= 0;
+        if (equals(key, NEEDLE__ARROW_EXTENSION_DATA))
+            annotation->notes[NEEDLE__NOTE_EXTENSION_DATA] = bytes_of(value);
         if (!equals(key, NEEDLE__ARROW_EXTENSION))
             continue;
         if (equals(value, "arrow.uuid") && field->type == NEEDLE__FIXED && field->width == 16)
             field->type = NEEDLE__UUID;
         else if (equals(value, "arrow.json") && field->type == NEEDLE__UTF8)
             field->type = NEEDLE__JSON;
+        else
+            annotation->notes[NEEDLE__NOTE_EXTENSION] = bytes_of(value);
     }
+}
+
+static needle_status annotate(needle__arena *arena, const struct ArrowSchema *schema,
+                              const needle__layout *layout, needle__field *field, needle_error *err)
+{
+    needle__annotation annotation = {0};
+    if (schema->metadata)
+        read_metadata(schema->metadata, field, &annotation);
+    if (layout->kind == NEEDLE__LAYOUT_DICTIONARY || layout->kind == NEEDLE__LAYOUT_RUN_ENDS)
+        return NEEDLE_OK;
+    const char *zone = field->type == NEEDLE__TIMESTAMP ? strchr(schema->format, ':') + 1 : "";
+    if (strcmp(zone, "UTC") != 0)
+        annotation.notes[NEEDLE__NOTE_ZONE] = (needle__bytes){(const uint8_t *)zone, strlen(zone)};
+    if (layout->kind == NEEDLE__LAYOUT_FIXED_LIST)
+        annotation.list_size = (int32_t)layout->width;
+    if (!annotation.notes[NEEDLE__NOTE_ZONE].left && !annotation.notes[NEEDLE__NOTE_EXTENSION].left)
+        return NEEDLE_OK;
+    field->annotation = needle__annotation_copy(arena, &annotation);
+    return field->annotation ? NEEDLE_OK : needle__no_memory(err);
 }
 
 static needle_status unsupported(const struct ArrowSchema *schema, needle_error *err)
@@ -209,8 +241,7 @@ static needle_status read_field(needle__arena *arena, const struct ArrowSchema *
     else
         return unsupported(schema, err);
     field->nullable = schema->flags & ARROW_FLAG_NULLABLE || field->type == NEEDLE__NULL;
-    if (schema->metadata)
-        read_metadata(schema->metadata, field);
+    NEEDLE__TRY(annotate(arena, schema, layout, field, err));
     field->name = needle__arena_text(arena, schema->name ? schema->name : "");
     return field->name ? NEEDLE_OK : needle__no_memory(err);
 }

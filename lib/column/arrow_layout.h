@@ -11,7 +11,8 @@ typedef enum {
     NEEDLE__LAYOUT_PLAIN,   /* fixed width, as ours */
     NEEDLE__LAYOUT_SECONDS, /* become milliseconds */
     NEEDLE__LAYOUT_DATE64,
-    NEEDLE__LAYOUT_DECIMAL, /* of another width than ours */
+    NEEDLE__LAYOUT_DECIMAL,  /* of another width than ours */
+    NEEDLE__LAYOUT_INTERVAL, /* months alone, or days and milliseconds */
     NEEDLE__LAYOUT_BYTES,
     NEEDLE__LAYOUT_BYTES_VIEW,
     NEEDLE__LAYOUT_LIST,

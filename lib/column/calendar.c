@@ -35,7 +35,9 @@ char *needle__put_time(char *out, int64_t value, int32_t scale)
 {
     uint64_t fraction;
     int64_t seconds = needle__floor_divide(value, (int64_t)needle__powers_of_ten[scale], &fraction);
-    if (seconds < 0 || seconds >= NEEDLE__DAY_SECONDS) /* no time of day, but a file may hold it */
+    bool ends_day = seconds == NEEDLE__DAY_SECONDS && fraction == 0; /* 24:00:00, as SQL allows */
+    if (seconds < 0 ||
+        (seconds >= NEEDLE__DAY_SECONDS && !ends_day)) /* no time of day, but a file may hold it */
         return needle__put_int(out, value);
     return put_clock(out, (uint64_t)seconds, fraction, scale);
 }
@@ -146,7 +148,10 @@ const char *needle__read_instant(needle_text text, __int128 *ns, bool *bare_date
 const char *needle__read_time(needle_text text, __int128 *ns)
 {
     int64_t clock = 0;
+    bool starts_with_24 = text.size > 2 && memcmp(text.data, "24", 2) == 0;
     const char *why = take_clock(&text, no_time, &clock);
+    if (why && why != no_time && clock == (int64_t)NEEDLE__DAY_SECONDS * SECOND_NS && starts_with_24)
+        why = NULL;
     take(&text, "Zz");
     *ns = clock;
     return why || text.size == 0 ? why : no_time;

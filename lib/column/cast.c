@@ -8,8 +8,10 @@
 static bool scalar_casts(const needle__field *from, const needle__field *to)
 {
     /* Beyond widening: what a table may declare over files that other writers stored in their own way. */
-    if (from->type == to->type && (to->type == NEEDLE__TIME || to->type == NEEDLE__TIMESTAMP))
+    if (from->type == to->type && to->type >= NEEDLE__TIME && to->type <= NEEDLE__DURATION)
         return true;
+    if (from->type == NEEDLE__DURATION && to->type == NEEDLE__INT)
+        return to->width == from->width;
     if ((needle__field_is_bytes(from) && needle__field_is_text(to)) ||
         (from->type == NEEDLE__UUID && to->type == NEEDLE__FIXED && to->width == from->width))
         return true;
@@ -161,12 +163,8 @@ static needle_status cast_nested(needle__column *column, const needle__column *f
                                  bool entries, needle_error *err)
 {
     const needle__field *to = column->field;
-    if (to->type != NEEDLE__STRUCT) {
-        int32_t *ends;
-        NEEDLE__TRY(needle__column_grow_offsets(column, from->length, from->children->length, &ends, err));
-        for (size_t i = 1; i <= from->length; i++)
-            ends[i] = ends[0] + needle__column_offsets(from)[i];
-    }
+    if (to->type != NEEDLE__STRUCT)
+        NEEDLE__TRY(needle__column_append_offsets(column, from, err));
     for (size_t i = 0; i < to->child_count; i++) {
         ptrdiff_t source = source_of(from->field, to, i, match, entries);
         needle__column *child = &column->children[i];

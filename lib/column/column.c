@@ -193,6 +193,16 @@ needle_status needle__column_grow_offsets(needle__column *column, size_t count, 
     return NEEDLE_OK;
 }
 
+needle_status needle__column_append_offsets(needle__column *column, const needle__column *from,
+                                            needle_error *err)
+{
+    int32_t *ends;
+    NEEDLE__TRY(needle__column_grow_offsets(column, from->length, from->children->length, &ends, err));
+    for (size_t i = 1; i <= from->length; i++)
+        ends[i] = ends[0] + needle__column_offsets(from)[i];
+    return NEEDLE_OK;
+}
+
 /* Adds `count` rows of `size` bytes or items each. */
 static needle_status even_offsets(needle__column *column, size_t count, size_t size, needle_error *err)
 {

@@ -89,6 +89,10 @@ needle_status needle__column_commit_bits(needle__column *column, const uint8_t *
 needle_status needle__column_grow_offsets(needle__column *column, size_t count, size_t items, int32_t **out,
                                           needle_error *err);
 
+/* Adds the offsets of all lists or maps of `from`. The caller appends their items, and commits them. */
+needle_status needle__column_append_offsets(needle__column *column, const needle__column *from,
+                                            needle_error *err);
+
 /* Each append fails with NEEDLE_ELIMIT where int32 offsets would overflow. */
 needle_status needle__column_append_nulls(needle__column *column, size_t count, needle_error *err);
 

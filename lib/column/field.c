@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "column/names.h"
+#include "column/annotation.h"
 
 enum { LISTED_NAMES_BYTES = 400 };
 
@@ -101,8 +102,10 @@ static bool same(const needle__field *from, const needle__field *to, needle__mat
         return false;
     if (from->type == NEEDLE__DECIMAL)
         return from->precision == to->precision && from->scale == to->scale;
-    if (from->type == NEEDLE__TIME || from->type == NEEDLE__TIMESTAMP)
-        return from->scale == to->scale && (from->type == NEEDLE__TIME || from->utc == to->utc);
+    if (from->type == NEEDLE__TIME || from->type == NEEDLE__DURATION)
+        return from->scale == to->scale;
+    if (from->type == NEEDLE__TIMESTAMP)
+        return from->scale == to->scale && from->utc == to->utc;
     for (size_t i = 0; i < from->child_count; i++) {
         if (from->type == NEEDLE__STRUCT && !entries &&
             !needle__field_pairs(&from->children[i], &to->children[i], match))
@@ -178,7 +181,9 @@ bool needle__field_copy(needle__arena *arena, const needle__field *field, needle
     copy.name = needle__arena_text(arena, field->name ? field->name : "");
     copy.absent = field->absent ? needle__arena_text(arena, field->absent) : NULL;
     copy.children = needle__arena_alloc(arena, field->child_count, sizeof *copy.children);
-    if (!copy.name || !copy.children || (field->absent && !copy.absent))
+    copy.annotation = field->annotation ? needle__annotation_copy(arena, field->annotation) : NULL;
+    if (!copy.name || !copy.children || (field->absent && !copy.absent) ||
+        (field->annotation && !copy.annotation))
         return false;
     for (size_t i = 0; i < field->child_count; i++) {
         if (!needle__field_copy(arena, &field->children[i], &copy.children[i]))
@@ -203,9 +208,10 @@ static void describe_children(const needle__field *field, bool named, needle__bu
 
 void needle__field_describe(const needle__field *field, needle__buf *out)
 {
-    static const char *const names[] = {"null",  "bool", "int",       "uint", "float", "decimal",
-                                        "date",  "time", "timestamp", "utf8", "json",  "binary",
-                                        "fixed", "uuid", "list",      "map",  "struct"};
+    static const char *const names[] = {"null", "bool",      "int",      "uint", "float", "decimal", "date",
+                                        "time", "timestamp", "duration", "utf8", "json",  "binary",  "fixed",
+                                        "uuid", "interval",  "list",     "map",  "struct"};
+    static const char *const units[] = {"_s", "_ms", "_us", "_ns"};
     needle__buf_text(out, names[field->type]);
     switch (field->type) {
     case NEEDLE__INT:
@@ -218,7 +224,8 @@ void needle__field_describe(const needle__field *field, needle__buf *out)
         break;
     case NEEDLE__TIME:
     case NEEDLE__TIMESTAMP:
-        needle__buf_text(out, field->scale == 3 ? "_ms" : field->scale == 6 ? "_us" : "_ns");
+    case NEEDLE__DURATION:
+        needle__buf_text(out, units[field->scale / 3]);
         break;
     case NEEDLE__FIXED:
         needle__buf_printf(out, "(%u)", field->width);

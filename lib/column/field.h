@@ -8,40 +8,52 @@
 enum { NEEDLE__MAX_DEPTH = 100 }; /* levels of nesting in any schema */
 enum { NEEDLE__MAX_DIGITS = 76 }; /* of a decimal */
 
-/* Stored in indexes: the numbers never change. */
+/* The order matters: numbers, then counts of time, then what is held as bytes, then nested types.
+ * field_codec.c has the numbers under which they are stored. */
 typedef enum {
-    NEEDLE__NULL = 0,
-    NEEDLE__BOOL = 1,
-    NEEDLE__INT = 2,       /* width 1, 2, 4 or 8 */
-    NEEDLE__UINT = 3,      /* width 1, 2, 4 or 8 */
-    NEEDLE__FLOAT = 4,     /* width 2, 4 or 8 */
-    NEEDLE__DECIMAL = 5,   /* width 16, or 32 above 38 digits */
-    NEEDLE__DATE = 6,      /* width 4: days since 1970 */
-    NEEDLE__TIME = 7,      /* width 4 for scale 3, otherwise 8 */
-    NEEDLE__TIMESTAMP = 8, /* width 8 */
-    NEEDLE__UTF8 = 9,
-    NEEDLE__JSON = 10,
-    NEEDLE__BINARY = 11,
-    NEEDLE__FIXED = 12, /* binary of `width` bytes */
-    NEEDLE__UUID = 13,  /* width 16 */
-    NEEDLE__LIST = 14,  /* one child */
-    NEEDLE__MAP = 15,   /* one child: a struct, never null, of key and value */
-    NEEDLE__STRUCT = 16
+    NEEDLE__NULL,
+    NEEDLE__BOOL,
+    NEEDLE__INT,       /* width 1, 2, 4 or 8 */
+    NEEDLE__UINT,      /* width 1, 2, 4 or 8 */
+    NEEDLE__FLOAT,     /* width 2, 4 or 8 */
+    NEEDLE__DECIMAL,   /* width 16, or 32 above 38 digits */
+    NEEDLE__DATE,      /* width 4: days since 1970 */
+    NEEDLE__TIME,      /* width 4 for scale 3, otherwise 8 */
+    NEEDLE__TIMESTAMP, /* width 8 */
+    NEEDLE__DURATION,  /* width 8; its scale may also be 0, for seconds */
+    NEEDLE__UTF8,
+    NEEDLE__JSON,
+    NEEDLE__BINARY,
+    NEEDLE__FIXED,    /* binary of `width` bytes */
+    NEEDLE__UUID,     /* width 16 */
+    NEEDLE__INTERVAL, /* width 16: a needle__interval */
+    NEEDLE__LIST,     /* one child */
+    NEEDLE__MAP,      /* one child: a struct, never null, of key and value */
+    NEEDLE__STRUCT
 } needle__type;
+
+/* Arrow's month_day_nano interval. The parts are independent, since months and days vary in length. */
+typedef struct {
+    int32_t months;
+    int32_t days;
+    int64_t ns;
+} needle__interval;
 
 typedef struct needle__field {
     const char *name;
     needle__type type;
     uint32_t width;    /* bytes of one value; 0 for null, bool, variable-length and nested types */
     int32_t precision; /* of a decimal */
-    int32_t scale;     /* digits after the point: of a decimal, or 3, 6 or 9 for a time or timestamp */
+    int32_t scale;     /* digits after the point: of a decimal, or 3, 6 or 9 for a count of time */
     int32_t id;        /* the Parquet or Iceberg field id, if has_id */
     bool has_id;
     bool utc; /* a timestamp that names an instant, not a local time */
     bool nullable;
+    uint8_t units;      /* a bit for the unit of each duration that it was widened to hold; not stored */
     const char *absent; /* the value, as text, where a file lacks this field; NULL: null */
     size_t child_count;
     struct needle__field *children;
+    const struct needle__annotation *annotation; /* for the Parquet writer; may be NULL */
 } needle__field;
 
 static inline bool needle__field_is_bytes(const needle__field *field)

@@ -3,15 +3,32 @@
  *     type, flags, name, width, precision, scale, [id], [absent], child count, children
  *
  * The first two are bytes, numbers are varints, and text follows its length. */
+#include "base/memory.h"
 #include "column/field.h"
 
 enum { NULLABLE = 1, UTC = 2, HAS_ID = 4, HAS_ABSENT = 8, KNOWN_FLAGS = 15 };
 enum { SMALLEST_FIELD_BYTES = 7 };
 
+/* A type is stored as its position here, so the list only grows at its end. */
+static const needle__type stored_types[] = {
+    NEEDLE__NULL,    NEEDLE__BOOL,   NEEDLE__INT,      NEEDLE__UINT,      NEEDLE__FLOAT,
+    NEEDLE__DECIMAL, NEEDLE__DATE,   NEEDLE__TIME,     NEEDLE__TIMESTAMP, NEEDLE__UTF8,
+    NEEDLE__JSON,    NEEDLE__BINARY, NEEDLE__FIXED,    NEEDLE__UUID,      NEEDLE__LIST,
+    NEEDLE__MAP,     NEEDLE__STRUCT, NEEDLE__DURATION, NEEDLE__INTERVAL};
+_Static_assert(NEEDLE__COUNT(stored_types) == NEEDLE__STRUCT + 1, "every type has a stored number");
+
+static uint8_t number_of(needle__type type)
+{
+    uint8_t number = 0;
+    while (stored_types[number] != type)
+        number++;
+    return number;
+}
+
 void needle__field_encode(const needle__field *field, needle__buf *out)
 {
     const char *name = field->name ? field->name : "";
-    needle__buf_byte(out, (uint8_t)field->type);
+    needle__buf_byte(out, number_of(field->type));
     needle__buf_byte(out, (field->nullable ? NULLABLE : 0) | (field->utc ? UTC : 0) |
                               (field->has_id ? HAS_ID : 0) | (field->absent ? HAS_ABSENT : 0));
     needle__buf_sized(out, name, strlen(name));
@@ -48,9 +65,12 @@ static bool is_sound(const needle__field *field)
         return has_unit && width == (field->scale == 3 ? 4 : 8);
     case NEEDLE__TIMESTAMP:
         return has_unit && width == 8;
+    case NEEDLE__DURATION:
+        return (has_unit || field->scale == 0) && width == 8;
     case NEEDLE__FIXED:
         return width <= INT32_MAX;
     case NEEDLE__UUID:
+    case NEEDLE__INTERVAL:
         return width == 16;
     case NEEDLE__LIST:
         return width == 0 && field->child_count == 1;
@@ -84,14 +104,14 @@ static needle_status decode(needle__arena *arena, needle__bytes *in, size_t dept
     needle__bytes name, absent = {0};
     uint64_t count;
     *out = (needle__field){0};
-    if (depth > NEEDLE__MAX_DEPTH || !needle__bytes_copy(in, head, sizeof head) || head[0] > NEEDLE__STRUCT ||
-        head[1] > KNOWN_FLAGS || !take_text(in, &name) || !take32(in, &out->width) ||
-        !take32(in, &out->precision) || !take32(in, &out->scale) ||
+    if (depth > NEEDLE__MAX_DEPTH || !needle__bytes_copy(in, head, sizeof head) ||
+        head[0] >= NEEDLE__COUNT(stored_types) || head[1] > KNOWN_FLAGS || !take_text(in, &name) ||
+        !take32(in, &out->width) || !take32(in, &out->precision) || !take32(in, &out->scale) ||
         (head[1] & HAS_ID && !take32(in, &out->id)) || (head[1] & HAS_ABSENT && !take_text(in, &absent)) ||
         !needle__bytes_varint(in, &count) || count > *budget)
         return needle__fail(err, NEEDLE_ECORRUPT, "the stored schema is damaged");
     *budget -= count;
-    out->type = (needle__type)head[0];
+    out->type = stored_types[head[0]];
     out->nullable = head[1] & NULLABLE;
     out->utc = head[1] & UTC;
     out->has_id = head[1] & HAS_ID;

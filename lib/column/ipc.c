@@ -4,9 +4,11 @@
 #include "column/ipc.h"
 
 #include "base/memory.h"
+#include "column/annotation.h"
 #include "column/arrow.h"
 
 enum { METADATA_V5 = 4, HEADER_SCHEMA = 1, HEADER_BATCH = 3, PREFIX_BYTES = 8, SLOT_BYTES = 8 };
+enum { DAY_TIME = 1, MONTH_DAY_NANO = 2 };
 enum { MESSAGE_HEADER = 2, SCHEMA_FIELDS = 1, BATCH_NODES = 1, BATCH_BUFFERS = 2, TIMESTAMP_ZONE = 1 };
 enum {
     FIELD_NAME,
@@ -105,8 +107,19 @@ static void end_metadata(message m)
     patch32(m, m.start + sizeof(uint32_t), align(m, 0) - m.start - PREFIX_BYTES);
 }
 
-static void put_type(message m, size_t from, const needle__field *field)
+static bool is_int128(const needle__annotation *annotation)
 {
+    return annotation->storage == NEEDLE__STORAGE_INT128 || annotation->storage == NEEDLE__STORAGE_UINT128;
+}
+
+static needle_text note_of(const needle__annotation *annotation, needle__note note)
+{
+    return (needle_text){(const char *)annotation->notes[note].next, annotation->notes[note].left};
+}
+
+static void put_type(message m, size_t from, const needle__field *field, const needle__annotation *annotation)
+{
+    needle_text zone = note_of(annotation, NEEDLE__NOTE_ZONE);
     int64_t bits = (int64_t)field->width * 8, unit = field->scale / 3;
     switch (field->type) {
     case NEEDLE__INT:
@@ -117,7 +130,10 @@ static void put_type(message m, size_t from, const needle__field *field)
         TABLE(m, from, field->width / 4); /* half, single, double */
         break;
     case NEEDLE__DECIMAL:
-        TABLE(m, from, field->precision, field->scale, bits);
+        if (is_int128(annotation))
+            TABLE(m, from, 128, annotation->storage == NEEDLE__STORAGE_INT128);
+        else
+            TABLE(m, from, field->precision, field->scale, bits);
         break;
     case NEEDLE__DATE:
         TABLE(m, from, 0); /* days */
@@ -128,63 +144,106 @@ static void put_type(message m, size_t from, const needle__field *field)
     case NEEDLE__TIMESTAMP:
         from = slot(TABLE(m, from, unit, field->utc ? LATER : ABSENT), TIMESTAMP_ZONE);
         if (field->utc)
-            put_string(m, from, (needle_text){"UTC", 3});
+            put_string(m, from, zone.size > 0 ? zone : (needle_text){"UTC", 3});
+        break;
+    case NEEDLE__DURATION:
+        TABLE(m, from, unit);
+        break;
+    case NEEDLE__INTERVAL:
+        TABLE(m, from, annotation->storage == NEEDLE__STORAGE_SIGNED_INTERVAL ? DAY_TIME : MONTH_DAY_NANO);
         break;
     case NEEDLE__FIXED:
     case NEEDLE__UUID:
         TABLE(m, from, field->width);
         break;
     default:
-        TABLE(m, from, ABSENT);
+        TABLE(m, from, annotation->list_size > 0 ? annotation->list_size : ABSENT);
     }
 }
 
-static void put_metadata(message m, size_t from, const char *metadata)
+static void put_pair(message m, size_t from, needle_text key, needle_text value)
 {
-    size_t count = needle__load32(metadata), first = put_references(m, from, count);
-    const char *cursor = metadata + sizeof(int32_t);
-    for (size_t i = 0; i < count; i++) {
-        size_t pair = TABLE(m, first + i * sizeof(uint32_t), LATER, LATER);
-        put_string(m, slot(pair, 0), needle__arrow_metadata_next(&cursor));
-        put_string(m, slot(pair, 1), needle__arrow_metadata_next(&cursor));
+    size_t pair = TABLE(m, from, LATER, LATER);
+    put_string(m, slot(pair, 0), key);
+    put_string(m, slot(pair, 1), value);
+}
+
+/* `metadata` is in the C Data form, or NULL. */
+static void put_metadata(message m, size_t from, const char *metadata, const needle__annotation *annotation)
+{
+    static const needle_text name = {NEEDLE__ARROW_EXTENSION, sizeof NEEDLE__ARROW_EXTENSION - 1};
+    static const needle_text data = {NEEDLE__ARROW_EXTENSION_DATA, sizeof NEEDLE__ARROW_EXTENSION_DATA - 1};
+    needle_text extension = note_of(annotation, NEEDLE__NOTE_EXTENSION);
+    size_t count = metadata ? needle__load32(metadata) : 0;
+    size_t next = put_references(m, from, count + (extension.size > 0 ? 2 : 0));
+    const char *cursor = metadata ? metadata + sizeof(int32_t) : NULL;
+    for (size_t i = 0; i < count; i++, next += sizeof(uint32_t)) {
+        needle_text key = needle__arrow_metadata_next(&cursor);
+        put_pair(m, next, key, needle__arrow_metadata_next(&cursor));
     }
+    if (extension.size > 0) {
+        put_pair(m, next, name, extension);
+        put_pair(m, next + sizeof(uint32_t), data, note_of(annotation, NEEDLE__NOTE_EXTENSION_DATA));
+    }
+}
+
+static uint8_t tag_of(const needle__field *field, const needle__annotation *annotation)
+{
+    enum { FIXED_SIZE_LIST = 16 };
+    static const uint8_t tags[] = {
+        [NEEDLE__NULL] = 1,       [NEEDLE__BOOL] = 6,      [NEEDLE__INT] = 2,      [NEEDLE__UINT] = 2,
+        [NEEDLE__FLOAT] = 3,      [NEEDLE__DECIMAL] = 7,   [NEEDLE__DATE] = 8,     [NEEDLE__TIME] = 9,
+        [NEEDLE__TIMESTAMP] = 10, [NEEDLE__UTF8] = 5,      [NEEDLE__JSON] = 5,     [NEEDLE__BINARY] = 4,
+        [NEEDLE__FIXED] = 15,     [NEEDLE__UUID] = 15,     [NEEDLE__LIST] = 12,    [NEEDLE__MAP] = 17,
+        [NEEDLE__STRUCT] = 13,    [NEEDLE__DURATION] = 18, [NEEDLE__INTERVAL] = 11};
+    if (is_int128(annotation))
+        return tags[NEEDLE__INT];
+    return annotation->list_size > 0 ? FIXED_SIZE_LIST : tags[field->type];
 }
 
 /* Names, nullability and metadata come from the C Data form, so that the two forms agree. */
 static void put_children(message m, size_t from, const needle__field *parent,
-                         const struct ArrowSchema *schema)
+                         const struct ArrowSchema *schema, bool annotated)
 {
-    static const uint8_t tags[] = {
-        [NEEDLE__NULL] = 1,       [NEEDLE__BOOL] = 6,    [NEEDLE__INT] = 2,   [NEEDLE__UINT] = 2,
-        [NEEDLE__FLOAT] = 3,      [NEEDLE__DECIMAL] = 7, [NEEDLE__DATE] = 8,  [NEEDLE__TIME] = 9,
-        [NEEDLE__TIMESTAMP] = 10, [NEEDLE__UTF8] = 5,    [NEEDLE__JSON] = 5,  [NEEDLE__BINARY] = 4,
-        [NEEDLE__FIXED] = 15,     [NEEDLE__UUID] = 15,   [NEEDLE__LIST] = 12, [NEEDLE__MAP] = 17,
-        [NEEDLE__STRUCT] = 13};
+    static const needle__annotation none;
     size_t first = put_references(m, from, parent->child_count);
     for (size_t i = 0; i < parent->child_count; i++) {
         const needle__field *field = &parent->children[i];
+        const needle__annotation *annotation = annotated ? needle__annotation_of(field) : &none;
         const struct ArrowSchema *child = schema->children[i];
+        bool has_metadata = child->metadata || annotation->notes[NEEDLE__NOTE_EXTENSION].left > 0;
         size_t table =
             TABLE(m, first + i * sizeof(uint32_t), LATER, (child->flags & ARROW_FLAG_NULLABLE) != 0,
-                  tags[field->type], LATER, ABSENT, LATER, child->metadata ? LATER : ABSENT);
+                  tag_of(field, annotation), LATER, ABSENT, LATER, has_metadata ? LATER : ABSENT);
         put_string(m, slot(table, FIELD_NAME), (needle_text){child->name, strlen(child->name)});
-        put_type(m, slot(table, FIELD_TYPE), field);
-        put_children(m, slot(table, FIELD_CHILDREN), field, child);
-        if (child->metadata)
-            put_metadata(m, slot(table, FIELD_METADATA), child->metadata);
+        put_type(m, slot(table, FIELD_TYPE), field, annotation);
+        put_children(m, slot(table, FIELD_CHILDREN), field, child, annotated);
+        if (has_metadata)
+            put_metadata(m, slot(table, FIELD_METADATA), child->metadata, annotation);
     }
 }
 
-needle_status needle__ipc_schema(const needle__field *schema, needle__buf *out, needle_error *err)
+static needle_status put_schema(const needle__field *schema, bool annotated, needle__buf *out,
+                                needle_error *err)
 {
     struct ArrowSchema exported;
     size_t header;
     NEEDLE__TRY(needle__arrow_export_schema(schema, &exported, err));
     message m = start_message(out, HEADER_SCHEMA, 0, &header);
-    put_children(m, slot(TABLE(m, header, ABSENT, LATER), SCHEMA_FIELDS), schema, &exported);
+    put_children(m, slot(TABLE(m, header, ABSENT, LATER), SCHEMA_FIELDS), schema, &exported, annotated);
     end_metadata(m);
     exported.release(&exported);
     return needle__buf_status(out, err);
+}
+
+needle_status needle__ipc_schema(const needle__field *schema, needle__buf *out, needle_error *err)
+{
+    return put_schema(schema, false, out, err);
+}
+
+needle_status needle__ipc_annotated_schema(const needle__field *schema, needle__buf *out, needle_error *err)
+{
+    return put_schema(schema, true, out, err);
 }
 
 /* A batch lists its columns depth first, three times over, after a walk that only counts. */

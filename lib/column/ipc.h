@@ -8,4 +8,7 @@ needle_status needle__ipc_schema(const needle__field *schema, needle__buf *out, 
 needle_status needle__ipc_batch(const needle__column *batch, needle__buf *out, needle_error *err);
 void needle__ipc_end(needle__buf *out);
 
+/* The schema as its fields' annotations have it, for a Parquet footer. It need not fit the batches. */
+needle_status needle__ipc_annotated_schema(const needle__field *schema, needle__buf *out, needle_error *err);
+
 #endif

@@ -21,6 +21,8 @@ char *needle__put_float(char *out, const uint8_t *value, size_t width);
 char *needle__put_date(char *out, int64_t days);
 char *needle__put_time(char *out, int64_t value, int32_t scale);
 char *needle__put_timestamp(char *out, int64_t value, int32_t scale, bool utc);
+char *needle__put_duration(char *out, int64_t value, int32_t scale);
+char *needle__put_interval(char *out, const uint8_t *value);
 
 /* Any value of fixed width but a FIXED one. */
 char *needle__put_scalar(char *out, const needle__column *column, size_t row);
@@ -32,6 +34,10 @@ const char *needle__read_float(needle_text text, size_t width, uint8_t *out);
 /* Nanoseconds since 1970 in UTC, or since midnight. */
 const char *needle__read_instant(needle_text text, __int128 *ns, bool *bare_date);
 const char *needle__read_time(needle_text text, __int128 *ns);
+
+/* ISO 8601. A duration may also be an integer in its unit, and its days have 24 hours. */
+const char *needle__read_duration(needle_text text, const needle__field *field, uint8_t *out);
+const char *needle__read_interval(needle_text text, uint8_t *out);
 
 /* Rounds to the nearest float of `width` bytes. */
 void needle__float_store(double value, size_t width, uint8_t *out);

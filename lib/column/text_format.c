@@ -51,6 +51,10 @@ char *needle__put_scalar(char *out, const needle__column *column, size_t row)
         return needle__put_time(out, needle__column_int(column, row), field->scale);
     case NEEDLE__TIMESTAMP:
         return needle__put_timestamp(out, needle__column_int(column, row), field->scale, field->utc);
+    case NEEDLE__DURATION:
+        return needle__put_duration(out, needle__column_int(column, row), field->scale);
+    case NEEDLE__INTERVAL:
+        return needle__put_interval(out, needle__column_value(column, row).next);
     case NEEDLE__UUID:
         return put_uuid(out, needle__column_value(column, row).next);
     default:

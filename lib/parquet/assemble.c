@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "parquet/convert.h"
+#include "parquet/unshred.h"
 
 void needle__assembler_release(needle__assembler *a)
 {
@@ -217,10 +218,9 @@ static needle_status blame(needle_status st, const char *column, needle_error *e
     return st;
 }
 
-needle_status needle__assemble(needle__assembler *a, const needle__selection *selection, size_t index,
-                               needle__column *column, needle_error *err)
+static needle_status read_stored(needle__assembler *a, const needle__selection *selection,
+                                 const needle__node *node, needle__column *column, needle_error *err)
 {
-    const needle__node *node = &selection->schema->node.children[index];
     size_t expected = column->length;
     for (size_t r = 0; r < selection->run_count; r++)
         expected += selection->runs[r].count;
@@ -235,4 +235,20 @@ needle_status needle__assemble(needle__assembler *a, const needle__selection *se
     }
     return missing ? NEEDLE__NEED_MORE
                    : blame(check_lengths(column, expected, err), column->field->name, err);
+}
+
+needle_status needle__assemble(needle__assembler *a, const needle__selection *selection, size_t index,
+                               needle__column *column, needle_error *err)
+{
+    const needle__node *node = &selection->schema->node.children[index];
+    if (!node->has_variant)
+        return read_stored(a, selection, node, column, err);
+    needle__column stored = {0};
+    needle_status st = needle__column_init(&stored, &selection->schema->stored->children[index], err);
+    if (st == NEEDLE_OK)
+        st = read_stored(a, selection, node, &stored, err);
+    if (st == NEEDLE_OK)
+        st = blame(needle__unshred(column, &stored, node, err), stored.field->name, err);
+    needle__column_release(&stored);
+    return st;
 }

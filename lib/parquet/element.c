@@ -2,7 +2,7 @@
 #include "parquet/format.h"
 #include "parquet/schema.h"
 
-enum { DECIMAL128_DIGITS = 38, DECIMAL256_DIGITS = 76 };
+enum { DECIMAL128_DIGITS = 38, DECIMAL256_DIGITS = 76, INT128_DIGITS = 39 };
 
 /* Restates an older annotation as a LogicalType. */
 static needle__element modernize(needle__element e)
@@ -93,6 +93,39 @@ static void annotate_integer(const needle__element *e, needle__field *field)
     field->utc = field->type == NEEDLE__TIMESTAMP && e->flag;
 }
 
+/* An element that comes from an index is untrusted, so its storage is checked against its physical type. */
+static bool set_stored(const needle__element *e, needle__field *field)
+{
+    bool int32 = e->physical == NEEDLE__PHYSICAL_INT32, int64 = e->physical == NEEDLE__PHYSICAL_INT64;
+    int32_t length = e->physical == NEEDLE__PHYSICAL_FIXED ? e->length : 0;
+    switch (e->storage) {
+    case NEEDLE__STORAGE_DURATION:
+        set(field, NEEDLE__DURATION, 8, e->scale);
+        return int64 && e->scale >= 0 && e->scale <= 9 && e->scale % 3 == 0;
+    case NEEDLE__STORAGE_SECONDS:
+        set(field, int32 ? NEEDLE__TIME : NEEDLE__TIMESTAMP, int32 ? 4 : 8, 3);
+        field->utc = e->flag;
+        return int32 || int64;
+    case NEEDLE__STORAGE_DATE64:
+        set(field, NEEDLE__DATE, 4, 0);
+        return int64;
+    case NEEDLE__STORAGE_INTERVAL:
+    case NEEDLE__STORAGE_SIGNED_INTERVAL:
+        set(field, NEEDLE__INTERVAL, sizeof(needle__interval), 0);
+        return length == NEEDLE__INTERVAL_BYTES;
+    case NEEDLE__STORAGE_MONTHS:
+        set(field, NEEDLE__INTERVAL, sizeof(needle__interval), 0);
+        return int32;
+    case NEEDLE__STORAGE_INT128:
+    case NEEDLE__STORAGE_UINT128:
+        set(field, NEEDLE__DECIMAL, 32, 0);
+        field->precision = INT128_DIGITS;
+        return length == 16;
+    default:
+        return false;
+    }
+}
+
 needle_status needle__element_type(const needle__element *element, needle__field *field, needle_error *err)
 {
     needle__element e = modernize(*element);
@@ -100,6 +133,14 @@ needle_status needle__element_type(const needle__element *element, needle__field
     bool integer = field->type == NEEDLE__INT, bytes = field->type == NEEDLE__BINARY,
          fixed = field->type == NEEDLE__FIXED;
 
+    if (e.storage != NEEDLE__STORAGE_USUAL)
+        return set_stored(&e, field) ? NEEDLE_OK
+                                     : needle__fail(err, NEEDLE_ECORRUPT,
+                                                    "the stored type of column \"%s\" is damaged", e.name);
+    if (e.physical == NEEDLE__PHYSICAL_INT96 && e.logical == NEEDLE__LOGICAL_TIMESTAMP) {
+        field->scale = e.scale == 9 ? 9 : 6;
+        field->utc = e.flag;
+    }
     if (e.logical == NEEDLE__LOGICAL_DECIMAL && (integer || bytes || fixed))
         return set_decimal(&e, field, err);
     if (e.logical == NEEDLE__LOGICAL_NULL)

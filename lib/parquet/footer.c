@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/utf8.h"
+#include "parquet/entries.h"
 #include "parquet/format.h"
 #include "parquet/thrift.h"
 
@@ -90,11 +91,13 @@ static void parse_element(parser *p, needle__thrift_field of, needle__element *e
         } else if (f.id >= 1 && f.id <= 9) {
             *slots[f.id] = needle__thrift_i32(&p->t, f);
         } else if (f.id == 10) {
+            e->logical_thrift = p->t.in;
             EACH_FIELD(p, member, f)
             {
                 e->logical = member.id;
                 parse_logical_detail(p, member, e);
             }
+            e->logical_thrift.left -= p->t.in.left;
         } else {
             needle__thrift_skip(&p->t, f);
         }
@@ -177,15 +180,34 @@ static void parse_group(parser *p, needle__thrift_field of, needle__row_group *g
     }
 }
 
-static void parse_entry(parser *p, needle__thrift_field of, needle__footer_entry *entry)
+/* False unless its key and its value are text. */
+static bool parse_entry(parser *p, needle__thrift_field of, needle__footer_entry *entry)
 {
+    bool is_text = true;
+    *entry = (needle__footer_entry){0};
     EACH_FIELD(p, f, of)
     {
-        if (f.id == 1 || f.id == 2)
-            *(f.id == 1 ? &entry->key : &entry->value) = needle__thrift_binary(&p->t, f);
-        else
+        bool is_part = f.id == 1 || f.id == 2;
+        if (is_part && needle__thrift_is_binary(f)) {
+            needle__bytes text = needle__thrift_binary(&p->t, f);
+            is_text &= text.left == 0 || needle__utf8_valid(text.next, text.left);
+            *(f.id == 1 ? &entry->key : &entry->value) = text;
+        } else {
+            is_text &= !is_part;
             needle__thrift_skip(&p->t, f);
+        }
     }
+    return is_text;
+}
+
+static void parse_entries(parser *p, needle__thrift_field of, needle__footer *footer)
+{
+    needle__thrift_field item;
+    size_t count = needle__thrift_list(&p->t, of, ENTRY_BYTES, &item);
+    footer->entries = allocate(p, &count, sizeof *footer->entries);
+    footer->entry_count = 0;
+    for (size_t i = 0; i < count; i++)
+        footer->entry_count += parse_entry(p, item, &footer->entries[footer->entry_count]);
 }
 
 static needle__element *parse_elements(parser *p, needle__thrift_field of, size_t *count)
@@ -241,10 +263,7 @@ needle_status needle__footer_parse(needle__arena *arena, needle__bytes in, needl
             for (size_t i = 0; i < out->group_count; i++)
                 parse_group(&p, item, &out->groups[i]);
         } else if (f.id == 5) {
-            out->entry_count = needle__thrift_list(&p.t, f, ENTRY_BYTES, &item);
-            out->entries = allocate(&p, &out->entry_count, sizeof *out->entries);
-            for (size_t i = 0; i < out->entry_count; i++)
-                parse_entry(&p, item, &out->entries[i]);
+            parse_entries(&p, f, out);
         } else if (f.id == 6) {
             out->created_by = needle__thrift_binary(&p.t, f);
         } else {
@@ -267,5 +286,6 @@ needle_status needle__footer_parse(needle__arena *arena, needle__bytes in, needl
                             "cannot carry",
                             p.cut_name);
     NEEDLE__TRY(needle__schema_build(arena, elements, element_count, &out->schema, err));
-    return check_groups(out, err);
+    NEEDLE__TRY(check_groups(out, err));
+    return needle__entries_apply(arena, out, elements, err);
 }

@@ -34,7 +34,7 @@ typedef struct {
     uint64_t rows; /* in all row groups */
     needle__row_group *groups;
     size_t group_count;
-    needle__footer_entry *entries;
+    needle__footer_entry *entries; /* those that are text */
     size_t entry_count;
     needle__bytes created_by;
 } needle__footer;

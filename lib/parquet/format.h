@@ -13,6 +13,9 @@ enum {
     NEEDLE__MAX_COLUMN_ENTRIES = 1 << 26 /* likewise: values, nulls and empty lists */
 };
 
+enum { NEEDLE__INT96_BYTES = 12, NEEDLE__INTERVAL_BYTES = 12 };
+enum { NEEDLE__JULIAN_1970 = 2440588 }; /* the day on which an INT96 has 1970-01-01 */
+
 typedef enum {
     NEEDLE__PHYSICAL_BOOLEAN = 0,
     NEEDLE__PHYSICAL_INT32 = 1,
@@ -72,7 +75,11 @@ typedef enum {
     NEEDLE__CONVERTED_TIMESTAMP_MICROS = 10,
     NEEDLE__CONVERTED_UINT_8 = 11, /* then 16, 32 and 64 */
     NEEDLE__CONVERTED_INT_8 = 15,  /* likewise */
-    NEEDLE__CONVERTED_JSON = 19
+    NEEDLE__CONVERTED_INT_32 = 17,
+    NEEDLE__CONVERTED_INT_64 = 18,
+    NEEDLE__CONVERTED_JSON = 19,
+    NEEDLE__CONVERTED_BSON = 20,
+    NEEDLE__CONVERTED_INTERVAL = 21
 } needle__converted;
 
 /* The members of the LogicalType union. */
@@ -89,8 +96,10 @@ typedef enum {
     NEEDLE__LOGICAL_INTEGER = 10,
     NEEDLE__LOGICAL_NULL = 11,
     NEEDLE__LOGICAL_JSON = 12,
+    NEEDLE__LOGICAL_BSON = 13,
     NEEDLE__LOGICAL_UUID = 14,
-    NEEDLE__LOGICAL_FLOAT16 = 15
+    NEEDLE__LOGICAL_FLOAT16 = 15,
+    NEEDLE__LOGICAL_VARIANT = 16
 } needle__logical;
 
 typedef struct {

@@ -11,7 +11,8 @@ enum { MAX_PATH_TEXT = 1024 }; /* paths only label messages, so a longer one is 
 typedef struct {
     needle__arena *arena;
     needle__schema *schema;
-    size_t next; /* element */
+    size_t next;        /* element */
+    needle__zone *zone; /* of the last leaf in the legacy calendar */
     needle_error *err;
 } builder;
 
@@ -128,12 +129,27 @@ static needle_status build_list(builder *b, place at, const needle__element *lis
     return end_node(b, node);
 }
 
+static needle_status find_zone(builder *b, const char *name, const needle__zone **out)
+{
+    if (!b->zone || strcmp(b->zone->name, name) != 0) {
+        b->zone = needle__arena_alloc(b->arena, 1, sizeof *b->zone);
+        if (!b->zone)
+            return needle__no_memory(b->err);
+        *b->zone = needle__zone_find(name);
+    }
+    *out = b->zone;
+    return NEEDLE_OK;
+}
+
 static needle_status build_leaf(builder *b, place at, const needle__element *e, needle__field *field,
                                 needle__node *node)
 {
     static const uint32_t widths[] = {0, 4, 8, 12, 4, 8, 0};
     NEEDLE__TRY(needle__element_type(e, field, b->err));
     field->nullable |= field->type == NEEDLE__NULL;
+    const needle__zone *legacy = NULL;
+    if (e->legacy_zone && (field->type == NEEDLE__DATE || field->type == NEEDLE__TIMESTAMP))
+        NEEDLE__TRY(find_zone(b, e->legacy_zone, &legacy));
     b->schema->leaves[b->schema->leaf_count++] = (needle__leaf){
         .field = field,
         .path = at.path,
@@ -141,6 +157,8 @@ static needle_status build_leaf(builder *b, place at, const needle__element *e, 
         .width = e->physical == NEEDLE__PHYSICAL_FIXED ? (uint32_t)e->length : widths[e->physical],
         .max_def = at.def,
         .max_rep = at.rep,
+        .storage = (uint8_t)e->storage,
+        .legacy = legacy,
     };
     return end_node(b, node);
 }
@@ -153,7 +171,9 @@ static needle_status build_value(builder *b, place at, needle__field *field, nee
     field->name = e->name;
     field->id = e->id;
     field->has_id = e->has_id;
+    field->annotation = e->annotation;
     begin_node(b, at, node);
+    node->element = e;
     if (!is_group(e))
         return build_leaf(b, at, e, field, node);
     if (e->child_count <= 0)
@@ -161,6 +181,8 @@ static needle_status build_value(builder *b, place at, needle__field *field, nee
 
     bool is_map = e->logical == NEEDLE__LOGICAL_MAP || e->converted == NEEDLE__CONVERTED_MAP ||
                   (e->converted == NEEDLE__CONVERTED_MAP_KEY_VALUE && e->child_count == 1);
+    if (e->storage == NEEDLE__STORAGE_VARIANT)
+        return build_struct(b, at, (size_t)e->child_count, field, node);
     if (is_map || e->logical == NEEDLE__LOGICAL_LIST || e->converted == NEEDLE__CONVERTED_LIST)
         return build_list(b, at, e, is_map, field, node);
     return build_struct(b, at, (size_t)e->child_count, field, node);
@@ -188,6 +210,48 @@ static needle_status build_field(builder *b, place at, needle__field *field, nee
     return end_node(b, node);
 }
 
+static bool mark_variants(const needle__field *field, needle__node *node)
+{
+    node->has_variant = needle__node_is_variant(node);
+    for (size_t i = 0; i < field->child_count; i++)
+        node->has_variant |= mark_variants(&field->children[i], &node->children[i]);
+    return node->has_variant;
+}
+
+/* Gives each variant below `field` the type of `form`. */
+static bool replace_variants(needle__arena *arena, needle__field *field, const needle__node *node,
+                             const needle__field *form)
+{
+    if (needle__node_is_variant(node)) {
+        field->type = form->type;
+        field->child_count = form->child_count;
+        field->children = needle__arena_copy(arena, form->children, form->child_count * sizeof *form);
+        return field->children != NULL;
+    }
+    bool ok = true;
+    for (size_t i = 0; ok && node->has_variant && i < field->child_count; i++)
+        ok = replace_variants(arena, &field->children[i], &node->children[i], form);
+    return ok;
+}
+
+static bool present_variants(needle__arena *arena, needle__schema *schema)
+{
+    schema->stored = &schema->root;
+    if (!mark_variants(&schema->root, &schema->node))
+        return true;
+    schema->stored = needle__arena_copy(arena, &schema->root, sizeof schema->root);
+    return schema->stored && needle__field_copy(arena, schema->stored, &schema->root) &&
+           replace_variants(arena, &schema->root, &schema->node, &(needle__field){.type = NEEDLE__JSON});
+}
+
+needle_status needle__schema_keep_variants(needle__arena *arena, needle__schema *schema, needle_error *err)
+{
+    needle__field parts[] = {{.name = "metadata", .type = NEEDLE__BINARY},
+                             {.name = "value", .type = NEEDLE__BINARY}};
+    needle__field form = {.type = NEEDLE__STRUCT, .child_count = NEEDLE__COUNT(parts), .children = parts};
+    return replace_variants(arena, &schema->root, &schema->node, &form) ? NEEDLE_OK : needle__no_memory(err);
+}
+
 needle_status needle__schema_build(needle__arena *arena, const needle__element *elements, size_t count,
                                    needle__schema **out, needle_error *err)
 {
@@ -199,14 +263,14 @@ needle_status needle__schema_build(needle__arena *arena, const needle__element *
     *schema =
         (needle__schema){.root.name = "", .leaves = leaves, .elements = elements, .element_count = count};
 
-    builder b = {arena, schema, 1, err};
+    builder b = {.arena = arena, .schema = schema, .next = 1, .err = err};
     if (count == 0 || elements[0].child_count < 0)
         return malformed(&b, "it has no root");
     NEEDLE__TRY(
         build_struct(&b, (place){.path = ""}, (size_t)elements[0].child_count, &schema->root, &schema->node));
     if (b.next != count)
         return malformed(&b, "it lists fields that belong to no group");
-    if (!needle__field_name_apart(arena, &schema->root))
+    if (!needle__field_name_apart(arena, &schema->root) || !present_variants(arena, schema))
         return needle__no_memory(err);
     *out = schema;
     return NEEDLE_OK;

@@ -75,6 +75,11 @@ bool needle__thrift_bool(needle__thrift *t, needle__thrift_field field)
            field.type == T_TRUE;
 }
 
+bool needle__thrift_is_binary(needle__thrift_field field)
+{
+    return field.type == T_BINARY;
+}
+
 needle__bytes needle__thrift_binary(needle__thrift *t, needle__thrift_field field)
 {
     size_t size = require(t, field.type == T_BINARY, NEEDLE__THRIFT_MALFORMED) ? varint(t) : 0;

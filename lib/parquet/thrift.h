@@ -21,6 +21,8 @@ typedef struct {
 /* Moves to the next field of a struct; false at its end. */
 bool needle__thrift_next(needle__thrift *t, needle__thrift_field *field);
 
+bool needle__thrift_is_binary(needle__thrift_field field);
+
 /* Each reads the current field, and faults if it has another type. */
 int64_t needle__thrift_i64(needle__thrift *t, needle__thrift_field field);
 int32_t needle__thrift_i32(needle__thrift *t, needle__thrift_field field);

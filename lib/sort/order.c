@@ -51,7 +51,7 @@ void needle__order_bind(const needle__row_order *order, const needle__column *ba
 
 static bool orders_as_bytes(const needle__field *field)
 {
-    return field->type >= NEEDLE__UTF8 && field->type <= NEEDLE__UUID;
+    return field->type >= NEEDLE__UTF8 && !needle__field_is_nested(field);
 }
 
 static uint64_t float_word(double value)

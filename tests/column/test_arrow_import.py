@@ -73,10 +73,15 @@ def test_layout_becomes_the_nearest_type(name, first):
     assert plain(column) == plain(array)[first:]
 
 
+def test_intervals():
+    table = pa.table({"i": pa.array([(1, 2, 3), None, (-1, 0, -(2**63))], pa.month_day_nano_interval())})[1:]
+    assert through_needle(table).to_pydict() == table.to_pydict()
+
+
 def test_run_ends_and_durations():
     runs = pa.RunEndEncodedArray.from_arrays([2, 3, 7, 8], ["a", None, "b", "c"])
     table = pa.table({"runs": runs, "took": pa.array(range(8), pa.duration("us"))})[1:]
-    assert through_needle(table).to_pydict() == {"runs": ["a", None, *"bbbbc"], "took": list(range(1, 8))}
+    assert through_needle(table).to_pydict() == table.to_pydict()
 
 
 @pytest.mark.parametrize("seed", seeds(12, 200))
@@ -111,11 +116,11 @@ def test_field_ids_and_repeated_names():
 @pytest.mark.parametrize(
     ("array", "cause"),
     [
-        (pa.array([(1, 2, 3)], pa.month_day_nano_interval()), "unsupported Arrow type"),
+        (pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])]), "unsupported Arrow type"),
         (pa.array([2**62], pa.timestamp("s")), "out of range"),
         (pa.DictionaryArray.from_arrays([5], ["a"], safe=False), "outside its data"),
     ],
-    ids=["interval", "overflow", "index"],
+    ids=["union", "overflow", "index"],
 )
 def test_what_cannot_be_held_names_its_column(array, cause):
     with pytest.raises(needle.NeedleError, match=f'column "odd".*{cause}'):

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyroaring
 
+from support import variants
 from support import expressions, iceberg_by_hand, tokens
 from support.cli import Cli
 from support.odd_files import ODD_FILES
@@ -237,6 +238,18 @@ def sql(rng, count):
     yield from Path(__file__).with_name("statements.sql").read_bytes().splitlines()
 
 
+def variant(rng, count):
+    """The metadata's size in one byte, the metadata, and a value."""
+    names = variants.metadata(b"a", b"b", b"c")
+    scalars = [bytes([kind << 2]) + b"\2\0\0\0" + b"a" * 13 for kind in range(21)] + [b"\x09hi"]
+    for _ in range(count):
+        value = rng.choice(scalars)
+        for _ in range(rng.randrange(4)):
+            data, offsets = value + rng.choice(scalars), [0, len(value)]
+            value = rng.choice([variants.array(data, offsets), variants.record(data, [0, 2], offsets)])
+        yield bytes([len(names)]) + names + value
+
+
 MAKERS = {
     "avro": avro,
     "csv": csv_rows,
@@ -248,6 +261,7 @@ MAKERS = {
     "snappy": snappy,
     "sql": sql,
     "token": token,
+    "variant": variant,
     "vector": vector,
 }
 

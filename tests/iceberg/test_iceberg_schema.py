@@ -242,10 +242,10 @@ def test_a_file_of_the_wrong_type_is_named(tmp_path, follow):
 
 
 def test_an_unreadable_type_is_refused_until_it_is_dropped(tmp_path, follow):
-    table = HandTable(tmp_path / "t", [K, V, column(3, "doc", "variant")], version=3)
+    table = HandTable(tmp_path / "t", [K, V, column(3, "doc", "hologram")], version=3)
     table.commit(table.data("a", [1]))
     index = follow(table)
-    assert 'column "doc": the type "variant" is not supported' in index.refuses()
+    assert 'column "doc": the type "hologram" is not supported' in index.refuses()
     table.set_schema([K, V])
     table.save()
     assert index.values() == [1]

@@ -307,7 +307,7 @@ def test_arrow_readers_see_the_input_s_types(tmp_path, mode):
 
 
 @pytest.mark.parametrize("why", ["differs", "absent", "int96", "partition", "cogrouped"])
-def test_an_arrow_schema_that_would_not_fit_is_dropped(tmp_path, why):
+def test_an_arrow_schema_that_would_not_fit_is_replaced(tmp_path, why):
     table = arrow_only_types(3)
     for name in "ab":
         pq.write_table(
@@ -318,7 +318,11 @@ def test_an_arrow_schema_that_would_not_fit_is_dropped(tmp_path, why):
         )
     options = {"partition": {"partition_by": "large"}, "cogrouped": {"mode": "cogrouped"}}.get(why, {})
     needle.prepare(sorted(tmp_path.glob("*.parquet")), tmp_path / "out", key_column="id", **options)
-    assert list(pq.read_metadata(next((tmp_path / "out").rglob("*.parquet"))).metadata) == [b"needle.layout"]
+    written = pq.ParquetFile(next((tmp_path / "out").rglob("*.parquet"))).read()
+    if why == "cogrouped":
+        written = pa.Table.from_struct_array(written["events"].combine_chunks().flatten())
+    assert written["lasted"].type == (pa.int64() if why == "absent" else table["lasted"].type)
+    assert written["category"].type == pa.string()
 
 
 def test_the_same_pass_builds_covering_values_and_dimensions(cli, prepared, tmp_path):

@@ -135,7 +135,7 @@ bool needle__out_bounds_store(const needle__out_bounds *bounds, const needle__ou
                               const needle__out_values *values, needle__out_bound *min,
                               needle__out_bound *max)
 {
-    if (!bounds->any || bounds->nan || leaf->width > NEEDLE__BOUND_MAX)
+    if (!bounds->any || bounds->nan || leaf->unordered || leaf->width > NEEDLE__BOUND_MAX)
         return false;
     needle__type type = leaf->field->type;
     bool text = type == NEEDLE__UTF8 || type == NEEDLE__JSON;

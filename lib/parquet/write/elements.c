@@ -21,11 +21,13 @@ static const struct {
     [NEEDLE__DATE] = PAIR(DATE, DATE),
     [NEEDLE__TIME] = PAIR(TIME, TIME_MILLIS),
     [NEEDLE__TIMESTAMP] = PAIR(TIMESTAMP, TIMESTAMP_MILLIS),
+    [NEEDLE__DURATION] = PAIR(NONE, NONE),
     [NEEDLE__UTF8] = PAIR(STRING, UTF8),
     [NEEDLE__JSON] = PAIR(JSON, JSON),
     [NEEDLE__BINARY] = PAIR(NONE, NONE),
     [NEEDLE__FIXED] = PAIR(NONE, NONE),
     [NEEDLE__UUID] = PAIR(UUID, NONE),
+    [NEEDLE__INTERVAL] = PAIR(NONE, INTERVAL),
     [NEEDLE__LIST] = PAIR(LIST, LIST),
     [NEEDLE__MAP] = PAIR(MAP, MAP),
     [NEEDLE__STRUCT] = PAIR(NONE, NONE),
@@ -51,6 +53,33 @@ static void annotate(const needle__field *field, needle__element *e)
     }
 }
 
+/* Restores what the field's first writer said, where its type alone would say something else. */
+static void restore(const needle__field *field, const needle__out_leaf *leaf, needle__element *e)
+{
+    const needle__annotation *annotation = needle__annotation_of(field);
+    e->storage = leaf ? leaf->storage : NEEDLE__STORAGE_USUAL;
+    if (e->storage == NEEDLE__STORAGE_DURATION) {
+        e->scale = field->scale;
+    } else if (e->storage == NEEDLE__STORAGE_INT96) {
+        e->storage = NEEDLE__STORAGE_USUAL;
+        e->converted = NEEDLE__CONVERTED_NONE;
+    } else if (e->storage == NEEDLE__STORAGE_MONTHS || e->storage == NEEDLE__STORAGE_INT128 ||
+               e->storage == NEEDLE__STORAGE_UINT128) {
+        e->logical = NEEDLE__LOGICAL_NONE;
+        e->converted = NEEDLE__CONVERTED_NONE;
+    } else if (annotation->storage == NEEDLE__STORAGE_UTC_TIME && field->type == NEEDLE__TIME) {
+        e->flag = true;
+    } else if (annotation->storage == NEEDLE__STORAGE_VARIANT && field->type == NEEDLE__STRUCT) {
+        e->storage = NEEDLE__STORAGE_VARIANT;
+        e->logical = NEEDLE__LOGICAL_VARIANT;
+    }
+    e->logical_thrift = annotation->notes[NEEDLE__NOTE_LOGICAL_TYPE];
+    if (annotation->converted == NEEDLE__CONVERTED_ENUM && e->logical == NEEDLE__LOGICAL_STRING)
+        e->logical = NEEDLE__LOGICAL_NONE;
+    if (annotation->converted)
+        e->converted = annotation->converted;
+}
+
 /* `leaf` is NULL for a group. */
 static void add(needle__out_plan *plan, const needle__field *field, needle__repetition repetition,
                 const needle__out_leaf *leaf)
@@ -65,6 +94,7 @@ static void add(needle__out_plan *plan, const needle__field *field, needle__repe
                            .id = field->has_id ? field->id : 0,
                            .has_id = field->has_id};
     annotate(field, e);
+    restore(field, leaf, e);
 }
 
 /* Returns the leaf that follows those below `parent`. */

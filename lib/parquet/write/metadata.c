@@ -37,6 +37,8 @@ static void logical_type(needle__emitter *t, int id, const needle__element *e)
         needle__emit_begin(t, 2);
         needle__emit_empty(t, e->scale / 3); /* MILLIS, MICROS or NANOS */
         needle__emit_end(t);
+    } else if (e->logical == NEEDLE__LOGICAL_VARIANT) {
+        needle__emit_byte(t, 1, 1); /* specification_version */
     }
     needle__emit_end(t);
     needle__emit_end(t);
@@ -62,7 +64,9 @@ static void schema_element(needle__emitter *t, const needle__element *e, bool ro
     }
     if (e->has_id)
         needle__emit_i32(t, 9, e->id);
-    if (e->logical != NEEDLE__LOGICAL_NONE)
+    if (e->logical_thrift.left > 0)
+        needle__emit_encoded(t, 10, e->logical_thrift);
+    else if (e->logical != NEEDLE__LOGICAL_NONE && e->physical != NEEDLE__PHYSICAL_INT96)
         logical_type(t, 10, e);
     needle__emit_end(t);
 }

@@ -22,9 +22,56 @@ static uint32_t decimal_bytes(int32_t precision)
     return ((uint32_t)precision * 3322 / 1000 + 2 + 7) / 8;
 }
 
+/* An annotation's storage counts only while the field still has the type that it was made for. */
+static needle__storage storage_of(const needle__field *field)
+{
+    needle__storage wanted = needle__annotation_of(field)->storage;
+    switch (field->type) {
+    case NEEDLE__DURATION:
+        return NEEDLE__STORAGE_DURATION;
+    case NEEDLE__INTERVAL:
+        return wanted == NEEDLE__STORAGE_MONTHS || wanted == NEEDLE__STORAGE_SIGNED_INTERVAL
+                   ? wanted
+                   : NEEDLE__STORAGE_INTERVAL;
+    case NEEDLE__DECIMAL:
+        return wanted == NEEDLE__STORAGE_INT128 || wanted == NEEDLE__STORAGE_UINT128 ? wanted
+                                                                                     : NEEDLE__STORAGE_USUAL;
+    case NEEDLE__TIMESTAMP:
+        return wanted == NEEDLE__STORAGE_INT96 ? wanted : NEEDLE__STORAGE_USUAL;
+    default:
+        return NEEDLE__STORAGE_USUAL;
+    }
+}
+
+/* False for a storage that leaves the choice to the type. */
+static bool follow_storage(needle__out_leaf *leaf)
+{
+    static const struct {
+        needle__physical physical;
+        uint32_t width;
+    } forms[NEEDLE__STORAGE_COUNT] = {
+        [NEEDLE__STORAGE_INTERVAL] = {NEEDLE__PHYSICAL_FIXED, NEEDLE__INTERVAL_BYTES},
+        [NEEDLE__STORAGE_SIGNED_INTERVAL] = {NEEDLE__PHYSICAL_FIXED, NEEDLE__INTERVAL_BYTES},
+        [NEEDLE__STORAGE_MONTHS] = {NEEDLE__PHYSICAL_INT32, 4},
+        [NEEDLE__STORAGE_INT128] = {NEEDLE__PHYSICAL_FIXED, 16},
+        [NEEDLE__STORAGE_UINT128] = {NEEDLE__PHYSICAL_FIXED, 16},
+        [NEEDLE__STORAGE_INT96] = {NEEDLE__PHYSICAL_INT96, NEEDLE__INT96_BYTES},
+    };
+    leaf->physical = forms[leaf->storage].physical;
+    leaf->width = forms[leaf->storage].width;
+    return leaf->width > 0;
+}
+
 static void choose_physical(needle__out_leaf *leaf)
 {
     const needle__field *field = leaf->field;
+    bool is_foreign = needle__annotation_of(field)->notes[NEEDLE__NOTE_LOGICAL_TYPE].left > 0;
+    leaf->storage = storage_of(field);
+    if (follow_storage(leaf)) {
+        leaf->unordered = true;
+        return;
+    }
+    leaf->unordered = is_foreign && !needle__field_is_text(field);
     bool number = field->type != NEEDLE__FIXED && field->type != NEEDLE__UUID;
     leaf->width = field->width;
     if (field->type == NEEDLE__DECIMAL) {
@@ -50,6 +97,8 @@ static const char *why_unwritable(const needle__field *field)
 {
     if (!needle__utf8_valid(field->name, strlen(field->name)))
         return "a name that is not UTF-8";
+    if (needle__annotation_of(field)->conflicting)
+        return "values that its files annotate differently, such as geometries in two coordinate systems";
     if (field->type == NEEDLE__STRUCT && field->child_count == 0)
         return "a struct with no fields";
     if (field->type == NEEDLE__FIXED && field->width == 0)

@@ -17,6 +17,8 @@ typedef struct {
     uint32_t width; /* bytes of a value; 1 for BOOLEAN, 0 for BYTE_ARRAY */
     uint8_t max_def;
     uint8_t max_rep;
+    needle__storage storage;
+    bool unordered; /* Parquet defines no order for its values, so they have no bounds */
     bool key;
 } needle__out_leaf;
 

@@ -4,6 +4,7 @@
 #include "parquet/write/shred.h"
 
 #include "base/memory.h"
+#include "column/scalar.h"
 
 static uint32_t *rows_of(const needle__out_entries *entries)
 {
@@ -132,6 +133,34 @@ static bool narrow_decimal(const needle__out_leaf *leaf, const uint8_t *from, ui
     return lost == 0;
 }
 
+static needle_status store_interval(const needle__out_leaf *leaf, const uint8_t *from, uint8_t *to,
+                                    needle_error *err)
+{
+    enum { MS_NS = 1000000 };
+    needle__interval interval;
+    memcpy(&interval, from, sizeof interval);
+    int64_t ms = interval.ns / MS_NS,
+            least = leaf->storage == NEEDLE__STORAGE_SIGNED_INTERVAL ? INT32_MIN : 0;
+    if (interval.ns % MS_NS != 0 || ms < least || ms > least + UINT32_MAX) {
+        char text[NEEDLE__SCALAR_TEXT];
+        *needle__put_interval(text, from) = '\0';
+        return needle__fail(
+            err, NEEDLE_EINVAL,
+            "Parquet cannot hold the interval %s, whose time must be 0 to 2^32 - 1 whole milliseconds", text);
+    }
+    memcpy(to, (uint32_t[]){(uint32_t)interval.months, (uint32_t)interval.days, (uint32_t)ms}, leaf->width);
+    return NEEDLE_OK;
+}
+
+static void store_int96(int64_t value, int32_t scale, uint8_t *to)
+{
+    uint64_t in_day;
+    int64_t day =
+        needle__floor_divide(value, (int64_t)needle__powers_of_ten[scale] * NEEDLE__DAY_SECONDS, &in_day);
+    memcpy(to, &(uint64_t){in_day * needle__powers_of_ten[9 - scale]}, sizeof(uint64_t));
+    memcpy(to + sizeof(uint64_t), &(int32_t){(int32_t)(day + NEEDLE__JULIAN_1970)}, sizeof(int32_t));
+}
+
 static needle_status take_fixed(const needle__out_leaf *leaf, const needle__column *column,
                                 const uint32_t *rows, needle__shredded *s, needle_error *err)
 {
@@ -152,6 +181,12 @@ static needle_status take_fixed(const needle__out_leaf *leaf, const needle__colu
             memcpy(to, from + row * width, width);
         } else if (field->type == NEEDLE__BOOL) {
             *to = needle__bit(from, row);
+        } else if (field->type == NEEDLE__INTERVAL) {
+            NEEDLE__TRY(store_interval(leaf, from + row * field->width, to, err));
+        } else if (leaf->storage == NEEDLE__STORAGE_INT96) {
+            store_int96(needle__column_int(column, row), field->scale, to);
+        } else if (leaf->storage == NEEDLE__STORAGE_INT128 || leaf->storage == NEEDLE__STORAGE_UINT128) {
+            memcpy(to, from + row * field->width, width);
         } else if (field->type != NEEDLE__DECIMAL) {
             int32_t value = (int32_t)needle__column_int(column, row);
             memcpy(to, &value, sizeof value);

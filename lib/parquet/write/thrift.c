@@ -91,6 +91,12 @@ void needle__emit_empty(needle__emitter *t, int id)
     needle__emit_end(t);
 }
 
+void needle__emit_encoded(needle__emitter *t, int id, needle__bytes fields)
+{
+    field(t, id, T_STRUCT);
+    needle__buf_append(&((sink *)t->transport)->bytes, fields.next, fields.left);
+}
+
 void needle__emit_list(needle__emitter *t, int id, needle__emit_type items, size_t count)
 {
     static const ThriftType types[] = {T_BOOL, T_I32, T_I64, T_STRING, T_STRUCT};

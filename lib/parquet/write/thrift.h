@@ -27,7 +27,8 @@ void needle__emitter_drain(needle__emitter *t, needle__buf *out);
 
 void needle__emit_begin(needle__emitter *t, int id); /* a struct */
 void needle__emit_end(needle__emitter *t);
-void needle__emit_empty(needle__emitter *t, int id); /* a struct with no fields */
+void needle__emit_empty(needle__emitter *t, int id);                         /* a struct with no fields */
+void needle__emit_encoded(needle__emitter *t, int id, needle__bytes fields); /* a struct, with its stop */
 void needle__emit_list(needle__emitter *t, int id, needle__emit_type items, size_t count);
 void needle__emit_bool(needle__emitter *t, int id, bool value);
 void needle__emit_byte(needle__emitter *t, int id, int8_t value);

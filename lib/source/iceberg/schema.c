@@ -64,6 +64,7 @@ static bool parse_primitive(const char *name, needle__field *out)
         {.name = "timestamp_ns", .type = NEEDLE__TIMESTAMP, .width = 8, .scale = 9},
         {.name = "timestamptz_ns", .type = NEEDLE__TIMESTAMP, .width = 8, .scale = 9, .utc = true},
         {.name = "string", .type = NEEDLE__UTF8},
+        {.name = "variant", .type = NEEDLE__JSON},
         {.name = "uuid", .type = NEEDLE__UUID, .width = 16},
         {.name = "binary", .type = NEEDLE__BINARY},
     };

@@ -1,0 +1,23 @@
+/* Reading input files so that the output means what they do: with variants in their binary form, with every
+ * digit of an INT96, and with the annotations that all files agree on. */
+#ifndef NEEDLE_PREPARE_MEANING_H
+#define NEEDLE_PREPARE_MEANING_H
+
+#include "parquet/scan.h"
+#include "prepare/job.h"
+
+/* What a first look at one file has found. */
+typedef struct {
+    bool *has_nanoseconds; /* for each leaf; NULL if the file has no INT96 that could */
+} needle__input_meaning;
+
+/* The first look, before the file's schema is united with `schema`, that of the files before it. Also does
+ * what needle__meaning_keep() does. */
+needle_status needle__meaning_survey(needle__prepare_job *job, const char *uri, needle__scan *scan,
+                                     needle__field *schema, needle__input_meaning *out, needle_error *err);
+
+/* Adjusts the schema of a scan, before its columns are chosen. */
+needle_status needle__meaning_keep(needle__prepare_job *job, const needle__input_meaning *meaning,
+                                   needle__scan *scan, needle_error *err);
+
+#endif
