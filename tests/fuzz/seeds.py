@@ -13,8 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyroaring
 
-from support import variants
-from support import expressions, iceberg_by_hand, tokens
+from support import expressions, iceberg_by_hand, tokens, variants
 from support.cli import Cli
 from support.odd_files import ODD_FILES
 from support.random_data import random_schema, random_table, random_write_options

@@ -43,9 +43,10 @@ def duckdb_view(db, folder):
 @pytest.mark.parametrize("geoparquet", ["V1", "V2", "NONE"])
 def test_duckdbs_types(db, data, geoparquet):
     for n in (2, 1):
-        values = f"""{n} AS k, INTERVAL '{n} months 3 days 4 seconds' AS i, [INTERVAL {n} HOUR, NULL] AS spans,
-            '12:00:0{n}+02'::TIMETZ AS tz, '12:00:00'::TIME AS t, TIMESTAMPTZ '2024-01-0{n} 00:00:00+00' AS at,
-            'POINT({n} 2)'::GEOMETRY AS g, {{'a': {n}, 'b': DATE '2024-01-31', 'c': [1.5::DECIMAL(9, 1)]}}::VARIANT AS v"""
+        values = f"""{n} AS k, INTERVAL '{n} months 3 days 4 seconds' AS i,
+            [INTERVAL {n} HOUR, NULL] AS spans, '12:00:0{n}+02'::TIMETZ AS tz, '12:00:00'::TIME AS t,
+            TIMESTAMPTZ '2024-01-0{n} 00:00:00+00' AS at, 'POINT({n} 2)'::GEOMETRY AS g,
+            {{'a': {n}, 'b': DATE '2024-01-31', 'c': [1.5::DECIMAL(9, 1)]}}::VARIANT AS v"""
         db.execute(f"COPY (SELECT {values}) TO '{data}/{n}.parquet' (GEOPARQUET_VERSION '{geoparquet}')")
     for mode in ("zstd-frames", "interleaved"):
         assert duckdb_view(db, prepare(data, mode, mode=mode)) == duckdb_view(db, data)
@@ -161,7 +162,8 @@ def test_sparks_types(spark, cli, db, data):  # noqa: F811
         document = f"""parse_json('{{"n": {member}, "l": [1.50, null]}}')"""
         spark.sql(f"""SELECT {n} AS k, 'x' AS p, TIMESTAMP '2024-07-01 12:00:00' AS at,
             TIMESTAMP_NTZ '2024-07-01 12:00:00' AS local, INTERVAL '1 02:03' DAY TO MINUTE AS span,
-            array(INTERVAL '-14' MONTH) AS months, {document} AS v, named_struct('v', array({document})) AS nested,
+            array(INTERVAL '-14' MONTH) AS months, {document} AS v,
+            named_struct('v', array({document})) AS nested,
             cast(DATE '2024-01-31' AS variant) AS typed, 'a' COLLATE UTF8_LCASE AS collated
             """).write.mode("append").parquet(str(data))
     out = prepare(data, partition_by="p")
