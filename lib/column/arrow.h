@@ -11,6 +11,9 @@
 #define NEEDLE__ARROW_EXTENSION_DATA "ARROW:extension:metadata"
 #define NEEDLE__ARROW_FIELD_ID "PARQUET:field_id"
 
+/* Whether an extension type of this name is a struct of the columns of a Parquet VARIANT. */
+bool needle__arrow_is_variant(needle__bytes extension);
+
 /* Consumes one key or value of the metadata of an ArrowSchema, whose first 4 bytes count the pairs. */
 static inline needle_text needle__arrow_metadata_next(const char **cursor)
 {

@@ -131,6 +131,12 @@ static needle__bytes bytes_of(needle_text text)
     return (needle__bytes){(const uint8_t *)text.data, text.size};
 }
 
+bool needle__arrow_is_variant(needle__bytes extension)
+{
+    needle_text name = {(const char *)extension.next, extension.left};
+    return equals(name, "arrow.parquet.variant") || equals(name, "parquet.variant");
+}
+
 static void read_metadata(const char *metadata, needle__field *field, needle__annotation *annotation)
 {
     const char *cursor = metadata + sizeof(int32_t);
@@ -148,6 +154,8 @@ static void read_metadata(const char *metadata, needle__field *field, needle__an
             field->type = NEEDLE__JSON;
         else
             annotation->notes[NEEDLE__NOTE_EXTENSION] = bytes_of(value);
+        if (needle__arrow_is_variant(bytes_of(value)) && field->type == NEEDLE__STRUCT)
+            annotation->storage = NEEDLE__STORAGE_VARIANT;
     }
 }
 

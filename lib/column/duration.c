@@ -6,16 +6,16 @@ enum { SECOND_DIGITS = 9, YEAR_MONTHS = 12 };
 
 #define SECOND_NS INT64_C(1000000000)
 
-static char *put_part(char *out, int64_t count, char unit)
+static char *put_part(char *out, __int128 count, char unit)
 {
     if (count == 0)
         return out;
-    out = needle__put_int(out, count);
+    out = needle__put_decimal(out, needle__wide_from(count), 0);
     *out = unit;
     return out + 1;
 }
 
-static char *put_seconds(char *out, int64_t value, int32_t scale)
+static char *put_seconds(char *out, __int128 value, int32_t scale)
 {
     out = needle__put_decimal(out, needle__wide_from(value), scale);
     if (scale > 0) {
@@ -27,7 +27,7 @@ static char *put_seconds(char *out, int64_t value, int32_t scale)
     return out + 1;
 }
 
-static char *put_clock(char *out, int64_t value, int32_t scale)
+static char *put_clock(char *out, __int128 value, int32_t scale)
 {
     int64_t minute = 60 * (int64_t)needle__powers_of_ten[scale];
     *out++ = 'T';
@@ -38,7 +38,7 @@ static char *put_clock(char *out, int64_t value, int32_t scale)
     return out;
 }
 
-char *needle__put_duration(char *out, int64_t value, int32_t scale)
+char *needle__put_duration(char *out, __int128 value, int32_t scale)
 {
     *out = 'P';
     return put_clock(out + 1, value, scale);

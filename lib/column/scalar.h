@@ -21,7 +21,7 @@ char *needle__put_float(char *out, const uint8_t *value, size_t width);
 char *needle__put_date(char *out, int64_t days);
 char *needle__put_time(char *out, int64_t value, int32_t scale);
 char *needle__put_timestamp(char *out, int64_t value, int32_t scale, bool utc);
-char *needle__put_duration(char *out, int64_t value, int32_t scale);
+char *needle__put_duration(char *out, __int128 value, int32_t scale);
 char *needle__put_interval(char *out, const uint8_t *value);
 
 /* Any value of fixed width but a FIXED one. */

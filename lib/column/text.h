@@ -36,8 +36,8 @@ needle_status needle__text_parse_bound(const char *text, bool upper, __int128 *n
 /* Appends an instant, such as "2024-01-31T12:00:00.250Z". */
 void needle__text_instant(int64_t ms, needle__buf *out);
 
-/* Nanoseconds in one unit of a time column: a timestamp, a date, or an integer, which counts milliseconds.
- * 0 for a type that cannot be one. */
+/* Nanoseconds in one unit of a time column: a timestamp, a duration, a date, or an integer, which counts
+ * milliseconds. 0 for a type that cannot be one. */
 int64_t needle__time_unit_ns(const needle__field *field);
 
 #endif

@@ -111,7 +111,7 @@ static void read_extension(reader *r, size_t theirs, const needle__field *field,
     } else if (equals(name, "arrow.json")) {
         if (field->type == NEEDLE__UTF8)
             needle__amend(r->amender, node)->logical = NEEDLE__LOGICAL_JSON;
-    } else if (equals(name, "arrow.parquet.variant") || equals(name, "parquet.variant")) {
+    } else if (needle__arrow_is_variant(name)) {
         if (field->type == NEEDLE__STRUCT)
             needle__amend_storage(r->amender, node, NEEDLE__STORAGE_VARIANT);
     } else if (add_note(r, node, NEEDLE__NOTE_EXTENSION_DATA,

@@ -8,6 +8,8 @@ import struct
 import uuid
 
 import duckdb
+import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -58,6 +60,34 @@ def test_durations_in_every_unit_are_one_column_and_one_key(cli, tmp_path):
         "P999999D": "out of range",
     }.items():
         assert words in cli.fails("query", key, "--index", tmp_path / "idx", status=None)
+
+
+def test_durations_and_intervals_in_python(tmp_path):
+    spans = [dt.timedelta(seconds=-1.5), pd.Timedelta(-1, "ns"), dt.timedelta(days=400)]
+    intervals = [pa.MonthDayNano([n, 2, 3_000_000]) for n in range(3)]
+    table = pa.table({"k": pa.array(spans, pa.duration("ns")), "i": intervals})
+    needle.write_parquet(table, tmp_path / "a.parquet")
+    needle.build_index(tmp_path / "a.parquet", tmp_path / "idx", key_column="k")
+    with needle.open(tmp_path / "idx") as opened:
+        for span, interval in zip(spans, intervals, strict=True):
+            assert opened.lookup(span).to_pylist() == [{"k": span, "i": interval}]
+        assert opened.lookup(np.timedelta64(-1500, "ms")).to_pylist() == table[:1].to_pylist()
+    needle.build_index(tmp_path / "a.parquet", tmp_path / "by-interval", key_column="i")
+    with needle.open(tmp_path / "by-interval") as opened:
+        (row,) = opened.lookup(intervals[1]).to_pylist()
+        assert row["k"] == spans[1] and opened.lookup(row["i"]).to_pylist() == [row]
+
+
+def test_durations_as_covering_values_and_as_the_time(cli, tmp_path):
+    for unit in ("s", "ns"):
+        spans = pa.array([dt.timedelta(seconds=50), dt.timedelta(seconds=40)], pa.duration(unit))
+        pq.write_table(pa.table({"k": ["a", "a"], "d": spans}), tmp_path / f"{unit}.parquet")
+    options = "--key-column", "k", "--time-column", "d", "--covering", "sum(d) AS total, min(d) AS least"
+    cli("index", "--data", tmp_path / "*.parquet", "--index", tmp_path / "idx", *options)
+    reply = cli("query", "a", "--index", tmp_path / "idx", "--covering-only", "--format", "jsonl").stdout
+    assert reply.count('"total":"PT1M30S","least":"PT40S"') == 2
+    rows = cli.json("query", "a", "--index", tmp_path / "idx", "--since", "+45000")["rows"]
+    assert [row["d"] for row in rows] == ["PT50S"] * 2
 
 
 def test_each_duration_is_found_by_its_own_text(cli, tmp_path):

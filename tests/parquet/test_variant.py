@@ -114,7 +114,8 @@ def test_variants_inside_structs_lists_and_maps(cli, tmp_path):
         {"k": "a", "s": {"n": 2, "v": None}, "l": None, "m": {}},
     ]
     cli("prepare", "--data", tmp_path / "a.parquet", "--out", tmp_path / "out", "--key-column", "k")
-    for data in ("a.parquet", "out"):
+    needle.prepare(pa.table(columns), tmp_path / "from-arrow", key_column="k")
+    for data in ("a.parquet", "out", "from-arrow"):
         cli("index", "--data", tmp_path / data, "--index", tmp_path / f"idx-{data}", "--key-column", "k")
         assert cli.json("query", "a", "--index", tmp_path / f"idx-{data}")["rows"] == expected
 

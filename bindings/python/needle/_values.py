@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from ._calls import CData, text
@@ -17,7 +17,7 @@ from .errors import UnsupportedError
 
 # Arrow's format of a number -> that of the struct module.
 _NUMBERS = dict(zip("cCsSiIlLefg", "bBhHiIqQefd", strict=True))
-_NANOSECONDS = {"m": 1_000_000, "u": 1_000, "n": 1}
+_NANOSECONDS = {"s": 1_000_000_000, "m": 1_000_000, "u": 1_000, "n": 1}
 _BITS = [tuple(bool(byte >> bit & 1) for bit in range(8)) for byte in range(256)]
 _EPOCH = datetime(1970, 1, 1)
 
@@ -45,18 +45,26 @@ class NanoDatetime(datetime):
         return *super().__reduce_ex__(protocol)[:2], {"nanosecond": self.nanosecond}
 
 
+class MonthDayNano(NamedTuple):
+    """An interval. It equals pyarrow's tuple of the same name."""
+
+    months: int
+    days: int
+    nanoseconds: int
+
+
 @functools.cache
-def _pandas_timestamp() -> Any:
+def _pandas() -> Any:
     try:
-        from pandas import Timestamp
+        import pandas
     except ImportError:
         return None
-    return Timestamp
+    return pandas
 
 
 def _fine_timestamp(coarse: datetime, nanosecond: int) -> Any:
-    if timestamp := _pandas_timestamp():
-        return timestamp(coarse).as_unit("ns").replace(nanosecond=nanosecond)
+    if pandas := _pandas():
+        return pandas.Timestamp(coarse).as_unit("ns").replace(nanosecond=nanosecond)
     fine = NanoDatetime.combine(coarse.date(), coarse.timetz())
     fine.nanosecond = nanosecond
     return fine
@@ -77,6 +85,20 @@ def _timestamps(unit: str, zone: str) -> Callable[[int], Any]:
 def _times(unit: str) -> Callable[[int], time]:
     scale = _NANOSECONDS[unit]
     return lambda value: (_EPOCH + timedelta(0, 0, value * scale // 1000)).time()
+
+
+def _durations(unit: str) -> Callable[[int], Any]:
+    scale = _NANOSECONDS[unit]
+
+    def convert(value: int) -> Any:
+        micros, nanos = divmod(value * scale, 1000)
+        if not nanos:
+            return timedelta(0, 0, micros)
+        if pandas := _pandas():
+            return pandas.Timedelta(value, "ns")
+        raise ValueError("it is finer than a microsecond, and pandas is not installed")
+
+    return convert
 
 
 def _metadata(schema: CData) -> Iterator[bytes]:
@@ -156,6 +178,10 @@ def _stored(
         return _numbers(array, "q", start, count), _timestamps(kind[2], kind[4:])
     if kind.startswith("tt"):
         return _numbers(array, "i" if kind == "ttm" else "q", start, count), _times(kind[2])
+    if kind.startswith("tD"):
+        return _numbers(array, "q", start, count), _durations(kind[2])
+    if kind == "tin":
+        return _fixed(array, 16, start, count), lambda value: MonthDayNano(*struct.unpack("iiq", value))
     if kind == "tdD":
         return _numbers(array, "i", start, count), lambda days: date(1970, 1, 1) + timedelta(days)
     if kind.startswith("w:"):
