@@ -20,6 +20,8 @@ typedef enum {
     NEEDLE__STORAGE_VARIANT = 9,
     NEEDLE__STORAGE_INT96 = 10,
     NEEDLE__STORAGE_UTC_TIME = 11,
+    NEEDLE__STORAGE_CONVERTED_ONLY =
+        12, /* a timestamp with no LogicalType, which some take for a local time */
     NEEDLE__STORAGE_COUNT
 } needle__storage;
 

@@ -112,6 +112,8 @@ static void read_element(needle__amender *a, const needle__field *field, const n
         needle__amend_annotation(a, node)->storage = NEEDLE__STORAGE_UTC_TIME;
     else if (field->type == NEEDLE__TIMESTAMP && e->physical == NEEDLE__PHYSICAL_INT96)
         needle__amend_annotation(a, node)->storage = NEEDLE__STORAGE_INT96;
+    else if (field->type == NEEDLE__TIMESTAMP && e->logical == NEEDLE__LOGICAL_NONE)
+        needle__amend_annotation(a, node)->storage = NEEDLE__STORAGE_CONVERTED_ONLY;
 
     if (has_no_counterpart(e->logical) && field->type != NEEDLE__LIST && field->type != NEEDLE__MAP)
         needle__amend_annotation(a, node)->notes[NEEDLE__NOTE_LOGICAL_TYPE] = e->logical_thrift;

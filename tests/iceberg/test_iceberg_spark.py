@@ -268,3 +268,20 @@ def test_the_spark_builder_with_only_the_catalogs_credentials(spark, follow_name
         needle.spark.build_index(spark, table, index.root, **settings)
         assert_same_answer(spark, name, index, KEYS, operations)
         assert not index.sync()["changed"]
+
+
+def test_variants_shredded_and_not(spark, follow_named):
+    name = "disk.db.variants"
+    columns = "k string, v variant, s struct<v: variant>"
+    spark.sql(f"CREATE TABLE {name} ({columns}) USING iceberg TBLPROPERTIES ('format-version'='3')")
+    documents = ['{"l":[1,null],"n":1}', '{"n":"two"}', '{"n":3.5}']
+    for document, shredded in zip(documents, ["true", "true", "false"], strict=True):
+        spark.sql(f"ALTER TABLE {name} SET TBLPROPERTIES ('write.parquet.shred-variants'='{shredded}')")
+        value = f"parse_json('{document}')"
+        spark.sql(f"INSERT INTO {name} VALUES ('a', {value}, named_struct('v', {value})), ('b', NULL, NULL)")
+    index = follow_named(name)
+    index.sync()
+    assert sorted((row["v"], row["s"]["v"]) for row in index.rows(["a"])) == [
+        (text, text) for text in documents
+    ]
+    assert index.rows(["b"]) == [{"k": "b", "v": None, "s": None}] * 3

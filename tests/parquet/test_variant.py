@@ -11,6 +11,7 @@ import pytest
 import needle
 from support import variants
 from support.iceberg_by_hand import HandTable, column
+from support.rows import read_ipc
 from support.variants import NO_NAMES, array, loads, metadata, record, variant_file
 
 ERRORS = {
@@ -167,3 +168,15 @@ def test_json_that_outgrows_the_limit_is_refused(cli, tmp_path):
     value = array(item * 300, range(0, 300 * len(item), len(item)))
     (tmp_path / "a.parquet").write_bytes(variant_file(metadata(b"n" * 2**20), value))
     assert "limit of 256 MiB" in cli.fails("cat", tmp_path / "a.parquet")
+
+
+def test_a_variant_is_ingested_as_json(cli, tmp_path):
+    lake = ["--lake", tmp_path / "lake"]
+    cli("init", *lake)
+    cli(
+        "table", "create", "t", *lake, "--columns", "k:utf8,v:json", "--packing-key", "k", "--lookup-key", "k"
+    )
+    (tmp_path / "a.parquet").write_bytes(variant_file(metadata(b"n"), record(b"\x0c\7", [0], [0])))
+    cli("ingest", "t", tmp_path / "a.parquet", *lake)
+    rows = read_ipc(cli("query", "a", *lake, "--table", "t", "--format", "arrow", binary=True).stdout)
+    assert rows.to_pylist() == [{"k": "a", "v": '{"n":7}'}]

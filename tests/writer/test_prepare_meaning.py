@@ -86,6 +86,13 @@ def test_annotations_that_needle_has_no_type_for(data, name):
     assert pq.read_table(written) == pq.read_table(data / "a.parquet")
 
 
+def test_a_timestamp_with_only_the_older_annotation(db, data):
+    annotated_file(data / "a.parquet", hand.INT64, bytes(8), {6: 10})
+    out = prepare(data)
+    assert duckdb_view(db, out) == duckdb_view(db, data)
+    assert pq.read_table(out) == pq.read_table(data)
+
+
 def test_geometries_in_two_coordinate_systems_are_refused(data):
     for code in (3857, 4326):
         annotated_file(data / f"{code}.parquet", hand.BYTE_ARRAY, POINT, {10: {17: {1: f"EPSG:{code}"}}})

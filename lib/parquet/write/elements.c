@@ -69,6 +69,8 @@ static void restore(const needle__field *field, const needle__out_leaf *leaf, ne
         e->converted = NEEDLE__CONVERTED_NONE;
     } else if (annotation->storage == NEEDLE__STORAGE_UTC_TIME && field->type == NEEDLE__TIME) {
         e->flag = true;
+    } else if (annotation->storage == NEEDLE__STORAGE_CONVERTED_ONLY && field->utc && field->scale < 9) {
+        e->logical = NEEDLE__LOGICAL_NONE;
     } else if (annotation->storage == NEEDLE__STORAGE_VARIANT && field->type == NEEDLE__STRUCT) {
         e->storage = NEEDLE__STORAGE_VARIANT;
         e->logical = NEEDLE__LOGICAL_VARIANT;
