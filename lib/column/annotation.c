@@ -71,13 +71,20 @@ static bool is_same(const needle__annotation *a, const needle__annotation *b)
            a->primary_geometry == b->primary_geometry && a->conflicting == b->conflicting;
 }
 
+bool needle__annotations_same(const needle__field *a, const needle__field *b)
+{
+    bool same = a->child_count == b->child_count && is_same(needle__annotation_of(a), needle__annotation_of(b));
+    for (size_t i = 0; same && i < a->child_count; i++)
+        same = needle__annotations_same(&a->children[i], &b->children[i]);
+    return same;
+}
+
 needle_status needle__annotation_unify(needle__arena *arena, needle__field *into, const needle__field *other,
                                        needle_error *err)
 {
     if (!into->annotation && !other->annotation)
         return NEEDLE_OK;
-    needle__annotation merged =
-        into->type == NEEDLE__NULL ? *needle__annotation_of(other) : merge(into, other);
+    needle__annotation merged = merge(into, other);
     if (is_same(&merged, needle__annotation_of(into)))
         return NEEDLE_OK;
     into->annotation = needle__annotation_copy(arena, &merged);

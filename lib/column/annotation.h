@@ -52,6 +52,9 @@ const needle__annotation *needle__annotation_of(const needle__field *field);
 /* Deep copy; NULL when out of memory. */
 needle__annotation *needle__annotation_copy(needle__arena *arena, const needle__annotation *annotation);
 
+/* Whether two fields of one shape have equal annotations, at every depth. */
+bool needle__annotations_same(const needle__field *a, const needle__field *b);
+
 /* Leaves `into` with what holds for the values of both fields. Call it before widening `into`. */
 needle_status needle__annotation_unify(needle__arena *arena, needle__field *into, const needle__field *other,
                                        needle_error *err);

@@ -1,39 +1,7 @@
 #include "prepare/meaning.h"
 
 #include "base/memory.h"
-#include "parquet/entries.h"
-
-/* Arrow's readers also restore categories, and pandas its index, from this entry. It is kept as it is if
- * every file has the same one, and the output has their very columns. Otherwise the writer makes its own. */
-static needle__bytes arrow_entry(const needle__footer *footer)
-{
-    const needle__bytes *value = needle__entries_find(footer, NEEDLE__ARROW_ENTRY), none = {0};
-    if (!value || value->left == 0 || memchr(value->next, 0, value->left) || footer->schema->node.has_variant)
-        return none;
-    for (size_t i = 0; i < footer->schema->leaf_count; i++) {
-        if (footer->schema->leaves[i].physical == NEEDLE__PHYSICAL_INT96 || footer->schema->leaves[i].legacy)
-            return none;
-    }
-    return *value;
-}
-
-static needle_status note_arrow_entry(needle__prepare_job *job, const needle__footer *footer,
-                                      needle_error *err)
-{
-    needle__bytes value = arrow_entry(footer);
-    const char **entry = job->arrow_entry;
-    if (entry[0]) {
-        if (entry[1] &&
-            needle__bytes_compare(value, (needle__bytes){(const uint8_t *)entry[1], strlen(entry[1])}) != 0)
-            entry[1] = NULL;
-        return NEEDLE_OK;
-    }
-    entry[0] = NEEDLE__ARROW_ENTRY;
-    if (value.left == 0)
-        return NEEDLE_OK;
-    entry[1] = needle__arena_copy(&job->arena, value.next, value.left);
-    return entry[1] ? NEEDLE_OK : needle__no_memory(err);
-}
+#include "parquet/format.h"
 
 /* Spark's INT96 never counts nanoseconds, and Arrow's says whether it does. Hive's and Impala's may. */
 static bool may_have_nanoseconds(const needle__field *field, const needle__node *node)
@@ -135,27 +103,10 @@ needle_status needle__meaning_keep(needle__prepare_job *job, const needle__input
     return needle__schema_keep_variants(&job->arena, schema, err);
 }
 
-static needle_status unify_annotations(needle__arena *arena, needle__field *into, const needle__field *other,
-                                       bool by_name, needle_error *err)
-{
-    if (other->type == NEEDLE__NULL)
-        return NEEDLE_OK;
-    NEEDLE__TRY(needle__annotation_unify(arena, into, other, err));
-    for (size_t i = 0; into->type == other->type && i < other->child_count; i++) {
-        const needle__field *child = &other->children[i];
-        ptrdiff_t own = by_name ? needle__field_pair(into, child, NEEDLE__BY_NAME) : (ptrdiff_t)i;
-        bool has_names = child->type == NEEDLE__STRUCT && other->type != NEEDLE__MAP;
-        if (own >= 0)
-            NEEDLE__TRY(unify_annotations(arena, &into->children[own], child, has_names, err));
-    }
-    return NEEDLE_OK;
-}
-
 needle_status needle__meaning_survey(needle__prepare_job *job, const char *uri, needle__scan *scan,
-                                     needle__field *schema, needle__input_meaning *out, needle_error *err)
+                                     needle__input_meaning *out, needle_error *err)
 {
+    *out = (needle__input_meaning){0};
     NEEDLE__TRY(survey_int96(job, uri, scan, out, err));
-    NEEDLE__TRY(needle__meaning_keep(job, out, scan, err));
-    NEEDLE__TRY(note_arrow_entry(job, needle__scan_footer(scan), err));
-    return unify_annotations(&job->arena, schema, &needle__scan_schema(scan)->root, true, err);
+    return needle__meaning_keep(job, out, scan, err);
 }

@@ -1,5 +1,5 @@
-/* Reading input files so that the output means what they do: with variants in their binary form, with every
- * digit of an INT96, and with the annotations that all files agree on. */
+/* Reading input files so that the output loses nothing: with variants in their binary form, and with every digit
+ * of an INT96. */
 #ifndef NEEDLE_PREPARE_MEANING_H
 #define NEEDLE_PREPARE_MEANING_H
 
@@ -11,10 +11,9 @@ typedef struct {
     bool *has_nanoseconds; /* for each leaf; NULL if the file has no INT96 that could */
 } needle__input_meaning;
 
-/* The first look, before the file's schema is united with `schema`, that of the files before it. Also does
- * what needle__meaning_keep() does. */
+/* The first look. It also does what needle__meaning_keep() does. */
 needle_status needle__meaning_survey(needle__prepare_job *job, const char *uri, needle__scan *scan,
-                                     needle__field *schema, needle__input_meaning *out, needle_error *err);
+                                     needle__input_meaning *out, needle_error *err);
 
 /* Adjusts the schema of a scan, before its columns are chosen. */
 needle_status needle__meaning_keep(needle__prepare_job *job, const needle__input_meaning *meaning,
