@@ -73,7 +73,8 @@ static bool is_same(const needle__annotation *a, const needle__annotation *b)
 
 bool needle__annotations_same(const needle__field *a, const needle__field *b)
 {
-    bool same = a->child_count == b->child_count && is_same(needle__annotation_of(a), needle__annotation_of(b));
+    bool same =
+        a->child_count == b->child_count && is_same(needle__annotation_of(a), needle__annotation_of(b));
     for (size_t i = 0; same && i < a->child_count; i++)
         same = needle__annotations_same(&a->children[i], &b->children[i]);
     return same;

@@ -6,8 +6,8 @@
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "column/names.h"
 #include "column/annotation.h"
+#include "column/names.h"
 
 enum { LISTED_NAMES_BYTES = 400 };
 

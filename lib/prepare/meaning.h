@@ -1,5 +1,5 @@
-/* Reading input files so that the output loses nothing: with variants in their binary form, and with every digit
- * of an INT96. */
+/* Reading input files so that the output loses nothing: with variants in their binary form, and with every
+ * digit of an INT96. */
 #ifndef NEEDLE_PREPARE_MEANING_H
 #define NEEDLE_PREPARE_MEANING_H
 
