@@ -24,6 +24,9 @@ static const struct {
     {"date", NEEDLE__DATE, 4, 0},
     {"timestamp_ms", NEEDLE__TIMESTAMP, 8, 3},
     {"timestamp_us", NEEDLE__TIMESTAMP, 8, 6},
+    {"duration_ms", NEEDLE__DURATION, 8, 3},
+    {"duration_us", NEEDLE__DURATION, 8, 6},
+    {"duration_ns", NEEDLE__DURATION, 8, 9},
     {"json", NEEDLE__JSON, 0, 0},
     {"list", NEEDLE__LIST, 0, 0},
     {"struct", NEEDLE__STRUCT, 0, 0},
@@ -130,7 +133,8 @@ static needle_status parse_type(parser *p, int depth, needle__field *field)
     return needle__fail(p->err, NEEDLE_EINVAL,
                         "unknown type \"%.*s\"; the types are bool, int32, int64, float32, float64, "
                         "decimal(p,s), utf8, binary, uuid, "
-                        "date, timestamp_ms, timestamp_us, json, list<T> and struct<name:T,...>",
+                        "date, timestamp_ms, timestamp_us, duration_ms, duration_us, duration_ns, json, "
+                        "list<T> and struct<name:T,...>",
                         (int)NEEDLE__MIN(size, 100), p->next);
 }
 

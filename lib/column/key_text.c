@@ -210,7 +210,7 @@ static bool format_part(needle__bytes *in, const needle__field *field, bool last
         ok = take_float(in, field, fixed);
     } else if (!needle__key_is_bytes(field)) {
         ok = take_number(in, field, last, fixed);
-    } else if (field->type == NEEDLE__UUID) {
+    } else if (field->type == NEEDLE__UUID || field->type == NEEDLE__INTERVAL) {
         ok = take_bytes(in, last, scratch) && scratch->size == field->width;
         column.data.data = scratch->data;
     } else {

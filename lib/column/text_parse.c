@@ -16,6 +16,7 @@ int64_t needle__time_unit_ns(const needle__field *field)
 {
     switch (field->type) {
     case NEEDLE__TIMESTAMP:
+    case NEEDLE__DURATION:
         return (int64_t)needle__powers_of_ten[9 - field->scale];
     case NEEDLE__DATE:
         return day_ns;
@@ -141,6 +142,10 @@ static const char *read_scalar(const needle__field *field, needle_text text, nee
         return read_binary(field, trim(text), &room->spill, value);
     case NEEDLE__UUID:
         return read_uuid(trim(text), room->fixed);
+    case NEEDLE__DURATION:
+        return needle__read_duration(trim(text), field, room->fixed);
+    case NEEDLE__INTERVAL:
+        return needle__read_interval(trim(text), room->fixed);
     case NEEDLE__NULL:
     case NEEDLE__LIST:
     case NEEDLE__MAP:

@@ -1,5 +1,6 @@
 /* The one schema that holds files whose schemas have drifted. Types only widen. */
 #include "base/memory.h"
+#include "column/annotation.h"
 #include "column/names.h"
 
 static bool is_integer(const needle__field *field)
@@ -41,6 +42,11 @@ static bool common_ordered(const needle__field *a, const needle__field *b, needl
         return is_integer(a) || a->type == NEEDLE__FLOAT;
     case NEEDLE__DECIMAL:
         return (is_integer(a) || a->type == NEEDLE__DECIMAL) && common_decimal(a, b, out);
+    case NEEDLE__DURATION:
+        /* A file that has lost the unit holds bare counts, and so must the table. */
+        out->type = a->type;
+        out->scale = a->type == NEEDLE__INT ? 0 : NEEDLE__MAX(a->scale, b->scale);
+        return a->type == NEEDLE__INT || a->type == NEEDLE__DURATION;
     case NEEDLE__TIME:
     case NEEDLE__TIMESTAMP:
         if (a->type != b->type)
@@ -65,6 +71,11 @@ static bool common_ordered(const needle__field *a, const needle__field *b, needl
     }
 }
 
+static unsigned duration_units(const needle__field *field)
+{
+    return field->units | (field->type == NEEDLE__DURATION ? 1U << field->scale / 3 : 0);
+}
+
 bool needle__field_common(const needle__field *a, const needle__field *b, needle__field *out)
 {
     const needle__field *low = a->type <= b->type ? a : b, *high = low == a ? b : a;
@@ -72,6 +83,10 @@ bool needle__field_common(const needle__field *a, const needle__field *b, needle
     common.width = NEEDLE__MAX(a->width, b->width);
     if (low->type != NEEDLE__NULL && !common_ordered(low, high, &common))
         return false;
+    unsigned units = duration_units(a) | duration_units(b);
+    if (common.type != NEEDLE__DURATION && (units & (units - 1)))
+        return false; /* counts of two units are not one column */
+    out->units = (uint8_t)units;
     out->type = common.type;
     out->width = common.width;
     out->precision = common.precision;
@@ -175,6 +190,8 @@ static needle_status unify(const merger *m, needle__field *into, const needle__f
         needle__field_retype(into, &copy);
         return NEEDLE_OK;
     }
+    if (m->widen)
+        NEEDLE__TRY(needle__annotation_unify(m->arena, into, other, err));
     if (into->type != other->type || !needle__field_is_nested(into))
         return !m->widen || needle__field_common(into, other, into) ? NEEDLE_OK : clash(into, other, at, err);
     if (into->type == NEEDLE__STRUCT)

@@ -25,6 +25,8 @@ static bool is_known(const needle__field *type)
     switch (type->type) {
     case NEEDLE__UINT:
     case NEEDLE__TIME:
+    case NEEDLE__DURATION:
+    case NEEDLE__INTERVAL:
     case NEEDLE__FIXED:
     case NEEDLE__MAP:
         return false;

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/json.h"
 #include "base/memory.h"
+#include "column/scalar.h"
 #include "column/text.h"
 
 enum { NS_PER_MS = 1000000, HAS_TIMES = 1, HAS_NULL_TIMES = 2 };
@@ -85,6 +87,10 @@ static inline needle__total term_at(const needle__column *column, size_t row)
         term.form = NEEDLE__TOTAL_DECIMAL;
         term.scale = column->field->scale;
         memcpy(&term.integer, needle__column_value(column, row).next, sizeof term.integer);
+    } else if (column->field->type == NEEDLE__DURATION) {
+        term.form = NEEDLE__TOTAL_DECIMAL; /* of seconds */
+        term.scale = column->field->scale;
+        term.integer = needle__column_int(column, row);
     } else {
         int64_t value = needle__column_int(column, row);
         term.integer = column->field->type == NEEDLE__UINT ? (__int128)(uint64_t)value : value;
@@ -276,6 +282,21 @@ static void render_number(const needle__total *total, needle__buf *out)
     needle__buf_text(out, quote);
 }
 
+/* `field` is the table's, where the durations of some files may have become bare counts. */
+static void render_sum(needle__total total, const needle__field *field, needle__buf *out)
+{
+    char text[NEEDLE__SCALAR_TEXT];
+    bool is_seconds = total.form == NEEDLE__TOTAL_DECIMAL && total.scale >= 0 && total.scale <= 9;
+    if (is_seconds && field && field->type == NEEDLE__DURATION) {
+        needle__json_quote(out, text,
+                           (size_t)(needle__put_duration(text, total.integer, total.scale) - text));
+        return;
+    }
+    if (field && field->type == NEEDLE__INT)
+        total = (needle__total){.integer = total.integer, .form = NEEDLE__TOTAL_INTEGER};
+    render_number(&total, out);
+}
+
 /* As a row of that type would show it. */
 static needle_status render_value(const needle__total *total, const needle__field *field, needle__buf *out,
                                   needle_error *err)
@@ -330,7 +351,7 @@ static needle_status visit_all(const needle__settings *settings, const needle__p
         if (total.form == NEEDLE__TOTAL_NULL)
             needle__buf_text(json, aggregate->kind == NEEDLE__AGGREGATE_COUNT ? "0" : "null");
         else if (total.form < NEEDLE__TOTAL_REAL)
-            render_number(&total, json);
+            render_sum(total, aggregate->column >= 0 ? paths[aggregate->column].field : NULL, json);
         else
             NEEDLE__TRY(render_value(&total, paths[aggregate->column].field, json, err));
         NEEDLE__TRY(needle__buf_status(json, err));

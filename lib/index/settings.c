@@ -150,10 +150,14 @@ static const char *objection(const needle__indexed_column *column, const needle_
         return NULL;
     if (column->role == NEEDLE__ROLE_TIME)
         return needle__time_unit_ns(field) ? NULL : "a timestamp, a date or an integer";
+    if (input && field->type == NEEDLE__DURATION)
+        return NULL;
     if (input && column->kind == NEEDLE__AGGREGATE_SUM)
         return field->type >= NEEDLE__INT && field->type <= NEEDLE__DECIMAL && field->width <= 16
                    ? NULL
                    : "a number of at most 38 digits";
+    if (input && field->type == NEEDLE__INTERVAL)
+        return "of a type whose values have an order, which intervals lack";
     return needle__field_is_nested(field) ? "a scalar; name a field of a struct as \"a.b\"" : NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "index/union.h"
 
 #include "base/memory.h"
+#include "column/annotation.h"
 #include "column/cast.h"
 #include "column/names.h"
 #include "store/uri.h"
@@ -135,7 +136,8 @@ static needle_status blank_nulls_in(const needle__union *u, size_t number, const
     NEEDLE__TRY(u->blank(u->context, number, own_disputed, &copy, err));
     if (needle__field_same(&copy, file->schema, NEEDLE__BY_NAME))
         return NEEDLE_OK;
-    if (number > 0 && file[-1].schema && needle__field_same(&copy, file[-1].schema, NEEDLE__BY_NAME)) {
+    if (number > 0 && file[-1].schema && needle__field_same(&copy, file[-1].schema, NEEDLE__BY_NAME) &&
+        needle__annotations_same(&copy, file[-1].schema)) {
         file->schema = file[-1].schema;
         return NEEDLE_OK;
     }

@@ -31,9 +31,11 @@ static bool scalar_converts(const needle__field *from, const needle__field *to)
 {
     if (from->type == to->type || needle__field_is_bytes(from))
         return true;
+    if (from->type == NEEDLE__DURATION || from->type == NEEDLE__INTERVAL)
+        return to->type == NEEDLE__UTF8;
     if (is_raw(from))
         return needle__field_is_bytes(to) || to->type == NEEDLE__UUID;
-    if (is_number(from) && to->type == NEEDLE__TIMESTAMP)
+    if (is_number(from) && (to->type == NEEDLE__TIMESTAMP || to->type == NEEDLE__DURATION))
         return true;
     return (is_number(from) && is_number(to)) || (is_instant(from) && is_instant(to)) ||
            (from->type == NEEDLE__UUID && to->type == NEEDLE__BINARY);
@@ -67,6 +69,9 @@ static needle_status refuse_type(const needle__field *from, const needle__field 
     if (is_number(from) && to->type == NEEDLE__DATE)
         needle__buf_text(&text,
                          ", since a number could count days from 1900 or from 1970; cast it to a date first");
+    if (from->type == NEEDLE__DURATION)
+        needle__buf_text(
+            &text, ", which has no unit; declare the column as duration_ms, duration_us or duration_ns");
     needle__error_set(err, NEEDLE_EINVAL, "%s", needle__buf_string(&text));
     needle__buf_release(&text);
     return NEEDLE_EINVAL;
@@ -253,6 +258,10 @@ static needle_status append_spelled(const needle__rules *rules, needle__column *
     if (needle__column_is_null(from, row))
         return needle__column_append_nulls(column, 1, err);
     needle__bytes value = needle__column_value(from, row);
+    char text[NEEDLE__SCALAR_TEXT];
+    if (from->field->type < NEEDLE__UTF8 ||
+        from->field->type == NEEDLE__INTERVAL) /* by way of its spelling */
+        value = (needle__bytes){(const uint8_t *)text, (size_t)(needle__put_scalar(text, from, row) - text)};
     needle_text spelled = {(const char *)value.next, value.left};
     bool is_raw_uuid = to->type == NEEDLE__UUID && is_raw(from->field) && value.left == to->width;
     if (to->type == NEEDLE__BINARY || is_raw_uuid)
@@ -352,7 +361,7 @@ static needle_status append(const needle__rules *rules, needle__column *column, 
         NEEDLE__TRY(append_times(rules, column, from, row, err));
     else if (needle__field_same(from->field, to, NEEDLE__BY_NAME))
         return needle__column_append_slice(column, from, 0, from->length, err);
-    else if (is_number(from->field) || is_instant(from->field))
+    else if ((is_number(from->field) || is_instant(from->field)) && to->type != NEEDLE__DURATION)
         NEEDLE__TRY(append_numbers(column, from, row, err));
     else
         return append_all_spelled(rules, column, from, row, err);

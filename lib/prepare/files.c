@@ -1,9 +1,10 @@
 /* Parquet files as the input: their rows in the one schema, a Hive folder at a time. */
 #include "base/memory.h"
-#include "base/utf8.h"
 #include "column/cast.h"
 #include "column/names.h"
 #include "column/text.h"
+#include "parquet/entries.h"
+#include "parquet/format.h"
 #include "prepare/inputs.h"
 #include "source/hive.h"
 #include "store/uri.h"
@@ -49,26 +50,18 @@ static const char *folders_of(needle__arena *arena, const needle__source_file *f
     return failed ? NULL : text;
 }
 
-/* Arrow's readers restore time zones, durations and the like from this footer entry. It is kept if every file
- * has the same one, and the output has their very columns. */
-#define ARROW_ENTRY "ARROW:schema"
-
+/* Arrow's readers also restore categories, and pandas its index, from this entry. It is kept if every file
+ * has the same one, and the output has their very columns. Otherwise the writer makes its own. */
 static needle__bytes arrow_entry(const needle__footer *footer)
 {
-    needle__bytes name = {(const uint8_t *)ARROW_ENTRY, strlen(ARROW_ENTRY)}, none = {0};
+    const needle__bytes *value = needle__entries_find(footer, NEEDLE__ARROW_ENTRY), none = {0};
+    if (!value || value->left == 0 || memchr(value->next, 0, value->left) || footer->schema->node.has_variant)
+        return none;
     for (size_t i = 0; i < footer->schema->leaf_count; i++) {
-        if (footer->schema->leaves[i].physical == NEEDLE__PHYSICAL_INT96)
+        if (footer->schema->leaves[i].physical == NEEDLE__PHYSICAL_INT96 || footer->schema->leaves[i].legacy)
             return none;
     }
-    for (size_t i = 0; i < footer->entry_count; i++) {
-        needle__bytes value = footer->entries[i].value;
-        if (needle__bytes_compare(footer->entries[i].key, name) == 0 && value.left > 0)
-            return !memchr(value.next, 0, value.left) &&
-                           needle__utf8_valid((const char *)value.next, value.left)
-                       ? value
-                       : none;
-    }
-    return none;
+    return *value;
 }
 
 static needle_status note_arrow_entry(needle__prepare_job *job, const needle__footer *footer,
@@ -86,7 +79,7 @@ static needle_status note_arrow_entry(needle__prepare_job *job, const needle__fo
             entry[1] = NULL;
         return NEEDLE_OK;
     }
-    entry[0] = ARROW_ENTRY;
+    entry[0] = NEEDLE__ARROW_ENTRY;
     entry[1] = needle__arena_copy(&job->arena, value.next, value.left);
     return entry[1] ? NEEDLE_OK : needle__no_memory(err);
 }
@@ -96,6 +89,7 @@ static needle_status open_next(reader *r, needle_error *err)
     const input *in = r->next++;
     NEEDLE__TRY(
         needle__scan_open(r->job->store, in->file->uri, &in->identity, &r->job->control, &r->scan, err));
+    NEEDLE__TRY(needle__meaning_keep(r->job, &in->meaning, r->scan, err));
     return needle__prepare_select(r->job, in->file, NULL, r->scan, err);
 }
 

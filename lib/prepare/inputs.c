@@ -70,7 +70,8 @@ static bool is_identical(const needle__field *a, const needle__field *b)
 
 static const needle__field *keep_schema(const survey *s, const needle__field *schema)
 {
-    if (s->count > 0 && is_identical(s->files[s->count - 1].schema, schema))
+    if (s->count > 0 && is_identical(s->files[s->count - 1].schema, schema) &&
+        needle__annotations_same(s->files[s->count - 1].schema, schema))
         return s->files[s->count - 1].schema;
     needle__field *copy = needle__arena_alloc(&s->job->arena, 1, sizeof *copy);
     return copy && needle__field_copy(&s->job->arena, schema, copy) ? copy : NULL;
@@ -89,7 +90,8 @@ static needle_status take_file(survey *s, const needle__source_file *file, needl
     const needle__field *schema = keep_schema(s, &needle__scan_schema(scan)->root);
     if (!schema)
         return needle__no_memory(err);
-    s->items[s->count] = (needle__prepare_input){file, *needle__scan_identity(scan), NULL};
+    s->items[s->count].file = file;
+    s->items[s->count].identity = *needle__scan_identity(scan);
     s->files[s->count++] =
         (needle__union_file){file->uri, rows, schema, file->values, file->value_count, true};
     job->input_files++;
@@ -106,6 +108,8 @@ static needle_status survey_file(survey *s, const needle__source_file *file, nee
     needle_error why;
     NEEDLE__TRY(needle__control_check(&job->control, err));
     needle_status st = needle__scan_open(job->store, file->uri, &file->identity, &job->control, &scan, &why);
+    if (st == NEEDLE_OK)
+        st = needle__meaning_survey(job, file->uri, scan, &s->items[s->count].meaning, &why);
     if (st == NEEDLE_OK && may_skip)
         st = try_reading(job, file, scan, &why);
     if (st == NEEDLE_OK) {
@@ -173,7 +177,9 @@ static needle_status blank_by_reading(void *context, size_t number, const bool *
     }
     needle__scan *scan;
     NEEDLE__TRY(needle__scan_open(s->job->store, in->file->uri, &in->identity, &s->job->control, &scan, err));
-    needle_status st = needle__prepare_select(s->job, in->file, disputed, scan, err);
+    needle_status st = needle__meaning_keep(s->job, &in->meaning, scan, err);
+    if (st == NEEDLE_OK)
+        st = needle__prepare_select(s->job, in->file, disputed, scan, err);
     if (st == NEEDLE_OK)
         st = find_values(scan, disputed, copy, err);
     needle__scan_close(scan);

@@ -5,7 +5,7 @@ from __future__ import annotations
 import binascii
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import TypeAlias
 from uuid import UUID
@@ -13,7 +13,7 @@ from uuid import UUID
 from ._calls import encode
 from .errors import bad_request
 
-Scalar: TypeAlias = str | int | float | bool | bytes | UUID | date | datetime | time | Decimal
+Scalar: TypeAlias = str | int | float | bool | bytes | UUID | date | datetime | time | timedelta | Decimal
 Key: TypeAlias = Scalar | tuple[Scalar, ...]
 
 SEPARATOR = b"\x1f"
@@ -33,9 +33,25 @@ def _bytes_text(value: bytes, type_name: str) -> bytes:
     raise bad_request(f"the key {value!r} is bytes, but its column is {type_name}")
 
 
+def _is_interval(value: object) -> bool:
+    return type(value).__name__ == "MonthDayNano"  # ours or pyarrow's
+
+
+def _span_text(months: int, days: int, nanoseconds: int) -> str:
+    seconds, fraction = divmod(abs(nanoseconds), 10**9)
+    return f"P{months}M{days}DT{'-' if nanoseconds < 0 else ''}{seconds}.{fraction:09}S"
+
+
 def _spelling(value: object) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
+    if type(value).__name__ == "timedelta64":  # which counts as an integer, in a unit of its own
+        return _span_text(0, 0, value.astype("m8[ns]").astype("i8").item())  # type: ignore[attr-defined]
+    if isinstance(value, timedelta):
+        microseconds = value.seconds * 10**6 + value.microseconds
+        return _span_text(0, value.days, microseconds * 1000 + getattr(value, "nanoseconds", 0))
+    if isinstance(value, tuple) and _is_interval(value):
+        return _span_text(*value)
     if isinstance(value, numbers.Integral):
         return str(int(value))
     if isinstance(value, float):
@@ -71,7 +87,7 @@ def key_text(key: object, type_names: Sequence[str]) -> bytes:
         return encode(key)
     if type(key) is int and len(type_names) == 1 and not _is_binary(type_names[0]):  # common, so made quick
         return b"%d" % key
-    parts = key if isinstance(key, tuple) else (key,)
+    parts = key if isinstance(key, tuple) and not _is_interval(key) else (key,)
     if len(parts) != len(type_names):
         raise bad_request(f"the key {key!r} has {len(parts)} part(s), but the index needs {len(type_names)}")
     spelled = list(map(scalar_text, parts, type_names))

@@ -8,6 +8,7 @@
 #include "base/utf8.h"
 #include "column/key.h"
 #include "parquet/copies.h"
+#include "parquet/write/entries.h"
 #include "parquet/write/place.h"
 #include "store/uri.h"
 
@@ -45,7 +46,8 @@ struct needle__file_writer {
 static needle_status copy_metadata(needle__file_writer *w, needle_error *err)
 {
     size_t count = w->footer.metadata_count = w->opts.metadata_count;
-    w->footer.metadata = needle__arena_alloc(&w->arena, count + 1, 2 * sizeof(char *));
+    w->footer.metadata =
+        needle__arena_alloc(&w->arena, count + NEEDLE__MOST_TYPE_ENTRIES + 1, 2 * sizeof(char *));
     for (size_t i = 0; w->footer.metadata && i < 2 * count; i++) {
         const char *text = w->opts.metadata ? w->opts.metadata[i] : NULL;
         if (!text || !needle__utf8_valid(text, strlen(text)))
@@ -56,7 +58,7 @@ static needle_status copy_metadata(needle__file_writer *w, needle_error *err)
         if (!w->footer.metadata[i])
             return needle__no_memory(err);
     }
-    return w->footer.metadata ? NEEDLE_OK : needle__no_memory(err);
+    return w->footer.metadata ? needle__out_type_entries(&w->arena, &w->footer, err) : needle__no_memory(err);
 }
 
 static needle_status make_plan(needle__file_writer *w, needle_error *err)
