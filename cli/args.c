@@ -12,6 +12,8 @@
 
 /* clang-format off */
 #define JSON_OPTION {"json", CLI_FLAG, .help = "The same as --format json"}
+#define RAW_CSV_OPTION \
+    {"raw-csv", CLI_FLAG, .help = "In CSV, put no apostrophe before text that a spreadsheet would run as a formula"}
 #define HELP_OPTION {"help", CLI_FLAG, .help = "Show this help"}
 /* clang-format on */
 
@@ -26,14 +28,24 @@ static const cli_option row_options[] = {
     {"format", CLI_CHOICE, "table|json|jsonl|csv|arrow",
      .help = "How to print the rows (default table); arrow is an Arrow IPC stream"},
     JSON_OPTION,
-    {"raw-csv", CLI_FLAG,
-     .help = "In CSV, put no apostrophe before text that a spreadsheet would run as a formula"},
+    RAW_CSV_OPTION,
+    HELP_OPTION,
+    {0},
+};
+
+static const cli_option parquet_row_options[] = {
+    {"format", CLI_CHOICE, "table|json|jsonl|csv|arrow|parquet",
+     .help = "How to print the rows (default table); arrow is an Arrow IPC stream"},
+    JSON_OPTION,
+    RAW_CSV_OPTION,
     HELP_OPTION,
     {0},
 };
 
 const cli_option *cli_implied_options(const cli_command *command)
 {
+    if (command->parquet)
+        return parquet_row_options;
     return command->rows ? row_options : report_options;
 }
 
@@ -267,7 +279,7 @@ static int choose_format(cli_args *args)
 {
     static const char *const names[] = {
         [NEEDLE_FORMAT_JSON] = "json",   [NEEDLE_FORMAT_JSONL] = "jsonl", [NEEDLE_FORMAT_CSV] = "csv",
-        [NEEDLE_FORMAT_TABLE] = "table", [NEEDLE_FORMAT_ARROW] = "arrow",
+        [NEEDLE_FORMAT_TABLE] = "table", [NEEDLE_FORMAT_ARROW] = "arrow", [NEEDLE_FORMAT_PARQUET] = "parquet",
     };
     args->format = cli_given(args, "json") ? NEEDLE_FORMAT_JSON : NEEDLE_FORMAT_TABLE;
     for (size_t i = 0; i < sizeof names / sizeof names[0]; i++)
@@ -279,8 +291,8 @@ static int choose_format(cli_args *args)
         return cli_usage("--json contradicts --format %s", names[args->format]);
     if (args->raw_csv && args->format != NEEDLE_FORMAT_CSV)
         return cli_usage("--raw-csv needs --format csv");
-    if (args->format == NEEDLE_FORMAT_ARROW && isatty(STDOUT_FILENO))
-        return cli_usage("--format arrow is binary: redirect it to a file or a pipe");
+    if (args->format >= NEEDLE_FORMAT_ARROW && isatty(STDOUT_FILENO))
+        return cli_usage("--format %s is binary: redirect it to a file or a pipe", names[args->format]);
     return CLI_DONE;
 }
 

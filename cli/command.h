@@ -60,6 +60,7 @@ struct cli_command {
     const char *operand;       /* what an operand is called, such as "FILE" */
     size_t min_operands, max_operands;
     bool rows;                        /* prints rows, so it takes all five formats and --raw-csv */
+    bool parquet;                     /* with `rows`: also takes --format parquet */
     bool passthrough;                 /* parses nothing: it hands its words to another program */
     int (*run)(const cli_args *args); /* returns the exit status */
 };

@@ -5,8 +5,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <needle/sql.h>
-
 #include "commands.h"
 #include "console.h"
 
@@ -111,7 +109,6 @@ static void allow_more_open_files(void)
 int main(int argc, char **argv)
 {
     static char line[BUFSIZ];
-    needle_sql_init();
     reserve_standard_descriptors();
     allow_more_open_files();
     setvbuf(stderr, line, _IOLBF, sizeof line);

@@ -1,6 +1,7 @@
 #include "sql.h"
 
 #include <poll.h>
+#include <stdlib.h>
 
 #include <needle/sql.h>
 
@@ -63,6 +64,7 @@ static const result_format formats[] = {
     {"rows", "application/json", NEEDLE_FORMAT_JSON, NEEDLE_OUTPUT_JSON_ROWS},
     {"arrow", ARROW_TYPE, NEEDLE_FORMAT_ARROW, 0},
     {"csv", CSV_TYPE "; charset=utf-8", NEEDLE_FORMAT_CSV, 0},
+    {"parquet", "application/vnd.apache.parquet", NEEDLE_FORMAT_PARQUET, 0},
 };
 
 static const char *accepted_format(const request *req)
@@ -82,7 +84,7 @@ static bool choose_output(request *req, const char *name, needle_output *output)
         req->content_type = one->content_type;
         return true;
     }
-    return reply_bad_request(req, "\"format\" must be json, rows, arrow or csv");
+    return reply_bad_request(req, "\"format\" must be json, rows, arrow, csv or parquet");
 }
 
 /* *index is NULL for the lake. */
@@ -91,9 +93,9 @@ static bool choose_source(request *req, const param_value *values, table **index
     *index = NULL;
     if (!values[SQL].name)
         return reply_bad_request(req, "give the statement as \"sql\"");
-    if (!values[KEY].name && (values[TABLE].name || !req->service->lake))
-        return reply_bad_request(req,
-                                 "a query of an index needs a \"key\"; one of a lake takes no \"table\"");
+    if (!values[KEY].name && values[TABLE].name)
+        return reply_bad_request(
+            req, "\"table\" chooses the index of a \"key\"; name other tables in the statement");
     if (!values[KEY].name)
         return true;
     bool served = req->service->settings->index_count > 0;
@@ -101,16 +103,61 @@ static bool choose_source(request *req, const param_value *values, table **index
            (*index || reply_bad_request(req, "\"key\" is for an index; in a lake, give \"namespace_id\""));
 }
 
-static needle_status ask(const request *req, const param_value *values, table *index,
-                         const needle_sql_options *options, needle_sql_result **result, needle_error *err)
+static table *served(const request *req, size_t number)
 {
-    needle_text sql = param_text(&values[SQL]), key = param_text(&values[KEY]);
-    if (!index)
+    return tables_find(req->service->tables, req->service->settings->indexes[number].name);
+}
+
+/* A caller that may read every key, and names one key or namespace, may be passing on a statement that it
+ * does not trust. That statement gets no index to look other keys up in. */
+static bool reaches_indexes(const request *req, const param_value *values)
+{
+    bool reads_all = false;
+    for (size_t i = 0; i < req->service->settings->index_count; i++)
+        reads_all |= needle_scope_check(req->scope, NEEDLE_ACTION_INSPECT, table_name(served(req, i)),
+                                        NULL) == NEEDLE_OK;
+    return !reads_all || !(values[KEY].name || values[NAMESPACE].name);
+}
+
+static needle_status ask_once(const request *req, const param_value *values, table *index,
+                              const needle_sql_options *options, needle_sql_result **result,
+                              needle_error *err)
+{
+    needle_text sql = param_text(&values[SQL]);
+    if (index)
+        return needle_index_sql(table_index(index), param_text(&values[KEY]), sql, options, result, err);
+    if (req->service->lake)
         return needle_lake_sql(req->service->lake, sql, options, result, err);
-    uint64_t generation = table_generation(index);
-    needle_status st = needle_index_sql(table_index(index), key, sql, options, result, err);
-    if ((st == NEEDLE_ESTALE || st == NEEDLE_ENOTFOUND) && table_catch_up(index, generation))
-        st = needle_index_sql(table_index(index), key, sql, options, result, err);
+    return needle_sql_run(sql, options, result, err);
+}
+
+/* A query that meets a changed file is tried again if any index has moved on since it began. */
+static needle_status ask(const request *req, const param_value *values, table *index,
+                         needle_sql_options options, needle_sql_result **result, needle_error *err)
+{
+    size_t count = req->service->settings->index_count;
+    needle_sql_index *named = calloc(count + 1, sizeof *named);
+    uint64_t *generations = calloc(count + 1, sizeof *generations);
+    needle_status st = NEEDLE_ENOMEM;
+    *result = NULL;
+    *err = (needle_error){st, "out of memory"};
+    if (named && generations) {
+        for (size_t i = 0; i < count; i++) {
+            named[i] = (needle_sql_index){table_name(served(req, i)), table_index(served(req, i))};
+            generations[i] = table_generation(served(req, i));
+        }
+        options.indexes = named;
+        options.index_count = reaches_indexes(req, values) ? count : 0;
+        st = ask_once(req, values, index, &options, result, err);
+        bool moved = false;
+        for (size_t i = 0; (st == NEEDLE_ESTALE || st == NEEDLE_ENOTFOUND) && i < count; i++)
+            moved |= (options.index_count > 0 || served(req, i) == index) &&
+                     table_catch_up(served(req, i), generations[i]);
+        if (moved)
+            st = ask_once(req, values, index, &options, result, err);
+    }
+    free(named);
+    free(generations);
     return st;
 }
 
@@ -134,7 +181,7 @@ static void answer(request *req, const param_value *values, table *index, const 
     };
     needle_sql_result *result;
     needle_error err;
-    needle_status st = ask(req, values, index, &options, &result, &err);
+    needle_status st = ask(req, values, index, options, &result, &err);
     if (st == NEEDLE_OK)
         st = needle_sql_result_write(result, output, &err);
     needle_sql_result_close(result);

@@ -10,11 +10,12 @@ extern "C" {
 #endif
 
 typedef enum {
-    NEEDLE_FORMAT_JSON = 0,  /* one object, with the rows under "rows" */
-    NEEDLE_FORMAT_JSONL = 1, /* one object a line */
-    NEEDLE_FORMAT_CSV = 2,   /* RFC 4180, with a header */
-    NEEDLE_FORMAT_TABLE = 3, /* aligned for a terminal, with control characters escaped */
-    NEEDLE_FORMAT_ARROW = 4  /* an Arrow IPC stream */
+    NEEDLE_FORMAT_JSON = 0,   /* one object, with the rows under "rows" */
+    NEEDLE_FORMAT_JSONL = 1,  /* one object a line */
+    NEEDLE_FORMAT_CSV = 2,    /* RFC 4180, with a header */
+    NEEDLE_FORMAT_TABLE = 3,  /* aligned for a terminal, with control characters escaped */
+    NEEDLE_FORMAT_ARROW = 4,  /* an Arrow IPC stream */
+    NEEDLE_FORMAT_PARQUET = 5 /* a Parquet file; only for needle_sql_result_write() */
 } needle_format;
 
 enum {

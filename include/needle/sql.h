@@ -1,9 +1,10 @@
-/* Read-only SQL over one key's rows of an index, or over the tables of a lake that a caller may see. Each
- * query gets an engine of its own, which can reach no file, extension, setting or other query. docs/sql.md
- * has the types and the dialects.
+/* Read-only SQL over indexes, and over the tables of a lake that a caller may see. DuckDB answers it in a
+ * worker process, which can open no file or socket and serves one scope only. The first query gives the
+ * program one child process, which forks the workers and ends with the program. docs/sql.md has the types and
+ * the limits.
  *
  * A mistake in the statement, a write, or more than one statement is NEEDLE_EINVAL. A query that passes a
- * limit is NEEDLE_ETIMEOUT or NEEDLE_ELIMIT. */
+ * limit is NEEDLE_ETIMEOUT or NEEDLE_ELIMIT, and one whose worker dies is NEEDLE_EIO. */
 #ifndef NEEDLE_SQL_H
 #define NEEDLE_SQL_H
 
@@ -16,9 +17,15 @@ extern "C" {
 /* The whole answer to a query, in memory. It may outlive the index or lake. */
 typedef struct needle_sql_result needle_sql_result;
 
+/* An index that a statement can read by key: `lookup('name', keys)`. */
+typedef struct {
+    const char *name;
+    needle_index *index;
+} needle_sql_index;
+
 typedef struct {
     size_t struct_size;
-    const char *engine; /* "sqlite", the default, or "duckdb" */
+    const char *engine; /* NULL or "duckdb" */
     /* JSON: an array for the parameters by position, or an object for those by name. Each is a null, boolean,
      * number or string, or {"type": "binary", "value": "AAE="} with any scalar type of a table. */
     const char *params;
@@ -31,13 +38,20 @@ typedef struct {
     uint64_t memory_bytes; /* for the engine's work; default: 1 GiB */
     uint64_t result_bytes; /* for the result, as Arrow buffers; default: 256 MiB */
     const needle_hooks *hooks;
+    /* The scope alone decides which of these, and which keys, are in reach. A table of the lake hides an
+     * index of the same name. */
+    const needle_sql_index *indexes;
+    size_t index_count;
 } needle_sql_options;
 
-/* Lets `memory_bytes` count every allocation of SQLite, and not just rows that are held, sorted or grouped.
- * It wraps the allocator of this process's SQLite and turns its memory statistics off, so it is the program's
- * choice to make. It does nothing once SQLite is in use, and libneedle must stay loaded afterwards.
- * Ownership: borrows only. Threads: while no other uses SQLite; best first in main(). */
+/* Starts the first worker ahead of time, and does not wait for it. Any failure is left for a query to report.
+ * Ownership: borrows only. Threads: any. */
 NEEDLE_API void needle_sql_init(void);
+
+/* Runs one statement over the `indexes` of its options alone.
+ * Ownership: the caller closes *out. Threads: any. */
+NEEDLE_API needle_status needle_sql_run(needle_text sql, const needle_sql_options *opts,
+                                        needle_sql_result **out, needle_error *err);
 
 /* Runs one statement over a key's rows, as the table `hits`, or `needle_lookup`.
  * Ownership: the caller closes *out. Threads: any. */
@@ -61,7 +75,8 @@ NEEDLE_API needle_status needle_sql_result_report(needle_sql_result *result, cha
                                                   needle_error *err);
 
 /* Writes the rows. As JSON, the object of needle_sql_result_report() gains `columns`, which has an array for
- * each name; or with NEEDLE_OUTPUT_JSON_ROWS, `rows`, which has an object for each row.
+ * each name; or with NEEDLE_OUTPUT_JSON_ROWS, `rows`, which has an object for each row. As Parquet, a
+ * type that the format cannot hold is NEEDLE_EUNSUPPORTED.
  * Ownership: borrows only. Threads: any. */
 NEEDLE_API needle_status needle_sql_result_write(needle_sql_result *result, const needle_output *output,
                                                  needle_error *err);

@@ -1,6 +1,8 @@
-/* information_schema.tables and .columns, made from the tables in reach and nothing else. */
+#include "sql/information.h"
+
+#include <strings.h>
+
 #include "base/memory.h"
-#include "sql/reach.h"
 
 enum { CATALOG, SCHEMA, TABLE, TABLE_TYPE, COLUMN = TABLE_TYPE, POSITION, DATA_TYPE, NULLABLE, FACT_COUNT };
 
@@ -20,20 +22,24 @@ static const needle__field of_columns[] = {
     TEXT("is_nullable"),
 };
 
-static void add(needle__sql_reach *reach, const char *name, const needle__field *fields, size_t count)
+static needle__sql_table describe(const char *name, needle__sql_route route, const needle__field *fields,
+                                  size_t count)
 {
     needle__field schema = {
         .name = "", .type = NEEDLE__STRUCT, .child_count = count, .children = (needle__field *)fields};
-    reach->origins[reach->table_count].route =
-        fields == of_tables ? NEEDLE__SQL_ABOUT_TABLES : NEEDLE__SQL_ABOUT_COLUMNS;
-    reach->tables[reach->table_count++] =
-        (needle__sql_table){NEEDLE__SQL_INFORMATION, name, schema, -1, -1, 1};
+    return (needle__sql_table){
+        .name = name, .route = route, .schema = schema, .key = -1, .time = -1, .rows = 1};
 }
 
-void needle__sql_information_add(needle__sql_reach *reach)
+bool needle__sql_information_table(const char *name, needle__sql_table *out)
 {
-    add(reach, "tables", of_tables, NEEDLE__COUNT(of_tables));
-    add(reach, "columns", of_columns, NEEDLE__COUNT(of_columns));
+    if (strcasecmp(name, "tables") == 0)
+        *out = describe("tables", NEEDLE__SQL_ABOUT_TABLES, of_tables, NEEDLE__COUNT(of_tables));
+    else if (strcasecmp(name, "columns") == 0)
+        *out = describe("columns", NEEDLE__SQL_ABOUT_COLUMNS, of_columns, NEEDLE__COUNT(of_columns));
+    else
+        return false;
+    return true;
 }
 
 static needle_status add_row(const char *const *facts, int64_t position, const size_t *columns,
@@ -48,27 +54,40 @@ static needle_status add_row(const char *const *facts, int64_t position, const s
     return needle__column_commit(batch, NULL, 1, err);
 }
 
-needle_status needle__sql_information_rows(const needle__sql_reach *reach, bool by_column,
-                                           const size_t *columns, needle__column *batch, needle_error *err)
+typedef struct {
+    const size_t *columns;
+    needle__column *batch;
+} listing;
+
+static needle_status list_table(void *context, const needle__sql_table *table, needle_error *err)
 {
+    const listing *l = context;
+    const char *facts[FACT_COUNT] = {"needle", "main", table->name, table->is_view ? "VIEW" : "BASE TABLE"};
+    return add_row(facts, 0, l->columns, l->batch, err);
+}
+
+static needle_status list_columns(void *context, const needle__sql_table *table, needle_error *err)
+{
+    const listing *l = context;
+    const char *facts[FACT_COUNT] = {"needle", "main", table->name};
     needle__buf type = {0};
     needle_status st = NEEDLE_OK;
-    for (size_t t = 0; st == NEEDLE_OK && t + NEEDLE__SQL_INFORMATION_TABLES < reach->table_count; t++) {
-        const needle__sql_table *table = &reach->tables[t];
-        const char *facts[FACT_COUNT] = {"needle", table->schema_name, table->name,
-                                         reach->origins[t].is_view ? "VIEW" : "BASE TABLE"};
-        if (!by_column)
-            st = add_row(facts, 0, columns, batch, err);
-        for (size_t c = 0; by_column && st == NEEDLE_OK && c < table->schema.child_count; c++) {
-            const needle__field *field = &table->schema.children[c];
-            type.size = 0;
-            needle__field_describe(field, &type);
-            facts[COLUMN] = field->name;
-            facts[DATA_TYPE] = needle__buf_string(&type);
-            facts[NULLABLE] = field->nullable ? "YES" : "NO";
-            st = type.failed ? needle__no_memory(err) : add_row(facts, (int64_t)c + 1, columns, batch, err);
-        }
+    for (size_t c = 0; st == NEEDLE_OK && c < table->schema.child_count; c++) {
+        const needle__field *field = &table->schema.children[c];
+        type.size = 0;
+        needle__field_describe(field, &type);
+        facts[COLUMN] = field->name;
+        facts[DATA_TYPE] = needle__buf_string(&type);
+        facts[NULLABLE] = field->nullable ? "YES" : "NO";
+        st = type.failed ? needle__no_memory(err) : add_row(facts, (int64_t)c + 1, l->columns, l->batch, err);
     }
     needle__buf_release(&type);
     return st;
+}
+
+needle_status needle__sql_information_rows(const needle__sql_reach *reach, const needle__sql_table *table,
+                                           const size_t *columns, needle__column *batch, needle_error *err)
+{
+    return needle__sql_reach_walk(reach, table->route == NEEDLE__SQL_ABOUT_TABLES ? list_table : list_columns,
+                                  &(listing){columns, batch}, err);
 }

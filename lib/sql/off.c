@@ -12,6 +12,15 @@ void needle_sql_init(void)
 {
 }
 
+needle_status needle_sql_run(needle_text sql, const needle_sql_options *opts, needle_sql_result **out,
+                             needle_error *err)
+{
+    (void)sql, (void)opts;
+    NEEDLE__REQUIRE(out, err);
+    *out = NULL;
+    return refuse(err);
+}
+
 needle_status needle_index_sql(needle_index *index, needle_text key, needle_text sql,
                                const needle_sql_options *opts, needle_sql_result **out, needle_error *err)
 {

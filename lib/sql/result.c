@@ -4,66 +4,87 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/options.h"
 #include "column/render.h"
 #include "column/text.h"
+#include "sql/wire.h"
 
 enum { DRAIN_BYTES = 64 << 10, TEXT_STEP_ROWS = 256, SMALL_BATCH_BYTES = 1 << 20 };
 
-needle_status needle__sql_emit_schema(const needle__sql_job *job, const needle__field *schema,
-                                      const needle__field **kept, needle_error *err)
+needle_status needle__sql_result_begin(needle_sql_result *result, needle__bytes message, needle_error *err)
 {
-    needle_sql_result *result = job->result;
-    *kept = &result->schema;
-    return needle__field_copy(&result->arena, schema, &result->schema) &&
-                   needle__field_name_apart(&result->arena, &result->schema)
-               ? NEEDLE_OK
-               : needle__no_memory(err);
+    if (result->schema.name)
+        return needle__wire_broken(err);
+    needle_status st = needle__field_decode(&result->arena, &message, &result->schema, err);
+    if (st == NEEDLE_OK)
+        st = needle__field_decode(&result->arena, &message, &result->wanted, err);
+    if (st == NEEDLE_ENOMEM)
+        return st;
+    if (st != NEEDLE_OK || result->schema.type != NEEDLE__STRUCT)
+        return needle__wire_broken(err);
+    if (!needle__field_name_apart(&result->arena, &result->schema) ||
+        !needle__wire_view_init(&result->arena, &result->schema, &result->incoming))
+        return needle__no_memory(err);
+    return NEEDLE_OK;
 }
 
-needle_status needle__sql_check_room(const needle__sql_job *job, uint64_t bytes, needle_error *err)
+/* Rows may come at twice their final size, which narrowing then halves. */
+uint64_t needle__sql_result_room(const needle_sql_result *result)
 {
-    const needle_sql_result *result = job->result;
-    if (bytes <= result->byte_limit - result->bytes)
-        return NEEDLE_OK;
+    uint64_t most = result->byte_limit > UINT64_MAX / 2 ? UINT64_MAX : 2 * result->byte_limit;
+    return most - result->bytes;
+}
+
+needle_status needle__sql_result_too_large(const needle_sql_result *result, needle_error *err)
+{
     return needle__fail(err, NEEDLE_ELIMIT,
                         "the result is larger than its limit of %" PRIu64
                         " bytes; ask for fewer rows or columns",
                         result->byte_limit);
 }
 
-static void exchange_buffers(needle__column *a, needle__column *b)
+/* A column of the null type has no buffer, and counts a byte for each row. */
+static uint64_t size_of(const needle__column *column)
 {
-    needle__column was = *a;
-    *a =
-        (needle__column){was.field, b->length, b->null_count, b->validity, b->offsets, b->data, was.children};
-    *b = (needle__column){b->field,    was.length, was.null_count, was.validity,
-                          was.offsets, was.data,   b->children};
-    for (size_t i = 0; i < a->field->child_count; i++)
-        exchange_buffers(&a->children[i], &b->children[i]);
+    uint64_t size = column->validity.size + column->offsets.size + column->data.size;
+    for (size_t i = 0; i < column->field->child_count; i++)
+        size += size_of(&column->children[i]);
+    return size > 0 ? size : column->length;
 }
 
-needle_status needle__sql_emit(const needle__sql_job *job, needle__column *batch, needle_error *err)
+needle_status needle__sql_result_add(needle_sql_result *result, needle__bytes message, needle_error *err)
 {
-    needle_sql_result *result = job->result;
-    size_t size = needle__column_bytes(batch);
-    if (batch->length == 0)
+    needle__column *rows = &result->incoming;
+    if (!result->schema.name || !needle__wire_take_column(&message, rows) || rows->null_count > 0 ||
+        !needle__wire_column_is_sound(rows))
+        return needle__wire_broken(err);
+    uint64_t size = size_of(rows);
+    if (rows->length == 0)
         return NEEDLE_OK;
-    uint64_t bytes = NEEDLE__MAX(size, batch->length); /* a column of the null type has no buffer */
-    NEEDLE__TRY(needle__sql_check_room(job, bytes, err));
-    result->bytes += bytes;
-    result->rows += batch->length;
+    if (size > needle__sql_result_room(result))
+        return needle__sql_result_too_large(result, err);
+    result->bytes += size;
+    result->rows += rows->length;
 
-    needle__column *last = result->batch_count > 0 ? &result->batches[result->batch_count - 1] : NULL;
-    if (last && needle__column_bytes(last) + size <= SMALL_BATCH_BYTES) {
-        NEEDLE__TRY(needle__column_append_slice(last, batch, 0, batch->length, err));
-        needle__column_clear(batch);
-        return NEEDLE_OK;
+    size_t count = result->batch_count;
+    if (count == 0 || size_of(&result->batches[count - 1]) + size > SMALL_BATCH_BYTES) {
+        if (!NEEDLE__GROW(result->batches, result->batch_capacity, count + 1) || !result->batches)
+            return needle__no_memory(err);
+        NEEDLE__TRY(needle__column_init(&result->batches[count], &result->schema, err));
+        result->batch_count++;
     }
-    if (!NEEDLE__GROW(result->batches, result->batch_capacity, result->batch_count + 1) || !result->batches)
-        return needle__no_memory(err);
-    NEEDLE__TRY(needle__column_init(&result->batches[result->batch_count], &result->schema, err));
-    exchange_buffers(&result->batches[result->batch_count++], batch);
-    return NEEDLE_OK;
+    return needle__column_append_slice(&result->batches[result->batch_count - 1], rows, 0, rows->length, err);
+}
+
+needle_status needle__sql_result_finish(needle_sql_result *result, needle_error *err)
+{
+    if (!result->schema.name)
+        return needle__wire_broken(err);
+    NEEDLE__TRY(needle__sql_narrow(result, err));
+    result->bytes = 0;
+    for (size_t i = 0; i < result->batch_count; i++)
+        result->bytes += size_of(&result->batches[i]);
+    return result->bytes <= result->byte_limit ? NEEDLE_OK : needle__sql_result_too_large(result, err);
 }
 
 void needle_sql_result_close(needle_sql_result *result)
@@ -92,7 +113,7 @@ static void report_head(const needle_sql_result *result, needle__buf *out)
 
 static void report_tail(const needle_sql_result *result, needle__buf *out)
 {
-    needle__buf_printf(out, ",\"engine\":\"%s\"", result->engine);
+    needle__buf_text(out, ",\"engine\":\"duckdb\"");
     needle__json_open(out, "timings", '{');
     needle__json_thousandths(out, "total_ms", result->elapsed_ns / 1000);
     needle__json_close(out, '}');
@@ -177,10 +198,17 @@ static needle_status write_json(const needle_sql_result *result, const needle_ou
 needle_status needle_sql_result_write(needle_sql_result *result, const needle_output *output,
                                       needle_error *err)
 {
-    needle_output ours;
+    needle_output given, ours;
     needle__buf text = {0};
     NEEDLE__TRY(check_given(result, err));
-    NEEDLE__TRY(needle__output_load(output, &ours, err));
+    NEEDLE__TRY(NEEDLE__OPTIONS(&given, output, err));
+    given.struct_size = sizeof given;
+    bool as_parquet = given.format == NEEDLE_FORMAT_PARQUET;
+    if (as_parquet) /* which no other writer of rows takes */
+        given.format = NEEDLE_FORMAT_ARROW;
+    NEEDLE__TRY(needle__output_load(&given, &ours, err));
+    if (as_parquet)
+        return needle__sql_result_write_parquet(result, &ours, err);
     needle_status st =
         (ours.format == NEEDLE_FORMAT_JSON ? write_json : write_rows)(result, &ours, &text, err);
     if (st == NEEDLE_OK)

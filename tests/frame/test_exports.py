@@ -44,7 +44,7 @@ def test_the_library_never_takes_the_time_zone_lock():
 
 
 def test_the_library_is_never_unloaded():
-    """Its idle threads, and SQLite's allocator after needle_sql_init(), would run code that is gone."""
+    """Its idle threads would run code that is gone."""
     assert "NODELETE" in subprocess.check_output(["readelf", "-d", SHARED], text=True)
 
 

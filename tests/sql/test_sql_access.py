@@ -1,4 +1,4 @@
-"""What a query sees and reads, on both engines."""
+"""What a query sees and reads."""
 
 import threading
 
@@ -8,12 +8,14 @@ import pytest
 import needle
 from support.sql import NOBODY, SIZES, make_lake, tuples
 
+pytestmark = pytest.mark.usefixtures("each_duckdb")
+
 TABLES = "SELECT table_name FROM information_schema.tables ORDER BY 1"
 
 
 @pytest.fixture
-def ask(tenants, engine):
-    return lambda sql, params=None, **options: tuples(tenants.sql(sql, params, engine=engine, **options))
+def ask(tenants):
+    return lambda sql, params=None, **options: tuples(tenants.sql(sql, params, **options))
 
 
 @pytest.fixture
@@ -62,8 +64,8 @@ def test_a_namespace_must_be_that_of_the_scope(ask):
     assert ask("SELECT count(*) FROM events", scope=one, namespace="1") == [(SIZES[1],)]
     for scope, namespace in [
         (one, 2),
-        (one, "x"),
         (one, "001"),
+        (one, "x"),
         (one, ""),
         (needle.Scope(namespace=1, tables=[]), 2),
     ]:
@@ -73,9 +75,9 @@ def test_a_namespace_must_be_that_of_the_scope(ask):
         ask("SELECT 1", scope=needle.Scope(namespace=1, access="write"))
 
 
-def test_a_logical_table_hides_its_other_columns(own_lake, engine):
+def test_a_logical_table_hides_its_other_columns(own_lake):
     def ask(sql, namespace=1):
-        return tuples(own_lake.sql(sql, namespace=namespace, engine=engine))
+        return tuples(own_lake.sql(sql, namespace=namespace))
 
     own_lake.give_table(1, "secrets", "secrets", {"text": "note"})
     own_lake.give_table(2, "columns", "secrets", ["note"])
@@ -94,7 +96,7 @@ def test_a_logical_table_hides_its_other_columns(own_lake, engine):
     assert ask(TABLES, 3) == [("events",), ("people",)]
 
 
-def test_erased_rows_are_gone_at_once(own_lake, engine, tenant_rows):
+def test_erased_rows_are_gone_at_once(own_lake, tenant_rows):
     own_lake.erase("events", namespace=1, key="bob")
     own_lake.erase("events", namespace=2)
     left = [
@@ -102,16 +104,14 @@ def test_erased_rows_are_gone_at_once(own_lake, engine, tenant_rows):
     ]
     for org in (1, 2, None):
         found = tuples(
-            own_lake.sql(
-                "SELECT id FROM events ORDER BY id", namespace=... if org is None else org, engine=engine
-            )
+            own_lake.sql("SELECT id FROM events ORDER BY id", namespace=... if org is None else org)
         )
         assert found == [(row["id"],) for row in left if org in (None, row["org"])]
 
 
-def test_views_and_computed_columns_on_each_catalog(managed, engine):
+def test_views_and_computed_columns_on_each_catalog(managed):
     def ask(sql, **options):
-        return tuples(managed.sql(sql, engine=engine, **options))
+        return tuples(managed.sql(sql, **options))
 
     managed.create_table("t", "k:int64,n:int64,twice:int64 alias n * 2", packing_key="k", tenant_scoped=True)
     total = {"name": "total", "function": "sum", "expression": "n"}
@@ -126,31 +126,31 @@ def test_views_and_computed_columns_on_each_catalog(managed, engine):
     assert ask(kinds, namespace=1) == [("sums", "VIEW"), ("t", "BASE TABLE")]
 
 
-def test_a_tenant_with_no_rows_touches_no_object(own_lake, engine, tmp_path):
+def test_a_tenant_with_no_rows_touches_no_object(own_lake, tmp_path):
     (tmp_path / "lake/data").rename(tmp_path / "away")
     with needle.open_lake(tmp_path / "lake") as lake:
         sql = "SELECT count(*), max(ts) FROM events JOIN people USING (who)"
-        rows = lake.sql(sql, namespace=NOBODY, engine=engine)
+        rows = lake.sql(sql, namespace=NOBODY)
         assert tuples(rows) == [(0, None)] and set(rows.report["totals"].values()) == {0}
         with pytest.raises(needle.NeedleError) as caught:
-            lake.sql(sql, scope=needle.Scope(namespace=1), engine=engine)
+            lake.sql(sql, scope=needle.Scope(namespace=1))
         assert "/" not in str(caught.value)
 
 
-def test_only_the_named_columns_are_read(tenants, engine):
+def test_only_the_named_columns_are_read(tenants):
     def cost(columns):
-        rows = tenants.sql(f"SELECT {columns} FROM events", namespace=1, engine=engine)
+        rows = tenants.sql(f"SELECT {columns} FROM events", namespace=1)
         return rows.report["totals"]["bytes_ranged"]
 
     assert 0 == cost("count(*)") < cost("n") < cost("n, url") < cost("*")
 
 
-def test_all_tables_are_as_of_one_commit(tmp_path, engine):
+def test_all_tables_are_as_of_one_commit(tmp_path):
     """A writer adds a row to `a` and then one to `b`, so `a` is never behind. It is read long before `b`."""
     needle.init_lake(tmp_path)
     sql = (
         "WITH RECURSIVE wait(n, i) AS (SELECT count(*), 0 FROM a UNION ALL SELECT n, i + 1 FROM wait "
-        f"WHERE i < {30000 if engine == 'sqlite' else 50}) "
+        "WHERE i < 50) "
         "SELECT max(n) - (SELECT count(*) FROM b WHERE k >= m) "
         "FROM (SELECT n, max(i) * 0 AS m FROM wait GROUP BY n) GROUP BY m"
     )
@@ -165,7 +165,7 @@ def test_all_tables_are_as_of_one_commit(tmp_path, engine):
         writer, leads = threading.Thread(target=write), set()
         writer.start()
         while writer.is_alive() or not leads:
-            leads |= set(tuples(lake.sql(sql, namespace=1, engine=engine)))
+            leads |= set(tuples(lake.sql(sql, namespace=1)))
         writer.join()
     assert leads <= {(0,), (1,)}
 
@@ -222,14 +222,14 @@ def test_runaway_queries_are_stopped(ask):
         )
 
 
-def test_a_key_of_an_index(small, engine):
+def test_a_key_of_an_index(small):
     sql = "SELECT day, count(*), sum(duration_ms), max(timestamp) FROM {} GROUP BY 1 ORDER BY 1"
     rows = small.sql(sql.format("lake WHERE user_id = ?"), small.heavy)
     with needle.open(small.index) as index:
         for name in ("hits", "needle_lookup"):
-            found = tuples(index.sql(sql.format(name), key=small.heavy, engine=engine))
+            found = tuples(index.sql(sql.format(name), key=small.heavy))
             assert [row[:3] for row in found] == [tuple(row.values())[:3] for row in rows]
             assert [row[3].timestamp() for row in found] == [[*row.values()][3].timestamp() for row in rows]
-        assert tuples(index.sql("SELECT count(*) FROM hits", key="nobody", engine=engine)) == [(0,)]
+        assert tuples(index.sql("SELECT count(*) FROM hits", key="nobody")) == [(0,)]
         with pytest.raises(needle.AuthError):
-            index.sql("SELECT 1", key=small.heavy, scope=needle.Scope(key=small.light), engine=engine)
+            index.sql("SELECT 1", key=small.heavy, scope=needle.Scope(key=small.light))

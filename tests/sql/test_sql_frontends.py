@@ -1,12 +1,14 @@
 """`needle sql`, POST /api/query and Python's parameters."""
 
 import datetime as dt
+import io
 import json
 import math
 import socket
 from decimal import Decimal
 from uuid import UUID
 
+import pyarrow.parquet as pq
 import pytest
 
 import needle
@@ -27,13 +29,13 @@ def daemon(tenant_folder, small):
         yield running
 
 
-def test_the_command_prints_every_format(cli, tenant_folder, engine):
+def test_the_command_prints_every_format(cli, tenant_folder):
     def run(*options, **given):
-        where = ("--lake", tenant_folder, "--namespace", 3, "--engine", engine)
+        where = ("--lake", tenant_folder, "--namespace", 3)
         return cli("sql", *where, "--sql", COUNT, *options, **given).stdout
 
     reply = json.loads(run("--json"))
-    assert (reply["columns"], reply["row_count"], reply["engine"]) == ({"org": [3], "n": [12]}, 1, engine)
+    assert (reply["columns"], reply["row_count"], reply["engine"]) == ({"org": [3], "n": [12]}, 1, "duckdb")
     assert [(column["name"], column["type"]) for column in reply["schema"]] == [
         ("org", "int64"),
         ("n", "int64"),
@@ -41,6 +43,7 @@ def test_the_command_prints_every_format(cli, tenant_folder, engine):
     assert json.loads(run("--json", "--rows"))["rows"] == [{"org": 3, "n": 12}]
     assert run("--format", "csv") == "org,n\r\n3,12\r\n" and run("--format", "jsonl") == '{"org":3,"n":12}\n'
     assert tuples(read_ipc(run("--format", "arrow", binary=True))) == [(3, 12)]
+    assert tuples(pq.read_table(io.BytesIO(run("--format", "parquet", binary=True)))) == [(3, 12)]
     assert run().split()[-2:] == ["3", "12"]
 
 
@@ -54,7 +57,7 @@ def test_long_json_is_whole(cli, tenant_folder):
 def test_the_command_on_an_index(small):
     reply = small.json(
         "sql", "--key", small.light, "--params", '{"least": 0}', "--sql",
-        "SELECT count(*) AS n FROM hits WHERE duration_ms >= :least",
+        "SELECT count(*) AS n FROM hits WHERE duration_ms >= $least",
     )  # fmt: skip
     assert reply["columns"] == {"n": [len(small.expected("user_id = ?", small.light))]}
 
@@ -72,7 +75,8 @@ def test_the_command_explains_its_mistakes(cli, small, tenant_folder):
     lake = ("--lake", tenant_folder)
     assert "--key K is required" in small.fails("sql", "--sql", "SELECT 1", status=2)
     assert "--key needs --index" in cli.fails("sql", *lake, "--key", 1, "--sql", "SELECT 1", status=2)
-    assert "no such column: absent" in cli.fails("sql", *lake, "--sql", "SELECT absent FROM events")
+    assert 'column "absent" not found' in cli.fails("sql", *lake, "--sql", "SELECT absent FROM events")
+    assert "CHANGELOG.md" in cli.fails("sql", *lake, "--sql", "SELECT 1", env={"NEEDLE_SQL_ENGINE": "sqlite"})
     assert "UTF-8" in cli.fails("sql", *lake, "--sql", b"SELECT '\xff'")
     assert "[timeout]" in cli.fails("sql", *lake, "--timeout-ms", 20, "--sql", FOREVER)
     for params, message in {
@@ -89,9 +93,7 @@ def test_the_command_explains_its_mistakes(cli, small, tenant_folder):
 def test_python_values_as_parameters(tenants):
     values = [True, 2**64, math.inf, Decimal("1.50"), START.astimezone(dt.timezone(dt.timedelta(hours=2)))]
     values += [START.date(), UUID(int=1)]
-    assert tuples(tenants.sql("SELECT " + ", ".join("?" * len(values)), values)) == [
-        (1, str(2**64), math.inf, 1.5, "2024-01-01 00:00:00", "2024-01-01", str(UUID(int=1)))
-    ]
+    assert tuples(tenants.sql("SELECT " + ", ".join("?" * len(values)), values)) == [tuple(values)]
     for params, options in [([object()], {}), ("text", {}), ([1], {"limit": 1})]:
         with pytest.raises(TypeError):
             tenants.sql("SELECT ?", params, **options)
@@ -114,7 +116,7 @@ def test_the_token_decides_the_namespace(daemon):
     daemon.sql(COUNT, token=token(namespace="2", scope="write")).refusal(403, "forbidden")
     daemon.sql(COUNT).refusal(401, "unauthenticated")
     for bearer in (token(namespace="2", tables=["people"]), token(key="bob", tables=["events"])):
-        assert daemon.sql(COUNT, token=bearer).refusal(400, "bad_request") == "no such table: events"
+        assert "events does not exist" in daemon.sql(COUNT, token=bearer).refusal(400, "bad_request")
 
 
 def test_formats_and_parameters(daemon):
@@ -128,6 +130,9 @@ def test_formats_and_parameters(daemon):
     for reply in (ask(format="arrow"), ask(headers={"Accept": ARROW})):
         assert reply.headers["Content-Type"] == ARROW
         assert read_ipc(reply.body).to_pylist() == [{**row, "first": START}]
+    reply = ask(format="parquet")
+    assert reply.headers["Content-Type"] == "application/vnd.apache.parquet"
+    assert pq.read_table(io.BytesIO(reply.body)).to_pylist() == [{**row, "first": START}]
 
 
 def test_a_key_of_an_index_over_http(daemon, small):
@@ -137,31 +142,38 @@ def test_a_key_of_an_index_over_http(daemon, small):
     daemon.sql(sql, token=token(namespace="1"), key=small.light).refusal(403, "forbidden")
 
 
-@pytest.mark.parametrize("form", ["SELECT v{} AS v FROM t{}", "SELECT (SELECT v FROM t{1}){0} AS v"])
-def test_deep_statements_fit_the_stack(daemon, form):
-    answers = set()
-    for links, depth in [(4, 790), (9, 390), (49, 36), (49, 75), (98, 36), (49, 990), (490, 900)]:
-        chain = "".join(f", t{n + 1} AS ({form.format('+1' * depth, n)})" for n in range(links))
-        reply = daemon.sql(
-            f"WITH t0 AS (SELECT org AS v FROM events){chain} SELECT max(v) FROM t{links}", token=OPERATOR
+def test_indexes_are_looked_up_over_http_within_the_scope(daemon, small):
+    sql = "SELECT DISTINCT user_id FROM lookup('default', [?])"
+    own = token(key=small.light, tables=["default"])
+    for bearer in (OPERATOR, own):
+        assert daemon.sql(sql, token=bearer, params=[small.light]).json()["columns"] == {
+            "user_id": [small.light]
+        }
+    daemon.sql(sql, token=own, params=[small.heavy]).refusal(403, "forbidden")
+    for members in (
+        {"token": token(namespace="1")},
+        {"token": OPERATOR, "namespace_id": 1},
+        {"token": OPERATOR, "key": small.light},
+    ):
+        assert "finds no table" in daemon.sql(sql, params=[small.heavy], **members).refusal(
+            400, "bad_request"
         )
-        answers.add(reply.status)
-    assert {400, 413} <= answers <= {200, 400, 413}
 
 
 def test_the_daemon_goes_on_serving(daemon):
     for status, message, members in [
-        (400, 'near "SELEC": syntax error', {"sql": "SELEC 1"}),
-        (400, "no such column: margin", {"sql": 'SELECT "margin" FROM events'}),
+        (400, "syntax error", {"sql": "SELEC 1"}),
+        (400, 'column "margin" not found', {"sql": 'SELECT "margin" FROM events'}),
         (400, "several", {"sql": "SELECT 1; SELECT 2"}),
-        (400, "may not be modified", {"sql": "DELETE FROM events"}),
+        (400, "read-only", {"sql": "DELETE FROM events"}),
         (400, '"sql"', {"sql": None}),
         (400, '"format"', {"sql": "SELECT 1", "format": "xml"}),
         (400, "no engine", {"sql": "SELECT 1", "engine": "other"}),
+        (400, "CHANGELOG.md", {"sql": "SELECT 1", "engine": "sqlite"}),
         (400, '"table"', {"sql": "SELECT 1", "table": "events"}),
         (400, "array or object", {"sql": "SELECT 1", "params": 5}),
-        (413, "result", {"sql": FOREVER.replace("max(i)", "i")}),
-        (413, "memory", {"sql": FOREVER.replace("max(i)", "count(DISTINCT randomblob(999))")}),
+        (413, "result", {"sql": "FROM range(1000000000000)"}),
+        (413, "memory", {"sql": "SELECT count(DISTINCT range) FROM range(1000000000000)"}),
     ]:
         assert message in daemon.sql(token=token(namespace="1"), **members).json(status)["message"]
     assert daemon.sql(COUNT, token=token(namespace="3")).json()["row_count"] == 1
@@ -178,10 +190,7 @@ def test_a_query_stops_when_its_client_leaves(daemon, small):
     assert daemon.metric("needled_sql_workers_busy") == 0
 
 
-def test_settings_choose_the_engine_and_the_time_limit(serve, tenant_folder, engine):
-    daemon = serve("--lake", tenant_folder, "--sql-engine", engine)
-    assert daemon.sql(COUNT, namespace_id=1).json()["engine"] == engine
-    assert daemon.sql(COUNT, engine="sqlite").json()["engine"] == "sqlite"
-    hasty = serve("--lake", tenant_folder, "--sql-engine", engine, "--query-timeout-secs", 0.05)
+def test_settings_give_the_time_limit_and_refuse_sqlite(serve, tenant_folder):
+    hasty = serve("--lake", tenant_folder, "--sql-engine", "duckdb", "--query-timeout-secs", 0.05)
     hasty.sql(FOREVER).refusal(504, "timeout")
-    assert "sql_engine" in run_needled("--lake", tenant_folder, "--sql-engine", "x", status=2).stderr
+    assert "CHANGELOG.md" in run_needled("--lake", tenant_folder, "--sql-engine", "sqlite", status=2).stderr

@@ -1,4 +1,4 @@
-"""Generated queries for each tenant, against the same engine over plain tables of that tenant's rows."""
+"""Generated queries for each tenant, against DuckDB over plain tables of that tenant's rows."""
 
 import datetime as dt
 import os
@@ -7,8 +7,9 @@ import re
 
 import pytest
 
-import needle
-from support.sql import NAMES, NOBODY, SIZES, URLS, judge, make_lake, make_rows, moment, plain, tuples
+from support.sql import NAMES, NOBODY, SIZES, URLS, judge, moment, tuples
+
+pytestmark = pytest.mark.usefixtures("each_duckdb")
 
 ROUNDS = int(os.environ.get("SQL_TEST_ROUNDS", "0"))
 
@@ -18,10 +19,8 @@ def quoted(text):
 
 
 class Generator:
-    """A time is written as «ours|plain»: a plain table of SQLite compares only one spelling rightly."""
-
-    def __init__(self, seed, engine):
-        self.draw, self.sqlite = random.Random(seed), engine == "sqlite"
+    def __init__(self, seed):
+        self.draw = random.Random(seed)
 
     def pick(self, *choices):
         return self.draw.choice(choices)
@@ -29,16 +28,22 @@ class Generator:
     def time(self):
         when = moment(self.draw)
         elsewhere = when.astimezone(dt.timezone(dt.timedelta(hours=-7)))
-        spellings = [plain(when), when.isoformat().replace("+00:00", "Z"), elsewhere.isoformat()]
+        spellings = [
+            f"{when:%Y-%m-%d %H:%M:%S.%f}",
+            when.isoformat().replace("+00:00", "Z"),
+            elsewhere.isoformat(),
+        ]
         spellings += [str(when.date())] * 3 * (when.time() == dt.time())
-        return f"«'{self.pick(*spellings)}'|'{plain(when)}'»"
+        return f"«{self.pick(*spellings)}»"
+
+    def day(self):
+        return f"DATE '{moment(self.draw).date()}'"
 
     def name(self):
-        loose = ["5", "5.0", "x'616e6e'"] * self.sqlite
-        return self.pick(*(quoted(name) for name in [*NAMES, "nobody"]), "NULL", *loose)
+        return self.pick(*(f"«{name}»" for name in [*NAMES, "nobody"]), "NULL")
 
     def org(self):
-        return self.pick("1", "2", "3", "7", "2.0", "2.5", "NULL", "'3'", *["'x'", "'03'"] * self.sqlite)
+        return self.pick("1", "2", "3", "7", "2.0", "2.5", "NULL", "«3»", "«03»")
 
     def comparison(self):
         return self.pick("=", "<>", "<", "<=", ">", ">=")
@@ -51,7 +56,16 @@ class Generator:
             f"{t}.who NOT IN ({names})",
             f"{t}.who = 'ANN' COLLATE NOCASE",
             f"{t}.who IN (SELECT who FROM people WHERE plan = 'pro')",
-            f"{t}.who IN (SELECT upper(who) COLLATE NOCASE FROM people)" if self.sqlite else f"{t}.who > 'b'",
+            f"{t}.who > 'b'",
+            f"{t}.who COLLATE NOCASE IN ({names})",
+            f"{t}.who IS NOT DISTINCT FROM {self.name()}",
+            f"({t}.who IN ({names})) IS NULL",
+            f"{t}.ts::DATE {self.comparison()} {self.day()}",
+            f"{t}.ts {self.comparison()} {self.day()} + 1",
+            f"{t}.ts + INTERVAL 5 HOUR {self.comparison()} {self.day()}",
+            f"{t}.ts::TIMESTAMP {self.comparison()} {self.day()}",
+            f"date_trunc('day', {t}.ts) {self.comparison()} {self.day()}",
+            f"({t}.ts AT TIME ZONE 'Asia/Tokyo')::DATE = {self.day()}",
             f"({t}.n, {t}.who) IN (SELECT length(who), who FROM people)",
             f"{t}.org = {self.org()}",
             f"{t}.org IN ({self.org()}, {self.org()})",
@@ -96,9 +110,9 @@ class Generator:
         )
 
     def group(self):
-        day = "date(e.ts)" if self.sqlite else "CAST(e.ts AS DATE)"
-        hour = "strftime('%H', e.ts)" if self.sqlite else "hour(e.ts)"
-        return self.pick("e.who", "e.n", "e.url", "e.ok", "e.ts", "e.org", "e.price", day, hour)
+        return self.pick(
+            "e.who", "e.n", "e.url", "e.ok", "e.ts", "e.org", "e.price", "e.ts::DATE", "hour(e.ts)"
+        )
 
     def having(self):
         return self.pick(
@@ -110,14 +124,14 @@ class Generator:
     def link(self):
         links = ["p.who = e.who", "p.who = e.who AND p.org = e.org", "p.joined = e.ts", "e.n = length(p.who)"]
         links += ["e.who = p.who AND e.ts > p.joined", "(e.who = p.who OR e.ts = p.joined)"]
-        return self.pick(*links, *["e.who = p.org + 4", "p.who = e.n"] * self.sqlite)
+        return self.pick(*links)
 
     def query(self):
         """A statement, and whether it fixes the order of its rows."""
         where, join = self.condition(), self.pick("JOIN", "JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN")
         order = f"{self.pick('e.ts', 'e.price', 'e.who')} {self.pick('ASC', 'DESC')}, e.id"
         narrower = self.atom("e")
-        if "SELECT" in narrower and not self.sqlite:  # DuckDB takes no subquery in an outer join
+        if "SELECT" in narrower:  # DuckDB takes no subquery in an outer join
             narrower = "e.ok"
         sql = self.pick(
             f"SELECT {self.values()} FROM events e WHERE {where}",
@@ -138,15 +152,19 @@ class Generator:
             "SELECT who, joined FROM people",
             f"WITH seen AS (SELECT e.who, max(e.ts) AS latest FROM events e WHERE {where} GROUP BY 1) "
             f"SELECT min(latest), count(*) FROM seen WHERE latest {self.comparison()} {self.time()}",
+            f"WITH c AS (FROM events) SELECT e.id FROM c e WHERE {where} UNION ALL "
+            f"SELECT f.id FROM c f WHERE {self.atom('f')}",
+            f"SELECT e.id FROM (FROM events ORDER BY id LIMIT 50) e WHERE {where}",
+            f"SELECT e.id FROM (SELECT * EXCLUDE (who, url), url AS who, who AS url FROM events) e WHERE {where}",
+            f"SELECT e.id, e.r FROM (SELECT *, row_number() OVER (ORDER BY id) r FROM events) e WHERE {where}",
             f"SELECT count(*) FROM people WHERE coalesce(joined, (SELECT min(ts) FROM events)) "
             f"> {self.time()}",
         )
         return sql, " LIMIT " in sql
 
 
-def comparable(rows, engine, ordered):
+def comparable(rows, ordered):
     def settle(value):
-        value = plain(value) if engine == "sqlite" else value
         if isinstance(value, dt.datetime):
             return value.replace(tzinfo=value.tzinfo or dt.UTC).astimezone(dt.UTC)
         return round(value + 3.1e-9, 6) + 0.0 if isinstance(value, int | float) else value
@@ -156,40 +174,17 @@ def comparable(rows, engine, ordered):
 
 
 @pytest.mark.parametrize("org", [*SIZES, NOBODY, None])
-def test_generated_queries(tenants, tenant_rows, engine, org):
+def test_generated_queries(tenants, tenant_rows, org):
+    """Text between « and » is a literal, or in every other statement a parameter."""
     own = {name: [row for row in rows if org in (None, row["org"])] for name, rows in tenant_rows.items()}
-    rounds, answered = ROUNDS or (150 if engine == "sqlite" else 20), 0
-    with judge(engine, own) as ask:
+    rounds, answered = ROUNDS or (150 if org in (1, None) else 20), 0
+    with judge(own) as ask:
         for seed in range(rounds):
-            sql, ordered = Generator(f"{org}/{seed}", engine).query()
-            ours, theirs = (re.sub("«(.*?)\\|(.*?)»", side, sql) for side in (r"\1", r"\2"))
-            expected = ask(theirs if engine == "sqlite" else ours)
-            found = tuples(tenants.sql(ours, namespace=org, engine=engine))
-            assert comparable(found, engine, ordered) == comparable(expected, engine, ordered), ours
+            text, ordered = Generator(f"{org}/{seed}").query()
+            params = re.findall("«(.*?)»", text) if seed % 2 else []
+            sql = re.sub("«(.*?)»", "?" if params else lambda found: quoted(found[1]), text)
+            expected = ask(sql, params)
+            found = tuples(tenants.sql(sql, params, namespace=... if org is None else org))
+            assert comparable(found, ordered) == comparable(expected, ordered), (sql, params)
             answered += len(expected) > 1
     assert answered > rounds / 5 or org not in (1, None)
-
-
-def test_mangled_queries_are_answered_or_refused(tmp_path):
-    """On decimals that are too long for SQLite, which take its statements through the most rewriting."""
-    rows = make_rows()
-    rows["events"] = rows["events"][:20]
-    with needle.open_lake(make_lake(tmp_path / "lake", rows)) as lake:
-        lake.alter_table("events", widen_columns={"price": "decimal(30,2)"})
-        lake.ingest(
-            "events", b'{"org": 1, "who": "a", "ts": "2024-01-01", "price": "1234567890123456789.01"}'
-        )
-        extra = "( ) , ; . - ' \" [ ? $a( /* max( sum( price ts AS OVER FILTER HAVING SELECT 1e+ 0x".split()
-        outcomes = []
-        for seed in range(ROUNDS or 500):
-            generator = Generator(seed, "sqlite")
-            sql = re.sub("«(.*?)\\|.*?»", r"\1", generator.query()[0])
-            words = re.findall(r"'[^']*'|[\w.]+|[<>=]+|\S", sql)
-            at = generator.draw.randrange(len(words))
-            words[at : at + generator.pick(0, 0, 1, 1, 2, 99)] = generator.pick([], [generator.pick(*extra)])
-            try:
-                tuples(lake.sql(" ".join(words), namespace=1))
-                outcomes.append(True)
-            except needle.BadRequestError:
-                outcomes.append(False)
-    assert set(outcomes) == {True, False}

@@ -1,9 +1,8 @@
-"""A lake of several tenants for tests of SQL, and each engine over plain tables as the judge."""
+"""A lake of several tenants for tests of SQL, and DuckDB over plain tables as the judge."""
 
 import contextlib
 import datetime as dt
 import random
-import sqlite3
 from decimal import Decimal
 
 import duckdb
@@ -92,15 +91,6 @@ def make_lake(folder, rows):
     return folder
 
 
-def plain(value):
-    """A value in the form that it has in SQLite."""
-    if isinstance(value, dt.datetime):
-        return value.astimezone(dt.UTC).strftime("%Y-%m-%d %H:%M:%S.%f").rstrip("0").rstrip(".")
-    if isinstance(value, dt.date):
-        return value.isoformat()
-    return float(value) if isinstance(value, Decimal) else value
-
-
 def tuples(table):
     table = pa.table(table)
     table.validate(full=True)
@@ -108,30 +98,13 @@ def tuples(table):
 
 
 @contextlib.contextmanager
-def judge(engine, rows):
+def judge(rows):
     """A function that answers SQL over plain tables of these rows."""
-    if engine == "duckdb":
-        with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as db:
-            db.execute("SET TimeZone = 'UTC'")
-            for name, schema in SCHEMAS.items():
-                db.from_arrow(pa.Table.from_pylist(rows[name], schema)).create(name)
-            yield lambda sql, params=(): tuples(db.execute(sql, params).to_arrow_table())
-        return
-    kinds = {"string": "TEXT", str(TIME): "TEXT", "double": "REAL", "decimal128(12, 2)": "REAL"}
-    with contextlib.closing(sqlite3.connect(":memory:")) as db:
+    with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as db:
+        db.execute("SET TimeZone = 'UTC'")
         for name, schema in SCHEMAS.items():
-            columns = ", ".join(f"{field.name} {kinds.get(str(field.type), 'INTEGER')}" for field in schema)
-            db.execute(f"CREATE TABLE {name} ({columns})")
-            values = [[plain(row[column]) for column in schema.names] for row in rows[name]]
-            db.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * len(schema))})", values)
-        yield lambda sql, params=(): db.execute(sql, params).fetchall()
-
-
-@pytest.fixture(params=["sqlite", "duckdb"])
-def engine(request):
-    if request.param == "duckdb":
-        request.getfixturevalue("libduckdb")
-    return request.param
+            db.from_arrow(pa.Table.from_pylist(rows[name], schema)).create(name)
+        yield lambda sql, params=(): tuples(db.execute(sql, params).to_arrow_table())
 
 
 @pytest.fixture(scope="session")

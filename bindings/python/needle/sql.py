@@ -1,4 +1,4 @@
-"""SQL over a key's rows or a tenant's tables: its options and its parameters."""
+"""SQL over indexes or a tenant's tables: its options and its parameters."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, timezone
 from decimal import Decimal
-from typing import Literal, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict
 from uuid import UUID
 
-from ._calls import Handle, address, call, scaled, struct, texts
+from ._calls import Handle, Owned, address, c_string, call, scaled, struct, texts
 from ._ffi import ffi, lib
 from ._keys import Scalar, refuse_widening, scalar_text
 from ._resource import live
@@ -19,25 +19,30 @@ from .errors import bad_request
 from .query import LOGGING_JOB
 from .rows import Rows
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from .index import Index
+
 SqlParams: TypeAlias = Sequence[Scalar | None] | Mapping[str, Scalar | None]
 
 _NO_LIMIT = 2**64 - 1
-
-lib.needle_sql_init()
 
 
 class SqlOptions(TypedDict, total=False):
     """How a query runs. math.inf lifts a limit.
 
     Attributes:
-        engine: Whose SQL it is. Default: "sqlite".
+        engine: The only one is "duckdb".
+        indexes: Open indexes by name, for `lookup('name', keys)`.
         scope: Whom the query is for. It sees nothing outside the scope.
         timeout: Seconds. Default: 30.
         memory_mb: For the engine's work. Default: 1024.
         result_mb: For the result. Default: 256.
     """
 
-    engine: Literal["sqlite", "duckdb"] | None
+    engine: Literal["duckdb"] | None
+    indexes: Mapping[str, Index] | None
     scope: Scope | None
     timeout: float | None
     memory_mb: float | None
@@ -92,18 +97,29 @@ def _limit(name: str, value: float | None, factor: int) -> int | None:
     return _NO_LIMIT if value == math.inf else scaled(name, value, factor)
 
 
+def _named(indexes: Mapping[str, Index]) -> Owned:
+    """A `const needle_sql_index *`, which keeps the indexes open."""
+    names = [ffi.new("char[]", c_string(name)) for name in indexes]
+    handles = [live(index) for index in indexes.values()]
+    items = [
+        (name, handle.pointer if handle else ffi.NULL) for name, handle in zip(names, handles, strict=True)
+    ]
+    return Owned(ffi.new("needle_sql_index[]", items), names, handles)
+
+
 def run_sql(
     function: Callable[..., int],
-    source: Handle,
+    source: Handle | None,
     arguments: list[str | bytes],
     params: SqlParams | None,
     given: SqlOptions,
     **fields: object,
 ) -> Rows:
-    """Calls a C function that takes its source, some texts, and then options."""
+    """Calls a C function that takes its source if it has one, some texts, and then options."""
     if unknown := given.keys() - SqlOptions.__annotations__.keys():
         raise TypeError(f"a query has no option {min(unknown)!r}")
     refuse_widening(given)
+    indexes = given.get("indexes") or {}
     options = struct(
         "needle_sql_options",
         engine=given.get("engine"),
@@ -113,8 +129,15 @@ def run_sql(
         memory_bytes=_limit("memory_mb", given.get("memory_mb"), 1 << 20),
         result_bytes=_limit("result_mb", given.get("result_mb"), 1 << 20),
         hooks=LOGGING_JOB.hooks,
+        indexes=_named(indexes) if indexes else None,
+        index_count=len(indexes),
         **fields,
     )
     spelled, result = texts(arguments), ffi.new("needle_sql_result **")
-    call(function, source, *spelled.pointer, options, result)
+    call(function, *([source] if source else []), *spelled.pointer, options, result)
     return Rows._adopt_result(address(result[0]))
+
+
+def sql_run(sql: str, params: SqlParams | None = None, **options: Unpack[SqlOptions]) -> Rows:
+    """Runs one read-only statement over the `indexes` of its options alone. See Lake.sql()."""
+    return run_sql(lib.needle_sql_run, None, [sql], params, options)

@@ -1,0 +1,27 @@
+/* Reading a table for a worker, always through a scan or lookup that carries the caller's scope. */
+#ifndef NEEDLE_SQL_SCAN_H
+#define NEEDLE_SQL_SCAN_H
+
+#include "column/arrow.h"
+#include "query/turns.h"
+#include "sql/job.h"
+#include "sql/wire.h"
+
+/* As in needle__wire_open. */
+typedef struct {
+    const needle__sql_table *table;
+    const size_t *columns; /* positions in the table's schema, each once */
+    size_t column_count;   /* with 0, only the length of each batch means anything */
+    needle__wire_keys by;
+    const needle_text *keys;
+    size_t key_count;
+    int64_t since_ms, until_ms;
+} needle__sql_selection;
+
+/* Opens a scan, whose batches have the selected columns in that order. Scans that name the same `turns` share
+ * the rows, if they can be shared. The selection and `turns` must outlive it, and the caller calls out->close
+ * before the job ends. Several threads may each open and read their own. */
+needle_status needle__sql_scan(needle__sql_job *job, const needle__sql_selection *selection,
+                               needle__turns *turns, needle__batches *out, needle_error *err);
+
+#endif

@@ -1,0 +1,164 @@
+/* needle-sql-worker: the fork server, and the workers that it forks. sql/wire.h describes both. */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "sql/worker/database.h"
+#include "sql/worker/lanes.h"
+#include "sql/worker/sandbox.h"
+#include "sql/worker/statement.h"
+#include "sql/worker/tables.h"
+
+enum {
+    IDLE_MS = 60000,      /* after which a worker exits */
+    LARGE_IDLE_MS = 1000, /* the same, once it has grown to LARGE_KB */
+    LARGE_KB = 128 << 10
+};
+
+/* A query then finds the work done that DuckDB leaves for the first one. */
+#define WARM_UP                                                                                \
+    "SELECT range::VARCHAR AS k, count(DISTINCT range), avg(range), max(now()) FROM range(3) " \
+    "GROUP BY k ORDER BY k"
+
+static needle_status prepare(const char *version, const char *duckdb, needle_error *err)
+{
+    duck_database *database;
+    duck_connection *connection;
+    if (strcmp(version, NEEDLE__WIRE_VERSION) != 0)
+        return needle__fail(err, NEEDLE_EUNSUPPORTED,
+                            "%s is of release %s, and this program needs that of %s", program_invocation_name,
+                            NEEDLE__WIRE_VERSION, version);
+    NEEDLE__TRY(needle__duck_open(duckdb, &database, err));
+    NEEDLE__TRY(needle__duck_connect(&connection, err));
+    needle_status st = needle__duck_tables_register(database, connection, err);
+    if (st == NEEDLE_OK)
+        st = needle__duck_execute(
+            connection,
+            "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SELECT json('1');"
+            "SET allowed_configs = ['memory_limit']; SET lock_configuration = true;" WARM_UP,
+            err);
+    needle__duck.disconnect(&connection);
+    if (st != NEEDLE_OK)
+        return needle__error_prefix(err, NEEDLE_EUNSUPPORTED,
+                                    "%s must have the extensions icu and json built in", duckdb);
+    return needle__sandbox_enter(err);
+}
+
+/* Parts of DuckDB's C API abort, or follow a null pointer, when an allocation fails. */
+static void explain_crash(int signal_number)
+{
+    (void)signal_number;
+    if (errno == ENOMEM)
+        needle__lane_fail_for_memory();
+    _exit(EXIT_FAILURE);
+}
+
+static needle_status say_hello(int socket, needle_error *err)
+{
+    int self = pidfd_open(getpid(), 0);
+    if (self < 0)
+        return needle__fail(err, NEEDLE_EUNSUPPORTED, "a SQL worker cannot get its pidfd: %s",
+                            strerror(errno));
+    needle__wire_put_empty(needle__lane_out(), NEEDLE__WIRE_HELLO);
+    needle_status st = needle__wire_send(socket, needle__lane_out(), self, NULL, err);
+    close(self);
+    return st;
+}
+
+static bool await_query(int socket)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    return poll(&(struct pollfd){socket, POLLIN, 0}, 1,
+                usage.ru_maxrss >= LARGE_KB ? LARGE_IDLE_MS : IDLE_MS) != 0;
+}
+
+/* After a failure a worker exits, so no query meets what a failed one left half done. */
+static _Noreturn void work(int socket, pid_t server)
+{
+    needle_error err;
+    needle__message query = {0};
+    close(NEEDLE__WIRE_CONTROL_FD);
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != server)
+        _exit(EXIT_FAILURE);
+    needle__lane_open(socket);
+    (void)signal(SIGABRT, explain_crash);
+    (void)signal(SIGSEGV, explain_crash);
+    needle_status st = say_hello(socket, &err);
+    if (st == NEEDLE_OK)
+        st = needle__sandbox_narrow(&err);
+    while (st == NEEDLE_OK) {
+        needle__lane_call(&query);
+        needle__wire_put_empty(needle__lane_out(), NEEDLE__WIRE_STARTED);
+        needle__lane_send();
+        errno = 0;
+        st = needle__duck_answer(query.rest, &err);
+        if (st != NEEDLE_OK)
+            break;
+        needle__wire_put_empty(needle__lane_out(), NEEDLE__WIRE_DONE);
+        needle__lane_send();
+        if (!await_query(socket))
+            _exit(EXIT_SUCCESS);
+    }
+    needle__lane_fail(st, &err);
+}
+
+static void refuse(int socket, const needle_error *failure)
+{
+    needle__buf out = {0};
+    needle__wire_put_failure(&out, failure);
+    (void)needle__wire_send(socket, &out, -1, NULL, NULL);
+    needle__buf_release(&out);
+}
+
+static void fork_worker(int socket)
+{
+    needle_error err;
+    pid_t server = getpid(), child = fork();
+    if (child == 0)
+        work(socket, server);
+    if (child < 0) {
+        needle__error_set(&err, NEEDLE_EIO, "cannot fork a SQL worker: %s", strerror(errno));
+        refuse(socket, &err);
+    }
+}
+
+/* The workers share the server's process group. With SIGCHLD ignored, wait() returns once all have exited. */
+static void end_workers(void)
+{
+    (void)signal(SIGTERM, SIG_IGN);
+    kill(-getpid(), SIGTERM);
+    wait(NULL);
+}
+
+int main(int argc, char **argv)
+{
+    needle_error failure;
+    needle__message request = {0};
+    if (argc != 3) {
+        (void)fputs("needle-sql-worker is started by libneedle. To run SQL, use `needle sql`.\n", stderr);
+        return 2;
+    }
+    (void)signal(SIGCHLD, SIG_IGN);
+    needle_status st = prepare(argv[1], argv[2], &failure);
+    failure.status = NEEDLE_EUNSUPPORTED;
+    for (int socket;
+         needle__wire_receive(NEEDLE__WIRE_CONTROL_FD, 0, &request, &socket, NULL, NULL) == NEEDLE_OK;) {
+        if (socket < 0)
+            continue;
+        if (st == NEEDLE_OK)
+            fork_worker(socket);
+        else
+            refuse(socket, &failure);
+        close(socket);
+    }
+    end_workers();
+    _exit(EXIT_SUCCESS); /* DuckDB's destructors would only take time */
+}

@@ -1,0 +1,52 @@
+/* Following table columns up through a plan from stand_in.h. The plan's form is no promise of DuckDB's, so
+ * whatever is not recognised counts as unknown, which costs speed or a narrower type, and never a row. */
+#ifndef NEEDLE_SQL_WORKER_PLAN_H
+#define NEEDLE_SQL_WORKER_PLAN_H
+
+#include "sql/worker/stand_in.h"
+
+/* One column of an operator's output. */
+typedef struct {
+    const needle__field *type; /* the table column whose values it holds; NULL: none */
+    bool is_constant;          /* it suits any type */
+    /* Within a chain: the table column that it is, row for row; or, with `among`, the one that it tests. */
+    const needle__field *column;
+    const json_t *among; /* the values of a long IN list */
+} needle__plan_column;
+
+/* A chain leads up from one scan through filters and projections alone, so each of its filters may prune that
+ * scan. */
+typedef struct needle__plan_scan {
+    const needle__duck_table *table;
+    int64_t reference;
+    needle__duck_rows rows;
+    struct needle__plan_scan *next;
+} needle__plan_scan;
+
+typedef struct {
+    needle__plan_column *items; /* NULL: not even their number is known */
+    size_t count;
+    needle__plan_scan *chain; /* NULL: the operator is in none */
+} needle__plan_output;
+
+/* {0} is empty. */
+typedef struct needle__plan_walk {
+    needle__arena arena;
+    /* Called for each condition of a filter in a chain; may be NULL. */
+    void (*on_condition)(const json_t *condition, const needle__plan_output *input);
+    needle__plan_scan *scans;
+    struct needle__plan_cte *ctes;
+} needle__plan_walk;
+
+needle__plan_output needle__plan_follow(needle__plan_walk *walk, const json_t *plan);
+
+/* The column that an expression merely refers to; otherwise NULL. */
+const needle__plan_column *needle__plan_referred(const json_t *expression, const needle__plan_output *input);
+
+/* An expression's operands, from 0 on; NULL after the last. */
+const json_t *needle__plan_operand(const json_t *expression, size_t place);
+
+/* Whether a member of the node is this text. */
+bool needle__plan_says(const json_t *node, const char *member, const char *text);
+
+#endif

@@ -1,0 +1,13 @@
+/* The table function needle_scan(name, reference, keys), which fetches a table's rows from the library. A
+ * statement may call it too, and reaches nothing more that way. */
+#ifndef NEEDLE_SQL_WORKER_SCAN_H
+#define NEEDLE_SQL_WORKER_SCAN_H
+
+#include "sql/worker/library.h"
+
+/* Its first column holds nothing, since DuckDB reads that one when it only counts rows. */
+#define NEEDLE__DUCK_DUMMY "needle dummy"
+
+needle_status needle__duck_scan_register(duck_connection *connection, needle_error *err);
+
+#endif

@@ -1,0 +1,10 @@
+/* Answering one query. */
+#ifndef NEEDLE_SQL_WORKER_STATEMENT_H
+#define NEEDLE_SQL_WORKER_STATEMENT_H
+
+#include "base/buf.h"
+
+/* Takes the body of a QUERY, and appends the result's SCHEMA and ROWS to the main thread's lane. */
+needle_status needle__duck_answer(needle__bytes message, needle_error *err);
+
+#endif
