@@ -1,11 +1,15 @@
 /* A build without SQL. */
 #include <needle/sql.h>
 
-#include "base/error.h"
+#include "sql/pool.h"
 
 static needle_status refuse(needle_error *err)
 {
     return needle__fail(err, NEEDLE_EUNSUPPORTED, "this libneedle was built without NEEDLE_WITH_SQL");
+}
+
+void needle__pool_empty(void)
+{
 }
 
 void needle_sql_init(void)

@@ -142,6 +142,13 @@ void needle__pool_warm(void)
     unlock_pool();
 }
 
+void needle__pool_empty(void)
+{
+    lock_pool();
+    empty_queues(needle__worker_retire);
+    unlock_pool();
+}
+
 static needle__worker *take_idle(const char *owner)
 {
     for (size_t i = pool.idle.count; i-- > 0;) {

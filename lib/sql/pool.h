@@ -22,6 +22,9 @@ typedef struct {
 /* Forks a spare, unless there is one. */
 void needle__pool_warm(void);
 
+/* For tests that count descriptors: retires every worker that is waiting. */
+void needle__pool_empty(void);
+
 /* Hands the QUERY message to a worker of `owner`, and returns once that has STARTED. A worker that died while
  * it waited is passed over. The caller gives *out to one of the next two. */
 needle_status needle__pool_start(const char *owner, const needle__buf *query, const needle__control *control,

@@ -155,8 +155,10 @@ class Generator:
             f"WITH c AS (FROM events) SELECT e.id FROM c e WHERE {where} UNION ALL "
             f"SELECT f.id FROM c f WHERE {self.atom('f')}",
             f"SELECT e.id FROM (FROM events ORDER BY id LIMIT 50) e WHERE {where}",
-            f"SELECT e.id FROM (SELECT * EXCLUDE (who, url), url AS who, who AS url FROM events) e WHERE {where}",
-            f"SELECT e.id, e.r FROM (SELECT *, row_number() OVER (ORDER BY id) r FROM events) e WHERE {where}",
+            f"SELECT e.id FROM (SELECT * EXCLUDE (who, url), url AS who, who AS url FROM events) e "
+            f"WHERE {where}",
+            f"SELECT e.id, e.r FROM (SELECT *, row_number() OVER (ORDER BY id) r FROM events) e "
+            f"WHERE {where}",
             f"SELECT count(*) FROM people WHERE coalesce(joined, (SELECT min(ts) FROM events)) "
             f"> {self.time()}",
         )

@@ -115,7 +115,8 @@ def roots(tmp_path_factory):
     return {name: folder / name for name in tables}
 
 
-JOIN = "SELECT who, plan, city FROM lookup('plans', ['ann', 'bob']) JOIN lookup('cities', ['bob', 'cy']) USING (who)"
+JOIN = """SELECT who, plan, city
+    FROM lookup('plans', ['ann', 'bob']) JOIN lookup('cities', ['bob', 'cy']) USING (who)"""
 
 
 def test_the_command_joins_named_indexes_and_a_lake(cli, roots, tenant_folder):
@@ -145,8 +146,8 @@ def test_a_scope_decides_which_named_indexes_are_in_reach(roots):
     with needle.open(roots["plans"]) as plans, needle.open(roots["cities"]) as cities:
 
         def ask(sql, **claims):
-            scope = needle.Scope(**claims) if claims else ...
-            return tuples(needle.sql_run(sql, indexes={"plans": plans, "cities": cities}, scope=scope))
+            whose = {"scope": needle.Scope(**claims)} if claims else {}
+            return tuples(needle.sql_run(sql, indexes={"plans": plans, "cities": cities}, **whose))
 
         assert ask(JOIN) == ask(JOIN.replace("'ann', ", "").replace(", 'cy'", ""), key="bob")
         with pytest.raises(needle.AuthError):

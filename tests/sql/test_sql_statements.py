@@ -262,7 +262,8 @@ def test_a_table_may_have_any_name_and_be_qualified(ask, tmp_path):
         for name in ("pg_type", "sqlite_master", "lookup", "tables"):
             opened.create_table(name, "org:int64", packing_key="org")
             opened.commit(name, pa.table({"org": [7]}))
-    sql = """SELECT pg_type.org + sqlite_master.org + lookup.org + main.tables.org, max(main.T.n), count(i.table_name)
+    sql = """SELECT pg_type.org + sqlite_master.org + lookup.org + main.tables.org,
+        max(main.T.n), count(i.table_name)
         FROM pg_type, main.sqlite_master, lookup, tables, main.T, "INFORMATION_SCHEMA".tables i
         WHERE T.org = 1 GROUP BY 1 -- information_schema.absent"""
     assert one_row(ask(sql, "--lake", lake)) == [28, 2, 6 * 5]

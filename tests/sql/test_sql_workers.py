@@ -123,8 +123,10 @@ def test_a_killed_worker_costs_one_query(serve, lake, tmp_path):
 
     for victims in (lambda: children(server), lambda: [server]):  # while they wait, they cost none
         assert daemon.sql("FROM t", namespace_id=1).json()["row_count"] == 100
+        workers = children(server)
         for pid in victims():
             os.kill(pid, signal.SIGKILL)
+        eventually(lambda workers=workers: all(map(is_dead, workers)))
     assert daemon.sql("FROM t", namespace_id=1).json()["row_count"] == 100
 
 
