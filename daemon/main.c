@@ -9,8 +9,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include <needle/sql.h>
-
 #include "buffer.h"
 #include "fail.h"
 #include "lake.h"
@@ -287,7 +285,6 @@ static void bound_thread_caches(char **argv)
 int main(int argc, char **argv)
 {
     bound_thread_caches(argv);
-    needle_sql_init();
     settings config;
     needle_error err;
     int status = EXIT_SUCCESS;

@@ -73,8 +73,7 @@ static const setting main_table[] = {
     {"jwt_audience", AT(jwt_audience), SETTING_TEXT, .help = "the `aud` that tokens must have"},
     {"jwt_leeway_secs", AT(jwt_leeway_secs), SETTING_COUNT, 0, "0", 0, 3600, .help = "clock skew to allow"},
 
-    {"sql_engine", AT(sql_engine), SETTING_TEXT, 0, "sqlite",
-     .help = "sqlite or duckdb: the engine of a query that names none"},
+    {"sql_engine", AT(sql_engine), SETTING_TEXT, 0, "duckdb", .help = "the only engine is duckdb"},
     {"sql_workers", AT(sql_workers), SETTING_COUNT, 0, "8", 1, MAX_THREADS,
      .help = "SQL queries that run at once, beside the lookups"},
     {"sql_memory_mb", AT(sql_memory_mb), SETTING_COUNT, 0, "512", 1, MAX_MB,
@@ -303,8 +302,9 @@ settings_outcome settings_load(int argc, char **argv, settings *out, needle_erro
         fail(err, "--tls-cert and --tls-key go together");
         return SETTINGS_WRONG_USAGE;
     }
-    if (strcmp(out->sql_engine, "sqlite") != 0 && strcmp(out->sql_engine, "duckdb") != 0) {
-        fail(err, "sql_engine must be sqlite or duckdb, not \"%.100s\"", out->sql_engine);
+    if (strcmp(out->sql_engine, "duckdb") != 0) {
+        fail(err, "sql_engine must be duckdb, not \"%.100s\": see \"Upgrading\" in CHANGELOG.md",
+             out->sql_engine);
         return SETTINGS_WRONG_USAGE;
     }
     return check_lake(out, err) && add_default_index(out, err) ? SETTINGS_OK : SETTINGS_WRONG_USAGE;

@@ -191,6 +191,7 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/SqlResult"}
+            application/vnd.apache.parquet: {}
             application/vnd.apache.arrow.stream: {}
             text/csv:
               schema: {type: string, description: A header line and then the rows.}
@@ -403,8 +404,8 @@ components:
         namespace: {type: [string, integer], description: Another name for namespace_id.}
         key: {type: [string, integer], description: "In an index, the key whose rows are the table hits."}
         table: {type: string, description: "With key, the index, where several are served."}
-        engine: {type: string, enum: [sqlite, duckdb], description: The default is the sql_engine setting.}
-        format: {type: string, enum: [json, rows, arrow, csv], description: The default follows Accept.}
+        engine: {type: string, enum: [duckdb]}
+        format: {type: string, enum: [json, rows, arrow, csv, parquet], description: The default follows Accept.}
     SqlResult:
       type: object
       required: [schema, row_count, engine, timings, totals]

@@ -26,7 +26,7 @@ set(NEEDLE_LINK_FLAGS "${link_flags}" PARENT_SCOPE)
 add_library(needle SHARED $<TARGET_OBJECTS:needle_objects>)
 add_library(needle_static STATIC $<TARGET_OBJECTS:needle_objects>)
 set_target_properties(needle PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
-# It stays loaded: its idle threads, and SQLite's allocator after needle_sql_init(), point into it.
+# It stays loaded: its idle threads and its fork handlers point into it.
 target_link_options(needle PRIVATE "LINKER:-z,nodelete")
 set_target_properties(needle_static PROPERTIES OUTPUT_NAME needle)
 foreach(library needle needle_static)

@@ -378,22 +378,33 @@ static needle_status copy_roster(needle__roster *from, needle_text tenant, needl
     return st == NEEDLE_ENOMEM ? needle__no_memory(err) : NEEDLE_OK;
 }
 
-static needle_status copy_state(needle__lake_state *from, needle_text tenant, needle__lake_state *to,
-                                needle_error *err)
+static bool is_among(const needle__roster *roster, const int64_t *ids, size_t id_count)
+{
+    for (size_t i = 0; i < id_count; i++) {
+        if (ids[i] == roster->table->id)
+            return true;
+    }
+    return false;
+}
+
+static needle_status copy_state(needle__lake_state *from, needle_text tenant, const int64_t *ids,
+                                size_t id_count, needle__lake_state *to, needle_error *err)
 {
     bool maps = false;
     pthread_rwlock_rdlock(&from->lock);
     for (size_t i = 0; tenant.data && i < from->roster_count; i++)
-        maps |= needle__roster_wants_map(&from->rosters[i], 1);
+        maps |= is_among(&from->rosters[i], ids, id_count) && needle__roster_wants_map(&from->rosters[i], 1);
     if (maps) {
         pthread_rwlock_unlock(&from->lock);
         pthread_rwlock_wrlock(&from->lock);
     }
     to->seq = from->seq;
     to->committed_ms = from->committed_ms;
-    to->rosters = needle__calloc(from->roster_count, sizeof *to->rosters);
+    to->rosters = needle__calloc(id_count, sizeof *to->rosters);
     needle_status st = to->rosters ? NEEDLE_OK : needle__no_memory(err);
     for (size_t i = 0; st == NEEDLE_OK && i < from->roster_count; i++) {
+        if (!is_among(&from->rosters[i], ids, id_count))
+            continue;
         st = maps ? needle__roster_map(&from->rosters[i], err) : NEEDLE_OK;
         if (st == NEEDLE_OK)
             st = copy_roster(&from->rosters[i], tenant, &to->rosters[to->roster_count++], err);
@@ -402,8 +413,8 @@ static needle_status copy_state(needle__lake_state *from, needle_text tenant, ne
     return st;
 }
 
-needle_status needle__lake_freeze(needle_lake *lake, needle_text tenant, needle_lake **out,
-                                  const needle__control *control, needle_error *err)
+needle_status needle__lake_freeze(needle_lake *lake, needle_text tenant, const int64_t *ids, size_t id_count,
+                                  needle_lake **out, const needle__control *control, needle_error *err)
 {
     *out = NULL;
     NEEDLE__TRY(catch_up(lake, true, control, err));
@@ -417,8 +428,8 @@ needle_status needle__lake_freeze(needle_lake *lake, needle_text tenant, needle_
                             .state = needle__lake_state_new(),
                             .sides = lake->sides,
                             .origin = needle__lake_retain(lake)};
-    needle_status st =
-        frozen->state ? copy_state(lake->state, tenant, frozen->state, err) : needle__no_memory(err);
+    needle_status st = frozen->state ? copy_state(lake->state, tenant, ids, id_count, frozen->state, err)
+                                     : needle__no_memory(err);
     if (st == NEEDLE_OK)
         *out = frozen;
     else

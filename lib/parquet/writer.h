@@ -3,6 +3,7 @@
 #ifndef NEEDLE_PARQUET_WRITER_H
 #define NEEDLE_PARQUET_WRITER_H
 
+#include <needle/format.h>
 #include <needle/writer.h>
 
 #include "column/column.h"
@@ -15,6 +16,7 @@ typedef struct needle__file_writer needle__file_writer;
 /* `store`, `control` and `context` must outlive the writer; the rest is copied. */
 typedef struct {
     needle_store *store;
+    const needle_output *output; /* if set, it gets the bytes, and the URI only names the file in errors */
     const needle__control *control;
     const needle__field *schema;
     needle__layout layout;         /* from needle__layout_choose() */

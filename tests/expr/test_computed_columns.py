@@ -223,17 +223,14 @@ def test_an_alias_over_a_hidden_column(lake):
     assert scan(lake, "n", "plan")["plan"].count("free, for now") == 2
 
 
-@pytest.mark.parametrize("engine", ["sqlite", pytest.param("duckdb", marks=pytest.mark.services)])
 @pytest.mark.parametrize("kind", ["default", "materialized", "alias"])
-def test_sql_sees_them(request, lake, engine, kind):
-    if engine == "duckdb":
-        request.getfixturevalue("libduckdb")
+def test_sql_sees_them(lake, kind):
     lake.create_table("t", "org:int64,n:int32", packing_key="org", tenant_scoped=True)
     lake.commit("t", pa.table({"org": [1, 1, 2], "n": [1, 2, 4]}))
     lake.alter_table("t", add_columns=f"c:int32 {kind} n * 10")
     for _ in range(2):
         for namespace, top in [(1, 20), (..., 40)]:
-            rows = lake.sql("SELECT max(c) AS top FROM t", namespace=namespace, engine=engine)
+            rows = lake.sql("SELECT max(c) AS top FROM t", namespace=namespace)
             assert rows.to_pylist() == [{"top": top}]
         lake.compact(final=True)
 

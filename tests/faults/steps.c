@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "sql/pool.h"
 
 enum { ANSWER_BYTES = 1 << 18, SCANT_BYTES = 32 << 10 };
 
@@ -42,6 +43,7 @@ void session_close(session *s)
 {
     needle_index_close(s->index);
     needle_lake_close(s->lake);
+    needle__pool_empty();
     needle__buf_release(&s->answer);
     *s = (session){0};
 }
@@ -313,8 +315,9 @@ static needle_status query_index(session *s, needle_error *err)
     needle_sql_result *result;
     if (!s->index)
         NEEDLE__TRY(needle_index_open("index", NULL, &s->index, err));
-    NEEDLE__TRY(needle_index_sql(
-        s->index, keys[0], TEXT("SELECT day, sum(n), max(tags) FROM hits GROUP BY day"), NULL, &result, err));
+    NEEDLE__TRY(needle_index_sql(s->index, keys[0],
+                                 TEXT("SELECT day, sum(n), max(tags) FROM hits GROUP BY day ORDER BY day"),
+                                 NULL, &result, err));
     return answer_result(s, result, err);
 }
 

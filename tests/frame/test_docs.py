@@ -16,7 +16,7 @@ from support.iceberg_by_hand import HandTable, arrow, column
 from support.iceberg_java import rest_server
 from support.manual import BlockError, Reader, blocks_of
 from support.minio import free_port
-from support.paths import BUILD_DIR, SOURCE_DIR, TOOLS_DIR
+from support.paths import BUILD_DIR, SOURCE_DIR
 
 pytestmark = pytest.mark.unsanitized
 
@@ -89,10 +89,6 @@ def spark_session(page):
     page.prelude = "import support.spark; _ = support.spark.spark_session('.spark'); spark = _.__enter__()"
 
 
-def duckdb_library(page):
-    page.env["NEEDLE_DUCKDB_LIB"] = str(TOOLS_DIR / "duckdb/lib/libduckdb.so")
-
-
 # What a page gets if its blocks hold this. Only `--all` installs these, and curl.
 NEEDS = {
     r"s3://": minio_with_an_empty_bucket,
@@ -100,7 +96,6 @@ NEEDS = {
     r"127\.0\.0\.1:909[23]": kafka_with_an_empty_topic,
     r"127\.0\.0\.1:8181": iceberg_tables,
     r"needle\.spark": spark_session,
-    r"(?i)engine\W+duckdb": duckdb_library,
     r"curl ": lambda page: None,
 }
 

@@ -430,62 +430,21 @@ def test_view_groups(run):
     run(*command(16))
 
 
-COUNTING = "WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c) "
-
-
-@stated("`SELECT`s in a statement", "500, of which 100")
-@stated("Operators above one another in an expression", "1,000, and 4,000 divided")
-@stated("Tables in a join", "64")
-@stated("Columns of a table or a result", "2,000")
-@stated("A value, or a row being sorted", "64 MiB")
-@stated("The pattern of `LIKE`, `GLOB` or `trim()`", "4,096 bytes")
-@pytest.mark.parametrize(
-    ("statement", "limit", "words"),
-    [
-        (lambda n: " UNION ALL ".join(["SELECT 1"] * n), 500, "500 SELECTs"),
-        (lambda n: "SELECT " + ", ".join(["(SELECT 1)"] * n), 100, "100 subqueries"),
-        (lambda n: "SELECT " + "+".join(["1"] * n), 1000, "1000"),
-        (lambda n: "SELECT " + "(SELECT 1), " * 39 + "+".join(["1"] * n), 100, "100"),
-        (lambda n: "WITH c AS MATERIALIZED (SELECT 1) SELECT 1 FROM c" + ", c" * (n - 1), 64, "64 tables"),
-        (lambda n: "SELECT " + ", ".join(["1"] * n), 2000, "too many columns"),
-        (lambda n: f"SELECT length(zeroblob({n}))", 64 * MIB, "a value"),
-        (lambda n: f"SELECT 'a' LIKE '{'a' * n}'", 4096, "pattern is too long"),
-        (lambda n: f"SELECT 'a' GLOB '{'a' * n}'", 4096, "pattern is too long"),
-        (lambda n: f"SELECT trim('a', '{'a' * n}')", 4096, "pattern is too long"),
-        (lambda n: f"SELECT hex(zeroblob({n})) LIKE '{'a' * 4096}'", 1 << 16, "pattern is too long"),
-    ],
-    ids=[
-        "selects",
-        "subqueries",
-        "depth",
-        "shared",
-        "join",
-        "columns",
-        "value",
-        "like",
-        "glob",
-        "trim",
-        "steps",
-    ],
-)
-def test_sqlite_statement(run, statement, limit, words):
-    run("init", "--lake", "lake")
-    run("sql", "--lake", "lake", "--sql", statement(limit))
-    run.refuses(words, "sql", "--lake", "lake", "--sql", statement(limit + 1))
-
-
-@stated("Nesting of brackets", "90, or 30 calls, or 15 subqueries")
-@pytest.mark.parametrize(
-    ("start", "depth", "words"),
-    [("(", 90, "stack overflow"), ("abs(", 30, "stack overflow"), ("* FROM (SELECT ", 15, "100 subqueries")],
-)
-def test_sqlite_nesting(run, start, depth, words):
+@stated("Nesting of expressions", "1,000 levels")
+@pytest.mark.parametrize("start", ["abs(", "* FROM (SELECT "])
+def test_statement_nesting(run, start):
     def command(n):
         return "sql", "--lake", "lake", "--sql", "SELECT " + start * n + "1" + ")" * n
 
     run("init", "--lake", "lake")
-    run(*command(depth))
-    run.refuses(words, *command(5000))
+    run(*command(100))
+    run.refuses("depth", *command(1001))
+
+
+@stated("Keys in one `lookup()`", "1,000,000")
+def test_lookup_keys(run):
+    run(*run.table("k:int32"))
+    run.refuses("at most 1000000 keys", "sql", "--lake", "lake", "--sql", "FROM lookup('t', range(1000001))")
 
 
 @stated("Time, past which the error is `timeout`", "30 s, or `--timeout-ms`")
@@ -495,15 +454,15 @@ def test_sqlite_nesting(run, start, depth, words):
     ("option", "select", "words"),
     [
         (("--timeout-ms", 50), "count(*)", "[timeout]"),
-        (("--memory-mb", 8), "count(DISTINCT hex(randomblob(500)))", "8388608 bytes of memory"),
-        (("--result-mb", 8), "zeroblob(5000)", "8388608 bytes; ask"),
-        (("--memory-mb", 16), "zeroblob(1048577)", "limit of 1048576 bytes"),
+        (("--memory-mb", 8), "count(DISTINCT range)", "limit of memory"),
+        (("--result-mb", 8), "range", "8388608 bytes; ask"),
+        (("--memory-mb", 16), "repeat('x', 1000000000)", "limit of memory"),
     ],
 )
 def test_runaway_query(run, option, select, words):
     run("init", "--lake", "lake")
     run.memory = 128 * MIB
-    run.refuses(words, "sql", "--lake", "lake", *option, "--sql", f"{COUNTING} SELECT {select} FROM c")
+    run.refuses(words, "sql", "--lake", "lake", *option, "--sql", f"SELECT {select} FROM range({10**15})")
 
 
 @stated("Public keys that verify tokens", "16")

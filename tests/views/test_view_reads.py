@@ -105,10 +105,7 @@ def test_scopes(lake, rows):
     assert read(lake, "mine", scope=tenant) == sorted((row[3],) for row in read(lake, "daily", namespace="a"))
 
 
-@pytest.mark.parametrize("engine", ["sqlite", pytest.param("duckdb", marks=pytest.mark.services)])
-def test_sql_sees_a_view_at_the_commit_of_its_source(request, lake, rows, engine):
-    if engine == "duckdb":
-        request.getfixturevalue("libduckdb")
+def test_sql_sees_a_view_at_the_commit_of_its_source(lake, rows):
     lake.erase("events", namespace="a", key="ann")
     both = "SELECT (SELECT count(*) FROM events) AS a, CAST(sum(events) AS BIGINT) AS b FROM daily"
     for tenant in ("a", "b", None):
@@ -116,9 +113,9 @@ def test_sql_sees_a_view_at_the_commit_of_its_source(request, lake, rows, engine
         count = sum(
             tenant in (None, row["org"]) and (row["org"], row["user"]) != ("a", "ann") for row in rows
         )
-        assert lake.sql(both, engine=engine, **whose).to_pylist() == [{"a": count, "b": count}]
+        assert lake.sql(both, **whose).to_pylist() == [{"a": count, "b": count}]
     listing = "SELECT table_name FROM information_schema.tables ORDER BY 1"
-    seen = lake.sql(listing, scope=needle.Scope(namespace="a", key="bob"), engine=engine).to_pylist()
+    seen = lake.sql(listing, scope=needle.Scope(namespace="a", key="bob")).to_pylist()
     assert [row["table_name"] for row in seen] == ["buys", "events", "people"]
 
 

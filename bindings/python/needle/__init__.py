@@ -43,7 +43,7 @@ from .ownership import take_over_lake
 from .parquet import inspect_parquet, read_parquet
 from .query import File, LookupOptions, Query, Range, Step
 from .rows import Rows, RowStream, write_rows
-from .sql import SqlOptions, SqlParams
+from .sql import SqlOptions, SqlParams, sql_run
 from .store import Credentials, Service, Store
 from .tenant import Tenant
 from .writer import Frame, OutputOptions, Page, ParquetWriter, WriteOptions, prepare, write_parquet
@@ -106,6 +106,7 @@ __all__ = [
     "read_parquet",
     "shares",
     "spark",
+    "sql_run",
     "take_over_lake",
     "write_parquet",
     "write_rows",

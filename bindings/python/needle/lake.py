@@ -197,7 +197,7 @@ class Lake(Upkeep):
         """Runs one read-only statement over a namespace's tables, or with none, over whole tables.
 
         Args:
-            sql: In the dialect of the engine.
+            sql: In DuckDB's dialect.
             params: A sequence for `?` and `$1`, or a mapping for `$name`.
             namespace: The tenant. Default: that of the scope.
             **options: See SqlOptions.

@@ -116,7 +116,8 @@ static needle_status start(needle__file_writer *w, const char *uri, needle_error
         if (!w->placer.checksum)
             return needle__no_memory(err);
     }
-    NEEDLE__TRY(needle__upload_open(w->opts.store, w->uri, w->opts.control, &w->placer.upload, err));
+    if (!w->opts.output)
+        NEEDLE__TRY(needle__upload_open(w->opts.store, w->uri, w->opts.control, &w->placer.upload, err));
     if (w->opts.cache)
         needle__upload_cache(w->placer.upload);
     needle__emitter_open(&w->placer.emitter);
@@ -336,7 +337,7 @@ static needle_status finish(needle__file_writer *w, needle__file_summary *out, n
                                   .row_groups = w->placer.groups,
                                   .pages = w->placer.pages,
                                   .frames = w->placer.frames};
-    return needle__upload_commit(w->placer.upload, &out->file.identity, err);
+    return w->opts.output ? NEEDLE_OK : needle__upload_commit(w->placer.upload, &out->file.identity, err);
 }
 
 needle_status needle__file_writer_finish(needle__file_writer *writer, needle__file_summary *out,

@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 
 #include "base/memory.h"
+#include "column/render.h"
 #include "parquet/copies.h"
 #include "parquet/write/encode.h"
 
@@ -21,12 +22,20 @@ typedef struct {
     uint64_t offset, size, row;
 } location;
 
+static needle_status send_bytes(needle__placer *p, const void *data, size_t size, needle_error *err)
+{
+    if (p->opts->output)
+        return needle__output_drain(p->opts->output, &(needle__buf){.data = (uint8_t *)data, .size = size},
+                                    err);
+    return needle__upload_write(p->upload, data, size, err);
+}
+
 needle_status needle__place_flush(needle__placer *p, needle_error *err)
 {
     NEEDLE__TRY(needle__control_check(p->opts->control, err));
     size_t size = p->pending.size;
     p->pending.size = 0;
-    return size > 0 ? needle__upload_write(p->upload, p->pending.data, size, err) : NEEDLE_OK;
+    return size > 0 ? send_bytes(p, p->pending.data, size, err) : NEEDLE_OK;
 }
 
 needle_status needle__place_bytes(needle__placer *p, const void *data, size_t size, needle_error *err)
@@ -37,7 +46,7 @@ needle_status needle__place_bytes(needle__placer *p, const void *data, size_t si
     if (p->pending.size + size > PENDING_BYTES)
         NEEDLE__TRY(needle__place_flush(p, err));
     if (size > PENDING_BYTES)
-        return needle__upload_write(p->upload, data, size, err);
+        return send_bytes(p, data, size, err);
     return needle__buf_append(&p->pending, data, size) ? NEEDLE_OK : needle__no_memory(err);
 }
 
