@@ -14,6 +14,7 @@ import pytest
 
 import needle
 from support.buckets import error
+from support.daemon import serve  # noqa: F401
 from support.managed import Site
 from support.postgres import program
 
@@ -199,9 +200,21 @@ def test_an_open_handle_stops_writing_at_a_takeover(external):
         assert lake.gc(grace=0)["parts_deleted"] == 2
 
 
+def test_a_daemon_whose_store_is_taken_over_only_reads(external, serve):  # noqa: F811
+    copy = copy_of(external)
+    roles = ["--roles", "api,compactor,gc", "--gc-grace-secs", 0, "--upkeep-secs", 0.05]
+    daemon = serve("--lake", external.location, *roles)
+    assert daemon.request("POST", "/api/ingest?table=t", '{"k": "a", "n": 3}').json()["rows"] == 1
+    needle.take_over_lake(copy)
+    assert "take-over" in str(daemon.logged("role_failed"))
+    assert daemon.request("POST", "/api/ingest?table=t", '{"k": "a", "n": 4}').status >= 500
+    assert daemon.get("/readyz").status == 200
+    assert (numbers(external.location), numbers(copy)) == ([1, 2, 3], [1, 2])
+
+
+@pytest.mark.services
+@pytest.mark.parametrize("empty_site", ["postgres"], indirect=True)
 def test_an_open_handle_never_mixes_two_histories(external):
-    if not external.postgres:
-        pytest.skip("a file that is open cannot be restored")
     restore = back_up(external)
     with external.open() as lake:
         add(external.location, 3)
@@ -257,6 +270,17 @@ def test_an_object_store_knows_its_owner(bucket, tmp_path):
     only_reads(copy_of(site), "another copy")
     restore()
     only_reads(site.location, "has seen commit 23")
+
+
+@pytest.mark.services
+def test_writers_race_for_the_marker_on_minio(minio, monkeypatch, tmp_path):
+    for name, value in minio.env().items():
+        if value is not None:
+            monkeypatch.setenv(name, value)
+    site = Site(tmp_path)
+    race(make(site.location, f"s3://{minio.bucket()}/lake"))
+    needle.take_over_lake(copy_of(site))
+    only_reads(site.location, "another copy")
 
 
 def test_a_commit_costs_one_read_and_one_write_of_the_marker(bucket, tmp_path):
