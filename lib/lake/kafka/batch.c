@@ -290,7 +290,7 @@ needle_status needle__kafka_batch_commit(needle__kafka_batch *b, const needle__o
     needle__commit_result result;
     needle_status st = needle__catalog_commit(b->consumer->lake->catalog, &commit, &result, &b->control, err);
     needle__lake_expire(b->consumer->lake);
-    b->offered = st != NEEDLE_ECONFLICT;
+    b->offered = st == NEEDLE_OK || st == NEEDLE_EUNAVAILABLE;
     b->consumer->fenced += st == NEEDLE_ECONFLICT;
     if (st == NEEDLE_OK)
         count_commit(b);
