@@ -12,6 +12,8 @@ static bool scalar_casts(const needle__field *from, const needle__field *to)
         return true;
     if (from->type == NEEDLE__DURATION && to->type == NEEDLE__INT)
         return to->width == from->width;
+    if (from->type == NEEDLE__INT && to->type == NEEDLE__DURATION) /* as a count of the declared unit */
+        return true;
     if ((needle__field_is_bytes(from) && needle__field_is_text(to)) ||
         (from->type == NEEDLE__UUID && to->type == NEEDLE__FIXED && to->width == from->width))
         return true;
@@ -93,7 +95,8 @@ static bool convert(const needle__column *from, size_t row, const needle__field 
         needle__float_store(needle__column_float(from, row), to->width, out);
         return true;
     }
-    if (to->type == NEEDLE__INT || to->type == NEEDLE__UINT) {
+    if (to->type == NEEDLE__INT || to->type == NEEDLE__UINT ||
+        (to->type == NEEDLE__DURATION && field->type == NEEDLE__INT)) {
         memcpy(out, &(int64_t){needle__column_int(from, row)}, to->width);
         return true;
     }

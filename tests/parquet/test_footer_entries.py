@@ -109,6 +109,11 @@ def test_a_bare_integer_joins_durations_of_one_unit_only(cli, tmp_path, bare):
     for name, kind in zip("abc", kinds, strict=True):
         pq.write_table(pa.table({"k": ["a"], "d": pa.array([5], kind)}), tmp_path / f"data/{name}.parquet")
     assert index(cli, tmp_path)("a", "--format", "jsonl") == '{"k":"a","d":5}\n' * 3
+    declared = "--index", tmp_path / "declared"
+    cli(
+        "index", "--data", tmp_path / "data", *declared, "--key-column", "k", "--column-type", "d:duration_ms"
+    )
+    assert cli.json("query", "a", *declared)["rows"] == [{"k": "a", "d": "PT0.005S"}] * 3
     pq.write_table(pa.table({"k": ["a"], "d": pa.array([5], pa.duration("s"))}), tmp_path / "data/b2.parquet")
     message = cli.fails(
         "index", "--data", tmp_path / "data", "--index", tmp_path / "idx", "--key-column", "k", status=None
