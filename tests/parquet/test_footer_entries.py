@@ -17,6 +17,7 @@ import pytest
 
 import needle
 from support import handmade as hand
+from support.iceberg_by_hand import HandTable, arrow
 from support.rows import cat, read_ipc
 
 
@@ -252,3 +253,9 @@ def test_ingest_converts_durations_and_never_drops_their_unit(cli, tmp_path):
     for name in ("spans", "texts"):
         rows = cli.json("query", "a", *lake, "--table", name, "--namespace", "t")["rows"]
         assert [row["d"] for row in rows] == ["PT1M30S"] * 2
+
+
+def test_an_iceberg_table_s_own_type_outranks_the_entry(follow, tmp_path):
+    table = HandTable(tmp_path / "t")
+    table.commit(table.parquet(arrow(k=(1, ["a"]), v=(2, pa.array([90], pa.duration("ms"))))))
+    assert follow(table).values() == [90]
