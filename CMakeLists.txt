@@ -22,6 +22,7 @@ include(Compiler)
 include(Layers)
 
 add_subdirectory(lib)
+add_subdirectory(bindings/signals)
 add_subdirectory(cli)
 add_subdirectory(daemon)
 if(NEEDLE_WITH_SQL)

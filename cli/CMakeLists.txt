@@ -14,7 +14,7 @@ find_library(NEEDLE_THRIFT_ARCHIVE libthrift_c_glib.a)
 if(NEEDLE_THRIFT_ARCHIVE AND NOT SKBUILD)
   list(APPEND library "${NEEDLE_THRIFT_ARCHIVE}")
 endif()
-target_link_libraries(needle_cli PRIVATE ${library} PkgConfig::CLI_CJSON Threads::Threads)
+target_link_libraries(needle_cli PRIVATE ${library} needle_bus_errors PkgConfig::CLI_CJSON Threads::Threads)
 target_link_options(needle_cli PRIVATE LINKER:--as-needed)
 install(TARGETS needle_cli RUNTIME COMPONENT programs)
 

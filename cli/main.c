@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "bus_errors.h"
 #include "commands.h"
 #include "console.h"
 
@@ -115,5 +116,6 @@ int main(int argc, char **argv)
     /* A closed pipe and a file size limit then come back from write() as errors. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    catch_bus_errors();
     return cli_finish(dispatch(argv + (argc > 0)));
 }

@@ -8,6 +8,6 @@ add_executable(needled
 set_target_properties(needled PROPERTIES CXX_STANDARD 17 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF)
 # A wheel already holds the shared library.
 target_link_libraries(needled PRIVATE
-  $<IF:$<BOOL:${SKBUILD}>,needle,needle_static> PkgConfig::DAEMON Threads::Threads)
+  $<IF:$<BOOL:${SKBUILD}>,needle,needle_static> needle_bus_errors PkgConfig::DAEMON Threads::Threads)
 target_link_options(needled PRIVATE LINKER:--as-needed)
 install(TARGETS needled RUNTIME COMPONENT programs)

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "buffer.h"
+#include "bus_errors.h"
 #include "fail.h"
 #include "lake.h"
 #include "log.h"
@@ -285,6 +286,7 @@ static void bound_thread_caches(char **argv)
 int main(int argc, char **argv)
 {
     bound_thread_caches(argv);
+    catch_bus_errors();
     settings config;
     needle_error err;
     int status = EXIT_SUCCESS;

@@ -20,6 +20,7 @@ function(needle_python_module name)
 endfunction()
 needle_python_module(_ffi ffi.c)
 needle_python_module(_native native/module.c native/batches.c native/interrupt.c)
+target_link_libraries(needle_python_native PRIVATE needle_bus_errors)
 add_custom_target(needle_python)
 add_dependencies(needle_python needle_python_ffi needle_python_native)
 

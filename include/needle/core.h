@@ -92,6 +92,12 @@ NEEDLE_API const char *needle_status_name(needle_status status);
  * Ownership: takes `memory`. Threads: any. */
 NEEDLE_API void needle_free(void *memory);
 
+/* For a program's handler of SIGBUS, which is raised if an index file is cut short at the very moment that a
+ * call reads it. If `address`, the signal's si_addr, lies in such a file, this makes that call fail with
+ * NEEDLE_ECORRUPT and gives 1, and the handler should return. Otherwise it gives 0.
+ * Ownership: borrows only. Threads: any; it is safe in a signal handler. */
+NEEDLE_API int needle_mend_fault(const void *address);
+
 #ifdef __cplusplus
 }
 #endif

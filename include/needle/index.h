@@ -53,8 +53,9 @@ typedef struct {
 /* Brings the index at `root` up to date with `data`: folders, globs, files or URIs. With no `data`, uses that
  * of the last build. Scans only new and changed files, and publishes all or nothing. NEEDLE_ECONFLICT if
  * another writer holds the index or published first. `report` may be NULL; it gives `changed`,
- * `files_scanned`, `files_dropped`, `files_unchanged`, `files_skipped`, `rows`, `null_keys`, `fragment`,
- * `seconds`, and the fields of needle_index_stats(). Ownership: the caller frees *report. Threads: any. */
+ * `files_scanned`, `files_moved`, `files_dropped`, `files_unchanged`, `files_skipped`, `rows`, `null_keys`,
+ * `fragment`, `seconds`, and the fields of needle_index_stats(). Ownership: the caller frees *report.
+ * Threads: any. */
 NEEDLE_API needle_status needle_index_build(const char *root, const char *const *data, size_t data_count,
                                             const needle_index_spec *spec, const needle_job_options *opts,
                                             char **report, needle_error *err);
@@ -109,9 +110,9 @@ NEEDLE_API needle_status needle_index_refresh(needle_index *index, int *changed,
 NEEDLE_API needle_status needle_index_ping(needle_index *index, uint64_t timeout_ms, needle_error *err);
 
 /* Reports `num_keys`, `num_entries`, `num_files`, `num_rows`, `num_fragments`, `fragments`, `index_bytes`,
- * `lake_bytes`, `skipped_files`, `as_of`, the settings and the schema. The first two are upper bounds where
- * `counts_exact` is false. Reads nothing from the lake.
- * Ownership: the caller frees *report. Threads: any. */
+ * `lake_bytes`, `files_without_checksums`, `skipped_files`, `as_of`, the settings and the schema. The first
+ * two are upper bounds where `counts_exact` is false. Reads nothing from the lake. Ownership: the caller
+ * frees *report. Threads: any. */
 NEEDLE_API needle_status needle_index_stats(needle_index *index, char **report, needle_error *err);
 
 /* Reports only `key_columns`, `key_types`, `time_column`, `epoch_unit`, `covering`, `dimensions` and
@@ -125,12 +126,12 @@ NEEDLE_API needle_status needle_index_sample(needle_index *index, size_t count, 
                                              needle_error *err);
 
 enum {
-    NEEDLE_VERIFY_DEEP = 1 /* also check every index checksum, and sample rows against the lake */
+    NEEDLE_VERIFY_DEEP = 1 /* also check every byte of the index and of the lake, and sample rows */
 };
 
 /* Compares each file's identity with the store's. Findings are no failure: the report gives `ok`,
- * `files_checked`, `rows_sampled` and `problems`, each with `error`, `path` and `message`.
- * Ownership: the caller frees *report. Threads: any. */
+ * `files_checked`, `bytes_checked`, `files_without_checksums`, `rows_sampled` and `problems`, each with
+ * `error`, `path` and `message`. Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_index_verify(needle_index *index, uint32_t flags, const needle_hooks *hooks,
                                              char **report, needle_error *err);
 

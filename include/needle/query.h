@@ -78,7 +78,7 @@ typedef struct {
     const char *uri; /* an absolute path or a URI */
     uint64_t size;
     int64_t mtime_ns;
-    const char *tag; /* an ETag or generation; "" for a local file */
+    const char *tag; /* an ETag or generation; "" for a local file, and for a copy whose tag is not known */
 } needle_file;
 
 typedef struct {

@@ -2,14 +2,15 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <needle/core.h>
+
 #include "base/memory.h"
 
-/* The handler walks the list of all records with no lock, so a record is reused but never freed. */
+/* A signal handler walks the list of all records with no lock, so a record is reused but never freed. */
 struct needle__mapping {
     _Atomic(uint8_t *) base; /* NULL while the record is spare */
     atomic_size_t size;
@@ -21,40 +22,27 @@ struct needle__mapping {
 static _Atomic(needle__mapping *) all;
 static needle__mapping *spare;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards `spare`, and additions to `all` */
-static struct sigaction previous;
 static size_t page_size;
 
-static bool replace_by_zeros(uintptr_t address)
+static bool replace_by_zeros(needle__mapping *m, size_t offset)
 {
-    for (needle__mapping *m = atomic_load(&all); m; m = m->next) {
-        uint8_t *base = atomic_load(&m->base);
-        size_t size = atomic_load(&m->size), offset = address - (uintptr_t)base;
-        if (!base || offset >= size || base != atomic_load(&m->base))
-            continue;
-        atomic_store(&m->lost, true);
-        offset -= offset % page_size;
-        return mmap(base + offset, size - offset, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1,
-                    0) != MAP_FAILED;
-    }
-    return false;
+    atomic_store(&m->lost, true);
+    return mmap(atomic_load(&m->base) + offset, atomic_load(&m->size) - offset, PROT_READ,
+                MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;
 }
 
-static void on_bus_error(int number, siginfo_t *info, void *context)
+int needle_mend_fault(const void *address)
 {
     int saved = errno;
-    bool is_fault = info->si_code > 0;
-    bool mended = is_fault && replace_by_zeros((uintptr_t)info->si_addr);
-    errno = saved;
-    if (mended || (previous.sa_handler == SIG_IGN && !is_fault))
-        return;
-    if (previous.sa_handler == SIG_DFL || previous.sa_handler == SIG_IGN) {
-        signal(number, SIG_DFL);
-        raise(number);
-    } else if (previous.sa_flags & SA_SIGINFO) {
-        previous.sa_sigaction(number, info, context);
-    } else {
-        previous.sa_handler(number);
+    bool mended = false;
+    for (needle__mapping *m = atomic_load(&all); m && !mended; m = m->next) {
+        uint8_t *base = atomic_load(&m->base);
+        size_t offset = (uintptr_t)address - (uintptr_t)base;
+        if (base && offset < atomic_load(&m->size) && base == atomic_load(&m->base))
+            mended = replace_by_zeros(m, offset - offset % page_size);
     }
+    errno = saved;
+    return mended;
 }
 
 static void take_lock(void)
@@ -67,12 +55,10 @@ static void drop_lock(void)
     pthread_mutex_unlock(&lock);
 }
 
-static void install_handler(void)
+static void set_up(void)
 {
-    struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     page_size = (size_t)sysconf(_SC_PAGESIZE);
     pthread_atfork(take_lock, drop_lock, drop_lock);
-    sigaction(SIGBUS, &action, &previous);
 }
 
 static needle__mapping *take_record(void)
@@ -92,7 +78,7 @@ static needle__mapping *take_record(void)
 needle__mapping *needle__mapping_open(int fd, size_t size)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, install_handler);
+    pthread_once(&once, set_up);
     void *base = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
     if (base == MAP_FAILED)
         return NULL;
@@ -122,6 +108,11 @@ void needle__mapping_close(needle__mapping *m)
 const uint8_t *needle__mapping_base(const needle__mapping *m)
 {
     return atomic_load(&m->base);
+}
+
+void needle__mapping_abandon(needle__mapping *m)
+{
+    replace_by_zeros(m, 0);
 }
 
 bool needle__mapping_is_lost(const needle__mapping *m)

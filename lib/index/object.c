@@ -24,14 +24,7 @@ static needle_status map_file(needle__object *object, int fd, needle_error *err)
     if (!object->mapping)
         return needle__fail_errno(err, errno, "cannot map %s", object->uri);
     object->base = needle__mapping_base(object->mapping);
-
-    size_t words = (object->size - object->data_size) / 8 / 64 + 1;
-    object->watch = needle__calloc(1, sizeof *object->watch + words * sizeof *object->watch->checked);
-    if (!object->watch)
-        return needle__no_memory(err);
-    object->watch->inode = info.st_ino;
-    needle__object_note_file(object, &info);
-    return NEEDLE_OK;
+    return needle__object_watch_start(object, fd, &info, err);
 }
 
 static needle_status map_local(needle__object *object, needle_error *err)
@@ -68,7 +61,7 @@ void needle__object_close(needle__object *object)
     needle__mapping_close(object->mapping);
     if (object->remote)
         close(object->mirror_fd);
-    free(object->watch);
+    needle__object_watch_end(object);
     free(object->uri);
     *object = (needle__object){0};
 }

@@ -70,9 +70,9 @@ static inline uint64_t needle__page_checksum(const uint8_t *page, size_t size, u
 
 /* What is known of the file under a mapping. */
 typedef struct {
+    int fd; /* -1 if descriptors are scarce: the file is then found by its path and inode */
     ino_t inode;
     _Atomic int64_t changed_ns; /* the ctime for which `checked` holds, or 0 */
-    atomic_bool spoiled;        /* a page has changed since it was checked */
     _Atomic uint64_t checked[]; /* a bit for each page */
 } needle__object_watch;
 
@@ -117,12 +117,15 @@ needle_status needle__object_read(const needle__object *object, needle__section_
 needle_status needle__object_confirm(const needle__object *object, needle_status so_far, needle_error *err);
 bool needle__object_is_spoiled(const needle__object *object);
 
-/* Before reading: if anyone has written to the object's mirror, has its pages checked again as they are used.
- */
-void needle__object_recheck_mirror(const needle__object *object);
+/* Before reading. If anyone has written to the object's mirror, has its pages checked again as they are used.
+ * If the file is cut short, keeps the read from raising SIGBUS, which the program may not handle. `object`
+ * may be NULL. */
+void needle__object_prepare(const needle__object *object);
 
-/* Takes the file's present state as the one that the checked pages come from. */
-void needle__object_note_file(const needle__object *object, const struct stat *info);
+/* Starts and ends the watch over the file of an object that is being mapped. Borrows `fd`. */
+needle_status needle__object_watch_start(needle__object *object, int fd, const struct stat *info,
+                                         needle_error *err);
+void needle__object_watch_end(needle__object *object);
 
 /* Gives back the memory of a span that a long pass has finished with. It stays readable. */
 void needle__object_evict(const needle__object *object, uint64_t offset, uint64_t size);

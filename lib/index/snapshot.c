@@ -210,10 +210,10 @@ needle_status needle__snapshot_confirm(const needle__snapshot *snapshot, needle_
     return so_far;
 }
 
-static needle_status recheck_mirror(void *context, const needle__object *object, needle_error *err)
+static needle_status prepare_object(void *context, const needle__object *object, needle_error *err)
 {
     (void)context, (void)err;
-    needle__object_recheck_mirror(object);
+    needle__object_prepare(object);
     return NEEDLE_OK;
 }
 
@@ -223,8 +223,7 @@ needle__snapshot *needle__snapshot_acquire(needle_index *index)
     needle__snapshot *snapshot = index->current;
     atomic_fetch_add(&snapshot->references, 1);
     pthread_mutex_unlock(&index->lock);
-    if (snapshot->state.object.remote)
-        (void)needle__snapshot_each_object(snapshot, recheck_mirror, NULL, NULL);
+    (void)needle__snapshot_each_object(snapshot, prepare_object, NULL, NULL);
     return snapshot;
 }
 

@@ -108,8 +108,10 @@ needle_status needle__side_acquire(needle_lake *lake, const needle__part *part, 
     if (*out)
         atomic_fetch_add(&(*out)->references, 1);
     pthread_mutex_unlock(&pool->lock);
-    if (*out)
+    if (*out) {
+        needle__object_prepare((*out)->fragment->objects);
         return NEEDLE_OK;
+    }
 
     needle__side *side = needle__calloc(1, sizeof *side), *displaced = side;
     if (!side)

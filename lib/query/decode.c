@@ -246,9 +246,11 @@ static needle_status step(needle_query *q, bool *full, needle_error *err)
         leave_unit(q);
         return NEEDLE_OK;
     }
-    if (q->unconfirmed != unit->hit->map_source)
+    if (q->unconfirmed != unit->hit->map_source) {
         NEEDLE__TRY(needle__object_confirm(q->unconfirmed, NEEDLE_OK, err));
-    q->unconfirmed = unit->hit->map_source;
+        q->unconfirmed = unit->hit->map_source;
+        needle__object_prepare(q->unconfirmed);
+    }
     if (q->next_unit >= q->wave.end_unit && !reads_itself(q, unit))
         NEEDLE__TRY(needle__read_wave_plan(q, err));
     if (q->wave.wanted.count > 0)

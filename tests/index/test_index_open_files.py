@@ -17,7 +17,7 @@ from support.changing import overwrite
 ROWS = 100_000
 DAMAGE = {
     "emptied": lambda path: os.truncate(path, 0),
-    "cut short": lambda path: os.truncate(path, 4096),
+    "cut short": lambda path: os.truncate(path, path.stat().st_size // 2),
     "zeros": lambda path: overwrite(path, bytes(path.stat().st_size)),
     "noise": lambda path: overwrite(path, np.random.default_rng(1).bytes(path.stat().st_size)),
 }
@@ -126,6 +126,23 @@ def test_the_programs_own_bus_error_still_ends_it(lake, fragment, tmp_path, opti
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert done.returncode == -signal.SIGBUS
     assert ("Bus error" in done.stderr) == bool(options)
+
+
+@pytest.mark.unsanitized
+def test_a_program_that_mends_no_fault_gets_the_error_too(lake, fragment):
+    program = """if True:
+        import faulthandler, needle, os, sys
+        index = needle.open(sys.argv[1])
+        faulthandler.enable()
+        os.truncate(sys.argv[2], 4096)
+        try:
+            index.lookup(70_000)
+        except needle.CorruptError as error:
+            print(error)"""
+    done = subprocess.run(
+        [sys.executable, "-c", program, lake.index, fragment], capture_output=True, text=True
+    )
+    assert (done.returncode, "cut short" in done.stdout) == (0, True)
 
 
 @pytest.fixture

@@ -407,7 +407,7 @@ def text_length(run, expression, values):
     return [json.loads(line)["v"] for line in found.splitlines()]
 
 
-@stated("Nesting of the JSON that an expression reads", "200 levels; deeper gives null")
+@stated("Nesting of the JSON that an expression reads", "200 levels; deeper fails the row")
 def test_expression_json_depth(run):
     values = ['["ab",' + "[" * (depth - 1) + "]" * depth for depth in (200, 201, MIB)]
     assert text_length(run, "json_extract_string(s, 0)", values) == [2, None, None]

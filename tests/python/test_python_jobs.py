@@ -140,7 +140,7 @@ def test_python_reaches_every_exported_function():
     )
     exported = set(re.findall(r" T (needle_\w+)", symbols))
     sources = "".join(path.read_text() for path in (SOURCE_DIR / "bindings/python/needle").glob("*.py"))
-    native = (SOURCE_DIR / "bindings/python/native/module.c").read_text()
+    native = "".join(path.read_text() for path in (SOURCE_DIR / "bindings").rglob("*.c"))
     reached = {*re.findall(r"lib\.(needle_\w+)", sources), *re.findall(r"\b(needle_\w+)\(", native)}
     assert exported - reached == set(UNUSED)
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "batches.h"
+#include "bus_errors.h"
 #include "interrupt.h"
 
 #define STREAM_CAPSULE "arrow_array_stream"
@@ -340,6 +341,7 @@ PyMODINIT_FUNC PyInit__native(void)
     PyObject *type = module ? PyType_FromSpec(&batches_spec) : NULL;
     PyObject *hooks = type ? PyLong_FromVoidPtr((void *)&interrupt_hooks) : NULL;
 
+    catch_bus_errors();
     if (!hooks || PyModule_AddObjectRef(module, "Batches", type) < 0 ||
         PyModule_AddObjectRef(module, "INTERRUPT_HOOKS", hooks) < 0)
         Py_CLEAR(module);
