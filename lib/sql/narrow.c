@@ -88,13 +88,14 @@ static convert_fn choose(const needle__field *from, const needle__field *to)
         return convert_to_nulls;
     case NEEDLE__TIME:
     case NEEDLE__TIMESTAMP:
+    case NEEDLE__DURATION:
         return from->type == to->type ? convert_time : NULL;
     case NEEDLE__INT:
         return to->width == 8 && is_integer(from) ? convert_integer : NULL;
     case NEEDLE__FLOAT:
         return from->type == NEEDLE__FLOAT ? convert_float : NULL;
     case NEEDLE__DECIMAL:
-        return from->type == NEEDLE__UTF8 ? convert_as_text : NULL;
+        return from->type == NEEDLE__UTF8 || from->type == NEEDLE__DECIMAL ? convert_as_text : NULL;
     case NEEDLE__FIXED:
         return from->type == NEEDLE__BINARY ? convert_as_text : NULL;
     default:

@@ -120,9 +120,9 @@ def measure_pruning(lake, tenant):
             )
             keyed.commit("events", lake.scan("events", namespace=tenant))
             user = tenant * 1_000_000 + 5
-            wanted = keyed.query([user], table="events", namespace=tenant)
+            wanted = keyed.lookup(user, report=True, table="events", namespace=tenant)
             compare_reads(keyed, tenant, "one key", f"user_id = {user}", wanted)
-    day = lake.query([tenant], table="events", since="2024-01-08", until="2024-01-08")
+    day = lake.lookup(tenant, report=True, table="events", since="2024-01-08", until="2024-01-08")
     compare_reads(lake, tenant, "one day", DAY, day)
 
 

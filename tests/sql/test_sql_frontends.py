@@ -93,6 +93,7 @@ def test_the_command_explains_its_mistakes(cli, small, tenant_folder):
 def test_python_values_as_parameters(tenants):
     values = [True, 2**64, math.inf, Decimal("1.50"), START.astimezone(dt.timezone(dt.timedelta(hours=2)))]
     values += [START.date(), UUID(int=1)]
+    assert tuples(tenants.sql("SELECT epoch(?)", [dt.timedelta(seconds=-1.5)])) == [(-1.5,)]
     assert tuples(tenants.sql("SELECT " + ", ".join("?" * len(values)), values)) == [tuple(values)]
     for params, options in [([object()], {}), ("text", {}), ([1], {"limit": 1})]:
         with pytest.raises(TypeError):

@@ -15,6 +15,7 @@ import pytest
 import needle
 from support import random_data
 from support.rows import assert_same_rows, read_ipc
+from support.sql import judge, tuples
 
 pytestmark = pytest.mark.usefixtures("each_duckdb")
 
@@ -160,6 +161,44 @@ def test_what_duckdb_cannot_hold_is_text_or_an_error(ask, tmp_path):
         "SELECT bytes FROM hits", *options, fails=True
     )
     assert 'column "late" holds a time beyond' in ask("SELECT late FROM hits", *options, fails=True)
+
+
+def test_spans_of_time_and_long_integers_pass_through(ask, tmp_path):
+    numbers = [-(2**127), -256, -1, 0, 9, 10, 2**128 - 1, None]
+    spans = [-86_400_000, -1000, 0, 1000, 2000, 3000, 10**12, None]
+    table = pa.table(
+        {
+            "n": pa.array([None if n is None else Decimal(n) for n in numbers], pa.decimal256(39, 0)),
+            **{unit: pa.array(spans, pa.duration(unit)) for unit in ("s", "ms", "us", "ns")},
+            "all": pa.array([[span] for span in spans], pa.list_(pa.duration("ms"))),
+        }
+    )
+    options = index_of(table.append_column("fine", pa.array([1] * 8, pa.duration("ns"))), tmp_path)
+    rows = ask("SELECT * EXCLUDE (k, fine) FROM hits ORDER BY n", *options)
+    assert rows.to_pylist() == table.to_pylist() and rows.schema.types[:5] == table.schema.types[:5]
+    sql = "SELECT max(n), sum(n), max(ms), epoch(min(s)) FROM hits WHERE n > 9 AND ms > INTERVAL 2 SECOND"
+    assert one_row(ask(sql, *options)) == [2**128 - 1, 2**128 + 9, dt.timedelta(seconds=10**9), 3000]
+    assert "count of microseconds" in ask("SELECT fine FROM hits", *options, fails=True)
+
+
+def test_an_interval_column_stays_one(ask, tmp_path):
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
+        db.sql("SELECT 'key' AS k, INTERVAL '1 month 3 days 4 seconds' AS i").write_parquet(
+            f"{tmp_path}/a.parquet"
+        )
+    needle.build_index(tmp_path / "a.parquet", tmp_path / "index", key_column="k")
+    rows = ask("SELECT i, DATE '2024-01-01' + i FROM hits", "--index", tmp_path / "index", "--key", "key")
+    assert one_row(rows) == [pa.MonthDayNano([1, 3, 4 * 10**9]), dt.datetime(2024, 2, 4, 0, 0, 4)]
+
+
+def test_parts_of_instants_are_those_that_duckdb_itself_gives(ask, lake):
+    sql = """SELECT minute(t), hour(t), day(t), month(t), extract(hour FROM t), hour(t::TIMESTAMP), month(t::DATE),
+            hour(t AT TIME ZONE 'Asia/Tokyo'), hour(INTERVAL 5 HOUR), hour(NULL::TIMESTAMPTZ)
+        FROM (SELECT make_timestamp((range - 3000) * 31415926535897 + range % 2)::TIMESTAMPTZ FROM range(6000)
+            UNION ALL VALUES ('infinity'::TIMESTAMPTZ), ('-infinity'), (NULL), ('1969-12-31 23:59:59.999999Z')) v(t)
+        ORDER BY t"""
+    with judge({"events": [], "people": []}) as expected:
+        assert tuples(ask(sql, "--lake", lake)) == expected(sql)
 
 
 def test_results_have_the_nearest_of_our_types(ask, lake):

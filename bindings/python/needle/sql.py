@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date, datetime, timezone
+from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict
 from uuid import UUID
@@ -54,6 +54,8 @@ def _type_name(value: object) -> str:
         return "binary"
     if isinstance(value, date):
         return "timestamp_us" if isinstance(value, datetime) else "date"
+    if isinstance(value, timedelta):
+        return "duration_us"
     if isinstance(value, Decimal) and isinstance(exponent := value.as_tuple().exponent, int):
         return f"decimal(38,{max(-exponent, 0)})"
     if isinstance(value, int):

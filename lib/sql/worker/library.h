@@ -19,6 +19,7 @@ typedef struct duck_vector duck_vector;
 typedef struct duck_type duck_type;
 typedef struct duck_value duck_value;
 typedef struct duck_function duck_function;
+typedef struct duck_scalar duck_scalar;
 typedef struct duck_bind duck_bind;
 typedef struct duck_init duck_init;
 typedef struct duck_call duck_call;
@@ -30,8 +31,8 @@ typedef enum {
     DUCK_TIMESTAMP = 12, DUCK_DATE = 13, DUCK_TIME = 14, DUCK_INTERVAL = 15, DUCK_HUGEINT = 16,
     DUCK_VARCHAR = 17, DUCK_BLOB = 18, DUCK_DECIMAL = 19, DUCK_TIMESTAMP_S = 20, DUCK_TIMESTAMP_MS = 21,
     DUCK_TIMESTAMP_NS = 22, DUCK_ENUM = 23, DUCK_LIST = 24, DUCK_STRUCT = 25, DUCK_MAP = 26, DUCK_UUID = 27,
-    DUCK_TIMESTAMP_TZ = 31, DUCK_UHUGEINT = 32, DUCK_ARRAY = 33, DUCK_ANY = 34, DUCK_NULL = 36,
-    DUCK_TIME_NS = 39, DUCK_TIMESTAMP_TZ_NS = 42
+    DUCK_TIMESTAMP_TZ = 31, DUCK_UHUGEINT = 32, DUCK_ARRAY = 33, DUCK_ANY = 34, DUCK_BIGNUM = 35,
+    DUCK_NULL = 36, DUCK_TIME_NS = 39, DUCK_TIMESTAMP_TZ_NS = 42
 } duck_type_id;
 /* clang-format on */
 
@@ -59,6 +60,10 @@ typedef struct {
     uint8_t *data;
     uint64_t size;
 } duck_blob;
+
+/* A BIGNUM is a string: a header of its size with the top bit set, and then its magnitude. Both are
+ * big-endian, and a negative number has every bit inverted. */
+enum { DUCK_BIGNUM_HEADER = 3 };
 
 /* Up to DUCK_INLINE_BYTES stand in place, padded with zeros, from `prefix` on. */
 typedef struct {
@@ -166,6 +171,15 @@ typedef struct {
     X(void, replacement_scan_set_function_name, (duck_replacement *, const char *)) \
     X(void, replacement_scan_add_parameter, (duck_replacement *, duck_value *)) \
     X(void, replacement_scan_set_error, (duck_replacement *, const char *)) \
+    X(duck_scalar *, create_scalar_function, (void)) \
+    X(void, destroy_scalar_function, (duck_scalar **)) \
+    X(void, scalar_function_set_name, (duck_scalar *, const char *)) \
+    X(void, scalar_function_add_parameter, (duck_scalar *, duck_type *)) \
+    X(void, scalar_function_set_return_type, (duck_scalar *, duck_type *)) \
+    X(void, scalar_function_set_extra_info, (duck_scalar *, void *, void (*)(void *))) \
+    X(void, scalar_function_set_function, (duck_scalar *, void (*)(duck_call *, duck_chunk *, duck_vector *))) \
+    X(void *, scalar_function_get_extra_info, (duck_call *)) \
+    X(int, register_scalar_function, (duck_connection *, duck_scalar *)) \
     X(duck_function *, create_table_function, (void)) \
     X(void, destroy_table_function, (duck_function **)) \
     X(void, table_function_set_name, (duck_function *, const char *)) \

@@ -15,6 +15,7 @@
 #include "sql/worker/sandbox.h"
 #include "sql/worker/statement.h"
 #include "sql/worker/tables.h"
+#include "sql/worker/utc.h"
 
 enum {
     IDLE_MS = 60000,      /* after which a worker exits */
@@ -37,6 +38,7 @@ static needle_status prepare(const char *version, const char *duckdb, needle_err
                             NEEDLE__WIRE_VERSION, version);
     NEEDLE__TRY(needle__duck_open(duckdb, &database, err));
     NEEDLE__TRY(needle__duck_connect(&connection, err));
+    needle__duck_utc_register(connection);
     needle_status st = needle__duck_tables_register(database, connection, err);
     if (st == NEEDLE_OK)
         st = needle__duck_execute(

@@ -2,10 +2,13 @@
 #include <endian.h>
 
 #include "base/memory.h"
+#include "column/wide.h"
 #include "sql/worker/lanes.h"
 #include "sql/worker/vector.h"
 
 enum { SEND_BYTES = 128 << 10 };
+
+#define DAY_US INT64_C(86400000000)
 
 typedef struct source {
     duck_type_id id;
@@ -27,6 +30,7 @@ static const needle__field scalars[] = {
     [DUCK_FLOAT] = {.type = NEEDLE__FLOAT, .width = 4},    [DUCK_DOUBLE] = {.type = NEEDLE__FLOAT, .width = 8},
     [DUCK_HUGEINT] = {.type = NEEDLE__DECIMAL, .width = 16, .precision = DUCK_MOST_DIGITS},
     [DUCK_UHUGEINT] = {.type = NEEDLE__DECIMAL, .width = 16, .precision = DUCK_MOST_DIGITS},
+    [DUCK_BIGNUM] = {.type = NEEDLE__DECIMAL, .width = NEEDLE__WIDE_BYTES, .precision = NEEDLE__MAX_DIGITS},
     [DUCK_DECIMAL] = {.type = NEEDLE__DECIMAL, .width = 16},
     [DUCK_DATE] = {.type = NEEDLE__DATE, .width = 4},
     [DUCK_TIME] = {.type = NEEDLE__TIME, .width = 8, .scale = 6},
@@ -152,6 +156,36 @@ static needle_status read_interval(needle__column *column, duck_interval interva
     return st;
 }
 
+/* Takes the field that adopt_origin() chose. */
+static needle_status read_span(const source *s, duck_interval interval, needle__column *column,
+                               needle_error *err)
+{
+    needle__interval parts = {interval.months, interval.days, 0};
+    int64_t micros;
+    if (s->field->type == NEEDLE__INTERVAL && !__builtin_mul_overflow(interval.micros, 1000, &parts.ns))
+        return needle__column_append_value(column, (needle__bytes){(const uint8_t *)&parts, sizeof parts}, 1,
+                                           err);
+    if (s->field->type == NEEDLE__DURATION && interval.months == 0 &&
+        !__builtin_add_overflow((__int128)interval.days * DAY_US, interval.micros, &micros))
+        return needle__column_append_value(column, (needle__bytes){(const uint8_t *)&micros, sizeof micros},
+                                           1, err);
+    return unfit(s, "such an interval beside its other values", err);
+}
+
+static needle_status read_bignum(const source *s, const duck_string *string, needle__column *column,
+                                 needle_error *err)
+{
+    const uint8_t *bytes = needle__duck_string_data(string);
+    uint8_t stored[NEEDLE__WIDE_BYTES];
+    needle__wide number = {.negative = !(bytes[0] & 0x80)};
+    bool fits = true;
+    for (size_t i = DUCK_BIGNUM_HEADER; fits && i < string->length; i++)
+        fits = needle__wide_multiply(&number, 256, (uint8_t)(number.negative ? ~bytes[i] : bytes[i]));
+    if (!fits || !needle__wide_store(&number, s->field, stored))
+        return unfit(s, "an integer of more than 76 digits", err);
+    return needle__column_append_value(column, (needle__bytes){stored, sizeof stored}, 1, err);
+}
+
 /* Appends a scalar that is not null. */
 static needle_status read_scalar(source *s, const uint8_t *data, size_t row, needle__column *column,
                                  needle_error *err)
@@ -173,8 +207,13 @@ static needle_status read_scalar(source *s, const uint8_t *data, size_t row, nee
         value = (needle__bytes){(const uint8_t *)s->words[word], strlen(s->words[word])};
         break;
     }
-    case DUCK_INTERVAL:
-        return read_interval(column, ((const duck_interval *)(const void *)data)[row], err);
+    case DUCK_INTERVAL: {
+        duck_interval interval = ((const duck_interval *)(const void *)data)[row];
+        return s->field->type == NEEDLE__UTF8 ? read_interval(column, interval, err)
+                                              : read_span(s, interval, column, err);
+    }
+    case DUCK_BIGNUM:
+        return read_bignum(s, (const duck_string *)(const void *)data + row, column, err);
     case DUCK_DECIMAL:
         number = load_signed(data, row, needle__duck_decimal_bytes(s->field->precision));
         break;
@@ -256,6 +295,18 @@ static needle_status read_rows(source *s, duck_vector *vector, size_t first, siz
     return NEEDLE_OK;
 }
 
+/* An INTERVAL is text, unless it holds the values of a table's duration or interval. */
+static void adopt_origin(const source *s, const needle__field *origin)
+{
+    for (size_t i = 0; origin->child_count == s->field->child_count && i < origin->child_count; i++)
+        adopt_origin(&s->children[i], &origin->children[i]);
+    if (s->id == DUCK_INTERVAL && needle__duck_type_id(origin) == DUCK_INTERVAL) {
+        s->field->type = origin->type;
+        s->field->width = origin->width;
+        s->field->scale = origin->type == NEEDLE__DURATION ? 6 : 0;
+    }
+}
+
 /* DuckDB sums integers in 128 bits, and most sums fit in 64. */
 static void want_narrow_sums(const source *s, needle__field *wanted)
 {
@@ -273,8 +324,10 @@ static needle_status put_schema(needle__arena *arena, const source *root, const 
         return needle__no_memory(err);
     want_narrow_sums(root, &wanted);
     for (size_t i = 0; i < wanted.child_count; i++) {
-        if (origins[i] && needle__duck_type_id(origins[i]) == root->children[i].id)
-            wanted.children[i] = *origins[i];
+        if (!origins[i] || needle__duck_type_id(origins[i]) != root->children[i].id)
+            continue;
+        wanted.children[i] = *origins[i];
+        adopt_origin(&root->children[i], origins[i]);
     }
     needle__buf *out = needle__lane_out();
     size_t start = needle__wire_begin(out, NEEDLE__WIRE_SCHEMA);

@@ -1,5 +1,6 @@
 /* From our columns to DuckDB. The types are those that its own Parquet reader gives, but where that would
- * round: a time of nanoseconds keeps them, and a decimal of more than 38 digits becomes text. */
+ * round: a time of nanoseconds keeps them, a duration becomes an INTERVAL, and a decimal of more than 38
+ * digits becomes a BIGNUM if it is whole, and otherwise text. */
 #include <endian.h>
 
 #include "base/memory.h"
@@ -21,7 +22,12 @@ duck_type_id needle__duck_type_id(const needle__field *field)
     case NEEDLE__FLOAT:
         return field->width == 8 ? DUCK_DOUBLE : DUCK_FLOAT;
     case NEEDLE__DECIMAL:
-        return field->precision > DUCK_MOST_DIGITS ? DUCK_VARCHAR : DUCK_DECIMAL;
+        if (field->precision <= DUCK_MOST_DIGITS)
+            return DUCK_DECIMAL;
+        return field->scale == 0 ? DUCK_BIGNUM : DUCK_VARCHAR;
+    case NEEDLE__DURATION:
+    case NEEDLE__INTERVAL:
+        return DUCK_INTERVAL;
     case NEEDLE__DATE:
         return DUCK_DATE;
     case NEEDLE__TIME:
@@ -58,6 +64,8 @@ bool needle__duck_widens(const needle__field *field)
     switch (field->type) {
     case NEEDLE__NULL:
     case NEEDLE__FIXED:
+    case NEEDLE__DURATION:
+    case NEEDLE__INTERVAL:
         return true;
     case NEEDLE__FLOAT:
         return field->width == 2;
@@ -92,7 +100,7 @@ void needle__duck_type_name(const needle__field *field, needle__buf *out)
         [DUCK_DECIMAL] = "DECIMAL", [DUCK_DATE] = "DATE", [DUCK_TIME] = "TIME", [DUCK_TIME_NS] = "TIME_NS",
         [DUCK_TIMESTAMP] = "TIMESTAMP", [DUCK_TIMESTAMP_NS] = "TIMESTAMP_NS", [DUCK_TIMESTAMP_TZ] = "TIMESTAMPTZ",
         [DUCK_INTERVAL] = "INTERVAL", [DUCK_VARCHAR] = "VARCHAR", [DUCK_BLOB] = "BLOB", [DUCK_UUID] = "UUID",
-        [DUCK_MAP] = "MAP", [DUCK_STRUCT] = "STRUCT"};
+        [DUCK_BIGNUM] = "BIGNUM", [DUCK_MAP] = "MAP", [DUCK_STRUCT] = "STRUCT"};
     /* clang-format on */
     duck_type_id id = needle__duck_type_id(field);
     if (id == DUCK_LIST) {
@@ -163,13 +171,16 @@ static void write_nulls(duck_vector *vector, const needle__column *column, size_
 
 static bool is_ascii(const uint8_t *text, size_t size)
 {
-    uint64_t seen = 0;
+    typedef uint64_t words __attribute__((vector_size(16), aligned(1), may_alias));
+    words seen = {0};
     size_t at = 0;
-    for (; at + 8 <= size; at += 8)
-        seen |= needle__load64(text + at);
+    for (; at + 4 * sizeof seen <= size; at += 4 * sizeof seen) {
+        const words *next = (const words *)(text + at);
+        seen |= (next[0] | next[1]) | (next[2] | next[3]);
+    }
     for (; at < size; at++)
-        seen |= text[at];
-    return (seen & 0x8080808080808080ULL) == 0;
+        seen[0] |= text[at];
+    return ((seen[0] | seen[1]) & 0x8080808080808080ULL) == 0;
 }
 
 /* DuckDB takes its strings' encoding on trust, and an attached file may hold anything. */
@@ -187,22 +198,34 @@ static needle_status check_text(const needle__column *column, size_t first, size
     return NEEDLE_OK;
 }
 
+/* Whole words are loaded, from the buffer's slack at worst, and masked. Lengths vary, so nothing branches on
+ * them. */
+static inline void write_string(duck_string *out, const uint8_t *data, uint32_t size)
+{
+    static const uint8_t ones_then_zeros[2 * DUCK_INLINE_BYTES] = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff,
+                                                                   0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
+    const uint8_t *mask = ones_then_zeros + DUCK_INLINE_BYTES - NEEDLE__MIN(size, DUCK_INLINE_BYTES);
+    uint64_t is_long = 0 - (uint64_t)(size > DUCK_INLINE_BYTES);
+    uint64_t head = size | (uint64_t)(needle__load32(data) & needle__load32(mask)) << 32;
+    uint64_t inlined = needle__load64(data + 4) & needle__load64(mask + 4);
+    uint64_t tail = ((uintptr_t)data & is_long) | (inlined & ~is_long);
+    memcpy(out, &head, sizeof head);
+    memcpy((uint8_t *)out + sizeof head, &tail, sizeof tail);
+}
+
 static void write_strings(duck_string *out, const needle__column *column, size_t first, size_t count)
 {
-    if (!column->data.data) {
+    const uint8_t *data = column->data.data;
+    uint32_t width = column->field->width;
+    if (!data) {
         memset(out, 0, count * sizeof *out);
-        return;
-    }
-    const int32_t *offsets = column->field->width ? NULL : needle__column_offsets(column) + first;
-    for (size_t i = 0, width = column->field->width; i < count; i++) {
-        const uint8_t *data = column->data.data + (offsets ? (size_t)offsets[i] : (first + i) * width);
-        uint32_t size = offsets ? (uint32_t)(offsets[i + 1] - offsets[i]) : (uint32_t)width;
-        /* Whole words are loaded, from the buffer's slack at worst, and masked. */
-        uint64_t head = needle__load32(data) & (size >= 4 ? UINT32_MAX : (1U << 8 * size) - 1);
-        uint64_t tail = (uintptr_t)data;
-        if (size <= DUCK_INLINE_BYTES)
-            tail = size > 4 ? needle__load64(data + 4) & UINT64_MAX >> 8 * (12 - size) : 0;
-        memcpy(&out[i], (uint64_t[]){size | head << 32, tail}, sizeof *out);
+    } else if (width > 0) {
+        for (size_t i = 0; i < count; i++)
+            write_string(&out[i], data + (first + i) * width, width);
+    } else {
+        const int32_t *offsets = needle__column_offsets(column) + first;
+        for (size_t i = 0; i < count; i++)
+            write_string(&out[i], data + offsets[i], (uint32_t)(offsets[i + 1] - offsets[i]));
     }
 }
 
@@ -242,6 +265,43 @@ static duck_int128 uuid_number(const uint8_t *bytes)
     return (duck_int128){be64toh(needle__load64(bytes + 8)), be64toh(needle__load64(bytes))};
 }
 
+/* DuckDB counts microseconds, and nothing is rounded. */
+static needle_status to_interval(const needle__column *column, size_t row, duck_interval *out,
+                                 needle_error *err)
+{
+    needle__interval parts = {0};
+    __int128 ns;
+    if (column->field->type == NEEDLE__INTERVAL) {
+        memcpy(&parts, needle__column_value(column, row).next, sizeof parts);
+        ns = parts.ns;
+    } else {
+        ns = (__int128)needle__column_int(column, row) * needle__powers_of_ten[9 - column->field->scale];
+    }
+    *out = (duck_interval){parts.months, parts.days, (int64_t)(ns / 1000)};
+    if ((__int128)out->micros * 1000 == ns)
+        return NEEDLE_OK;
+    return needle__fail(
+        err, NEEDLE_EINVAL,
+        "column \"%s\" holds a span of time that is not a 64-bit count of microseconds, as DuckDB needs",
+        column->field->name);
+}
+
+static void write_bignum(duck_vector *vector, size_t place, needle__wide number)
+{
+    uint8_t bytes[DUCK_BIGNUM_HEADER + NEEDLE__WIDE_BYTES] = {0x80};
+    const uint8_t *magnitude = (const uint8_t *)number.limbs;
+    size_t size = NEEDLE__WIDE_BYTES;
+    while (size > 1 && magnitude[size - 1] == 0)
+        size--;
+    bytes[DUCK_BIGNUM_HEADER - 1] = (uint8_t)size;
+    for (size_t i = 0; i < size; i++)
+        bytes[DUCK_BIGNUM_HEADER + i] = magnitude[size - 1 - i];
+    for (size_t i = 0; number.negative && i < sizeof bytes; i++)
+        bytes[i] = (uint8_t)~bytes[i];
+    needle__duck.vector_assign_string_element_len(vector, place, (const char *)bytes,
+                                                  DUCK_BIGNUM_HEADER + size);
+}
+
 static void write_decimals(duck_vector *vector, const needle__column *column, size_t first, size_t count)
 {
     uint8_t *out = needle__duck.vector_get_data(vector);
@@ -250,6 +310,8 @@ static void write_decimals(duck_vector *vector, const needle__column *column, si
         char text[NEEDLE__SCALAR_TEXT];
         if (column->field->precision <= DUCK_MOST_DIGITS)
             memcpy(out + i * size, needle__column_value(column, first + i).next, size);
+        else if (column->field->scale == 0)
+            write_bignum(vector, i, needle__wide_load(column, first + i));
         else
             needle__duck.vector_assign_string_element_len(
                 vector, i, text, (uint64_t)(needle__put_scalar(text, column, first + i) - text));
@@ -281,6 +343,11 @@ needle_status needle__duck_write(duck_vector *vector, const needle__column *colu
     case NEEDLE__FIXED:
         write_strings(out, column, first, count);
         return needle__field_is_text(field) ? check_text(column, first, count, err) : NEEDLE_OK;
+    case NEEDLE__DURATION:
+    case NEEDLE__INTERVAL:
+        for (size_t i = 0; i < count; i++)
+            NEEDLE__TRY(to_interval(column, first + i, (duck_interval *)out + i, err));
+        return NEEDLE_OK;
     case NEEDLE__UUID:
         for (size_t i = 0; i < count; i++) {
             ((duck_int128 *)out)[i] = uuid_number(needle__column_value(column, first + i).next);
@@ -349,6 +416,12 @@ needle_status needle__duck_value(const needle__column *column, duck_value **out,
             NEEDLE__TRY(write_micros(&number, column, 0, 1, err));
         *out = needle__duck.create_timestamp_tz(number);
         break;
+    case DUCK_INTERVAL: {
+        duck_interval interval;
+        NEEDLE__TRY(to_interval(column, 0, &interval, err));
+        *out = needle__duck.create_interval(interval);
+        break;
+    }
     case DUCK_UUID:
         *out = needle__duck.create_uuid(uuid_number(bytes.next));
         break;
