@@ -28,7 +28,9 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
   "Needle indexes Parquet files by key and reads only the bytes that a lookup needs.
 This package holds the needle command, the needled daemon, libneedle with its headers, and DuckDB for SQL.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+# CPack could write this file itself, but would warn about DuckDB, which is private to the package.
+get_target_property(soversion needle SOVERSION)
+file(WRITE "${PROJECT_BINARY_DIR}/debian/shlibs" "libneedle ${soversion} needle (= ${PROJECT_VERSION})\n")
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "adduser")
 # What is loaded at first use, dpkg-shlibdeps cannot see.
 if(NEEDLE_WITH_POSTGRES)
@@ -40,7 +42,7 @@ endif()
 if(NEEDLE_WITH_KAFKA)
   string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", librdkafka1 (>= 2.0)")
 endif()
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${PROJECT_BINARY_DIR}/debian/shlibs"
   "${debian}/conffiles" "${debian}/triggers" "${debian}/postinst" "${debian}/prerm" "${debian}/postrm")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from support.daemon import Daemon
+from support.installed import check_sql
 from support.paths import BUILD_DIR
 
 pytestmark = [pytest.mark.services, pytest.mark.unsanitized]
@@ -44,19 +45,25 @@ def test_it_indexes_and_serves(package, tmp_path):
     program = [f"{root}{word}" if word.startswith("/") else word for word in command]
     with Daemon("--index", index, program=program) as daemon:
         assert daemon.query(key="a").json()["rows"] == [{"k": "a", "v": 1}]
-    for binary in (needle, program[0], root / "usr/lib/libneedle.so.1"):
+    check_sql(root, needle, program, index, "a", 1)
+    worker = root / "usr/lib/needle/needle-sql-worker"
+    for binary in (needle, program[0], worker, root / "usr/lib/libneedle.so.1"):
         assert str(BUILD_DIR) not in output("readelf", "--dynamic", binary)
 
 
 def test_its_dependencies_and_files(package):
     deb, root = package
     depends = output("dpkg-deb", "--field", deb, "Depends")
-    assert {"libmicrohttpd12", "libsqlite3-0", "libcurl4", "libpq5"} <= set(re.split("[ ,\n]", depends))
+    wanted = {"libmicrohttpd12", "libsqlite3-0", "libcurl4", "libpq5", "libseccomp2", "libstdc++6"}
+    assert wanted <= set(re.split("[ ,\n]", depends))
     assert "Conf needle " in output("apt-get", "install", "--simulate", "--reinstall", deb)
     listing = output("dpkg-deb", "--contents", deb)
     assert re.search(r"^-rw------- root/root .* \./etc/needle/needled\.env$", listing, re.MULTILINE)
+    assert re.search(r"^-rwxr-xr-x root/root .* \./usr/lib/needle/needle-sql-worker$", listing, re.MULTILINE)
+    assert re.search(r"^-rw-r--r-- root/root .* \./usr/lib/needle/libduckdb\.so$", listing, re.MULTILINE)
     for name in [*(root / "DEBIAN/conffiles").read_text().split(), "/usr/include/needle/needle.h"]:
         assert f" .{name}\n" in listing
+    assert (root / "DEBIAN/shlibs").read_text().startswith("libneedle 1 needle (= ")
     for script in ("postinst", "prerm", "postrm"):
         output("sh", "-n", root / "DEBIAN" / script)
 

@@ -11,6 +11,8 @@ import urllib.request
 import pyarrow.dataset as ds
 import pytest
 
+from support.daemon import Daemon
+from support.installed import COUNT, check_sql, count_with_sql
 from support.minio import free_port
 from support.paths import BUILD_DIR, SOURCE_DIR
 
@@ -18,6 +20,7 @@ pytestmark = pytest.mark.unsanitized
 
 EXAMPLES = SOURCE_DIR / "examples"
 LAKE = EXAMPLES / "lake"
+SQL_PROGRAM = SOURCE_DIR / "tests/frame/sql_program.c"
 KEY = "user_00000042"
 
 
@@ -44,6 +47,98 @@ def prefix(tmp_path_factory):
     for component in ("runtime", "development", "programs"):
         run("cmake", "--install", BUILD_DIR, "--component", component, "--prefix", folder / "first")
     return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture(scope="module")
+def index(cli, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sample") / "idx"
+    cli("index", "--data", LAKE, "--index", folder, "--key-column", "user_id")
+    return folder
+
+
+def test_the_installed_programs_answer_sql(prefix, index, tracks):
+    check_sql(prefix, prefix / "bin/needle", [prefix / "bin/needled"], index, KEY, len(tracks))
+
+
+def test_a_link_to_the_program_answers_sql(prefix, index, tracks, tmp_path):
+    (tmp_path / "needle").symlink_to(prefix / "bin/needle")
+    assert count_with_sql("./needle", index, KEY, cwd=tmp_path) == len(tracks)
+
+
+@pytest.mark.parametrize("package", ["needle", "needle-static"])
+def test_sql_from_c_through_pkg_config(prefix, index, tracks, tmp_path, package):
+    description = next(prefix.rglob(f"{package}.pc"))
+    run(
+        "cc",
+        SQL_PROGRAM,
+        *run("pkg-config", "--cflags", "--libs", description).split(),
+        "-o",
+        tmp_path / "sql",
+    )
+    env = {"LD_LIBRARY_PATH": "."} if package == "needle" else {}
+    assert int(run(tmp_path / "sql", index, KEY, COUNT, cwd=description.parents[1], **env)) == len(tracks)
+
+
+def test_sql_from_a_static_program_through_find_package(prefix, index, tracks, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.20)
+        project(sql LANGUAGES C)
+        find_package(needle REQUIRED)
+        add_executable(sql "{SQL_PROGRAM}")
+        target_link_libraries(sql PRIVATE needle::needle_static)
+    """)
+    run("cmake", "-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", tmp_path / "build")
+    assert int(run(tmp_path / "build/sql", index, KEY, COUNT)) == len(tracks)
+
+
+@pytest.fixture
+def lone_program(prefix, index, tmp_path):
+    """The command that runs SQL with a copy of the program, far from the rest of the tree."""
+    (tmp_path / "elsewhere").mkdir()
+    program = shutil.copy(prefix / "bin/needle", tmp_path / "elsewhere")
+    return [program, "sql", "--index", index, "--key", KEY, "--sql", "SELECT 41 + 1"]
+
+
+def test_the_worker_is_found_beside_a_program_or_by_name(prefix, lone_program, tmp_path):
+    (worker,) = prefix.rglob("needle-sql-worker")
+    assert "42" in run(*lone_program, NEEDLE_SQL_WORKER=worker)
+    assert "NEEDLE_SQL_WORKER names nope: No such file" in run(
+        *lone_program, status=1, NEEDLE_SQL_WORKER="nope"
+    )
+    (tmp_path / "elsewhere/needle").rename(tmp_path / "elsewhere/program")
+    (tmp_path / "elsewhere/needle").symlink_to(worker.parent)
+    assert "42" in run(tmp_path / "elsewhere/program", *lone_program[1:])
+
+
+def test_no_worker_is_taken_from_the_current_folder_or_a_public_one(lone_program, tmp_path):
+    for folder in ("current", "current/needle", "current/lib/needle", "lib/needle"):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "libduckdb.so").touch()
+        (tmp_path / folder / "needle-sql-worker").write_text(f"#!/bin/sh\n: >{tmp_path}/ran\n")
+        (tmp_path / folder / "needle-sql-worker").chmod(0o755)
+    env = {**os.environ, "LD_LIBRARY_PATH": ".:lib:"}
+    for mode, trusted in ((0o1777, False), (0o755, True)):
+        tmp_path.chmod(mode)
+        subprocess.run(lone_program, cwd=tmp_path / "current", env=env, capture_output=True)
+        assert (tmp_path / "ran").exists() == trusted
+
+
+def test_without_duckdb_sql_gives_the_command_that_fetches_it(prefix, index, tracks, tmp_path):
+    ignored = shutil.ignore_patterns("libduckdb.so", "libneedle.*")
+    tree = shutil.copytree(prefix, tmp_path / "Joe's $tree", ignore=ignored)
+    (library,) = prefix.rglob("libduckdb.so")
+    sql = [tree / "bin/needle", "sql", "--index", index, "--key", KEY, "--sql", "SELECT 41 + 1", "--json"]
+    assert "42" in run(*sql, cwd=library.parent, NEEDLE_DUCKDB_LIB="./libduckdb.so")
+    assert "42" in run(*sql, NEEDLE_DUCKDB_LIB="libduckdb.so", LD_LIBRARY_PATH=library.parent)
+
+    refusal = json.loads(subprocess.run(sql, cwd=library.parent, capture_output=True).stdout)
+    assert refusal["error"] == "unsupported"
+    with Daemon("--index", index, program=[tree / "bin/needled"]) as daemon:
+        assert daemon.sql(COUNT, key=KEY).status != 200
+        run("sh", "-c", refusal["message"].partition("run: ")[2])
+        assert daemon.sql(COUNT, key=KEY).json()["columns"] == {"n": [len(tracks)]}
+    assert count_with_sql(tree / "bin/needle", index, KEY) == len(tracks)
 
 
 def test_the_installed_program_and_pkg_config_agree_on_the_version(prefix):
@@ -150,8 +245,16 @@ def test_the_sandbox(tracks):
 
 @pytest.mark.services
 def test_quickstart_from_nothing_and_again(tracks, tmp_path):
-    """Unoptimised, which builds in a third of the time."""
-    env = {"NEEDLE_BUILD_DIR": tmp_path / "a build", "CMAKE_BUILD_TYPE": "None"}
-    assert tracks[0] in run(EXAMPLES / "quickstart.sh", cwd=tmp_path, **env)
+    """Unoptimised, which builds in a third of the time. The first run cannot fetch DuckDB."""
+    build = tmp_path / "a build"
+    env = {"NEEDLE_BUILD_DIR": build, "CMAKE_BUILD_TYPE": "None"}
+    nothing_cached = {"NEEDLE_DOWNLOAD_DIR": tmp_path / "downloads", "npm_config_cache": tmp_path / "npm"}
+    output = run("sh", "-c", '"$0" 2>&1', EXAMPLES / "quickstart.sh", cwd=tmp_path, **env, **nothing_cached)
+    assert tracks[0] in output and "SQL will not work until you run" in output
+    needle, index = build / "bin/needle", build / "quickstart-index"
+    assert "fetch-duckdb.sh" in run(needle, "sql", "--index", index, "--key", KEY, "--sql", COUNT, status=1)
+    assert "The package needs DuckDB" in run("cpack", cwd=build, status=1, **nothing_cached)
+
     assert tracks[0] in run("./quickstart.sh", "lake", "track_uri", tracks[0], cwd=EXAMPLES, **env)
+    assert count_with_sql(needle, index, tracks[0]) > 0
     assert "nope" in run(EXAMPLES / "quickstart.sh", LAKE, "nope", KEY, status=1, **env)

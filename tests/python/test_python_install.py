@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support.installed import COUNT, check_sql
 from support.paths import SOURCE_DIR
 from support.python_lake import USERS, GatedServer, rows_of
 
@@ -91,6 +93,14 @@ def check_installation(programs, plays, folder):
     query = ["query", USERS[0], "--index", folder / "by-cli", "--columns", "track", "--json"]
     assert json.loads(run(programs / "needle", *query))["rows"] == expected
     assert json.loads(run(programs / "python", "-m", "needle", *query))["rows"] == expected
+
+    index = folder / "by-cli"
+    check_sql(programs.parent, programs / "needle", [programs / "needled"], index, USERS[0], len(expected))
+    script = (
+        "import needle, sys; print(needle.open(sys.argv[1]).sql(sys.argv[2], key=sys.argv[3]).to_pylist())"
+    )
+    assert run(programs / "python", "-c", script, index, COUNT, USERS[0]) == f"[{{'n': {len(expected)}}}]\n"
+
     assert "--bind" in run(programs / "needled", "--help")
     assert "--bind" in run(programs / "needle", "daemon", "--help")
     assert {(programs / name).read_bytes()[:4] for name in ("needle", "needled")} == {b"\x7fELF"}
@@ -135,6 +145,14 @@ def test_the_wheel_reads_over_tls_with_only_its_own_libraries(from_wheel, plays,
         Path(path).name.split(".so")[0] for path in loaded if not path.startswith(str(from_wheel.parent))
     }
     assert of_host <= {"libm", "libresolv", "libz", "libgcc_s", "libstdc++"}
+
+
+def test_the_sql_worker_of_the_wheel_needs_little_of_the_host(from_wheel):
+    (worker,) = from_wheel.parent.rglob("needle-sql-worker")
+    needed = re.findall(r"(\S+)\.so\S* => (.*)", run("ldd", worker, worker.with_name("libduckdb.so")))
+    of_host = {name for name, path in needed if not path.startswith(str(from_wheel.parent))}
+    assert "libc" in of_host
+    assert of_host <= {"libc", "libdl", "libpthread", "libm", "libz", "libgcc_s", "libstdc++"}
 
 
 def check_it_has_its_own_libpq(programs):

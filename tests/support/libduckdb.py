@@ -4,7 +4,6 @@ import pytest
 
 from support.paths import BUILD_DIR, TOOLS_DIR
 
-LIBRARY = TOOLS_DIR / "duckdb/lib/libduckdb.so"
 DEFAULT_LIBRARY = BUILD_DIR / "lib/needle/libduckdb.so"
 OTHER_LIBRARY = TOOLS_DIR / "duckdb-2/libduckdb.so"
 
@@ -22,13 +21,3 @@ def each_duckdb(request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("NEEDLE_DUCKDB_LIB", str(request.param))
         yield request.param
-
-
-@pytest.fixture(scope="module")
-def libduckdb():
-    """Sets NEEDLE_DUCKDB_LIB for the rest of the module, and gives its path."""
-    if not LIBRARY.exists():
-        pytest.skip("libduckdb.so is not installed: run tests/services/duckdb.sh")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("NEEDLE_DUCKDB_LIB", str(LIBRARY))
-        yield LIBRARY
