@@ -123,8 +123,8 @@ static const char *read_binary(const needle__field *field, needle_text text, nee
     return NULL;
 }
 
-static const char *read_scalar(const needle__field *field, needle_text text, needle__scalar_room *room,
-                               needle__bytes *value)
+const char *needle__scalar_read(const needle__field *field, needle_text text, needle__scalar_room *room,
+                                needle__bytes *value)
 {
     *value = (needle__bytes){room->fixed, field->width};
     switch (field->type) {
@@ -174,7 +174,7 @@ static void quote(needle_text text, needle__buf *out)
 needle_status needle__scalar_parse(const needle__field *field, needle_text text, needle__scalar_room *room,
                                    needle__bytes *value, needle_error *err)
 {
-    const char *why = read_scalar(field, text, room, value);
+    const char *why = needle__scalar_read(field, text, room, value);
     if (!why || room->spill.failed)
         return needle__buf_status(&room->spill, err);
     needle__buf message = {0};

@@ -18,6 +18,11 @@ def values(target, name):
     return pa.table(target.lake.scan("t", columns=[name]))[name].to_pylist()
 
 
+def set_format_version(target, version):
+    changed = f"""replace(spec, '"format_version":2', '"format_version":{version}')"""
+    target.site.sql(f"UPDATE needle_tables SET spec = {changed}")
+
+
 @pytest.mark.parametrize("kind", ["default", "materialized", "alias"])
 @pytest.mark.parametrize(
     ("kept_as", "text", "bad", "why"),
@@ -123,9 +128,7 @@ def test_an_older_row_is_null_with_a_warning_and_stops_nothing(target, kind, cap
 def test_columns_of_format_version_1_keep_their_values(target):
     expressions = "{0}n:int32 materialized coalesce(s::INT, -1), {0}at:timestamp_ms materialized s::TIMESTAMP"
     target.create("k:int64,s:utf8," + expressions.format("old_"))
-    target.site.sql(
-        """UPDATE needle_tables SET spec = replace(spec, '"format_version":2', '"format_version":1')"""
-    )
+    set_format_version(target, 1)
     line = b'{"k":1,"s":"2026-11-01T23:00:00-08:00"}'
     with target.site.open() as lake:
         assert lake.alter_table("t", add_columns="plain:bool")["format_version"] == 1
@@ -138,3 +141,15 @@ def test_columns_of_format_version_1_keep_their_values(target):
         assert rows == [{"old_n": -1, "old_at": old, "at": new}] * 2
         with pytest.raises(needle.BadRequestError, match='column "at" cannot be computed'):
             lake.ingest("t", b'{"k":1,"s":"x"}')
+
+
+@pytest.mark.parametrize(("version", "hour"), [(1, 23), (2, 7)])
+def test_a_view_keeps_the_rules_of_its_version(target, caplog, version, hour):
+    target.create("k:int64,s:utf8")
+    target.load('{"k":1,"s":"2026-11-01T23:00:00-08:00"}\n{"k":2,"s":"x"}')
+    target.lake.create_table("v", [{"name": "at", "expression": "s::TIMESTAMP"}], source="t")
+    set_format_version(target, version)
+    with target.site.open() as lake, caplog.at_level(logging.WARNING):
+        found = {row["k"]: row["at"] for row in pa.table(lake.scan("v")).to_pylist()}
+    assert (found[1].hour, found[2]) == (hour, None)
+    assert ('"at" is null where its expression fails' in caplog.text) == (version == 2)

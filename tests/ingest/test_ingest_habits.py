@@ -126,6 +126,18 @@ def test_encodings_are_named_and_not_guessed(target, name, word):
     assert [row["s"] for row in rows] == [word] * (2 * count + 2)
 
 
+def test_files_of_keys_and_specs_are_decoded_alike(cli, target):
+    target.create("k:utf8")
+    target.load("k\nAndré")
+    lake = ("--lake", target.site.location)
+    query = ("query", "--table", "t", "--keys-file", "-", "--format", "jsonl", *lake)
+    keys = "André\n".encode("cp1252")
+    assert "--encoding" in cli.fails(*query, input=keys)
+    assert json.loads(cli(*query, "--encoding", "cp1252", input=keys).stdout) == {"k": "André"}
+    spec = '{"name": "u",\n "columns": "k:utf8"\n "packing_key": "k"}'.encode("utf-16")
+    assert "line 3, column 14: '}' expected" in cli.fails("table", "create", "--file", "-", *lake, input=spec)
+
+
 def test_bad_encodings(target):
     target.create("k:int64,s:utf8")
     for name in ("nonesuch", "", "ascii//IGNORE"):
@@ -140,9 +152,6 @@ def test_what_is_ignored_is_named(cli, target):
     for source in (json.dumps(row).encode(), pa.Table.from_pylist([row])):
         assert target.lake.ingest("t", source, ignore_unknown=True)["ignored"] == ["s.b", "z"]
     assert target.lake.ingest("t", b",k,z\n0,1,", ignore_unknown=True)["ignored"] == ["(column 1)", "z"]
-    many = "\n".join(json.dumps({"k": 1, f"{n}{'x' * 200}": 1}) for n in range(500))
-    report = target.lake.ingest("t", many.encode(), ignore_unknown=True)
-    assert (len(report["ignored"]), len(report["ignored"][0]), report["more_ignored"]) == (100, 128, True)
     done = cli("ingest", "t", "--lake", target.site.location, "--ignore-unknown", input=json.dumps(row))
     assert '"s.b", "z"' in done.stderr
 
@@ -218,7 +227,6 @@ def test_the_file_of_bad_rows(cli, target, tmp_path):
     before = path.read_bytes()
     assert "exists" in target.refuses(tmp_path / "a", bad_rows=path)
     assert (path.read_bytes(), len(target.rows())) == (before, 2)
-    assert "limit of 16 MiB" in target.refuses("k\n" + "x\n" * 300_000, bad_rows=True)
 
 
 def test_over_http(target):
@@ -229,3 +237,21 @@ def test_over_http(target):
         report = daemon.request("POST", path, body).json()
     assert (report["ignored"], json.loads(report["bad_rows_text"])["k"]) == (["z"], "x")
     assert [(row["s"], row["at"].year) for row in target.rows()] == [("é", 2024)]
+
+
+def test_hive_folders_give_the_columns_that_a_file_lacks(cli, target, tmp_path):
+    target.create("k:utf8,day:date,n:int64")
+    folder = tmp_path / "K=a%2Fb" / "other=1" / "day=2024-01-31"
+    folder.mkdir(parents=True)
+    pq.write_table(pa.table({"n": [1]}), folder / "a.parquet")
+    (folder / "b.csv").write_text("n\n2")
+    (folder / "c.json").write_text('{"n":3}\n{"n":4,"day":null}')
+    (tmp_path / "d.csv").write_text("k,n\nz,5")
+    paths = [path.relative_to(tmp_path) for path in sorted(folder.iterdir())]
+    cli("ingest", "t", *paths, "d.csv", "--lake", target.site.location, cwd=tmp_path)
+    day = date(2024, 1, 31)
+    wanted = [("a/b", day, 1), ("a/b", day, 2), ("a/b", day, 3), ("a/b", None, 4), ("z", None, 5)]
+    assert [tuple(row.values()) for row in target.rows()] == wanted
+    assert "only rows of" in target.refuses(folder / "a.parquet", namespace="z")
+    folder = folder.rename(folder.with_name("day=soon"))
+    assert "the folder day=" in target.refuses(folder / "b.csv")

@@ -239,6 +239,11 @@ def test_a_topic_made_anew_is_noticed_and_a_missing_one_is_named(kafka, lake):
     kafka.send(kafka.topic(name=topic), events([9]), producer=kafka.producer())
     with pytest.raises(needle.NotFoundError, match="no longer has offset 5"):
         catch_up(kafka, lake, topic)
+    kafka.send(topic, events(range(10, 19)), producer=kafka.producer())
+    with pytest.raises(needle.NotFoundError, match="no longer has offset 5"):
+        catch_up(kafka, lake, topic)
+    catch_up(kafka, lake, topic, skip_lost={0: 5})
+    assert numbers(lake) == [*range(5), *range(9, 19)]
 
 
 def test_a_running_worker_finds_its_topic_new_partitions_and_new_columns(kafka, lake):

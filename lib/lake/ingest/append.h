@@ -27,8 +27,8 @@ static inline needle_status needle__append_int(needle__column *column, int64_t v
 }
 
 /* As needle__column_append_value(), once. */
-static inline needle_status needle__append_value(needle__column *column, needle__bytes value,
-                                                 needle_error *err)
+__attribute__((always_inline)) static inline needle_status
+needle__append_value(needle__column *column, needle__bytes value, needle_error *err)
 {
     size_t end = column->data.size + value.left;
     if (column->length == 0 || end > INT32_MAX || column->field->type == NEEDLE__BOOL)
@@ -40,6 +40,21 @@ static inline needle_status needle__append_value(needle__column *column, needle_
     return needle__append_done(column, err);
 }
 
+/* Reads eight digits in one word, by joining its neighbouring bytes, then its pairs, then its halves. */
+static inline bool needle__eight_digits(const char *text, uint32_t *out)
+{
+    const uint64_t each_byte = 0x0101010101010101;
+    uint64_t word;
+    memcpy(&word, text, sizeof word);
+    word ^= each_byte * '0';
+    if ((word | (word + each_byte * 6)) & each_byte * 0xf0)
+        return false;
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+    *out = (uint32_t)(word * 10000 + (word >> 32));
+    return true;
+}
+
 /* Reads text as a plain integer that the column takes as it stands, which is the usual case. */
 static inline bool needle__plain_int(const needle__field *field, needle_text text, int64_t *out)
 {
@@ -49,7 +64,13 @@ static inline bool needle__plain_int(const needle__field *field, needle_text tex
         digits > 19)
         return false;
     uint64_t value = 0;
-    for (size_t i = negative; i < text.size; i++) {
+    size_t i = negative;
+    for (uint32_t eight; text.size - i >= 8; i += 8) {
+        if (!needle__eight_digits(text.data + i, &eight))
+            return false;
+        value = value * 100000000 + eight;
+    }
+    for (; i < text.size; i++) {
         if (text.data[i] < '0' || text.data[i] > '9')
             return false;
         value = value * 10 + (uint64_t)(text.data[i] - '0');
@@ -81,25 +102,21 @@ static inline needle_status needle__refuse_dashless_date(needle_text text, needl
 }
 
 /* Appends the scalar that `text` spells. NEEDLE_EINVAL leaves the column as it was, and does not name it. */
+needle_status needle__append_parsed(needle__column *column, needle_text text, const needle__rules *rules,
+                                    needle__scalar_room *room, needle_error *err);
+
+/* The same, with a short way for plain integers. */
 static inline needle_status needle__append_text(needle__column *column, needle_text text,
                                                 const needle__rules *rules, needle__scalar_room *room,
                                                 needle_error *err)
 {
-    needle__epoch_unit unit = needle__rules_unit(rules, column->field);
     int64_t number;
-    if (needle__plain_int(column->field, text, &number) && (!unit || needle__rules_take(rules, unit, number)))
-        return needle__append_int(column, number, err);
-    if (unit && !(text.size > 4 && text.data[4] == '-')) {
-        bool is_number;
-        NEEDLE__TRY(needle__rules_read_time(rules, column->field, text, &is_number, room->fixed, err));
-        if (is_number)
-            return needle__append_value(column, (needle__bytes){room->fixed, column->field->width}, err);
+    if (needle__plain_int(column->field, text, &number)) {
+        needle__epoch_unit unit = needle__rules_unit(rules, column->field);
+        if (!unit || needle__rules_take(rules, unit, number))
+            return needle__append_int(column, number, err);
     }
-    needle__field nameless = *column->field; /* the writer may know it by another name */
-    needle__bytes value;
-    nameless.name = "";
-    NEEDLE__TRY(needle__scalar_parse(&nameless, text, room, &value, err));
-    return needle__append_value(column, value, err);
+    return needle__append_parsed(column, text, rules, room, err);
 }
 
 #endif

@@ -1,5 +1,5 @@
 /* Loading Arrow batches. lake/conform.h converts them, and is shown the table as the writer knows it: under a
- * logical table's names, with the scope's own keys added to rows that lack them. */
+ * logical table's names, with the values of the scope and of folders added to rows that lack them. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -13,11 +13,11 @@
 typedef struct {
     needle__load *load;
     needle__table_def view;
-    needle__field schema;     /* of what is conformed: the input's known columns, then the added keys */
-    size_t *sources;          /* for each of them, its position in the input, or for a key in `stored` */
+    needle__field schema;     /* of what is conformed: the input's known columns, then the added ones */
+    size_t *sources;          /* for each of them, its position in the input, or if added in `stored` */
     size_t known;             /* how many come from the input */
     needle__column *borrowed; /* for each of them */
-    needle__column keys;      /* a batch of `stored` in which only the added keys have rows */
+    needle__column added;     /* a batch of `stored` in which only the added columns have rows */
     needle__column batch;
     needle__buf scratch;
     needle__computer computer;
@@ -52,7 +52,7 @@ static needle_status choose_columns(converter *c, const needle__field *from, nee
 {
     const needle__intake *intake = &c->load->intake;
     needle__arena *arena = &c->load->arena;
-    size_t most = from->child_count + NEEDLE__TABLE_KEYS;
+    size_t most = from->child_count + c->view.stored.child_count;
     bool *given = needle__arena_alloc(arena, c->view.stored.child_count, sizeof *given);
     c->schema = (needle__field){.name = "",
                                 .type = NEEDLE__STRUCT,
@@ -74,12 +74,11 @@ static needle_status choose_columns(converter *c, const needle__field *from, nee
         add_field(c, &from->children[i], i);
     }
     c->known = c->schema.child_count;
-    for (const needle__intake_key *key = intake->keys; key < intake->keys + NEEDLE__TABLE_KEYS; key++) {
-        if (key->text.data && !given[key->column] &&
-            needle__column_is_given(&c->view.columns[key->position])) {
-            add_field(c, &c->view.stored.children[key->column], key->column);
-            given[key->column] = true;
-        }
+    for (size_t i = 0; i < c->view.stored.child_count; i++) {
+        ptrdiff_t position = needle__field_pair(&c->view.schema, &c->view.stored.children[i], NEEDLE__BY_ID);
+        if (!given[i] && needle__intake_fills(intake, i) &&
+            needle__column_is_given(&c->view.columns[position]))
+            add_field(c, &c->view.stored.children[i], i);
     }
     return needle__conform_check(&c->view, &intake->rules, &c->schema, err);
 }
@@ -87,11 +86,11 @@ static needle_status choose_columns(converter *c, const needle__field *from, nee
 static needle_status convert(converter *c, const needle__column *from, uint64_t before, needle_error *err)
 {
     const needle__intake *intake = &c->load->intake;
-    needle__column_clear(&c->keys);
+    needle__column_clear(&c->added);
     for (size_t i = 0; i < c->schema.child_count; i++) {
         if (i >= c->known)
-            NEEDLE__TRY(needle__intake_fill(intake, &c->keys, c->sources[i], from->length, err));
-        c->borrowed[i] = (i < c->known ? from : &c->keys)->children[c->sources[i]];
+            NEEDLE__TRY(needle__intake_fill(intake, &c->added, c->sources[i], from->length, err));
+        c->borrowed[i] = (i < c->known ? from : &c->added)->children[c->sources[i]];
     }
     needle__column rows = {.field = &c->schema, .length = from->length, .children = c->borrowed};
     NEEDLE__TRY(needle__conform(&c->view, &intake->rules, &rows, before, &c->batch, err));
@@ -157,7 +156,7 @@ static needle_status bind_columns(converter *c, const needle__field *schema, nee
 {
     NEEDLE__TRY(rename_columns(c, err));
     NEEDLE__TRY(choose_columns(c, schema, err));
-    NEEDLE__TRY(needle__column_init(&c->keys, &c->view.stored, err));
+    NEEDLE__TRY(needle__column_init(&c->added, &c->view.stored, err));
     return needle__column_init(&c->batch, &c->view.stored, err);
 }
 
@@ -185,7 +184,7 @@ needle_status needle__load_arrow(needle__load *load, struct ArrowArrayStream *st
     needle__batches rows;
     NEEDLE__TRY(needle__arrow_import_stream(stream, &rows, err));
     needle_status st = convert_all(&c, &rows, err);
-    needle__column_release(&c.keys);
+    needle__column_release(&c.added);
     needle__column_release(&c.batch);
     needle__buf_release(&c.scratch);
     needle__buf_release(&c.bad_text);

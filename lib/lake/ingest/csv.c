@@ -55,9 +55,28 @@ static needle_text undouble_quotes(needle_text text, needle__buf *spill)
     if (!memchr(text.data, '"', text.size))
         return text;
     spill->size = 0;
+    if (!needle__buf_reserve(spill, text.size))
+        return text;
+    char *start = (char *)spill->data, *out = start;
     for (size_t i = 0; i < text.size; i += 1 + (text.data[i] == '"'))
-        needle__buf_byte(spill, (uint8_t)text.data[i]);
-    return spill->failed ? text : (needle_text){(const char *)spill->data, spill->size};
+        *out++ = text.data[i];
+    return (needle_text){start, (size_t)(out - start)};
+}
+
+/* Looks at eight bytes at a time. Subtracting sets the top bit of the first byte that was zero. */
+static const char *cell_end(const char *p, const char *end, char separator)
+{
+    const uint64_t ones = 0x0101010101010101;
+    for (uint64_t word; end - p >= 8; p += 8) {
+        memcpy(&word, p, sizeof word);
+        uint64_t a = word ^ ones * (uint8_t)separator, b = word ^ ones * '\n', c = word ^ ones * '\r';
+        uint64_t found = (((a - ones) & ~a) | ((b - ones) & ~b) | ((c - ones) & ~c)) & ones * 0x80;
+        if (found)
+            return p + __builtin_ctzll(found) / 8;
+    }
+    while (p < end && *p != separator && !is_line_end(*p))
+        p++;
+    return p;
 }
 
 const char *needle__csv_cell_next(needle_text *in, needle__csv_syntax syntax, needle__buf *spill,
@@ -76,8 +95,7 @@ const char *needle__csv_cell_next(needle_text *in, needle__csv_syntax syntax, ne
         if (p < end && *p != separator && !is_line_end(*p))
             return "text follows a closing quote; inside quotes, write a quote twice, or " QUOTES_ARE_TEXT;
     } else {
-        while (p < end && *p != separator && !is_line_end(*p))
-            p++;
+        p = cell_end(p, end, separator);
         out->text.size = (size_t)(p - in->data);
     }
     out->last = p == end || *p != separator;

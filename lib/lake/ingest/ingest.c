@@ -157,6 +157,7 @@ static needle_status load_file(needle__load *load, const char *path, needle_erro
 {
     int fd = STDIN_FILENO;
     struct stat info;
+    NEEDLE__TRY(needle__intake_take_folders(&load->intake, path, &load->arena, err));
     if (strcmp(path, "-") == 0)
         return load_input(load, read_descriptor, &fd,
                           load->options.name ? load->options.name : "standard input", NULL, err);

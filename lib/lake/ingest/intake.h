@@ -1,5 +1,5 @@
 /* The rules for rows that enter a table, whatever their format: what its columns are called, whose rows may
- * be written, and how old they may be. An intake never changes, so threads may share it. */
+ * be written, and how old they may be. An intake changes only between inputs, so threads may share it. */
 #ifndef NEEDLE_LAKE_INGEST_INTAKE_H
 #define NEEDLE_LAKE_INGEST_INTAKE_H
 
@@ -25,6 +25,7 @@ typedef struct {
     needle__intake_key keys[NEEDLE__TABLE_KEYS];
     ptrdiff_t time; /* in `stored`; -1 unless the table has a time window */
     needle__rules rules;
+    const needle_text *folder_values; /* NULL, or for each column of `stored`; `data` NULL: none */
 } needle__intake;
 
 /* `access` may be NULL: all columns and all tenants. It, the table and the arena must outlive *out. */
@@ -42,7 +43,15 @@ ptrdiff_t needle__intake_find(const needle__intake *intake, needle_text name);
  * which lists those that the caller may use. */
 needle_status needle__intake_unknown(const needle__intake *intake, needle_text name, needle_error *err);
 
-/* Appends `count` rows to a column that the input gives no value: nulls, or the scope's own key. */
+/* Takes the values of the Hive folders that lead to the next input, for the columns that it lacks. The arena
+ * must outlive the input. */
+needle_status needle__intake_take_folders(needle__intake *intake, const char *path, needle__arena *arena,
+                                          needle_error *err);
+
+/* Whether a column that the input lacks gets a value: a folder's, or else the scope's own key. */
+bool needle__intake_fills(const needle__intake *intake, size_t column);
+
+/* Appends `count` rows to a column that the input gives no value: that value, or nulls. */
 needle_status needle__intake_fill(const needle__intake *intake, needle__column *batch, size_t column,
                                   size_t count, needle_error *err);
 

@@ -87,7 +87,7 @@ static needle_status parse_objects(const needle__dialect *dialect, needle__parse
                                    needle_text *in, needle__column *batch, needle_error *err)
 {
     bool in_line = !dialect->json.free_form;
-    for (size_t gap; (gap = leading_space(*in)) < in->size;) {
+    for (size_t gap; in->size > 0 && (gap = leading_space(*in)) < in->size;) {
         tools->record = in->data + gap;
         needle_text object = needle__text_from(*in, in_line ? 0 : gap);
         needle__bytes rest = {(const uint8_t *)object.data, object.size};

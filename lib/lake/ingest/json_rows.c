@@ -10,9 +10,10 @@
 enum { SHOWN_BYTES = 100 };
 
 typedef struct node {
-    const char *name;  /* NULL: hidden */
-    const char *path;  /* for messages */
-    needle_text label; /* the name as JSON, with its colon */
+    const char *name;    /* NULL: hidden */
+    const char *path;    /* for messages */
+    needle_text label;   /* the name as JSON, with its colon */
+    uint64_t label_word; /* its first bytes */
     struct node *children;
     struct node *first;     /* the child that the last object began with */
     struct node *following; /* the sibling that last came after this one */
@@ -48,6 +49,8 @@ static bool compile(needle__json_rows *p, node *parent, const needle__field *fie
         needle__json_quote(&p->scratch, n->name, strlen(n->name));
         needle__buf_byte(&p->scratch, ':');
         n->label = (needle_text){keep_scratch(p), p->scratch.size};
+        if (n->label.data)
+            memcpy(&n->label_word, n->label.data, NEEDLE__MIN(n->label.size, sizeof n->label_word));
         p->scratch.size = 0;
         if (field->type == NEEDLE__LIST)
             needle__buf_printf(&p->scratch, "%s[]", parent->path);
@@ -193,6 +196,17 @@ static node *find_child(const needle__json_rows *p, node *parent, size_t count, 
     return found;
 }
 
+/* A short label is compared as one word. */
+static inline bool is_at_label(const needle__json_cursor *in, const node *n)
+{
+    size_t left = (size_t)(in->end - in->next);
+    uint64_t word;
+    if (n->label.size > sizeof word || left < sizeof word)
+        return left >= n->label.size && memcmp(in->next, n->label.data, n->label.size) == 0;
+    memcpy(&word, in->next, sizeof word);
+    return (word ^ n->label_word) << (8 * (sizeof word - n->label.size)) == 0;
+}
+
 /* Reads a member's name. *out is NULL for an unknown one that is to be ignored. */
 static needle_status read_name(needle__json_rows *p, node *parent, size_t count, node **guess, node **out,
                                needle_error *err)
@@ -200,8 +214,7 @@ static needle_status read_name(needle__json_rows *p, node *parent, size_t count,
     needle__json_cursor *in = &p->in;
     needle__json_peek(in);
     *out = *guess;
-    if (*out && (size_t)(in->end - in->next) >= (*out)->label.size &&
-        memcmp(in->next, (*out)->label.data, (*out)->label.size) == 0) {
+    if (*out && is_at_label(in, *out)) {
         in->next += (*out)->label.size;
         return NEEDLE_OK;
     }
@@ -295,7 +308,7 @@ typedef enum { THEN_NOTHING, THEN_OBJECTS, THEN_ANYTHING } sequel;
 
 static needle_status check_sequel(needle__json_rows *p, sequel allowed, needle_error *err)
 {
-    if (allowed == THEN_ANYTHING)
+    if (allowed == THEN_ANYTHING || p->in.next == p->in.end)
         return NEEDLE_OK;
     if (allowed == THEN_OBJECTS && needle__json_peek(&p->in) != 0) {
         needle__json_take(&p->in, ',');

@@ -14,7 +14,8 @@
     X(conf_set_error_cb) X(conf_set_rebalance_cb) \
     X(topic_partition_list_new) X(topic_partition_list_add) X(topic_partition_list_destroy) \
     X(poll_set_consumer) X(subscribe) X(assign) X(consumer_poll) X(consumer_close) X(message_destroy) \
-    X(message_errstr) X(metadata) X(metadata_destroy) X(get_watermark_offsets) X(offsets_for_times)
+    X(message_errstr) X(message_timestamp) X(metadata) X(metadata_destroy) \
+    X(get_watermark_offsets) X(offsets_for_times)
 /* clang-format on */
 
 /* rd_kafka_NAME() is needle__rdkafka.NAME(), once needle__kafka_configure() has succeeded. */

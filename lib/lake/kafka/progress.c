@@ -1,5 +1,6 @@
 #include "lake/kafka/progress.h"
 
+#include "base/hash.h"
 #include "base/memory.h"
 #include "base/system.h"
 
@@ -8,7 +9,8 @@ enum {
     BACKLOG_FANOUTS = 8, /* level 0 is backed up beyond this many times l0_fanout runs */
     MOST_SLOWDOWN = 10,
     LONGEST_HOLD_MS = 30000, /* far below max.poll.interval.ms */
-    RECHECK_MS = 1000
+    RECHECK_MS = 1000,
+    BOUNDS_MS = 5000 /* for Kafka to say where its partitions begin or end */
 };
 
 struct needle__kafka_flight {
@@ -32,8 +34,50 @@ static int by_partition(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-needle_status needle__kafka_claim(needle__kafka_progress *p, rd_kafka_topic_partition_list_t *list,
-                                  needle_error *err)
+int64_t needle__kafka_mark(const rd_kafka_message_t *event)
+{
+    const int64_t facts[] = {needle__rdkafka.message_timestamp(event, NULL), (int64_t)event->len};
+    return (int64_t)(needle__hash(facts, sizeof facts, 0) >> 1);
+}
+
+/* Asks Kafka for one end of each rewound partition, and leaves those rewound whose last event lies within it.
+ * A partition whose leader does not answer goes unchecked, since waiting for it would hold up the others. */
+static void check_end(needle__kafka_progress *p, rd_kafka_t *client, int64_t end)
+{
+    const char *topic = p->consumer->topic;
+    rd_kafka_topic_partition_list_t *list = needle__rdkafka.topic_partition_list_new((int)p->count);
+    for (size_t i = 0; i < p->count; i++) {
+        if (p->states[i].rewound)
+            needle__rdkafka.topic_partition_list_add(list, topic, p->offsets[i].partition)->offset = end;
+    }
+    if (list->cnt > 0)
+        needle__rdkafka.offsets_for_times(client, list, BOUNDS_MS);
+    for (int i = 0; i < list->cnt; i++) {
+        const rd_kafka_topic_partition_t *found = &list->elems[i];
+        ptrdiff_t at = needle__kafka_find(p, found->partition);
+        int64_t last = p->offsets[at].last_offset;
+        bool answered = !found->err && found->offset >= 0;
+        bool within = end == RD_KAFKA_OFFSET_BEGINNING ? last >= found->offset : last < found->offset;
+        p->states[at].rewound = answered && within;
+        if (!answered)
+            needle__control_log(
+                p->control, NEEDLE_LOG_WARNING,
+                "topic %s: partition %d did not answer, so it goes on without a check that it is the "
+                "same as before",
+                topic, found->partition);
+    }
+    needle__rdkafka.topic_partition_list_destroy(list);
+}
+
+static int64_t first_to_read(const needle__kafka_progress *p, ptrdiff_t at)
+{
+    if (p->states[at].rewound)
+        return p->offsets[at].last_offset;
+    return p->offsets[at].from < 0 ? RD_KAFKA_OFFSET_BEGINNING : p->offsets[at].from;
+}
+
+needle_status needle__kafka_claim(needle__kafka_progress *p, rd_kafka_t *client,
+                                  rd_kafka_topic_partition_list_t *list, needle_error *err)
 {
     size_t count = (size_t)list->cnt;
     needle__kafka_drop(p);
@@ -46,10 +90,15 @@ needle_status needle__kafka_claim(needle__kafka_progress *p, rd_kafka_topic_part
         *o = (needle__offset){.source = p->consumer->topic, .partition = list->elems[i].partition};
         NEEDLE__TRY(needle__catalog_claim(p->consumer->lake->catalog, p->table_id, o, p->control, err));
         o->to = o->from;
-        list->elems[i].offset = o->from < 0 ? RD_KAFKA_OFFSET_BEGINNING : o->from;
     }
     qsort(p->offsets, count, sizeof *p->offsets, by_partition);
     p->count = count;
+    for (size_t i = 0; i < count; i++)
+        p->states[i].rewound = p->offsets[i].from >= 0 && p->offsets[i].last_offset >= 0;
+    check_end(p, client, RD_KAFKA_OFFSET_BEGINNING);
+    check_end(p, client, RD_KAFKA_OFFSET_END);
+    for (size_t i = 0; i < count; i++)
+        list->elems[i].offset = first_to_read(p, needle__kafka_find(p, list->elems[i].partition));
     return NEEDLE_OK;
 }
 
@@ -136,6 +185,10 @@ needle_status needle__kafka_advance(needle__kafka_progress *p, size_t at, int64_
     if (event) {
         NEEDLE__TRY(needle__kafka_batch_add(p->batch, event, err));
         p->batch_bytes += NEEDLE__MAX(event->len, EVENT_OVERHEAD);
+        p->offsets[at].last_offset = event->offset;
+        p->offsets[at].last_mark = needle__kafka_mark(event);
+    } else if (offset < 0) {
+        p->offsets[at].last_offset = -1;
     }
     p->offsets[at].to = offset;
     return NEEDLE_OK;

@@ -8,6 +8,7 @@
 typedef struct {
     bool ended;   /* it has been read to its end at least once */
     bool stopped; /* nothing more is taken from it */
+    bool rewound; /* it starts at its last committed event, which has not come yet */
 } needle__partition_state;
 
 typedef struct needle__kafka_flight needle__kafka_flight;
@@ -34,9 +35,16 @@ typedef struct {
 
 uint64_t needle__kafka_clock_ms(void);
 
-/* Claims the partitions in the catalog, and sets each one's offset in the list to where it goes on. */
-needle_status needle__kafka_claim(needle__kafka_progress *progress, rd_kafka_topic_partition_list_t *list,
-                                  needle_error *err);
+/* Claims the partitions in the catalog, and sets each one's offset in the list to where it goes on.
+ *
+ * A topic that was made anew keeps its name, and may have grown past the stored offset. So where Kafka still
+ * has the offset of the last committed event, the partition is rewound to it, to see that the same event is
+ * there. */
+needle_status needle__kafka_claim(needle__kafka_progress *progress, rd_kafka_t *client,
+                                  rd_kafka_topic_partition_list_t *list, needle_error *err);
+
+/* From the event's timestamp and size, so that the catalog holds nothing of its content. */
+int64_t needle__kafka_mark(const rd_kafka_message_t *event);
 
 /* Forgets the partitions, and all that was read and not committed. */
 void needle__kafka_drop(needle__kafka_progress *progress);

@@ -67,7 +67,7 @@ static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t change,
     needle__kafka_drop(&s->progress);
     s->first_stop.status = NEEDLE_OK;
     s->assigned = change == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS && !s->leaving &&
-                  needle__kafka_claim(&s->progress, partitions, &s->failure) == NEEDLE_OK;
+                  needle__kafka_claim(&s->progress, client, partitions, &s->failure) == NEEDLE_OK;
     rd_kafka_resp_err_t code = RD.assign(client, s->assigned ? partitions : NULL);
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
         needle__error_set(&s->failure, NEEDLE_EUNAVAILABLE, "%s", RD.err2str(code));
@@ -185,6 +185,8 @@ static needle_status take_error(session *s, const rd_kafka_message_t *m, ptrdiff
                    ? needle__kafka_advance(&s->progress, (size_t)at, m->offset, NULL, err)
                    : NEEDLE_OK;
     case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
+        if (at >= 0 && s->progress.states[at].rewound) /* that event has only just expired */
+            return needle__fail(err, NEEDLE_ECONFLICT, "the start of partition %d has moved", m->partition);
         return at < 0 ? NEEDLE_OK : lose_offset(s, (size_t)at, err);
     case RD_KAFKA_RESP_ERR__BAD_MSG: /* librdkafka would go on after the events that it cannot read */
     case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
@@ -219,6 +221,12 @@ static needle_status take(session *s, const rd_kafka_message_t *m, needle_error 
         return take_error(s, m, at, err);
     s->unwoken_bytes += m->len;
     s->unwoken_events++;
+    if (at >= 0 && s->progress.states[at].rewound) {
+        const needle__offset *stored = &s->progress.offsets[at];
+        s->progress.states[at].rewound = false;
+        if (m->offset == stored->last_offset && needle__kafka_mark(m) != stored->last_mark)
+            return lose_offset(s, (size_t)at, err);
+    }
     if (at < 0 || m->offset < s->progress.offsets[at].to)
         return NEEDLE_OK;
     return needle__kafka_advance(&s->progress, (size_t)at, m->offset + 1, m, err);
