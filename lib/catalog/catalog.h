@@ -69,6 +69,8 @@ typedef struct {
     int64_t epoch; /* rises each time that a worker claims the partition */
     int64_t from;  /* the next offset as stored now; -1: none yet */
     int64_t to;
+    int64_t last_offset; /* of the last event before `to`; -1: not known */
+    int64_t last_mark;   /* by which that event is recognized */
 } needle__offset;
 
 /* All of it happens, or none. Added parts may be of other tables than its own. */
@@ -228,7 +230,8 @@ needle_status needle__catalog_intend(needle__catalog *catalog, const needle__int
 needle_status needle__catalog_retract(needle__catalog *catalog, const char *name,
                                       const needle__control *control, needle_error *err);
 
-/* Takes a partition of a source over, which fences every earlier claim. Sets `epoch` and `from`. */
+/* Takes a partition of a source over, which fences every earlier claim. Sets all from `epoch` on, but `to`.
+ */
 needle_status needle__catalog_claim(needle__catalog *catalog, int64_t table_id, needle__offset *offset,
                                     const needle__control *control, needle_error *err);
 

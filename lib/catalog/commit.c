@@ -216,10 +216,12 @@ static needle_status move_offset(const committer *c, needle__db *db, const needl
                                  needle_error *err)
 {
     NEEDLE__TRY(needle__db_exec(db, err,
-                                "UPDATE needle_offsets SET next_offset = $1 WHERE table_id = $2 AND source = "
+                                "UPDATE needle_offsets SET next_offset = $1, last_offset = $7, last_mark = "
+                                "$8 WHERE table_id = $2 AND source = "
                                 "$3 AND partition_id = $4 AND epoch = $5 AND next_offset = $6",
                                 INT(o->to), INT(c->commit->table_id), needle__db_text(o->source),
-                                INT(o->partition), INT(o->epoch), INT(o->from)));
+                                INT(o->partition), INT(o->epoch), INT(o->from), INT(o->last_offset),
+                                INT(o->last_mark)));
     return EXPECT_ROW(db, err, "another worker has taken over partition %d of %s", o->partition, o->source);
 }
 
@@ -324,6 +326,8 @@ static needle_status read_claim(void *context, const needle__db_value *row, need
     (void)err;
     offset->epoch = row[0].number;
     offset->from = row[1].number;
+    offset->last_offset = row[2].number;
+    offset->last_mark = row[3].number;
     return NEEDLE_OK;
 }
 
@@ -331,8 +335,10 @@ needle_status needle__catalog_claim(needle__catalog *catalog, int64_t table_id, 
                                     const needle__control *control, needle_error *err)
 {
     needle__statement statement = {
-        "INSERT INTO needle_offsets VALUES ($1, $2, $3, 1, -1) ON CONFLICT (table_id, source, partition_id)"
-        " DO UPDATE SET epoch = needle_offsets.epoch + 1 RETURNING epoch, next_offset",
+        "INSERT INTO needle_offsets VALUES ($1, $2, $3, 1, -1, -1, 0) ON CONFLICT (table_id, source, "
+        "partition_id)"
+        " DO UPDATE SET epoch = needle_offsets.epoch + 1 RETURNING epoch, next_offset, last_offset, "
+        "last_mark",
         NEEDLE__DB_VALUES(INT(table_id), needle__db_text(offset->source), INT(offset->partition)), read_claim,
         offset};
     return needle__catalog_run(catalog, NEEDLE__WRITING, &statement, NULL, control, err);

@@ -78,6 +78,9 @@ static const char *const upgrades[] = {
     "UPDATE needle_parts SET packing_keys = former_keys, former_keys = '';"
     "ALTER TABLE needle_parts DROP COLUMN former_keys;"
 
+    "ALTER TABLE needle_offsets ADD COLUMN last_offset BIGINT NOT NULL DEFAULT -1;"
+    "ALTER TABLE needle_offsets ADD COLUMN last_mark BIGINT NOT NULL DEFAULT 0;"
+
     /* Of what a commit with a caller's id held; NULL: not recorded. */
     "ALTER TABLE needle_commits ADD COLUMN digest TEXT;"
     /* Random, so that it tells a commit from one of the same number in a copy. Where NULL, `at_ms` serves. */

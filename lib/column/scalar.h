@@ -54,6 +54,10 @@ typedef struct {
 needle_status needle__scalar_parse(const needle__field *field, needle_text text, needle__scalar_room *room,
                                    needle__bytes *value, needle_error *err);
 
+/* The same, but gives only the reason for a failure, or NULL. */
+const char *needle__scalar_read(const needle__field *field, needle_text text, needle__scalar_room *room,
+                                needle__bytes *value);
+
 /* A column of one row that borrows a value of fixed width, or the byte of a bool. Only for reading. */
 static inline needle__column needle__scalar_column(const needle__field *field, const uint8_t *value)
 {

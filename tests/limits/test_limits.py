@@ -312,6 +312,23 @@ def test_record(run):
     run.refuses("limit of 1 MiB", *INGEST, "--ignore-unknown", input="k" + ",x" * MIB + "\n1\n")
 
 
+@stated("Lines of title above a CSV header", "20")
+@stated("Names that an ingest reports as left out", "100, of 128 bytes each")
+@stated("Bad rows in a report, as over HTTP", "16 MiB")
+def test_what_an_ingest_leaves_out(run):
+    run(*run.table("k:int32"))
+    run(*INGEST, input="title\n" * 20 + "\nk\n1\n")
+    run.refuses("names none", *INGEST, input="title\n" * 21 + "\nk\n1\n")
+    many = "\n".join(json.dumps({"k": 1, f"{n}{'x' * 200}": 1}) for n in range(500))
+    report = json.loads(run(*INGEST, "--ignore-unknown", "--json", input=many))
+    assert (len(report["ignored"]), len(report["ignored"][0]), report["more_ignored"]) == (100, 128, True)
+    with (
+        needle.open_lake(run.folder / "lake") as lake,
+        pytest.raises(needle.NeedleError, match="limit of 16 MiB"),
+    ):
+        lake.ingest("t", b"k\n" + b"x\n" * 300_000, bad_rows=True)
+
+
 @stated("Nesting of a `json` value", "200 levels")
 def test_json_depth(run):
     run(*run.table("k:int32,v:json"))
@@ -401,7 +418,7 @@ def test_generated_expressions_fit(run, expression):
 def text_length(run, expression, values):
     """What the expression gives for each value of `s`."""
     columns = [{"name": "k", "type": "int64"}, {"name": "s", "type": "utf8"}]
-    run(*run.table([*columns, {"name": "v", "type": "int64", "alias": f"length({expression})"}]))
+    run(*run.table([*columns, {"name": "v", "type": "int64", "alias": f"TRY(length({expression}))"}]))
     run(*INGEST, input="\n".join(json.dumps({"k": 1, "s": value}) for value in values))
     found = run("query", "1", "--lake", "lake", "--table", "t", "--columns", "v", "--format", "jsonl")
     return [json.loads(line)["v"] for line in found.splitlines()]
@@ -413,7 +430,7 @@ def test_expression_json_depth(run):
     assert text_length(run, "json_extract_string(s, 0)", values) == [2, None, None]
 
 
-@stated("Text that an expression makes for one row", "256 MiB; more gives null")
+@stated("Text that an expression makes for one row", "256 MiB; more fails the row")
 def test_expression_text(run):
     values = ["a" * 1024, "a" * (256 << 10) + "a", "a" * MIB]
     assert text_length(run, f"concat({', '.join(['s'] * 1024)})", values) == [MIB, None, None]
