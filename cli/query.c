@@ -21,7 +21,7 @@ static const cli_option options[] = {
     {"limit", CLI_NUMBER, "N", .help = "Return at most this many rows of each key"},
     {"min-count", CLI_NUMBER, "N", "Leave out each file that holds fewer of the key's rows",
      .alias = "min-listens"},
-    {"covering-only", CLI_FLAG, .help = "Answer from the index alone: each file's aggregates, and no rows"},
+    {"covering-only", CLI_FLAG, .help = "Give each file's aggregates from the index, and no rows"},
     {"dimension", CLI_TEXT, "C", .help = "Look the keys up in this dimension instead of the key column"},
     {"range-start", CLI_TEXT, "A", "With no KEY: every value of a sorted dimension from A on",
      .may_be_empty = true},

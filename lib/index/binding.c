@@ -86,8 +86,6 @@ static needle_status bind_plain(const needle__recipe *recipe, const needle__inde
     if (value && !(column->exact && needle__field_find(root, column->name) >= 0))
         return bind_folder(column, needle__folder_type(recipe, value), value, b, err);
     needle_status st = needle__settings_locate(column, root, false, &b->path, err);
-    if (st != NEEDLE_OK && needle__field_is_nested(b->path.field))
-        return st;
     if (b->path.field) {
         b->origin = st == NEEDLE_OK ? STORED : UNSUITED;
         b->position = b->path.steps[0];

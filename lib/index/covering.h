@@ -67,6 +67,8 @@ needle_status needle__covering_combine(const needle__settings *settings, needle_
 
 bool needle__covering_times(needle__bytes *stored, needle__time_span *out);
 
+needle__covering_source needle__covering_source_of(const needle__snapshot *snapshot);
+
 /* Visits all but `value_count`. `paths` are those of the settings' columns in the table's schema. */
 needle_status needle__covering_visit(const needle__settings *settings, const needle__path *paths,
                                      needle__bytes stored, uint64_t rows, needle__covering_fn visit,

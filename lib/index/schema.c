@@ -33,6 +33,59 @@ static needle_status blank_from_map(void *context, size_t number, const bool *di
     return NEEDLE_OK;
 }
 
+/* A file can be replaced by one of the same size and time. */
+static needle_status check_unchanged(const draft *d, size_t number, needle__scan *scan, needle_error *err)
+{
+    const needle__live_file *file = &d->files[number];
+    const needle__schema *schema;
+    NEEDLE__TRY(needle__fragment_schema(file->member->fragment, file->entry.record->schema, &schema,
+                                        &d->update->job.control, err));
+    if (needle__field_same(&needle__scan_schema(scan)->root, &schema->root, NEEDLE__BY_NAME))
+        return NEEDLE_OK;
+    return needle__fail(err, NEEDLE_ESTALE,
+                        "%s has other columns than when it was scanned; touch it, and index again",
+                        needle__uri_show(file->entry.uri).text);
+}
+
+/* `chosen` and `columns` have room for each of the file's columns. */
+static needle_status read_hollow(const draft *d, size_t number, bool *chosen, size_t *columns,
+                                 needle__field *copy, needle_error *err)
+{
+    const needle__job *job = &d->update->job;
+    const needle__file_entry *entry = &d->files[number].entry;
+    size_t count = 0;
+    for (size_t i = 0; i < copy->child_count; i++) {
+        chosen[i] = chosen[i] && needle__null_columns_hollow(&copy->children[i]);
+        if (chosen[i])
+            columns[count++] = i;
+    }
+    if (count == 0)
+        return NEEDLE_OK;
+    needle__identity identity;
+    needle__scan *scan;
+    needle__file_stored_identity(entry, &identity);
+    NEEDLE__TRY(needle__scan_open(job->store, entry->uri, &identity, &job->control, &scan, err));
+    needle_status st = check_unchanged(d, number, scan, err);
+    if (st == NEEDLE_OK)
+        st = needle__scan_select(scan, columns, count, false, err);
+    if (st == NEEDLE_OK)
+        st = needle__null_columns_read(scan, chosen, copy, err);
+    needle__scan_close(scan);
+    return st;
+}
+
+static needle_status blank_by_reading(void *context, size_t number, const bool *disputed, needle__field *copy,
+                                      needle_error *err)
+{
+    needle__arena scratch = {0};
+    bool *chosen = needle__arena_copy(&scratch, disputed, copy->child_count * sizeof *chosen);
+    size_t *columns = needle__arena_alloc(&scratch, copy->child_count, sizeof *columns);
+    needle_status st =
+        chosen && columns ? read_hollow(context, number, chosen, columns, copy, err) : needle__no_memory(err);
+    needle__arena_release(&scratch);
+    return st;
+}
+
 static needle_status list_inputs(draft *d, size_t count, needle_error *err)
 {
     needle__update *u = d->update;
@@ -58,6 +111,7 @@ static needle_status list_inputs(draft *d, size_t count, needle_error *err)
                                 .folders = u->recipe.folders,
                                 .declared = &u->next.settings.declared,
                                 .blank = blank_from_map,
+                                .blank_nested = blank_by_reading,
                                 .context = d};
     return NEEDLE_OK;
 }

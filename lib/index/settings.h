@@ -48,6 +48,12 @@ typedef struct {
     bool exact;
 } needle__settings;
 
+/* What an index's covering values are computed from. */
+typedef struct {
+    const needle__settings *settings;
+    const needle__path *paths; /* of the settings' columns in the table's schema */
+} needle__covering_source;
+
 static inline size_t needle__settings_time(const needle__settings *settings)
 {
     return settings->spec.key_column_count;

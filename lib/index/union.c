@@ -90,39 +90,45 @@ static needle_status merge_files(const needle__union *u, merge_fn merge, needle_
     return NEEDLE_OK;
 }
 
+typedef enum { ANY_TYPES, NESTED_TYPES } dispute_kind;
+
 /* Whether `own` has the types of `first` wherever it has any. `first` has all its fields. */
-static bool agrees(const needle__field *first, const needle__field *own, bool entries)
+static bool agrees(const needle__field *first, const needle__field *own, dispute_kind kind, bool entries)
 {
     if (own->type == NEEDLE__NULL)
         return true;
-    if (own->type != first->type || !needle__field_is_nested(own))
-        return needle__field_same(own, first, NEEDLE__BY_NAME);
+    if (!needle__field_is_nested(own) && !needle__field_is_nested(first))
+        return kind == NESTED_TYPES || needle__field_same(own, first, NEEDLE__BY_NAME);
+    if (own->type != first->type)
+        return false;
     for (size_t i = 0; i < own->child_count; i++) {
         bool by_name = own->type == NEEDLE__STRUCT && !entries;
         ptrdiff_t at = by_name ? needle__name_counterpart(first, own, i) : (ptrdiff_t)i;
-        if (at >= 0 && !agrees(&first->children[at], &own->children[i], own->type == NEEDLE__MAP))
+        if (at >= 0 && !agrees(&first->children[at], &own->children[i], kind, own->type == NEEDLE__MAP))
             return false;
     }
     return true;
 }
 
 /* Fills a flag for each column of `first`. Returns whether any is set. */
-static bool find_disputes(const needle__union *u, const needle__field *first, bool *disputed)
+static bool find_disputes(const needle__union *u, const needle__field *first, dispute_kind kind,
+                          bool *disputed)
 {
     bool any = false;
     for (size_t i = 0; i < u->file_count; i++) {
         const needle__field *own = u->files[i].schema;
         for (size_t column = 0; is_news(u, i) && column < own->child_count; column++) {
             ptrdiff_t at = needle__name_counterpart(first, own, column);
-            if (at >= 0 && !agrees(&first->children[at], &own->children[column], false))
+            if (at >= 0 && !agrees(&first->children[at], &own->children[column], kind, false))
                 any = disputed[at] = true;
         }
     }
     return any;
 }
 
-static needle_status blank_nulls_in(const needle__union *u, size_t number, const needle__field *first,
-                                    const bool *disputed, needle__arena *scratch, needle_error *err)
+static needle_status blank_nulls_in(const needle__union *u, needle__blank_fn blank, size_t number,
+                                    const needle__field *first, const bool *disputed, needle__arena *scratch,
+                                    needle_error *err)
 {
     needle__union_file *file = &u->files[number];
     needle__field copy;
@@ -133,7 +139,7 @@ static needle_status blank_nulls_in(const needle__union *u, size_t number, const
         ptrdiff_t at = needle__name_counterpart(first, &copy, i);
         own_disputed[i] = at >= 0 && disputed[at] && copy.children[i].type != NEEDLE__NULL;
     }
-    NEEDLE__TRY(u->blank(u->context, number, own_disputed, &copy, err));
+    NEEDLE__TRY(blank(u->context, number, own_disputed, &copy, err));
     if (needle__field_same(&copy, file->schema, NEEDLE__BY_NAME))
         return NEEDLE_OK;
     if (number > 0 && file[-1].schema && needle__field_same(&copy, file[-1].schema, NEEDLE__BY_NAME) &&
@@ -147,18 +153,20 @@ static needle_status blank_nulls_in(const needle__union *u, size_t number, const
 }
 
 /* Finding the columns of nulls takes reading, so that is done only where files differ on a type. */
-static needle_status blank_nulls(const needle__union *u, const needle__field *first, needle_error *err)
+static needle_status blank_nulls(const needle__union *u, const needle__field *first, dispute_kind kind,
+                                 needle_error *err)
 {
+    needle__blank_fn blank = kind == ANY_TYPES ? u->blank : u->blank_nested;
     bool *disputed = needle__arena_alloc(u->arena, first->child_count, sizeof *disputed);
     if (!disputed)
         return needle__no_memory(err);
-    if (!find_disputes(u, first, disputed))
+    if (!find_disputes(u, first, kind, disputed))
         return NEEDLE_OK;
     for (size_t i = 0; i < u->file_count; i++) {
         if (!u->files[i].schema || !u->files[i].has_null_columns)
             continue;
         needle__arena scratch = {0};
-        needle_status st = blank_nulls_in(u, i, first, disputed, &scratch, err);
+        needle_status st = blank_nulls_in(u, blank, i, first, disputed, &scratch, err);
         needle__arena_release(&scratch);
         NEEDLE__TRY(st);
     }
@@ -221,7 +229,12 @@ needle_status needle__union_make(const needle__union *u, needle__field *out, nee
     leave_out_rowless(u);
     NEEDLE__TRY(blank_outranked(u, err));
     NEEDLE__TRY(merge_files(u, needle__field_complete, &first, err));
-    NEEDLE__TRY(blank_nulls(u, &first, err));
+    NEEDLE__TRY(blank_nulls(u, &first, ANY_TYPES, err));
+    if (u->blank_nested) {
+        needle__field rest;
+        NEEDLE__TRY(merge_files(u, needle__field_complete, &rest, err));
+        NEEDLE__TRY(blank_nulls(u, &rest, NESTED_TYPES, err));
+    }
     NEEDLE__TRY(merge_files(u, needle__field_unify, out, err));
     NEEDLE__TRY(add_folders(u, out, err));
     NEEDLE__TRY(needle__field_complete(u->arena, out, &first, err));

@@ -20,7 +20,7 @@ typedef struct {
 } needle__union_file;
 
 /* `copy` is a file's schema, and `disputed` says of each of its columns whether files differ on its type.
- * Below those, it calls needle__union_blank() on each scalar field that holds only nulls. */
+ * Below those, it calls needle__union_blank() on each field that holds only nulls. */
 typedef needle_status (*needle__blank_fn)(void *context, size_t file, const bool *disputed,
                                           needle__field *copy, needle_error *err);
 
@@ -32,6 +32,9 @@ typedef struct {
     const needle__field *declared; /* has a child for each declared type, named "a" or "a.b" */
     bool stored_only;              /* leave out the Hive columns that no file stores */
     needle__blank_fn blank;
+    /* NULL, unless `blank` finds only scalars. It is then asked about the columns in which a list, map or
+     * struct still meets another kind of type. */
+    needle__blank_fn blank_nested;
     void *context;
 } needle__union;
 

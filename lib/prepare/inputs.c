@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "column/names.h"
 #include "index/folders.h"
+#include "index/null_columns.h"
 #include "index/skipped.h"
 #include "index/union.h"
 #include "parquet/pandas.h"
@@ -126,44 +127,6 @@ static needle_status survey_file(survey *s, const needle__source_file *file, nee
     return st;
 }
 
-/* Gives back its type to each scalar that has a value in `column`. Returns whether any is still blank. */
-static bool restore_filled(const needle__column *column, needle__field *field)
-{
-    bool blank = false;
-    for (size_t i = 0; i < field->child_count; i++)
-        blank |= restore_filled(&column->children[i], &field->children[i]);
-    if (needle__field_is_nested(field) || column->field->type == NEEDLE__NULL)
-        return blank;
-    if (column->null_count < column->length)
-        field->type = column->field->type;
-    return field->type == NEEDLE__NULL;
-}
-
-/* Only the types' numbers are taken away, so that they can be given back. */
-static void blank_all(needle__field *field)
-{
-    for (size_t i = 0; i < field->child_count; i++)
-        blank_all(&field->children[i]);
-    if (!needle__field_is_nested(field))
-        field->type = NEEDLE__NULL;
-}
-
-/* Reads until each disputed scalar has shown a value, which is nearly always in the first batch. */
-static needle_status find_values(needle__scan *scan, const bool *disputed, needle__field *copy,
-                                 needle_error *err)
-{
-    for (bool blank = true; blank;) {
-        needle__column *batch;
-        NEEDLE__TRY(needle__scan_next(scan, &batch, err));
-        blank = false;
-        for (size_t i = 0, at = 0; batch && i < copy->child_count; i++) {
-            if (disputed[i])
-                blank |= restore_filled(&batch->children[at++], &copy->children[i]);
-        }
-    }
-    return NEEDLE_OK;
-}
-
 static needle_status blank_by_reading(void *context, size_t number, const bool *disputed, needle__field *copy,
                                       needle_error *err)
 {
@@ -171,17 +134,13 @@ static needle_status blank_by_reading(void *context, size_t number, const bool *
     const needle__prepare_input *in = &s->items[number];
     if (!memchr(disputed, true, copy->child_count))
         return NEEDLE_OK;
-    for (size_t i = 0; i < copy->child_count; i++) {
-        if (disputed[i])
-            blank_all(&copy->children[i]);
-    }
     needle__scan *scan;
     NEEDLE__TRY(needle__scan_open(s->job->store, in->file->uri, &in->identity, &s->job->control, &scan, err));
     needle_status st = needle__meaning_keep(s->job, &in->meaning, scan, err);
     if (st == NEEDLE_OK)
         st = needle__prepare_select(s->job, in->file, disputed, scan, err);
     if (st == NEEDLE_OK)
-        st = find_values(scan, disputed, copy, err);
+        st = needle__null_columns_read(scan, disputed, copy, err);
     needle__scan_close(scan);
     return st;
 }

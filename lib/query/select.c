@@ -29,7 +29,7 @@ bool needle__query_may_match(const needle_query *q, int64_t min_ms, int64_t max_
            (min_ms <= max_ms && earliest_ns(min_ms) <= q->until_ns && latest_ns(max_ms) >= q->since_ns);
 }
 
-static bool all_match(const needle_query *q, const needle__hit *hit)
+bool needle__query_all_match(const needle_query *q, const needle__hit *hit)
 {
     return !q->bounded || (!hit->null_times && earliest_ns(hit->min_ms) >= q->since_ns &&
                            latest_ns(hit->max_ms) <= q->until_ns);
@@ -53,7 +53,8 @@ static needle_status add_units(needle_query *q, needle__answer *answer, const ne
     for (uint64_t left = NEEDLE__MIN(hit->rows - skip, most); left > 0;) {
         for (; skip >= run->count; run++)
             skip -= run->count;
-        needle__unit unit = {answer, hit, run, 0, NEEDLE__MIN(left, step), !all_match(q, hit), false};
+        needle__unit unit = {answer, hit, run, 0, NEEDLE__MIN(left, step), !needle__query_all_match(q, hit),
+                             false};
         uint64_t covered = 0;
         while (covered < skip + unit.rows)
             covered += run[unit.run_count++].count;
@@ -129,8 +130,8 @@ static needle_status select_answer(needle_query *q, needle__answer *answer, cons
         uint64_t rows = 0, skip = 0;
         bool exact = true;
         for (end = start; end < answer->hits.count && hits[end].group == hits[start].group; end++) {
-            exact &= all_match(q, hits[end].hit);
-            rows += all_match(q, hits[end].hit) ? hits[end].hit->rows : 0;
+            exact &= needle__query_all_match(q, hits[end].hit);
+            rows += needle__query_all_match(q, hits[end].hit) ? hits[end].hit->rows : 0;
         }
         if (exact && !taken && (answer->skip >= rows || !sorting)) {
             skip = NEEDLE__MIN(answer->skip, rows);

@@ -159,19 +159,15 @@ def test_metadata_saved_with_a_byte_order_mark(table, follow):
     assert follow(table).values() == [1, 2]
 
 
-def test_the_folder_of_another_catalogs_table(table, follow, cli):
+def test_the_folder_of_another_catalogs_table_is_refused(table, follow):
     folder = table.folder / "metadata"
     (folder / "version-hint.text").unlink()
     for number in (1, 2):
         (folder / f"v{number}.metadata.json").rename(folder / f"0000{number}-a.metadata.json")
-    index = follow(table)
-    done = cli("iceberg-index", "--index", index.root, "--key-column", "k", *index.where)
-    assert "warning: taking 00002-a.metadata.json" in done.stderr
-    shutil.copy(folder / "00001-a.metadata.json", folder / "00002-b.metadata.json")
-    assert "only the table's catalog knows" in index.refuses()
-    for name in ("00000-a", "00000-b"):
-        shutil.copy(folder / "00001-a.metadata.json", folder / f"{name}.metadata.json")
-    assert "replaced by one with another table-uuid" in index.refuses()
+    message = follow(table).refuses()
+    assert "--catalog rest" in message and "metadata_location" in message and str(folder) in message
+    assert follow(["--table", folder / "00002-a.metadata.json"]).values() == [1, 2]
+    assert follow(table).refuses() == message
 
 
 @pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "zstandard"])

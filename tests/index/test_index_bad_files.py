@@ -12,6 +12,7 @@ DAY = dt.datetime(2024, 1, 1)
 GOOD = {"k": ["x"], "t": [DAY], "d": ["p"], "n": [2], "s": [{"a": "q", "l": ["r"]}]}
 ROW = {name: values[0] for name, values in GOOD.items()}
 OPTIONS = ["--time-column", "t", "--dimension", "d", "--covering", "sum(n),max(d)"]
+NESTED = [pa.list_(pa.int8()), pa.struct({"a": pa.int8()}), pa.map_(pa.string(), pa.int8())]
 
 
 def nulls(kind):
@@ -41,7 +42,7 @@ def test_a_file_without_rows_shapes_nothing(lake, name, columns):
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "z.parquet"])
-@pytest.mark.parametrize("kind", [pa.float64(), pa.string(), pa.int32(), pa.binary()], ids=str)
+@pytest.mark.parametrize("kind", [pa.float64(), pa.string(), pa.int32(), pa.binary(), *NESTED], ids=str)
 @pytest.mark.parametrize("version", ["1.0", "2.0"])
 def test_columns_of_nulls_shape_nothing(lake, name, kind, version):
     lake.write("m.parquet", GOOD)
@@ -60,6 +61,22 @@ def test_columns_of_nulls_shape_nothing(lake, name, kind, version):
 def test_a_column_that_is_null_everywhere_keeps_its_type(lake):
     lake.write("a.parquet", {"k": ["x"], "v": nulls(pa.int16())})
     assert lake.build()["schema"][1]["type"] == "int16"
+
+
+@pytest.mark.parametrize(("kind", "hollow"), list(zip(NESTED, [[], {"a": None}, []], strict=True)), ids=str)
+def test_an_empty_list_or_a_struct_of_nulls_is_a_value(lake, kind, hollow):
+    lake.write("a.parquet", {"k": ["x"], "v": ["text"]})
+    lake.write("b.parquet", {"k": ["y"] * 9, "v": pa.array([None] * 8 + [hollow], kind)}, row_group_size=2)
+    assert "no type holds both" in lake.build_fails()
+    command = ["prepare", "--data", lake.lake, "--out", lake.index, "--key-column", "k"]
+    assert "no type holds both" in lake.cli.fails(*command)
+
+
+def test_a_null_struct_with_required_fields_shapes_nothing(lake):
+    lake.write("a.parquet", {"k": ["x"], "v": nulls(pa.struct([pa.field("a", pa.int8(), nullable=False)]))})
+    lake.write("b.parquet", {"k": ["x"], "v": ["text"]})
+    lake.build()
+    assert lake.values("x") == [row["v"] for row in prepared(lake)[1]] == [None, "text"]
 
 
 def test_one_late_value_counts(lake):

@@ -6,6 +6,8 @@ import uuid
 import pyarrow as pa
 import pytest
 
+import needle
+
 ID = uuid.UUID(int=7)
 DAY = dt.datetime(2024, 1, 1)
 UUIDS = pa.array([ID.bytes], pa.uuid())
@@ -30,6 +32,16 @@ DRIFTS = {
         pa.array([DAY], pa.timestamp("ms")),
     ),
     "days, then us": ([DAY.date()], "19723", [DAY]),
+    "duration in s, then ns": (
+        pa.array([90], pa.duration("s")),
+        "90",
+        pa.array([90 * 10**9], pa.duration("ns")),
+    ),
+    "duration in us, then ms": (
+        pa.array([90 * 10**6], pa.duration("us")),
+        "90000000",
+        pa.array([90_000], pa.duration("ms")),
+    ),
     "time": (pa.array([1000], pa.time32("ms")), "1000", pa.array([10**6], pa.time64("us"))),
 }
 
@@ -93,3 +105,13 @@ def test_a_key_that_no_file_annotates_can_be_declared_text(lake):
     lake.build()
     lake.json("index", "--column-type", "k:utf8")
     assert lake.rows("one") == [{"k": "one", "v": 1}]
+
+
+@pytest.mark.parametrize("key", ["org", "k"])
+def test_a_float_key_of_a_managed_table_does_not_widen(tmp_path, key):
+    needle.init_lake(tmp_path / "lake")
+    with needle.open_lake(tmp_path / "lake") as lake:
+        lake.create_table("t", "org:float32,k:float32,v:float32", packing_key="org", lookup_key="k")
+        lake.alter_table("t", widen_columns={"v": "float64"})
+        with pytest.raises(needle.BadRequestError, match=f'the key "{key}" cannot widen'):
+            lake.alter_table("t", widen_columns={key: "float64"})

@@ -232,7 +232,7 @@ def test_deep_verify_sees_a_change_that_kept_size_and_time(lake):
     lake.write("a.parquet", {"k": ["bb", "aa"]}, compression="none")
     os.utime(path, ns=(was.st_atime_ns, was.st_mtime_ns))
     assert lake.json("verify")["ok"]
-    assert "disagrees" in lake.json("verify", "--deep", status=1)["problems"][0]["message"]
+    assert "checksum" in lake.json("verify", "--deep", status=1)["problems"][0]["message"]
 
 
 def test_deep_verify_checks_pages_that_no_lookup_has_touched(lake):

@@ -146,7 +146,7 @@ def test_lakes_of_other_writers(cli, folder, name, seed):
         (pa.float32(), pa.float64(), pa.float64()),
         (pa.date32(), pa.timestamp("us"), pa.timestamp("us")),
         (pa.timestamp("ms"), pa.timestamp("ns"), pa.timestamp("ns")),
-        (pa.string(), pa.binary(), pa.binary()),
+        (pa.string(), pa.binary(), pa.string()),
     ],
     ids=str,
 )
@@ -168,8 +168,11 @@ def test_keys_that_widen_between_files(cli, folder, old, new, common, parts):
     pq.write_table(
         pa.table({"b": numbers, "s": struct(b=numbers, k=newer), "k": newer}), folder / "2.parquet"
     )
+    # Beside binary, only a key stays text.
+    plain = wide.cast(new) if old == pa.string() else wide
+    outer, inner = (wide if name in parts else plain for name in ("k", "s.k"))
     tables = [
-        pa.table({"k": wide, "s": struct(k=wide, a=a, b=b), "a": a, "b": b})
+        pa.table({"k": outer, "s": struct(k=inner, a=a, b=b), "a": a, "b": b})
         for a, b in [(numbers, nulls), (nulls, numbers)]
     ]
     check_lookups(cli, random.Random(1), folder, tables, parts)
