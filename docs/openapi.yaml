@@ -34,7 +34,7 @@ paths:
         - {name: since, in: query, description: The same bound in ISO 8601., schema: {type: string}}
         - {name: until, in: query, description: A bare date means that whole UTC day., schema: {type: string}}
         - {name: order, in: query, description: Sort by the time column., schema: {type: string, enum: [asc, desc]}}
-        - {name: covering_only, in: query, description: Answer from the index alone., schema: {type: boolean}}
+        - {name: covering_only, in: query, description: Give covering values and no rows., schema: {type: boolean}}
         - name: min_count
           in: query
           description: Leave out each file that holds fewer of the key's rows.

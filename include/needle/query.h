@@ -34,7 +34,7 @@ typedef enum {
 
 enum {
     NEEDLE_QUERY_HAS_LIMIT = 1,     /* `limit` is set, even if to 0 */
-    NEEDLE_QUERY_COVERING_ONLY = 2, /* answer from the index alone: covering values and no rows */
+    NEEDLE_QUERY_COVERING_ONLY = 2, /* covering values and no rows: see needle_query_report() */
     NEEDLE_QUERY_NO_VERIFY = 4,     /* read files even if their size, time or tag has changed */
     NEEDLE_QUERY_HIDE_PATHS = 8,    /* keep file paths out of reports and errors */
     NEEDLE_QUERY_RESULT_LIST = 16,  /* report {"results": [...]} even for one key */
@@ -149,7 +149,9 @@ NEEDLE_API needle_status needle_query_write(needle_query *query, const needle_ou
                                             needle_error *err);
 
 /* Reports `key`, `covering_values`, `covering`, `as_of`, `truncated`, `timings` and `totals`, as they stand
- * now; for several keys, {"results": [...]} of those.
+ * now; for several keys, {"results": [...]} of those. Covering values count only the rows within the time
+ * bounds. So where a file straddles a bound, and decoding has not passed all the key's rows in it with the
+ * aggregates' columns, this call reads them, with the library's own I/O. It reads no other lake file.
  * Ownership: the caller frees *report. Threads: one at a time for each query. */
 NEEDLE_API needle_status needle_query_report(needle_query *query, char **report, needle_error *err);
 

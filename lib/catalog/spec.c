@@ -217,6 +217,12 @@ static needle_status rename_column(json_t *spec, const char *name, json_t *value
     return done(json_object_set(column, "name", value) == 0, err);
 }
 
+static bool is_key(const json_t *spec, const char *name)
+{
+    const char *packing = text_of(spec, "packing_key"), *lookup = text_of(spec, "lookup_key");
+    return (packing && strcmp(packing, name) == 0) || (lookup && strcmp(lookup, name) == 0);
+}
+
 static needle_status widen_column(json_t *spec, const char *name, json_t *value, needle_error *err)
 {
     json_t *column;
@@ -234,6 +240,12 @@ static needle_status widen_column(json_t *spec, const char *name, json_t *value,
             "column \"%s\" cannot change from %s to %s: only int32 widens to int64, float32 to float64, "
             "and a decimal to more digits",
             name, text_of(column, "type"), json_string_value(value));
+    if (st == NEEDLE_OK && old_type.type == NEEDLE__FLOAT && old_type.width < new_type.width &&
+        is_key(spec, text_of(column, "name")))
+        st = needle__fail(err, NEEDLE_EINVAL,
+                          "the key \"%s\" cannot widen to float64, in which a key such as 0.1 would not find "
+                          "its rows; copy the rows to a new table",
+                          name);
     needle__arena_release(&arena);
     return st == NEEDLE_OK ? done(json_object_set(column, "type", value) == 0, err) : st;
 }

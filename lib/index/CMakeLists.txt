@@ -5,4 +5,4 @@ needle_sources(
   settings.c shares.c snapshot.c state.c stats.c tally.c update.c verify.c)
 needle_sources(moved_files.c object_watch.c relocation.c)
 needle_sources(iceberg.c)
-needle_sources(folders.c null_columns.c skipped.c survey.c times.c union.c)
+needle_sources(folders.c null_columns.c promotion.c skipped.c survey.c times.c union.c)

@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "index/binding.h"
 #include "index/change.h"
+#include "index/promotion.h"
 
 static bool same_text(const char *a, const char *b)
 {
@@ -60,16 +61,19 @@ static needle_status adopt(needle__update *u, const needle__source *source, bool
     if (source->schema)
         NEEDLE__TRY(u->base ? follow_columns(u, source->schema, err)
                             : needle__settings_pin(&u->next.settings, source->schema, err));
+    const needle__field *schema = source->schema;
+    if (schema && u->base)
+        NEEDLE__TRY(needle__promotion_follow(u, source->schema, &schema, err));
     uint64_t old_schema, new_schema, old_mapping = u->next.mapping;
     NEEDLE__TRY(digest_of(u->recipe.table, &old_schema, err));
-    NEEDLE__TRY(digest_of(source->schema, &new_schema, err));
+    NEEDLE__TRY(digest_of(schema, &new_schema, err));
     NEEDLE__TRY(digest_of(source->name_mapping, &u->next.mapping, err));
     *changed = !u->base || old_schema != new_schema || old_mapping != u->next.mapping ||
                !same_text(u->next.as_of, source->as_of);
     u->next.table_id = source->table_id;
     u->next.as_of = source->as_of;
     u->next.indexed_at = (uint64_t)needle__wall_ms();
-    u->recipe.table = source->schema;
+    u->recipe.table = schema;
     u->recipe.name_mapping = source->name_mapping;
     u->memo = source->memo;
     return NEEDLE_OK;

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "parquet/format.h"
 #include "query/query.h"
+#include "query/recount.h"
 #include "store/uri.h"
 
 enum { BATCH_ROWS = 32768, BATCH_BYTES = 2 << 20, PICK_STEP = 1024, AHEAD_ROWS = 4096 };
@@ -172,6 +173,8 @@ static needle_status decode_unit(needle_query *q, const needle__unit *unit, bool
                             "ask for fewer columns or rows",
                             NEEDLE__MAX_COLUMN_BYTES >> 20);
     NEEDLE__TRY(st);
+    if (unit->filtered)
+        NEEDLE__TRY(needle__recount_rows(q, unit, q->held.length - piece.rows, err));
     answer->files_touched += answer->last_hit != unit->hit;
     answer->last_hit = unit->hit;
     q->unit_done += piece.rows;

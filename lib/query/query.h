@@ -10,6 +10,7 @@
 #include <needle/query.h>
 
 #include "column/arrow.h"
+#include "index/settings.h"
 #include "index/snapshot.h"
 #include "query/bind.h"
 #include "query/local.h"
@@ -28,6 +29,7 @@ typedef struct {
     const needle__hit *last_hit;
     needle__traffic traffic;
     bool truncated;
+    struct needle__recount *recounts; /* NULL, or one for each hit: see recount.h */
 } needle__answer;
 
 typedef struct needle__unit {
@@ -58,6 +60,7 @@ typedef struct {
     void (*advise)(needle_error *failure); /* NULL, or rewords what a failure tells the caller to do */
     needle_status (*covering)(void *self, const needle__hit *hit, needle__covering_fn visit, void *context,
                               needle_error *err);
+    needle__covering_source aggregates; /* for the hits that have covering values */
     /* For a table whose rows are computed, and so has no hits; otherwise NULL. Appends the next of an
      * answer's rows to a batch of the shape's `work`, or sets *ended. It does its own reading. */
     needle_status (*derive)(void *self, needle__answer *answer, needle__column *batch, bool *ended,
@@ -152,6 +155,10 @@ needle_status needle__query_parse_key(needle_query *q, const needle__field *cons
 /* Whether rows with times within these milliseconds may pass the query's time bounds. */
 bool needle__query_may_match(const needle_query *q, int64_t min_ms, int64_t max_ms);
 
+/* Whether the index shows that all of a hit's rows pass them, and whether one decoded row does. */
+bool needle__query_all_match(const needle_query *q, const needle__hit *hit);
+bool needle__query_within_bounds(const needle_query *q, const needle__column *times, size_t row);
+
 /* Makes the units. */
 needle_status needle__query_select(needle_query *q, needle_error *err);
 
@@ -187,7 +194,7 @@ needle_status needle__query_leave(needle_query *q, needle_status st, needle_erro
 /* A report is a frame around one object for each answer. `rows` go between an object's head and its tail. */
 void needle__report_begin(const needle_query *q, needle__buf *out);
 void needle__report_head(const needle_query *q, const needle__answer *answer, needle__buf *out);
-needle_status needle__report_tail(const needle_query *q, const needle__answer *answer, needle__buf *out,
+needle_status needle__report_tail(needle_query *q, needle__answer *answer, needle__buf *out,
                                   needle_error *err);
 void needle__report_end(const needle_query *q, needle__buf *out);
 

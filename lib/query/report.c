@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "query/query.h"
+#include "query/recount.h"
 #include "store/uri.h"
 
 static bool is_list(const needle_query *q)
@@ -72,15 +73,17 @@ static needle_status write_covering(const needle_query *q, const needle__answer 
     needle_status st = NEEDLE_OK;
     needle__buf_text(out, ",\"covering_values\":[");
     for (size_t i = 0; st == NEEDLE_OK && i < answer->hits.count; i++) {
-        const needle__hit *hit = &answer->hits.items[i];
+        needle__hit hit = needle__recount_hit(q, answer, i);
+        if (hit.rows == 0)
+            continue;
         w.line.size = 0;
         needle__json_open(out, NULL, '{');
         if (!needle__query_has(q, NEEDLE_QUERY_HIDE_PATHS)) {
-            needle__report_file("file", hit->file.uri, out);
+            needle__report_file("file", hit.file.uri, out);
             needle__buf_text(&w.line, "file=");
-            append_uri(hit->file.uri, &w.line);
+            append_uri(hit.file.uri, &w.line);
         }
-        st = q->provider.covering(q->provider.self, hit, write_value, &w, err);
+        st = q->provider.covering(q->provider.self, &hit, write_value, &w, err);
         needle__json_close(out, '}');
         needle__json_next(&lines, NULL);
         needle__json_quote(&lines, w.line.data, w.line.size);
@@ -94,9 +97,10 @@ static needle_status write_covering(const needle_query *q, const needle__answer 
     return st;
 }
 
-needle_status needle__report_tail(const needle_query *q, const needle__answer *answer, needle__buf *out,
+needle_status needle__report_tail(needle_query *q, needle__answer *answer, needle__buf *out,
                                   needle_error *err)
 {
+    NEEDLE__TRY(needle__recount_finish(q, answer, err));
     NEEDLE__TRY(write_covering(q, answer, out, err));
     needle__json_next(out, "as_of");
     needle__buf_text(out, q->provider.table->as_of);
@@ -113,10 +117,10 @@ needle_status needle__report_tail(const needle_query *q, const needle__answer *a
     return needle__buf_status(out, err);
 }
 
-static needle_status write_report(const needle_query *q, needle__buf *out, needle_error *err)
+static needle_status write_report(needle_query *q, needle__buf *out, needle_error *err)
 {
     needle__report_begin(q, out);
-    for (const needle__answer *answer = q->answers; answer < q->answers + q->answer_count; answer++) {
+    for (needle__answer *answer = q->answers; answer < q->answers + q->answer_count; answer++) {
         needle__report_head(q, answer, out);
         NEEDLE__TRY(needle__report_tail(q, answer, out, err));
     }

@@ -95,6 +95,49 @@ def test_a_widened_key_finds_old_and_new_files(tmp_path, follow, old, new, store
     assert index.table([key])["k"].combine_chunks() == pa.concat_arrays([stored.cast(widened)] * 2)
 
 
+@pytest.mark.parametrize("role", ["key", "dimension"])
+def test_a_date_that_becomes_a_timestamp_keeps_its_spellings(tmp_path, follow, role):
+    day = pa.array([dt.date(2024, 1, 1)])
+    table = HandTable(tmp_path / "t", [K, V, column(3, "d", "date")], version=3)
+    table.commit(table.parquet(arrow(k=(1, ["a"]), v=(2, [1]), d=(3, day))))
+    index = follow(table, key="d" if role == "key" else "k")
+    options = [] if role == "key" else ["--dimension", "d"]
+    index.sync(*options)
+    table.set_schema([K, V, column(3, "renamed", "timestamp")])
+    index.key = None
+    for count in (2, 3):
+        later = day.cast(pa.timestamp("us"))
+        table.commit(table.parquet(arrow(k=(1, ["a"]), v=(2, [count]), renamed=(3, later))))
+        index.sync()
+        for typed in ("19723", "2024-01-01", "2024-01-01T00:00:00"):
+            rows = index.rows([typed], *(["--dimension", "renamed"] if options else []))
+            assert sorted(row["v"] for row in rows) == list(range(1, count + 1))
+            assert {row["renamed"] for row in rows} == {dt.datetime(2024, 1, 1)}
+    assert not index.sync()["changed"]
+
+
+@pytest.mark.parametrize(
+    ("key", "options", "lookup"),
+    [
+        ("f", [], ["0.1"]),
+        ("k,f", [], ["a||0.1"]),
+        ("k", ["--dimension", "f:sorted"], ["0.1", "--dimension", "f"]),
+    ],
+    ids=["key", "compound", "dimension"],
+)
+def test_a_promotion_that_would_respell_a_key_is_refused(tmp_path, follow, key, options, lookup):
+    table = HandTable(tmp_path / "t", [K, V, column(3, "f", "float")])
+    floats = pa.array([0.5, 0.1], pa.float32())
+    table.commit(table.parquet(arrow(k=(1, ["a", "a"]), v=(2, [1, 2]), f=(3, floats))))
+    index = follow(table, key=key)
+    index.sync(*options)
+    table.set_schema([K, V, column(3, "f", "double")])
+    table.save()
+    message = index.refuses()
+    assert '"f"' in message and f'"{lookup[0]}"' in message.replace("\x1f", "||") and "new index" in message
+    assert [row["v"] for row in index.rows(lookup[:1], *lookup[1:])] == [2]
+
+
 def test_defaults_of_every_type(tmp_path, follow):
     table = HandTable(tmp_path / "t", version=3)
     table.commit(table.data("a", [1]))

@@ -15,16 +15,14 @@ static const char *const SUFFIXES[] = {".metadata.json", ".gz.metadata.json", ".
 typedef struct {
     int64_t version; /* -1: none yet */
     char *name;
-    bool tied; /* another file has the same version */
 } candidate;
 
 typedef struct {
     needle_store *store;
     const needle__control *control;
     char *folder;
-    candidate hadoop;   /* v12.metadata.json */
-    candidate numbered; /* 00012-<uuid>.metadata.json, as other catalogs write */
-    size_t first_files; /* numbered 0: one for each table that was ever created here */
+    candidate hadoop; /* v12.metadata.json */
+    bool numbered;    /* some file is like 00012-<uuid>.metadata.json, as other catalogs write */
 } finder;
 
 static bool ends_with(const char *text, const char *suffix)
@@ -43,11 +41,10 @@ static int64_t leading_number(const char *text, const char **rest)
 
 static needle_status offer(candidate *best, int64_t version, const char *name, needle_error *err)
 {
-    best->tied |= version == best->version;
     if (version <= best->version)
         return NEEDLE_OK;
     free(best->name);
-    *best = (candidate){version, needle__strdup(name), false};
+    *best = (candidate){version, needle__strdup(name)};
     return best->name ? NEEDLE_OK : needle__no_memory(err);
 }
 
@@ -97,10 +94,7 @@ static needle_status visit(void *context, const char *name, const needle__identi
     for (size_t i = 0; version >= 0 && !strchr(name, '/') && i < NEEDLE__COUNT(SUFFIXES); i++) {
         if (name[0] == 'v' && strcmp(rest, SUFFIXES[i]) == 0)
             return offer(&f->hadoop, version, name, err);
-        if (name[0] != 'v' && rest[0] == '-' && ends_with(rest, SUFFIXES[i])) {
-            f->first_files += version == 0;
-            return offer(&f->numbered, version, name, err);
-        }
+        f->numbered |= name[0] != 'v' && rest[0] == '-' && ends_with(rest, SUFFIXES[i]);
     }
     return NEEDLE_OK;
 }
@@ -116,37 +110,24 @@ static needle_status find_newest(finder *f, const char **name, needle_error *err
     }
     if (!f->hadoop.name)
         NEEDLE__TRY(needle__store_list(f->store, f->folder, visit, f, f->control, err));
-    *name = f->hadoop.name ? f->hadoop.name : f->numbered.name;
+    *name = f->hadoop.name;
+    /* Other catalogs write the file first and commit it afterwards, so the newest may never have counted. */
+    if (!*name && f->numbered)
+        return needle__fail(err, NEEDLE_EINVAL,
+                            "this is no Hadoop table, so only its catalog knows which metadata file was "
+                            "committed; give the catalog (--catalog rest), or give --table the file that the "
+                            "catalog names as metadata_location, in %s",
+                            needle__uri_show(f->folder).text);
     if (!*name)
         return needle__fail(err, NEEDLE_ENOTFOUND,
                             "%s holds no Iceberg metadata file; give the table's own folder",
                             needle__uri_show(f->folder).text);
     /* The hint never runs ahead, so a commit was lost, and an older one would bring deleted rows back. */
-    if (f->hadoop.name && f->hadoop.version < hint)
+    if (f->hadoop.version < hint)
         return needle__fail(err, NEEDLE_ENOTFOUND,
                             "%s/v%" PRId64 ".metadata.json is missing, though version-hint.text names it; "
                             "restore it, or remove the hint to go back to %s",
                             needle__uri_show(f->folder).text, hint, *name);
-    if (f->hadoop.name)
-        return NEEDLE_OK;
-
-    /* Only the catalog knows which numbered file was committed. */
-    if (f->first_files > 1)
-        return needle__fail(
-            err, NEEDLE_EINVAL,
-            "%s: the table was replaced by one with another table-uuid, and the metadata files "
-            "of both are here; use the catalog, or give the path of the current file",
-            needle__uri_show(f->folder).text);
-    if (f->numbered.tied)
-        return needle__fail(
-            err, NEEDLE_EINVAL,
-            "%s: only the table's catalog knows which metadata file is current; use the catalog, "
-            "or give the path of that file",
-            needle__uri_show(f->folder).text);
-    needle__control_log(f->control, NEEDLE_LOG_WARNING,
-                        "taking %s, the newest metadata file, which only the table's catalog can confirm; "
-                        "use the catalog, or give the path of its metadata file",
-                        *name);
     return NEEDLE_OK;
 }
 
@@ -205,7 +186,7 @@ needle_status needle__ice_hadoop_load(const needle_iceberg_table *table, needle_
                                       const needle__control *control, needle__ice_catalog *out,
                                       needle_error *err)
 {
-    finder f = {.store = store, .control = control, .hadoop.version = -1, .numbered.version = -1};
+    finder f = {.store = store, .control = control, .hadoop.version = -1};
     char *given, *found = NULL;
     NEEDLE__TRY(table_uri(table, &given, err));
     bool is_file = table->location && (ends_with(given, ".json") || ends_with(given, ".json.gz"));
@@ -213,7 +194,6 @@ needle_status needle__ice_hadoop_load(const needle_iceberg_table *table, needle_
     if (st == NEEDLE_OK)
         st = read_metadata(&f, is_file ? given : found, out, err);
     free(f.hadoop.name);
-    free(f.numbered.name);
     free(f.folder);
     free(found);
     free(given);
