@@ -3,7 +3,7 @@
 #ifndef NEEDLE_QUERY_PINS_H
 #define NEEDLE_QUERY_PINS_H
 
-#include "store/cache.h"
+#include "store/cache/block_cache.h"
 
 typedef struct {
     needle__cache_key key;

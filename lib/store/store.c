@@ -3,8 +3,8 @@
 
 #include "base/memory.h"
 #include "base/options.h"
-#include "store/local.h"
-#include "store/remote.h"
+#include "store/local/local.h"
+#include "store/remote/client/operations.h"
 
 /* One of `draft` and `multipart` is set. */
 struct needle__upload {

@@ -1,7 +1,7 @@
 /* An Avro container: every value of every record, and then the same file as a manifest list and a manifest.
  */
 #include "fuzz.h"
-#include "source/iceberg/avro.h"
+#include "source/formats/avro/reader.h"
 #include "source/iceberg/manifest.h"
 
 enum { MOST_VALUES = 1 << 16 };

@@ -2,7 +2,7 @@
 #include <zlib.h>
 
 #include "fuzz.h"
-#include "source/iceberg/vector.h"
+#include "source/formats/roaring/roaring.h"
 
 static void decode(needle__bytes blob)
 {

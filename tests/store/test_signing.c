@@ -3,8 +3,8 @@
 #include "../unit/unit.h"
 
 #include "base/memory.h"
-#include "store/remote/route.h"
-#include "store/remote/sigv4.h"
+#include "store/remote/s3/object_url.h"
+#include "store/remote/s3/sigv4.h"
 
 static void signatures_match_the_published_examples(void **state)
 {

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "base/system.h"
-#include "store/cache.h"
+#include "store/cache/block_cache.h"
 
 enum { CAPACITY = 100000, BLOCK = 1000 };
 

@@ -6,9 +6,9 @@
 #include <zlib.h>
 
 #include "base/memory.h"
-#include "source/iceberg/avro.h"
+#include "source/formats/avro/reader.h"
 #include "source/iceberg/iceberg.h"
-#include "source/iceberg/vector.h"
+#include "source/formats/roaring/roaring.h"
 
 #define BYTES(text)                               \
     {                                             \

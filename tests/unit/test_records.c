@@ -2,9 +2,9 @@
 #include "unit.h"
 
 #include "base/memory.h"
-#include "sort/nearly.h"
-#include "sort/records.h"
-#include "sort/tape.h"
+#include "sort/nearly_sorted.h"
+#include "sort/record_sort.h"
+#include "sort/spill_buffer.h"
 
 typedef struct {
     needle__record *records;

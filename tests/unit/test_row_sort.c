@@ -2,7 +2,7 @@
 #include "columns.h"
 
 #include "column/key.h"
-#include "sort/rows.h"
+#include "sort/row_sort.h"
 
 typedef struct {
     needle__arena arena;

@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "base/memory.h"
-#include "source/iceberg/loaded.h"
+#include "source/iceberg/delete_files.h"
 
 /* What one group of delete files, or one Puffin file, has loaded. */
 typedef struct {

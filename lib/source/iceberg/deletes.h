@@ -3,7 +3,7 @@
 #ifndef NEEDLE_SOURCE_ICEBERG_DELETES_H
 #define NEEDLE_SOURCE_ICEBERG_DELETES_H
 
-#include "source/iceberg/match.h"
+#include "source/iceberg/delete_index.h"
 #include "source/source.h"
 
 typedef struct needle__ice_deletes needle__ice_deletes;

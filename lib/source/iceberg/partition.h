@@ -3,7 +3,7 @@
 #ifndef NEEDLE_SOURCE_ICEBERG_PARTITION_H
 #define NEEDLE_SOURCE_ICEBERG_PARTITION_H
 
-#include "source/iceberg/avro.h"
+#include "source/formats/avro/reader.h"
 #include "source/iceberg/metadata.h"
 #include "source/source.h"
 

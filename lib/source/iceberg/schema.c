@@ -3,7 +3,7 @@
 #include "base/digest.h"
 #include "base/memory.h"
 #include "column/text.h"
-#include "source/iceberg/map.h"
+#include "source/iceberg/hash_map.h"
 
 enum { MAX_PRECISION = 38, MAX_FIXED = 1 << 24 };
 

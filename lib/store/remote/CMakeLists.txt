@@ -1,7 +1,9 @@
 needle_sources(
-  attempt.c bucket.c call.c checksum.c credentials.c curl.c disk_cache.c flights.c grants.c http.c lane.c list.c
-  multipart.c object.c profile.c read.c refusal.c reply.c roles.c route.c session.c settings.c sigv4.c wave.c
-  xml.c)
+  transport/attempt.c transport/checksum.c transport/curl.c transport/event_loop.c transport/plain_request.c
+  transport/reply.c transport/wave.c transport/xml.c
+  client/api_call.c client/credentials.c client/error_reply.c client/grants.c client/object.c
+  client/range_read.c client/session.c client/settings.c client/singleflight.c
+  s3/bucket_policy.c s3/list.c s3/multipart.c s3/object_url.c s3/profile.c s3/roles.c s3/sigv4.c)
 needle_requires(expat jansson)
 
 # libcurl is loaded at first use, so only its headers are needed here.

@@ -1,0 +1,53 @@
+/* Reading an Avro container file that is in memory. The container is read here, because libavro lacks zstd;
+ * libavro decodes the records. */
+#ifndef NEEDLE_SOURCE_ICEBERG_AVRO_H
+#define NEEDLE_SOURCE_ICEBERG_AVRO_H
+
+#include "source/formats/avro/schema.h"
+#include "source/formats/decompress.h"
+
+/* Part of the current record, with unions resolved. `type` is NULL for a null, or for a missing field. */
+typedef struct {
+    const needle__avro_type *type;
+    avro_value_t value;
+} needle__avro_value;
+
+typedef struct {
+    needle__arena arena;
+    needle__avro_type type;
+    needle__bytes header; /* the map of metadata */
+    needle__bytes rest;   /* blocks not yet opened */
+    const uint8_t *sync;
+    needle__ice_unpack_fn unpack; /* NULL: blocks are stored plain */
+    needle__buf unpacked;
+    needle__bytes block; /* records not yet read */
+    int64_t block_records;
+    size_t block_size; /* of the last block opened, unpacked */
+    avro_value_iface_t *decoder;
+    avro_value_t record;
+    avro_reader_t reader;
+} needle__avro;
+
+/* `file` must outlive the reader. Close it after a failure too; {0} may be closed. */
+needle_status needle__avro_open(needle__avro *avro, needle__bytes file, needle_error *err);
+void needle__avro_close(needle__avro *avro);
+
+/* A value of the header's metadata; `next` is NULL if there is none. */
+needle__bytes needle__avro_header(const needle__avro *avro, const char *key);
+
+/* The next record, valid until the next call; its `type` is NULL at the end. */
+needle_status needle__avro_next(needle__avro *avro, needle__avro_value *record, needle_error *err);
+
+/* The number of fields of a record or items of an array, and one of them. */
+size_t needle__avro_count(needle__avro_value parent);
+needle__avro_value needle__avro_child(needle__avro_value parent, size_t position);
+
+/* A field of a record, found as by needle__avro_type_find(). */
+needle__avro_value needle__avro_field(needle__avro_value record, int64_t id, const char *name);
+
+/* Each leaves *out alone, and returns false, for a null or a value of another type. */
+bool needle__avro_get_long(needle__avro_value value, int64_t *out); /* a boolean too */
+bool needle__avro_get_double(needle__avro_value value, double *out);
+bool needle__avro_get_bytes(needle__avro_value value, needle__bytes *out);
+
+#endif

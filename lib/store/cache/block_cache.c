@@ -1,0 +1,308 @@
+/* Blocks are found through sharded hash tables, so a hit takes only its shard's lock. They are evicted from
+ * one queue for the whole cache, so a large block can use the room of every shard. The queue is a CLOCK: a
+ * hit gives a block lives, and the oldest block either spends one to go round again, or leaves.
+ *
+ * Keeping a block costs more than reading a little of it, and pays only if it is hit. So once the cache is
+ * full, a table of recent misses tells which blocks come back soon enough. Threads may overwrite each other's
+ * notes there, which costs a miss.
+ *
+ * The queue's lock is taken before a shard's. A published block holds one pin for the cache itself. */
+#include "store/cache/block_cache.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+
+enum {
+    SHARD_BITS = 6,
+    SHARDS = 1 << SHARD_BITS,
+    FIRST_BUCKETS = 16,
+    FAVOURED_LIVES = 3,
+    LARGEST_SHARE = 4, /* one block takes at most a quarter of the cache */
+    CACHE_LINE = 64,
+    BYTES_FOR_A_NOTE = 4096,
+    MOST_NOTES = 1 << 22,
+    TICK_BYTES = 256
+};
+
+typedef struct entry {
+    needle__cached block; /* first, so that a block is its entry */
+    needle__cache_key key;
+    struct entry *chain;
+    atomic_uint pins;
+    atomic_uchar lives;
+    uint8_t lives_on_hit;
+    struct entry *older, *newer;
+    _Alignas(16) uint8_t data[];
+} entry;
+
+typedef union {
+    struct {
+        pthread_mutex_t lock;
+        entry **buckets;
+        size_t bucket_count; /* 0, or a power of two */
+        size_t count;
+        uint64_t hits, misses;
+    };
+    char spacing[3 * CACHE_LINE]; /* however the array is aligned, no two shards share a line */
+} shard;
+
+struct needle__cache {
+    shard shards[SHARDS];
+    uint64_t capacity;
+    _Atomic uint64_t *notes; /* of misses: 32 bits of the block's hash, and then the clock */
+    size_t note_count;
+    _Atomic uint32_t clock; /* goes on by the size of each miss that is noted */
+    atomic_bool full;       /* a block has been evicted */
+    pthread_mutex_t lock;   /* guards the fields below */
+    entry *oldest, *newest;
+    uint64_t bytes;
+    size_t count;
+};
+
+static uint64_t hash_of(const needle__cache_key *key)
+{
+    uint64_t hash = (key->file[0] ^ key->offset) * 0x9e3779b97f4a7c15ULL;
+    return hash ^ hash >> 32;
+}
+
+static shard *shard_of(needle__cache *cache, const needle__cache_key *key)
+{
+    return &cache->shards[hash_of(key) >> (64 - SHARD_BITS)];
+}
+
+/* Where the key's entry is linked, or would be. The shard has buckets. */
+static entry **link_of(shard *s, const needle__cache_key *key)
+{
+    entry **link = &s->buckets[hash_of(key) & (s->bucket_count - 1)];
+    while (*link && memcmp(&(*link)->key, key, sizeof *key) != 0)
+        link = &(*link)->chain;
+    return link;
+}
+
+/* A table that cannot grow only gets slower. */
+static void grow(shard *s)
+{
+    size_t count = s->bucket_count ? s->bucket_count * 2 : FIRST_BUCKETS;
+    entry **buckets = needle__calloc(count, sizeof(entry *));
+    if (!buckets)
+        return;
+    for (size_t i = 0; i < s->bucket_count; i++) {
+        for (entry *e = s->buckets[i], *next; e; e = next) {
+            next = e->chain;
+            entry **head = &buckets[hash_of(&e->key) & (count - 1)];
+            e->chain = *head;
+            *head = e;
+        }
+    }
+    free(s->buckets);
+    s->buckets = buckets;
+    s->bucket_count = count;
+}
+
+static uint64_t cost_of(size_t size)
+{
+    return sizeof(entry) + size + NEEDLE__BUF_SLACK;
+}
+
+static void enqueue(needle__cache *cache, entry *e)
+{
+    e->older = cache->newest;
+    e->newer = NULL;
+    *(cache->newest ? &cache->newest->newer : &cache->oldest) = e;
+    cache->newest = e;
+    cache->bytes += cost_of(e->block.size);
+    cache->count++;
+}
+
+static void dequeue(needle__cache *cache, entry *e)
+{
+    *(e->older ? &e->older->newer : &cache->oldest) = e->newer;
+    *(e->newer ? &e->newer->older : &cache->newest) = e->older;
+    cache->bytes -= cost_of(e->block.size);
+    cache->count--;
+}
+
+/* Returns the evicted entries as a chain, to be unpinned outside the lock. */
+static entry *make_room(needle__cache *cache, uint64_t cost)
+{
+    entry *evicted = NULL;
+    size_t reprieves = cache->count * (FAVOURED_LIVES + 1); /* hits on other threads renew lives forever */
+    while (cache->oldest && cache->bytes + cost > cache->capacity) {
+        entry *e = cache->oldest;
+        dequeue(cache, e);
+        uint8_t lives = atomic_load_explicit(&e->lives, memory_order_relaxed);
+        if (lives > 0 && reprieves > 0) {
+            reprieves--;
+            atomic_store_explicit(&e->lives, lives - 1, memory_order_relaxed);
+            enqueue(cache, e);
+            continue;
+        }
+        shard *s = shard_of(cache, &e->key);
+        pthread_mutex_lock(&s->lock);
+        *link_of(s, &e->key) = e->chain;
+        s->count--;
+        pthread_mutex_unlock(&s->lock);
+        e->chain = evicted;
+        evicted = e;
+        atomic_store_explicit(&cache->full, true, memory_order_relaxed);
+    }
+    return evicted;
+}
+
+needle_status needle__cache_open(uint64_t capacity, needle__cache **out, needle_error *err)
+{
+    size_t note_count = NEEDLE__MIN(capacity / BYTES_FOR_A_NOTE + SHARDS, MOST_NOTES);
+    needle__cache *cache = *out = needle__calloc(1, sizeof *cache + note_count * sizeof *cache->notes);
+    if (!cache)
+        return needle__no_memory(err);
+    cache->notes = (_Atomic uint64_t *)(cache + 1);
+    cache->note_count = note_count;
+    cache->capacity = capacity;
+    pthread_mutex_init(&cache->lock, NULL);
+    for (size_t i = 0; i < SHARDS; i++)
+        pthread_mutex_init(&cache->shards[i].lock, NULL);
+    return NEEDLE_OK;
+}
+
+void needle__cache_close(needle__cache *cache)
+{
+    if (!cache)
+        return;
+    for (entry *e = cache->oldest, *next; e; e = next) {
+        next = e->newer;
+        needle__cache_unpin(&e->block);
+    }
+    for (size_t i = 0; i < SHARDS; i++) {
+        free(cache->shards[i].buckets);
+        pthread_mutex_destroy(&cache->shards[i].lock);
+    }
+    pthread_mutex_destroy(&cache->lock);
+    free(cache);
+}
+
+needle__cache_key needle__cache_key_of(const char *uri, const needle__identity *identity)
+{
+    XXH128_hash_t name = XXH3_128bits(uri, strlen(uri)), version = {(uint64_t)identity->mtime_ns, 0};
+    if (identity->tag[0])
+        version = XXH3_128bits(identity->tag, strlen(identity->tag));
+    uint64_t parts[] = {name.low64, name.high64, version.low64, version.high64, identity->size};
+    XXH128_hash_t file = XXH3_128bits(parts, sizeof parts);
+    return (needle__cache_key){.file = {file.low64, file.high64}};
+}
+
+needle__cached *needle__cache_find(needle__cache *cache, const needle__cache_key *key)
+{
+    shard *s = shard_of(cache, key);
+    pthread_mutex_lock(&s->lock);
+    entry *e = s->buckets ? *link_of(s, key) : NULL;
+    if (e) {
+        atomic_fetch_add_explicit(&e->pins, 1, memory_order_relaxed);
+        atomic_store_explicit(&e->lives, e->lives_on_hit, memory_order_relaxed);
+        s->hits++;
+    } else {
+        s->misses++;
+    }
+    pthread_mutex_unlock(&s->lock);
+    return e ? &e->block : NULL;
+}
+
+bool needle__cache_wants(needle__cache *cache, const needle__cache_key *key, size_t size)
+{
+    if (!atomic_load_explicit(&cache->full, memory_order_relaxed))
+        return true;
+    uint64_t hash = hash_of(key), mark = hash >> 32 << 32;
+    _Atomic uint64_t *slot = &cache->notes[(uint32_t)hash % cache->note_count];
+    uint32_t now =
+        atomic_fetch_add_explicit(&cache->clock, (uint32_t)(size / TICK_BYTES + 1), memory_order_relaxed);
+    uint64_t note = atomic_exchange_explicit(slot, mark | now, memory_order_relaxed);
+    return note >> 32 << 32 == mark && (uint32_t)(now - note) <= cache->capacity / TICK_BYTES;
+}
+
+needle__cached *needle__cache_reserve(needle__cache *cache, size_t size)
+{
+    if (size > cache->capacity / LARGEST_SHARE || cost_of(size) > cache->capacity)
+        return NULL;
+    entry *e = needle__malloc(cost_of(size));
+    if (!e)
+        return NULL;
+    e->block = (needle__cached){e->data, size};
+    atomic_init(&e->pins, 1);
+    memset(e->data + size, 0, NEEDLE__BUF_SLACK);
+    return &e->block;
+}
+
+/* Links `e` in the place of any entry with its key, which it returns in *replaced. */
+static bool insert(shard *s, entry *e, entry **replaced)
+{
+    pthread_mutex_lock(&s->lock);
+    if (s->count >= s->bucket_count / 4) /* so that most misses find an empty bucket */
+        grow(s);
+    bool inserted = s->buckets != NULL;
+    if (inserted) {
+        entry **link = link_of(s, &e->key);
+        *replaced = *link;
+        e->chain = *link ? (*link)->chain : NULL;
+        s->count += *link == NULL;
+        *link = e;
+        atomic_fetch_add_explicit(&e->pins, 1, memory_order_relaxed);
+    }
+    pthread_mutex_unlock(&s->lock);
+    return inserted;
+}
+
+void needle__cache_publish(needle__cache *cache, const needle__cache_key *key, needle__cached *block,
+                           bool favoured)
+{
+    entry *e = (entry *)block, *replaced = NULL;
+    e->key = *key;
+    e->lives_on_hit = favoured ? FAVOURED_LIVES + 1 : 1;
+    atomic_init(&e->lives, favoured ? FAVOURED_LIVES : 0);
+
+    pthread_mutex_lock(&cache->lock);
+    entry *evicted = make_room(cache, cost_of(block->size));
+    if (insert(shard_of(cache, key), e, &replaced))
+        enqueue(cache, e);
+    if (replaced) {
+        dequeue(cache, replaced);
+        replaced->chain = evicted;
+        evicted = replaced;
+    }
+    pthread_mutex_unlock(&cache->lock);
+
+    for (entry *next; evicted; evicted = next) {
+        next = evicted->chain;
+        needle__cache_unpin(&evicted->block);
+    }
+}
+
+needle__cached *needle__cache_pin(needle__cached *block)
+{
+    atomic_fetch_add_explicit(&((entry *)block)->pins, 1, memory_order_relaxed);
+    return block;
+}
+
+void needle__cache_unpin(needle__cached *block)
+{
+    entry *e = (entry *)block;
+    if (e && atomic_fetch_sub_explicit(&e->pins, 1, memory_order_acq_rel) == 1)
+        free(e);
+}
+
+needle__cache_stats needle__cache_measure(needle__cache *cache)
+{
+    needle__cache_stats stats = {.capacity = cache->capacity};
+    pthread_mutex_lock(&cache->lock);
+    stats.bytes = cache->bytes;
+    pthread_mutex_unlock(&cache->lock);
+    for (size_t i = 0; i < SHARDS; i++) {
+        shard *s = &cache->shards[i];
+        pthread_mutex_lock(&s->lock);
+        stats.hits += s->hits;
+        stats.misses += s->misses;
+        pthread_mutex_unlock(&s->lock);
+    }
+    return stats;
+}

@@ -1,0 +1,256 @@
+#include "store/remote/client/api_call.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/system.h"
+#include "store/uri.h"
+
+static const uint64_t ROUTE_LIFE_NS =
+    500000000; /* then keys are asked for again, in case they were renewed */
+
+needle_status needle__client_open(needle__client *client, needle_store *store, const needle__control *control,
+                                  needle_error *err)
+{
+    *client = (needle__client){.store = store, .control = control};
+    return needle__session_of(store, &client->session, err);
+}
+
+void needle__client_close(needle__client *client)
+{
+    needle__signer_release(&client->signer);
+    explicit_bzero(&client->keys, sizeof client->keys);
+}
+
+needle__lesson *needle__session_lesson(needle__session *session, const char *uri, bool create)
+{
+    size_t size = needle__uri_bucket_end(uri);
+    needle__lesson *lesson = session->lessons;
+    while (lesson && (strncmp(lesson->bucket, uri, size) != 0 || lesson->bucket[size]))
+        lesson = lesson->next;
+    if (lesson || !create)
+        return lesson;
+    const char *bucket = needle__arena_copy(&session->arena, uri, size);
+    lesson = bucket ? needle__arena_alloc(&session->arena, 1, sizeof *lesson) : NULL;
+    if (lesson) {
+        *lesson = (needle__lesson){.next = session->lessons, .bucket = bucket};
+        session->lessons = lesson;
+    }
+    return lesson;
+}
+
+/* The caller holds the session's lock. */
+static needle_status find_place(needle__client *client, const char *uri, bool *granted, needle_error *err)
+{
+    needle__session *session = client->session;
+    needle__service_kind kind = uri[0] == 'g' ? NEEDLE__SERVICE_GCS : NEEDLE__SERVICE_S3;
+    needle__service *service = client->service = &session->services[kind];
+    if (!service->loaded)
+        NEEDLE__TRY(needle__settings_service(session->store, kind, &service->settings, err));
+    service->loaded = true;
+    client->place = service->settings.place;
+    NEEDLE__TRY(needle__grants_apply(client->store, uri, &client->place, &client->keys, granted, err));
+
+    const needle__lesson *lesson = needle__session_lesson(session, uri, false);
+    client->skew_ms = lesson ? lesson->skew_ms : 0;
+    if (lesson && lesson->region[0])
+        memcpy(client->place.region, lesson->region, sizeof lesson->region);
+    if (lesson && lesson->speaks_amazon)
+        client->place.google = false;
+    return NEEDLE_OK;
+}
+
+/* A bucket that anyone may read often lets only its owner list it, so a listing uses keys that are at hand.
+ */
+static bool wants_signature(const needle__service_settings *settings, const needle__call *call)
+{
+    if (settings->options->anonymous)
+        return false;
+    bool reads = !call->method || strcmp(call->method, "HEAD") == 0;
+    return !settings->anonymous_reads || !reads || (call->of_bucket && settings->key_variables[0]);
+}
+
+static needle_status route(needle__client *client, const needle__call *call, needle_error *err)
+{
+    uint64_t now = needle__monotonic_ns();
+    if (client->uri == call->transfer.uri && call->transfer.sent == 0 &&
+        now - client->routed_ns < ROUTE_LIFE_NS)
+        return NEEDLE_OK;
+    bool granted = false;
+    client->uri = NULL;
+    pthread_mutex_lock(&client->session->lock);
+    needle_status st = find_place(client, call->transfer.uri, &granted, err);
+    pthread_mutex_unlock(&client->session->lock);
+    NEEDLE__TRY(st);
+    needle__service *service = client->service;
+    client->signs = granted || wants_signature(&service->settings, call);
+    if (client->signs && !granted)
+        NEEDLE__TRY(needle__provider_get(&service->provider, &service->settings, &client->session->limits,
+                                         &client->keys, client->control, err));
+    client->uri = call->transfer.uri;
+    client->routed_ns = now;
+    return NEEDLE_OK;
+}
+
+/* A weak ETag never satisfies If-Match, so a reply is also compared with what was expected. */
+static void add_conditions(const needle__call *call, needle__request *request)
+{
+    const char *tag = call->match ? call->match->tag : "";
+    if (call->if_absent && call->google)
+        needle__request_header(request, "x-goog-if-generation-match", "0");
+    else if (call->if_absent)
+        needle__request_header(request, "if-none-match", "*");
+    else if (call->google && needle__tag_is_generation(tag))
+        needle__request_header(request, "x-goog-if-generation-match", tag);
+    else if (tag[0] == '"')
+        needle__request_header(request, "if-match", tag);
+
+    const needle__read *range = call->transfer.range;
+    if (range) {
+        char text[64];
+        snprintf(text, sizeof text, "bytes=%" PRIu64 "-%" PRIu64, range->offset,
+                 range->offset + range->size - 1);
+        needle__request_header(request, "range", text);
+    }
+}
+
+static bool reads_whole_object(const needle__call *call)
+{
+    const needle__read *range = call->transfer.range;
+    if (call->method || call->of_bucket)
+        return false;
+    return !range || (call->match && range->offset == 0 && range->size == call->match->size);
+}
+
+static void add_content(const needle__call *call, needle__request *request)
+{
+    if (request->method[0] != 'P')
+        return;
+    needle__checksum sum;
+    needle__checksum_compute(NEEDLE__CHECKSUM_MD5, call->body, &sum);
+    needle__request_header(request, "content-md5", sum.base64);
+    needle__request_header(request, "content-type", "application/octet-stream");
+    if (call->upload_mark)
+        needle__request_header(request,
+                               call->google ? "x-goog-meta-needle-upload" : "x-amz-meta-needle-upload",
+                               call->upload_mark);
+}
+
+static void authenticate(needle__client *client, const needle__call *call, needle__request *request)
+{
+    const needle_credentials *secrets = &client->keys.secrets;
+    if (secrets->bearer_token[0] && client->place.google) {
+        needle__buf_printf(&request->headers, "Authorization: Bearer %s%c", secrets->bearer_token, 0);
+        return;
+    }
+    char hex[2 * NEEDLE__SHA256_SIZE + 1];
+    needle__signing signing = {secrets,
+                               call->google,
+                               call->region,
+                               call->google ? "storage" : "s3",
+                               needle__wall_ms() + call->skew_ms,
+                               NEEDLE__EMPTY_SHA256};
+    if (call->body.left > 0 && strncmp(needle__buf_string(&request->url), "https:", 6) == 0) {
+        signing.payload = "UNSIGNED-PAYLOAD"; /* TLS and the signed MD5 cover it */
+    } else if (call->body.left > 0) {
+        uint8_t digest[NEEDLE__SHA256_SIZE];
+        needle__sha256(call->body.next, call->body.left, digest);
+        needle__hex(digest, sizeof digest, hex);
+        signing.payload = hex;
+    }
+    needle__sign(&client->signer, &signing, request);
+}
+
+/* Escapes stay as they are, and what a URL cannot hold is escaped, as a browser would. */
+static void prepare_for_web(const needle__call *call, needle__request *request)
+{
+    const char *uri = call->transfer.uri, *path = strstr(uri, "://") + 3;
+    path += strcspn(path, "/?");
+    needle__buf_append(&request->url, uri, (size_t)(path - uri));
+    needle__uri_encode(&request->url, path, strlen(path), "%/?#:@!$&'()*+,;=[]");
+    request->follow = true;
+    add_conditions(call, request);
+}
+
+static needle_status prepare(needle__transfer *transfer, needle__request *request, needle_error *err)
+{
+    needle__call *call = (needle__call *)transfer;
+    needle__client *client = call->client;
+    request->method = call->method ? call->method : "GET";
+    request->body = call->body;
+    request->patient = call->patient;
+    if (needle__uri_is_http(transfer->uri)) {
+        prepare_for_web(call, request);
+        return NEEDLE_OK;
+    }
+    NEEDLE__TRY(route(client, call, err));
+    call->google = client->place.google;
+    call->is_signed = client->signs;
+    call->skew_ms = client->skew_ms;
+    call->keys_version = client->keys.version;
+    memcpy(call->region, client->place.region, sizeof call->region);
+
+    /* Sent without its condition, such a write would overwrite another writer's. */
+    const char *tag = call->match ? call->match->tag : NULL;
+    if (tag && call->method && !(call->google ? needle__tag_is_generation(tag) : tag[0] == '"'))
+        return needle__fail(err, NEEDLE_EUNSUPPORTED, "the store gave no %s, which a conditional write needs",
+                            call->google ? "generation" : "strong ETag");
+
+    NEEDLE__TRY(needle__route(&client->place, transfer->uri, call->of_bucket, &request->url, err));
+    if (call->query)
+        needle__buf_printf(&request->url, "?%s", call->query);
+    add_conditions(call, request);
+    add_content(call, request);
+    if (!call->google && reads_whole_object(call))
+        needle__request_header(request, "x-amz-checksum-mode", "ENABLED");
+    if (client->signs)
+        authenticate(client, call, request);
+    return NEEDLE_OK;
+}
+
+static needle_status judge(needle__transfer *transfer, const needle__reply *reply, needle__bytes complaint,
+                           needle_error *err)
+{
+    needle__call *call = (needle__call *)transfer;
+    call->code[0] = '\0';
+    return call->accept(call, reply, complaint, err);
+}
+
+needle_status needle__client_run(needle__client *client, needle__call *first, size_t count, size_t stride,
+                                 needle__traffic *traffic, needle_error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        needle__call *call = (needle__call *)((char *)first + i * stride);
+        call->client = client;
+        call->transfer.prepare = prepare;
+        call->transfer.judge = judge;
+    }
+    client->uri = NULL;
+    return needle__wave(&first->transfer, count, stride, &client->session->limits, traffic, client->control,
+                        err);
+}
+
+needle_status needle__call_require_plain(const needle__reply *reply, needle_error *err)
+{
+    if (!reply->compressed)
+        return NEEDLE_OK;
+    return needle__fail(
+        err, NEEDLE_EUNSUPPORTED,
+        "has a Content-Encoding such as gzip, so it cannot be read by ranges; store it without one");
+}
+
+needle_status needle__call_verify(const needle__reply *reply, needle__bytes object, needle_error *err)
+{
+    if (needle__checksum_holds(&reply->checksum, object))
+        return NEEDLE_OK;
+    return needle__fail(err, NEEDLE_EUNAVAILABLE, "the bytes received do not match the store's checksum");
+}
+
+needle_status needle__require_bucket(const char *uri, const char *action, needle_error *err)
+{
+    if (!needle__uri_is_http(uri))
+        return NEEDLE_OK;
+    return needle__fail(err, NEEDLE_EUNSUPPORTED,
+                        "%s: cannot %s over plain HTTP; use a folder, s3:// or gs://",
+                        needle__uri_show(uri).text, action);
+}

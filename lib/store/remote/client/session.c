@@ -1,0 +1,73 @@
+#include "store/remote/client/session.h"
+
+#include "base/memory.h"
+#include "store/remote/transport/event_loop.h"
+
+static void destroy(needle__session *session)
+{
+    for (size_t i = 0; i < NEEDLE__SERVICES; i++)
+        needle__provider_release(&session->services[i].provider);
+    needle__flights_release(&session->flights);
+    pthread_mutex_destroy(&session->lock);
+    needle__arena_release(&session->arena);
+    free(session->disk_cache.folder);
+    free(session);
+}
+
+static needle_status create(const needle_store *store, needle__session **out, needle_error *err)
+{
+    needle__session *session = needle__calloc(1, sizeof *session);
+    if (!session)
+        return needle__no_memory(err);
+    session->store = store;
+    pthread_mutex_init(&session->lock, NULL);
+    needle__flights_init(&session->flights);
+    for (size_t i = 0; i < NEEDLE__SERVICES; i++)
+        needle__provider_init(&session->services[i].provider);
+
+    needle__disk_cache *cache = &session->disk_cache;
+    needle_status st = needle__settings_limits(&store->options, &session->arena, &session->limits, err);
+    if (st == NEEDLE_OK)
+        st = needle__settings_disk_cache(&store->options, &cache->folder, &cache->capacity, err);
+    if (st == NEEDLE_OK && cache->folder)
+        st = needle__disk_cache_prepare(cache, err);
+    if (st == NEEDLE_OK)
+        st = needle__lanes_join(err);
+    if (st != NEEDLE_OK) {
+        destroy(session);
+        return st;
+    }
+    session->epoch = needle__fork_epoch();
+    *out = session;
+    return NEEDLE_OK;
+}
+
+needle_status needle__session_of(needle_store *store, needle__session **out, needle_error *err)
+{
+    while (store->base)
+        store = store->base;
+    needle__session *current = atomic_load(&store->session);
+    if (!current || current->epoch != needle__fork_epoch()) {
+        needle__session *fresh = NULL;
+        NEEDLE__TRY(create(store, &fresh, err));
+        fresh->inherited = current;
+        if (atomic_compare_exchange_strong(&store->session, &current, fresh)) {
+            current = fresh;
+        } else {
+            destroy(fresh);
+            needle__lanes_leave();
+        }
+    }
+    *out = current;
+    return NEEDLE_OK;
+}
+
+void needle__session_close(needle__session *session)
+{
+    for (needle__session *inherited; session; session = inherited) {
+        inherited = session->inherited;
+        if (session->epoch == needle__fork_epoch())
+            destroy(session);
+        needle__lanes_leave();
+    }
+}

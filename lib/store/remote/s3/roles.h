@@ -1,0 +1,28 @@
+/* Temporary AWS credentials: from STS, a container's agent, or the instance metadata service. */
+#ifndef NEEDLE_STORE_REMOTE_ROLES_H
+#define NEEDLE_STORE_REMOTE_ROLES_H
+
+#include "store/remote/client/credentials.h"
+
+typedef struct {
+    const needle__limits *limits;
+    const char *region;
+    const needle__control *control;
+} needle__role_search;
+
+typedef struct {
+    const char *arn;
+    const char *session_name, *external_id; /* may be NULL */
+    const char *token_file;                 /* a web identity; NULL: use the keys already in `keys` */
+} needle__role;
+
+needle_status needle__role_assume(const needle__role_search *search, const needle__role *role,
+                                  needle__keys *keys, needle_error *err);
+
+/* These two give NEEDLE_ENOTFOUND, and no message, where there is no such role. */
+needle_status needle__role_of_container(const needle__role_search *search, needle__keys *out,
+                                        needle_error *err);
+needle_status needle__role_of_instance(const needle__role_search *search, needle__keys *out,
+                                       needle_error *err);
+
+#endif

@@ -1,0 +1,72 @@
+/* A transfer is one HTTP request with all its retries. A wave runs any number of them at once, on the calling
+ * thread. For each attempt it asks the owner to `prepare` a request, and to `judge` a reply that arrived
+ * whole. */
+#ifndef NEEDLE_STORE_REMOTE_TRANSFER_H
+#define NEEDLE_STORE_REMOTE_TRANSFER_H
+
+#include "store/remote/transport/reply.h"
+
+enum { NEEDLE__MOST_HEADERS = 40 };
+
+/* From a server that ignores Range, a range is cut out of the whole only if it starts before this. */
+#define NEEDLE__SLICE_LIMIT ((uint64_t)64 << 20)
+
+typedef struct {
+    const char *ca_file; /* NULL: libcurl's own */
+    uint64_t connect_timeout_ms, stall_timeout_ms, retry_timeout_ms, max_attempts, max_connections;
+} needle__limits;
+
+typedef struct {
+    const char *method;
+    needle__buf url;
+    needle__buf headers; /* each "name: value", and a NUL */
+    needle__bytes body;
+    bool follow;     /* follow redirects; never for a request with credentials in its headers */
+    bool decompress; /* offer to take a compressed body */
+    bool direct;     /* use no proxy */
+    bool patient;    /* the server may be silent for minutes */
+} needle__request;
+
+/* An empty `value` keeps libcurl from sending its own header of that name. */
+void needle__request_header(needle__request *request, const char *name, const char *value);
+
+typedef struct needle__transfer needle__transfer;
+
+struct needle__transfer {
+    const char *uri; /* for messages, which the wave prefixes with it */
+    needle_status (*prepare)(needle__transfer *transfer, needle__request *request, needle_error *err);
+    /* NEEDLE_EUNAVAILABLE asks for a retry. `complaint` is the body of a reply that is not 2xx. */
+    needle_status (*judge)(needle__transfer *transfer, const needle__reply *reply, needle__bytes complaint,
+                           needle_error *err);
+
+    /* A 2xx body fills the part of `range` that it covers, or is appended to `sink`, or is dropped. */
+    const needle__read *range;
+    needle__buf *sink;
+    size_t sink_limit;
+
+    bool corrected; /* set by `judge`: the retry will differ, so it needs no pause and is not counted */
+    bool named;     /* set by `judge`: its message already names the object */
+
+    /* The wave's own. */
+    unsigned attempts, corrections;
+    unsigned sent; /* times that the request left, which libcurl may repeat on a connection that died */
+    size_t sink_start;
+    uint64_t due_ns, first_failure_ns;
+    needle__transfer *next;
+};
+
+/* Runs the `count` transfers that lie `stride` bytes apart, until all succeed or one fails for good. Adds to
+ * `traffic`, which may be NULL. */
+needle_status needle__wave(needle__transfer *first, size_t count, size_t stride, const needle__limits *limits,
+                           needle__traffic *traffic, const needle__control *control, needle_error *err);
+
+/* Whether a status means that the same request may succeed later. */
+static inline bool needle__status_is_transient(long status)
+{
+    return status == 408 || status == 429 || (status >= 500 && status != 501 && status != 505);
+}
+
+/* Whether the host of a URL is this machine, or a link-local address: no proxy could reach those. */
+bool needle__url_is_nearby(const char *url);
+
+#endif

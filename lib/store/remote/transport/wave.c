@@ -1,0 +1,200 @@
+/* Running transfers at once on one lane, and retrying those that fail for a passing reason. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "base/system.h"
+#include "store/remote/transport/attempt.h"
+#include "store/uri.h"
+
+enum { MOST_CORRECTIONS = 4, FIRST_PAUSE_MS = 40, LONGEST_PAUSE_MS = 5000 };
+
+static const uint64_t MS = 1000000;
+static const uint64_t TICK_NS = 50000000; /* how soon a cancellation or a stall is noticed */
+
+typedef struct {
+    const needle__limits *limits;
+    const needle__control *control;
+    needle__lane *lane;
+    char *unstarted; /* the first transfer that has had no attempt */
+    size_t unstarted_count, stride;
+    needle__transfer *paused; /* waiting for a retry */
+    size_t unfinished;
+    needle__attempt *attempts, *free, *newest;
+    size_t attempt_count;
+} wave;
+
+static needle_status blame(const needle__transfer *t, needle_status st, needle_error *err)
+{
+    return t->named ? st : needle__error_prefix(err, st, "%s", needle__uri_show(t->uri).text);
+}
+
+/* Doubles with each attempt; its second half is random, so that clients do not return together. */
+static uint64_t pause_ns(const needle__transfer *t, const needle__reply *reply, uint64_t now)
+{
+    uint64_t ms = NEEDLE__MIN((uint64_t)FIRST_PAUSE_MS << NEEDLE__MIN(t->attempts - 1, 10), LONGEST_PAUSE_MS);
+    uint64_t half = ms * MS / 2, asked = NEEDLE__MIN(reply->retry_after_s, 3600) * 1000 * MS;
+    return NEEDLE__MAX(half, asked) + needle__hash(&now, sizeof now, (uintptr_t)t) % half;
+}
+
+static needle_status schedule_retry(wave *w, needle__transfer *t, const needle__reply *reply,
+                                    needle_error *err)
+{
+    uint64_t now = needle__monotonic_ns();
+    t->due_ns = now;
+    if (!t->corrected || t->corrections++ >= MOST_CORRECTIONS) {
+        t->first_failure_ns = t->attempts++ == 0 ? now : t->first_failure_ns;
+        t->due_ns += pause_ns(t, reply, now);
+        if (t->attempts >= w->limits->max_attempts ||
+            t->due_ns - t->first_failure_ns > w->limits->retry_timeout_ms * MS) {
+            needle__error_add_prefix(err, NEEDLE_EUNAVAILABLE, "gave up after %u attempt%s", t->attempts,
+                                     t->attempts == 1 ? "" : "s");
+            return blame(t, NEEDLE_EUNAVAILABLE, err);
+        }
+    }
+    t->next = w->paused;
+    w->paused = t;
+    return NEEDLE_OK;
+}
+
+static needle_status conclude(wave *w, needle__attempt *a, CURLcode code, needle_error *err)
+{
+    needle__transfer *t = a->transfer;
+    needle__attempt_stop(a, w->lane);
+    a->next_free = w->free;
+    w->free = a;
+    t->corrected = t->named = false;
+    needle_status st = needle__attempt_outcome(a, t, code, err);
+    if (st == NEEDLE_OK)
+        st = t->judge(t, &a->reply, needle__buf_bytes(&a->complaint), err);
+    if (st == NEEDLE_EUNAVAILABLE)
+        return schedule_retry(w, t, &a->reply, err);
+    w->unfinished--;
+    return st == NEEDLE_OK ? st : blame(t, st, err);
+}
+
+static needle_status collect(wave *w, needle_error *err)
+{
+    int left;
+    for (CURLMsg *message; (message = needle__curl.multi_info_read(w->lane->multi, &left));) {
+        char *attempt = NULL;
+        needle__curl.easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &attempt);
+        NEEDLE__TRY(conclude(w, (needle__attempt *)attempt, message->data.result, err));
+    }
+    return NEEDLE_OK;
+}
+
+static needle_status drop_stalled(wave *w, uint64_t now, needle_error *err)
+{
+    for (needle__attempt *a = w->attempts; a < w->attempts + w->attempt_count; a++) {
+        if (!a->transfer || !needle__attempt_has_stalled(a, w->limits, now))
+            continue;
+        snprintf(a->detail, sizeof a->detail, "the server stalled for %" PRIu64 " ms",
+                 w->limits->stall_timeout_ms);
+        NEEDLE__TRY(conclude(w, a, CURLE_OPERATION_TIMEDOUT, err));
+    }
+    return NEEDLE_OK;
+}
+
+/* The next transfer that may start. Lowers *wake_ns to when a paused one may. */
+static needle__transfer *take_due(wave *w, uint64_t *wake_ns)
+{
+    uint64_t now = w->paused ? needle__monotonic_ns() : 0;
+    for (needle__transfer **link = &w->paused, *t; (t = *link); link = &t->next) {
+        if (t->due_ns <= now) {
+            *link = t->next;
+            return t;
+        }
+        *wake_ns = NEEDLE__MIN(*wake_ns, t->due_ns);
+    }
+    if (w->unstarted_count == 0)
+        return NULL;
+    needle__transfer *t = (needle__transfer *)w->unstarted;
+    w->unstarted += w->stride;
+    w->unstarted_count--;
+    t->sink_start = t->sink ? t->sink->size : 0;
+    return t;
+}
+
+static needle_status lane_failed(needle_error *err)
+{
+    return needle__fail(err, NEEDLE_EIO, "libcurl could not run its transfers");
+}
+
+/* Each request leaves before the next is signed. While a name is being resolved the rest wait for that
+ * answer, because libcurl would start a thread for each of them. */
+static needle_status start_due(wave *w, uint64_t *wake_ns, needle_error *err)
+{
+    while (w->free && !(w->newest && w->newest->resolving)) {
+        needle__transfer *t = take_due(w, wake_ns);
+        if (!t)
+            break;
+        needle__attempt *a = w->newest = w->free;
+        w->free = a->next_free;
+        needle_status st = needle__attempt_start(a, t, w->lane, w->limits, err);
+        if (st != NEEDLE_OK)
+            return blame(t, st, err);
+        if (!needle__lane_kick(w->lane))
+            return lane_failed(err);
+    }
+    return NEEDLE_OK;
+}
+
+static needle_status run(wave *w, needle_error *err)
+{
+    for (uint64_t tick_ns = needle__monotonic_ns() + TICK_NS; w->unfinished > 0;) {
+        uint64_t wake_ns = tick_ns;
+        NEEDLE__TRY(needle__control_check(w->control, err));
+        NEEDLE__TRY(start_due(w, &wake_ns, err));
+        const needle__attempt *free_before = w->free;
+        NEEDLE__TRY(collect(w, err));
+        if (w->free != free_before)
+            continue;
+        if (w->control && w->control->deadline_ns)
+            wake_ns = NEEDLE__MIN(wake_ns, w->control->deadline_ns);
+        if (!needle__lane_wait(w->lane, wake_ns))
+            return lane_failed(err);
+        NEEDLE__TRY(collect(w, err));
+        uint64_t now = needle__monotonic_ns();
+        if (now >= tick_ns) {
+            tick_ns = now + TICK_NS;
+            NEEDLE__TRY(drop_stalled(w, now, err));
+        }
+    }
+    return NEEDLE_OK;
+}
+
+needle_status needle__wave(needle__transfer *first, size_t count, size_t stride, const needle__limits *limits,
+                           needle__traffic *traffic, const needle__control *control, needle_error *err)
+{
+    wave w = {.limits = limits,
+              .control = control,
+              .unstarted = (char *)first,
+              .unstarted_count = count,
+              .stride = stride,
+              .unfinished = count};
+    if (count == 0)
+        return NEEDLE_OK;
+    size_t wanted = NEEDLE__MIN(count, limits->max_connections);
+    NEEDLE__TRY(needle__lane_take(wanted, &w.lane, err));
+    wanted = NEEDLE__MIN(wanted, w.lane->allowance);
+    w.attempts = needle__calloc(wanted, sizeof *w.attempts);
+    w.attempt_count = w.attempts ? wanted : 0;
+    for (size_t i = w.attempt_count; i-- > 0;) {
+        w.attempts[i].next_free = w.free;
+        w.free = &w.attempts[i];
+    }
+
+    needle_status st = w.attempts ? run(&w, err) : needle__no_memory(err);
+    for (size_t i = 0; i < w.attempt_count; i++) {
+        needle__attempt_release(&w.attempts[i], w.lane);
+        if (traffic) {
+            traffic->bytes += w.attempts[i].traffic.bytes;
+            traffic->requests += w.attempts[i].traffic.requests;
+        }
+    }
+    free(w.attempts);
+    needle__lane_return(w.lane);
+    return st;
+}
