@@ -1,6 +1,6 @@
 /* Sorting an array that is mostly in order already, as a list of files is after a few were added. */
-#ifndef NEEDLE_SORT_NEARLY_H
-#define NEEDLE_SORT_NEARLY_H
+#ifndef NEEDLE_SORT_NEARLY_SORTED_H
+#define NEEDLE_SORT_NEARLY_SORTED_H
 
 #include <stddef.h>
 

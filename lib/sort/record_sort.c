@@ -25,26 +25,26 @@ typedef struct {
     needle__buf records;
     uint64_t *slots;
     size_t count, capacity;
-    needle__tape tape;
-    uint64_t *run_ends; /* offsets in the tape */
+    needle__spill_buffer spill;
+    uint64_t *run_ends; /* offsets in the spill */
     size_t run_count, run_capacity;
-    char apart[64]; /* from the next lane's cache line */
-} lane;
+    char apart[64]; /* from the next shard's cache line */
+} shard;
 
 struct needle__sorter {
     uint64_t memory_bytes;
-    size_t lane_bytes;
-    size_t lane_count;
-    lane lanes[];
+    size_t shard_bytes;
+    size_t shard_count;
+    shard shards[];
 };
 
-/* Reads a sorted lane, or else a run. */
+/* Reads a sorted shard, or else a run. */
 typedef struct {
     needle__record record;
     bool ended;
-    const lane *memory;
-    const needle__tape *tape;
-    uint64_t next, end; /* slots, or offsets in the tape */
+    const shard *memory;
+    const needle__spill_buffer *spill;
+    uint64_t next, end; /* slots, or offsets in the spill */
     needle__buf buffer;
     needle__bytes unread; /* in `buffer` */
 } cursor;
@@ -80,7 +80,7 @@ static inline bool encode(needle__buf *out, const needle__record *record)
     return true;
 }
 
-static inline void record_at(const lane *l, uint64_t slot, needle__record *out)
+static inline void record_at(const shard *l, uint64_t slot, needle__record *out)
 {
     needle__bytes in = {l->records.data + (uint32_t)slot, l->records.size - (uint32_t)slot};
     if (!decode(&in, out))
@@ -104,7 +104,7 @@ static int compare_slots(const void *a, const void *b, void *context)
 }
 
 /* Unless it is inlined, GCC finds that it has no effect, and drops the call. */
-__attribute__((always_inline)) static inline void prefetch(const lane *l, size_t slot)
+__attribute__((always_inline)) static inline void prefetch(const shard *l, size_t slot)
 {
     if (slot < l->count) {
         __builtin_prefetch(l->records.data + (uint32_t)l->slots[slot]);
@@ -113,7 +113,7 @@ __attribute__((always_inline)) static inline void prefetch(const lane *l, size_t
 }
 
 /* The radix sort is stable, and records mostly arrive in the order of their ties. */
-static void settle(lane *l, uint64_t *slots, size_t count)
+static void settle(shard *l, uint64_t *slots, size_t count)
 {
     for (size_t i = 1; i < count; i++) {
         uint64_t slot = slots[i];
@@ -128,7 +128,7 @@ static void settle(lane *l, uint64_t *slots, size_t count)
     }
 }
 
-static needle_status sort_lane(lane *l, needle_error *err)
+static needle_status sort_shard(shard *l, needle_error *err)
 {
     uint64_t *spare = needle__malloc(l->count * sizeof *spare);
     if (!spare)
@@ -175,7 +175,7 @@ static needle_status refill(cursor *c, needle_error *err)
         return needle__no_memory(err);
     c->unread = needle__buf_bytes(&c->buffer);
     c->next += more;
-    return needle__tape_read(c->tape, c->next - more, room, more, err);
+    return needle__spill_buffer_read(c->spill, c->next - more, room, more, err);
 }
 
 static inline needle_status advance(cursor *c, needle_error *err)
@@ -229,7 +229,7 @@ static needle_status merge(cursor *cursors, size_t count, needle__record_fn visi
 }
 
 typedef struct {
-    needle__tape *tape;
+    needle__spill_buffer *spill;
     needle__buf pending;
 } run_writer;
 
@@ -242,33 +242,33 @@ static needle_status write_record(void *context, const needle__record *record, n
     if (size < READ_SIZE)
         return NEEDLE_OK;
     run->pending.size = 0;
-    return needle__tape_append(run->tape, run->pending.data, size, err);
+    return needle__spill_buffer_append(run->spill, run->pending.data, size, err);
 }
 
-static needle_status merge_to_run(cursor *cursors, size_t count, needle__tape *tape,
+static needle_status merge_to_run(cursor *cursors, size_t count, needle__spill_buffer *spill,
                                   const needle__control *control, needle_error *err)
 {
-    run_writer run = {.tape = tape};
+    run_writer run = {.spill = spill};
     needle_status st = merge(cursors, count, write_record, &run, control, err);
     if (st == NEEDLE_OK)
-        st = needle__tape_append(tape, run.pending.data, run.pending.size, err);
+        st = needle__spill_buffer_append(spill, run.pending.data, run.pending.size, err);
     needle__buf_release(&run.pending);
     return st;
 }
 
-static needle_status spill_lane(lane *l, needle_error *err)
+static needle_status spill_shard(shard *l, needle_error *err)
 {
     if (!NEEDLE__GROW(l->run_ends, l->run_capacity, l->run_count + 1))
         return needle__no_memory(err);
-    NEEDLE__TRY(sort_lane(l, err));
-    NEEDLE__TRY(merge_to_run(&(cursor){.memory = l, .end = l->count}, 1, &l->tape, NULL, err));
-    l->run_ends[l->run_count++] = needle__tape_size(&l->tape);
+    NEEDLE__TRY(sort_shard(l, err));
+    NEEDLE__TRY(merge_to_run(&(cursor){.memory = l, .end = l->count}, 1, &l->spill, NULL, err));
+    l->run_ends[l->run_count++] = needle__spill_buffer_size(&l->spill);
     l->count = 0;
     l->records.size = 0;
     return NEEDLE_OK;
 }
 
-static void release_memory(lane *l)
+static void release_memory(shard *l)
 {
     needle__buf_release(&l->records);
     free(l->slots);
@@ -276,35 +276,35 @@ static void release_memory(lane *l)
     l->count = l->capacity = 0;
 }
 
-needle_status needle__sorter_open(size_t lanes, uint64_t memory_bytes, const char *folder,
+needle_status needle__sorter_open(size_t shards, uint64_t memory_bytes, const char *folder,
                                   needle__sorter **out, needle_error *err)
 {
-    needle__sorter *sorter = *out = needle__calloc(1, sizeof *sorter + lanes * sizeof(lane));
+    needle__sorter *sorter = *out = needle__calloc(1, sizeof *sorter + shards * sizeof(shard));
     if (!sorter)
         return needle__no_memory(err);
     sorter->memory_bytes = memory_bytes;
-    sorter->lane_bytes = NEEDLE__MIN(NEEDLE__MAX(memory_bytes / lanes, SMALLEST_LANE), LARGEST_LANE);
-    sorter->lane_count = lanes;
-    for (size_t i = 0; i < lanes; i++)
-        sorter->lanes[i].tape.folder = folder;
+    sorter->shard_bytes = NEEDLE__MIN(NEEDLE__MAX(memory_bytes / shards, SMALLEST_LANE), LARGEST_LANE);
+    sorter->shard_count = shards;
+    for (size_t i = 0; i < shards; i++)
+        sorter->shards[i].spill.folder = folder;
     return NEEDLE_OK;
 }
 
 void needle__sorter_close(needle__sorter *sorter)
 {
-    for (size_t i = 0; sorter && i < sorter->lane_count; i++) {
-        release_memory(&sorter->lanes[i]);
-        needle__tape_release(&sorter->lanes[i].tape);
-        free(sorter->lanes[i].run_ends);
+    for (size_t i = 0; sorter && i < sorter->shard_count; i++) {
+        release_memory(&sorter->shards[i]);
+        needle__spill_buffer_release(&sorter->shards[i].spill);
+        free(sorter->shards[i].run_ends);
     }
     free(sorter);
 }
 
-/* Records are read back in random order, which in small pages misses the TLB each time. So a lane that turns
+/* Records are read back in random order, which in small pages misses the TLB each time. So a shard that turns
  * out large takes its whole room at once, as huge pages. What it does not fill is never resident. */
-static void take_room(const needle__sorter *sorter, lane *l)
+static void take_room(const needle__sorter *sorter, shard *l)
 {
-    if (sorter->lane_bytes < 8 * HUGE_PAGE || !needle__buf_reserve(&l->records, sorter->lane_bytes))
+    if (sorter->shard_bytes < 8 * HUGE_PAGE || !needle__buf_reserve(&l->records, sorter->shard_bytes))
         return;
     size_t skipped = (0 - (uintptr_t)l->records.data) % HUGE_PAGE;
     madvise(l->records.data + skipped, (l->records.capacity - skipped) / HUGE_PAGE * HUGE_PAGE,
@@ -314,10 +314,10 @@ static void take_room(const needle__sorter *sorter, lane *l)
 needle_status needle__sorter_add(needle__sorter *sorter, size_t number, const needle__record *record,
                                  needle_error *err)
 {
-    lane *l = &sorter->lanes[number];
-    if (l->records.size + l->count * 2 * sizeof *l->slots >= sorter->lane_bytes)
-        NEEDLE__TRY(spill_lane(l, err));
-    if (l->records.size >= HUGE_PAGE && l->records.capacity < sorter->lane_bytes && !l->records.failed)
+    shard *l = &sorter->shards[number];
+    if (l->records.size + l->count * 2 * sizeof *l->slots >= sorter->shard_bytes)
+        NEEDLE__TRY(spill_shard(l, err));
+    if (l->records.size >= HUGE_PAGE && l->records.capacity < sorter->shard_bytes && !l->records.failed)
         take_room(sorter, l);
     uint64_t slot = record->prefix >> 32 << 32 | l->records.size;
     if (!NEEDLE__GROW(l->slots, l->capacity, l->count + 1) || !encode(&l->records, record))
@@ -329,8 +329,8 @@ needle_status needle__sorter_add(needle__sorter *sorter, size_t number, const ne
 static size_t count_runs(const needle__sorter *sorter)
 {
     size_t runs = 0;
-    for (size_t i = 0; i < sorter->lane_count; i++)
-        runs += sorter->lanes[i].run_count;
+    for (size_t i = 0; i < sorter->shard_count; i++)
+        runs += sorter->shards[i].run_count;
     return runs;
 }
 
@@ -339,14 +339,14 @@ typedef struct {
     bool spill; /* the runs' buffers need the memory */
 } ending;
 
-static needle_status end_lane(void *context, size_t task, size_t worker, needle_error *err)
+static needle_status end_shard(void *context, size_t task, size_t worker, needle_error *err)
 {
     (void)worker;
     const ending *end = context;
-    lane *l = &end->sorter->lanes[task];
+    shard *l = &end->sorter->shards[task];
     if (!end->spill)
-        return sort_lane(l, err);
-    needle_status st = spill_lane(l, err);
+        return sort_shard(l, err);
+    needle_status st = spill_shard(l, err);
     release_memory(l);
     return st;
 }
@@ -356,27 +356,27 @@ needle_status needle__sorter_drain(needle__sorter *sorter, needle__record_fn vis
 {
     size_t fan_in = NEEDLE__MAX(sorter->memory_bytes / 2 / READ_SIZE, 4);
     ending end = {sorter, count_runs(sorter) > fan_in / 8};
-    NEEDLE__TRY(needle__parallel(sorter->lane_count, sorter->lane_count, end_lane, &end, err));
+    NEEDLE__TRY(needle__parallel(sorter->shard_count, sorter->shard_count, end_shard, &end, err));
 
     /* Each early merge adds one cursor and retires at least two. */
-    cursor *cursors = needle__calloc(2 * (count_runs(sorter) + sorter->lane_count), sizeof *cursors);
+    cursor *cursors = needle__calloc(2 * (count_runs(sorter) + sorter->shard_count), sizeof *cursors);
     if (!cursors)
         return needle__no_memory(err);
     size_t first = 0, count = 0;
-    for (const lane *l = sorter->lanes; l < sorter->lanes + sorter->lane_count; l++) {
+    for (const shard *l = sorter->shards; l < sorter->shards + sorter->shard_count; l++) {
         for (size_t i = 0; i < l->run_count; i++)
             cursors[count++] =
-                (cursor){.tape = &l->tape, .next = i ? l->run_ends[i - 1] : 0, .end = l->run_ends[i]};
+                (cursor){.spill = &l->spill, .next = i ? l->run_ends[i - 1] : 0, .end = l->run_ends[i]};
         if (l->count > 0)
             cursors[count++] = (cursor){.memory = l, .end = l->count};
     }
     needle_status st = NEEDLE_OK;
-    needle__tape *tape = &sorter->lanes[0].tape;
+    needle__spill_buffer *spill = &sorter->shards[0].spill;
     while (st == NEEDLE_OK && end.spill && count - first > fan_in) {
         size_t taken = NEEDLE__MIN(fan_in, count - first - fan_in + 1);
-        uint64_t start = needle__tape_size(tape);
-        st = merge_to_run(cursors + first, taken, tape, control, err);
-        cursors[count++] = (cursor){.tape = tape, .next = start, .end = needle__tape_size(tape)};
+        uint64_t start = needle__spill_buffer_size(spill);
+        st = merge_to_run(cursors + first, taken, spill, control, err);
+        cursors[count++] = (cursor){.spill = spill, .next = start, .end = needle__spill_buffer_size(spill)};
         first += taken;
     }
     if (st == NEEDLE_OK)

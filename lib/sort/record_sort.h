@@ -1,9 +1,9 @@
 /* Sorting records of bytes within a memory budget.
  *
- * Records gather in lanes, so that several threads can add at once. A lane that fills its part of the budget
- * is sorted and spilled as a run. Draining merges the runs with what is still in memory. */
-#ifndef NEEDLE_SORT_RECORDS_H
-#define NEEDLE_SORT_RECORDS_H
+ * Records gather in shards, so that several threads can add at once. A shard that fills its part of the
+ * budget is sorted and spilled as a run. Draining merges the runs with what is still in memory. */
+#ifndef NEEDLE_SORT_RECORD_SORT_H
+#define NEEDLE_SORT_RECORD_SORT_H
 
 #include "base/buf.h"
 #include "base/control.h"
@@ -18,13 +18,13 @@ typedef struct {
 
 typedef struct needle__sorter needle__sorter;
 
-/* `folder` is that of a needle__tape, and must outlive the sorter. */
-needle_status needle__sorter_open(size_t lanes, uint64_t memory_bytes, const char *folder,
+/* `folder` is that of a needle__spill_buffer, and must outlive the sorter. */
+needle_status needle__sorter_open(size_t shards, uint64_t memory_bytes, const char *folder,
                                   needle__sorter **out, needle_error *err);
 void needle__sorter_close(needle__sorter *sorter); /* accepts NULL */
 
-/* Copies a record. One thread at a time may use a lane. After a failure the sorter can only be closed. */
-needle_status needle__sorter_add(needle__sorter *sorter, size_t lane, const needle__record *record,
+/* Copies a record. One thread at a time may use a shard. After a failure the sorter can only be closed. */
+needle_status needle__sorter_add(needle__sorter *sorter, size_t shard, const needle__record *record,
                                  needle_error *err);
 
 /* The record lives during the call. */

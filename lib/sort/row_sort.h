@@ -1,7 +1,7 @@
 /* A stable sort of any number of rows within a memory budget. What does not fit goes to disk as sorted runs,
  * which are merged at the end. */
-#ifndef NEEDLE_SORT_ROWS_H
-#define NEEDLE_SORT_ROWS_H
+#ifndef NEEDLE_SORT_ROW_SORT_H
+#define NEEDLE_SORT_ROW_SORT_H
 
 #include "base/control.h"
 #include "column/arrow.h"

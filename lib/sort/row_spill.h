@@ -1,6 +1,6 @@
 /* Batches parked in a temporary file that has no name, so that it vanishes with the process. */
-#ifndef NEEDLE_SORT_ROWS_SPILL_H
-#define NEEDLE_SORT_ROWS_SPILL_H
+#ifndef NEEDLE_SORT_ROW_SPILL_H
+#define NEEDLE_SORT_ROW_SPILL_H
 
 #include "column/arrow.h"
 

@@ -1,8 +1,8 @@
 /* Bytes that are appended and then read back. Beyond a limit they move to a temporary file without a name,
  * which vanishes with the process. Set `folder` and `limit`, and zero the rest. One thread appends; after the
  * last append any number may read. */
-#ifndef NEEDLE_SORT_TAPE_H
-#define NEEDLE_SORT_TAPE_H
+#ifndef NEEDLE_SORT_SPILL_BUFFER_H
+#define NEEDLE_SORT_SPILL_BUFFER_H
 
 #include "base/buf.h"
 
@@ -13,16 +13,17 @@ typedef struct {
     uint64_t spilled;
     int fd;
     bool has_file;
-} needle__tape;
+} needle__spill_buffer;
 
-static inline uint64_t needle__tape_size(const needle__tape *tape)
+static inline uint64_t needle__spill_buffer_size(const needle__spill_buffer *spill)
 {
-    return tape->spilled + tape->tail.size;
+    return spill->spilled + spill->tail.size;
 }
 
-needle_status needle__tape_append(needle__tape *tape, const void *data, size_t size, needle_error *err);
-needle_status needle__tape_read(const needle__tape *tape, uint64_t offset, void *out, size_t size,
-                                needle_error *err);
-void needle__tape_release(needle__tape *tape); /* leaves it empty, and fit for more */
+needle_status needle__spill_buffer_append(needle__spill_buffer *spill, const void *data, size_t size,
+                                          needle_error *err);
+needle_status needle__spill_buffer_read(const needle__spill_buffer *spill, uint64_t offset, void *out,
+                                        size_t size, needle_error *err);
+void needle__spill_buffer_release(needle__spill_buffer *spill); /* leaves it empty, and fit for more */
 
 #endif

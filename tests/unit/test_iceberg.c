@@ -7,8 +7,8 @@
 
 #include "base/memory.h"
 #include "source/formats/avro/reader.h"
-#include "source/iceberg/iceberg.h"
 #include "source/formats/roaring/roaring.h"
+#include "source/iceberg/iceberg.h"
 
 #define BYTES(text)                               \
     {                                             \

@@ -113,19 +113,19 @@ static void a_tape_reads_across_its_file_and_its_tail(void **state)
     uint64_t seed = 1;
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (uint8_t)unit_random(&seed);
-    needle__tape tape = {.limit = 50};
+    needle__spill_buffer tape = {.limit = 50};
     for (size_t size = 0; size < sizeof bytes;) {
         size_t more = unit_random(&seed) % 70;
         more = NEEDLE__MIN(more, sizeof bytes - size);
-        assert_ok(needle__tape_append(&tape, bytes + size, more, &err));
+        assert_ok(needle__spill_buffer_append(&tape, bytes + size, more, &err));
         size += more;
         size_t from = unit_random(&seed) % (size + 1);
-        assert_int_equal(needle__tape_size(&tape), size);
-        assert_ok(needle__tape_read(&tape, from, back, size - from, &err));
+        assert_int_equal(needle__spill_buffer_size(&tape), size);
+        assert_ok(needle__spill_buffer_read(&tape, from, back, size - from, &err));
         assert_memory_equal(back, bytes + from, size - from);
     }
     assert_true(tape.tail.size <= tape.limit);
-    needle__tape_release(&tape);
+    needle__spill_buffer_release(&tape);
 }
 
 static int compare_numbers(const void *left, const void *right)

@@ -11,7 +11,7 @@ enum { STEP = 4096, GZIP_HEADER = 16, SNAPPY_MAX_RATIO = 32 };
 
 static needle_status make_room(needle__buf *out, size_t extra, needle_error *err)
 {
-    if (out->size + extra > NEEDLE__ICE_FILE_LIMIT)
+    if (out->size + extra > NEEDLE__METADATA_LIMIT)
         return needle__fail(err, NEEDLE_ELIMIT, "it unpacks to more than 1 GiB");
     return needle__buf_reserve(out, extra) ? NEEDLE_OK : needle__no_memory(err);
 }
@@ -25,7 +25,7 @@ static needle_status run_zlib(needle__bytes in, bool gzip, needle__buf *out, nee
     int result = Z_OK;
     while (result == Z_OK && (st = make_room(out, STEP, err)) == NEEDLE_OK) {
         stream.next_out = out->data + out->size;
-        stream.avail_out = (uInt)NEEDLE__MIN(out->capacity - out->size, NEEDLE__ICE_FILE_LIMIT);
+        stream.avail_out = (uInt)NEEDLE__MIN(out->capacity - out->size, NEEDLE__METADATA_LIMIT);
         result = inflate(&stream, Z_NO_FLUSH);
         out->size = (size_t)(stream.next_out - out->data);
         if (result == Z_STREAM_END && gzip && stream.avail_in > 0)
@@ -40,17 +40,17 @@ static needle_status run_zlib(needle__bytes in, bool gzip, needle__buf *out, nee
                         gzip ? "gzip" : "deflate");
 }
 
-needle_status needle__ice_gunzip(needle__bytes in, needle__buf *out, needle_error *err)
+needle_status needle__decompress_gzip(needle__bytes in, needle__buf *out, needle_error *err)
 {
     return run_zlib(in, true, out, err);
 }
 
-needle_status needle__ice_inflate(needle__bytes in, needle__buf *out, needle_error *err)
+needle_status needle__decompress_deflate(needle__bytes in, needle__buf *out, needle_error *err)
 {
     return run_zlib(in, false, out, err);
 }
 
-needle_status needle__ice_unzstd(needle__bytes in, needle__buf *out, needle_error *err)
+needle_status needle__decompress_zstd(needle__bytes in, needle__buf *out, needle_error *err)
 {
     ZSTD_DCtx *context = ZSTD_createDCtx();
     if (!context)
@@ -71,7 +71,7 @@ needle_status needle__ice_unzstd(needle__bytes in, needle__buf *out, needle_erro
     return st;
 }
 
-needle_status needle__ice_unsnappy(needle__bytes in, needle__buf *out, needle_error *err)
+needle_status needle__decompress_snappy(needle__bytes in, needle__buf *out, needle_error *err)
 {
     const char *packed = (const char *)in.next;
     size_t size, packed_size = in.left - sizeof(uint32_t);

@@ -1,19 +1,20 @@
 /* Decompressing Iceberg's metadata, whose unpacked size is not stored. */
-#ifndef NEEDLE_SOURCE_ICEBERG_UNPACK_H
-#define NEEDLE_SOURCE_ICEBERG_UNPACK_H
+#ifndef NEEDLE_SOURCE_FORMATS_DECOMPRESS_H
+#define NEEDLE_SOURCE_FORMATS_DECOMPRESS_H
 
 #include "base/buf.h"
 
-enum { NEEDLE__ICE_FILE_LIMIT = 1 << 30 }; /* bytes of one metadata file or block, packed or not */
+enum { NEEDLE__METADATA_LIMIT = 1 << 30 }; /* bytes of one metadata file or block, packed or not */
 
 /* Each appends to `out`, and fails with NEEDLE_ECORRUPT or NEEDLE_ELIMIT. */
-typedef needle_status (*needle__ice_unpack_fn)(needle__bytes in, needle__buf *out, needle_error *err);
+typedef needle_status (*needle__decompress_fn)(needle__bytes in, needle__buf *out, needle_error *err);
 
-needle_status needle__ice_gunzip(needle__bytes in, needle__buf *out, needle_error *err);
-needle_status needle__ice_inflate(needle__bytes in, needle__buf *out, needle_error *err); /* no header */
-needle_status needle__ice_unzstd(needle__bytes in, needle__buf *out, needle_error *err);
+needle_status needle__decompress_gzip(needle__bytes in, needle__buf *out, needle_error *err);
+needle_status needle__decompress_deflate(needle__bytes in, needle__buf *out,
+                                         needle_error *err); /* no header */
+needle_status needle__decompress_zstd(needle__bytes in, needle__buf *out, needle_error *err);
 
 /* Avro's form: a Snappy block, then the big-endian CRC-32 of what it unpacks to. */
-needle_status needle__ice_unsnappy(needle__bytes in, needle__buf *out, needle_error *err);
+needle_status needle__decompress_snappy(needle__bytes in, needle__buf *out, needle_error *err);
 
 #endif

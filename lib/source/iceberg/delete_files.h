@@ -1,19 +1,19 @@
 /* The three kinds of delete file, read into memory and applied to one data file. Each `apply` appends
  * needle__run items to `runs`, which may overlap those already there. */
-#ifndef NEEDLE_SOURCE_ICEBERG_LOADED_H
-#define NEEDLE_SOURCE_ICEBERG_LOADED_H
+#ifndef NEEDLE_SOURCE_ICEBERG_DELETE_FILES_H
+#define NEEDLE_SOURCE_ICEBERG_DELETE_FILES_H
 
 #include "parquet/scan.h"
-#include "source/iceberg/live_files.h"
 #include "source/iceberg/hash_map.h"
+#include "source/iceberg/live_files.h"
 #include "source/source.h"
 
 /* {0} is empty. A group of delete files shares one, so a row is looked up once however many there are. */
 typedef struct {
     needle__arena keys;
-    needle__ice_map map;
+    needle__ice_hash_map map;
     needle__buf data;
-} needle__ice_loaded;
+} needle__ice_delete_set;
 
 /* Refuses a Parquet delete file that holds fewer rows than its manifest counts. */
 needle_status needle__ice_check_rows(const needle__scan *scan, const needle__ice_entry *deletes,
@@ -21,22 +21,22 @@ needle_status needle__ice_check_rows(const needle__scan *scan, const needle__ice
 
 /* Position deletes: `map` leads from a data file's path to the last of a chain of runs in `data`. */
 needle_status needle__ice_positions_load(const needle__ice_table *table, const needle__ice_entry *deletes,
-                                         needle__ice_loaded *into, needle_error *err);
-void needle__ice_positions_apply(const needle__ice_loaded *loaded, const needle__ice_entry *data,
+                                         needle__ice_delete_set *into, needle_error *err);
+void needle__ice_positions_apply(const needle__ice_delete_set *loaded, const needle__ice_entry *data,
                                  needle__buf *runs);
 
 /* Equality deletes: `map` leads from values to the highest sequence number that deletes them. `deletes` of
  * the second call is any of the files loaded; it reads the equality columns of the data file. */
 needle_status needle__ice_equality_load(const needle__ice_table *table, const needle__ice_entry *deletes,
-                                        needle__ice_loaded *into, needle_error *err);
-needle_status needle__ice_equality_apply(const needle__ice_table *table, const needle__ice_loaded *loaded,
+                                        needle__ice_delete_set *into, needle_error *err);
+needle_status needle__ice_equality_apply(const needle__ice_table *table, const needle__ice_delete_set *loaded,
                                          const needle__ice_entry *deletes, const needle__source_file *file,
                                          needle__buf *runs, needle_error *err);
 
 /* Deletion vectors: `data` holds a whole Puffin file, which serves all the vectors in it. */
 needle_status needle__ice_puffin_load(const needle__ice_table *table, const needle__ice_entry *vector,
-                                      needle__ice_loaded *into, needle_error *err);
-needle_status needle__ice_puffin_apply(const needle__ice_loaded *loaded, const needle__ice_entry *vector,
+                                      needle__ice_delete_set *into, needle_error *err);
+needle_status needle__ice_puffin_apply(const needle__ice_delete_set *loaded, const needle__ice_entry *vector,
                                        needle__buf *runs, needle_error *err);
 
 #endif

@@ -40,10 +40,10 @@ static needle__ice_delete describe(const needle__ice_metadata *table, const need
     return (needle__ice_delete){entry, NEEDLE__ICE_ONE_PARTITION, entry->partition, digest};
 }
 
-needle_status needle__ice_matcher_init(needle__ice_matcher *out, const needle__ice_metadata *table,
-                                       const needle__ice_files *files, needle_error *err)
+needle_status needle__ice_delete_index_init(needle__ice_delete_index *out, const needle__ice_metadata *table,
+                                            const needle__ice_live_files *files, needle_error *err)
 {
-    *out = (needle__ice_matcher){0};
+    *out = (needle__ice_delete_index){0};
     out->deletes = needle__calloc(files->delete_count, sizeof *out->deletes);
     out->groups = needle__calloc(files->delete_count, sizeof *out->groups);
     if (!out->deletes || !out->groups)
@@ -63,19 +63,19 @@ needle_status needle__ice_matcher_init(needle__ice_matcher *out, const needle__i
     return NEEDLE_OK;
 }
 
-void needle__ice_matcher_release(needle__ice_matcher *matcher)
+void needle__ice_delete_index_release(needle__ice_delete_index *delete_index)
 {
-    free(matcher->deletes);
-    free(matcher->groups);
-    *matcher = (needle__ice_matcher){0};
+    free(delete_index->deletes);
+    free(delete_index->groups);
+    *delete_index = (needle__ice_delete_index){0};
 }
 
-static size_t first_group(const needle__ice_matcher *matcher, const needle__ice_delete *wanted)
+static size_t first_group(const needle__ice_delete_index *delete_index, const needle__ice_delete *wanted)
 {
-    size_t low = 0, high = matcher->group_count;
+    size_t low = 0, high = delete_index->group_count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (compare_scopes(matcher->groups[middle].members, wanted) < 0)
+        if (compare_scopes(delete_index->groups[middle].members, wanted) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -99,7 +99,7 @@ static size_t count_applying(const needle__ice_group *group, int64_t data_sequen
     return low;
 }
 
-needle_status needle__ice_match(const needle__ice_matcher *matcher, const needle__ice_entry *data,
+needle_status needle__ice_match(const needle__ice_delete_index *delete_index, const needle__ice_entry *data,
                                 needle__ice_match_fn visit, void *context, needle_error *err)
 {
     const needle__ice_delete scopes[] = {{.scope = NEEDLE__ICE_ONE_FILE, .key = needle__ice_key(data->path)},
@@ -107,10 +107,11 @@ needle_status needle__ice_match(const needle__ice_matcher *matcher, const needle
                                          {.scope = NEEDLE__ICE_WHOLE_TABLE}};
     bool has_vector = false;
     for (size_t i = 0; i < NEEDLE__COUNT(scopes); i++) {
-        for (size_t at = first_group(matcher, &scopes[i]);
-             at < matcher->group_count && compare_scopes(matcher->groups[at].members, &scopes[i]) == 0;
+        for (size_t at = first_group(delete_index, &scopes[i]);
+             at < delete_index->group_count &&
+             compare_scopes(delete_index->groups[at].members, &scopes[i]) == 0;
              at++) {
-            needle__ice_group *group = &matcher->groups[at];
+            needle__ice_group *group = &delete_index->groups[at];
             needle__ice_content content = group->members->entry->content;
             size_t count = count_applying(group, data->sequence);
             if (count == 0 || (has_vector && content == NEEDLE__ICE_POSITIONS))
@@ -135,9 +136,9 @@ static needle_status add_digest(void *context, needle__ice_group *group, size_t 
     return NEEDLE_OK;
 }
 
-needle_status needle__ice_match_digest(needle__ice_matcher *matcher, const needle__ice_entry *data,
+needle_status needle__ice_match_digest(needle__ice_delete_index *delete_index, const needle__ice_entry *data,
                                        uint64_t *out, needle_error *err)
 {
     *out = 0;
-    return needle__ice_match(matcher, data, add_digest, out, err);
+    return needle__ice_match(delete_index, data, add_digest, out, err);
 }

@@ -2,8 +2,8 @@
  *
  * Delete files that have the same scope, kind and equality columns form a group, newest first. What applies
  * to a data file is then the start of a few groups, found without visiting their members. */
-#ifndef NEEDLE_SOURCE_ICEBERG_MATCH_H
-#define NEEDLE_SOURCE_ICEBERG_MATCH_H
+#ifndef NEEDLE_SOURCE_ICEBERG_DELETE_INDEX_H
+#define NEEDLE_SOURCE_ICEBERG_DELETE_INDEX_H
 
 #include "source/iceberg/live_files.h"
 
@@ -26,23 +26,23 @@ typedef struct {
     needle__ice_delete *deletes;
     needle__ice_group *groups;
     size_t group_count;
-} needle__ice_matcher;
+} needle__ice_delete_index;
 
 /* Release `out` after a failure too. */
-needle_status needle__ice_matcher_init(needle__ice_matcher *out, const needle__ice_metadata *table,
-                                       const needle__ice_files *files, needle_error *err);
-void needle__ice_matcher_release(needle__ice_matcher *matcher);
+needle_status needle__ice_delete_index_init(needle__ice_delete_index *out, const needle__ice_metadata *table,
+                                            const needle__ice_live_files *files, needle_error *err);
+void needle__ice_delete_index_release(needle__ice_delete_index *delete_index);
 
 /* The first `count` members of `group`, at least one, apply. */
 typedef needle_status (*needle__ice_match_fn)(void *context, needle__ice_group *group, size_t count,
                                               needle_error *err);
 
 /* Visits all that applies to a data file. */
-needle_status needle__ice_match(const needle__ice_matcher *matcher, const needle__ice_entry *data,
+needle_status needle__ice_match(const needle__ice_delete_index *delete_index, const needle__ice_entry *data,
                                 needle__ice_match_fn visit, void *context, needle_error *err);
 
 /* Digests all that applies to a data file, 0 for nothing, and raises each group's `needed`. */
-needle_status needle__ice_match_digest(needle__ice_matcher *matcher, const needle__ice_entry *data,
+needle_status needle__ice_match_digest(needle__ice_delete_index *delete_index, const needle__ice_entry *data,
                                        uint64_t *out, needle_error *err);
 
 #endif

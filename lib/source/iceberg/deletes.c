@@ -11,14 +11,14 @@ typedef struct {
     bool ready;
     size_t users;
     size_t bytes;
-    needle__ice_loaded loaded;
+    needle__ice_delete_set loaded;
 } slot;
 
 struct needle__ice_deletes {
     const needle__ice_table *table;
-    const needle__ice_matcher *matcher;
-    needle__ice_map puffins; /* path -> the slot that its vectors share */
-    pthread_mutex_t lock;    /* for the two counts, and each slot's */
+    const needle__ice_delete_index *delete_index;
+    needle__ice_hash_map puffins; /* path -> the slot that its vectors share */
+    pthread_mutex_t lock;         /* for the two counts, and each slot's */
     size_t bytes;
     size_t budget;
     size_t slot_count;
@@ -34,24 +34,26 @@ typedef struct {
 static void empty_slot(slot *s)
 {
     needle__arena_release(&s->loaded.keys);
-    needle__ice_map_release(&s->loaded.map);
+    needle__ice_hash_map_release(&s->loaded.map);
     needle__buf_release(&s->loaded.data);
     s->ready = false;
 }
 
-needle_status needle__ice_deletes_open(const needle__ice_table *table, const needle__ice_matcher *matcher,
-                                       size_t budget, needle__ice_deletes **out, needle_error *err)
+needle_status needle__ice_deletes_open(const needle__ice_table *table,
+                                       const needle__ice_delete_index *delete_index, size_t budget,
+                                       needle__ice_deletes **out, needle_error *err)
 {
-    needle__ice_deletes *d = *out = needle__calloc(1, sizeof *d + matcher->group_count * sizeof *d->slots);
+    needle__ice_deletes *d = *out =
+        needle__calloc(1, sizeof *d + delete_index->group_count * sizeof *d->slots);
     if (!d)
         return needle__no_memory(err);
-    *d = (needle__ice_deletes){.table = table, .matcher = matcher, .budget = budget};
+    *d = (needle__ice_deletes){.table = table, .delete_index = delete_index, .budget = budget};
     pthread_mutex_init(&d->lock, NULL);
-    for (size_t i = 0; i < matcher->group_count; i++) {
-        const needle__ice_entry *first = matcher->groups[i].members->entry;
+    for (size_t i = 0; i < delete_index->group_count; i++) {
+        const needle__ice_entry *first = delete_index->groups[i].members->entry;
         pthread_mutex_init(&d->slots[d->slot_count++].loading, NULL);
         if (first->content == NEEDLE__ICE_VECTOR &&
-            !needle__ice_map_add(&d->puffins, needle__ice_key(first->path), (int64_t)i)) {
+            !needle__ice_hash_map_add(&d->puffins, needle__ice_key(first->path), (int64_t)i)) {
             needle__ice_deletes_close(d);
             *out = NULL;
             return needle__no_memory(err);
@@ -68,7 +70,7 @@ void needle__ice_deletes_close(needle__ice_deletes *deletes)
         empty_slot(&deletes->slots[i]);
         pthread_mutex_destroy(&deletes->slots[i].loading);
     }
-    needle__ice_map_release(&deletes->puffins);
+    needle__ice_hash_map_release(&deletes->puffins);
     pthread_mutex_destroy(&deletes->lock);
     free(deletes);
 }
@@ -98,7 +100,7 @@ static void leave_slot(needle__ice_deletes *d, slot *s)
 }
 
 static needle_status load_group(const needle__ice_table *table, const needle__ice_group *group,
-                                needle__ice_loaded *into, needle_error *err)
+                                needle__ice_delete_set *into, needle_error *err)
 {
     for (size_t i = 0; i < group->needed; i++) {
         const needle__ice_entry *entry = group->members[i].entry;
@@ -147,8 +149,8 @@ static needle_status apply_group(void *context, needle__ice_group *group, size_t
     needle__ice_deletes *d = r->deletes;
     const needle__ice_entry *first = group->members->entry;
     slot *s = &d->slots[first->content == NEEDLE__ICE_VECTOR
-                            ? needle__ice_map_find(&d->puffins, needle__ice_key(first->path))->value
-                            : group - d->matcher->groups];
+                            ? needle__ice_hash_map_find(&d->puffins, needle__ice_key(first->path))->value
+                            : group - d->delete_index->groups];
     enter_slot(d, s);
     pthread_mutex_lock(&s->loading);
     needle_status st = s->ready ? NEEDLE_OK : fill_slot(d, s, group, err);
@@ -187,7 +189,7 @@ needle_status needle__ice_deleted_rows(needle__ice_deletes *deletes, const needl
     request r = {.deletes = deletes, .file = file};
     *runs = NULL;
     *count = 0;
-    needle_status st = needle__ice_match(deletes->matcher, file->detail, apply_group, &r, err);
+    needle_status st = needle__ice_match(deletes->delete_index, file->detail, apply_group, &r, err);
     if (st == NEEDLE_OK && (r.runs.failed || !needle__buf_reserve(&r.runs, 0)))
         st = needle__no_memory(err);
     if (st != NEEDLE_OK) {

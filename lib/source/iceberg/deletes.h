@@ -8,9 +8,10 @@
 
 typedef struct needle__ice_deletes needle__ice_deletes;
 
-/* `table` and `matcher` must outlive *out. `budget` bounds the bytes kept that no thread is using. */
-needle_status needle__ice_deletes_open(const needle__ice_table *table, const needle__ice_matcher *matcher,
-                                       size_t budget, needle__ice_deletes **out, needle_error *err);
+/* `table` and `delete_index` must outlive *out. `budget` bounds the bytes kept that no thread is using. */
+needle_status needle__ice_deletes_open(const needle__ice_table *table,
+                                       const needle__ice_delete_index *delete_index, size_t budget,
+                                       needle__ice_deletes **out, needle_error *err);
 void needle__ice_deletes_close(needle__ice_deletes *deletes); /* accepts NULL */
 
 /* As needle__source.deleted_rows. The file's `detail` is its needle__ice_entry, whose digest has been taken.

@@ -6,8 +6,8 @@
 #include "base/memory.h"
 #include "column/cast.h"
 #include "parquet/scan.h"
-#include "source/iceberg/delete_files.h"
 #include "source/formats/roaring/roaring.h"
+#include "source/iceberg/delete_files.h"
 
 /* Reads the equality columns of one file. */
 typedef struct {
@@ -185,23 +185,23 @@ static needle__bytes row_key(reader *r, size_t row)
     return needle__buf_bytes(&r->key);
 }
 
-static needle_status add_batch(reader *r, int64_t sequence, needle__ice_loaded *into, needle_error *err)
+static needle_status add_batch(reader *r, int64_t sequence, needle__ice_delete_set *into, needle_error *err)
 {
     for (size_t row = 0; row < r->batch.length; row++) {
         needle__bytes key = row_key(r, row);
         NEEDLE__TRY(needle__buf_status(&r->key, err));
-        needle__ice_pair *known = needle__ice_map_find(&into->map, key);
+        needle__ice_pair *known = needle__ice_hash_map_find(&into->map, key);
         if (known)
             known->value = NEEDLE__MAX(known->value, sequence);
         else if (!(key.next = needle__arena_copy(&into->keys, key.next, key.left)) ||
-                 !needle__ice_map_add(&into->map, key, sequence))
+                 !needle__ice_hash_map_add(&into->map, key, sequence))
             return needle__no_memory(err);
     }
     return NEEDLE_OK;
 }
 
 needle_status needle__ice_equality_load(const needle__ice_table *table, const needle__ice_entry *deletes,
-                                        needle__ice_loaded *into, needle_error *err)
+                                        needle__ice_delete_set *into, needle_error *err)
 {
     char *uri;
     reader r = {0};
@@ -216,7 +216,7 @@ needle_status needle__ice_equality_load(const needle__ice_table *table, const ne
     return st;
 }
 
-needle_status needle__ice_equality_apply(const needle__ice_table *table, const needle__ice_loaded *loaded,
+needle_status needle__ice_equality_apply(const needle__ice_table *table, const needle__ice_delete_set *loaded,
                                          const needle__ice_entry *deletes, const needle__source_file *file,
                                          needle__buf *runs, needle_error *err)
 {
@@ -226,7 +226,7 @@ needle_status needle__ice_equality_apply(const needle__ice_table *table, const n
     needle_status st = reader_open(&r, table, file->uri, deletes->ids, file, err);
     while (st == NEEDLE_OK && (st = reader_next(&r, file->uri, err)) == NEEDLE_OK && r.batch.length > 0) {
         for (size_t row = 0; row < r.batch.length; row++, position++) {
-            const needle__ice_pair *match = needle__ice_map_find(&loaded->map, row_key(&r, row));
+            const needle__ice_pair *match = needle__ice_hash_map_find(&loaded->map, row_key(&r, row));
             if (match && match->value > data->sequence)
                 needle__ice_add_run(runs, position, 1);
         }

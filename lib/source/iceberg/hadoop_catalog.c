@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/memory.h"
-#include "source/iceberg/catalog.h"
 #include "source/formats/decompress.h"
+#include "source/iceberg/catalog.h"
 #include "store/store.h"
 #include "store/uri.h"
 
@@ -166,12 +166,12 @@ static needle_status read_metadata(const finder *f, const char *uri, needle__ice
     out->label = needle__strdup(needle__uri_show(uri).text);
     if (!out->label)
         return needle__no_memory(err);
-    needle_status st = needle__store_get(f->store, uri, NEEDLE__ICE_FILE_LIMIT, &file, NULL, f->control, err);
+    needle_status st = needle__store_get(f->store, uri, NEEDLE__METADATA_LIMIT, &file, NULL, f->control, err);
     if (st != NEEDLE_OK)
         goto done;
     bool gzip = file.size >= 2 && memcmp(file.data, "\x1f\x8b", 2) == 0;
     if (gzip)
-        st = needle__ice_gunzip(needle__buf_bytes(&file), &plain, err);
+        st = needle__decompress_gzip(needle__buf_bytes(&file), &plain, err);
     if (st == NEEDLE_OK)
         st = needle__ice_parse(needle__buf_bytes(gzip ? &plain : &file), &out->metadata, err);
     if (st != NEEDLE_OK)

@@ -6,7 +6,7 @@
 enum { FIRST_CAPACITY = 16 };
 
 /* The slot that holds the key, or the free one where it belongs. */
-static needle__ice_pair *probe(const needle__ice_map *map, needle__bytes key, uint64_t hash)
+static needle__ice_pair *probe(const needle__ice_hash_map *map, needle__bytes key, uint64_t hash)
 {
     for (size_t at = hash;; at++) {
         needle__ice_pair *slot = &map->slots[at & (map->capacity - 1)];
@@ -15,7 +15,7 @@ static needle__ice_pair *probe(const needle__ice_map *map, needle__bytes key, ui
     }
 }
 
-needle__ice_pair *needle__ice_map_find(const needle__ice_map *map, needle__bytes key)
+needle__ice_pair *needle__ice_hash_map_find(const needle__ice_hash_map *map, needle__bytes key)
 {
     if (map->count == 0)
         return NULL;
@@ -23,9 +23,9 @@ needle__ice_pair *needle__ice_map_find(const needle__ice_map *map, needle__bytes
     return slot->key.next ? slot : NULL;
 }
 
-static bool grow(needle__ice_map *map)
+static bool grow(needle__ice_hash_map *map)
 {
-    needle__ice_map larger = {NULL, map->capacity ? map->capacity * 2 : FIRST_CAPACITY, map->count};
+    needle__ice_hash_map larger = {NULL, map->capacity ? map->capacity * 2 : FIRST_CAPACITY, map->count};
     larger.slots = needle__calloc(larger.capacity, sizeof *larger.slots);
     if (!larger.slots)
         return false;
@@ -38,7 +38,7 @@ static bool grow(needle__ice_map *map)
     return true;
 }
 
-needle__ice_pair *needle__ice_map_add(needle__ice_map *map, needle__bytes key, int64_t value)
+needle__ice_pair *needle__ice_hash_map_add(needle__ice_hash_map *map, needle__bytes key, int64_t value)
 {
     if (map->count >= map->capacity / 4 * 3 && !grow(map))
         return NULL;
@@ -51,8 +51,8 @@ needle__ice_pair *needle__ice_map_add(needle__ice_map *map, needle__bytes key, i
     return slot;
 }
 
-void needle__ice_map_release(needle__ice_map *map)
+void needle__ice_hash_map_release(needle__ice_hash_map *map)
 {
     free(map->slots);
-    *map = (needle__ice_map){0};
+    *map = (needle__ice_hash_map){0};
 }

@@ -6,8 +6,8 @@
 
 #include "base/memory.h"
 #include "base/system.h"
-#include "source/iceberg/hash_map.h"
 #include "source/formats/decompress.h"
+#include "source/iceberg/hash_map.h"
 
 static const char MEMO_MAGIC[] = {'I', 'C', 'E', 1};
 
@@ -72,7 +72,7 @@ needle_status needle__ice_fetch(const needle__ice_table *table, const char *path
     char *uri;
     NEEDLE__TRY(needle__ice_uri(path, &uri, err));
     needle_status st =
-        needle__store_get(table->store, uri, NEEDLE__ICE_FILE_LIMIT, out, NULL, table->control, err);
+        needle__store_get(table->store, uri, NEEDLE__METADATA_LIMIT, out, NULL, table->control, err);
     free(uri);
     return st;
 }
@@ -111,11 +111,11 @@ static needle_status list_manifests(loader *l, needle_error *err)
 /* Takes what the memo has, and notes the rest in `fresh`. */
 static needle_status recall(loader *l, needle__bytes memo, needle_error *err)
 {
-    needle__ice_map wanted = {0};
+    needle__ice_hash_map wanted = {0};
     l->fresh = needle__arena_alloc(&l->arena, l->manifest_count, sizeof *l->fresh);
     bool fits = l->fresh;
     for (size_t i = 0; fits && i < l->manifest_count; i++)
-        fits = needle__ice_map_add(&wanted, needle__ice_key(l->manifests[i].path), (int64_t)i);
+        fits = needle__ice_hash_map_add(&wanted, needle__ice_key(l->manifests[i].path), (int64_t)i);
 
     const uint8_t *magic;
     if (fits && needle__bytes_take(&memo, sizeof MEMO_MAGIC, &magic) &&
@@ -124,12 +124,12 @@ static needle_status recall(loader *l, needle__bytes memo, needle_error *err)
         uint64_t length;
         while (needle__bytes_sized(&memo, &path) && needle__bytes_varint(&memo, &length) &&
                needle__bytes_sized(&memo, &packed)) {
-            const needle__ice_pair *pair = needle__ice_map_find(&wanted, path);
+            const needle__ice_pair *pair = needle__ice_hash_map_find(&wanted, path);
             if (pair && l->manifests[pair->value].length == (int64_t)length)
                 l->manifests[pair->value].packed = packed;
         }
     }
-    needle__ice_map_release(&wanted);
+    needle__ice_hash_map_release(&wanted);
     for (size_t i = 0; fits && i < l->manifest_count; i++) {
         if (!l->manifests[i].packed.next)
             l->fresh[l->fresh_count++].manifest = i;
@@ -184,7 +184,7 @@ static needle_status memorize(loader *l, needle__buf *memo, needle_error *err)
     return NEEDLE_OK;
 }
 
-static needle_status unpack_entries(const loader *l, needle__ice_files *files, needle_error *err)
+static needle_status unpack_entries(const loader *l, needle__ice_live_files *files, needle_error *err)
 {
     size_t data_capacity = 0, delete_capacity = 0;
     for (size_t i = 0; i < l->manifest_count; i++) {
@@ -222,7 +222,7 @@ static needle_status check_total(const loader *l, const char *name, size_t found
         l->list, found, name, total);
 }
 
-static needle_status load(loader *l, needle__bytes memo, needle__ice_files *out, needle_error *err)
+static needle_status load(loader *l, needle__bytes memo, needle__ice_live_files *out, needle_error *err)
 {
     NEEDLE__TRY(list_manifests(l, err));
     NEEDLE__TRY(recall(l, memo, err));
@@ -233,11 +233,11 @@ static needle_status load(loader *l, needle__bytes memo, needle__ice_files *out,
     return check_total(l, "total-delete-files", out->delete_count, err);
 }
 
-needle_status needle__ice_files_load(const needle__ice_table *table, needle__bytes memo,
-                                     needle__ice_files *out, needle_error *err)
+needle_status needle__ice_live_files_load(const needle__ice_table *table, needle__bytes memo,
+                                          needle__ice_live_files *out, needle_error *err)
 {
     loader l = {.table = table};
-    *out = (needle__ice_files){0};
+    *out = (needle__ice_live_files){0};
     needle_status st = load(&l, memo, out, err);
     for (size_t i = 0; i < l.fresh_count; i++)
         needle__buf_release(&l.fresh[i].packed);
@@ -246,10 +246,10 @@ needle_status needle__ice_files_load(const needle__ice_table *table, needle__byt
     return st;
 }
 
-void needle__ice_files_release(needle__ice_files *files)
+void needle__ice_live_files_release(needle__ice_live_files *files)
 {
     needle__buf_release(&files->memo);
     free(files->data);
     free(files->deletes);
-    *files = (needle__ice_files){0};
+    *files = (needle__ice_live_files){0};
 }

@@ -1,6 +1,6 @@
 /* The files that are live in one snapshot. History is never replayed, so rollback and expiry need no care. */
-#ifndef NEEDLE_SOURCE_ICEBERG_FILES_H
-#define NEEDLE_SOURCE_ICEBERG_FILES_H
+#ifndef NEEDLE_SOURCE_ICEBERG_LIVE_FILES_H
+#define NEEDLE_SOURCE_ICEBERG_LIVE_FILES_H
 
 #include "source/iceberg/manifest.h"
 #include "store/store.h"
@@ -18,12 +18,12 @@ typedef struct {
     size_t data_count;
     needle__ice_entry *deletes;
     size_t delete_count;
-} needle__ice_files;
+} needle__ice_live_files;
 
 /* Reads the manifests that `memo`, from an earlier call, lacks. Release `out` after a failure too. */
-needle_status needle__ice_files_load(const needle__ice_table *table, needle__bytes memo,
-                                     needle__ice_files *out, needle_error *err);
-void needle__ice_files_release(needle__ice_files *files);
+needle_status needle__ice_live_files_load(const needle__ice_table *table, needle__bytes memo,
+                                          needle__ice_live_files *out, needle_error *err);
+void needle__ice_live_files_release(needle__ice_live_files *files);
 
 /* The store's name for a path that metadata gives, whose percent signs are literal. The caller frees *out. */
 needle_status needle__ice_uri(const char *path, char **out, needle_error *err);

@@ -44,16 +44,17 @@ static needle_status select_columns(needle__scan *scan, const char *uri, needle_
     return needle__scan_select(scan, (const size_t[]){(size_t)path, (size_t)pos}, 2, false, err);
 }
 
-static needle__ice_pair *chain_of(needle__ice_loaded *into, needle__bytes path)
+static needle__ice_pair *chain_of(needle__ice_delete_set *into, needle__bytes path)
 {
-    needle__ice_pair *chain = needle__ice_map_find(&into->map, path);
+    needle__ice_pair *chain = needle__ice_hash_map_find(&into->map, path);
     if (chain)
         return chain;
     path.next = needle__arena_copy(&into->keys, path.next, path.left);
-    return path.next ? needle__ice_map_add(&into->map, path, NO_LINK) : NULL;
+    return path.next ? needle__ice_hash_map_add(&into->map, path, NO_LINK) : NULL;
 }
 
-static bool add_position(needle__ice_loaded *into, needle__ice_pair *chain, uint64_t row, int64_t sequence)
+static bool add_position(needle__ice_delete_set *into, needle__ice_pair *chain, uint64_t row,
+                         int64_t sequence)
 {
     chain_link *last = chain->value == NO_LINK ? NULL : (chain_link *)(void *)into->data.data + chain->value;
     if (last && last->sequence == sequence && last->run.first + last->run.count == row) {
@@ -66,7 +67,7 @@ static bool add_position(needle__ice_loaded *into, needle__ice_pair *chain, uint
 }
 
 static needle_status add_batch(const needle__column *batch, const needle__ice_entry *deletes,
-                               needle__ice_loaded *into, needle_error *err)
+                               needle__ice_delete_set *into, needle_error *err)
 {
     const needle__column *paths = &batch->children[0], *rows = &batch->children[1];
     if (paths->null_count > 0 || rows->null_count > 0)
@@ -86,7 +87,7 @@ static needle_status add_batch(const needle__column *batch, const needle__ice_en
 }
 
 needle_status needle__ice_positions_load(const needle__ice_table *table, const needle__ice_entry *deletes,
-                                         needle__ice_loaded *into, needle_error *err)
+                                         needle__ice_delete_set *into, needle_error *err)
 {
     char *uri;
     needle__scan *scan = NULL;
@@ -104,10 +105,10 @@ needle_status needle__ice_positions_load(const needle__ice_table *table, const n
     return st;
 }
 
-void needle__ice_positions_apply(const needle__ice_loaded *loaded, const needle__ice_entry *data,
+void needle__ice_positions_apply(const needle__ice_delete_set *loaded, const needle__ice_entry *data,
                                  needle__buf *runs)
 {
-    const needle__ice_pair *chain = needle__ice_map_find(&loaded->map, needle__ice_key(data->path));
+    const needle__ice_pair *chain = needle__ice_hash_map_find(&loaded->map, needle__ice_key(data->path));
     const chain_link *links = (const chain_link *)(const void *)loaded->data.data;
     for (int64_t at = chain ? chain->value : NO_LINK; at != NO_LINK; at = links[at].previous) {
         if (links[at].sequence >= data->sequence)

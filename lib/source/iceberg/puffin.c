@@ -2,8 +2,8 @@
  * each vector lies, so the footer serves only to show that the file is whole. */
 #include <inttypes.h>
 
-#include "source/iceberg/delete_files.h"
 #include "source/formats/roaring/roaring.h"
+#include "source/iceberg/delete_files.h"
 
 enum { MAGIC_SIZE = 4, TAIL_SIZE = 12, FOOTER_COMPRESSED = 1 };
 
@@ -30,7 +30,7 @@ static needle_status check_frame(needle__bytes file, needle_error *err)
 }
 
 needle_status needle__ice_puffin_load(const needle__ice_table *table, const needle__ice_entry *vector,
-                                      needle__ice_loaded *into, needle_error *err)
+                                      needle__ice_delete_set *into, needle_error *err)
 {
     NEEDLE__TRY(needle__ice_fetch(table, vector->path, &into->data, err));
     needle_status st = check_frame(needle__buf_bytes(&into->data), err);
@@ -53,7 +53,7 @@ static needle_status read_vector(needle__bytes file, const needle__ice_entry *ve
     return NEEDLE_OK;
 }
 
-needle_status needle__ice_puffin_apply(const needle__ice_loaded *loaded, const needle__ice_entry *vector,
+needle_status needle__ice_puffin_apply(const needle__ice_delete_set *loaded, const needle__ice_entry *vector,
                                        needle__buf *runs, needle_error *err)
 {
     needle_status st = read_vector(needle__buf_bytes(&loaded->data), vector, runs, err);

@@ -128,7 +128,7 @@ static needle_status ask(const needle__ice_rest *rest, const char *url, const ne
 {
     const char *headers[] = {"Accept: application/json", "X-Iceberg-Access-Delegation: vended-credentials",
                              rest->authorization};
-    needle__http_request request = {.url = url, .headers = headers, .reply_limit = NEEDLE__ICE_FILE_LIMIT};
+    needle__http_request request = {.url = url, .headers = headers, .reply_limit = NEEDLE__METADATA_LIMIT};
     request.header_count = NEEDLE__COUNT(headers) - !rest->authorization;
     return exchange(rest, &request, control, answer, err);
 }

@@ -1,6 +1,6 @@
 /* A client of Iceberg's REST catalog protocol, for loading one table. One thread uses it at a time. */
-#ifndef NEEDLE_SOURCE_ICEBERG_REST_H
-#define NEEDLE_SOURCE_ICEBERG_REST_H
+#ifndef NEEDLE_SOURCE_ICEBERG_REST_CLIENT_H
+#define NEEDLE_SOURCE_ICEBERG_REST_CLIENT_H
 
 #include "base/arena.h"
 #include "source/iceberg/catalog.h"

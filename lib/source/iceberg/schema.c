@@ -10,7 +10,7 @@ enum { MAX_PRECISION = 38, MAX_FIXED = 1 << 24 };
 typedef struct {
     needle__arena *arena;
     bool old;
-    needle__ice_map ids; /* those seen so far */
+    needle__ice_hash_map ids; /* those seen so far */
     needle_error *err;
 } parser;
 
@@ -173,7 +173,7 @@ static needle_status parse_field(parser *p, const json_t *json, const char *name
     out->name = needle__arena_text(p->arena, name);
     size_t seen = p->ids.count;
     if (!out->name ||
-        !needle__ice_map_add(&p->ids, (needle__bytes){(const uint8_t *)&out->id, sizeof out->id}, 0))
+        !needle__ice_hash_map_add(&p->ids, (needle__bytes){(const uint8_t *)&out->id, sizeof out->id}, 0))
         return needle__no_memory(p->err);
     if (!out->has_id || p->ids.count == seen)
         return needle__fail(p->err, NEEDLE_ECORRUPT, "column \"%s\" has no field id of its own", name);
@@ -232,7 +232,7 @@ needle_status needle__ice_schema_parse(needle__arena *arena, const json_t *json,
 {
     parser p = {.arena = arena, .old = old, .err = err};
     needle_status st = parse_struct(&p, json_object_get(json, "fields"), 0, out);
-    needle__ice_map_release(&p.ids);
+    needle__ice_hash_map_release(&p.ids);
     return st;
 }
 

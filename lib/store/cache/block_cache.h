@@ -1,7 +1,7 @@
 /* A cache of blocks of lake files in memory, bounded in bytes and shared by threads. It holds blocks, never
  * results. A block is named by its file's identity and its offset there. */
-#ifndef NEEDLE_STORE_CACHE_H
-#define NEEDLE_STORE_CACHE_H
+#ifndef NEEDLE_STORE_CACHE_BLOCK_CACHE_H
+#define NEEDLE_STORE_CACHE_BLOCK_CACHE_H
 
 #include "store/store.h"
 

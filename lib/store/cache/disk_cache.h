@@ -5,8 +5,8 @@
  *
  * A checksum is seeded with its file's name, so a chunk that is torn, damaged or misplaced is only a miss,
  * and nothing needs syncing. When the folder is full, the chunks read longest ago go. */
-#ifndef NEEDLE_STORE_REMOTE_DISK_CACHE_H
-#define NEEDLE_STORE_REMOTE_DISK_CACHE_H
+#ifndef NEEDLE_STORE_CACHE_DISK_CACHE_H
+#define NEEDLE_STORE_CACHE_DISK_CACHE_H
 
 #include "store/store.h"
 

@@ -1,7 +1,7 @@
 /* Local files: the functions of store.h for absolute paths. Files are read with pread() and never mapped,
  * because another program may truncate them. */
-#ifndef NEEDLE_STORE_LOCAL_H
-#define NEEDLE_STORE_LOCAL_H
+#ifndef NEEDLE_STORE_LOCAL_LOCAL_H
+#define NEEDLE_STORE_LOCAL_LOCAL_H
 
 #include <sys/stat.h>
 

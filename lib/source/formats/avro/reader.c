@@ -37,11 +37,11 @@ static needle_status choose_codec(needle__avro *avro, needle_error *err)
 {
     needle__bytes name = needle__avro_header(avro, "avro.codec");
     if (spells(name, "deflate"))
-        avro->unpack = needle__ice_inflate;
+        avro->decompress = needle__decompress_deflate;
     else if (spells(name, "snappy"))
-        avro->unpack = needle__ice_unsnappy;
+        avro->decompress = needle__decompress_snappy;
     else if (spells(name, "zstandard") || spells(name, "zstd"))
-        avro->unpack = needle__ice_unzstd;
+        avro->decompress = needle__decompress_zstd;
     else if (name.next && !spells(name, "null"))
         return needle__fail(
             err, NEEDLE_EUNSUPPORTED,
@@ -87,7 +87,7 @@ void needle__avro_close(needle__avro *avro)
         avro_value_iface_decref(avro->decoder);
     if (avro->reader)
         avro_reader_free(avro->reader);
-    needle__buf_release(&avro->unpacked);
+    needle__buf_release(&avro->decompressed);
     needle__arena_release(&avro->arena);
     *avro = (needle__avro){0};
 }
@@ -99,10 +99,10 @@ static needle_status open_block(needle__avro *avro, needle_error *err)
         !needle__avro_bytes(&avro->rest, &avro->block) ||
         !needle__bytes_take(&avro->rest, SYNC_SIZE, &sync) || memcmp(sync, avro->sync, SYNC_SIZE) != 0)
         return needle__fail(err, NEEDLE_ECORRUPT, "an Avro block is cut short or corrupt");
-    if (avro->unpack) {
-        avro->unpacked.size = 0;
-        NEEDLE__TRY(avro->unpack(avro->block, &avro->unpacked, err));
-        avro->block = needle__buf_bytes(&avro->unpacked);
+    if (avro->decompress) {
+        avro->decompressed.size = 0;
+        NEEDLE__TRY(avro->decompress(avro->block, &avro->decompressed, err));
+        avro->block = needle__buf_bytes(&avro->decompressed);
     }
     avro->block_size = avro->block.left;
     return NEEDLE_OK;

@@ -1,7 +1,7 @@
 /* Reading an Avro container file that is in memory. The container is read here, because libavro lacks zstd;
  * libavro decodes the records. */
-#ifndef NEEDLE_SOURCE_ICEBERG_AVRO_H
-#define NEEDLE_SOURCE_ICEBERG_AVRO_H
+#ifndef NEEDLE_SOURCE_FORMATS_AVRO_READER_H
+#define NEEDLE_SOURCE_FORMATS_AVRO_READER_H
 
 #include "source/formats/avro/schema.h"
 #include "source/formats/decompress.h"
@@ -18,8 +18,8 @@ typedef struct {
     needle__bytes header; /* the map of metadata */
     needle__bytes rest;   /* blocks not yet opened */
     const uint8_t *sync;
-    needle__ice_unpack_fn unpack; /* NULL: blocks are stored plain */
-    needle__buf unpacked;
+    needle__decompress_fn decompress; /* NULL: blocks are stored plain */
+    needle__buf decompressed;
     needle__bytes block; /* records not yet read */
     int64_t block_records;
     size_t block_size; /* of the last block opened, unpacked */

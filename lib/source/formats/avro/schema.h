@@ -4,8 +4,8 @@
  * allocates whatever length the data claims. So it gets a schema with made-up names, and only records whose
  * lengths have been checked. Types that are encoded alike are one here: ints and enums are longs, strings
  * are bytes, and a map is an array of records. */
-#ifndef NEEDLE_SOURCE_ICEBERG_AVRO_TYPE_H
-#define NEEDLE_SOURCE_ICEBERG_AVRO_TYPE_H
+#ifndef NEEDLE_SOURCE_FORMATS_AVRO_SCHEMA_H
+#define NEEDLE_SOURCE_FORMATS_AVRO_SCHEMA_H
 
 #include <avro.h>
 

@@ -1,6 +1,6 @@
 /* Deletion vectors: the Puffin blob `deletion-vector-v1`, which wraps a portable 64-bit Roaring bitmap. */
-#ifndef NEEDLE_SOURCE_ICEBERG_VECTOR_H
-#define NEEDLE_SOURCE_ICEBERG_VECTOR_H
+#ifndef NEEDLE_SOURCE_FORMATS_ROARING_ROARING_H
+#define NEEDLE_SOURCE_FORMATS_ROARING_ROARING_H
 
 #include "base/buf.h"
 #include "base/runs.h"

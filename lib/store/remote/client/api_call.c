@@ -18,51 +18,51 @@ needle_status needle__client_open(needle__client *client, needle_store *store, c
 
 void needle__client_close(needle__client *client)
 {
-    needle__signer_release(&client->signer);
+    needle__sigv4_signer_release(&client->signer);
     explicit_bzero(&client->keys, sizeof client->keys);
 }
 
-needle__lesson *needle__session_lesson(needle__session *session, const char *uri, bool create)
+needle__bucket_correction *needle__session_correction(needle__session *session, const char *uri, bool create)
 {
     size_t size = needle__uri_bucket_end(uri);
-    needle__lesson *lesson = session->lessons;
-    while (lesson && (strncmp(lesson->bucket, uri, size) != 0 || lesson->bucket[size]))
-        lesson = lesson->next;
-    if (lesson || !create)
-        return lesson;
+    needle__bucket_correction *correction = session->corrections;
+    while (correction && (strncmp(correction->bucket, uri, size) != 0 || correction->bucket[size]))
+        correction = correction->next;
+    if (correction || !create)
+        return correction;
     const char *bucket = needle__arena_copy(&session->arena, uri, size);
-    lesson = bucket ? needle__arena_alloc(&session->arena, 1, sizeof *lesson) : NULL;
-    if (lesson) {
-        *lesson = (needle__lesson){.next = session->lessons, .bucket = bucket};
-        session->lessons = lesson;
+    correction = bucket ? needle__arena_alloc(&session->arena, 1, sizeof *correction) : NULL;
+    if (correction) {
+        *correction = (needle__bucket_correction){.next = session->corrections, .bucket = bucket};
+        session->corrections = correction;
     }
-    return lesson;
+    return correction;
 }
 
 /* The caller holds the session's lock. */
-static needle_status find_place(needle__client *client, const char *uri, bool *granted, needle_error *err)
+static needle_status find_address(needle__client *client, const char *uri, bool *granted, needle_error *err)
 {
     needle__session *session = client->session;
     needle__service_kind kind = uri[0] == 'g' ? NEEDLE__SERVICE_GCS : NEEDLE__SERVICE_S3;
-    needle__service *service = client->service = &session->services[kind];
+    needle__service_state *service = client->service = &session->services[kind];
     if (!service->loaded)
         NEEDLE__TRY(needle__settings_service(session->store, kind, &service->settings, err));
     service->loaded = true;
-    client->place = service->settings.place;
-    NEEDLE__TRY(needle__grants_apply(client->store, uri, &client->place, &client->keys, granted, err));
+    client->address = service->settings.address;
+    NEEDLE__TRY(needle__grants_apply(client->store, uri, &client->address, &client->keys, granted, err));
 
-    const needle__lesson *lesson = needle__session_lesson(session, uri, false);
-    client->skew_ms = lesson ? lesson->skew_ms : 0;
-    if (lesson && lesson->region[0])
-        memcpy(client->place.region, lesson->region, sizeof lesson->region);
-    if (lesson && lesson->speaks_amazon)
-        client->place.google = false;
+    const needle__bucket_correction *correction = needle__session_correction(session, uri, false);
+    client->skew_ms = correction ? correction->skew_ms : 0;
+    if (correction && correction->region[0])
+        memcpy(client->address.region, correction->region, sizeof correction->region);
+    if (correction && correction->speaks_amazon)
+        client->address.google = false;
     return NEEDLE_OK;
 }
 
 /* A bucket that anyone may read often lets only its owner list it, so a listing uses keys that are at hand.
  */
-static bool wants_signature(const needle__service_settings *settings, const needle__call *call)
+static bool wants_signature(const needle__service_settings *settings, const needle__api_call *call)
 {
     if (settings->options->anonymous)
         return false;
@@ -70,7 +70,7 @@ static bool wants_signature(const needle__service_settings *settings, const need
     return !settings->anonymous_reads || !reads || (call->of_bucket && settings->key_variables[0]);
 }
 
-static needle_status route(needle__client *client, const needle__call *call, needle_error *err)
+static needle_status route(needle__client *client, const needle__api_call *call, needle_error *err)
 {
     uint64_t now = needle__monotonic_ns();
     if (client->uri == call->transfer.uri && call->transfer.sent == 0 &&
@@ -79,21 +79,22 @@ static needle_status route(needle__client *client, const needle__call *call, nee
     bool granted = false;
     client->uri = NULL;
     pthread_mutex_lock(&client->session->lock);
-    needle_status st = find_place(client, call->transfer.uri, &granted, err);
+    needle_status st = find_address(client, call->transfer.uri, &granted, err);
     pthread_mutex_unlock(&client->session->lock);
     NEEDLE__TRY(st);
-    needle__service *service = client->service;
+    needle__service_state *service = client->service;
     client->signs = granted || wants_signature(&service->settings, call);
     if (client->signs && !granted)
-        NEEDLE__TRY(needle__provider_get(&service->provider, &service->settings, &client->session->limits,
-                                         &client->keys, client->control, err));
+        NEEDLE__TRY(needle__credential_provider_get(&service->provider, &service->settings,
+                                                    &client->session->limits, &client->keys, client->control,
+                                                    err));
     client->uri = call->transfer.uri;
     client->routed_ns = now;
     return NEEDLE_OK;
 }
 
 /* A weak ETag never satisfies If-Match, so a reply is also compared with what was expected. */
-static void add_conditions(const needle__call *call, needle__request *request)
+static void add_conditions(const needle__api_call *call, needle__request *request)
 {
     const char *tag = call->match ? call->match->tag : "";
     if (call->if_absent && call->google)
@@ -114,7 +115,7 @@ static void add_conditions(const needle__call *call, needle__request *request)
     }
 }
 
-static bool reads_whole_object(const needle__call *call)
+static bool reads_whole_object(const needle__api_call *call)
 {
     const needle__read *range = call->transfer.range;
     if (call->method || call->of_bucket)
@@ -122,7 +123,7 @@ static bool reads_whole_object(const needle__call *call)
     return !range || (call->match && range->offset == 0 && range->size == call->match->size);
 }
 
-static void add_content(const needle__call *call, needle__request *request)
+static void add_content(const needle__api_call *call, needle__request *request)
 {
     if (request->method[0] != 'P')
         return;
@@ -136,20 +137,20 @@ static void add_content(const needle__call *call, needle__request *request)
                                call->upload_mark);
 }
 
-static void authenticate(needle__client *client, const needle__call *call, needle__request *request)
+static void authenticate(needle__client *client, const needle__api_call *call, needle__request *request)
 {
     const needle_credentials *secrets = &client->keys.secrets;
-    if (secrets->bearer_token[0] && client->place.google) {
+    if (secrets->bearer_token[0] && client->address.google) {
         needle__buf_printf(&request->headers, "Authorization: Bearer %s%c", secrets->bearer_token, 0);
         return;
     }
     char hex[2 * NEEDLE__SHA256_SIZE + 1];
-    needle__signing signing = {secrets,
-                               call->google,
-                               call->region,
-                               call->google ? "storage" : "s3",
-                               needle__wall_ms() + call->skew_ms,
-                               NEEDLE__EMPTY_SHA256};
+    needle__sigv4_input signing = {secrets,
+                                   call->google,
+                                   call->region,
+                                   call->google ? "storage" : "s3",
+                                   needle__wall_ms() + call->skew_ms,
+                                   NEEDLE__EMPTY_SHA256};
     if (call->body.left > 0 && strncmp(needle__buf_string(&request->url), "https:", 6) == 0) {
         signing.payload = "UNSIGNED-PAYLOAD"; /* TLS and the signed MD5 cover it */
     } else if (call->body.left > 0) {
@@ -158,11 +159,11 @@ static void authenticate(needle__client *client, const needle__call *call, needl
         needle__hex(digest, sizeof digest, hex);
         signing.payload = hex;
     }
-    needle__sign(&client->signer, &signing, request);
+    needle__sigv4_sign(&client->signer, &signing, request);
 }
 
 /* Escapes stay as they are, and what a URL cannot hold is escaped, as a browser would. */
-static void prepare_for_web(const needle__call *call, needle__request *request)
+static void prepare_for_web(const needle__api_call *call, needle__request *request)
 {
     const char *uri = call->transfer.uri, *path = strstr(uri, "://") + 3;
     path += strcspn(path, "/?");
@@ -174,7 +175,7 @@ static void prepare_for_web(const needle__call *call, needle__request *request)
 
 static needle_status prepare(needle__transfer *transfer, needle__request *request, needle_error *err)
 {
-    needle__call *call = (needle__call *)transfer;
+    needle__api_call *call = (needle__api_call *)transfer;
     needle__client *client = call->client;
     request->method = call->method ? call->method : "GET";
     request->body = call->body;
@@ -184,11 +185,11 @@ static needle_status prepare(needle__transfer *transfer, needle__request *reques
         return NEEDLE_OK;
     }
     NEEDLE__TRY(route(client, call, err));
-    call->google = client->place.google;
+    call->google = client->address.google;
     call->is_signed = client->signs;
     call->skew_ms = client->skew_ms;
     call->keys_version = client->keys.version;
-    memcpy(call->region, client->place.region, sizeof call->region);
+    memcpy(call->region, client->address.region, sizeof call->region);
 
     /* Sent without its condition, such a write would overwrite another writer's. */
     const char *tag = call->match ? call->match->tag : NULL;
@@ -196,7 +197,7 @@ static needle_status prepare(needle__transfer *transfer, needle__request *reques
         return needle__fail(err, NEEDLE_EUNSUPPORTED, "the store gave no %s, which a conditional write needs",
                             call->google ? "generation" : "strong ETag");
 
-    NEEDLE__TRY(needle__route(&client->place, transfer->uri, call->of_bucket, &request->url, err));
+    NEEDLE__TRY(needle__object_url(&client->address, transfer->uri, call->of_bucket, &request->url, err));
     if (call->query)
         needle__buf_printf(&request->url, "?%s", call->query);
     add_conditions(call, request);
@@ -208,19 +209,19 @@ static needle_status prepare(needle__transfer *transfer, needle__request *reques
     return NEEDLE_OK;
 }
 
-static needle_status judge(needle__transfer *transfer, const needle__reply *reply, needle__bytes complaint,
+static needle_status judge(needle__transfer *transfer, const needle__reply *reply, needle__bytes error_body,
                            needle_error *err)
 {
-    needle__call *call = (needle__call *)transfer;
+    needle__api_call *call = (needle__api_call *)transfer;
     call->code[0] = '\0';
-    return call->accept(call, reply, complaint, err);
+    return call->accept(call, reply, error_body, err);
 }
 
-needle_status needle__client_run(needle__client *client, needle__call *first, size_t count, size_t stride,
+needle_status needle__client_run(needle__client *client, needle__api_call *first, size_t count, size_t stride,
                                  needle__traffic *traffic, needle_error *err)
 {
     for (size_t i = 0; i < count; i++) {
-        needle__call *call = (needle__call *)((char *)first + i * stride);
+        needle__api_call *call = (needle__api_call *)((char *)first + i * stride);
         call->client = client;
         call->transfer.prepare = prepare;
         call->transfer.judge = judge;
@@ -230,7 +231,7 @@ needle_status needle__client_run(needle__client *client, needle__call *first, si
                         err);
 }
 
-needle_status needle__call_require_plain(const needle__reply *reply, needle_error *err)
+needle_status needle__api_call_require_plain(const needle__reply *reply, needle_error *err)
 {
     if (!reply->compressed)
         return NEEDLE_OK;
@@ -239,7 +240,7 @@ needle_status needle__call_require_plain(const needle__reply *reply, needle_erro
         "has a Content-Encoding such as gzip, so it cannot be read by ranges; store it without one");
 }
 
-needle_status needle__call_verify(const needle__reply *reply, needle__bytes object, needle_error *err)
+needle_status needle__api_call_verify(const needle__reply *reply, needle__bytes object, needle_error *err)
 {
     if (needle__checksum_holds(&reply->checksum, object))
         return NEEDLE_OK;

@@ -1,26 +1,26 @@
 /* A call is a transfer on an object of S3, GCS or a web server: routed, signed and judged. A client makes the
  * calls of one operation on one thread, and keeps their route and keys from one to the next. */
-#ifndef NEEDLE_STORE_REMOTE_CALL_H
-#define NEEDLE_STORE_REMOTE_CALL_H
+#ifndef NEEDLE_STORE_REMOTE_CLIENT_API_CALL_H
+#define NEEDLE_STORE_REMOTE_CLIENT_API_CALL_H
 
-#include "store/remote/s3/object_url.h"
 #include "store/remote/client/session.h"
+#include "store/remote/s3/object_url.h"
 #include "store/remote/s3/sigv4.h"
 
 typedef struct {
     needle_store *store;
     needle__session *session;
     const needle__control *control;
-    needle__signer signer;
+    needle__sigv4_signer signer;
 
     /* How `uri` was last routed. */
     const char *uri;
     bool signs;
     uint64_t routed_ns;
-    needle__service *service;
-    needle__place place;
+    needle__service_state *service;
+    needle__service_address address;
     int64_t skew_ms;
-    needle__keys keys;
+    needle__access_keys keys;
 } needle__client;
 
 /* Close it even after a failure. */
@@ -28,12 +28,12 @@ needle_status needle__client_open(needle__client *client, needle_store *store, c
                                   needle_error *err);
 void needle__client_close(needle__client *client);
 
-typedef struct needle__call needle__call;
+typedef struct needle__api_call needle__api_call;
 
-struct needle__call {
+struct needle__api_call {
     needle__transfer transfer; /* the caller sets its `uri`, and where the body goes */
     const char *method;        /* NULL: GET */
-    const char *query;         /* canonical, as needle__sign() needs it; may be NULL */
+    const char *query;         /* canonical, as needle__sigv4_sign() needs it; may be NULL */
     needle__bytes body;
     const needle__identity *match; /* only this version */
     const char *upload_mark;
@@ -41,8 +41,8 @@ struct needle__call {
     bool of_bucket;
     bool patient;
 
-    /* Sees every reply. It hands those that it does not expect to needle__call_refused(). */
-    needle_status (*accept)(needle__call *call, const needle__reply *reply, needle__bytes complaint,
+    /* Sees every reply. It hands those that it does not expect to needle__api_call_refused(). */
+    needle_status (*accept)(needle__api_call *call, const needle__reply *reply, needle__bytes error_body,
                             needle_error *err);
     void *context;
 
@@ -57,10 +57,11 @@ struct needle__call {
 };
 
 /* Runs the calls that lie `stride` bytes apart, as one wave. */
-needle_status needle__client_run(needle__client *client, needle__call *first, size_t count, size_t stride,
+needle_status needle__client_run(needle__client *client, needle__api_call *first, size_t count, size_t stride,
                                  needle__traffic *traffic, needle_error *err);
 
-static inline needle_status needle__client_call(needle__client *client, needle__call *call, needle_error *err)
+static inline needle_status needle__client_call(needle__client *client, needle__api_call *call,
+                                                needle_error *err)
 {
     return needle__client_run(client, call, 1, sizeof *call, NULL, err);
 }
@@ -68,23 +69,23 @@ static inline needle_status needle__client_call(needle__client *client, needle__
 /* Turns an error reply into a status that names the cause and the remedy: NEEDLE_ENOTFOUND only for a missing
  * object, NEEDLE_ECONFLICT for a failed condition. Where the server says what would work, learns it and
  * retries. */
-needle_status needle__call_refused(needle__call *call, const needle__reply *reply, needle__bytes complaint,
-                                   needle_error *err);
+needle_status needle__api_call_refused(needle__api_call *call, const needle__reply *reply,
+                                       needle__bytes error_body, needle_error *err);
 
 /* Whether an earlier attempt may have taken effect unseen. */
-static inline bool needle__call_in_doubt(const needle__call *call)
+static inline bool needle__api_call_in_doubt(const needle__api_call *call)
 {
     return call->transfer.sent > call->refusals;
 }
 
 /* NEEDLE_EUNSUPPORTED for an object whose bytes on the wire are not those stored. */
-needle_status needle__call_require_plain(const needle__reply *reply, needle_error *err);
+needle_status needle__api_call_require_plain(const needle__reply *reply, needle_error *err);
 
 /* Checks a whole object against the checksum in its reply; a mismatch asks for a retry. */
-needle_status needle__call_verify(const needle__reply *reply, needle__bytes object, needle_error *err);
+needle_status needle__api_call_verify(const needle__reply *reply, needle__bytes object, needle_error *err);
 
 /* The bucket's entry, made if `create` is set; or NULL. The caller holds the session's lock. */
-needle__lesson *needle__session_lesson(needle__session *session, const char *uri, bool create);
+needle__bucket_correction *needle__session_correction(needle__session *session, const char *uri, bool create);
 
 /* One PUT. `identity` may be NULL. */
 needle_status needle__client_put(needle__client *client, const char *uri, needle__bytes data,

@@ -21,7 +21,7 @@ static void copy_text(char *to, const char *from)
 }
 
 /* Copies only the bytes in use. */
-static void copy_keys(needle__keys *to, const needle__keys *from)
+static void copy_keys(needle__access_keys *to, const needle__access_keys *from)
 {
     copy_text(to->secrets.access_key, from->secrets.access_key);
     copy_text(to->secrets.secret_key, from->secrets.secret_key);
@@ -32,8 +32,8 @@ static void copy_keys(needle__keys *to, const needle__keys *from)
     to->version = from->version;
 }
 
-needle_status needle__keys_set(needle__keys *keys, const char *access, const char *secret,
-                               const char *session, const char *bearer, needle_error *err)
+needle_status needle__access_keys_set(needle__access_keys *keys, const char *access, const char *secret,
+                                      const char *session, const char *bearer, needle_error *err)
 {
     needle_credentials *c = &keys->secrets;
     c->expires_ms = 0;
@@ -51,7 +51,7 @@ needle_status needle__keys_set(needle__keys *keys, const char *access, const cha
 
 #define NAME_ORIGIN(keys, ...) snprintf((keys)->origin, sizeof(keys)->origin, __VA_ARGS__)
 
-static needle_status from_callback(const needle_service_options *options, needle__keys *out,
+static needle_status from_callback(const needle_service_options *options, needle__access_keys *out,
                                    needle_error *err)
 {
     needle_credentials c = {.struct_size = sizeof c};
@@ -61,7 +61,7 @@ static needle_status from_callback(const needle_service_options *options, needle
     c.session_token[sizeof c.session_token - 1] = c.bearer_token[sizeof c.bearer_token - 1] = '\0';
     needle_status st =
         code ? needle__fail(err, NEEDLE_ESTOREACCESS, "it returned %d", code)
-             : needle__keys_set(out, c.access_key, c.secret_key, c.session_token, c.bearer_token, err);
+             : needle__access_keys_set(out, c.access_key, c.secret_key, c.session_token, c.bearer_token, err);
     out->secrets.expires_ms = c.expires_ms;
     explicit_bzero(&c, sizeof c);
     return st;
@@ -74,15 +74,15 @@ static const char *variable(const char *prefix, const char *suffix)
     return needle__env(name);
 }
 
-static needle_status from_family(const char *prefix, needle__keys *out, needle_error *err)
+static needle_status from_family(const char *prefix, needle__access_keys *out, needle_error *err)
 {
     const char *bearer = strstr(prefix, "GCS") ? variable(prefix, "TOKEN") : NULL;
     if (bearer)
         NAME_ORIGIN(out, "%sTOKEN", prefix);
     else
         NAME_ORIGIN(out, "%sACCESS_KEY and %sSECRET_KEY", prefix, prefix);
-    return needle__keys_set(out, variable(prefix, "ACCESS_KEY"), variable(prefix, "SECRET_KEY"),
-                            variable(prefix, "SESSION_TOKEN"), bearer, err);
+    return needle__access_keys_set(out, variable(prefix, "ACCESS_KEY"), variable(prefix, "SECRET_KEY"),
+                                   variable(prefix, "SESSION_TOKEN"), bearer, err);
 }
 
 static bool has_aws_variables(void)
@@ -90,26 +90,27 @@ static bool has_aws_variables(void)
     return needle__env("AWS_ACCESS_KEY_ID") || needle__env("AWS_SECRET_ACCESS_KEY");
 }
 
-static needle_status from_aws_variables(needle__keys *out, needle_error *err)
+static needle_status from_aws_variables(needle__access_keys *out, needle_error *err)
 {
     NAME_ORIGIN(out, "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
-    return needle__keys_set(out, needle__env("AWS_ACCESS_KEY_ID"), needle__env("AWS_SECRET_ACCESS_KEY"),
-                            needle__env("AWS_SESSION_TOKEN"), NULL, err);
+    return needle__access_keys_set(out, needle__env("AWS_ACCESS_KEY_ID"),
+                                   needle__env("AWS_SECRET_ACCESS_KEY"), needle__env("AWS_SESSION_TOKEN"),
+                                   NULL, err);
 }
 
-static needle_status from_profile_keys(const needle__profile *p, needle__keys *out, needle_error *err)
+static needle_status from_profile_keys(const needle__profile *p, needle__access_keys *out, needle_error *err)
 {
-    return needle__keys_set(out, needle__profile_get(p, "aws_access_key_id"),
-                            needle__profile_get(p, "aws_secret_access_key"),
-                            needle__profile_get(p, "aws_session_token"), NULL, err);
+    return needle__access_keys_set(out, needle__profile_get(p, "aws_access_key_id"),
+                                   needle__profile_get(p, "aws_secret_access_key"),
+                                   needle__profile_get(p, "aws_session_token"), NULL, err);
 }
 
 static needle_status from_profile(const needle__role_search *s, const char *name, int depth,
-                                  needle__keys *out, needle_error *err);
+                                  needle__access_keys *out, needle_error *err);
 
 /* The keys with which a profile assumes its role. */
 static needle_status role_source(const needle__role_search *s, const needle__profile *p, int depth,
-                                 needle__keys *out, needle_error *err)
+                                 needle__access_keys *out, needle_error *err)
 {
     const char *profile = needle__profile_get(p, "source_profile");
     const char *source = needle__profile_get(p, "credential_source");
@@ -127,7 +128,7 @@ static needle_status role_source(const needle__role_search *s, const needle__pro
 }
 
 static needle_status use_profile(const needle__role_search *s, const needle__profile *p, int depth,
-                                 needle__keys *out, needle_error *err)
+                                 needle__access_keys *out, needle_error *err)
 {
     needle__role role = {.arn = needle__profile_get(p, "role_arn"),
                          .session_name = needle__profile_get(p, "role_session_name"),
@@ -155,7 +156,7 @@ static needle_status use_profile(const needle__role_search *s, const needle__pro
 }
 
 static needle_status from_profile(const needle__role_search *s, const char *name, int depth,
-                                  needle__keys *out, needle_error *err)
+                                  needle__access_keys *out, needle_error *err)
 {
     needle__profile profile;
     needle_status st = needle__profile_load(name, &profile, err);
@@ -168,7 +169,8 @@ static needle_status from_profile(const needle__role_search *s, const char *name
 
 /* Each source answers NEEDLE_ENOTFOUND if it is not set up. One that is set up and fails ends the search,
  * since going on would act as someone else. */
-static needle_status from_aws_sources(const needle__role_search *s, needle__keys *out, needle_error *err)
+static needle_status from_aws_sources(const needle__role_search *s, needle__access_keys *out,
+                                      needle_error *err)
 {
     needle_status st = from_profile(s, NULL, 0, out, err);
     needle__role role = {.arn = needle__env("AWS_ROLE_ARN"),
@@ -190,7 +192,7 @@ static needle_status from_aws_sources(const needle__role_search *s, needle__keys
 }
 
 static needle_status search(const needle__service_settings *settings, const needle__role_search *roles,
-                            needle__keys *out, needle_error *err)
+                            needle__access_keys *out, needle_error *err)
 {
     const needle_service_options *options = settings->options;
     needle_status st = NEEDLE_ENOTFOUND;
@@ -198,20 +200,20 @@ static needle_status search(const needle__service_settings *settings, const need
     if (options->credentials)
         st = from_callback(options, out, err);
     else if (options->access_key)
-        st = needle__keys_set(out, options->access_key, options->secret_key, options->session_token, NULL,
-                              err);
+        st = needle__access_keys_set(out, options->access_key, options->secret_key, options->session_token,
+                                     NULL, err);
     else if (settings->key_variables[0])
         st = from_family(settings->key_variables, out, err);
     else if (has_aws_variables())
         st = from_aws_variables(out, err);
-    else if (!settings->place.google)
+    else if (!settings->address.google)
         st = from_aws_sources(roles, out, err);
 
     if (st == NEEDLE_OK || st == NEEDLE_ECANCELLED || st == NEEDLE_ETIMEOUT || st == NEEDLE_ENOMEM)
         return st;
     if (st != NEEDLE_ENOTFOUND)
         return needle__error_prefix(err, NEEDLE_ESTOREACCESS, "no credentials from %s", out->origin);
-    if (settings->place.google)
+    if (settings->address.google)
         return needle__fail(
             err, NEEDLE_ESTOREACCESS,
             "no credentials found; set NEEDLE_GCS_ACCESS_KEY and NEEDLE_GCS_SECRET_KEY to an HMAC "
@@ -222,13 +224,13 @@ static needle_status search(const needle__service_settings *settings, const need
         "AWS_SECRET_ACCESS_KEY, or NEEDLE_S3_ANON_READ=1 for a public bucket");
 }
 
-void needle__provider_init(needle__provider *provider)
+void needle__credential_provider_init(needle__credential_provider *provider)
 {
     pthread_mutex_init(&provider->lock, NULL);
     pthread_cond_init(&provider->searched, NULL);
 }
 
-void needle__provider_release(needle__provider *provider)
+void needle__credential_provider_release(needle__credential_provider *provider)
 {
     pthread_mutex_destroy(&provider->lock);
     pthread_cond_destroy(&provider->searched);
@@ -236,7 +238,7 @@ void needle__provider_release(needle__provider *provider)
 }
 
 /* Keys that the last search gave are used even if they look expired, because our clock may be wrong. */
-static bool is_usable(const needle__provider *p, int64_t now)
+static bool is_usable(const needle__credential_provider *p, int64_t now)
 {
     int64_t expires = p->keys.secrets.expires_ms;
     return p->keys.version > 0 &&
@@ -252,8 +254,8 @@ static int64_t renewal_time(int64_t expires, int64_t now)
 }
 
 /* Holds the lock before and after. Fails only for reasons that are this caller's own. */
-static needle_status renew(needle__provider *p, const needle__service_settings *settings,
-                           const needle__role_search *roles, needle__keys *found, needle_error *err)
+static needle_status renew(needle__credential_provider *p, const needle__service_settings *settings,
+                           const needle__role_search *roles, needle__access_keys *found, needle_error *err)
 {
     needle_error failure = {0};
     p->searching = true;
@@ -278,7 +280,8 @@ static needle_status renew(needle__provider *p, const needle__service_settings *
     return NEEDLE_OK;
 }
 
-static needle_status await_search(needle__provider *p, const needle__control *control, needle_error *err)
+static needle_status await_search(needle__credential_provider *p, const needle__control *control,
+                                  needle_error *err)
 {
     int64_t until = needle__wall_ms() + WAIT_MS;
     pthread_cond_timedwait(&p->searched, &p->lock, &(struct timespec){until / 1000, until % 1000 * 1000000});
@@ -288,16 +291,18 @@ static needle_status await_search(needle__provider *p, const needle__control *co
     return st;
 }
 
-needle_status needle__provider_get(needle__provider *p, const needle__service_settings *settings,
-                                   const needle__limits *limits, needle__keys *out,
-                                   const needle__control *control, needle_error *err)
+needle_status needle__credential_provider_get(needle__credential_provider *p,
+                                              const needle__service_settings *settings,
+                                              const needle__transport_limits *limits,
+                                              needle__access_keys *out, const needle__control *control,
+                                              needle_error *err)
 {
     needle_status st = NEEDLE_OK;
     pthread_mutex_lock(&p->lock);
     while (st == NEEDLE_OK && p->searching && !is_usable(p, needle__wall_ms()))
         st = await_search(p, control, err);
     if (st == NEEDLE_OK && !p->searching && needle__wall_ms() >= p->renew_ms)
-        st = renew(p, settings, &(needle__role_search){limits, settings->place.region, control}, out, err);
+        st = renew(p, settings, &(needle__role_search){limits, settings->address.region, control}, out, err);
     if (st == NEEDLE_OK && p->failure.status != NEEDLE_OK && !is_usable(p, needle__wall_ms()))
         st = needle__fail(err, NEEDLE_ESTOREACCESS, "%s", p->failure.message);
     if (st == NEEDLE_OK)
@@ -306,7 +311,7 @@ needle_status needle__provider_get(needle__provider *p, const needle__service_se
     return st;
 }
 
-void needle__provider_expire(needle__provider *p, uint64_t version)
+void needle__credential_provider_expire(needle__credential_provider *p, uint64_t version)
 {
     pthread_mutex_lock(&p->lock);
     if (p->keys.version == version) {

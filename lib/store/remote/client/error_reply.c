@@ -11,7 +11,7 @@
 enum { TOLERABLE_SKEW_MS = 4 * 60 * 1000, TELLTALE_SIZE = 12 };
 
 typedef struct {
-    needle__call *call;
+    needle__api_call *call;
     const needle__reply *reply;
     char message[256], details[256], region[64];
     char said[640]; /* the status, code and message, for errors */
@@ -47,12 +47,12 @@ static int64_t clock_difference(const refusal *r)
 }
 
 /* Fills what `wanted` should change, and says so in `what`; or leaves that empty. */
-static void find_correction(const refusal *r, needle__lesson *wanted, char *what, size_t room)
+static void find_correction(const refusal *r, needle__bucket_correction *wanted, char *what, size_t room)
 {
-    const needle__call *call = r->call;
-    needle__place named = {0};
+    const needle__api_call *call = r->call;
+    needle__service_address named = {0};
     int64_t skew = clock_difference(r);
-    needle__place_set_region(&named, r->reply->region[0] ? r->reply->region : r->region, NULL);
+    needle__service_address_set_region(&named, r->reply->region[0] ? r->reply->region : r->region, NULL);
     if (named.region[0] && strcmp(named.region, call->region) != 0 && !call->google) {
         memcpy(wanted->region, named.region, sizeof named.region);
         snprintf(what, room, "the bucket is in region %s, not %s; set AWS_REGION", named.region,
@@ -62,7 +62,7 @@ static void find_correction(const refusal *r, needle__lesson *wanted, char *what
         snprintf(what, room, "this machine's clock is %lld s %s the store's; set the clock",
                  llabs(skew) / 1000, skew > 0 ? "behind" : "ahead of");
     } else if (call->google && strstr(r->message, "use AWS4-HMAC-SHA256") &&
-               call->client->place.endpoint[0]) {
+               call->client->address.endpoint[0]) {
         wanted->speaks_amazon = true;
         snprintf(what, room, "the endpoint for GCS is an S3 server");
     }
@@ -70,32 +70,32 @@ static void find_correction(const refusal *r, needle__lesson *wanted, char *what
 
 static needle_status correct(const refusal *r, needle_error *err)
 {
-    needle__call *call = r->call;
+    needle__api_call *call = r->call;
     needle__session *session = call->client->session;
-    needle__lesson wanted = {.skew_ms = call->skew_ms};
+    needle__bucket_correction wanted = {.skew_ms = call->skew_ms};
     char what[256] = "";
     find_correction(r, &wanted, what, sizeof what);
     if (!what[0])
         return NEEDLE_OK;
 
     pthread_mutex_lock(&session->lock);
-    needle__lesson *lesson = needle__session_lesson(session, call->transfer.uri, true);
+    needle__bucket_correction *correction = needle__session_correction(session, call->transfer.uri, true);
     bool news = false;
-    if (lesson && wanted.region[0]) {
-        news = strcmp(lesson->region, wanted.region) != 0;
-        memcpy(lesson->region, wanted.region, sizeof wanted.region);
-    } else if (lesson && wanted.speaks_amazon) {
-        lesson->speaks_amazon = true;
-    } else if (lesson) {
-        news = llabs(lesson->skew_ms - wanted.skew_ms) > TOLERABLE_SKEW_MS;
-        lesson->skew_ms = wanted.skew_ms;
+    if (correction && wanted.region[0]) {
+        news = strcmp(correction->region, wanted.region) != 0;
+        memcpy(correction->region, wanted.region, sizeof wanted.region);
+    } else if (correction && wanted.speaks_amazon) {
+        correction->speaks_amazon = true;
+    } else if (correction) {
+        news = llabs(correction->skew_ms - wanted.skew_ms) > TOLERABLE_SKEW_MS;
+        correction->skew_ms = wanted.skew_ms;
     }
     pthread_mutex_unlock(&session->lock);
-    if (!lesson)
+    if (!correction)
         return needle__no_memory(err);
     if (news)
         needle__control_log(call->client->control, NEEDLE_LOG_WARNING, "%s: %s to save a round trip",
-                            lesson->bucket, what);
+                            correction->bucket, what);
     call->client->uri = NULL;
     call->transfer.corrected = true;
     return needle__fail(err, NEEDLE_EUNAVAILABLE, "%s (%s)", what, r->said);
@@ -115,7 +115,7 @@ static bool is_denial(const refusal *r)
 
 static needle_status deny(const refusal *r, needle_error *err)
 {
-    const needle__call *call = r->call;
+    const needle__api_call *call = r->call;
     const needle_status st = NEEDLE_ESTOREACCESS;
     const char *origin = call->client->keys.origin;
     if (needle__uri_is_http(call->transfer.uri))
@@ -144,10 +144,10 @@ static needle_status deny(const refusal *r, needle_error *err)
 
 static needle_status classify(const refusal *r, needle_error *err)
 {
-    needle__call *call = r->call;
+    needle__api_call *call = r->call;
     long status = r->reply->status;
     if (has_expired(r) && call->is_signed && call->keys_version && call->transfer.corrections < 2) {
-        needle__provider_expire(&call->client->service->provider, call->keys_version);
+        needle__credential_provider_expire(&call->client->service->provider, call->keys_version);
         call->transfer.corrected = true;
         return needle__fail(err, NEEDLE_EUNAVAILABLE, "the credentials have expired (%s)", r->said);
     }
@@ -176,15 +176,15 @@ static needle_status classify(const refusal *r, needle_error *err)
     return needle__fail(err, NEEDLE_EIO, "the store refused the request (%s)", r->said);
 }
 
-needle_status needle__call_refused(needle__call *call, const needle__reply *reply, needle__bytes complaint,
-                                   needle_error *err)
+needle_status needle__api_call_refused(needle__api_call *call, const needle__reply *reply,
+                                       needle__bytes error_body, needle_error *err)
 {
     refusal r = {.call = call, .reply = reply};
     const needle__xml_field fields[] = {{"Error/Code", call->code, sizeof call->code},
                                         {"Error/Message", r.message, sizeof r.message},
                                         {"Error/Details", r.details, sizeof r.details},
                                         {"Error/Region", r.region, sizeof r.region}};
-    if (needle__xml_pick(complaint, fields, NEEDLE__COUNT(fields)) == NEEDLE_ENOMEM)
+    if (needle__xml_pick(error_body, fields, NEEDLE__COUNT(fields)) == NEEDLE_ENOMEM)
         return needle__no_memory(err);
     describe(&r);
     long status = reply->status;

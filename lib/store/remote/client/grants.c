@@ -78,12 +78,13 @@ static bool covers(const char *prefix, const char *uri)
            (prefix[size - 1] == '/' && strlen(uri) == size - 1 && strncmp(uri, prefix, size - 1) == 0);
 }
 
-needle_status needle__grants_apply(const needle_store *store, const char *uri, needle__place *place,
-                                   needle__keys *keys, bool *has_keys, needle_error *err)
+needle_status needle__grants_apply(const needle_store *store, const char *uri,
+                                   needle__service_address *address, needle__access_keys *keys,
+                                   bool *has_keys, needle_error *err)
 {
     if (!store->base)
         return NEEDLE_OK;
-    NEEDLE__TRY(needle__grants_apply(store->base, uri, place, keys, has_keys, err));
+    NEEDLE__TRY(needle__grants_apply(store->base, uri, address, keys, has_keys, err));
     const needle__store_grant *best = NULL;
     for (const needle__store_grant *g = store->grants; g < store->grants + store->grant_count; g++) {
         if (covers(g->prefix, uri) && (!best || strlen(g->prefix) >= strlen(best->prefix)))
@@ -92,14 +93,14 @@ needle_status needle__grants_apply(const needle_store *store, const char *uri, n
     if (!best)
         return NEEDLE_OK;
     if (best->addressing != NEEDLE_ADDRESSING_AUTO)
-        place->addressing = best->addressing;
-    NEEDLE__TRY(needle__place_set_endpoint(place, best->endpoint, -1, err));
-    NEEDLE__TRY(needle__place_set_region(place, best->region, err));
-    if (!best->access_key && !(best->bearer_token && place->google))
+        address->addressing = best->addressing;
+    NEEDLE__TRY(needle__service_address_set_endpoint(address, best->endpoint, -1, err));
+    NEEDLE__TRY(needle__service_address_set_region(address, best->region, err));
+    if (!best->access_key && !(best->bearer_token && address->google))
         return NEEDLE_OK;
     *has_keys = true;
     keys->version = 0;
     snprintf(keys->origin, sizeof keys->origin, "the catalog");
-    return needle__keys_set(keys, best->access_key, best->secret_key, best->session_token, best->bearer_token,
-                            err);
+    return needle__access_keys_set(keys, best->access_key, best->secret_key, best->session_token,
+                                   best->bearer_token, err);
 }

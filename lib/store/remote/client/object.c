@@ -8,15 +8,15 @@ typedef struct {
     needle__reply *reply;
 } found;
 
-static needle_status accept_stat(needle__call *call, const needle__reply *reply, needle__bytes complaint,
+static needle_status accept_stat(needle__api_call *call, const needle__reply *reply, needle__bytes error_body,
                                  needle_error *err)
 {
     const found *out = call->context;
     bool empty = reply->status == 416; /* it has no first byte */
     *out->reply = *reply;
     if (reply->status != 200 && reply->status != 206 && !empty)
-        return needle__call_refused(call, reply, complaint, err);
-    NEEDLE__TRY(needle__call_require_plain(reply, err));
+        return needle__api_call_refused(call, reply, error_body, err);
+    NEEDLE__TRY(needle__api_call_require_plain(reply, err));
     needle__reply_identity(reply, call->google, out->identity);
     if (empty)
         out->identity->size = 0;
@@ -31,14 +31,15 @@ needle_status needle__client_head(needle__client *client, const char *uri, needl
                                   needle__reply *reply, needle_error *err)
 {
     found out = {identity, reply};
-    needle__call head = {.transfer.uri = uri, .method = "HEAD", .accept = accept_stat, .context = &out};
+    needle__api_call head = {.transfer.uri = uri, .method = "HEAD", .accept = accept_stat, .context = &out};
     needle_status st = needle__client_call(client, &head, err);
     if (head.transfer.sent == 0 ||
         (st != NEEDLE_ESTOREACCESS && st != NEEDLE_EIO && st != NEEDLE_EUNSUPPORTED))
         return st;
     uint8_t byte;
     needle__read first = {.uri = uri, .size = 1, .buffer = &byte};
-    needle__call get = {.transfer = {.uri = uri, .range = &first}, .accept = accept_stat, .context = &out};
+    needle__api_call get = {
+        .transfer = {.uri = uri, .range = &first}, .accept = accept_stat, .context = &out};
     return needle__client_call(client, &get, err);
 }
 
@@ -54,14 +55,14 @@ needle_status needle__remote_stat(needle_store *store, const char *uri, needle__
     return st;
 }
 
-static needle_status accept_get(needle__call *call, const needle__reply *reply, needle__bytes complaint,
+static needle_status accept_get(needle__api_call *call, const needle__reply *reply, needle__bytes error_body,
                                 needle_error *err)
 {
     needle__transfer *t = &call->transfer;
     needle__identity *identity = call->context;
     if (reply->status != 200)
-        return needle__call_refused(call, reply, complaint, err);
-    NEEDLE__TRY(needle__call_require_plain(reply, err));
+        return needle__api_call_refused(call, reply, error_body, err);
+    NEEDLE__TRY(needle__api_call_require_plain(reply, err));
     /* A body that only the closing connection ends looks the same when it is cut short. */
     if (reply->length == NEEDLE__UNKNOWN_SIZE && !reply->chunked && !needle__uri_is_http(t->uri))
         return needle__fail(err, NEEDLE_EUNAVAILABLE, "the store's reply has no length");
@@ -69,7 +70,8 @@ static needle_status accept_get(needle__call *call, const needle__reply *reply, 
         return needle__no_memory(err);
     needle__reply_identity(reply, call->google, identity);
     identity->size = reply->received;
-    return needle__call_verify(reply, (needle__bytes){t->sink->data + t->sink_start, reply->received}, err);
+    return needle__api_call_verify(reply, (needle__bytes){t->sink->data + t->sink_start, reply->received},
+                                   err);
 }
 
 needle_status needle__remote_get(needle_store *store, const char *uri, size_t limit, needle__buf *out,
@@ -77,9 +79,9 @@ needle_status needle__remote_get(needle_store *store, const char *uri, size_t li
                                  needle_error *err)
 {
     needle__client client;
-    needle__call call = {.transfer = {.uri = uri, .sink = out, .sink_limit = limit},
-                         .accept = accept_get,
-                         .context = identity};
+    needle__api_call call = {.transfer = {.uri = uri, .sink = out, .sink_limit = limit},
+                             .accept = accept_get,
+                             .context = identity};
     size_t start = out->size;
     needle_status st = needle__client_open(&client, store, control, err);
     if (st == NEEDLE_OK)
@@ -90,12 +92,12 @@ needle_status needle__remote_get(needle_store *store, const char *uri, size_t li
     return st;
 }
 
-static needle_status accept_put(needle__call *call, const needle__reply *reply, needle__bytes complaint,
+static needle_status accept_put(needle__api_call *call, const needle__reply *reply, needle__bytes error_body,
                                 needle_error *err)
 {
     needle__identity *identity = call->context;
     if (reply->status / 100 != 2) {
-        needle_status st = needle__call_refused(call, reply, complaint, err);
+        needle_status st = needle__api_call_refused(call, reply, error_body, err);
         return st == NEEDLE_ENOTFOUND && call->match ? NEEDLE_ECONFLICT : st;
     }
     if (identity) {
@@ -108,7 +110,7 @@ static needle_status accept_put(needle__call *call, const needle__reply *reply, 
 needle_status needle__client_put(needle__client *client, const char *uri, needle__bytes data,
                                  needle__identity *identity, needle_error *err)
 {
-    needle__call call = {
+    needle__api_call call = {
         .transfer.uri = uri, .method = "PUT", .body = data, .accept = accept_put, .context = identity};
     return needle__client_call(client, &call, err);
 }
@@ -129,7 +131,7 @@ static needle_status settle_doubt(const needle__client *client, const char *uri,
     return needle__fail(
         err, NEEDLE_ECONFLICT,
         "%s: the reply to our write was lost and another writer has written it too, so ours may "
-        "or may not have landed; try again",
+        "or may not have completed; try again",
         uri);
 }
 
@@ -139,27 +141,27 @@ needle_status needle__remote_put(needle_store *store, const char *uri, needle__b
 {
     NEEDLE__TRY(needle__require_bucket(uri, "write", err));
     needle__client client;
-    needle__call call = {.transfer.uri = uri,
-                         .method = "PUT",
-                         .body = data,
-                         .match = mode == NEEDLE__PUT_IF_MATCH ? match : NULL,
-                         .if_absent = mode == NEEDLE__PUT_IF_ABSENT,
-                         .accept = accept_put};
+    needle__api_call call = {.transfer.uri = uri,
+                             .method = "PUT",
+                             .body = data,
+                             .match = mode == NEEDLE__PUT_IF_MATCH ? match : NULL,
+                             .if_absent = mode == NEEDLE__PUT_IF_ABSENT,
+                             .accept = accept_put};
     needle_status st = needle__client_open(&client, store, control, err);
     if (st == NEEDLE_OK)
         st = needle__client_call(&client, &call, err);
     if (st == NEEDLE_ECONFLICT)
-        st = needle__call_in_doubt(&call) ? settle_doubt(&client, uri, data, err)
-                                          : needle__fail_conflict(uri, err);
+        st = needle__api_call_in_doubt(&call) ? settle_doubt(&client, uri, data, err)
+                                              : needle__fail_conflict(uri, err);
     needle__client_close(&client);
     return st;
 }
 
-static needle_status accept_remove(needle__call *call, const needle__reply *reply, needle__bytes complaint,
-                                   needle_error *err)
+static needle_status accept_remove(needle__api_call *call, const needle__reply *reply,
+                                   needle__bytes error_body, needle_error *err)
 {
     needle_status st =
-        reply->status / 100 == 2 ? NEEDLE_OK : needle__call_refused(call, reply, complaint, err);
+        reply->status / 100 == 2 ? NEEDLE_OK : needle__api_call_refused(call, reply, error_body, err);
     return st == NEEDLE_ENOTFOUND ? NEEDLE_OK : st;
 }
 
@@ -168,7 +170,7 @@ needle_status needle__remote_remove(needle_store *store, const char *uri, const 
 {
     NEEDLE__TRY(needle__require_bucket(uri, "delete", err));
     needle__client client;
-    needle__call call = {.transfer.uri = uri, .method = "DELETE", .accept = accept_remove};
+    needle__api_call call = {.transfer.uri = uri, .method = "DELETE", .accept = accept_remove};
     needle_status st = needle__client_open(&client, store, control, err);
     if (st == NEEDLE_OK)
         st = needle__client_call(&client, &call, err);

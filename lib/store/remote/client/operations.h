@@ -1,7 +1,7 @@
 /* Remote objects: the functions of store.h for URIs. remote/ has them, and without NEEDLE_WITH_REMOTE
  * remote_off.c has them fail. */
-#ifndef NEEDLE_STORE_REMOTE_H
-#define NEEDLE_STORE_REMOTE_H
+#ifndef NEEDLE_STORE_REMOTE_CLIENT_OPERATIONS_H
+#define NEEDLE_STORE_REMOTE_CLIENT_OPERATIONS_H
 
 #include "store/handle.h"
 

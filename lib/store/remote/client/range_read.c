@@ -13,7 +13,7 @@ typedef struct {
     const needle__read *wanted;
     needle__read span;    /* with a disk cache, the whole chunks around `wanted`, in a buffer of our own */
     needle__read missing; /* what to ask the store for */
-    needle__flight flight;
+    needle__shared_read shared;
     bool requested;
 } job;
 
@@ -22,14 +22,14 @@ static bool has_time(const needle__identity *identity)
     return identity->mtime_ns != 0 && identity->mtime_ns != NEEDLE__ANY_TIME;
 }
 
-static needle_status fail_stale(needle__call *call, const needle__identity *found, needle_error *err)
+static needle_status fail_stale(needle__api_call *call, const needle__identity *found, needle_error *err)
 {
     call->transfer.named = true;
     return needle__fail_stale(call->transfer.uri, call->match, found, err);
 }
 
 /* Compares all that the reply tells of the object; the request's condition vouches for the rest. */
-static needle_status check_version(needle__call *call, const needle__reply *reply, needle_error *err)
+static needle_status check_version(needle__api_call *call, const needle__reply *reply, needle_error *err)
 {
     const needle__identity *expect = call->match;
     uint64_t size = needle__reply_object_size(reply);
@@ -47,7 +47,7 @@ static needle_status check_version(needle__call *call, const needle__reply *repl
                       err);
 }
 
-static needle_status check_bytes(needle__call *call, const needle__reply *reply, needle_error *err)
+static needle_status check_bytes(needle__api_call *call, const needle__reply *reply, needle_error *err)
 {
     const needle__read *range = call->transfer.range;
     uint64_t size = needle__reply_object_size(reply), end = range->offset + range->size;
@@ -72,7 +72,7 @@ static needle_status check_bytes(needle__call *call, const needle__reply *reply,
                             reply->received, range->size);
     /* A store's checksum is that of the whole object, whatever the range. */
     if (range->size == size)
-        return needle__call_verify(reply, (needle__bytes){range->buffer, range->size}, err);
+        return needle__api_call_verify(reply, (needle__bytes){range->buffer, range->size}, err);
     if (reply->status == 200 && !atomic_exchange(&call->client->session->warned_of_slicing, true))
         needle__control_log(
             call->client->control, NEEDLE_LOG_WARNING,
@@ -81,25 +81,25 @@ static needle_status check_bytes(needle__call *call, const needle__reply *reply,
     return NEEDLE_OK;
 }
 
-static needle_status accept_range(needle__call *call, const needle__reply *reply, needle__bytes complaint,
-                                  needle_error *err)
+static needle_status accept_range(needle__api_call *call, const needle__reply *reply,
+                                  needle__bytes error_body, needle_error *err)
 {
     job *j = call->context;
     if (reply->status != 206 && reply->status != 200 && reply->status != 416) {
-        needle_status st = needle__call_refused(call, reply, complaint, err);
+        needle_status st = needle__api_call_refused(call, reply, error_body, err);
         if (call->match && (st == NEEDLE_ECONFLICT || st == NEEDLE_ENOTFOUND))
             return fail_stale(call, st == NEEDLE_ECONFLICT ? call->match : NULL, err);
         return st;
     }
     if (reply->status == 416 && call->match && j->missing.offset < call->match->size)
         return fail_stale(call, call->match, err); /* it has shrunk */
-    NEEDLE__TRY(needle__call_require_plain(reply, err));
+    NEEDLE__TRY(needle__api_call_require_plain(reply, err));
     if (reply->status != 416)
         NEEDLE__TRY(check_version(call, reply, err));
     NEEDLE__TRY(check_bytes(call, reply, err));
-    if (j->flight.state == NEEDLE__FLIGHT_LEADING)
-        needle__flight_land(&call->client->session->flights, &j->flight);
-    j->flight.state = NEEDLE__FLIGHT_FILLED;
+    if (j->shared.state == NEEDLE__SHARED_READ_LEADING)
+        needle__singleflight_complete(&call->client->session->in_flight, &j->shared);
+    j->shared.state = NEEDLE__SHARED_READ_FILLED;
     return NEEDLE_OK;
 }
 
@@ -127,28 +127,28 @@ static needle_status plan_job(job *j, const needle__read *wanted, const needle__
         j->missing = needle__disk_cache_load(cache, &j->span);
     }
     if (wanted->expect)
-        j->flight.key = needle__cache_key_of(wanted->uri, wanted->expect);
-    j->flight.key.offset = j->missing.offset;
-    j->flight.size = j->missing.size;
-    j->flight.buffer = j->missing.buffer;
-    j->flight.state = j->missing.size == 0 ? NEEDLE__FLIGHT_FILLED : NEEDLE__FLIGHT_IDLE;
+        j->shared.key = needle__cache_key_of(wanted->uri, wanted->expect);
+    j->shared.key.offset = j->missing.offset;
+    j->shared.size = j->missing.size;
+    j->shared.buffer = j->missing.buffer;
+    j->shared.state = j->missing.size == 0 ? NEEDLE__SHARED_READ_FILLED : NEEDLE__SHARED_READ_IDLE;
     return NEEDLE_OK;
 }
 
 /* Requests what no other thread has in flight. A read of any version joins none: it might get an old one. */
-static needle_status fetch(needle__client *client, job *jobs, size_t count, needle__call *calls,
+static needle_status fetch(needle__client *client, job *jobs, size_t count, needle__api_call *calls,
                            needle__traffic *traffic, needle_error *err)
 {
     size_t call_count = 0;
     for (job *j = jobs; j < jobs + count; j++) {
-        if (j->flight.state != NEEDLE__FLIGHT_IDLE ||
-            (j->wanted->expect && !needle__flight_join(&client->session->flights, &j->flight)))
+        if (j->shared.state != NEEDLE__SHARED_READ_IDLE ||
+            (j->wanted->expect && !needle__singleflight_join(&client->session->in_flight, &j->shared)))
             continue;
         j->requested = true;
-        calls[call_count++] = (needle__call){.transfer = {.uri = j->missing.uri, .range = &j->missing},
-                                             .match = j->missing.expect,
-                                             .accept = accept_range,
-                                             .context = j};
+        calls[call_count++] = (needle__api_call){.transfer = {.uri = j->missing.uri, .range = &j->missing},
+                                                 .match = j->missing.expect,
+                                                 .accept = accept_range,
+                                                 .context = j};
     }
     return needle__client_run(client, calls, call_count, sizeof *calls, traffic, err);
 }
@@ -156,19 +156,19 @@ static needle_status fetch(needle__client *client, job *jobs, size_t count, need
 static needle_status fill(needle__client *client, job *jobs, size_t count, needle__traffic *traffic,
                           needle_error *err)
 {
-    needle__flights *flights = &client->session->flights;
-    needle__call *calls = needle__calloc(count, sizeof *calls);
+    needle__singleflight *table = &client->session->in_flight;
+    needle__api_call *calls = needle__calloc(count, sizeof *calls);
     needle_status st = calls ? NEEDLE_OK : needle__no_memory(err);
     for (bool filled = false; st == NEEDLE_OK && !filled;) {
         st = fetch(client, jobs, count, calls, traffic, err);
         filled = true;
         for (job *j = jobs; j < jobs + count && st == NEEDLE_OK; j++) {
-            st = needle__flight_await(flights, &j->flight, client->control, err);
-            filled = filled && j->flight.state == NEEDLE__FLIGHT_FILLED;
+            st = needle__singleflight_await(table, &j->shared, client->control, err);
+            filled = filled && j->shared.state == NEEDLE__SHARED_READ_FILLED;
         }
     }
     for (job *j = jobs; j < jobs + count && st != NEEDLE_OK; j++)
-        needle__flight_leave(flights, &j->flight);
+        needle__singleflight_leave(table, &j->shared);
     free(calls);
     return st;
 }

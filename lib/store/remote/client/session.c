@@ -6,8 +6,8 @@
 static void destroy(needle__session *session)
 {
     for (size_t i = 0; i < NEEDLE__SERVICES; i++)
-        needle__provider_release(&session->services[i].provider);
-    needle__flights_release(&session->flights);
+        needle__credential_provider_release(&session->services[i].provider);
+    needle__singleflight_release(&session->in_flight);
     pthread_mutex_destroy(&session->lock);
     needle__arena_release(&session->arena);
     free(session->disk_cache.folder);
@@ -21,9 +21,9 @@ static needle_status create(const needle_store *store, needle__session **out, ne
         return needle__no_memory(err);
     session->store = store;
     pthread_mutex_init(&session->lock, NULL);
-    needle__flights_init(&session->flights);
+    needle__singleflight_init(&session->in_flight);
     for (size_t i = 0; i < NEEDLE__SERVICES; i++)
-        needle__provider_init(&session->services[i].provider);
+        needle__credential_provider_init(&session->services[i].provider);
 
     needle__disk_cache *cache = &session->disk_cache;
     needle_status st = needle__settings_limits(&store->options, &session->arena, &session->limits, err);
@@ -32,7 +32,7 @@ static needle_status create(const needle_store *store, needle__session **out, ne
     if (st == NEEDLE_OK && cache->folder)
         st = needle__disk_cache_prepare(cache, err);
     if (st == NEEDLE_OK)
-        st = needle__lanes_join(err);
+        st = needle__event_loops_join(err);
     if (st != NEEDLE_OK) {
         destroy(session);
         return st;
@@ -55,7 +55,7 @@ needle_status needle__session_of(needle_store *store, needle__session **out, nee
             current = fresh;
         } else {
             destroy(fresh);
-            needle__lanes_leave();
+            needle__event_loops_leave();
         }
     }
     *out = current;
@@ -68,6 +68,6 @@ void needle__session_close(needle__session *session)
         inherited = session->inherited;
         if (session->epoch == needle__fork_epoch())
             destroy(session);
-        needle__lanes_leave();
+        needle__event_loops_leave();
     }
 }

@@ -82,7 +82,7 @@ static const char *find_ca_file(void)
 }
 
 needle_status needle__settings_limits(const needle_store_options *options, needle__arena *arena,
-                                      needle__limits *out, needle_error *err)
+                                      needle__transport_limits *out, needle_error *err)
 {
     const struct {
         uint64_t *out, given, fallback;
@@ -122,10 +122,10 @@ needle_status needle__settings_disk_cache(const needle_store_options *options, c
     return NEEDLE_OK;
 }
 
-needle_status needle__place_set_endpoint(needle__place *place, const char *endpoint, int tls,
-                                         needle_error *err)
+needle_status needle__service_address_set_endpoint(needle__service_address *address, const char *endpoint,
+                                                   int tls, needle_error *err)
 {
-    char text[sizeof place->endpoint - 8] = "";
+    char text[sizeof address->endpoint - 8] = "";
     NEEDLE__TRY(needle__setting_copy(text, sizeof text, endpoint, "the endpoint", err));
     if (!text[0])
         return NEEDLE_OK;
@@ -146,26 +146,27 @@ needle_status needle__place_set_endpoint(needle__place *place, const char *endpo
     const char *path = host + size, *port = secure ? ":443" : ":80";
     if (size > (int)strlen(port) && strncmp(path - strlen(port), port, strlen(port)) == 0)
         size -= (int)strlen(port);
-    int end = snprintf(place->endpoint, sizeof place->endpoint, "%s://%.*s%s", secure ? "https" : "http",
+    int end = snprintf(address->endpoint, sizeof address->endpoint, "%s://%.*s%s", secure ? "https" : "http",
                        size, host, path);
-    while (place->endpoint[end - 1] == '/')
-        place->endpoint[--end] = '\0';
+    while (address->endpoint[end - 1] == '/')
+        address->endpoint[--end] = '\0';
 
     /* GCS ignores the conditions of an S3 write, so it must be told apart even behind s3://. */
-    if (strcasecmp(place->endpoint + 7 + secure, "storage.googleapis.com") == 0)
-        place->google = true;
+    if (strcasecmp(address->endpoint + 7 + secure, "storage.googleapis.com") == 0)
+        address->google = true;
     return NEEDLE_OK;
 }
 
-needle_status needle__place_set_region(needle__place *place, const char *region, needle_error *err)
+needle_status needle__service_address_set_region(needle__service_address *address, const char *region,
+                                                 needle_error *err)
 {
-    char text[sizeof place->region] = "";
+    char text[sizeof address->region] = "";
     NEEDLE__TRY(needle__setting_copy(text, sizeof text, region, "the region", err));
     if (text[strspn(text, ALPHANUMERICS "-_")])
         return needle__fail(err, NEEDLE_EINVAL, "\"%s\" is not the name of a region, such as us-east-1",
                             text);
     if (text[0])
-        memcpy(place->region, text, sizeof text);
+        memcpy(address->region, text, sizeof text);
     return NEEDLE_OK;
 }
 
@@ -200,13 +201,14 @@ static needle_status find_flag(families *f, const char *suffix, int *out, needle
     return NEEDLE_OK;
 }
 
-static needle_status find_place(const needle_service_options *options, families *f,
-                                const needle__profile *profile, needle__place *place, needle_error *err)
+static needle_status find_address(const needle_service_options *options, families *f,
+                                  const needle__profile *profile, needle__service_address *address,
+                                  needle_error *err)
 {
     const char *endpoint = first_of(options->endpoint, find(f, "ENDPOINT"));
     const char *region = first_of(options->region, find(f, "REGION"));
     const char *style = needle__profile_get(profile, "s3.addressing_style");
-    if (!place->google) {
+    if (!address->google) {
         endpoint =
             first_of(endpoint, first_of(needle__env("AWS_ENDPOINT_URL_S3"), needle__env("AWS_ENDPOINT_URL")));
         endpoint = first_of(endpoint, needle__profile_get(profile, "s3.endpoint_url"));
@@ -219,12 +221,13 @@ static needle_status find_place(const needle_service_options *options, families 
     NEEDLE__TRY(find_flag(f, "PATH_STYLE", &path_style, err));
     if (path_style < 0 && style && strcmp(style, "auto") != 0)
         path_style = strcmp(style, "path") == 0;
-    place->plain = tls == 0;
-    place->addressing = (needle_addressing)options->addressing;
-    if (place->addressing == NEEDLE_ADDRESSING_AUTO && path_style >= 0)
-        place->addressing = path_style ? NEEDLE_ADDRESSING_PATH : NEEDLE_ADDRESSING_VIRTUAL;
-    NEEDLE__TRY(needle__place_set_endpoint(place, endpoint, tls, err));
-    return needle__place_set_region(place, first_of(region, place->google ? "auto" : "us-east-1"), err);
+    address->plain = tls == 0;
+    address->addressing = (needle_addressing)options->addressing;
+    if (address->addressing == NEEDLE_ADDRESSING_AUTO && path_style >= 0)
+        address->addressing = path_style ? NEEDLE_ADDRESSING_PATH : NEEDLE_ADDRESSING_VIRTUAL;
+    NEEDLE__TRY(needle__service_address_set_endpoint(address, endpoint, tls, err));
+    return needle__service_address_set_region(address,
+                                              first_of(region, address->google ? "auto" : "us-east-1"), err);
 }
 
 /* NEEDLE_OBJECT_STORE=gcs says that the S3 variables and s3:// URIs mean GCS. */
@@ -245,14 +248,14 @@ needle_status needle__settings_service(const needle_store *store, needle__servic
     bool merged;
     NEEDLE__TRY(s3_means_gcs(&merged, err));
     bool google = merged || kind == NEEDLE__SERVICE_GCS;
-    *out = (needle__service_settings){.place.google = google, .options = &store->services[kind]};
+    *out = (needle__service_settings){.address.google = google, .options = &store->services[kind]};
     families f = {.first = google ? 0 : FIRST_S3_FAMILY,
                   .end = google && !merged ? FIRST_S3_FAMILY : NEEDLE__COUNT(FAMILIES)};
 
     needle__profile profile = {0};
     needle_status st = google ? NEEDLE_OK : needle__profile_load(NULL, &profile, err);
     if (st == NEEDLE_OK)
-        st = find_place(out->options, &f, &profile, &out->place, err);
+        st = find_address(out->options, &f, &profile, &out->address, err);
     needle__profile_release(&profile);
     NEEDLE__TRY(st);
 

@@ -1,6 +1,6 @@
 /* A store's options, completed from the environment. */
-#ifndef NEEDLE_STORE_REMOTE_SETTINGS_H
-#define NEEDLE_STORE_REMOTE_SETTINGS_H
+#ifndef NEEDLE_STORE_REMOTE_CLIENT_SETTINGS_H
+#define NEEDLE_STORE_REMOTE_CLIENT_SETTINGS_H
 
 #include "store/handle.h"
 #include "store/remote/transport/transfer.h"
@@ -23,15 +23,16 @@ typedef struct {
     needle_addressing addressing;
     bool google;
     bool plain; /* the service's own endpoint is reached without TLS */
-} needle__place;
+} needle__service_address;
 
 /* `tls` is 1 or 0 for an endpoint without a scheme, or -1 to use TLS unless it is on this machine. */
-needle_status needle__place_set_endpoint(needle__place *place, const char *endpoint, int tls,
-                                         needle_error *err);
-needle_status needle__place_set_region(needle__place *place, const char *region, needle_error *err);
+needle_status needle__service_address_set_endpoint(needle__service_address *address, const char *endpoint,
+                                                   int tls, needle_error *err);
+needle_status needle__service_address_set_region(needle__service_address *address, const char *region,
+                                                 needle_error *err);
 
 typedef struct {
-    needle__place place;
+    needle__service_address address;
     const needle_service_options *options;
     bool anonymous_reads;
     char key_variables[24]; /* the prefix of the variables that hold its keys, such as "NEEDLE_S3_"; or "" */
@@ -42,7 +43,7 @@ needle_status needle__settings_service(const needle_store *store, needle__servic
 
 /* Strings go into `arena`. */
 needle_status needle__settings_limits(const needle_store_options *options, needle__arena *arena,
-                                      needle__limits *out, needle_error *err);
+                                      needle__transport_limits *out, needle_error *err);
 
 /* *folder, which the caller frees, is NULL if there is to be no disk cache. */
 needle_status needle__settings_disk_cache(const needle_store_options *options, char **folder, uint64_t *bytes,

@@ -1,54 +1,54 @@
 /* The reads now in flight, so that an identical one can wait for the same reply. The first to ask leads, and
  * copies its bytes to the followers as they arrive. A thread waits only once its own reads are done, so no
  * two wait for each other; and a leader that fails leaves its followers to try for themselves. */
-#ifndef NEEDLE_STORE_REMOTE_FLIGHTS_H
-#define NEEDLE_STORE_REMOTE_FLIGHTS_H
+#ifndef NEEDLE_STORE_REMOTE_CLIENT_SINGLEFLIGHT_H
+#define NEEDLE_STORE_REMOTE_CLIENT_SINGLEFLIGHT_H
 
 #include <pthread.h>
 
 #include "store/cache/block_cache.h"
 
 typedef enum {
-    NEEDLE__FLIGHT_IDLE,
-    NEEDLE__FLIGHT_LEADING,
-    NEEDLE__FLIGHT_FOLLOWING,
-    NEEDLE__FLIGHT_FILLED
-} needle__flight_state;
+    NEEDLE__SHARED_READ_IDLE,
+    NEEDLE__SHARED_READ_LEADING,
+    NEEDLE__SHARED_READ_FOLLOWING,
+    NEEDLE__SHARED_READ_FILLED
+} needle__shared_read_state;
 
 /* The owner sets the first three fields, and zeroes the rest. */
-typedef struct needle__flight {
+typedef struct needle__shared_read {
     needle__cache_key key;
     size_t size;
     void *buffer;
-    _Atomic needle__flight_state state;
-    struct needle__flight *next; /* among leaders, or among one leader's followers */
-    struct needle__flight *leader, *followers;
-} needle__flight;
+    _Atomic needle__shared_read_state state;
+    struct needle__shared_read *next; /* among leaders, or among one leader's followers */
+    struct needle__shared_read *leader, *followers;
+} needle__shared_read;
 
-enum { NEEDLE__FLIGHT_SHARDS = 16, NEEDLE__FLIGHT_BUCKETS = 64 };
+enum { NEEDLE__SINGLEFLIGHT_SHARDS = 16, NEEDLE__SINGLEFLIGHT_BUCKETS = 64 };
 
 typedef struct {
-    struct needle__flight_shard {
+    struct needle__singleflight_shard {
         pthread_mutex_t lock;
-        pthread_cond_t landed;
-        needle__flight *leaders[NEEDLE__FLIGHT_BUCKETS];
-    } shards[NEEDLE__FLIGHT_SHARDS];
-} needle__flights;
+        pthread_cond_t completed;
+        needle__shared_read *leaders[NEEDLE__SINGLEFLIGHT_BUCKETS];
+    } shards[NEEDLE__SINGLEFLIGHT_SHARDS];
+} needle__singleflight;
 
-void needle__flights_init(needle__flights *flights);
-void needle__flights_release(needle__flights *flights);
+void needle__singleflight_init(needle__singleflight *table);
+void needle__singleflight_release(needle__singleflight *table);
 
-/* Makes an idle flight lead or follow. True if it leads. */
-bool needle__flight_join(needle__flights *flights, needle__flight *flight);
+/* Makes an idle shared lead or follow. True if it leads. */
+bool needle__singleflight_join(needle__singleflight *table, needle__shared_read *shared);
 
 /* A leader's buffer is full: it and its followers become filled. */
-void needle__flight_land(needle__flights *flights, needle__flight *flight);
+void needle__singleflight_complete(needle__singleflight *table, needle__shared_read *shared);
 
 /* Makes a leader and its followers, or one follower, idle. */
-void needle__flight_leave(needle__flights *flights, needle__flight *flight);
+void needle__singleflight_leave(needle__singleflight *table, needle__shared_read *shared);
 
-/* Returns once the flight no longer follows, or the operation must stop. */
-needle_status needle__flight_await(needle__flights *flights, needle__flight *flight,
-                                   const needle__control *control, needle_error *err);
+/* Returns once the shared no longer follows, or the operation must stop. */
+needle_status needle__singleflight_await(needle__singleflight *table, needle__shared_read *shared,
+                                         const needle__control *control, needle_error *err);
 
 #endif

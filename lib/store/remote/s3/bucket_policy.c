@@ -10,10 +10,10 @@
 
 enum { REPLY_LIMIT = 1 << 20 };
 
-static needle_status accept_reply(needle__call *call, const needle__reply *reply, needle__bytes complaint,
-                                  needle_error *err)
+static needle_status accept_reply(needle__api_call *call, const needle__reply *reply,
+                                  needle__bytes error_body, needle_error *err)
 {
-    return reply->status == 200 ? NEEDLE_OK : needle__call_refused(call, reply, complaint, err);
+    return reply->status == 200 ? NEEDLE_OK : needle__api_call_refused(call, reply, error_body, err);
 }
 
 static void read_versioning(void *context, const char *path, const char *text)
@@ -30,10 +30,10 @@ static void read_versioning(void *context, const char *path, const char *text)
 static needle_status ask_versioning(needle__client *client, const char *uri, needle__buf *body,
                                     needle__bucket_policy *out, needle_error *err)
 {
-    needle__call call = {.transfer = {.uri = uri, .sink = body, .sink_limit = REPLY_LIMIT},
-                         .query = "versioning=",
-                         .of_bucket = true,
-                         .accept = accept_reply};
+    needle__api_call call = {.transfer = {.uri = uri, .sink = body, .sink_limit = REPLY_LIMIT},
+                             .query = "versioning=",
+                             .of_bucket = true,
+                             .accept = accept_reply};
     needle__bucket_setting setting = NEEDLE__SETTING_UNKNOWN;
     needle_status st = needle__client_call(client, &call, err);
     out->google |= call.google;
@@ -68,17 +68,17 @@ static needle_status read_soft_delete(const needle__buf *body, needle__bucket_po
 static needle_status ask_soft_delete(needle__client *client, const char *uri, needle__buf *body,
                                      needle__bucket_policy *out, needle_error *err)
 {
-    if (!client->place.google || !client->keys.secrets.bearer_token[0] ||
-        client->place.addressing == NEEDLE_ADDRESSING_VIRTUAL)
+    if (!client->address.google || !client->keys.secrets.bearer_token[0] ||
+        client->address.addressing == NEEDLE_ADDRESSING_VIRTUAL)
         return needle__fail(
             err, NEEDLE_EUNSUPPORTED,
             "GCS tells its soft delete policy only to a path-style request with an OAuth 2 token");
     int size = (int)(needle__uri_bucket_end(uri) - NEEDLE__SCHEME_SIZE);
     char *resource = needle__format("%.*sstorage/v1/b/%.*s", (int)NEEDLE__SCHEME_SIZE, uri, size,
                                     uri + NEEDLE__SCHEME_SIZE);
-    needle__call call = {.transfer = {.uri = resource, .sink = body, .sink_limit = REPLY_LIMIT},
-                         .query = "fields=name%2CsoftDeletePolicy",
-                         .accept = accept_reply};
+    needle__api_call call = {.transfer = {.uri = resource, .sink = body, .sink_limit = REPLY_LIMIT},
+                             .query = "fields=name%2CsoftDeletePolicy",
+                             .accept = accept_reply};
     body->size = 0;
     needle_status st = resource ? needle__client_call(client, &call, err) : needle__no_memory(err);
     free(resource);

@@ -65,12 +65,12 @@ static void read_element(void *context, const char *path, const char *text)
     }
 }
 
-static needle_status accept_page(needle__call *call, const needle__reply *reply, needle__bytes complaint,
+static needle_status accept_page(needle__api_call *call, const needle__reply *reply, needle__bytes error_body,
                                  needle_error *err)
 {
     page *p = call->context;
     if (reply->status != 200) {
-        needle_status st = needle__call_refused(call, reply, complaint, err);
+        needle_status st = needle__api_call_refused(call, reply, error_body, err);
         return st == NEEDLE_ENOTFOUND ? needle__error_prefix(err, NEEDLE_EIO, "cannot list the bucket") : st;
     }
     *p = (page){p->body, p->keys, p->token, p->items, .capacity = p->capacity, .google = call->google};
@@ -139,11 +139,11 @@ static needle_status fetch_page(needle__client *client, listing *l, needle_error
     }
     needle__buf_text(&l->query, "encoding-type=url&list-type=2&prefix=");
     needle__uri_encode(&l->query, needle__buf_string(&l->prefix), l->prefix.size, "");
-    needle__call call = {.transfer = {.uri = l->uri, .sink = &p->body, .sink_limit = PAGE_LIMIT},
-                         .query = needle__buf_string(&l->query),
-                         .of_bucket = true,
-                         .accept = accept_page,
-                         .context = p};
+    needle__api_call call = {.transfer = {.uri = l->uri, .sink = &p->body, .sink_limit = PAGE_LIMIT},
+                             .query = needle__buf_string(&l->query),
+                             .of_bucket = true,
+                             .accept = accept_page,
+                             .context = p};
     if (l->query.failed || l->prefix.failed)
         return needle__no_memory(err);
     return needle__client_call(client, &call, err);

@@ -39,7 +39,7 @@ struct needle__multipart {
 };
 
 typedef struct {
-    needle__call call;
+    needle__api_call call;
     needle__buf query;
     char etag[sizeof((needle__reply *)0)->part_etag];
 } part;
@@ -88,7 +88,7 @@ static void fill_cache(needle__multipart *upload)
         munmap(data, upload->size);
 }
 
-static needle_status post(needle__multipart *upload, needle__call *call, needle_error *err)
+static needle_status post(needle__multipart *upload, needle__api_call *call, needle_error *err)
 {
     upload->reply.size = 0;
     call->transfer =
@@ -98,13 +98,13 @@ static needle_status post(needle__multipart *upload, needle__call *call, needle_
     return needle__client_call(&upload->client, call, err);
 }
 
-static needle_status accept_start(needle__call *call, const needle__reply *reply, needle__bytes complaint,
-                                  needle_error *err)
+static needle_status accept_start(needle__api_call *call, const needle__reply *reply,
+                                  needle__bytes error_body, needle_error *err)
 {
     needle__multipart *upload = call->context;
     char id[2048];
     if (reply->status != 200)
-        return needle__call_refused(call, reply, complaint, err);
+        return needle__api_call_refused(call, reply, error_body, err);
     needle__xml_field field = {"InitiateMultipartUploadResult/UploadId", id, sizeof id};
     needle_status st = needle__xml_pick(needle__buf_bytes(&upload->reply), &field, 1);
     if (st == NEEDLE_ENOMEM)
@@ -123,15 +123,15 @@ static needle_status start(needle__multipart *upload, needle_error *err)
     needle__hex(unique, sizeof unique, upload->mark);
     needle__buf_text(&upload->parts, "<CompleteMultipartUpload>");
     return post(upload,
-                &(needle__call){.query = "uploads=", .upload_mark = upload->mark, .accept = accept_start},
+                &(needle__api_call){.query = "uploads=", .upload_mark = upload->mark, .accept = accept_start},
                 err);
 }
 
-static needle_status accept_part(needle__call *call, const needle__reply *reply, needle__bytes complaint,
+static needle_status accept_part(needle__api_call *call, const needle__reply *reply, needle__bytes error_body,
                                  needle_error *err)
 {
     if (reply->status != 200)
-        return needle__call_refused(call, reply, complaint, err);
+        return needle__api_call_refused(call, reply, error_body, err);
     if (!reply->part_etag[0])
         return needle__fail(err, NEEDLE_EIO, "the store gave no ETag for a part of the upload");
     memcpy(((part *)call)->etag, reply->part_etag, sizeof reply->part_etag);
@@ -158,11 +158,11 @@ static needle_status send_pending(needle__multipart *upload, needle_error *err)
         if (!needle__buf_printf(&p->query, "partNumber=%zu&%s", upload->part_count + count + 1,
                                 needle__buf_string(&upload->query)))
             st = needle__no_memory(err);
-        p->call = (needle__call){.transfer.uri = upload->uri,
-                                 .method = "PUT",
-                                 .query = needle__buf_string(&p->query),
-                                 .body = {upload->pending.data + at, size},
-                                 .accept = accept_part};
+        p->call = (needle__api_call){.transfer.uri = upload->uri,
+                                     .method = "PUT",
+                                     .query = needle__buf_string(&p->query),
+                                     .body = {upload->pending.data + at, size},
+                                     .accept = accept_part};
     }
     if (st == NEEDLE_OK)
         st = needle__client_run(&upload->client, &parts[0].call, count, sizeof parts[0], NULL, err);
@@ -201,17 +201,17 @@ needle_status needle__multipart_write(needle__multipart *upload, const void *dat
 }
 
 /* The store sends 200 before it starts to join the parts, so only the body tells how that went. */
-static needle_status accept_completion(needle__call *call, const needle__reply *reply,
-                                       needle__bytes complaint, needle_error *err)
+static needle_status accept_completion(needle__api_call *call, const needle__reply *reply,
+                                       needle__bytes error_body, needle_error *err)
 {
     needle__multipart *upload = call->context;
     needle__bytes body = needle__buf_bytes(&upload->reply);
     char etag[256];
     if (reply->status != 200)
-        return needle__call_refused(call, reply, complaint, err);
+        return needle__api_call_refused(call, reply, error_body, err);
     needle__xml_field field = {"CompleteMultipartUploadResult/ETag", etag, sizeof etag};
     if (needle__xml_pick(body, &field, 1) != NEEDLE_OK || !etag[0])
-        return needle__call_refused(call, reply, body, err);
+        return needle__api_call_refused(call, reply, body, err);
     needle__reply_identity(reply, call->google, &upload->identity);
     upload->identity.size = upload->size;
     if (!call->google)
@@ -235,13 +235,13 @@ static needle_status complete(needle__multipart *upload, needle_error *err)
     NEEDLE__TRY(send_pending(upload, err));
     needle__buf_text(&upload->parts, "</CompleteMultipartUpload>");
     NEEDLE__TRY(needle__buf_status(&upload->parts, err));
-    needle__call call = {.query = needle__buf_string(&upload->query),
-                         .body = needle__buf_bytes(&upload->parts),
-                         .patient = true,
-                         .accept = accept_completion};
+    needle__api_call call = {.query = needle__buf_string(&upload->query),
+                             .body = needle__buf_bytes(&upload->parts),
+                             .patient = true,
+                             .accept = accept_completion};
     needle_status st = post(upload, &call, err);
     bool maybe_done =
-        st == NEEDLE_ENOTFOUND && needle__call_in_doubt(&call); /* by an attempt left unanswered */
+        st == NEEDLE_ENOTFOUND && needle__api_call_in_doubt(&call); /* by an attempt left unanswered */
     if (maybe_done || (st == NEEDLE_OK && call.google && !needle__tag_is_generation(upload->identity.tag)))
         st = confirm(upload, err);
     if (st == NEEDLE_OK)
@@ -265,12 +265,12 @@ needle_status needle__multipart_commit(needle__multipart *upload, needle__identi
     return st;
 }
 
-static needle_status accept_abort(needle__call *call, const needle__reply *reply, needle__bytes complaint,
-                                  needle_error *err)
+static needle_status accept_abort(needle__api_call *call, const needle__reply *reply,
+                                  needle__bytes error_body, needle_error *err)
 {
     return reply->status / 100 == 2 || reply->status == 404
                ? NEEDLE_OK
-               : needle__call_refused(call, reply, complaint, err);
+               : needle__api_call_refused(call, reply, error_body, err);
 }
 
 /* It has a deadline of its own, because the caller's may be why it is aborted. */
@@ -279,10 +279,10 @@ static void abort_upload(needle__multipart *upload)
     const needle__control *callers = upload->client.control;
     needle__control own;
     needle_error err;
-    needle__call call = {.transfer.uri = upload->uri,
-                         .method = "DELETE",
-                         .query = needle__buf_string(&upload->query),
-                         .accept = accept_abort};
+    needle__api_call call = {.transfer.uri = upload->uri,
+                             .method = "DELETE",
+                             .query = needle__buf_string(&upload->query),
+                             .accept = accept_abort};
     needle__control_init(&own, NULL, ABORT_TIMEOUT_MS, NULL);
     upload->client.control = &own;
     if (needle__client_call(&upload->client, &call, &err) != NEEDLE_OK)

@@ -7,16 +7,17 @@
 #define HOST_LABEL "abcdefghijklmnopqrstuvwxyz0123456789-"
 
 /* A name with a dot or a capital would not match the wildcard in the service's certificate, or its DNS. */
-static bool is_virtual(const needle__place *place, const char *bucket, size_t size)
+static bool is_virtual(const needle__service_address *address, const char *bucket, size_t size)
 {
-    if (place->addressing != NEEDLE_ADDRESSING_AUTO)
-        return place->addressing == NEEDLE_ADDRESSING_VIRTUAL;
-    bool amazon = place->endpoint[0] ? strstr(place->endpoint, ".amazonaws.com") != NULL : !place->google;
+    if (address->addressing != NEEDLE_ADDRESSING_AUTO)
+        return address->addressing == NEEDLE_ADDRESSING_VIRTUAL;
+    bool amazon =
+        address->endpoint[0] ? strstr(address->endpoint, ".amazonaws.com") != NULL : !address->google;
     return amazon && size < 64 && strspn(bucket, HOST_LABEL) == size;
 }
 
-needle_status needle__route(const needle__place *place, const char *uri, bool of_bucket, needle__buf *url,
-                            needle_error *err)
+needle_status needle__object_url(const needle__service_address *address, const char *uri, bool of_bucket,
+                                 needle__buf *url, needle_error *err)
 {
     const char *bucket = uri + NEEDLE__SCHEME_SIZE, *key = needle__uri_key(uri);
     size_t size = needle__uri_bucket_end(uri) - NEEDLE__SCHEME_SIZE;
@@ -27,16 +28,16 @@ needle_status needle__route(const needle__place *place, const char *uri, bool of
         return needle__fail(err, NEEDLE_EINVAL, "is a bucket, not an object");
 
     char own[128];
-    const char *endpoint = place->endpoint, *scheme = place->plain ? "http" : "https";
+    const char *endpoint = address->endpoint, *scheme = address->plain ? "http" : "https";
     if (!endpoint[0]) {
         endpoint = own;
-        if (place->google)
+        if (address->google)
             snprintf(own, sizeof own, "%s://storage.googleapis.com", scheme);
         else
-            snprintf(own, sizeof own, "%s://s3.%s.amazonaws.com%s", scheme, place->region,
-                     strncmp(place->region, "cn-", 3) == 0 ? ".cn" : "");
+            snprintf(own, sizeof own, "%s://s3.%s.amazonaws.com%s", scheme, address->region,
+                     strncmp(address->region, "cn-", 3) == 0 ? ".cn" : "");
     }
-    bool virtual = is_virtual(place, bucket, size);
+    bool virtual = is_virtual(address, bucket, size);
     if (virtual) {
         const char *host = strstr(endpoint, "://") + 3;
         needle__buf_append(url, endpoint, (size_t)(host - endpoint));

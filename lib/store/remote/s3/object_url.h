@@ -1,6 +1,6 @@
 /* From the URI of an object in a bucket to the URL that serves it. */
-#ifndef NEEDLE_STORE_REMOTE_ROUTE_H
-#define NEEDLE_STORE_REMOTE_ROUTE_H
+#ifndef NEEDLE_STORE_REMOTE_S3_OBJECT_URL_H
+#define NEEDLE_STORE_REMOTE_S3_OBJECT_URL_H
 
 #include "store/remote/client/settings.h"
 
@@ -25,7 +25,7 @@ static inline const char *needle__uri_key(const char *uri)
 }
 
 /* Appends the canonical URL of the object, or of its bucket. */
-needle_status needle__route(const needle__place *place, const char *uri, bool of_bucket, needle__buf *url,
-                            needle_error *err);
+needle_status needle__object_url(const needle__service_address *address, const char *uri, bool of_bucket,
+                                 needle__buf *url, needle_error *err);
 
 #endif

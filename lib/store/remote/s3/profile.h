@@ -1,6 +1,6 @@
 /* One profile of ~/.aws/config and ~/.aws/credentials, the second taking precedence. */
-#ifndef NEEDLE_STORE_REMOTE_PROFILE_H
-#define NEEDLE_STORE_REMOTE_PROFILE_H
+#ifndef NEEDLE_STORE_REMOTE_S3_PROFILE_H
+#define NEEDLE_STORE_REMOTE_S3_PROFILE_H
 
 #include "base/buf.h"
 

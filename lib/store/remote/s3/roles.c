@@ -49,7 +49,8 @@ static void add_parameter(needle__buf *form, const char *name, const char *value
     }
 }
 
-static needle_status read_sts_reply(long status, needle__bytes reply, needle__keys *out, needle_error *err)
+static needle_status read_sts_reply(long status, needle__bytes reply, needle__access_keys *out,
+                                    needle_error *err)
 {
     needle_credentials *c = &out->secrets;
     char expiration[64], code[64];
@@ -74,7 +75,7 @@ static needle_status read_sts_reply(long status, needle__bytes reply, needle__ke
 }
 
 static needle_status call_sts(const needle__role_search *s, const needle__buf *form, bool sign,
-                              needle__keys *keys, needle_error *err)
+                              needle__access_keys *keys, needle_error *err)
 {
     static const char *const headers[] = {"content-type: application/x-www-form-urlencoded"};
     needle__buf url = {0}, reply = {0};
@@ -91,15 +92,15 @@ static needle_status call_sts(const needle__role_search *s, const needle__buf *f
     char payload[2 * sizeof digest + 1];
     needle__sha256(form->data, form->size, digest);
     needle__hex(digest, sizeof digest, payload);
-    needle__signing signing = {&keys->secrets, false, s->region, "sts", needle__wall_ms(), payload};
-    needle__exchange exchange = {
+    needle__sigv4_input signing = {&keys->secrets, false, s->region, "sts", needle__wall_ms(), payload};
+    needle__plain_request plain = {
         .request = {"POST", needle__buf_string(&url), headers, 1, needle__buf_bytes(form), REPLY_LIMIT},
         .limits = s->limits,
         .signing = sign ? &signing : NULL};
     long status;
     needle_status st = url.failed || form->failed
                            ? needle__no_memory(err)
-                           : needle__exchange_run(&exchange, &status, &reply, s->control, err);
+                           : needle__plain_request_send(&plain, &status, &reply, s->control, err);
     if (st == NEEDLE_OK)
         st = read_sts_reply(status, needle__buf_bytes(&reply), keys, err);
     needle__buf_release(&url);
@@ -108,7 +109,7 @@ static needle_status call_sts(const needle__role_search *s, const needle__buf *f
 }
 
 needle_status needle__role_assume(const needle__role_search *search, const needle__role *role,
-                                  needle__keys *keys, needle_error *err)
+                                  needle__access_keys *keys, needle_error *err)
 {
     needle__buf form = {0}, token = {0};
     needle_status st = role->token_file ? append_token_file(role->token_file, &token, err) : NEEDLE_OK;
@@ -130,7 +131,7 @@ needle_status needle__role_assume(const needle__role_search *search, const needl
 /* A service on this machine or its link, which answers at once or not at all. */
 typedef struct {
     const needle__role_search *search;
-    needle__limits limits;
+    needle__transport_limits limits;
     needle__buf url, header, reply;
     long status;
 } agent;
@@ -153,14 +154,14 @@ static void release_agent(agent *a)
 static needle_status ask(agent *a, const char *method, needle_error *err)
 {
     const char *header = needle__buf_string(&a->header);
-    needle__exchange exchange = {
+    needle__plain_request plain = {
         .request = {method, needle__buf_string(&a->url), &header, header[0] != '\0', {0}, REPLY_LIMIT},
         .limits = &a->limits,
         .direct = true};
     if (a->url.failed || a->header.failed)
         return needle__no_memory(err);
     a->reply.size = 0;
-    return needle__exchange_run(&exchange, &a->status, &a->reply, a->search->control, err);
+    return needle__plain_request_send(&plain, &a->status, &a->reply, a->search->control, err);
 }
 
 static const char *member(const json_t *object, const char *name)
@@ -168,15 +169,16 @@ static const char *member(const json_t *object, const char *name)
     return json_string_value(json_object_get(object, name));
 }
 
-static needle_status ask_for_keys(agent *a, needle__keys *out, needle_error *err)
+static needle_status ask_for_keys(agent *a, needle__access_keys *out, needle_error *err)
 {
     NEEDLE__TRY(ask(a, "GET", err));
     if (a->status != 200)
         return needle__fail(err, NEEDLE_ESTOREACCESS, "its service answered HTTP %ld", a->status);
     json_t *reply;
     NEEDLE__TRY(needle__json_load(a->reply.data, a->reply.size, 0, &reply, NULL, err));
-    needle_status st = needle__keys_set(out, member(reply, "AccessKeyId"), member(reply, "SecretAccessKey"),
-                                        member(reply, "Token"), NULL, err);
+    needle_status st =
+        needle__access_keys_set(out, member(reply, "AccessKeyId"), member(reply, "SecretAccessKey"),
+                                member(reply, "Token"), NULL, err);
     if (member(reply, "Expiration"))
         out->secrets.expires_ms = needle__parse_iso_time(member(reply, "Expiration"));
     json_decref(reply);
@@ -190,7 +192,7 @@ static bool is_safe_for_token(const char *url)
            strncasecmp(url, "http://[fd00:ec2::23]/", 22) == 0;
 }
 
-needle_status needle__role_of_container(const needle__role_search *search, needle__keys *out,
+needle_status needle__role_of_container(const needle__role_search *search, needle__access_keys *out,
                                         needle_error *err)
 {
     const char *relative = needle__env("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
@@ -220,7 +222,7 @@ needle_status needle__role_of_container(const needle__role_search *search, needl
 /* Gets an IMDSv2 token into the header. This is also the probe: off EC2 it costs one short timeout. */
 static needle_status open_instance_session(agent *a, needle_error *err)
 {
-    needle__limits usual = a->limits;
+    needle__transport_limits usual = a->limits;
     a->limits.connect_timeout_ms = PROBE_TIMEOUT_MS / 2;
     a->limits.stall_timeout_ms = PROBE_TIMEOUT_MS;
     a->limits.max_attempts = 1;
@@ -240,7 +242,7 @@ static needle_status open_instance_session(agent *a, needle_error *err)
     return a->status == 200 || !only_v2 ? NEEDLE_OK : NEEDLE_ENOTFOUND;
 }
 
-static needle_status ask_instance(agent *a, needle__keys *out, needle_error *err)
+static needle_status ask_instance(agent *a, needle__access_keys *out, needle_error *err)
 {
     size_t base = a->url.size;
     NEEDLE__TRY(open_instance_session(a, err));
@@ -254,7 +256,7 @@ static needle_status ask_instance(agent *a, needle__keys *out, needle_error *err
     return ask_for_keys(a, out, err);
 }
 
-needle_status needle__role_of_instance(const needle__role_search *search, needle__keys *out,
+needle_status needle__role_of_instance(const needle__role_search *search, needle__access_keys *out,
                                        needle_error *err)
 {
     bool disabled = false;

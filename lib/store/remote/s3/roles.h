@@ -1,11 +1,11 @@
 /* Temporary AWS credentials: from STS, a container's agent, or the instance metadata service. */
-#ifndef NEEDLE_STORE_REMOTE_ROLES_H
-#define NEEDLE_STORE_REMOTE_ROLES_H
+#ifndef NEEDLE_STORE_REMOTE_S3_ROLES_H
+#define NEEDLE_STORE_REMOTE_S3_ROLES_H
 
 #include "store/remote/client/credentials.h"
 
 typedef struct {
-    const needle__limits *limits;
+    const needle__transport_limits *limits;
     const char *region;
     const needle__control *control;
 } needle__role_search;
@@ -17,12 +17,12 @@ typedef struct {
 } needle__role;
 
 needle_status needle__role_assume(const needle__role_search *search, const needle__role *role,
-                                  needle__keys *keys, needle_error *err);
+                                  needle__access_keys *keys, needle_error *err);
 
 /* These two give NEEDLE_ENOTFOUND, and no message, where there is no such role. */
-needle_status needle__role_of_container(const needle__role_search *search, needle__keys *out,
+needle_status needle__role_of_container(const needle__role_search *search, needle__access_keys *out,
                                         needle_error *err);
-needle_status needle__role_of_instance(const needle__role_search *search, needle__keys *out,
+needle_status needle__role_of_instance(const needle__role_search *search, needle__access_keys *out,
                                        needle_error *err);
 
 #endif

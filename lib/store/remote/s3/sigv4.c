@@ -24,7 +24,7 @@ static void format_stamp(int64_t seconds, char out[STAMP_SIZE])
 }
 
 /* The key is the secret, put through one HMAC for each part of the scope. */
-static void derive_key(needle__signer *signer, const dialect *d, const char *secret, const char *scope)
+static void derive_key(needle__sigv4_signer *signer, const dialect *d, const char *secret, const char *scope)
 {
     if (strcmp(signer->scope, scope) == 0 && strcmp(signer->secret, secret) == 0)
         return;
@@ -91,7 +91,7 @@ static void canonicalize(const needle__request *request, const char *path, const
     needle__buf_text(out, payload);
 }
 
-static void authorize(needle__signer *signer, const dialect *d, const needle__signing *signing,
+static void authorize(needle__sigv4_signer *signer, const dialect *d, const needle__sigv4_input *signing,
                       const char *stamp, const char *path, needle__request *request)
 {
     char hex[2 * NEEDLE__SHA256_SIZE + 1], to_sign[256];
@@ -118,7 +118,8 @@ static void authorize(needle__signer *signer, const dialect *d, const needle__si
     needle__buf_append(&request->headers, hex, sizeof hex);
 }
 
-void needle__sign(needle__signer *signer, const needle__signing *signing, needle__request *request)
+void needle__sigv4_sign(needle__sigv4_signer *signer, const needle__sigv4_input *signing,
+                        needle__request *request)
 {
     const dialect *d = signing->google ? &GOOGLE : &AMAZON;
     const char *host = strstr(needle__buf_string(&request->url), "://");
@@ -145,7 +146,7 @@ void needle__sign(needle__signer *signer, const needle__signing *signing, needle
         authorize(signer, d, signing, stamp, path, request);
 }
 
-void needle__signer_release(needle__signer *signer)
+void needle__sigv4_signer_release(needle__sigv4_signer *signer)
 {
     needle__buf_release(&signer->text);
     explicit_bzero(signer, sizeof *signer);

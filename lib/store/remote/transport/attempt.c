@@ -8,7 +8,7 @@
 #include "base/system.h"
 
 enum {
-    COMPLAINT_LIMIT = 64 << 10,
+    ERROR_BODY_LIMIT = 64 << 10,
     RECEIVE_BUFFER = 96 << 10,
     LEAST_PROGRESS = 128, /* bytes in one stall timeout; fewer is a trickle that would never end */
     PATIENCE = 30,
@@ -77,13 +77,13 @@ static size_t on_body(char *data, size_t one, size_t size, void *context)
     const needle__transfer *t = a->transfer;
     (void)one;
     if (a->reply.status / 100 != 2) {
-        a->satisfied = a->complaint.size > COMPLAINT_LIMIT;
-        if (!needle__buf_append(&a->complaint, data, size))
+        a->satisfied = a->error_body.size > ERROR_BODY_LIMIT;
+        if (!needle__buf_append(&a->error_body, data, size))
             a->refusal = NEEDLE_ENOMEM;
     } else if (t->range) {
         a->satisfied = !fill_range(a, data, size);
     } else if (!t->sink) {
-        a->satisfied = a->reply.received > COMPLAINT_LIMIT;
+        a->satisfied = a->reply.received > ERROR_BODY_LIMIT;
     } else if (a->reply.received + size > t->sink_limit) {
         a->refusal = NEEDLE_ELIMIT;
     } else if (!needle__buf_append(t->sink, data, size)) {
@@ -164,7 +164,7 @@ static bool set_method(CURL *easy, const needle__request *request)
     return SET(CUSTOMREQUEST, get || head ? NULL : request->method) == CURLE_OK;
 }
 
-static bool set_route(CURL *easy, needle__request *request, const needle__limits *limits)
+static bool set_route(CURL *easy, needle__request *request, const needle__transport_limits *limits)
 {
     const char *url = needle__buf_string(&request->url);
     bool secure = strncasecmp(url, "https:", 6) == 0;
@@ -204,17 +204,17 @@ static needle_status set_headers(needle__attempt *a, needle_error *err)
     return NEEDLE_OK;
 }
 
-needle_status needle__attempt_start(needle__attempt *a, needle__transfer *transfer, needle__lane *lane,
-                                    const needle__limits *limits, needle_error *err)
+needle_status needle__attempt_start(needle__attempt *a, needle__transfer *transfer, needle__event_loop *loop,
+                                    const needle__transport_limits *limits, needle_error *err)
 {
     needle__request *request = &a->request;
     *request = (needle__request){.method = "GET", .url = request->url, .headers = request->headers};
-    request->url.size = request->headers.size = a->complaint.size = 0;
+    request->url.size = request->headers.size = a->error_body.size = 0;
     needle__buf_reserve(&request->headers, 512);
     NEEDLE__TRY(transfer->prepare(transfer, request, err));
     if (!a->easy) {
         bool fresh;
-        a->easy = needle__lane_handle(lane, &fresh);
+        a->easy = needle__event_loop_handle(loop, &fresh);
         if (!a->easy)
             return needle__no_memory(err);
         if (fresh)
@@ -225,7 +225,7 @@ needle_status needle__attempt_start(needle__attempt *a, needle__transfer *transf
         !set_route(a->easy, request, limits))
         return needle__no_memory(err);
     NEEDLE__TRY(set_headers(a, err));
-    if (needle__curl.multi_add_handle(lane->multi, a->easy) != CURLM_OK)
+    if (needle__curl.multi_add_handle(loop->multi, a->easy) != CURLM_OK)
         return needle__no_memory(err);
 
     if (transfer->sink)
@@ -242,7 +242,7 @@ needle_status needle__attempt_start(needle__attempt *a, needle__transfer *transf
     return NEEDLE_OK;
 }
 
-bool needle__attempt_has_stalled(needle__attempt *a, const needle__limits *limits, uint64_t now_ns)
+bool needle__attempt_has_stalled(needle__attempt *a, const needle__transport_limits *limits, uint64_t now_ns)
 {
     curl_off_t uploaded = 0;
     needle__curl.easy_getinfo(a->easy, CURLINFO_SIZE_UPLOAD_T, &uploaded);
@@ -254,9 +254,9 @@ bool needle__attempt_has_stalled(needle__attempt *a, const needle__limits *limit
     return now_ns > a->mark_ns + limits->stall_timeout_ms * 1000000 * (a->request.patient ? PATIENCE : 1);
 }
 
-void needle__attempt_stop(needle__attempt *a, needle__lane *lane)
+void needle__attempt_stop(needle__attempt *a, needle__event_loop *loop)
 {
-    needle__curl.multi_remove_handle(lane->multi, a->easy);
+    needle__curl.multi_remove_handle(loop->multi, a->easy);
     a->transfer = NULL;
     a->resolving = false;
 }
@@ -299,16 +299,16 @@ needle_status needle__attempt_outcome(const needle__attempt *a, const needle__tr
     }
 }
 
-void needle__attempt_release(needle__attempt *a, needle__lane *lane)
+void needle__attempt_release(needle__attempt *a, needle__event_loop *loop)
 {
     if (a->transfer)
-        needle__attempt_stop(a, lane);
+        needle__attempt_stop(a, loop);
     if (a->easy) {
         needle__curl.easy_setopt(a->easy, CURLOPT_ERRORBUFFER, NULL);
         needle__curl.easy_setopt(a->easy, CURLOPT_HTTPHEADER, NULL);
-        needle__lane_keep_handle(lane, a->easy);
+        needle__event_loop_keep_handle(loop, a->easy);
     }
     needle__buf_release(&a->request.url);
     needle__buf_release(&a->request.headers);
-    needle__buf_release(&a->complaint);
+    needle__buf_release(&a->error_body);
 }

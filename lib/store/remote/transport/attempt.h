@@ -1,6 +1,6 @@
 /* One attempt of a transfer: a request handed to libcurl, and the reply as it arrives. */
-#ifndef NEEDLE_STORE_REMOTE_ATTEMPT_H
-#define NEEDLE_STORE_REMOTE_ATTEMPT_H
+#ifndef NEEDLE_STORE_REMOTE_TRANSPORT_ATTEMPT_H
+#define NEEDLE_STORE_REMOTE_TRANSPORT_ATTEMPT_H
 
 #include "store/remote/transport/event_loop.h"
 #include "store/remote/transport/transfer.h"
@@ -11,7 +11,7 @@ typedef struct needle__attempt {
     needle__request request;
     struct curl_slist header_list[NEEDLE__MOST_HEADERS];
     needle__reply reply;
-    needle__buf complaint;
+    needle__buf error_body;
     needle__traffic traffic;
     bool resolving;          /* it waits for a host name's address */
     bool satisfied;          /* it hung up on the rest of a body that it did not need */
@@ -22,18 +22,20 @@ typedef struct needle__attempt {
 } needle__attempt;
 
 /* An attempt starts zeroed, and can be used for one transfer after another. */
-needle_status needle__attempt_start(needle__attempt *attempt, needle__transfer *transfer, needle__lane *lane,
-                                    const needle__limits *limits, needle_error *err);
+needle_status needle__attempt_start(needle__attempt *attempt, needle__transfer *transfer,
+                                    needle__event_loop *loop, const needle__transport_limits *limits,
+                                    needle_error *err);
 
-bool needle__attempt_has_stalled(needle__attempt *attempt, const needle__limits *limits, uint64_t now_ns);
+bool needle__attempt_has_stalled(needle__attempt *attempt, const needle__transport_limits *limits,
+                                 uint64_t now_ns);
 
-/* Takes it off the lane, finished or not. */
-void needle__attempt_stop(needle__attempt *attempt, needle__lane *lane);
+/* Takes it off the loop, finished or not. */
+void needle__attempt_stop(needle__attempt *attempt, needle__event_loop *loop);
 
 /* The outcome of a stopped attempt: NEEDLE_OK for a whole reply, NEEDLE_EUNAVAILABLE for a passing fault. */
 needle_status needle__attempt_outcome(const needle__attempt *attempt, const needle__transfer *transfer,
                                       CURLcode code, needle_error *err);
 
-void needle__attempt_release(needle__attempt *attempt, needle__lane *lane);
+void needle__attempt_release(needle__attempt *attempt, needle__event_loop *loop);
 
 #endif

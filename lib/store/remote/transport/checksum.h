@@ -1,6 +1,6 @@
 /* The checksums that S3, GCS and HTTP servers send with a whole object. */
-#ifndef NEEDLE_STORE_REMOTE_CHECKSUM_H
-#define NEEDLE_STORE_REMOTE_CHECKSUM_H
+#ifndef NEEDLE_STORE_REMOTE_TRANSPORT_CHECKSUM_H
+#define NEEDLE_STORE_REMOTE_TRANSPORT_CHECKSUM_H
 
 #include "base/buf.h"
 

@@ -1,7 +1,7 @@
 /* libcurl, loaded at the first remote request. It brings some thirty libraries with it, and loading those
  * takes longer than a local lookup. */
-#ifndef NEEDLE_STORE_REMOTE_CURL_H
-#define NEEDLE_STORE_REMOTE_CURL_H
+#ifndef NEEDLE_STORE_REMOTE_TRANSPORT_CURL_H
+#define NEEDLE_STORE_REMOTE_TRANSPORT_CURL_H
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>

@@ -7,43 +7,43 @@ enum { DEFAULT_REPLY_LIMIT = 64 << 20 };
 
 typedef struct {
     needle__transfer transfer;
-    const needle__exchange *exchange;
-    needle__signer signer;
+    const needle__plain_request *plain;
+    needle__sigv4_signer signer;
     long status;
 } job;
 
 static needle_status prepare(needle__transfer *transfer, needle__request *request, needle_error *err)
 {
     job *j = (job *)transfer;
-    const needle__http_request *given = &j->exchange->request;
+    const needle__http_request *given = &j->plain->request;
     (void)err;
     request->method = given->method ? given->method : "GET";
     request->body = given->body;
     request->decompress = true;
-    request->direct = j->exchange->direct;
+    request->direct = j->plain->direct;
     needle__buf_text(&request->url, given->url);
     for (size_t i = 0; i < given->header_count; i++)
         needle__buf_append(&request->headers, given->headers[i], strlen(given->headers[i]) + 1);
-    if (j->exchange->signing)
-        needle__sign(&j->signer, j->exchange->signing, request);
+    if (j->plain->signing)
+        needle__sigv4_sign(&j->signer, j->plain->signing, request);
     return NEEDLE_OK;
 }
 
-static needle_status judge(needle__transfer *transfer, const needle__reply *reply, needle__bytes complaint,
+static needle_status judge(needle__transfer *transfer, const needle__reply *reply, needle__bytes error_body,
                            needle_error *err)
 {
     if (needle__status_is_transient(reply->status))
         return needle__fail(err, NEEDLE_EUNAVAILABLE, "the server answered HTTP %ld", reply->status);
     ((job *)transfer)->status = reply->status;
-    needle__buf_append(transfer->sink, complaint.next, complaint.left);
+    needle__buf_append(transfer->sink, error_body.next, error_body.left);
     return needle__buf_status(transfer->sink, err);
 }
 
-needle_status needle__exchange_run(const needle__exchange *exchange, long *status, needle__buf *reply,
-                                   const needle__control *control, needle_error *err)
+needle_status needle__plain_request_send(const needle__plain_request *plain, long *status, needle__buf *reply,
+                                         const needle__control *control, needle_error *err)
 {
-    const char *url = exchange->request.url;
-    size_t limit = exchange->request.reply_limit, start = reply->size;
+    const char *url = plain->request.url;
+    size_t limit = plain->request.reply_limit, start = reply->size;
     *status = 0;
     if (strncasecmp(url, "http://", 7) != 0 && strncasecmp(url, "https://", 8) != 0)
         return needle__fail(err, NEEDLE_EINVAL, "%s: is not an http:// or https:// URL",
@@ -53,9 +53,9 @@ needle_status needle__exchange_run(const needle__exchange *exchange, long *statu
                           .judge = judge,
                           .sink = reply,
                           .sink_limit = limit ? limit : DEFAULT_REPLY_LIMIT},
-             .exchange = exchange};
-    needle_status st = needle__wave(&j.transfer, 1, sizeof j, exchange->limits, NULL, control, err);
-    needle__signer_release(&j.signer);
+             .plain = plain};
+    needle_status st = needle__wave(&j.transfer, 1, sizeof j, plain->limits, NULL, control, err);
+    needle__sigv4_signer_release(&j.signer);
     *status = j.status;
     if (st != NEEDLE_OK)
         reply->size = start;
@@ -67,6 +67,7 @@ needle_status needle__http(needle_store *store, const needle__http_request *requ
 {
     needle__session *session;
     NEEDLE__TRY(needle__session_of(store, &session, err));
-    return needle__exchange_run(&(needle__exchange){.request = *request, .limits = &session->limits}, status,
-                                reply, control, err);
+    return needle__plain_request_send(
+        &(needle__plain_request){.request = *request, .limits = &session->limits}, status, reply, control,
+        err);
 }

@@ -1,6 +1,6 @@
 /* What an HTTP reply says: the headers that stores use, and the checksum that its body should have. */
-#ifndef NEEDLE_STORE_REMOTE_REPLY_H
-#define NEEDLE_STORE_REMOTE_REPLY_H
+#ifndef NEEDLE_STORE_REMOTE_TRANSPORT_REPLY_H
+#define NEEDLE_STORE_REMOTE_TRANSPORT_REPLY_H
 
 #include "store/remote/transport/checksum.h"
 #include "store/store.h"

@@ -1,8 +1,8 @@
 /* A transfer is one HTTP request with all its retries. A wave runs any number of them at once, on the calling
  * thread. For each attempt it asks the owner to `prepare` a request, and to `judge` a reply that arrived
  * whole. */
-#ifndef NEEDLE_STORE_REMOTE_TRANSFER_H
-#define NEEDLE_STORE_REMOTE_TRANSFER_H
+#ifndef NEEDLE_STORE_REMOTE_TRANSPORT_TRANSFER_H
+#define NEEDLE_STORE_REMOTE_TRANSPORT_TRANSFER_H
 
 #include "store/remote/transport/reply.h"
 
@@ -14,7 +14,7 @@ enum { NEEDLE__MOST_HEADERS = 40 };
 typedef struct {
     const char *ca_file; /* NULL: libcurl's own */
     uint64_t connect_timeout_ms, stall_timeout_ms, retry_timeout_ms, max_attempts, max_connections;
-} needle__limits;
+} needle__transport_limits;
 
 typedef struct {
     const char *method;
@@ -35,8 +35,8 @@ typedef struct needle__transfer needle__transfer;
 struct needle__transfer {
     const char *uri; /* for messages, which the wave prefixes with it */
     needle_status (*prepare)(needle__transfer *transfer, needle__request *request, needle_error *err);
-    /* NEEDLE_EUNAVAILABLE asks for a retry. `complaint` is the body of a reply that is not 2xx. */
-    needle_status (*judge)(needle__transfer *transfer, const needle__reply *reply, needle__bytes complaint,
+    /* NEEDLE_EUNAVAILABLE asks for a retry. `error_body` is the body of a reply that is not 2xx. */
+    needle_status (*judge)(needle__transfer *transfer, const needle__reply *reply, needle__bytes error_body,
                            needle_error *err);
 
     /* A 2xx body fills the part of `range` that it covers, or is appended to `sink`, or is dropped. */
@@ -57,8 +57,9 @@ struct needle__transfer {
 
 /* Runs the `count` transfers that lie `stride` bytes apart, until all succeed or one fails for good. Adds to
  * `traffic`, which may be NULL. */
-needle_status needle__wave(needle__transfer *first, size_t count, size_t stride, const needle__limits *limits,
-                           needle__traffic *traffic, const needle__control *control, needle_error *err);
+needle_status needle__wave(needle__transfer *first, size_t count, size_t stride,
+                           const needle__transport_limits *limits, needle__traffic *traffic,
+                           const needle__control *control, needle_error *err);
 
 /* Whether a status means that the same request may succeed later. */
 static inline bool needle__status_is_transient(long status)

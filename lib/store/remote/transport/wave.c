@@ -1,4 +1,4 @@
-/* Running transfers at once on one lane, and retrying those that fail for a passing reason. */
+/* Running transfers at once on one loop, and retrying those that fail for a passing reason. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -14,9 +14,9 @@ static const uint64_t MS = 1000000;
 static const uint64_t TICK_NS = 50000000; /* how soon a cancellation or a stall is noticed */
 
 typedef struct {
-    const needle__limits *limits;
+    const needle__transport_limits *limits;
     const needle__control *control;
-    needle__lane *lane;
+    needle__event_loop *loop;
     char *unstarted; /* the first transfer that has had no attempt */
     size_t unstarted_count, stride;
     needle__transfer *paused; /* waiting for a retry */
@@ -61,13 +61,13 @@ static needle_status schedule_retry(wave *w, needle__transfer *t, const needle__
 static needle_status conclude(wave *w, needle__attempt *a, CURLcode code, needle_error *err)
 {
     needle__transfer *t = a->transfer;
-    needle__attempt_stop(a, w->lane);
+    needle__attempt_stop(a, w->loop);
     a->next_free = w->free;
     w->free = a;
     t->corrected = t->named = false;
     needle_status st = needle__attempt_outcome(a, t, code, err);
     if (st == NEEDLE_OK)
-        st = t->judge(t, &a->reply, needle__buf_bytes(&a->complaint), err);
+        st = t->judge(t, &a->reply, needle__buf_bytes(&a->error_body), err);
     if (st == NEEDLE_EUNAVAILABLE)
         return schedule_retry(w, t, &a->reply, err);
     w->unfinished--;
@@ -77,7 +77,7 @@ static needle_status conclude(wave *w, needle__attempt *a, CURLcode code, needle
 static needle_status collect(wave *w, needle_error *err)
 {
     int left;
-    for (CURLMsg *message; (message = needle__curl.multi_info_read(w->lane->multi, &left));) {
+    for (CURLMsg *message; (message = needle__curl.multi_info_read(w->loop->multi, &left));) {
         char *attempt = NULL;
         needle__curl.easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &attempt);
         NEEDLE__TRY(conclude(w, (needle__attempt *)attempt, message->data.result, err));
@@ -132,10 +132,10 @@ static needle_status start_due(wave *w, uint64_t *wake_ns, needle_error *err)
             break;
         needle__attempt *a = w->newest = w->free;
         w->free = a->next_free;
-        needle_status st = needle__attempt_start(a, t, w->lane, w->limits, err);
+        needle_status st = needle__attempt_start(a, t, w->loop, w->limits, err);
         if (st != NEEDLE_OK)
             return blame(t, st, err);
-        if (!needle__lane_kick(w->lane))
+        if (!needle__event_loop_kick(w->loop))
             return lane_failed(err);
     }
     return NEEDLE_OK;
@@ -153,7 +153,7 @@ static needle_status run(wave *w, needle_error *err)
             continue;
         if (w->control && w->control->deadline_ns)
             wake_ns = NEEDLE__MIN(wake_ns, w->control->deadline_ns);
-        if (!needle__lane_wait(w->lane, wake_ns))
+        if (!needle__event_loop_wait(w->loop, wake_ns))
             return lane_failed(err);
         NEEDLE__TRY(collect(w, err));
         uint64_t now = needle__monotonic_ns();
@@ -165,8 +165,9 @@ static needle_status run(wave *w, needle_error *err)
     return NEEDLE_OK;
 }
 
-needle_status needle__wave(needle__transfer *first, size_t count, size_t stride, const needle__limits *limits,
-                           needle__traffic *traffic, const needle__control *control, needle_error *err)
+needle_status needle__wave(needle__transfer *first, size_t count, size_t stride,
+                           const needle__transport_limits *limits, needle__traffic *traffic,
+                           const needle__control *control, needle_error *err)
 {
     wave w = {.limits = limits,
               .control = control,
@@ -177,8 +178,8 @@ needle_status needle__wave(needle__transfer *first, size_t count, size_t stride,
     if (count == 0)
         return NEEDLE_OK;
     size_t wanted = NEEDLE__MIN(count, limits->max_connections);
-    NEEDLE__TRY(needle__lane_take(wanted, &w.lane, err));
-    wanted = NEEDLE__MIN(wanted, w.lane->allowance);
+    NEEDLE__TRY(needle__event_loop_take(wanted, &w.loop, err));
+    wanted = NEEDLE__MIN(wanted, w.loop->allowance);
     w.attempts = needle__calloc(wanted, sizeof *w.attempts);
     w.attempt_count = w.attempts ? wanted : 0;
     for (size_t i = w.attempt_count; i-- > 0;) {
@@ -188,13 +189,13 @@ needle_status needle__wave(needle__transfer *first, size_t count, size_t stride,
 
     needle_status st = w.attempts ? run(&w, err) : needle__no_memory(err);
     for (size_t i = 0; i < w.attempt_count; i++) {
-        needle__attempt_release(&w.attempts[i], w.lane);
+        needle__attempt_release(&w.attempts[i], w.loop);
         if (traffic) {
             traffic->bytes += w.attempts[i].traffic.bytes;
             traffic->requests += w.attempts[i].traffic.requests;
         }
     }
     free(w.attempts);
-    needle__lane_return(w.lane);
+    needle__event_loop_return(w.loop);
     return st;
 }

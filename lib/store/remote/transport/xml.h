@@ -1,6 +1,6 @@
 /* Reading the XML of S3, GCS and STS, on expat. */
-#ifndef NEEDLE_STORE_REMOTE_XML_H
-#define NEEDLE_STORE_REMOTE_XML_H
+#ifndef NEEDLE_STORE_REMOTE_TRANSPORT_XML_H
+#define NEEDLE_STORE_REMOTE_TRANSPORT_XML_H
 
 #include "base/buf.h"
 
