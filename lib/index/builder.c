@@ -35,7 +35,7 @@ struct needle__builder {
     pthread_mutex_t lock; /* guards the dictionary, from here to `lanes` */
     needle__file_record *files;
     size_t file_count, file_capacity, files_added;
-    needle__tape names, maps;
+    needle__spill_buffer names, maps;
     needle__buf schema_bytes;
     known_schema *schemas;
     size_t schema_count, schema_capacity;
@@ -53,7 +53,7 @@ needle_status needle__builder_open(const needle__job *job, const needle__recipe 
     b->recipe = recipe;
     b->ranges = ranges;
     b->table_count = NEEDLE__TABLE_DIMENSIONS + recipe->settings->spec.dimension_count;
-    b->names = b->maps = (needle__tape){.folder = job->spill, .limit = job->memory_bytes / 64};
+    b->names = b->maps = (needle__spill_buffer){.folder = job->spill, .limit = job->memory_bytes / 64};
     pthread_mutex_init(&b->lock, NULL);
     for (size_t i = 0; i < job->threads; i++)
         pthread_mutex_init(&b->lanes[i].lock, NULL);
@@ -82,8 +82,8 @@ void needle__builder_close(needle__builder *b)
     for (size_t i = 0; i < b->job->threads; i++)
         pthread_mutex_destroy(&b->lanes[i].lock);
     pthread_mutex_destroy(&b->lock);
-    needle__tape_release(&b->names);
-    needle__tape_release(&b->maps);
+    needle__spill_buffer_release(&b->names);
+    needle__spill_buffer_release(&b->maps);
     needle__buf_release(&b->schema_bytes);
     free(b->schemas);
     free(b->files);
@@ -137,14 +137,14 @@ needle_status needle__builder_add_file(needle__builder *b, uint64_t file, needle
     if (map.left % 8 != 0)
         return needle__fail(err, NEEDLE_EINVAL, "the size of a file map must be a multiple of 8");
     pthread_mutex_lock(&b->lock);
-    record.names = (needle__extent){needle__tape_size(&b->names), names.left};
-    record.map = (needle__extent){needle__tape_size(&b->maps), map.left};
+    record.names = (needle__extent){needle__spill_buffer_size(&b->names), names.left};
+    record.map = (needle__extent){needle__spill_buffer_size(&b->maps), map.left};
     record.flags |= NEEDLE__FILE_PRESENT;
     needle_status st = intern_schema(b, schema, &record.schema) ? NEEDLE_OK : needle__no_memory(err);
     if (st == NEEDLE_OK)
-        st = needle__tape_append(&b->names, names.next, names.left, err);
+        st = needle__spill_buffer_append(&b->names, names.next, names.left, err);
     if (st == NEEDLE_OK)
-        st = needle__tape_append(&b->maps, map.next, map.left, err);
+        st = needle__spill_buffer_append(&b->maps, map.next, map.left, err);
     if (st == NEEDLE_OK) {
         b->files[file] = record;
         b->files_added++;
@@ -249,7 +249,7 @@ static needle_status write_keys(needle__builder *b, needle__object_writer *write
 }
 
 static needle_status write_tape(needle__object_writer *writer, needle__section_kind kind,
-                                const needle__tape *tape, needle_error *err)
+                                const needle__spill_buffer *tape, needle_error *err)
 {
     NEEDLE__TRY(needle__object_begin(writer, kind, 0, err));
     NEEDLE__TRY(needle__object_write_tape(writer, tape, err));

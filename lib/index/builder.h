@@ -15,7 +15,7 @@ typedef struct {
     uint64_t memory_bytes;
     size_t threads;
     bool threads_given; /* so that no more may run, even to wait */
-    const char *spill;  /* the folder of a needle__tape */
+    const char *spill;  /* the folder of a needle__spill_buffer */
 } needle__job;
 
 /* How rows become postings. */

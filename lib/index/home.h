@@ -4,7 +4,7 @@
 
 #include "index/fragment.h"
 #include "index/registry.h"
-#include "store/cache.h"
+#include "store/cache/block_cache.h"
 
 #define NEEDLE__OBJECTS_NAME "fragments"
 

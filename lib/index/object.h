@@ -15,7 +15,7 @@
 
 #include "base/hash.h"
 #include "base/mapping.h"
-#include "sort/tape.h"
+#include "sort/spill_buffer.h"
 #include "store/store.h"
 
 #define NEEDLE__OBJECT_MAGIC "NEEDLEIX"
@@ -172,19 +172,19 @@ typedef struct {
     uint64_t offset; /* of the next byte */
     uint64_t pages;  /* passed to the upload */
     needle__buf pending;
-    needle__tape checksums;
+    needle__spill_buffer checksums;
     needle__buf sections;
     needle__section section; /* the open one */
 } needle__object_writer;
 
-/* `spill` is the folder of a needle__tape. */
+/* `spill` is the folder of a needle__spill_buffer. */
 needle_status needle__object_create(needle__object_writer *writer, needle_store *store, const char *uri,
                                     const char *spill, const needle__control *control, needle_error *err);
 needle_status needle__object_begin(needle__object_writer *writer, needle__section_kind kind, uint32_t number,
                                    needle_error *err);
 needle_status needle__object_write(needle__object_writer *writer, const void *data, size_t size,
                                    needle_error *err);
-needle_status needle__object_write_tape(needle__object_writer *writer, const needle__tape *tape,
+needle_status needle__object_write_tape(needle__object_writer *writer, const needle__spill_buffer *tape,
                                         needle_error *err);
 needle_status needle__object_end(needle__object_writer *writer, uint64_t count, needle_error *err);
 

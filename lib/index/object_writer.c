@@ -13,7 +13,7 @@ static needle_status flush(needle__object_writer *writer, needle_error *err)
         sums[count++] =
             needle__page_checksum(writer->pending.data + at, NEEDLE__MIN(size - at, PAGE), writer->pages++);
     writer->pending.size = 0;
-    NEEDLE__TRY(needle__tape_append(&writer->checksums, sums, count * sizeof *sums, err));
+    NEEDLE__TRY(needle__spill_buffer_append(&writer->checksums, sums, count * sizeof *sums, err));
     return needle__upload_write(writer->upload, writer->pending.data, size, err);
 }
 
@@ -32,13 +32,13 @@ needle_status needle__object_write(needle__object_writer *writer, const void *da
     return NEEDLE_OK;
 }
 
-needle_status needle__object_write_tape(needle__object_writer *writer, const needle__tape *tape,
+needle_status needle__object_write_tape(needle__object_writer *writer, const needle__spill_buffer *tape,
                                         needle_error *err)
 {
     uint8_t part[4 * PAGE];
-    for (uint64_t at = 0, end = needle__tape_size(tape); at < end; at += sizeof part) {
+    for (uint64_t at = 0, end = needle__spill_buffer_size(tape); at < end; at += sizeof part) {
         size_t size = NEEDLE__MIN(end - at, sizeof part);
-        NEEDLE__TRY(needle__tape_read(tape, at, part, size, err));
+        NEEDLE__TRY(needle__spill_buffer_read(tape, at, part, size, err));
         NEEDLE__TRY(needle__object_write(writer, part, size, err));
     }
     return NEEDLE_OK;
@@ -95,10 +95,10 @@ needle_status needle__object_commit(needle__object_writer *writer, uint64_t id, 
     NEEDLE__TRY(needle__object_write(writer, &footer, sizeof footer, err));
     NEEDLE__TRY(flush(writer, err));
 
-    uint64_t end = needle__tape_size(&writer->checksums);
+    uint64_t end = needle__spill_buffer_size(&writer->checksums);
     for (uint64_t at = 0; at < end; at += writer->pending.capacity) {
         size_t part = NEEDLE__MIN(end - at, writer->pending.capacity);
-        NEEDLE__TRY(needle__tape_read(&writer->checksums, at, writer->pending.data, part, err));
+        NEEDLE__TRY(needle__spill_buffer_read(&writer->checksums, at, writer->pending.data, part, err));
         NEEDLE__TRY(needle__upload_write(writer->upload, writer->pending.data, part, err));
     }
     *size = writer->offset + end;
@@ -110,6 +110,6 @@ void needle__object_writer_close(needle__object_writer *writer)
     needle__upload_close(writer->upload);
     needle__buf_release(&writer->pending);
     needle__buf_release(&writer->sections);
-    needle__tape_release(&writer->checksums);
+    needle__spill_buffer_release(&writer->checksums);
     *writer = (needle__object_writer){0};
 }

@@ -8,7 +8,7 @@
 #define NEEDLE_INDEX_POSTINGS_H
 
 #include "index/object.h"
-#include "sort/records.h"
+#include "sort/record_sort.h"
 
 enum {
     NEEDLE__MAX_KEY_BYTES = 1 << 20,

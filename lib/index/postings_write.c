@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     needle__object_writer *writer;
     const needle__postings_layout *layout;
-    needle__tape directory;
+    needle__spill_buffer directory;
     uint64_t blocks, keys;
     needle__buf held, block;
     entry *entries;
@@ -117,7 +117,7 @@ static needle_status write_block(packer *p, needle_error *err)
     uint64_t place = p->writer->offset << NEEDLE__BLOCK_SIZE_BITS | size;
     p->count = p->held.size = 0;
     p->blocks++;
-    NEEDLE__TRY(needle__tape_append(&p->directory, &place, sizeof place, err));
+    NEEDLE__TRY(needle__spill_buffer_append(&p->directory, &place, sizeof place, err));
     return needle__object_write(p->writer, p->block.data, size, err);
 }
 
@@ -199,7 +199,7 @@ needle_status needle__postings_write(needle__object_writer *writer, const needle
 {
     packer p = {.writer = writer, .layout = layout, .directory = {.folder = layout->spill, .limit = 1 << 20}};
     needle_status st = pack(&p, records, control, err);
-    needle__tape_release(&p.directory);
+    needle__spill_buffer_release(&p.directory);
     needle__buf_release(&p.held);
     needle__buf_release(&p.block);
     free(p.entries);

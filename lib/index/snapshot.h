@@ -9,7 +9,7 @@
 #include "column/key.h"
 #include "index/object.h"
 #include "parquet/mapped.h"
-#include "store/cache.h"
+#include "store/cache/block_cache.h"
 
 typedef struct needle__snapshot needle__snapshot;
 

@@ -10,7 +10,7 @@
 #include "base/options.h"
 #include "base/system.h"
 #include "index/change.h"
-#include "sort/nearly.h"
+#include "sort/nearly_sorted.h"
 #include "store/uri.h"
 
 #define LOCK_NAME ".lock"

@@ -9,7 +9,7 @@
 #include "lake/receipt.h"
 #include "lake/retention.h"
 #include "lake/writer_id.h"
-#include "store/local.h"
+#include "store/local/local.h"
 
 enum {
     GRACE_SECONDS = 900,

@@ -7,7 +7,7 @@
 
 #include "catalog/catalog.h"
 #include "lake/key_census.h"
-#include "store/cache.h"
+#include "store/cache/block_cache.h"
 
 struct needle_lake {
     atomic_size_t references;

@@ -7,7 +7,7 @@
 #include "catalog/view.h"
 #include "column/key.h"
 #include "lake/fan_out.h"
-#include "sort/rows.h"
+#include "sort/row_sort.h"
 
 struct needle__staging {
     const needle__table_def *table;

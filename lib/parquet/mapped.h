@@ -4,7 +4,7 @@
 
 #include "parquet/map.h"
 #include "parquet/schema.h"
-#include "store/cache.h"
+#include "store/cache/block_cache.h"
 
 typedef struct {
     const char *uri;

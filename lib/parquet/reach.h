@@ -5,7 +5,7 @@
 #include "base/runs.h"
 #include "parquet/map.h"
 #include "parquet/schema.h"
-#include "store/cache.h"
+#include "store/cache/block_cache.h"
 
 typedef struct needle__reach {
     needle_status (*range)(struct needle__reach *self, uint64_t offset, size_t size, needle_error *err);

@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "base/temporary.h"
-#include "store/local.h"
+#include "store/local/local.h"
 
 enum {
     LOCAL_PIECE = 256 << 10, /* stays in the processor's cache */

@@ -5,7 +5,7 @@
 #define NEEDLE_PARQUET_WINDOW_H
 
 #include "parquet/codec.h"
-#include "store/cache.h"
+#include "store/cache/block_cache.h"
 
 /* An input has noted bytes that it lacks; the read can be tried again once they have arrived. It sets no
  * error, and never crosses the public API. */

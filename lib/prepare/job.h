@@ -6,7 +6,7 @@
 
 #include "prepare/part.h"
 #include "prepare/target.h"
-#include "sort/rows.h"
+#include "sort/row_sort.h"
 
 typedef struct {
     needle_index_spec spec;

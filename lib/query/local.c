@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "store/local.h"
+#include "store/local/local.h"
 
 static needle_status unreachable(needle__local_input *in, int code, needle_error *err)
 {

@@ -11,7 +11,7 @@
 #include "fuzz.h"
 #include "index/object.h"
 #include "index/registry.h"
-#include "store/remote.h"
+#include "store/remote/client/operations.h"
 
 #define MARK "\n--file:"
 

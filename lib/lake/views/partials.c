@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "column/scalar.h"
 #include "lake/views/fold.h"
-#include "sort/rows.h"
+#include "sort/row_sort.h"
 
 /* Buffers grow by doubling, and taking a fold's groups copies them. */
 enum { FOLD_SHARE = 8, SORT_SHARE = 2, LARGEST_FOLD = 64 << 20 };

@@ -3,10 +3,10 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "column/text.h"
-#include "sort/nearly.h"
+#include "sort/nearly_sorted.h"
 #include "source/iceberg/catalog.h"
 #include "source/iceberg/deletes.h"
-#include "source/iceberg/map.h"
+#include "source/iceberg/hash_map.h"
 #include "source/iceberg/partition.h"
 
 typedef struct {
@@ -14,8 +14,8 @@ typedef struct {
     needle__arena arena;
     needle__ice_catalog catalog;
     needle__ice_table table;
-    needle__ice_files files;
-    needle__ice_matcher matcher;
+    needle__ice_live_files files;
+    needle__ice_delete_index delete_index;
     needle__ice_deletes *deletes;
 } iceberg;
 
@@ -23,8 +23,8 @@ static void close_source(needle__source *source)
 {
     iceberg *self = (iceberg *)source;
     needle__ice_deletes_close(self->deletes);
-    needle__ice_matcher_release(&self->matcher);
-    needle__ice_files_release(&self->files);
+    needle__ice_delete_index_release(&self->delete_index);
+    needle__ice_live_files_release(&self->files);
     needle__ice_catalog_release(&self->catalog);
     needle__arena_release(&self->arena);
     free(self);
@@ -64,14 +64,15 @@ static needle_status describe_snapshot(iceberg *self, needle_error *err)
 }
 
 /* `partitions` leads to a file that already has a partition's values, since many files share them. */
-static needle_status describe_file(iceberg *self, size_t at, needle__ice_map *partitions, needle_error *err)
+static needle_status describe_file(iceberg *self, size_t at, needle__ice_hash_map *partitions,
+                                   needle_error *err)
 {
     needle__ice_entry *entry = &self->files.data[at];
     needle__source_file *file = &self->source.files[at];
     *file = (needle__source_file){.identity.size = entry->size, .rows = entry->rows, .detail = entry};
 
     NEEDLE__TRY(needle__ice_uri_kept(&self->arena, entry->path, &file->uri, err));
-    const needle__ice_pair *first = needle__ice_map_add(partitions, entry->partition, (int64_t)at);
+    const needle__ice_pair *first = needle__ice_hash_map_add(partitions, entry->partition, (int64_t)at);
     if (!first)
         return needle__no_memory(err);
     if ((size_t)first->value == at)
@@ -92,16 +93,16 @@ static needle_status list_files(iceberg *self, needle_error *err)
     needle__source_file *files = self->source.files = needle__arena_alloc(&self->arena, count, sizeof *files);
     if (!files)
         return needle__no_memory(err);
-    needle__ice_map partitions = {0};
+    needle__ice_hash_map partitions = {0};
     needle_status st = NEEDLE_OK;
     for (size_t i = 0; st == NEEDLE_OK && i < count; i++) {
         st = describe_file(self, i, &partitions, err);
         if (st != NEEDLE_OK)
             needle__error_add_prefix(err, st, "data file %s", self->files.data[i].path);
         else
-            st = needle__ice_match_digest(&self->matcher, &self->files.data[i], &files[i].deletes, err);
+            st = needle__ice_match_digest(&self->delete_index, &self->files.data[i], &files[i].deletes, err);
     }
-    needle__ice_map_release(&partitions);
+    needle__ice_hash_map_release(&partitions);
     NEEDLE__TRY(st);
 
     needle__sort_nearly_sorted(files, count, sizeof *files, compare_files);
@@ -150,7 +151,7 @@ static const char *former_location(iceberg *self)
 /* Iceberg's paths are absolute, so a table whose folder was moved still names the files where they were. */
 static needle_status load_files(iceberg *self, needle__bytes memo, needle_error *err)
 {
-    needle_status st = needle__ice_files_load(&self->table, memo, &self->files, err);
+    needle_status st = needle__ice_live_files_load(&self->table, memo, &self->files, err);
     const char *location = st == NEEDLE_ENOTFOUND || st == NEEDLE_ESTOREACCESS ? former_location(self) : NULL;
     if (!location)
         return st;
@@ -167,9 +168,9 @@ static needle_status load(iceberg *self, const needle_iceberg_table *wanted, con
     const needle__ice_metadata *table = &self->table.metadata;
     NEEDLE__TRY(load_metadata(self, wanted, job, err));
     NEEDLE__TRY(load_files(self, job->memo, err));
-    NEEDLE__TRY(needle__ice_matcher_init(&self->matcher, table, &self->files, err));
+    NEEDLE__TRY(needle__ice_delete_index_init(&self->delete_index, table, &self->files, err));
     NEEDLE__TRY(
-        needle__ice_deletes_open(&self->table, &self->matcher, job->memory_bytes, &self->deletes, err));
+        needle__ice_deletes_open(&self->table, &self->delete_index, job->memory_bytes, &self->deletes, err));
     self->source = (needle__source){.schema = table->schemas,
                                     .table_id = table->uuid,
                                     .store = self->table.store,

@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "source/iceberg/metadata.h"
-#include "source/iceberg/rest.h"
+#include "source/iceberg/rest_client.h"
 #include "store/http.h"
 #include "store/uri.h"
 
