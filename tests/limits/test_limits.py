@@ -278,7 +278,7 @@ def test_table_spec(run):
     columns = ",".join(f"{name}:int32" for name in ["k", *names])
     run.refuses("up to 16 columns", *run.table(columns, sort_key=names))
     run.refuses("1 to 128", *run.table(columns, name="t" * 129))
-    run.refuses("at most 4 MiB", *run.table(columns + " " * 4 * MIB))
+    run.refuses("limit of 4 MiB", *run.table(columns + " " * 4 * MIB))
     run(*run.table(columns, name="t" * 128, sort_key=names[:16]))
 
 

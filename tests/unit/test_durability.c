@@ -90,7 +90,7 @@ static void a_commit_syncs_its_intent_then_its_objects_then_itself(void **state)
     add_rows(t->lake, "t", "1"); /* makes the folders */
     memset(syncs, 0, sizeof syncs);
     add_rows(t->lake, "t", "2");
-    assert_string_equal(syncs, "wfdfdw");
+    assert_string_equal(syncs, "wfdfdwfd"); /* and last the store's record of its owner */
 }
 
 static size_t count_objects(const test_lake *t)
