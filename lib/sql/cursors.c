@@ -10,10 +10,12 @@ enum {
 };
 
 /* One share of a scan. */
-typedef struct {
+typedef struct needle__sql_cursor {
     needle__batches batches; /* `next` is NULL until it is opened, and again at its end */
     needle__column *ahead;   /* a batch that was read and not yet sent */
     uint64_t held_bytes;
+    size_t sent; /* batches */
+    needle_error failure;
     bool ended;
     bool busy;
 } cursor;
@@ -118,6 +120,15 @@ static needle_status charge(needle__cursors *cursors, cursor *c, uint64_t bytes,
     return NEEDLE_OK;
 }
 
+static bool is_busy(const open_scan *scan)
+{
+    for (size_t i = 0; scan && i < scan->share_count; i++) {
+        if (scan->cursors[i].busy)
+            return true;
+    }
+    return false;
+}
+
 /* The lock is held. Puts *scan under its number, and sets it to whichever scan the caller should close. */
 static needle_status install(needle__cursors *cursors, size_t number, open_scan **scan, needle_error *err)
 {
@@ -125,12 +136,11 @@ static needle_status install(needle__cursors *cursors, size_t number, open_scan 
         return needle__no_memory(err);
     while (cursors->scan_count <= number)
         cursors->scans[cursors->scan_count++] = NULL;
+    while (is_busy(cursors->scans[number]))
+        pthread_cond_wait(&cursors->released, &cursors->lock);
     open_scan *earlier = cursors->scans[number], *later = *scan;
-    for (size_t i = 0; earlier && i < earlier->share_count; i++) {
-        if (earlier->cursors[i].busy)
-            return needle__wire_broken(err);
+    for (size_t i = 0; earlier && i < earlier->share_count; i++)
         NEEDLE__TRY(charge(cursors, &earlier->cursors[i], 0, err));
-    }
     cursors->scans[number] = later;
     *scan = earlier;
     return charge(cursors, later->cursors, CURSOR_BYTES + 4 * later->arena.total, err);
@@ -157,18 +167,36 @@ needle_status needle__cursors_open(needle__cursors *cursors, needle__bytes reque
     return st;
 }
 
-/* Marks a cursor as busy. NULL if there is no such cursor, or if it is busy already. */
+/* Marks a cursor as busy, once no other thread is reading ahead for it. NULL if there is no such cursor. */
 static cursor *claim(needle__cursors *cursors, const needle__wire_fetch *fetch, open_scan **scan)
 {
-    cursor *c = NULL;
+    cursor *c;
     pthread_mutex_lock(&cursors->lock);
-    *scan = fetch->scan < cursors->scan_count ? cursors->scans[fetch->scan] : NULL;
-    if (*scan && fetch->share < (*scan)->share_count && !(*scan)->cursors[fetch->share].busy) {
-        c = &(*scan)->cursors[fetch->share];
-        c->busy = true;
+    for (;;) {
+        *scan = fetch->scan < cursors->scan_count ? cursors->scans[fetch->scan] : NULL;
+        c = *scan && fetch->share < (*scan)->share_count ? &(*scan)->cursors[fetch->share] : NULL;
+        if (!c || !c->busy)
+            break;
+        pthread_cond_wait(&cursors->released, &cursors->lock);
     }
+    if (c)
+        c->busy = true;
     pthread_mutex_unlock(&cursors->lock);
     return c;
+}
+
+/* A cursor that has failed must never look as if it had ended, so it keeps its failure for the next fetch. */
+static needle_status release(needle__cursors *cursors, cursor *c, needle_status st, const needle_error *err)
+{
+    pthread_mutex_lock(&cursors->lock);
+    if (st != NEEDLE_OK) {
+        c->failure = *err;
+        c->failure.status = st;
+    }
+    c->busy = false;
+    pthread_cond_broadcast(&cursors->released);
+    pthread_mutex_unlock(&cursors->lock);
+    return st;
 }
 
 static needle_status read_ahead(cursor *c, needle_error *err)
@@ -202,6 +230,7 @@ static needle_status put_batch(cursor *c, uint8_t *slot, needle__buf *reply, siz
     }
     NEEDLE__TRY(needle__buf_status(reply, err));
     c->ahead = NULL;
+    c->sent++;
     if (batch->length < SMALL_BATCH_ROWS)
         NEEDLE__TRY(read_ahead(c, err));
     head.last = c->ended;
@@ -209,8 +238,26 @@ static needle_status put_batch(cursor *c, uint8_t *slot, needle__buf *reply, siz
     return NEEDLE_OK;
 }
 
+static needle_status fetch_claimed(needle__cursors *cursors, open_scan *scan, cursor *c, uint8_t *slot,
+                                   needle__buf *reply, needle_error *err)
+{
+    size_t size = 0;
+    if (c->failure.status != NEEDLE_OK) {
+        *err = c->failure;
+        return err->status;
+    }
+    if (!c->batches.next && !c->ended)
+        NEEDLE__TRY(needle__sql_scan(cursors->job, &scan->selection, &scan->turns, &c->batches, err));
+    NEEDLE__TRY(put_batch(c, slot, reply, &size, err));
+    pthread_mutex_lock(&cursors->lock);
+    needle_status st = charge(cursors, c, scan->arena.total + (c->ended ? 0 : CURSOR_BYTES + 2 * size), err);
+    pthread_mutex_unlock(&cursors->lock);
+    return st;
+}
+
 needle_status needle__cursors_fetch(needle__cursors *cursors, needle__bytes request,
-                                    const needle__worker *worker, needle__buf *reply, needle_error *err)
+                                    const needle__worker *worker, needle__buf *reply, cursor **out,
+                                    needle_error *err)
 {
     needle__wire_fetch fetch;
     open_scan *scan;
@@ -219,20 +266,18 @@ needle_status needle__cursors_fetch(needle__cursors *cursors, needle__bytes requ
         return needle__wire_broken(err);
     uint8_t *slot =
         fetch.slot < worker->slot_count ? worker->slots + fetch.slot * NEEDLE__WIRE_SLOT_BYTES : NULL;
-    size_t size = 0;
-    needle_status st = NEEDLE_OK;
-    if (!c->batches.next && !c->ended)
-        st = needle__sql_scan(cursors->job, &scan->selection, &scan->turns, &c->batches, err);
-    if (st == NEEDLE_OK)
-        st = put_batch(c, slot, reply, &size, err);
+    needle_status st = fetch_claimed(cursors, scan, c, slot, reply, err);
     if (st != NEEDLE_OK)
-        return st; /* which ends the query, and the cursor stays busy */
+        return release(cursors, c, st, err);
+    *out = c;
+    return NEEDLE_OK;
+}
 
-    pthread_mutex_lock(&cursors->lock);
-    c->busy = false;
-    st = charge(cursors, c, scan->arena.total + (c->ended ? 0 : CURSOR_BYTES + 2 * size), err);
-    pthread_mutex_unlock(&cursors->lock);
-    return st;
+/* A query with a LIMIT often wants only the first batch. */
+needle_status needle__cursors_go_on(needle__cursors *cursors, cursor *c, needle_status sent,
+                                    needle_error *err)
+{
+    return release(cursors, c, sent == NEEDLE_OK && c->sent > 1 ? read_ahead(c, err) : sent, err);
 }
 
 void needle__cursors_release(needle__cursors *cursors)

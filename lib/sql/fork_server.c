@@ -113,7 +113,7 @@ static bool has_exited(const needle__fork_server *server, int wait_ms)
     return poll(&(struct pollfd){server->pidfd, POLLIN, 0}, 1, wait_ms) > 0;
 }
 
-needle_status needle__fork_server_ask(needle__fork_server *server, int *lane, needle_error *err)
+needle_status needle__fork_server_ask(needle__fork_server *server, bool ahead, int *lane, needle_error *err)
 {
     needle__control control;
     needle__buf request = {0};
@@ -125,7 +125,7 @@ needle_status needle__fork_server_ask(needle__fork_server *server, int *lane, ne
         NEEDLE__TRY(start(server, err));
     NEEDLE__TRY(needle__control_init(&control, NULL, EXIT_WAIT_MS, err));
     NEEDLE__TRY(open_pair(ends, err));
-    needle__wire_put_empty(&request, NEEDLE__WIRE_FORK);
+    needle__wire_put_empty(&request, ahead ? NEEDLE__WIRE_FORK_AHEAD : NEEDLE__WIRE_FORK);
     needle_status st = needle__wire_send(server->control, &request, ends[1], &control, NULL);
     needle__buf_release(&request);
     close(ends[1]);

@@ -16,8 +16,9 @@ typedef struct {
 } needle__fork_server;
 
 /* Asks for a worker, first spawning the server if it is not running, and does not wait for either. *lane is
- * the worker's socket, which the caller closes. */
-needle_status needle__fork_server_ask(needle__fork_server *server, int *lane, needle_error *err);
+ * the worker's socket, which the caller closes. A worker that is asked for `ahead` of its query spends the
+ * wait warming up. */
+needle_status needle__fork_server_ask(needle__fork_server *server, bool ahead, int *lane, needle_error *err);
 
 /* Whether it runs, and the environment has since come to name other files. */
 bool needle__fork_server_is_outdated(const needle__fork_server *server);

@@ -13,7 +13,7 @@
 #include "base/system.h"
 #include "sql/fork_server.h"
 
-enum { MOST_IDLE = 16, SPARES = 2, FRESH_TRIES = 3, LONGEST_GREETING = 4096 };
+enum { MOST_IDLE = 16, SPARES = 3, FRESH_TRIES = 3, LONGEST_GREETING = 4096 };
 
 typedef struct {
     needle__worker *items[MOST_IDLE]; /* the oldest first */
@@ -118,7 +118,7 @@ static void enter_pool(void)
         dismiss_all();
 }
 
-static needle_status add_spare(needle_error *err)
+static needle_status add_spare(bool ahead, needle_error *err)
 {
     if (pool.exiting)
         return needle__fail(err, NEEDLE_ECANCELLED, "the program is exiting");
@@ -126,7 +126,7 @@ static needle_status add_spare(needle_error *err)
     if (!worker)
         return needle__no_memory(err);
     *worker = (needle__worker){.pidfd = -1, .lane_count = 1, .generation = pool.generation};
-    needle_status st = needle__fork_server_ask(&pool.server, &worker->lanes[0], err);
+    needle_status st = needle__fork_server_ask(&pool.server, ahead, &worker->lanes[0], err);
     if (st == NEEDLE_OK)
         pool.spares.items[pool.spares.count++] = worker;
     else
@@ -138,7 +138,7 @@ void needle__pool_warm(void)
 {
     enter_pool();
     if (pool.spares.count == 0)
-        (void)add_spare(NULL);
+        (void)add_spare(false, NULL);
     unlock_pool();
 }
 
@@ -163,7 +163,7 @@ static needle_status take_spare(const char *owner, needle__worker **out, bool *f
 {
     *fresh = pool.spares.count == 0;
     if (*fresh)
-        NEEDLE__TRY(add_spare(err));
+        NEEDLE__TRY(add_spare(false, err));
     char *copy = needle__strdup(owner);
     if (!copy)
         return needle__no_memory(err);
@@ -187,7 +187,7 @@ static void replace_spares(void)
 {
     lock_pool();
     pool.owners++;
-    while (pool.owners > 1 && pool.spares.count < SPARES && add_spare(NULL) == NEEDLE_OK)
+    while (pool.owners > 1 && pool.spares.count < SPARES && add_spare(true, NULL) == NEEDLE_OK)
         continue;
     unlock_pool();
 }

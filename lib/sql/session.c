@@ -1,8 +1,8 @@
 /* Serving a worker for the length of one query.
  *
  * The caller's thread serves the first lane and watches the others. A lane on which the worker speaks gets a
- * thread of its own until the query ends. A thread of the worker waits while ours decodes for it, so together
- * they keep one core busy. The first failure on any lane ends the query and kills the worker. */
+ * thread of its own until the query ends. The first failure on any lane ends the query and kills the worker.
+ */
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -95,15 +95,17 @@ static needle_status open_scan(session *s, needle__bytes request, needle__buf *r
 static needle_status answer(lane *l, needle_error *err)
 {
     session *s = l->session;
+    struct needle__sql_cursor *cursor = NULL;
     size_t start = needle__wire_begin(&l->out, NEEDLE__WIRE_REPLY);
     if (l->in.kind == NEEDLE__WIRE_DESCRIBE)
         NEEDLE__TRY(describe(s, l->in.rest, &l->out, err));
     else if (l->in.kind == NEEDLE__WIRE_OPEN)
         NEEDLE__TRY(open_scan(s, l->in.rest, &l->out, err));
     else
-        NEEDLE__TRY(needle__cursors_fetch(&s->cursors, l->in.rest, s->worker, &l->out, err));
+        NEEDLE__TRY(needle__cursors_fetch(&s->cursors, l->in.rest, s->worker, &l->out, &cursor, err));
     needle__wire_end(&l->out, start);
-    return needle__wire_send(l->socket, &l->out, -1, &s->job->control, err);
+    needle_status st = needle__wire_send(l->socket, &l->out, -1, &s->job->control, err);
+    return cursor ? needle__cursors_go_on(&s->cursors, cursor, st, err) : st;
 }
 
 static needle_status take_result(session *s, const needle__message *message, needle_error *err)
@@ -250,10 +252,11 @@ static needle_status start(needle__sql_job *job, needle__worker **worker, needle
 
 needle_status needle__sql_run(needle__sql_job *job, needle_error *err)
 {
-    session s = {.job = job,
-                 .cursors = {.job = job, .lock = PTHREAD_MUTEX_INITIALIZER},
-                 .most_shares = NEEDLE__MIN(needle__core_count(), NEEDLE__WIRE_MOST_LANES),
-                 .stop = -1};
+    session s = {
+        .job = job,
+        .cursors = {.job = job, .lock = PTHREAD_MUTEX_INITIALIZER, .released = PTHREAD_COND_INITIALIZER},
+        .most_shares = NEEDLE__MIN(needle__core_count(), NEEDLE__WIRE_MOST_LANES),
+        .stop = -1};
     NEEDLE__TRY(start(job, &s.worker, err));
     serve(&s);
     if (!s.failing) {

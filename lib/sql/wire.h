@@ -40,6 +40,7 @@ enum {
 typedef enum {
     NEEDLE__WIRE_FAILED = 1, /* a status, and the sized message */
     NEEDLE__WIRE_FORK,       /* to the fork server; carries the new worker's first lane */
+    NEEDLE__WIRE_FORK_AHEAD, /* the same, for a worker that no query is waiting for */
     NEEDLE__WIRE_HELLO,
     /* The memory limit, the sized statement and the number of parameters. Each of those is a sized name,
      * which ends in a NUL or else is empty, a field and a column. */

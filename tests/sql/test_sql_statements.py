@@ -192,10 +192,12 @@ def test_an_interval_column_stays_one(ask, tmp_path):
 
 
 def test_parts_of_instants_are_those_that_duckdb_itself_gives(ask, lake):
-    sql = """SELECT minute(t), hour(t), day(t), month(t), extract(hour FROM t), hour(t::TIMESTAMP), month(t::DATE),
-            hour(t AT TIME ZONE 'Asia/Tokyo'), hour(INTERVAL 5 HOUR), hour(NULL::TIMESTAMPTZ)
+    sql = """SELECT minute(t), hour(t), day(t), month(t), extract(hour FROM t), hour(t::TIMESTAMP),
+            month(t::DATE), hour(t AT TIME ZONE 'Asia/Tokyo'), hour(INTERVAL 5 HOUR),
+            hour(NULL::TIMESTAMPTZ)
         FROM (SELECT make_timestamp((range - 3000) * 31415926535897 + range % 2)::TIMESTAMPTZ FROM range(6000)
-            UNION ALL VALUES ('infinity'::TIMESTAMPTZ), ('-infinity'), (NULL), ('1969-12-31 23:59:59.999999Z')) v(t)
+            UNION ALL VALUES ('infinity'::TIMESTAMPTZ), ('-infinity'), (NULL),
+                ('1969-12-31 23:59:59.999999Z')) v(t)
         ORDER BY t"""
     with judge({"events": [], "people": []}) as expected:
         assert tuples(ask(sql, "--lake", lake)) == expected(sql)

@@ -67,17 +67,23 @@ def test_a_worker_stays_warm_for_its_scope_and_serves_no_other(lake, tenants):
     def count(source=lake, **options):
         return tuples(source.sql(QUERIES_SO_FAR, **options))[0][0]
 
-    fresh = count(namespace=1)
-    assert [count(namespace=1), count(namespace=1)] == [fresh + 1, fresh + 2]
+    first, *later = (count(namespace=1) for _ in range(5))
+    assert later == [first + 1, first + 2, first + 3, first + 4]
     scopes = [
         {"namespace": 1},
         {"namespace": 1, "tables": ["t"]},
         {"namespace": 1, "key": "1"},
         {"all": True},
     ]
-    assert {count(scope=needle.Scope(**claims)) for claims in scopes} == {fresh}
-    assert {count(), count(namespace=2), count(tenants, scope=needle.Scope(namespace=1, key="1"))} == {fresh}
-    assert count(namespace=1) == fresh + 3
+    others = [count(scope=needle.Scope(**claims)) for claims in scopes]
+    others += [count(), count(namespace=2), count(tenants, scope=needle.Scope(namespace=1, tables=["t"]))]
+    assert max(others) <= first + 1  # a worker that was forked ahead has warmed up once
+    assert count(namespace=1) == first + 5
+
+
+def test_workers_draw_different_random_numbers(lake):
+    drawn = [tuples(lake.sql("SELECT random(), uuid(), uuidv7()", namespace=org))[0] for org in range(6)]
+    assert [len(set(column)) for column in zip(*drawn, strict=True)] == [6, 6, 6]
 
 
 def test_the_pool_is_bounded(lake):
@@ -88,7 +94,7 @@ def test_the_pool_is_bounded(lake):
 
     assert descriptors_after(range(30)) == descriptors_after(range(30, 90))
     (server,) = children(os.getpid())
-    eventually(lambda: len(children(server)) <= 18)
+    eventually(lambda: len(children(server)) <= 19)
 
 
 def test_a_worker_is_sandboxed_and_inherits_nothing(serve, lake, tmp_path):

@@ -28,6 +28,10 @@ enum {
     "SELECT range::VARCHAR AS k, count(DISTINCT range), avg(range), max(now()) FROM range(3) " \
     "GROUP BY k ORDER BY k"
 
+/* Most of a new worker's first query goes to page faults, which this takes ahead of time. */
+#define FAULT_IN \
+    "SELECT range::VARCHAR AS k, count(*) AS n FROM range(3) WHERE k <> '' GROUP BY k ORDER BY n LIMIT 1"
+
 static needle_status prepare(const char *version, const char *duckdb, needle_error *err)
 {
     duck_database *database;
@@ -82,8 +86,17 @@ static bool await_query(int socket)
                 usage.ru_maxrss >= LARGE_KB ? LARGE_IDLE_MS : IDLE_MS) != 0;
 }
 
+static needle_status fault_in(needle_error *err)
+{
+    duck_connection *connection;
+    NEEDLE__TRY(needle__duck_connect(&connection, err));
+    needle_status st = needle__duck_execute(connection, FAULT_IN, err);
+    needle__duck.disconnect(&connection);
+    return st;
+}
+
 /* After a failure a worker exits, so no query meets what a failed one left half done. */
-static _Noreturn void work(int socket, pid_t server)
+static _Noreturn void work(int socket, pid_t server, bool ahead)
 {
     needle_error err;
     needle__message query = {0};
@@ -96,6 +109,8 @@ static _Noreturn void work(int socket, pid_t server)
     needle_status st = say_hello(socket, &err);
     if (st == NEEDLE_OK)
         st = needle__sandbox_narrow(&err);
+    if (st == NEEDLE_OK && ahead)
+        st = fault_in(&err);
     while (st == NEEDLE_OK) {
         needle__lane_call(&query);
         needle__wire_put_empty(needle__lane_out(), NEEDLE__WIRE_STARTED);
@@ -120,12 +135,12 @@ static void refuse(int socket, const needle_error *failure)
     needle__buf_release(&out);
 }
 
-static void fork_worker(int socket)
+static void fork_worker(int socket, bool ahead)
 {
     needle_error err;
     pid_t server = getpid(), child = fork();
     if (child == 0)
-        work(socket, server);
+        work(socket, server, ahead);
     if (child < 0) {
         needle__error_set(&err, NEEDLE_EIO, "cannot fork a SQL worker: %s", strerror(errno));
         refuse(socket, &err);
@@ -156,7 +171,7 @@ int main(int argc, char **argv)
         if (socket < 0)
             continue;
         if (st == NEEDLE_OK)
-            fork_worker(socket);
+            fork_worker(socket, request.kind == NEEDLE__WIRE_FORK_AHEAD);
         else
             refuse(socket, &failure);
         close(socket);

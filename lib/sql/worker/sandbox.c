@@ -93,7 +93,9 @@ static needle_status lower_limit(__rlimit_resource_t resource, uint64_t soft, ui
 static needle_status drop_capabilities(needle_error *err)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3], none[_LINUX_CAPABILITY_U32S_3] = {0};
+    if (syscall(SYS_capget, &header, held) == 0 && (held[0].permitted | held[1].permitted) == 0)
+        return NEEDLE_OK; /* a service manager may forbid the next call to those who have no use for it */
     return syscall(SYS_capset, &header, none) == 0 ? NEEDLE_OK : refuse("capset", errno, err);
 }
 
