@@ -47,7 +47,7 @@ def publish(entries, docs):
         _, end, after = rest.partition("<!-- end -->")
         if not end:
             raise LookupError(f"{page} has no place for the table {name!r}")
-        text = f"{before}{start}\n\n{markdown(its_entries)}\n\n{end}{after}"
+        text = f"{before}{start}\n\n{markdown([*its_entries, {'note': machine()}])}\n\n{end}{after}"
     page.write_text(text, encoding="utf-8")
     if "peers" in tables:
         drawing = chart.draw([entry for entry in tables["peers"] if "cells" in entry])
@@ -59,7 +59,7 @@ def machine():
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     cores = f"{len(os.sched_getaffinity(0))} cores ({model[1] if model else platform.machine()})"
     system = platform.freedesktop_os_release()["PRETTY_NAME"]
-    return {"table": "machine", "note": f"The machine has {cores} and {memory:.0f} GiB, and runs {system}."}
+    return f"Measured on {cores} with {memory:.0f} GiB, under {system}."
 
 
 def run(name, args, options):
@@ -77,7 +77,7 @@ def run(name, args, options):
     text = results.read_text(encoding="utf-8")
     if not options:
         try:
-            publish([machine(), *map(json.loads, text.splitlines())], args.docs)
+            publish(map(json.loads, text.splitlines()), args.docs)
         except LookupError as error:
             print(error, file=sys.stderr)
             return "FAILED"

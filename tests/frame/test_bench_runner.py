@@ -41,7 +41,7 @@ def test_a_script_rewrites_its_own_tables_and_a_failed_one_none(tmp_path, page):
     assert re.search(r"== summary\nindex .* FAILED\npython .* ok\n", done.stdout), done.stderr
     assert "Building it" in (tmp_path / "results/index.jsonl").read_text()
     after = tables(page)
-    assert {name for name in before if before[name] != after[name]} - {"machine"} == {"python"}
+    assert {name for name in before if before[name] != after[name]} == {"python"}
     assert re.search(
         r"\n\| `rows.to_pylist\(\)`.* \| [\d.]+ .?s \| [\d.]+ .?s \| [\d.,]+x \|", after["python"]
     )
