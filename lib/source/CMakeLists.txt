@@ -1,4 +1,6 @@
-needle_sources(aliases.c commit_log.c directory.c hive.c sift.c table_folder.c)
+needle_sources(
+  directory/directory.c directory/hive.c directory/non_parquet.c directory/spark_log.c directory/symlinks.c
+  directory/table_folder.c)
 
 # Iceberg is the only table format so far, and plain folders need none of these.
 if(NEEDLE_WITH_ICEBERG)

@@ -4,7 +4,7 @@
 #include <needle/shares.h>
 
 #include "index/update.h"
-#include "source/directory.h"
+#include "source/directory/directory.h"
 
 enum { MOST = 8 };
 

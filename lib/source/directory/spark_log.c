@@ -1,4 +1,4 @@
-#include "source/commit_log.h"
+#include "source/directory/spark_log.h"
 
 #include <cjson/cJSON.h>
 

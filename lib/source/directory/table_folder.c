@@ -1,4 +1,4 @@
-#include "source/table_folder.h"
+#include "source/directory/table_folder.h"
 
 #include "base/memory.h"
 

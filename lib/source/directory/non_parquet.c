@@ -1,4 +1,4 @@
-#include "source/sift.h"
+#include "source/directory/non_parquet.h"
 
 #include <strings.h>
 

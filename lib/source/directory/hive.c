@@ -1,4 +1,4 @@
-#include "source/hive.h"
+#include "source/directory/hive.h"
 
 #include <stdio.h>
 

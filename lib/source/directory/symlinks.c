@@ -1,4 +1,4 @@
-#include "source/aliases.h"
+#include "source/directory/symlinks.h"
 
 #include <errno.h>
 #include <limits.h>

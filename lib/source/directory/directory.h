@@ -2,7 +2,7 @@
 #ifndef NEEDLE_SOURCE_DIRECTORY_H
 #define NEEDLE_SOURCE_DIRECTORY_H
 
-#include "source/hive.h"
+#include "source/directory/hive.h"
 
 /* Lists `data`, leaving out names that start with `_` or `.` below each item, and the files of the index at
  * `index_root`, which is normalized or NULL. It also leaves out what commit_log.h and aliases.h say. An item

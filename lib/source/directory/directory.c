@@ -1,4 +1,4 @@
-#include "source/directory.h"
+#include "source/directory/directory.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
-#include "source/aliases.h"
-#include "source/commit_log.h"
-#include "source/table_folder.h"
+#include "source/directory/spark_log.h"
+#include "source/directory/symlinks.h"
+#include "source/directory/table_folder.h"
 #include "store/uri.h"
 
 #define WILDCARDS "*?["
