@@ -113,7 +113,7 @@ static needle_status add_file(listing *l, const char *uri, const needle__identit
 
 static needle_status note_log(listing *l, const char *uri, needle_error *err)
 {
-    if (needle__commit_log_has(uri))
+    if (needle__spark_log_has(uri))
         needle__buf_append(&l->logs, uri, strlen(uri) + 1);
     return needle__buf_status(&l->logs, err);
 }
@@ -374,9 +374,9 @@ needle_status needle__directory_list(needle_store *store, const char *const *dat
     }
     order_files(&d->source);
     if (st == NEEDLE_OK)
-        st = needle__commit_log_apply(&d->source, needle__buf_bytes(&l.logs), store, control, err);
+        st = needle__spark_log_apply(&d->source, needle__buf_bytes(&l.logs), store, control, err);
     if (st == NEEDLE_OK)
-        st = needle__aliases_remove(&d->source, err);
+        st = needle__symlinks_deduplicate(&d->source, err);
     needle__buf_release(&l.uri);
     needle__buf_release(&l.tables);
     needle__buf_release(&l.logs);

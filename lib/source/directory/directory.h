@@ -1,6 +1,6 @@
 /* Plain Parquet files as a source: folders, globs, files and URIs, with their Hive folders. */
-#ifndef NEEDLE_SOURCE_DIRECTORY_H
-#define NEEDLE_SOURCE_DIRECTORY_H
+#ifndef NEEDLE_SOURCE_DIRECTORY_DIRECTORY_H
+#define NEEDLE_SOURCE_DIRECTORY_DIRECTORY_H
 
 #include "source/directory/hive.h"
 

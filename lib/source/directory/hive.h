@@ -1,6 +1,6 @@
 /* Hive folders: `name=value`, both percent-escaped. */
-#ifndef NEEDLE_SOURCE_HIVE_H
-#define NEEDLE_SOURCE_HIVE_H
+#ifndef NEEDLE_SOURCE_DIRECTORY_HIVE_H
+#define NEEDLE_SOURCE_DIRECTORY_HIVE_H
 
 #include "column/column.h"
 #include "source/source.h"

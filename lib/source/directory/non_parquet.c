@@ -16,7 +16,7 @@ typedef struct {
     bool *unwanted; /* for each file */
 } sieve;
 
-bool needle__sift_reads(const needle__source_file *file)
+bool needle__non_parquet_needs_read(const needle__source_file *file)
 {
     const char *suffix = strrchr(file->uri, '.');
     bool named_parquet = suffix && (strcasecmp(suffix, ".parquet") == 0 || strcasecmp(suffix, ".parq") == 0 ||
@@ -42,7 +42,7 @@ static needle_status judge(void *context, size_t task, size_t worker, needle_err
     const sieve *s = context;
     const needle__source_file *file = &s->source->files[task];
     s->unwanted[task] = file->identity.size == 0;
-    if (!needle__sift_reads(file) || (s->known && s->known[task]))
+    if (!needle__non_parquet_needs_read(file) || (s->known && s->known[task]))
         return NEEDLE_OK;
     uint8_t head[HEAD_BYTES];
     needle__read read = {file->uri, &file->identity, 0, NEEDLE__MIN(file->identity.size, sizeof head), head};
@@ -79,8 +79,8 @@ static needle_status remove_unwanted(needle__source *source, const sieve *s, nee
     return NEEDLE_OK;
 }
 
-needle_status needle__sift(needle__source *source, const bool *known, needle_store *store,
-                           const needle__control *control, needle_error *err)
+needle_status needle__non_parquet_remove(needle__source *source, const bool *known, needle_store *store,
+                                         const needle__control *control, needle_error *err)
 {
     if (source->file_count == 0)
         return NEEDLE_OK;
@@ -89,7 +89,8 @@ needle_status needle__sift(needle__source *source, const bool *known, needle_sto
         return needle__no_memory(err);
     bool remote_reads = false;
     for (size_t i = 0; !remote_reads && i < source->file_count; i++)
-        remote_reads = !needle__uri_is_local(source->files[i].uri) && needle__sift_reads(&source->files[i]);
+        remote_reads =
+            !needle__uri_is_local(source->files[i].uri) && needle__non_parquet_needs_read(&source->files[i]);
     needle_status st =
         needle__parallel(source->file_count, remote_reads ? REMOTE_READS_AT_ONCE : 1, judge, &s, err);
     if (st == NEEDLE_OK)

@@ -68,7 +68,7 @@ static bool starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-bool needle__commit_log_has(const char *path)
+bool needle__spark_log_has(const char *path)
 {
     return strstr(path, SINK_FOLDER) || starts_with(base_name(path), STARTED) ||
            starts_with(base_name(path), COMMITTED);
@@ -262,8 +262,8 @@ static needle_status remove_uncounted(reader *r, needle__source *source, needle_
     return NEEDLE_OK;
 }
 
-needle_status needle__commit_log_apply(needle__source *source, needle__bytes logs, needle_store *store,
-                                       const needle__control *control, needle_error *err)
+needle_status needle__spark_log_apply(needle__source *source, needle__bytes logs, needle_store *store,
+                                      const needle__control *control, needle_error *err)
 {
     if (logs.left == 0)
         return NEEDLE_OK;

@@ -81,7 +81,7 @@ static needle_status mark_aliases(path *paths, size_t count, needle__arena *aren
     return NEEDLE_OK;
 }
 
-needle_status needle__aliases_remove(needle__source *source, needle_error *err)
+needle_status needle__symlinks_deduplicate(needle__source *source, needle_error *err)
 {
     path *paths = needle__calloc(source->file_count, sizeof *paths);
     if (!paths)

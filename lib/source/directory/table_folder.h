@@ -1,8 +1,8 @@
 /* Telling the folder of an Iceberg, Delta or Hudi table from a plain one. Such a folder keeps files and rows
  * that the table has dropped, so indexing it as it lies would bring them back. Both checks fail with
  * NEEDLE_EINVAL. */
-#ifndef NEEDLE_SOURCE_TABLE_FOLDER_H
-#define NEEDLE_SOURCE_TABLE_FOLDER_H
+#ifndef NEEDLE_SOURCE_DIRECTORY_TABLE_FOLDER_H
+#define NEEDLE_SOURCE_DIRECTORY_TABLE_FOLDER_H
 
 #include "store/store.h"
 
