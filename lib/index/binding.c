@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "column/cast.h"
 #include "column/names.h"
-#include "source/hive.h"
+#include "source/directory/hive.h"
 
 /* Two origins are errors that wait for a row, or for a value, since a file without any does no harm. */
 typedef enum {

@@ -7,7 +7,7 @@
 #include "column/scalar.h"
 #include "index/skipped.h"
 #include "parquet/scan.h"
-#include "source/hive.h"
+#include "source/directory/hive.h"
 #include "store/uri.h"
 
 static const needle__field text_type = {.type = NEEDLE__UTF8};

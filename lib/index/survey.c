@@ -8,8 +8,8 @@
 #include "index/skipped.h"
 #include "parquet/pandas.h"
 #include "parquet/scan.h"
-#include "source/directory.h"
-#include "source/sift.h"
+#include "source/directory/directory.h"
+#include "source/directory/non_parquet.h"
 #include "store/uri.h"
 
 /* Takes the buffer over. */
@@ -92,12 +92,12 @@ static needle_status sift(needle__update *u, needle__source *source, needle_erro
 {
     bool reads = false, *indexed = NULL;
     for (size_t i = 0; u->base && !reads && i < source->file_count; i++)
-        reads = needle__sift_reads(&source->files[i]);
+        reads = needle__non_parquet_needs_read(&source->files[i]);
     if (reads) {
         indexed = needle__arena_alloc(&u->arena, source->file_count, sizeof *indexed);
         NEEDLE__TRY(indexed ? flag_indexed(u, source, indexed, err) : needle__no_memory(err));
     }
-    return needle__sift(source, indexed, u->job.store, &u->job.control, err);
+    return needle__non_parquet_remove(source, indexed, u->job.store, &u->job.control, err);
 }
 
 /* Close *out, unless it is NULL, also after a failure. */

@@ -6,7 +6,7 @@
 #include "parquet/entries.h"
 #include "parquet/format.h"
 #include "prepare/inputs.h"
-#include "source/hive.h"
+#include "source/directory/hive.h"
 #include "store/uri.h"
 
 typedef needle__prepare_input input;

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "column/text.h"
 #include "prepare/job.h"
-#include "source/directory.h"
+#include "source/directory/directory.h"
 #include "store/uri.h"
 
 typedef struct {

@@ -6,8 +6,8 @@
 #include "base/system.h"
 #include "prepare/job.h"
 #include "prepare/overlap.h"
-#include "source/directory.h"
-#include "source/sift.h"
+#include "source/directory/directory.h"
+#include "source/directory/non_parquet.h"
 
 enum { DEFAULT_MEMORY = 1 << 30, DEFAULT_FILE_BYTES = 1 << 30 };
 enum { FIXED_COST = 12 << 20 }; /* code and buffers that no budget shrinks */
@@ -132,7 +132,7 @@ static needle_status list_input(needle__prepare_job *job, const char *const *dat
     NEEDLE__TRY(needle__directory_open(job->store, data, count, job->index_root, &job->control, source, err));
     if ((*source)->file_count == 0)
         return needle__fail(err, NEEDLE_ENOTFOUND, "%s holds no Parquet files", data[0]);
-    return needle__sift(*source, NULL, job->store, &job->control, err);
+    return needle__non_parquet_remove(*source, NULL, job->store, &job->control, err);
 }
 
 needle_status needle_prepare_files(const char *const *data, size_t data_count, const char *out,

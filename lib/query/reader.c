@@ -8,7 +8,7 @@
 #include "column/cast.h"
 #include "column/text.h"
 #include "expr/expr.h"
-#include "source/hive.h"
+#include "source/directory/hive.h"
 
 enum { POOL_SLOTS = 64, SLOTS_PER_CORE = 4, POOLED_BYTES = 6 << 20 };
 

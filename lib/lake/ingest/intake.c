@@ -6,7 +6,7 @@
 #include "index/postings.h"
 #include "lake/conform.h"
 #include "lake/summary.h"
-#include "source/hive.h"
+#include "source/directory/hive.h"
 
 enum { SHOWN_BYTES = 100 };
 
