@@ -44,6 +44,11 @@ static bool has_credentials(const settings *config)
     return config->token || config->jwt_secret || config->jwt_public_key;
 }
 
+static bool has_weak_secret(const settings *config)
+{
+    return config->jwt_secret && strlen(config->jwt_secret) < SOUND_SECRET_BYTES;
+}
+
 /* `lacks` is what the port would need in order to face a network, or NULL. */
 static bool check_exposure(const settings *config, const port *one, const char *text, const char *lacks,
                            needle_error *err)
@@ -66,6 +71,8 @@ static bool plan_ports(server *self, const settings *config, needle_error *err)
     const char *lacks = config->tls_cert ? NULL : "TLS";
     if (!has_credentials(config))
         lacks = lacks ? "TLS and a token" : "a token";
+    else if (!lacks && has_weak_secret(config))
+        lacks = "a JWT secret of 32 bytes or more";
 
     self->api = (port){.service = &self->service,
                        .groups = (roles_include(config, ROLE_API) ? ROUTES_API : 0) | ROUTES_PROBES |
@@ -115,7 +122,7 @@ static bool load_auth(service *shared, const settings *config, needle_error *err
         .audience = config->jwt_audience,
         .leeway_seconds = config->jwt_leeway_secs,
     };
-    if (config->jwt_secret && options.secret.size < SOUND_SECRET_BYTES)
+    if (has_weak_secret(config))
         log_event(LOG_WARNING, "weak_secret", NULL,
                   "the JWT secret has under %d bytes; whoever holds a token can try to guess it",
                   SOUND_SECRET_BYTES);

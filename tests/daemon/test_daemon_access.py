@@ -176,6 +176,16 @@ def test_other_addresses_need_tls_and_a_token(tmp_path, certificate, option, add
         assert f"refusing to listen on {address} without {lacking}:" in message and "--insecure" in message
 
 
+def test_a_short_secret_is_for_loopback_alone(tiny, certificate):
+    def check(secret, address, status):
+        options = ("--check", "--index", tiny.index, "--bind", address, *certificate[0])
+        return run_needled(*options, env={"NEEDLED_JWT_SECRET": secret}, status=status).stderr
+
+    assert "without a JWT secret of 32 bytes or more" in check("s" * 31, "0.0.0.0:7780", 1)
+    assert "weak_secret" in check("s" * 31, "127.0.0.1:7780", 0)
+    assert "weak_secret" not in check("s" * 32, "0.0.0.0:7780", 0)
+
+
 def test_what_lifts_the_refusal(tiny, certificate):
     def check(*options):
         return run_needled("--check", "--index", tiny.index, *options, status=0).stderr

@@ -244,3 +244,12 @@ def test_default_roles_finish_an_erasure(serve, lake, tmp_path):
     serve("--lake", tmp_path / "managed", "--gc-grace-secs", 0, "--upkeep-secs", 0.05)
     erasure = lake.erase("t", namespace=7, key="ann")["id"]
     eventually(lambda: lake.receipt(erasure)["state"] == "destroyed")
+
+
+def test_python_checks_a_key_scope_against_several_indexes(lake, tiny):
+    with needle.open(tiny.index) as index:
+        lake.create_table("invoices", "org_id:int64", packing_key="org_id")
+        needle.Scope(key=42).check_tables([index, index])
+        needle.Scope(key=42, tables=["invoices"]).check_tables([index], lake)
+        with pytest.raises(needle.AuthError, match="must list"):
+            needle.Scope(key=42).check_tables([index], lake)

@@ -131,7 +131,19 @@ def test_a_pickled_index_opens_the_same_place(plays, tmp_path, monkeypatch):
 
 
 # Exported functions that Python has no use for, and why.
-UNUSED = {"needle_sql_result_write": "a result becomes Rows, which write_rows() and to_pydict() take"}
+TENANT_CALLS = ["open", "close", "lookup", "scan", "sql", "ingest_buffer", "ingest_callback", "ingest_arrow"]
+UNUSED = {
+    "needle_sql_result_write": "a result becomes Rows, which write_rows() and to_pydict() take",
+    "needle_sql_init": "the first query starts the worker",
+    "needle_text_decode": "Python has codecs of its own",
+    "needle_scope_spec_of": "describe() gives a scope's members",
+    "needle_lake_erase_key": "erase() refuses None itself, and takes the general call",
+    "needle_lake_erase_namespace": "likewise",
+    **{
+        f"needle_tenant_{name}": "it only adds a scope to a lake's call, as Tenant does to Lake's methods"
+        for name in TENANT_CALLS
+    },
+}
 
 
 def test_python_reaches_every_exported_function():

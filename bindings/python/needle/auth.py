@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from types import EllipsisType
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from ._calls import (
     Handle,
@@ -20,10 +20,14 @@ from ._calls import (
     struct,
     texts,
 )
-from ._ffi import lib
+from ._ffi import ffi, lib
 from ._keys import refuse_none
-from ._resource import Resource
+from ._resource import Resource, live
 from .errors import bad_request
+
+if TYPE_CHECKING:
+    from .index import Index
+    from .lake import Lake
 
 _ACCESS = {
     "read": lib.NEEDLE_SCOPE_READ,
@@ -89,6 +93,15 @@ class Scope(Resource):
     def check(self, action: Literal["read", "write", "inspect", "operate"], table: str | None = None) -> None:
         """Raises AuthError unless the action is allowed. Check "inspect" before showing Index.stats()."""
         call(lib.needle_scope_check, self._live(), choice("action", action, _ACTIONS), table)
+
+    def check_tables(self, indexes: Iterable[Index], lake: Lake | None = None) -> None:
+        """Raises AuthError if it has a key, lists no tables, and these have key columns of different names.
+
+        Call it where one scope serves several indexes, or indexes and a lake, since each knows only itself.
+        """
+        handles = [index._live() for index in indexes]
+        array = ffi.new("needle_index *[]", [handle.pointer for handle in handles])
+        call(lib.needle_scope_check_tables, self._live(), live(lake), array, len(handles))
 
     def mint(
         self,
