@@ -132,8 +132,9 @@ static needle_status put_in_order(needle__table_def *t, needle_error *err)
     return NEEDLE_OK;
 }
 
-static void mark_roles(const needle__table_def *t, needle__column_def *defs)
+void needle__computed_mark_roles(needle__table_def *t)
 {
+    needle__column_def *defs = t->columns;
     defs[t->packing_key].checked = defs[t->lookup_key].checked = true;
     defs[t->packing_key].orders = defs[t->lookup_key].orders = true;
     if (t->time >= 0) {
@@ -175,7 +176,7 @@ needle_status needle__computed_compile(needle__table_def *t, const json_t *colum
     if (!any)
         return NEEDLE_OK;
     NEEDLE__TRY(put_in_order(t, err));
-    mark_roles(t, defs);
+    needle__computed_mark_roles(t);
     t->stored.children = needle__arena_alloc(&t->arena, count, sizeof *t->stored.children);
     if (!t->stored.children)
         return needle__no_memory(err);

@@ -17,6 +17,9 @@ needle_status needle__computed_kind(const json_t *column, needle__column_kind *o
 /* Compiles the expressions of a table whose columns and keys have been read, and sets its `stored`. */
 needle_status needle__computed_compile(needle__table_def *table, const json_t *columns, needle_error *err);
 
+/* Sets `orders`, `checked`, `written` and `tested` of its columns, from its `computed`. */
+void needle__computed_mark_roles(needle__table_def *table);
+
 /* Rewrites the expressions among `columns`, which `table` has become, to follow renames. NEEDLE_EINVAL if one
  * reads a column that was dropped. */
 needle_status needle__computed_follow(const needle__table_def *table, json_t *columns, needle_error *err);

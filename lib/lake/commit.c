@@ -12,6 +12,7 @@
 #include "lake/conform.h"
 #include "lake/retry.h"
 #include "lake/staging.h"
+#include "lake/views/guard.h"
 
 enum { DEFAULT_MEMORY_BYTES = 256 << 20 };
 
@@ -19,6 +20,8 @@ struct needle_commit {
     needle_commit_options options;
     needle__control control;
     needle__pinned pinned; /* with no parts */
+    needle__arena arena;
+    const needle__table_def *guarded; /* the table, with the tests of its views */
     char *id;
     needle__retry retry;
     needle__staging *staging;
@@ -42,6 +45,7 @@ static needle_status set_up(needle_commit *c, needle_lake *lake, const char *tab
     NEEDLE__TRY(needle__lake_pin(lake, table, 0, &(needle__part_filter){.no_parts = true}, &c->pinned,
                                  &c->control, err));
     NEEDLE__TRY(needle__view_refuse_writes(c->pinned.table, err));
+    NEEDLE__TRY(needle__guard_views(lake, c->pinned.table, &c->arena, &c->guarded, &c->control, err));
     c->rules = needle__rules_of_table(c->rules, c->pinned.table);
     NEEDLE__TRY(needle__epoch_parse(o->epoch_unit, &c->rules.epoch_unit, err));
     if (o->base > c->pinned.seq)
@@ -106,7 +110,8 @@ static needle_status stage(needle_commit *c, const needle__batches *rows, needle
             return NEEDLE_OK;
         NEEDLE__TRY(needle__conform(table, &c->rules, batch, before, &c->batch, err));
         size_t row = 0;
-        needle_status st = needle__compute_batch(&c->computer, table, &table->schema, &c->batch, &row, err);
+        needle_status st =
+            needle__compute_batch(&c->computer, c->guarded, &c->guarded->schema, &c->batch, &row, err);
         if (st != NEEDLE_OK)
             return needle__error_prefix(err, st, "row %" PRIu64, before + row + 1);
         before += batch->length;
@@ -223,6 +228,7 @@ void needle_commit_close(needle_commit *c)
     needle__staging_close(c->staging, !c->named);
     needle__column_release(&c->batch);
     needle__computer_release(&c->computer);
+    needle__arena_release(&c->arena);
     needle__pinned_release(&c->pinned);
     free(c->removed);
     free(c->id);

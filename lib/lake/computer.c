@@ -1,5 +1,8 @@
 #include "lake/computer.h"
 
+#include <inttypes.h>
+
+#include "column/epoch.h"
 #include "expr/expr.h"
 
 static needle_status prepare(needle__computer *c, const needle__table_def *table, needle_error *err)
@@ -43,11 +46,36 @@ static needle_status refuse(const needle__field *visible, const needle__field *f
 {
     ptrdiff_t seen = needle__field_pair(visible, field, NEEDLE__BY_ID);
     if (seen < 0)
-        return needle__fail(err, NEEDLE_EINVAL, "a hidden column cannot be computed from this row");
+        return needle__fail(err, NEEDLE_EINVAL, "%s cannot be computed from this row",
+                            field->id < 0 ? "a view of the table" : "a hidden column");
     return needle__fail(
         err, NEEDLE_EINVAL,
         "column \"%s\" cannot be computed: %s; for null instead, declare it with TRY or TRY_CAST",
         visible->children[seen].name, failure->why);
+}
+
+/* Retention goes by the time column, and would take seconds for the first weeks of 1970. */
+static needle_status check_unit(const needle__field *visible, const needle__column *times,
+                                const needle__column *given, size_t *row, needle_error *err)
+{
+    for (size_t i = 0; i < times->length; i++) {
+        if (needle__column_is_null(times, i) || (given && !needle__column_is_null(given, i)))
+            continue;
+        int64_t number = needle__column_int(times, i);
+        needle__epoch_unit likelier = needle__epoch_likelier(number, NEEDLE__EPOCH_MS);
+        if (likelier == NEEDLE__EPOCH_NONE)
+            continue;
+        *row = i;
+        if (needle__field_pair(visible, times->field, NEEDLE__BY_ID) < 0)
+            return refuse(visible, times->field, NULL, err);
+        return needle__fail(
+            err, NEEDLE_EINVAL,
+            "the time column counts milliseconds since 1970, but its expression gives %" PRId64
+            ", which looks like the unit \"%s\"; convert it in the input or the expression, "
+            "since --epoch-unit does not apply to computed values",
+            number, needle__epoch_name(likelier));
+    }
+    return NEEDLE_OK;
 }
 
 static needle_status compute(needle__computer *c, const needle__table_def *table,
@@ -72,6 +100,8 @@ static needle_status compute(needle__computer *c, const needle__table_def *table
         *failed_row = failure.row;
         return refuse(visible, field, &failure, err);
     }
+    if (visible && (ptrdiff_t)column == table->time && field->type == NEEDLE__INT)
+        NEEDLE__TRY(check_unit(visible, &c->computed[column], given, failed_row, err));
     c->results[column] = &c->computed[column];
     if (!given || given->null_count == rows)
         return NEEDLE_OK;

@@ -442,8 +442,9 @@ static int compare_names(const void *left, const void *right)
     return strcmp((*(needle__table_def *const *)left)->name, (*(needle__table_def *const *)right)->name);
 }
 
-needle_status needle__lake_tables(needle_lake *lake, needle__table_def ***out, size_t *count,
-                                  const needle__control *control, needle_error *err)
+/* With a `source_id`, only the views of that table. */
+static needle_status list_tables(needle_lake *lake, int64_t source_id, needle__table_def ***out,
+                                 size_t *count, const needle__control *control, needle_error *err)
 {
     needle__lake_state *state = lake->state;
     *out = NULL;
@@ -451,8 +452,11 @@ needle_status needle__lake_tables(needle_lake *lake, needle__table_def ***out, s
     NEEDLE__TRY(catch_up(lake, false, control, err));
     pthread_rwlock_rdlock(&state->lock);
     *out = (needle__table_def **)needle__calloc(state->roster_count, sizeof(needle__table_def *));
-    for (; *out && *count < state->roster_count; ++*count)
-        (*out)[*count] = needle__table_retain(state->rosters[*count].table);
+    for (size_t i = 0; *out && i < state->roster_count; i++) {
+        needle__table_def *table = state->rosters[i].table;
+        if (source_id == 0 || (table->view && table->view->source_id == source_id))
+            (*out)[(*count)++] = needle__table_retain(table);
+    }
     pthread_rwlock_unlock(&state->lock);
     if (!*out)
         return needle__no_memory(err);
@@ -460,18 +464,14 @@ needle_status needle__lake_tables(needle_lake *lake, needle__table_def ***out, s
     return NEEDLE_OK;
 }
 
+needle_status needle__lake_tables(needle_lake *lake, needle__table_def ***out, size_t *count,
+                                  const needle__control *control, needle_error *err)
+{
+    return list_tables(lake, 0, out, count, control, err);
+}
+
 needle_status needle__lake_views(needle_lake *lake, int64_t source_id, needle__table_def ***out,
                                  size_t *count, const needle__control *control, needle_error *err)
 {
-    size_t all;
-    *count = 0;
-    NEEDLE__TRY(needle__lake_tables(lake, out, &all, control, err));
-    for (size_t i = 0; i < all; i++) {
-        needle__table_def *table = (*out)[i];
-        if (table->view && table->view->source_id == source_id)
-            (*out)[(*count)++] = table;
-        else
-            needle__table_release(table);
-    }
-    return NEEDLE_OK;
+    return list_tables(lake, source_id, out, count, control, err);
 }

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/system.h"
+#include "lake/views/guard.h"
 
 enum { DEFAULT_MEMORY_BYTES = 1 << 30, MOST_THREADS = 1024, REPORT_BYTES = 256 };
 
@@ -85,7 +86,11 @@ needle_status needle__load_open(needle__load *load, needle_lake *lake, const cha
     if (!rules.notes)
         return needle__no_memory(err);
     NEEDLE__TRY(needle__epoch_parse(o->epoch_unit, &rules.epoch_unit, err));
-    NEEDLE__TRY(needle__intake_init(&load->intake, def, &load->access, rules, &load->arena, err));
+    const needle__table_def *guarded;
+    NEEDLE__TRY(needle__guard_views(lake, def, &load->arena, &guarded, &load->control, err));
+    NEEDLE__TRY(needle__intake_init(&load->intake, guarded, &load->access, rules, &load->arena, err));
+    if (!load->access.tenant_text.data) /* a tenant is not told of the views */
+        load->intake.visible = guarded->schema;
     load->bad_rows = (needle__bad_rows){.on = o->bad_rows || o->flags & NEEDLE_INGEST_REPORT_BAD_ROWS,
                                         .path = o->bad_rows,
                                         .lock = PTHREAD_MUTEX_INITIALIZER};

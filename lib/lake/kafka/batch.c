@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "lake/ingest/dead_letters.h"
 #include "lake/staging.h"
+#include "lake/views/guard.h"
 
 /* Rows go to staging in pieces that stay in the processor's cache. */
 enum { PIECE_ROWS = 4096, PIECE_BYTES = 1 << 20 };
@@ -66,7 +67,9 @@ static needle_status set_up(needle__kafka_batch *b, int64_t table_id, needle_err
     b->rows.memory_bytes = b->consumer->memory_bytes / BATCHES_AT_ONCE;
     b->letters.memory_bytes = b->rows.memory_bytes / LETTERS_MEMORY_SHARE;
     NEEDLE__TRY(current_table(b, table_id, &b->rows.table, err));
-    NEEDLE__TRY(needle__intake_init(&b->intake, b->rows.table, NULL, b->consumer->rules, &b->arena, err));
+    const needle__table_def *guarded;
+    NEEDLE__TRY(needle__guard_views(b->consumer->lake, b->rows.table, &b->arena, &guarded, &b->control, err));
+    NEEDLE__TRY(needle__intake_init(&b->intake, guarded, NULL, b->consumer->rules, &b->arena, err));
     NEEDLE__TRY(needle__json_rows_open(&b->intake, &b->parser, err));
     return needle__column_init(&b->rows.piece, &b->rows.table->stored, err);
 }
@@ -171,14 +174,15 @@ static needle_status stage_rows(needle__kafka_batch *b, needle_error *err)
     lane *l = &b->rows;
     needle__computer *computer = needle__json_rows_computer(b->parser);
     size_t row;
-    needle_status st = needle__compute_batch(computer, l->table, &l->table->schema, &l->piece, &row, err);
+    needle_status st =
+        needle__compute_batch(computer, b->intake.table, &b->intake.visible, &l->piece, &row, err);
     if (st == NEEDLE_EINVAL) {
         needle__column_clear(&l->piece);
         computer->row_by_row = true;
         st = add_held_events(b, err);
         computer->row_by_row = false;
         if (st == NEEDLE_OK)
-            st = needle__compute_batch(computer, l->table, &l->table->schema, &l->piece, &row, err);
+            st = needle__compute_batch(computer, b->intake.table, &b->intake.visible, &l->piece, &row, err);
     }
     b->held.size = 0;
     l->piece_bytes = 0;
@@ -205,7 +209,7 @@ needle_status needle__kafka_batch_add(needle__kafka_batch *b, const rd_kafka_mes
     b->bytes += event.left;
     if (l->piece.length == before)
         return NEEDLE_OK;
-    if (l->table->computed_count > 0) {
+    if (b->intake.table->computed_count > 0) {
         needle__buf_append(&b->held, &from, sizeof from);
         needle__buf_append(&b->held, event.next, event.left);
         NEEDLE__TRY(needle__buf_status(&b->held, err));
