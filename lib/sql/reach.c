@@ -180,6 +180,7 @@ static needle__sql_table describe_index(needle__snapshot *snapshot, const char *
                                .schema = *stored->schema,
                                .key = -1,
                                .time = top_level(stored->time),
+                               .time_unit_ns = stored->time_unit_ns,
                                .cheapest = stored->key_count > 0 ? stored->keys->steps[0] : 0,
                                .key_part_count = stored->key_count,
                                .rows = GUESSED_ROWS,

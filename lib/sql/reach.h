@@ -27,6 +27,7 @@ typedef struct {
     needle__sql_route route;
     needle__field schema; /* the columns that the caller may see, under the caller's names */
     ptrdiff_t key, time;  /* positions in `schema` of the columns by which a scan can prune; -1: none */
+    int64_t time_unit_ns; /* of `time`; 0: as its type says */
     size_t cheapest;      /* the column to read when only rows are counted */
     /* The columns of the lookup key; none if it is hidden. */
     const needle__field *key_parts[NEEDLE__MAX_KEY_PARTS];

@@ -74,7 +74,7 @@ static needle_status describe(session *s, needle__bytes request, needle__buf *re
     else
         NEEDLE__TRY(needle__sql_reach_find(&s->job->reach, name, &table, err));
     if (table) {
-        needle__wire_table facts = {table->id, table->key, table->time, table->rows};
+        needle__wire_table facts = {table->id, table->key, table->time, table->time_unit_ns, table->rows};
         needle__buf_append(reply, &facts, sizeof facts);
         needle__field_encode(&table->schema, reply);
     }

@@ -65,8 +65,9 @@ typedef enum { NEEDLE__WIRE_TABLE, NEEDLE__WIRE_INFORMATION } needle__wire_name_
 
 typedef struct {
     uint64_t id;
-    int64_t key, time; /* the positions of the columns that can prune a scan; -1: none */
-    uint64_t rows;     /* a guess for the planner */
+    int64_t key, time;    /* the positions of the columns that can prune a scan; -1: none */
+    int64_t time_unit_ns; /* what the time column counts, if it is an integer; 0: milliseconds */
+    uint64_t rows;        /* a guess for the planner */
 } needle__wire_table;
 
 typedef enum {

@@ -105,6 +105,37 @@ def test_lookup_gives_each_key_once_within_the_scope(tenants):
             tenants.sql(f"FROM lookup({call})", namespace=org)
 
 
+@pytest.mark.parametrize(
+    ("kind", "first", "step", "epoch_unit"),
+    [
+        (pa.int64(), 1_700_000_000, 1, "s"),
+        (pa.int64(), 1_700_000_000_000, 1, "ms"),
+        (pa.int64(), 1_700_000_000_000_000, 400, "us"),
+        (pa.date32(), -3, 1, None),
+        (pa.timestamp("ms"), -3, 1, None),
+        (pa.timestamp("us", "UTC"), -1200, 400, None),
+        (pa.timestamp("ns"), -1_200_001, 400_000, None),
+    ],
+)
+def test_a_time_column_of_any_unit_loses_no_row_to_pruning(tmp_path, kind, first, step, epoch_unit):
+    times = pa.array([*range(first, first + 8 * step, step), None], kind)
+    pq.write_table(pa.table({"k": [1] * 9, "t": times, "n": range(9)}), tmp_path / "a.parquet")
+    options = {"epoch_unit": epoch_unit} if epoch_unit else {}
+    needle.build_index(tmp_path / "a.parquet", tmp_path / "index", key_column="k", time_column="t", **options)
+    with needle.open(tmp_path / "index") as index:
+        (bound,) = tuples(index.sql("SELECT t::VARCHAR FROM hits WHERE n = 4", key=1))
+        for sign, wanted in {
+            "<": range(4),
+            "<=": range(5),
+            "=": [4],
+            ">=": range(4, 8),
+            ">": range(5, 8),
+        }.items():
+            rows = index.sql(f"SELECT n FROM hits WHERE t {sign} ? ORDER BY n", bound, key=1)
+            assert rows.to_pydict()["n"] == list(wanted) and scanned(rows) < 9
+        assert len(index.sql("FROM hits WHERE t IS NOT DISTINCT FROM NULL", key=1)) == 1
+
+
 @pytest.fixture(scope="module")
 def roots(tmp_path_factory):
     folder = tmp_path_factory.mktemp("named")

@@ -20,7 +20,8 @@
 enum {
     IDLE_MS = 60000,      /* after which a worker exits */
     LARGE_IDLE_MS = 1000, /* the same, once it has grown to LARGE_KB */
-    LARGE_KB = 128 << 10
+    LARGE_KB = 128 << 10,
+    FRESH_BYTES = 64 << 20 /* more than a worker has after a small query, DuckDB's code included */
 };
 
 /* A query then finds the work done that DuckDB leaves for the first one. */
@@ -78,10 +79,14 @@ static needle_status say_hello(int socket, needle_error *err)
     return st;
 }
 
-static bool await_query(int socket)
+/* Freed memory stays mapped and counts against the system's limit, so a worker that has used much of its
+ * limit leaves the next query to a new one. */
+static bool await_query(int socket, uint64_t memory_bytes)
 {
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
+    if ((uint64_t)usage.ru_maxrss << 10 > NEEDLE__MAX(memory_bytes / 2, FRESH_BYTES))
+        return false;
     return poll(&(struct pollfd){socket, POLLIN, 0}, 1,
                 usage.ru_maxrss >= LARGE_KB ? LARGE_IDLE_MS : IDLE_MS) != 0;
 }
@@ -100,6 +105,7 @@ static _Noreturn void work(int socket, pid_t server, bool ahead)
 {
     needle_error err;
     needle__message query = {0};
+    uint64_t memory_bytes;
     close(NEEDLE__WIRE_CONTROL_FD);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != server)
         _exit(EXIT_FAILURE);
@@ -116,12 +122,12 @@ static _Noreturn void work(int socket, pid_t server, bool ahead)
         needle__wire_put_empty(needle__lane_out(), NEEDLE__WIRE_STARTED);
         needle__lane_send();
         errno = 0;
-        st = needle__duck_answer(query.rest, &err);
+        st = needle__duck_answer(query.rest, &memory_bytes, &err);
         if (st != NEEDLE_OK)
             break;
         needle__wire_put_empty(needle__lane_out(), NEEDLE__WIRE_DONE);
         needle__lane_send();
-        if (!await_query(socket))
+        if (!await_query(socket, memory_bytes))
             _exit(EXIT_SUCCESS);
     }
     needle__lane_fail(st, &err);

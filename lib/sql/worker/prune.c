@@ -47,6 +47,11 @@ static rows no_rows(void)
     return (rows){.by = NEEDLE__WIRE_PRUNE_KEYS, .since_ms = INT64_MAX, .until_ms = INT64_MIN};
 }
 
+static bool is_integer(const needle__field *field)
+{
+    return field->type == NEEDLE__INT || field->type == NEEDLE__UINT;
+}
+
 static bool has_type(const json_t *value, const char *id)
 {
     return needle__plan_says(json_object_get(value, "type"), "id", id);
@@ -89,9 +94,8 @@ static void spell_uuid(const json_t *number, const needle__field *field, needle_
 static bool spell_key(const json_t *value, const needle__field *field, needle__buf *out)
 {
     const json_t *content = json_object_get(value, "value");
-    bool is_integer = field->type == NEEDLE__INT || field->type == NEEDLE__UINT;
     if (json_is_string(content) &&
-        (is_integer || (field->type == NEEDLE__UTF8 && has_type(value, "VARCHAR"))))
+        (is_integer(field) || (field->type == NEEDLE__UTF8 && has_type(value, "VARCHAR"))))
         needle__buf_append(out, json_string_value(content), json_string_length(content));
     else if (json_is_string(content) && has_type(value, "BLOB"))
         spell_blob(json_string_value(content), out);
@@ -115,10 +119,10 @@ static rows key_equals(const json_t *value, const needle__field *field)
 }
 
 /* The nanoseconds in one unit of a value that the time column is compared with; 0 if that is unknown. */
-static int64_t unit_ns(const json_t *value, const needle__field *column)
+static int64_t unit_ns(const json_t *value, const needle__duck_table *table)
 {
-    if (column->type == NEEDLE__INT || column->type == NEEDLE__UINT)
-        return MS_NS;
+    if (is_integer(&table->schema.children[table->facts.time]))
+        return table->facts.time_unit_ns ? table->facts.time_unit_ns : MS_NS;
     if (has_type(value, "DATE"))
         return NEEDLE__DAY_SECONDS * 1000LL * MS_NS;
     if (has_type(value, "TIMESTAMP") || has_type(value, "TIMESTAMP WITH TIME ZONE"))
@@ -134,16 +138,18 @@ static int64_t floor_ms(__int128 ns, int64_t open_end)
 }
 
 /* The value covers one of its units, as a date covers a day of timestamps that are cast to dates. */
-static rows time_compares(comparison how, const json_t *value, const needle__field *column)
+static rows time_compares(comparison how, const json_t *value, const needle__duck_table *table)
 {
+    const needle__field *column = &table->schema.children[table->facts.time];
     rows found = NEEDLE__DUCK_ALL_ROWS;
     const char *digits = text_of(value, "value");
     char *end;
     errno = 0;
-    __int128 unit = unit_ns(value, column), first = strtoll(digits, &end, 10) * unit, last = first + unit - 1;
+    __int128 unit = unit_ns(value, table), first = strtoll(digits, &end, 10) * unit, last = first + unit - 1;
     if (unit == 0 || end == digits || *end || errno != 0)
         return found;
-    int64_t rounding = column->scale <= 3 ? MS_NS - 1 : 0; /* a column of whole milliseconds */
+    int64_t rounding =
+        column->type == NEEDLE__TIMESTAMP && column->scale == 3 ? MS_NS - 1 : 0; /* whole milliseconds */
     if (how >= EQUAL)
         found.since_ms = floor_ms((how == GREATER ? last + 1 : first) + rounding, INT64_MIN);
     if (how <= EQUAL)
@@ -186,7 +192,7 @@ static rows compares(const json_t *subject, comparison how, const json_t *consta
     if (how == EQUAL && referred && !referred->among && is_column(referred->column, table, table->facts.key))
         intersect(&found, key_equals(value, referred->column));
     if (is_time(subject, input))
-        intersect(&found, time_compares(how, value, &table->schema.children[table->facts.time]));
+        intersect(&found, time_compares(how, value, table));
     return found;
 }
 

@@ -280,10 +280,11 @@ static needle_status run(query *q, needle_error *err)
     return needle__duck_read(&q->result, origins, err);
 }
 
-needle_status needle__duck_answer(needle__bytes message, needle_error *err)
+needle_status needle__duck_answer(needle__bytes message, uint64_t *memory_bytes, needle_error *err)
 {
     query q = {0};
     NEEDLE__TRY(read_query(&q, message) ? run(&q, err) : needle__no_memory(err)); /* the worker then exits */
+    *memory_bytes = q.memory_bytes;
     needle__duck.destroy_result(&q.result);
     needle__duck.destroy_prepare(&q.prepared);
     needle__duck.disconnect(&q.connection); /* which waits for the query's tasks */

@@ -4,7 +4,8 @@
 
 #include "base/buf.h"
 
-/* Takes the body of a QUERY, and appends the result's SCHEMA and ROWS to the main thread's lane. */
-needle_status needle__duck_answer(needle__bytes message, needle_error *err);
+/* Takes the body of a QUERY, and appends the result's SCHEMA and ROWS to the main thread's lane. Gives the
+ * query's limit of memory. */
+needle_status needle__duck_answer(needle__bytes message, uint64_t *memory_bytes, needle_error *err);
 
 #endif
