@@ -49,12 +49,12 @@ static needle_status read_side(const needle__lake_check *c, const needle__part *
     return needle__object_verify((*out)->fragment->objects, c->control, err);
 }
 
-/* On a store, a lookup asks for the very version that was written. */
+/* On a store, a part without checksums is read only in the very version that was written. */
 static needle_status check_version(const needle__lake_check *c, const needle__mapped_file *file,
                                    needle_error *err)
 {
     needle__identity found;
-    if (needle__uri_is_local(file->uri))
+    if (needle__uri_is_local(file->uri) || needle__map_has_checksums(file->map))
         return NEEDLE_OK;
     NEEDLE__TRY(needle__store_stat(c->lake->store, file->uri, &found, c->control, err));
     if (!needle__identity_equal(&file->identity, &found))

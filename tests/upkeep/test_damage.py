@@ -299,9 +299,18 @@ def test_a_file_that_was_put_back_under_a_new_tag_loses_nothing(gcs, tmp_path, m
     for name, value in gcs.env(REGION="auto").items():
         monkeypatch.setenv(name, value)
     needle.init_lake(tmp_path / "lake", f"{gcs.uri}/data")
-    with needle.open_lake(tmp_path / "lake") as lake:
+    with needle.open_lake(tmp_path / "lake", cache_mb=0) as lake:
         create_events(lake)
         key = f"data/t1/{fill(lake, 100).name}"
-        gcs.add(key, gcs.objects[key].data)
-        assert lake.salvage()["rows_lost"] == 0
+        good = gcs.objects[key].data
+        gcs.add(key, good[:4] + bytes(len(good) - 4))
+        with pytest.raises(OSError, match=key):
+            checked_numbers(lake)
+
+        gcs.add(key, good)
         assert checked_numbers(lake) == list(range(100))
+        assert lake.verify(deep=True)["ok"]
+        assert lake.salvage()["parts"] == []
+        fill(lake, 100)
+        assert lake.compact(final=True)["ok"]
+        assert checked_numbers(lake) == sorted(2 * list(range(100)))
