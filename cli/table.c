@@ -150,7 +150,7 @@ const cli_command cli_table_command = {
                    "date, timestamp_ms, timestamp_us, duration_ms, duration_us, duration_ns, json, list<T> "
                    "and struct<name:T,...>. A type may be "
                    "followed by default, materialized or alias, and an expression. Durations are "
-                   "written 90d, 12h, 30m or none. Altering a table rewrites no file.",
+                   "written 90d, 12h, 30min or none. Altering a table rewrites no file.",
     .example =
         "needle table create events --lake lake/ --columns org:int64,user:utf8,timestamp:timestamp_ms "
         "--packing-key org --lookup-key user\n"

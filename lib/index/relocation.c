@@ -6,10 +6,12 @@
 #include "index/loaded.h"
 
 enum { SAMPLED_FILES = 64, MOST_PROBES = 8 }; /* the latter for each folder that may have moved */
+enum { MOST_LISTED = 2000 };
 
 typedef struct {
     needle__snapshot *snapshot;
     const needle__control *control;
+    const char *root;   /* where the index lay */
     needle__bytes data; /* the items of the last build, a series of strings */
     const char *files[SAMPLED_FILES];
     size_t file_count;
@@ -75,6 +77,64 @@ static needle_status probe(const search *s, const needle__relocation *move, cons
     return st == NEEDLE_ENOTFOUND || st == NEEDLE_ESTOREACCESS ? NEEDLE_OK : st;
 }
 
+typedef struct {
+    const char *model; /* an indexed file's name below its folder */
+    size_t listed;
+    bool found;
+} likeness;
+
+static size_t depth_of(const char *name)
+{
+    size_t depth = 0;
+    for (; *name; name++)
+        depth += *name == '/';
+    return depth;
+}
+
+static const char *extension_of(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return dot && !strchr(dot, '/') ? dot : "";
+}
+
+/* NEEDLE_ELIMIT ends the listing. */
+static needle_status compare_name(void *context, const char *name, const needle__identity *identity,
+                                  needle_error *err)
+{
+    likeness *l = context;
+    (void)identity;
+    (void)err;
+    l->found =
+        depth_of(name) == depth_of(l->model) && strcmp(extension_of(name), extension_of(l->model)) == 0;
+    return l->found || ++l->listed == MOST_LISTED ? NEEDLE_ELIMIT : NEEDLE_OK;
+}
+
+/* A copy may have had all of its files replaced. Sets *found if the folder of `size` bytes at the start of
+ * `file` holds, after the move, a file of the same depth and extension. */
+static needle_status probe_for_like(const search *s, const needle__relocation *move, const char *file,
+                                    size_t size, bool *found, needle_error *err)
+{
+    needle__arena *arena = &s->snapshot->arena;
+    const char *folder = needle__arena_copy(arena, file, size);
+    const char *moved = folder ? needle__relocate(move, folder, arena) : NULL;
+    if (!moved)
+        return needle__no_memory(err);
+    if (file[size] != '/' || !*moved)
+        return NEEDLE_OK;
+    likeness l = {.model = file + size + 1};
+    needle_status st = needle__store_list(s->snapshot->home->store, moved, compare_name, &l, s->control, err);
+    *found = l.found;
+    bool unlistable = st == NEEDLE_ENOTFOUND || st == NEEDLE_ESTOREACCESS || st == NEEDLE_EUNSUPPORTED ||
+                      st == NEEDLE_EINVAL || st == NEEDLE_EIO;
+    return st == NEEDLE_ELIMIT || unlistable ? NEEDLE_OK : st;
+}
+
+/* Whether the index has the same path below the new folder as it had below the old one. */
+static bool keeps_its_place(const search *s, const needle__relocation *move)
+{
+    return strcmp(s->root + strlen(move->from), s->snapshot->home->root + strlen(move->to)) == 0;
+}
+
 /* The length of an item's names before the first that has a wildcard. */
 static size_t stem_size(const char *item)
 {
@@ -97,25 +157,29 @@ static needle_status probe_item(search *s, const needle__relocation *move, const
     }
     if (!*found && !s->sampled)
         NEEDLE__TRY(sample_files(s, err));
+    const char *model = NULL;
     for (size_t i = 0; !*found && *probes < MOST_PROBES && i < s->file_count; i++) {
         if (!needle__uri_is_within(s->files[i], item, size))
             continue;
-        NEEDLE__TRY(probe(s, move, s->files[i], found, err));
+        model = s->files[i];
+        NEEDLE__TRY(probe(s, move, model, found, err));
         ++*probes;
     }
-    return NEEDLE_OK;
+    if (*found || !model || !keeps_its_place(s, move))
+        return NEEDLE_OK;
+    return probe_for_like(s, move, model, size, found, err);
 }
 
 /* Tries the items that lie within the folder, but not within its child `below`, which has been tried. */
 static needle_status probe_folder(search *s, const needle__relocation *move, size_t below, bool *found,
                                   needle_error *err)
 {
-    const char *root = s->snapshot->registry.root, *end = (const char *)s->data.next + s->data.left;
+    const char *end = (const char *)s->data.next + s->data.left;
     size_t probes = 0;
     *found = false;
     for (const char *item = (const char *)s->data.next; item < end; item += strlen(item) + 1) {
         if (needle__uri_is_within(item, move->from, strlen(move->from)) &&
-            !(below > 0 && needle__uri_is_within(item, root, below)))
+            !(below > 0 && needle__uri_is_within(item, s->root, below)))
             NEEDLE__TRY(probe_item(s, move, item, &probes, found, err));
         if (*found || probes >= MOST_PROBES)
             break;
@@ -127,7 +191,7 @@ static needle_status probe_folder(search *s, const needle__relocation *move, siz
 static needle_status climb(search *s, needle__relocation *out, needle_error *err)
 {
     needle__arena *arena = &s->snapshot->arena;
-    char *from = needle__arena_text(arena, s->snapshot->registry.root);
+    char *from = needle__arena_text(arena, s->root);
     char *to = needle__arena_text(arena, s->snapshot->home->root);
     if (!from || !to)
         return needle__no_memory(err);
@@ -145,22 +209,66 @@ static needle_status climb(search *s, needle__relocation *out, needle_error *err
     return NEEDLE_OK;
 }
 
+/* Tries the place that the index would have had if `from` had been copied to the first `to_size` bytes of its
+ * root. The names of objects are random, so an index there that has one of ours is the original. */
+static needle_status try_original(search *s, const char *from, size_t to_size, needle__relocation *out,
+                                  needle_error *err)
+{
+    const needle__home *home = s->snapshot->home;
+    struct stat info;
+    char *root = needle__format("%s%s", from, home->root + to_size);
+    char *object = root ? needle__format("%s/" NEEDLE__OBJECTS_NAME "/%s", root,
+                                         needle__ref_format(s->snapshot->registry.fragments->objects).text)
+                        : NULL;
+    needle_status st = object ? NEEDLE_OK : needle__no_memory(err);
+    if (st == NEEDLE_OK && strcmp(root, home->root) != 0 && stat(object, &info) == 0) {
+        s->root = needle__arena_text(&s->snapshot->arena, root);
+        st = s->root ? climb(s, out, err) : needle__no_memory(err);
+    }
+    free(object);
+    free(root);
+    return st;
+}
+
+/* Version 1 does not say where the index lay, so a local one looks for its original near its first item. */
+static needle_status find_original(search *s, needle__relocation *out, needle_error *err)
+{
+    const char *item = (const char *)s->data.next, *root = s->snapshot->home->root;
+    if (!needle__uri_is_local(item) || s->snapshot->registry.fragment_count == 0)
+        return NEEDLE_OK;
+    char *from = needle__arena_copy(&s->snapshot->arena, item, stem_size(item));
+    if (!from)
+        return needle__no_memory(err);
+    for (bool more = *from; more && !out->from; more = go_up(from) && *from) {
+        for (size_t size = strlen(root) - 1; size > 0 && !out->from; size--) {
+            if (root[size] == '/')
+                NEEDLE__TRY(try_original(s, from, size, out, err));
+        }
+    }
+    return NEEDLE_OK;
+}
+
 needle_status needle__relocation_find(needle__snapshot *snapshot, const needle__control *control,
                                       needle_error *err)
 {
-    const needle__registry *registry = &snapshot->registry;
+    needle__registry *registry = &snapshot->registry;
+    bool rootless = !registry->root && needle__uri_is_local(snapshot->home->root);
     snapshot->elsewhere = registry->root && !is_same_folder(registry->root, snapshot->home->root);
-    if (!snapshot->elsewhere || registry->table_id) /* a table names its own files */
+    if ((!snapshot->elsewhere && !rootless) || registry->table_id) /* a table names its own files */
         return NEEDLE_OK;
-    search s = {.snapshot = snapshot, .control = control};
+    search s = {.snapshot = snapshot, .control = control, .root = registry->root};
     NEEDLE__TRY(needle__object_read(&snapshot->state.object, NEEDLE__SECTION_DATA, 0, &s.data, control, err));
     if (s.data.left == 0 || s.data.next[s.data.left - 1] != '\0')
         return NEEDLE_OK;
 
     needle__relocation *move = needle__arena_alloc(&snapshot->arena, 1, sizeof *move);
-    NEEDLE__TRY(move ? climb(&s, move, err) : needle__no_memory(err));
+    if (!move)
+        return needle__no_memory(err);
+    NEEDLE__TRY(rootless ? find_original(&s, move, err) : climb(&s, move, err));
     if (!move->from)
         return NEEDLE_OK;
+    registry->root = s.root;
+    snapshot->elsewhere = true;
     snapshot->relocation = move;
     for (size_t i = 0; i < registry->fragment_count; i++)
         NEEDLE__TRY(needle__fragment_relocate(snapshot->fragments[i], move, err));

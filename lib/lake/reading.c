@@ -156,8 +156,10 @@ needle_status needle__part_find(const needle__pinned *pinned, needle__live_part 
         st = needle__fail(err, NEEDLE_EINVAL, "in this table a key is its own namespace");
     else if (needle__summary_spans(&part->info, packing_key, search.lookup_key, &min_ms, &max_ms))
         st = needle__side_acquire(pinned->lake, &part->info, &side, err);
-    if (side)
+    if (side) {
         st = find_visible(pinned->table, &part->info, side, &search, arena, &found, control, err);
+        st = needle__object_confirm(side->fragment->objects, st, err);
+    }
     needle__side_release(side);
     *runs = found.items;
     *run_count = found.count;
@@ -257,18 +259,18 @@ static needle_status finish_hits(finder *f, size_t first, size_t end, needle_err
         NEEDLE__TRY(needle__side_load(r->sides[i], c->part, &f->q->control, err));
         needle__mapped_file file = r->sides[i]->file;
         const needle__object *object = r->sides[i]->fragment->objects;
-        if (end < f->count)
-            NEEDLE__TRY(needle__object_confirm(object, copy_file(f, &file, err), err));
-        for (; c < f->candidates + end && c->part->id == r->sides[i]->part_id; c++) {
-            needle__run_list runs;
-            NEEDLE__TRY(find_visible(r->access.pinned.table, c->part, r->sides[i], c->search, &f->q->arena,
-                                     &runs, &f->q->control, err));
+        needle_status st = end < f->count ? copy_file(f, &file, err) : NEEDLE_OK;
+        for (; st == NEEDLE_OK && c < f->candidates + end && c->part->id == r->sides[i]->part_id; c++) {
+            needle__run_list runs = {0};
+            st = find_visible(r->access.pinned.table, c->part, r->sides[i], c->search, &f->q->arena, &runs,
+                              &f->q->control, err);
             c->hit->file = file;
-            c->hit->map_source = end < f->count ? NULL : object;
+            c->hit->map_source = end < f->count ? NULL : r->sides[i]->map_source;
             c->hit->runs = runs.items;
             c->hit->run_count = runs.count;
             c->hit->rows = needle__runs_rows(runs);
         }
+        NEEDLE__TRY(needle__object_confirm(object, st, err));
     }
     while (end < f->count && r->side_count > 0)
         needle__side_release(r->sides[--r->side_count]);

@@ -10,6 +10,7 @@ enum {
     LOCAL_SLOTS = 16384, /* well below the kernel's limit on mappings */
     REMOTE_SLOTS = 512,  /* each holds a descriptor */
     MOST_SHARE = 2048,
+    LARGEST_COPY = 4 << 10, /* of a map and a schema together */
     FETCH_WHOLE = 1 << 20,
     FETCH_END = 64 << 10
 };
@@ -103,7 +104,8 @@ needle_status needle__side_acquire(needle_lake *lake, const needle__part *part, 
     needle__side **slot = slot_of(pool, part->id);
     pthread_mutex_lock(&pool->lock);
     bool usable =
-        *slot && (*slot)->part_id == part->id && !needle__object_is_spoiled((*slot)->fragment->objects);
+        *slot && (*slot)->part_id == part->id && !needle__object_is_spoiled((*slot)->fragment->objects) &&
+        needle__identity_equal(&(*slot)->file.identity, &part->identity); /* a takeover may record another */
     *out = usable ? *slot : NULL;
     if (*out)
         atomic_fetch_add(&(*out)->references, 1);
@@ -141,6 +143,31 @@ void needle__side_want(const needle__side *side, needle__wave *wave)
     needle__wave_want(wave, object, object->data_size - end, end);
 }
 
+/* Every use of a mapping costs two system calls, to see that its file is intact. That would dominate a lookup
+ * in many small parts, so those keep their map and schema in memory. */
+static needle_status load_schema(needle__side *side, uint32_t schema_number, const needle__control *control,
+                                 needle_error *err)
+{
+    needle__arena *arena = &side->fragment->arena;
+    needle__bytes map = side->file.map, stored;
+    needle__schema *schema;
+    NEEDLE__TRY(needle__fragment_stored_schema(side->fragment, schema_number, &stored, control, err));
+    side->map_source = side->fragment->objects;
+    if (map.left + stored.left > LARGEST_COPY)
+        return needle__fragment_schema(side->fragment, schema_number, &side->file.schema, control, err);
+    map.next = needle__arena_copy(arena, map.next, map.left);
+    stored.next = needle__arena_copy(arena, stored.next, stored.left);
+    if (!map.next || !stored.next)
+        return needle__no_memory(err);
+    needle_status st = needle__schema_decode(arena, stored, &schema, err);
+    if (st != NEEDLE_OK)
+        return needle__error_prefix(err, st, "%s", side->map_source->uri);
+    side->file.map = map;
+    side->file.schema = schema;
+    side->map_source = NULL;
+    return NEEDLE_OK;
+}
+
 static needle_status load(needle__side *side, const needle__part *part, const needle__control *control,
                           needle_error *err)
 {
@@ -153,8 +180,7 @@ static needle_status load(needle__side *side, const needle__part *part, const ne
         return needle__fail(err, NEEDLE_ECORRUPT, "%s does not describe the part that the catalog does",
                             fragment->objects->uri);
     NEEDLE__TRY(needle__fragment_map(fragment, entry.record, &side->file.map, control, err));
-    NEEDLE__TRY(needle__fragment_schema(fragment, entry.record->schema, &side->file.schema, control, err));
-    return NEEDLE_OK;
+    return load_schema(side, entry.record->schema, control, err);
 }
 
 needle_status needle__side_load(needle__side *side, const needle__part *part, const needle__control *control,
@@ -171,8 +197,9 @@ needle_status needle__side_load(needle__side *side, const needle__part *part, co
     return st;
 }
 
-static needle_status find(const needle__side *side, size_t table, needle__bytes key, needle__arena *arena,
-                          needle__run_list *out, const needle__control *control, needle_error *err)
+needle_status needle__side_find(const needle__side *side, size_t table, needle__bytes key,
+                                needle__arena *arena, needle__run_list *out, const needle__control *control,
+                                needle_error *err)
 {
     const needle__postings *postings = needle__fragment_table(side->fragment, 0, table);
     needle__extent place;
@@ -200,12 +227,4 @@ static needle_status find(const needle__side *side, size_t table, needle__bytes 
     if (count > 0 && runs[out->count - 1].first + runs[out->count - 1].count > side->file.rows)
         return needle__object_damaged(postings->object, "postings lie past the file's end", err);
     return NEEDLE_OK;
-}
-
-needle_status needle__side_find(const needle__side *side, size_t table, needle__bytes key,
-                                needle__arena *arena, needle__run_list *out, const needle__control *control,
-                                needle_error *err)
-{
-    return needle__object_confirm(side->fragment->objects, find(side, table, key, arena, out, control, err),
-                                  err);
 }

@@ -19,6 +19,7 @@ typedef struct {
     atomic_bool loaded; /* the fragment, and `file` */
     pthread_mutex_t loading;
     needle__mapped_file file;
+    const needle__object *map_source; /* what its map and schema lie in; NULL if they are copies */
 } needle__side;
 
 needle__side_pool *needle__side_pool_new(bool remote); /* NULL when out of memory */
@@ -38,7 +39,8 @@ void needle__side_want(const needle__side *side, needle__wave *wave);
 needle_status needle__side_load(needle__side *side, const needle__part *part, const needle__control *control,
                                 needle_error *err);
 
-/* The rows of a key in one of a loaded side's tables of postings, masked ones too. They live in `arena`. */
+/* The rows of a key in one of a loaded side's tables of postings, masked ones too. They live in `arena`.
+ * Call needle__object_confirm() on the side's object before you rely on them. */
 needle_status needle__side_find(const needle__side *side, size_t table, needle__bytes key,
                                 needle__arena *arena, needle__run_list *out, const needle__control *control,
                                 needle_error *err);

@@ -283,6 +283,26 @@ needle_status needle__read_wave_accept(needle_query *q, const needle__traffic *t
     return NEEDLE_OK;
 }
 
+/* A part that is put back from a backup gets a new tag, and its checksums vouch for it. Reads ask for the
+ * recorded version first, since the disk cache holds only bytes of a known one. False if none can change. */
+static bool accept_copies(needle_query *q, needle__read *reads)
+{
+    needle__read_wave *wave = &q->wave;
+    needle__identity *copy = NULL;
+    for (size_t i = 0; i < wave->wanted.count; i++) {
+        const needle__mapped_file *file = file_of(&wave->wanted.items[i]);
+        if (!reads[i].expect || !needle__map_has_checksums(file->map))
+            continue;
+        needle__identity any = needle__identity_of_size(file->identity.size);
+        if (!copy || copy->size != any.size)
+            copy = needle__arena_copy(&wave->arena, &any, sizeof any);
+        if (!copy)
+            return false;
+        reads[i].expect = copy;
+    }
+    return copy != NULL;
+}
+
 needle_status needle__read_wave_fetch(needle_query *q, needle_error *err)
 {
     needle__read_wave *wave = &q->wave;
@@ -300,7 +320,11 @@ needle_status needle__read_wave_fetch(needle_query *q, needle_error *err)
         reads[i] = (needle__read){file_of(s)->uri, expect, s->offset, s->size, s->data};
     }
     needle__traffic traffic = {0};
-    NEEDLE__TRY(needle__store_read(q->provider.store, reads, wave->wanted.count, &traffic, &q->control, err));
+    needle_status st =
+        needle__store_read(q->provider.store, reads, wave->wanted.count, &traffic, &q->control, err);
+    if (st == NEEDLE_ESTALE && q->provider.immutable && accept_copies(q, reads))
+        st = needle__store_read(q->provider.store, reads, wave->wanted.count, &traffic, &q->control, err);
+    NEEDLE__TRY(st);
     return needle__read_wave_accept(q, &traffic, err);
 }
 

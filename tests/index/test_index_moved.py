@@ -1,6 +1,8 @@
 """An index that is copied or moved with its lake, or without it, and a lake that moves without its index."""
 
+import ctypes
 import os
+import re
 import shutil
 
 import pyarrow as pa
@@ -48,6 +50,14 @@ def covering(cli, index, key):
     return cli("query", key, "--index", index, "--covering-only", "--format", "jsonl").stdout.splitlines()
 
 
+def drop_root(registry):
+    """Leaves a registry as release 0.1.0 wrote it: without the place of its index."""
+    body = re.sub(rb'"root":"[^"]*",|,"checksum":.*\n', b"", registry.read_bytes())
+    xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+    xxh3.argtypes, xxh3.restype = [ctypes.c_char_p, ctypes.c_size_t], ctypes.c_uint64
+    registry.write_bytes(body + b',"checksum":"%016x"}\n' % xxh3(body, len(body)))
+
+
 @each_carrier
 @pytest.mark.parametrize("index", ["data/_index", "idx", "indexes/by/k"])
 @pytest.mark.parametrize("data", ["data", "data/*/part.parquet"])
@@ -82,6 +92,43 @@ def test_an_index_that_moves_alone_reads_the_same_lake(cli, index):
     moved = shutil.move(index, "far/away")
     assert look_up(cli, moved) == ([1, 3], {"a"})
     assert build(cli, moved) == (0, 0, 0)
+
+
+@pytest.mark.parametrize("index", ["_index", "data/_index", "idx"])
+def test_a_copy_whose_files_are_all_replaced_never_reads_the_original(cli, tmp_path, index):
+    build(cli, f"a/{index}", "--data", "a" if index == "_index" else "a/data")
+    shutil.copytree("a", "b")
+    shutil.rmtree("b/data/x")
+    shutil.rmtree("b/data/y")
+    write(tmp_path / "b/data/z/new.parquet", k=["ann"], v=[5])
+    assert "b/data/" in cli.fails("query", "ann", "--index", f"b/{index}")
+    assert build(cli, f"b/{index}") == (1, 0, 2)
+    assert look_up(cli, f"b/{index}") == ([5], {"b"})
+
+
+def test_neither_does_such_a_copy_on_a_store(cli, tmp_path, s3, monkeypatch):
+    for name, value in s3.env().items():
+        monkeypatch.setenv(name, value)
+    build(cli, "a/idx", "--data", "a/data")
+    s3.add_folder(tmp_path / "a/idx", "copy/idx")
+    s3.add("copy/data/z/new.parquet", (tmp_path / "a/data/y/part.parquet").read_bytes())
+    index = f"{s3.uri}/copy/idx"
+    assert "copy/data/" in cli.fails("query", "ann", "--index", index)
+    assert build(cli, index) == (1, 0, 2)
+    assert [row["v"] for row in cli.json("query", "ann", "--index", index)["rows"]] == [3]
+
+
+@pytest.mark.parametrize("index", ["data/_index", "idx", "indexes/by/k"])
+def test_a_copy_of_an_index_of_version_1_finds_its_original(cli, tmp_path, index):
+    build(cli, f"a/{index}", "--data", "a/data")
+    drop_root(tmp_path / "a" / index / "registry.json")
+    shutil.copytree("a", "b")
+    shutil.copytree(f"a/{index}", "alone")
+    assert look_up(cli, f"a/{index}") == look_up(cli, "alone") == ([1, 3], {"a"})
+    assert look_up(cli, f"b/{index}") == ([1, 3], {"b"})
+    cli("forget", "--index", f"b/{index}", "--key", "bob")
+    shutil.rmtree("a")
+    assert look_up(cli, f"b/{index}") == ([1, 3], {"b"})
 
 
 def test_data_outside_the_copied_folder_stays_where_it_is(cli, tmp_path):
