@@ -420,6 +420,9 @@ const needle__sql_table *needle__sql_reach_table(needle__sql_reach *reach, uint6
 static needle_status freeze(needle__sql_reach *reach, needle_error *err)
 {
     needle__buf ids = {0};
+    if (reach->freezes_all)
+        return needle__lake_freeze(reach->lake, tenant_of(reach), NULL, 0, &reach->frozen, reach->control,
+                                   err);
     for (size_t i = 0; i < reach->table_count; i++) {
         if (reach->tables[i]->route <= NEEDLE__SQL_BY_TENANT)
             needle__buf_append(&ids, reach->tables[i]->stored_ids, sizeof reach->tables[i]->stored_ids);

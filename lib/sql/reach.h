@@ -8,6 +8,7 @@
 
 #include <needle/sql.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "column/key.h"
 #include "index/snapshot.h"
@@ -46,6 +47,7 @@ typedef struct {
     needle_scope *own_scope;   /* made for a namespace that the operator names */
     needle__snapshot *hits;    /* NULL: none */
     needle_text key;           /* of `hits` */
+    atomic_bool freezes_all;   /* not just the tables that were named */
 
     pthread_mutex_t lock; /* guards the rest; a table never changes or moves */
     needle__arena arena;

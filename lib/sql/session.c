@@ -65,6 +65,10 @@ static needle_status describe(session *s, needle__bytes request, needle__buf *re
     if (++s->described > NEEDLE__WIRE_MOST_TABLES)
         return needle__fail(err, NEEDLE_ELIMIT, "the statement names more than %d tables",
                             NEEDLE__WIRE_MOST_TABLES);
+    if (kind == NEEDLE__WIRE_ANY_LATER) {
+        s->job->reach.freezes_all = true;
+        return NEEDLE_OK;
+    }
     if (spelled.left > LONGEST_NAME)
         return NEEDLE_OK;
     memcpy(name, spelled.next, spelled.left);

@@ -61,7 +61,11 @@ typedef enum {
     NEEDLE__WIRE_DONE
 } needle__wire_kind;
 
-typedef enum { NEEDLE__WIRE_TABLE, NEEDLE__WIRE_INFORMATION } needle__wire_name_kind;
+typedef enum {
+    NEEDLE__WIRE_TABLE,
+    NEEDLE__WIRE_INFORMATION,
+    NEEDLE__WIRE_ANY_LATER /* no table, but a warning that more may be named after the first scan */
+} needle__wire_name_kind;
 
 typedef struct {
     uint64_t id;

@@ -57,6 +57,7 @@ class Generator:
             f"{t}.who = 'ANN' COLLATE NOCASE",
             f"{t}.who IN (SELECT who FROM people WHERE plan = 'pro')",
             f"{t}.who > 'b'",
+            f"{t}.who IN [{self.name()}, 'bob']",
             f"{t}.who COLLATE NOCASE IN ({names})",
             f"{t}.who IS NOT DISTINCT FROM {self.name()}",
             f"({t}.who IN ({names})) IS NULL",

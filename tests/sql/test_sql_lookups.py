@@ -23,6 +23,8 @@ def scanned(rows):
     ("where", "params", "org"),
     [
         ("who = 'bob'", None, 1),
+        ("who IN ['bob', 'cy', NULL]", None, 1),
+        ("date_trunc('day', ts) = '2024-01-02'", None, 1),
         ("'' = who", None, 1),
         ("who IN ('bob', 'd''Arc', 'bob', NULL)", None, 1),
         (f"who IN ({MANY}, NULL)", None, 1),
@@ -97,12 +99,46 @@ def test_lookup_gives_each_key_once_within_the_scope(tenants):
     for call, org, words in [
         ("'secrets', [1]", 1, 'no table or index "secrets"'),
         ("'secrets', ['x']", ..., 'a key of "secrets"'),
-        ("'events', [['ann']]", 1, "nested"),
+        ("'events', [{'a': 1}]", 1, "no struct"),
         ("'events', ['ann']", ..., "needs a namespace"),
         ("NULL, 1", 1, "needs the name"),
     ]:
         with pytest.raises(needle.BadRequestError, match=words):
             tenants.sql(f"FROM lookup({call})", namespace=org)
+
+
+PRO = "SELECT who FROM people WHERE plan = ?"
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"SELECT ?, id FROM lookup('events', ({PRO})) WHERE n > ?",
+        f"SELECT ?, id FROM lookup('events', (SELECT list(who) FROM ({PRO}))) WHERE n > ?",
+        f"SELECT ?, id FROM lookup('events', (SELECT who FROM lookup('people', ({PRO})))) WHERE n > ?",
+        "WITH a(w) AS (SELECT who FROM people WHERE plan = $2), b AS (FROM lookup('events', (FROM a))) "
+        "SELECT $1, id FROM b WHERE n > $3",
+    ],
+)
+def test_a_subquery_may_give_the_keys(tenants, sql):
+    params = ["'?')", "pro", 2]
+    plain = tenants.sql(f"SELECT ?, id FROM events WHERE who IN ({PRO}) AND n > ?", params, namespace=1)
+    rows = tenants.sql(sql, params, namespace=1)
+    assert sorted(tuples(rows)) == sorted(tuples(plain)) != [] and scanned(rows) < scanned(plain)
+
+
+def test_a_subquery_of_keys_is_pruned_and_stands_alone(tenants):
+    rows = tenants.sql("FROM lookup('people', (SELECT who FROM events WHERE who = 'nobody'))", namespace=1)
+    assert len(rows) == scanned(rows) == 0
+    for sql, params, words in [
+        ("FROM people p, lookup('events', (SELECT p.who))", [], "the keys of lookup"),
+        ("FROM lookup('events', (FROM people))", [], "the keys of lookup"),
+        ("FROM (WITH people AS (SELECT 'ann') FROM lookup('events', (FROM people)))", [], "inner WITH"),
+        ("FROM lookup('events', (SELECT ?))", [], "not given"),
+        ("FROM lookup('events', (SELECT ?))", ["ann", "bob"], "does not use parameter 2"),
+    ]:
+        with pytest.raises(needle.BadRequestError, match=words):
+            tenants.sql(sql, params, namespace=1)
 
 
 @pytest.mark.parametrize(

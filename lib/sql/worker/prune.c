@@ -196,15 +196,15 @@ static rows compares(const json_t *subject, comparison how, const json_t *consta
     return found;
 }
 
-static rows is_listed(const needle__plan_column *mark, const needle__duck_table *table)
+static rows is_listed(const needle__field *column, const json_t *values, const needle__duck_table *table)
 {
-    if (!is_column(mark->column, table, table->facts.key))
+    if (!is_column(column, table, table->facts.key) || !json_is_array(values))
         return NEEDLE__DUCK_ALL_ROWS;
     rows found = no_rows();
-    for (size_t i = 0; i < json_array_size(mark->among); i++) {
-        const json_t *value = json_array_get(mark->among, i);
+    for (size_t i = 0; i < json_array_size(values); i++) {
+        const json_t *value = json_array_get(values, i);
         if (!json_is_true(json_object_get(value, "is_null")))
-            unite(&found, key_equals(value, mark->column));
+            unite(&found, key_equals(value, column));
     }
     return found;
 }
@@ -235,6 +235,17 @@ static bool is_null(const json_t *expression)
            json_is_true(json_object_get(json_object_get(expression, "value"), "is_null"));
 }
 
+/* `column IN [...]`, which DuckDB 1.5 leaves as a function. */
+static bool tests_list(const json_t *condition, const needle__plan_output *input)
+{
+    const json_t *list = needle__plan_operand(condition, 0);
+    const needle__plan_column *tested = needle__plan_referred(needle__plan_operand(condition, 1), input);
+    return (needle__plan_says(condition, "name", "contains") ||
+            needle__plan_says(condition, "name", "list_contains")) &&
+           needle__plan_says(list, "type", "VALUE_CONSTANT") &&
+           has_type(json_object_get(list, "value"), "LIST") && tested && !tested->among;
+}
+
 /* The rows for which a condition may be true. */
 static rows satisfying(const json_t *condition, const needle__plan_output *input)
 {
@@ -246,7 +257,7 @@ static rows satisfying(const json_t *condition, const needle__plan_output *input
     if (is_null(condition)) {
         found = no_rows();
     } else if (mark && mark->among) {
-        found = is_listed(mark, input->chain->table);
+        found = is_listed(mark->column, mark->among, input->chain->table);
     } else if (how != OTHER && is_null(second) &&
                !needle__plan_says(condition, "type", "COMPARE_NOT_DISTINCT_FROM")) {
         found = no_rows();
@@ -266,6 +277,10 @@ static rows satisfying(const json_t *condition, const needle__plan_output *input
         found = no_rows();
         for (size_t i = 0; (next = needle__plan_operand(condition, i)); i++)
             unite(&found, satisfying(next, input));
+    } else if (tests_list(condition, input)) {
+        const json_t *list = json_object_get(json_object_get(first, "value"), "value");
+        found = is_listed(needle__plan_referred(second, input)->column, json_object_get(list, "children"),
+                          input->chain->table);
     } else if (second && needle__plan_says(condition, "type", "COMPARE_IN")) {
         found = no_rows();
         for (size_t i = 1; (next = needle__plan_operand(condition, i)); i++)
@@ -316,4 +331,5 @@ void needle__duck_prunings_release(needle__duck_prunings *prunings)
     for (size_t i = 0; i < prunings->count; i++)
         needle__buf_release(&prunings->items[i].rows.keys);
     free(prunings->items);
+    *prunings = (needle__duck_prunings){0};
 }

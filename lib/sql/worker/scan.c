@@ -103,7 +103,7 @@ static bool read_keys(duck_value *keys, needle__duck_rows *rows)
     bool spelled = true;
     for (uint64_t i = 0, count = needle__duck.get_list_size(keys); spelled && i < count; i++) {
         duck_value *key = needle__duck.get_list_child(keys, i);
-        spelled = add_key(key, rows);
+        spelled = read_keys(key, rows);
         needle__duck.destroy_value(&key);
     }
     return spelled;
@@ -126,7 +126,7 @@ static needle_status read_arguments(duck_value *const *arguments, call *c, needl
     c->looked_up.by = NEEDLE__WIRE_LOOK_UP;
     if (!read_keys(arguments[KEYS], &c->looked_up))
         return needle__fail(err, NEEDLE_EINVAL,
-                            "lookup() takes one key or a list of keys, and no nested value");
+                            "lookup() takes one key or a list of keys, and no struct or map");
     return NEEDLE_OK;
 }
 

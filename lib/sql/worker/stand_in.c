@@ -7,7 +7,6 @@
 #include "base/memory.h"
 #include "sql/worker/database.h"
 #include "sql/worker/lanes.h"
-#include "sql/worker/tokens.h"
 #include "sql/worker/vector.h"
 
 enum { FIRST_MARK = 1000000007, MARKS_PER_TABLE = 1 << 16 };
@@ -79,9 +78,8 @@ static bool append_literal(const needle__column *column, needle__buf *out)
     return needle__buf_byte(out, ')');
 }
 
-/* `highest` is the highest position so far, which a bare ? follows. NULL if the token names no parameter. */
-static const needle__sql_param *find_param(const needle__duck_statement *statement, needle__token token,
-                                           size_t *highest)
+const needle__sql_param *needle__duck_param(const needle__duck_statement *statement, needle__token token,
+                                            size_t *highest)
 {
     for (size_t i = 0; i < statement->param_count; i++) {
         const char *name = statement->params[i].name;
@@ -106,7 +104,7 @@ static bool put_literals(const needle__duck_statement *statement, needle__buf *o
     NEEDLE__EACH_TOKEN(token, statement->sql)
     {
         if (token.kind == NEEDLE__TOKEN_PARAMETER) {
-            const needle__sql_param *param = find_param(statement, token, &highest);
+            const needle__sql_param *param = needle__duck_param(statement, token, &highest);
             bare |= token.size == 0;
             numbered |= token.size > 0;
             needle__buf_append(out, copied, (size_t)(token.start - copied));

@@ -12,12 +12,18 @@
 
 #include "sql/params.h"
 #include "sql/worker/tables.h"
+#include "sql/worker/tokens.h"
 
 typedef struct {
     const char *sql;
     const needle__sql_param *params;
     size_t param_count;
 } needle__duck_statement;
+
+/* The parameter that a token means; NULL if none was given. `highest` is the highest position so far, which a
+ * bare ? follows. */
+const needle__sql_param *needle__duck_param(const needle__duck_statement *statement, needle__token token,
+                                            size_t *highest);
 
 /* Appends the query that stands in for a reference, which may be NEEDLE__DUCK_LOOKUP. */
 void needle__duck_stand_in(const needle__duck_table *table, int64_t reference, needle__buf *out);

@@ -2,9 +2,11 @@
 #include "sql/worker/statement.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/memory.h"
 #include "sql/worker/database.h"
+#include "sql/worker/key_queries.h"
 #include "sql/worker/lanes.h"
 #include "sql/worker/plan.h"
 #include "sql/worker/prune.h"
@@ -22,6 +24,7 @@ typedef struct {
     needle__duck_statement statement;
     uint64_t memory_bytes;
     duck_connection *connection;
+    bool in_transaction;
     duck_statement *prepared;
     needle__duck_prunings prunings;
     duck_result result;
@@ -152,31 +155,26 @@ static needle_status check_start(const char *sql, needle_error *err)
     return refuse_statement(err);
 }
 
-static needle_status prepare(query *q, needle_error *err)
+static needle_status check_statement(const query *q, duck_parsed **parsed, needle_error *err)
 {
-    duck_parsed *parsed = NULL;
-    uint64_t count = needle__duck.extract_statements(q->connection, q->sql, &parsed);
-    const char *mistake = count == 0 ? needle__duck.extract_statements_error(parsed) : NULL;
-    needle_status st = mistake && *mistake ? needle__duck_fail(mistake, err) : check_start(q->sql, err);
-    if (st == NEEDLE_OK && count != 1)
-        st = needle__fail(
-            err, NEEDLE_EINVAL,
-            "a query is one SELECT, and this is several statements, or a PIVOT whose values are not "
-            "listed with IN");
-    if (st == NEEDLE_OK &&
-        needle__duck.prepare_extracted_statement(q->connection, parsed, 0, &q->prepared) != 0)
-        st = needle__duck_fail(needle__duck.prepare_error(q->prepared), err);
-    if (st == NEEDLE_OK && needle__duck.prepared_statement_type(q->prepared) != DUCK_SELECT_STATEMENT)
-        st = refuse_statement(err);
-    needle__duck.destroy_extracted(&parsed);
-    return st;
+    uint64_t count = needle__duck.extract_statements(q->connection, q->sql, parsed);
+    const char *mistake = count == 0 ? needle__duck.extract_statements_error(*parsed) : NULL;
+    if (mistake && *mistake)
+        return needle__duck_fail(mistake, err);
+    NEEDLE__TRY(check_start(q->sql, err));
+    if (count == 1)
+        return NEEDLE_OK;
+    return needle__fail(
+        err, NEEDLE_EINVAL,
+        "a query is one SELECT, and this is several statements, or a PIVOT whose values are not "
+        "listed with IN");
 }
 
-static needle_status bind_params(const query *q, needle_error *err)
+static needle_status bind_params(const query *q, const needle__duck_statement *statement, needle_error *err)
 {
     uint64_t wanted = needle__duck.nparams(q->prepared);
-    for (size_t i = 0; i < q->statement.param_count; i++) {
-        const needle__sql_param *param = &q->statement.params[i];
+    for (size_t i = 0; i < statement->param_count; i++) {
+        const needle__sql_param *param = &statement->params[i];
         uint64_t index = i + 1;
         duck_value *value;
         if (param->name && needle__duck.bind_parameter_index(q->prepared, &index, param->name) != 0)
@@ -189,10 +187,10 @@ static needle_status bind_params(const query *q, needle_error *err)
         if (failed)
             return needle__duck_fail(needle__duck.prepare_error(q->prepared), err);
     }
-    if (wanted != q->statement.param_count)
+    if (wanted != statement->param_count)
         return needle__fail(err, NEEDLE_EINVAL,
                             "the statement has %" PRIu64 " parameters, and %zu were given", wanted,
-                            q->statement.param_count);
+                            statement->param_count);
     return NEEDLE_OK;
 }
 
@@ -203,15 +201,15 @@ static bool mentions_column(const char *sql, const needle__duck_table *table, in
 
 /* A second plan takes as long as a small query, so it is made only where it might prune. A parameter may have
  * kept DuckDB from coming to every table. */
-static bool may_prune(const query *q)
+static bool may_prune(const needle__duck_statement *statement)
 {
     const needle__duck_table *table;
     for (size_t i = 0; (table = needle__duck_table_known(i)); i++) {
-        if (mentions_column(q->sql, table, table->facts.key) ||
-            mentions_column(q->sql, table, table->facts.time))
+        if (mentions_column(statement->sql, table, table->facts.key) ||
+            mentions_column(statement->sql, table, table->facts.time))
             return true;
     }
-    return q->statement.param_count > 0;
+    return statement->param_count > 0;
 }
 
 /* Whether a column of the result may be a table's column whose type DuckDB lacks. */
@@ -257,25 +255,88 @@ static needle_status find_origins(query *q, const needle__field ***origins, need
     return NEEDLE_OK;
 }
 
+/* Executes what has been prepared, whose scans are those of `statement`. */
+static needle_status execute(query *q, const needle__duck_statement *statement, needle_error *err)
+{
+    NEEDLE__TRY(bind_params(q, statement, err));
+    if (q->in_transaction && may_prune(statement))
+        q->prunings = needle__duck_prunings_find(q->connection, statement);
+    needle__duck_tables_prune(q->prunings.items, q->prunings.count);
+    if (needle__duck.execute_prepared_streaming(q->prepared, &q->result) != 0)
+        return needle__duck_fail(needle__duck.result_error(&q->result), err);
+    return NEEDLE_OK;
+}
+
+static void end_execution(query *q)
+{
+    needle__duck.destroy_result(&q->result);
+    needle__duck.destroy_prepare(&q->prepared);
+}
+
+static needle_status set_variable(query *q, const char *variable, const needle__duck_statement *keys,
+                                  needle_error *err)
+{
+    char *sql = needle__format("SET VARIABLE %s = (%s)", variable, keys->sql);
+    if (!sql)
+        return needle__no_memory(err);
+    int failed = needle__duck.prepare(q->connection, sql, &q->prepared);
+    free(sql);
+    NEEDLE__TRY(failed ? needle__duck_fail(needle__duck.prepare_error(q->prepared), err)
+                       : execute(q, keys, err));
+    end_execution(q);
+    needle__duck_tables_prune(NULL, 0);
+    needle__duck_prunings_release(&q->prunings);
+    return NEEDLE_OK;
+}
+
+static needle_status run_key_queries(query *q, needle_error *err)
+{
+    for (size_t number = 0;; number++) {
+        char variable[sizeof "needle_keys_" + 20];
+        needle__duck_statement keys;
+        (void)snprintf(variable, sizeof variable, "needle_keys_%zu", number);
+        NEEDLE__TRY(needle__duck_cut_key_query(&q->arena, &q->statement, variable, &keys, err));
+        if (!keys.sql)
+            return NEEDLE_OK;
+        if (number == 0) /* these scans come before the rest of the statement has named its tables */
+            needle__duck_table_find(NEEDLE__WIRE_ANY_LATER, "");
+        needle_status st = set_variable(q, variable, &keys, err);
+        if (st != NEEDLE_OK)
+            return needle__error_prefix(err, st, "the keys of lookup()");
+    }
+}
+
+static needle_status prepare(query *q, needle_error *err)
+{
+    duck_parsed *parsed = NULL;
+    NEEDLE__TRY(check_statement(q, &parsed, err));
+    NEEDLE__TRY(run_key_queries(q, err));
+    int failed = q->statement.sql == q->sql
+                     ? needle__duck.prepare_extracted_statement(q->connection, parsed, 0, &q->prepared)
+                     : needle__duck.prepare(q->connection, q->statement.sql, &q->prepared);
+    needle__duck.destroy_extracted(&parsed);
+    if (failed)
+        return needle__duck_fail(needle__duck.prepare_error(q->prepared), err);
+    return needle__duck.prepared_statement_type(q->prepared) == DUCK_SELECT_STATEMENT ? NEEDLE_OK
+                                                                                      : refuse_statement(err);
+}
+
+/* Nothing is released after a failure, since the worker then exits. */
 static needle_status run(query *q, needle_error *err)
 {
-    /* The functions that tell of the statement itself would give the second plan other values. */
-    bool has_condition =
-        needle__statement_mentions(q->sql, NEEDLE__NAMES("where", "on", "having", "qualify")) &&
-        !needle__statement_mentions(q->sql, NEEDLE__NAMES("current_query*"));
     const needle__field **origins;
     NEEDLE__TRY(needle__duck_connect(&q->connection, err));
     NEEDLE__TRY(limit_memory(q, err));
     NEEDLE__TRY(adapt_names(q, err));
-    if (has_condition)
+    /* Only pruning needs one. The functions that tell of the statement itself would give its plan other
+     * values. */
+    q->in_transaction =
+        needle__statement_mentions(q->sql, NEEDLE__NAMES("where", "on", "having", "qualify")) &&
+        !needle__statement_mentions(q->sql, NEEDLE__NAMES("current_query*"));
+    if (q->in_transaction)
         NEEDLE__TRY(needle__duck_execute(q->connection, "BEGIN", err));
     NEEDLE__TRY(prepare(q, err));
-    NEEDLE__TRY(bind_params(q, err));
-    if (has_condition && may_prune(q))
-        q->prunings = needle__duck_prunings_find(q->connection, &q->statement);
-    needle__duck_tables_prune(q->prunings.items, q->prunings.count);
-    if (needle__duck.execute_prepared_streaming(q->prepared, &q->result) != 0)
-        return needle__duck_fail(needle__duck.result_error(&q->result), err);
+    NEEDLE__TRY(execute(q, &q->statement, err));
     NEEDLE__TRY(find_origins(q, &origins, err));
     return needle__duck_read(&q->result, origins, err);
 }
@@ -283,10 +344,9 @@ static needle_status run(query *q, needle_error *err)
 needle_status needle__duck_answer(needle__bytes message, uint64_t *memory_bytes, needle_error *err)
 {
     query q = {0};
-    NEEDLE__TRY(read_query(&q, message) ? run(&q, err) : needle__no_memory(err)); /* the worker then exits */
+    NEEDLE__TRY(read_query(&q, message) ? run(&q, err) : needle__no_memory(err));
     *memory_bytes = q.memory_bytes;
-    needle__duck.destroy_result(&q.result);
-    needle__duck.destroy_prepare(&q.prepared);
+    end_execution(&q);
     needle__duck.disconnect(&q.connection); /* which waits for the query's tasks */
     needle__duck_tables_forget();
     needle__duck_prunings_release(&q.prunings);
