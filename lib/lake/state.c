@@ -384,7 +384,7 @@ static bool is_among(const needle__roster *roster, const int64_t *ids, size_t id
         if (ids[i] == roster->table->id)
             return true;
     }
-    return false;
+    return !ids;
 }
 
 static needle_status copy_state(needle__lake_state *from, needle_text tenant, const int64_t *ids,
@@ -400,7 +400,7 @@ static needle_status copy_state(needle__lake_state *from, needle_text tenant, co
     }
     to->seq = from->seq;
     to->committed_ms = from->committed_ms;
-    to->rosters = needle__calloc(id_count, sizeof *to->rosters);
+    to->rosters = needle__calloc(ids ? id_count : from->roster_count, sizeof *to->rosters);
     needle_status st = to->rosters ? NEEDLE_OK : needle__no_memory(err);
     for (size_t i = 0; st == NEEDLE_OK && i < from->roster_count; i++) {
         if (!is_among(&from->rosters[i], ids, id_count))
