@@ -32,11 +32,11 @@ ptrdiff_t needle__field_pair(const needle__field *parent, const needle__field *w
     return -1;
 }
 
-/* Tries the longest name first. `deepest` keeps the last nested field that the text led into. */
+/* Tries the longest name first. `deepest` keeps the last nested or JSON field that the text led into. */
 static bool descend(const needle__field *parent, const char *text, size_t depth, needle__path *out,
                     const needle__field **deepest)
 {
-    if (needle__field_is_nested(parent))
+    if (needle__field_is_nested(parent) || parent->type == NEEDLE__JSON)
         *deepest = parent;
     if (parent->type != NEEDLE__STRUCT || depth == NEEDLE__MAX_DEPTH)
         return false;
@@ -87,6 +87,12 @@ needle_status needle__field_resolve(const needle__field *root, const char *text,
             "\"%s\" lies inside the %s \"%s\", where a row has any number of values; only a column "
             "or a field of a struct can be named",
             text, deepest->type == NEEDLE__LIST ? "list" : "map", deepest->name);
+    if (deepest->type == NEEDLE__JSON)
+        return needle__fail(
+            err, NEEDLE_EINVAL,
+            "\"%s\" lies inside \"%s\", which is one column of JSON; only a column or a field "
+            "of a struct can be named",
+            text, deepest->name);
     return missing(deepest, deepest == root ? NULL : deepest->name, text, err);
 }
 

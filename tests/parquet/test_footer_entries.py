@@ -122,6 +122,45 @@ def test_a_bare_integer_joins_durations_of_one_unit_only(cli, tmp_path, bare):
     assert 'column "d"' in message and "duration_" in message and "int64" in message
 
 
+@pytest.mark.parametrize("order", ["abc", "bca", "cab"])
+@pytest.mark.parametrize("integer", [pa.int32(), pa.int64()], ids=str)
+def test_a_declared_unit_holds_for_rows_keys_and_covering_values(cli, tmp_path, order, integer):
+    (tmp_path / "data").mkdir()
+    columns = pa.array([90], pa.duration("s")), pa.array([90_000], pa.duration("ms")), pa.array([90], integer)
+    for name, column in zip(order, columns, strict=True):
+        table = pa.table({"k": ["a"], "s": pa.StructArray.from_arrays([column], ["d"])})
+        pq.write_table(table, tmp_path / f"data/{name}.parquet")
+    at = "--index", tmp_path / "idx"
+    source = "--data", tmp_path / "data", "--key-column", "k"
+    build = "index", *source, *at, "--dimension", "s.d", "--covering", "sum(s.d) AS total,max(s.d) AS most"
+    assert "--column-type s.d:duration_" in cli.fails(*build)
+    cli(*build, "--column-type", "s.d:duration_s")
+    rows = [{"k": "a", "s": {"d": "PT1M30S"}}] * 3
+    assert cli.json("query", "PT90S", "--dimension", "s.d", *at)["rows"] == rows
+    values = cli.json("query", "a", "--covering-only", *at)["covering_values"]
+    assert [(item["total"], item["most"]) for item in values] == [("PT1M30S", "PT1M30S")] * 3
+    cli("prepare", *source, "--out", tmp_path / "out", "--column-type", "s.d:duration_s")
+    assert cli.json("cat", tmp_path / "out/part-00000.parquet")["rows"] == rows
+
+
+def test_a_declared_unit_brings_no_forgotten_key_back(cli, tmp_path):
+    pq.write_table(pa.table({"k": [1, 2]}), tmp_path / "a.parquet")
+    at = "--index", tmp_path / "idx"
+    cli("index", "--data", tmp_path / "a.parquet", *at, "--key-column", "k", "--column-type", "k:duration_ms")
+    cli("forget", *at, "--key", "PT0.001S")
+    assert "forgotten keys" in cli.fails("index", *at, "--column-type", "k:duration_us")
+    assert cli("query", "1", "2", *at, "--format", "jsonl") == '{"k":"PT0.002S"}\n'
+
+
+def test_intervals_serve_no_ranges_and_variants_no_keys(cli, tmp_path):
+    path, at = tmp_path / "a.parquet", ("--index", tmp_path / "idx")
+    duckdb.sql(f"COPY (SELECT 1 AS k, INTERVAL 256 DAY AS i, {{'a': 1}}::VARIANT AS v) TO '{path}'")
+    assert "one column of JSON" in cli.fails("index", "--data", path, *at, "--key-column", "v.a")
+    cli("index", "--data", path, *at, "--key-column", "k", "--dimension", "i:sorted")
+    assert len(cli.json("query", "P256D", "--dimension", "i", *at)["rows"]) == 1
+    assert "no order" in cli.fails("query", "--dimension", "i", "--range-start", "P2D", *at)
+
+
 def test_intervals_that_duckdb_wrote(cli, tmp_path):
     (tmp_path / "data").mkdir()
     spans = "('14 months 3 days 4:05:06.5'), ('0 days'), ('1000 hours'), (NULL)"

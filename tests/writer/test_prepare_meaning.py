@@ -93,6 +93,26 @@ def test_a_timestamp_with_only_the_older_annotation(db, data):
     assert pq.read_table(out) == pq.read_table(data)
 
 
+@pytest.mark.parametrize(
+    "members, expected",
+    [
+        ({}, {"Type": "Geometry"}),
+        ({"edges": "spherical"}, {"Type": "Geography"}),
+        ({"crs": None}, {"Type": "Geometry", "crs": "srid:0"}),
+        ({"crs": {"name": "Lambert"}}, {"Type": "Geometry", "crs": '{"name":"Lambert"}'}),
+    ],
+)
+def test_cogrouped_geoparquet_keeps_its_geometries(db, data, members, expected):
+    column = {"encoding": "WKB", "geometry_types": []} | members
+    entry = {"version": "1.1.0", "primary_column": "g", "columns": {"g": column}}
+    table = pa.table({"k": [1], "g": [POINT[4:]]}, metadata={"geo": json.dumps(entry)})
+    pq.write_table(table, data / "a.parquet")
+    written = prepare(data, mode="cogrouped") / "part-00000.parquet"
+    assert json.loads(pq.ParquetFile(written).schema.column(1).logical_type.to_json()) == expected
+    if not members:
+        assert db.sql(f"SELECT events[1].g::VARCHAR FROM '{written}'").fetchall() == [("POINT (1 2)",)]
+
+
 def test_geometries_in_two_coordinate_systems_are_refused(data):
     for code in (3857, 4326):
         annotated_file(data / f"{code}.parquet", hand.BYTE_ARRAY, POINT, {10: {17: {1: f"EPSG:{code}"}}})

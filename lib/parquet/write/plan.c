@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/utf8.h"
+#include "parquet/write/geometry.h"
 
 /* The way from the root to the field being visited. */
 typedef struct {
@@ -168,6 +169,8 @@ static needle_status visit(walk *w, needle__field *field, position at, needle_er
                             w->names[0], fault);
     w->plan->element_count++;
     at.def += field->nullable;
+    if (at.depth > 1)
+        NEEDLE__TRY(needle__out_nest_geometry(w->arena, field, err));
     if (!needle__field_is_nested(field))
         return add_leaf(w, field, at, err);
     if (field->type != NEEDLE__STRUCT) {
