@@ -119,7 +119,16 @@ static needle_status clash(const needle__field *into, const needle__field *other
     needle__field_describe(other, &text);
     needle__buf_text(&text, " here but ");
     needle__field_describe(into, &text);
-    needle__error_set(err, NEEDLE_EINVAL, "%s elsewhere, and no type holds both", needle__buf_string(&text));
+    needle__buf_text(&text, " elsewhere, and no type holds both");
+    if ((into->type == NEEDLE__INT || other->type == NEEDLE__INT) &&
+        (into->type == NEEDLE__DURATION || other->type == NEEDLE__DURATION)) {
+        needle__buf_text(&text, "; name the unit of the integers, as in "
+                                "--column-type ");
+        append_trail(at, &text);
+        needle__buf_byte(&text, ':');
+        needle__field_describe(into->type == NEEDLE__DURATION ? into : other, &text);
+    }
+    needle__error_set(err, NEEDLE_EINVAL, "%s", needle__buf_string(&text));
     needle__buf_release(&text);
     return NEEDLE_EINVAL;
 }

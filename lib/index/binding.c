@@ -24,6 +24,7 @@ typedef struct needle__bound {
     const needle__field *top;
     needle_text text;
     needle__column made;
+    const needle__field *declared; /* NULL, or the type in which `made` holds a stored column's counts */
 } bound;
 
 static const needle__field hive_field = {.name = "", .type = NEEDLE__UTF8, .nullable = true};
@@ -78,6 +79,20 @@ static needle_status bind_folder(const needle__indexed_column *column, const nee
     return NEEDLE_OK;
 }
 
+const needle__field *needle__declared_count(const needle__settings *settings,
+                                            const needle__indexed_column *column, const needle__field *own)
+{
+    ptrdiff_t at = needle__name_find(&settings->declared, column->name);
+    if (at < 0 || column->role == NEEDLE__ROLE_TIME)
+        return NULL;
+    const needle__field *declared = &settings->declared.children[at];
+    bool gains_unit = own->type == NEEDLE__INT && declared->type == NEEDLE__DURATION;
+    bool loses_unit = own->type == NEEDLE__DURATION && declared->type == NEEDLE__INT;
+    bool loses_digits = own->type == declared->type && own->type >= NEEDLE__TIME &&
+                        own->type <= NEEDLE__DURATION && declared->scale < own->scale;
+    return gains_unit || loses_digits || (loses_unit && declared->width == own->width) ? declared : NULL;
+}
+
 static needle_status bind_plain(const needle__recipe *recipe, const needle__indexed_column *column,
                                 const needle__field *root, const needle__partition_value *values,
                                 size_t value_count, bound *b, needle_error *err)
@@ -89,6 +104,7 @@ static needle_status bind_plain(const needle__recipe *recipe, const needle__inde
     if (b->path.field) {
         b->origin = st == NEEDLE_OK ? STORED : UNSUITED;
         b->position = b->path.steps[0];
+        b->declared = needle__declared_count(recipe->settings, column, b->path.field);
     } else if (column->role == NEEDLE__ROLE_KEY) {
         b->origin = LACKING;
     }
@@ -124,6 +140,7 @@ static needle_status bind_column(const needle__recipe *recipe, size_t number, co
 {
     const needle__indexed_column *column = &recipe->settings->columns[number];
     b->origin = MISSING;
+    b->declared = NULL;
     return recipe->table ? bind_table(column, recipe->table, root, values, value_count, b, err)
                          : bind_plain(recipe, column, root, values, value_count, b, err);
 }
@@ -164,8 +181,8 @@ needle_status needle__binding_open(needle__binding *binding, const needle__recip
     for (size_t i = 0; i < count; i++) {
         bound *b = &binding->bound[i];
         NEEDLE__TRY(bind_column(recipe, i, root, values, value_count, b, err));
-        if (b->origin >= CAST)
-            NEEDLE__TRY(needle__column_init(&b->made, b->top, err));
+        if (b->origin >= CAST || b->declared)
+            NEEDLE__TRY(needle__column_init(&b->made, b->declared ? b->declared : b->top, err));
     }
     return NEEDLE_OK;
 }
@@ -201,6 +218,11 @@ needle_status needle__binding_load(needle__binding *binding, const needle__colum
             column = &column->children[b->path.steps[step]];
         if (b->origin == UNSUITED && column->null_count < column->length)
             return needle__settings_locate(indexed, binding->root, false, &b->path, err);
+        if (b->declared) {
+            needle__column_clear(&b->made);
+            NEEDLE__TRY(needle__cast_append(&b->made, column, NEEDLE__BY_NAME, err));
+            column = &b->made;
+        }
         binding->columns[i] = b->origin == UNSUITED || column->field->type == NEEDLE__NULL ? NULL : column;
     }
     return NEEDLE_OK;

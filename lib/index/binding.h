@@ -21,6 +21,11 @@ const needle__partition_value *needle__values_named(const needle__partition_valu
 
 const needle__field *needle__folder_type(const needle__recipe *recipe, const needle__partition_value *value);
 
+/* The declared type, if it makes durations of a file's integers or the reverse, or has a coarser unit;
+ * otherwise NULL. The keys of the two differ, so such a column is cast before it is indexed. */
+const needle__field *needle__declared_count(const needle__settings *settings,
+                                            const needle__indexed_column *column, const needle__field *own);
+
 typedef struct {
     struct needle__bound *bound;
     /* For each of the settings' columns, that of the last batch; NULL where all its values are null. */

@@ -259,6 +259,10 @@ static needle_status parse_declaration(needle__arena *arena, const char *text, n
     if (!out->name)
         return needle__no_memory(err);
     const char *rest = colon + 1;
+    if (strcmp(rest, "duration_s") == 0) { /* files have this type, though tables do not */
+        needle__field_retype(out, &(needle__field){.type = NEEDLE__DURATION, .width = sizeof(int64_t)});
+        return NEEDLE_OK;
+    }
     needle_status st = needle__type_parse(arena, &rest, out, err);
     if (st != NEEDLE_OK)
         return needle__error_prefix(err, st, "--column-type \"%s\"", text);

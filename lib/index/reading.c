@@ -176,6 +176,11 @@ needle_status needle__reading_keys(const needle__recipe *recipe, needle_store *s
     NEEDLE__TRY(needle__scan_open(store, entry.uri, NULL, control, &r.scan, err));
     if (entry.record->flags & NEEDLE__FILE_MAPPED_IDS)
         copy_ids(&schema->root, &needle__scan_schema(r.scan)->root);
+    needle__identity indexed;
+    needle__file_identity(&entry, &indexed);
+    /* Release 0.1.0 made its keys without the types that footer entries give. */
+    if (recipe->settings->exact && needle__identity_equal(&indexed, needle__scan_identity(r.scan)))
+        needle__scan_read_as(r.scan, schema);
     needle__arena arena = {0};
     needle__source_file file = {.uri = entry.uri};
     needle_status st = needle__values_decode(&arena, entry.values, &file.values, &file.value_count, err);

@@ -142,7 +142,8 @@ static needle_status require_column(draft *d, size_t number, needle_error *err)
     needle__field old = *base->table.schema;
     old.children += base->paths[number].steps[0];
     old.child_count = 1;
-    return needle__field_unify(&d->update->arena, d->root, &old, err);
+    needle_status st = needle__field_unify(&d->update->arena, d->root, &old, err);
+    return st == NEEDLE_EINVAL ? needle__settings_missing(column, d->root, err) : st;
 }
 
 static bool is_typed_by_users(const needle__indexed_column *column)
@@ -222,6 +223,11 @@ static needle_status check_type(const needle__indexed_column *column, const need
                                  ? ", and a type that holds both would change how its keys are spelled; "
                                    "to accept that, declare the type with --column-type"
                                  : " of other files");
+    if (own->type == NEEDLE__DURATION && table->type == NEEDLE__INT) {
+        needle__buf_printf(&types,
+                           "; name the unit of their integers, as in --column-type %s:", column->name);
+        needle__field_describe(own, &types);
+    }
     needle__error_set(err, NEEDLE_EINVAL, "the %s \"%s\" is %s", needle__role_name(column->role),
                       column->name, needle__buf_string(&types));
     needle__buf_release(&types);
@@ -245,6 +251,8 @@ static needle_status check_column(const draft *d, const needle__union_file *file
         return NEEDLE_OK;
     if (!is_same_column(file->schema, &here, d->root, table))
         return refuse_twin(column, here.field->name, err);
+    if (needle__declared_count(&d->update->next.settings, column, here.field))
+        return NEEDLE_OK;
     return check_type(column, here.field, table->field, err);
 }
 
@@ -263,6 +271,19 @@ static needle_status check_files(const draft *d, const needle__indexed_column *c
     return NEEDLE_OK;
 }
 
+/* A declared unit may round a file's times, or change what its integers count. */
+static bool keeps_keys(const needle__settings *settings, const needle__indexed_column *column,
+                       const needle__field *was, const needle__field *now)
+{
+    if (!needle__key_compatible(was, now))
+        return false;
+    if (was->type != now->type || needle__name_find(&settings->declared, column->name) < 0)
+        return true;
+    if (now->type == NEEDLE__DURATION)
+        return now->scale == was->scale;
+    return now->type != NEEDLE__TIMESTAMP || now->scale >= was->scale;
+}
+
 /* The digest of a forgotten key would not match the same key in a type of another family. */
 static needle_status check_forgotten(const draft *d, needle_error *err)
 {
@@ -271,12 +292,15 @@ static needle_status check_forgotten(const draft *d, needle_error *err)
     for (size_t i = 0; u->base && u->recipe.forgotten.count > 0 && i < settings->spec.key_column_count; i++) {
         needle__path path;
         NEEDLE__TRY(needle__settings_locate(&settings->columns[i], d->root, false, &path, err));
-        if (path.field && !needle__key_compatible(u->base->paths[i].field, path.field))
-            return needle__fail(
-                err, NEEDLE_EUNSUPPORTED,
-                "the key column \"%s\" has changed its type, which would bring forgotten keys "
-                "back; build a new index, and forget them there",
-                settings->columns[i].name);
+        const needle__field *was = u->base->paths[i].field;
+        if (!path.field || keeps_keys(settings, &settings->columns[i], was, path.field))
+            continue;
+        bool gained_unit = was->type == NEEDLE__INT && path.field->type == NEEDLE__DURATION;
+        return needle__fail(err, NEEDLE_EUNSUPPORTED,
+                            "the key column \"%s\" has changed its type, which would bring forgotten keys "
+                            "back; %sbuild a new index, and forget them there",
+                            settings->columns[i].name,
+                            gained_unit ? "declare it as int64 with --column-type, or " : "");
     }
     return NEEDLE_OK;
 }

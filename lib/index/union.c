@@ -68,8 +68,37 @@ static needle_status blank_outranked(const needle__union *u, needle_error *err)
     return NEEDLE_OK;
 }
 
+/* The field that "a" or "a.b" names, or NULL. */
+static needle__field *find_field(const needle__field *root, const char *name)
+{
+    needle__path path;
+    return needle__field_resolve(root, name, &path, NULL) == NEEDLE_OK ? (needle__field *)path.field : NULL;
+}
+
+/* A declared type says what bare integers count, so they may then meet durations of any units. */
+static void settle_units(const needle__union *u, needle__field *root)
+{
+    for (size_t i = 0; i < u->declared->child_count; i++) {
+        const needle__field *declared = &u->declared->children[i];
+        bool is_count = declared->type == NEEDLE__INT || declared->type == NEEDLE__DURATION;
+        needle__field *field = is_count ? find_field(root, declared->name) : NULL;
+        if (field && (field->type == NEEDLE__DURATION || field->units != 0)) {
+            field->type = NEEDLE__INT;
+            field->scale = field->units = 0;
+        }
+    }
+}
+
 typedef needle_status (*merge_fn)(needle__arena *arena, needle__field *into, const needle__field *other,
                                   needle_error *err);
+
+static needle_status merge_file(const needle__union *u, merge_fn merge, const needle__union_file *file,
+                                needle__field *out, needle_error *err)
+{
+    if (merge == needle__field_unify)
+        settle_units(u, out);
+    return in_file(merge(u->arena, out, file->schema, err), file, err);
+}
 
 /* Files with twins go first, so that every other file's column finds its own twin. */
 static needle_status merge_files(const needle__union *u, merge_fn merge, needle__field *out,
@@ -81,11 +110,11 @@ static needle_status merge_files(const needle__union *u, merge_fn merge, needle_
         if (is_news(u, i))
             NEEDLE__TRY(needle__name_has_twins(u->files[i].schema, &twins, err));
         if (twins)
-            NEEDLE__TRY(in_file(merge(u->arena, out, u->files[i].schema, err), &u->files[i], err));
+            NEEDLE__TRY(merge_file(u, merge, &u->files[i], out, err));
     }
     for (size_t i = 0; i < u->file_count; i++) {
         if (is_news(u, i))
-            NEEDLE__TRY(in_file(merge(u->arena, out, u->files[i].schema, err), &u->files[i], err));
+            NEEDLE__TRY(merge_file(u, merge, &u->files[i], out, err));
     }
     return NEEDLE_OK;
 }
@@ -240,13 +269,6 @@ needle_status needle__union_make(const needle__union *u, needle__field *out, nee
     NEEDLE__TRY(needle__field_complete(u->arena, out, &first, err));
     restore_required(u, out);
     return NEEDLE_OK;
-}
-
-/* The field that "a" or "a.b" names, or NULL. */
-static needle__field *find_field(const needle__field *root, const char *name)
-{
-    needle__path path;
-    return needle__field_resolve(root, name, &path, NULL) == NEEDLE_OK ? (needle__field *)path.field : NULL;
 }
 
 void needle__union_prefer_text(const needle__union *u, const char *name, needle__field *root)

@@ -185,9 +185,17 @@ needle_status needle__update_open(const char *root, const needle_index_spec *spe
     return needle__update_start(root, spec ? spec : &none, opts, 0, out, err);
 }
 
-/* A local object that is missing counts as damage, and a remote one as not found. */
+/* Files that release 0.1.0 read otherwise may not suit its index. A local object that is missing counts as
+ * damage, and a remote one as not found. */
 needle_status needle__update_outcome(const needle__update *u, needle_status status, needle_error *err)
 {
+    if (u && u->rescan && status == NEEDLE_EINVAL && u->base->registry.settings.exact && err) {
+        needle_error cause = *err;
+        return needle__fail(err, status,
+                            "%s. The index answers as before; if its settings do not suit the files, build a "
+                            "new one",
+                            cause.message);
+    }
     if (!u || (status != NEEDLE_ENOTFOUND && status != NEEDLE_ECORRUPT) || u->published ||
         needle__update_check_registry(u, NULL) != NEEDLE_ECONFLICT)
         return status;

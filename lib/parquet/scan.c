@@ -100,6 +100,19 @@ uint64_t needle__scan_rows(const needle__scan *scan)
     return scan->footer.rows;
 }
 
+void needle__scan_read_as(needle__scan *scan, const needle__schema *schema)
+{
+    needle__schema *own = scan->footer.schema;
+    bool same = own->leaf_count == schema->leaf_count;
+    for (size_t i = 0; same && i < own->leaf_count; i++) {
+        const needle__leaf *a = &own->leaves[i], *b = &schema->leaves[i];
+        same = a->physical == b->physical && a->width == b->width && a->max_def == b->max_def &&
+               a->max_rep == b->max_rep;
+    }
+    if (same)
+        *own = *schema;
+}
+
 void needle__scan_only_group(needle__scan *scan, size_t group)
 {
     for (size_t i = 0; i < scan->footer.group_count; i++) {

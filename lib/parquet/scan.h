@@ -21,6 +21,10 @@ const needle__footer *needle__scan_footer(const needle__scan *scan);
 const needle__identity *needle__scan_identity(const needle__scan *scan);
 uint64_t needle__scan_rows(const needle__scan *scan);
 
+/* Before choosing columns: reads the values as an index's `schema` of this file does, which must outlive the
+ * scan. Does nothing if the file stores its columns otherwise. */
+void needle__scan_read_as(needle__scan *scan, const needle__schema *schema);
+
 /* Before the first batch: makes the file seem to hold only this row group. */
 void needle__scan_only_group(needle__scan *scan, size_t group);
 

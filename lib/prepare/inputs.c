@@ -175,7 +175,7 @@ static needle_status stored_declarations(needle__prepare_job *job, const needle_
 static needle_status unite(survey *s, needle__field *schema, needle_error *err)
 {
     needle__prepare_job *job = s->job;
-    needle__field declared;
+    needle__field declared = job->declared;
     needle__union all = {.arena = &job->arena,
                          .files = s->files,
                          .file_count = s->count,

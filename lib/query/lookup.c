@@ -44,6 +44,10 @@ static needle_status find_range(needle_query *q, const needle__dimension *dimens
     needle__bytes ends[2];
     if (!dimension)
         return needle__fail(err, NEEDLE_EINVAL, "a range needs a dimension");
+    if (dimension->path.field->type == NEEDLE__INTERVAL)
+        return needle__fail(err, NEEDLE_EINVAL,
+                            "dimension \"%s\" holds intervals, which have no order and so no ranges",
+                            dimension->name);
     if (!dimension->sorted)
         return needle__fail(err, NEEDLE_EINVAL,
                             "dimension \"%s\" is hashed; a range needs one indexed as \"%s:sorted\"",

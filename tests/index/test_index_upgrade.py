@@ -86,3 +86,14 @@ def test_a_key_of_durations_is_still_found_by_its_count(served):
     index.json("index")
     assert index.rows("90") == [{"k": dt.timedelta(seconds=90), "v": 1}]
     assert index.json("verify", "--deep")["ok"]
+
+
+def test_its_keys_of_durations_verify_and_stay_forgotten(served):
+    index = served("waits-index")
+    assert index.json("verify", "--deep")["ok"]
+    index.json("forget", "--key", "5")
+    assert "int64 with --column-type" in index.fails("index")
+    assert index.rows("90", "5") == [{"k": 90, "v": 1}]
+    assert index.json("index", "--column-type", "k:int64")["files_scanned"] == 1
+    assert index.rows("90", "5") == [{"k": 90, "v": 1}]
+    assert index.json("verify", "--deep")["ok"]
