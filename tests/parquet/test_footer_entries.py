@@ -149,7 +149,7 @@ def test_a_declared_unit_brings_no_forgotten_key_back(cli, tmp_path):
     cli("index", "--data", tmp_path / "a.parquet", *at, "--key-column", "k", "--column-type", "k:duration_ms")
     cli("forget", *at, "--key", "PT0.001S")
     assert "forgotten keys" in cli.fails("index", *at, "--column-type", "k:duration_us")
-    assert cli("query", "1", "2", *at, "--format", "jsonl") == '{"k":"PT0.002S"}\n'
+    assert cli("query", "1", "2", *at, "--format", "jsonl").stdout == '{"k":"PT0.002S"}\n'
 
 
 def test_intervals_serve_no_ranges_and_variants_no_keys(cli, tmp_path):
