@@ -12,7 +12,7 @@ typedef enum {
 } needle__bucket_setting;
 
 typedef struct {
-    bool google; /* only GCS has soft deletion */
+    bool has_soft_delete; /* the service offers soft deletion, as only GCS does */
     needle__bucket_setting versioning;
     needle__bucket_setting soft_delete;
     uint64_t soft_delete_seconds;

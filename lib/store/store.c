@@ -3,15 +3,15 @@
 
 #include "base/memory.h"
 #include "base/options.h"
-#include "store/local/local.h"
-#include "store/remote/client/operations.h"
+#include "store/backend.h"
+#include "store/handle.h"
 
-/* One of `draft` and `multipart` is set. */
-struct needle__upload {
-    const needle__control *control;
-    needle__draft *draft;
-    needle__multipart *multipart;
-};
+static const needle__backend *const BACKENDS[] = {&needle__local_backend, &needle__remote_backend};
+
+static const needle__backend *backend_of(const char *uri)
+{
+    return needle__uri_is_local(uri) ? &needle__local_backend : &needle__remote_backend;
+}
 
 bool needle__store_own_text(needle__arena *arena, const char **text)
 {
@@ -72,7 +72,10 @@ void needle_store_close(needle_store *store)
 {
     while (store && atomic_fetch_sub(&store->references, 1) == 1) {
         needle_store *base = store->base;
-        needle__session_close(atomic_load(&store->session));
+        for (size_t i = 0; i < NEEDLE__COUNT(BACKENDS); i++) {
+            if (BACKENDS[i]->close)
+                BACKENDS[i]->close(store);
+        }
         needle__arena_release(&store->arena);
         free(store);
         store = base;
@@ -92,8 +95,7 @@ needle_status needle__store_stat(needle_store *store, const char *uri, needle__i
                                  const needle__control *control, needle_error *err)
 {
     NEEDLE__TRY(needle__control_check(control, err));
-    return needle__uri_is_local(uri) ? needle__local_stat(uri, out, err)
-                                     : needle__remote_stat(store, uri, out, control, err);
+    return backend_of(uri)->stat(store, uri, out, control, err);
 }
 
 needle_status needle__store_read(needle_store *store, const needle__read *reads, size_t count,
@@ -101,10 +103,10 @@ needle_status needle__store_read(needle_store *store, const needle__read *reads,
 {
     needle__traffic uncounted = {0};
     traffic = traffic ? traffic : &uncounted;
-    NEEDLE__TRY(needle__local_read(reads, count, traffic, control, err));
+    NEEDLE__TRY(needle__local_backend.read(store, reads, count, traffic, control, err));
     for (size_t i = 0; i < count; i++) {
         if (!needle__uri_is_local(reads[i].uri))
-            return needle__remote_read(store, reads + i, count - i, traffic, control, err);
+            return needle__remote_backend.read(store, reads + i, count - i, traffic, control, err);
     }
     return NEEDLE_OK;
 }
@@ -115,8 +117,7 @@ needle_status needle__store_get(needle_store *store, const char *uri, size_t lim
     needle__identity unwanted;
     identity = identity ? identity : &unwanted;
     NEEDLE__TRY(needle__control_check(control, err));
-    return needle__uri_is_local(uri) ? needle__local_get(uri, limit, out, identity, err)
-                                     : needle__remote_get(store, uri, limit, out, identity, control, err);
+    return backend_of(uri)->get(store, uri, limit, out, identity, control, err);
 }
 
 needle_status needle__store_put(needle_store *store, const char *uri, needle__bytes data,
@@ -124,31 +125,29 @@ needle_status needle__store_put(needle_store *store, const char *uri, needle__by
                                 const needle__control *control, needle_error *err)
 {
     NEEDLE__TRY(needle__control_check(control, err));
-    if (!needle__uri_is_local(uri))
-        return needle__remote_put(store, uri, data, mode, match, control, err);
-    needle__draft *draft = NULL;
-    needle_status st = needle__draft_open(uri, &draft, err);
-    if (st == NEEDLE_OK)
-        st = needle__draft_write(draft, data.next, data.left, err);
-    if (st == NEEDLE_OK)
-        st = needle__draft_commit(draft, mode, match, NULL, err);
-    needle__draft_close(draft);
-    return st;
+    return backend_of(uri)->put(store, uri, data, mode, match, control, err);
 }
 
 needle_status needle__store_remove(needle_store *store, const char *uri, const needle__control *control,
                                    needle_error *err)
 {
     NEEDLE__TRY(needle__control_check(control, err));
-    return needle__uri_is_local(uri) ? needle__local_remove(uri, err)
-                                     : needle__remote_remove(store, uri, control, err);
+    return backend_of(uri)->remove(store, uri, control, err);
+}
+
+needle_status needle__store_purge(needle_store *store, const char *uri, const needle__control *control,
+                                  needle_error *err)
+{
+    const needle__backend *backend = backend_of(uri);
+    if (backend->remove_draft)
+        NEEDLE__TRY(backend->remove_draft(uri, err));
+    return needle__store_remove(store, uri, control, err);
 }
 
 needle_status needle__store_list(needle_store *store, const char *uri, needle__list_fn visit, void *context,
                                  const needle__control *control, needle_error *err)
 {
-    return needle__uri_is_local(uri) ? needle__local_list(uri, visit, context, control, err)
-                                     : needle__remote_list(store, uri, visit, context, control, err);
+    return backend_of(uri)->list(store, uri, visit, context, control, err);
 }
 
 needle_status needle__upload_open(needle_store *store, const char *uri, const needle__control *control,
@@ -159,9 +158,7 @@ needle_status needle__upload_open(needle_store *store, const char *uri, const ne
     if (!upload)
         return needle__no_memory(err);
     upload->control = control;
-    needle_status st = needle__uri_is_local(uri)
-                           ? needle__draft_open(uri, &upload->draft, err)
-                           : needle__multipart_open(store, uri, control, &upload->multipart, err);
+    needle_status st = backend_of(uri)->upload_open(store, uri, upload, err);
     if (st == NEEDLE_OK)
         *out = upload;
     else
@@ -171,29 +168,27 @@ needle_status needle__upload_open(needle_store *store, const char *uri, const ne
 
 void needle__upload_cache(needle__upload *upload)
 {
-    if (upload->multipart)
-        needle__multipart_cache(upload->multipart);
+    if (upload->steps->cache)
+        upload->steps->cache(upload->state);
 }
 
 needle_status needle__upload_write(needle__upload *upload, const void *data, size_t size, needle_error *err)
 {
     NEEDLE__TRY(needle__control_check(upload->control, err));
-    return upload->draft ? needle__draft_write(upload->draft, data, size, err)
-                         : needle__multipart_write(upload->multipart, data, size, err);
+    return upload->steps->write(upload->state, data, size, err);
 }
 
 needle_status needle__upload_commit(needle__upload *upload, needle__identity *identity, needle_error *err)
 {
     NEEDLE__TRY(needle__control_check(upload->control, err));
-    return upload->draft ? needle__draft_commit(upload->draft, NEEDLE__PUT_ALWAYS, NULL, identity, err)
-                         : needle__multipart_commit(upload->multipart, identity, err);
+    return upload->steps->commit(upload->state, identity, err);
 }
 
 void needle__upload_close(needle__upload *upload)
 {
     if (!upload)
         return;
-    needle__draft_close(upload->draft);
-    needle__multipart_close(upload->multipart);
+    if (upload->steps)
+        upload->steps->close(upload->state);
     free(upload);
 }

@@ -81,6 +81,15 @@ needle_status needle__store_put(needle_store *store, const char *uri, needle__by
 needle_status needle__store_remove(needle_store *store, const char *uri, const needle__control *control,
                                    needle_error *err);
 
+/* Removes an object, and also its draft: the hidden file that a killed writer may have left, which holds
+ * the object's bytes too. No writer of this name may still be at work. */
+needle_status needle__store_purge(needle_store *store, const char *uri, const needle__control *control,
+                                  needle_error *err);
+
+/* Listings show drafts. This turns the name of a draft, in place, into the name of the object that it was
+ * to become. Any other name stays as it is. */
+void needle__store_final_name(char *name);
+
 /* `name` is relative to the folder listed. */
 typedef needle_status (*needle__list_fn)(void *context, const char *name, const needle__identity *identity,
                                          needle_error *err);

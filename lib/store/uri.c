@@ -151,8 +151,9 @@ needle_status needle__uri_normalize(const char *text, char **out, needle_error *
 {
     static const struct {
         const char *given, *ours;
-    } schemes[] = {{"s3", "s3"},  {"s3a", "s3"},    {"s3n", "s3"},     {"gs", "gs"},
-                   {"gcs", "gs"}, {"http", "http"}, {"https", "https"}};
+        bool is_web; /* it names a host and may have a query, where the others name a bucket */
+    } schemes[] = {{"s3", "s3", false},  {"s3a", "s3", false},   {"s3n", "s3", false},    {"gs", "gs", false},
+                   {"gcs", "gs", false}, {"http", "http", true}, {"https", "https", true}};
 
     *out = NULL;
     if (!text || !text[0])
@@ -167,7 +168,7 @@ needle_status needle__uri_normalize(const char *text, char **out, needle_error *
     for (size_t i = 0; i < NEEDLE__COUNT(schemes); i++) {
         if (strlen(schemes[i].given) != length || strncasecmp(text, schemes[i].given, length) != 0)
             continue;
-        bool http = schemes[i].ours[0] == 'h';
+        bool http = schemes[i].is_web;
         if (rest[0] == '\0' || rest[0] == '/')
             return needle__fail(err, NEEDLE_EINVAL, "%s: the URI names no %s", needle__uri_show(text).text,
                                 http ? "host" : "bucket");

@@ -7,6 +7,27 @@
 /* Appends `text` with every byte but RFC 3986's unreserved ones, and those in `keep`, as %XX. */
 void needle__uri_encode(needle__buf *out, const char *text, size_t size, const char *keep);
 
+/* Where the bucket's name starts in a normalized URI such as "s3://bucket/key". */
+static inline size_t needle__uri_bucket_start(const char *uri)
+{
+    const char *mark = strstr(uri, "://");
+    return mark ? (size_t)(mark - uri) + 3 : 0;
+}
+
+/* The size of "s3://bucket". */
+static inline size_t needle__uri_bucket_end(const char *uri)
+{
+    size_t start = needle__uri_bucket_start(uri);
+    return start + strcspn(uri + start, "/");
+}
+
+/* The object's key, which is empty if the URI names only a bucket. */
+static inline const char *needle__uri_key(const char *uri)
+{
+    const char *end = uri + needle__uri_bucket_end(uri);
+    return end + (*end == '/');
+}
+
 /* Undoes %XX in place, and leaves other text as it is. False if that would give a NUL. */
 bool needle__uri_decode(char *text);
 

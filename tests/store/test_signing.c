@@ -34,21 +34,22 @@ static void signatures_match_the_published_examples(void **state)
          NEEDLE__EMPTY_SHA256,
          "34b48302e7b5fa45bde8084f4b7868a86f0a534bc59db6670ed5711ef69dc6f7"},
     };
-    needle__sigv4_signer signer = {0};
+    needle__signing_cache signer = {0};
     (void)state;
     for (size_t i = 0; i < NEEDLE__COUNT(cases); i++) {
         needle__request request = {.method = cases[i].method};
         needle__buf_printf(&request.url, "https://examplebucket.s3.amazonaws.com%s", cases[i].target);
         for (size_t h = 0; h < 4 && cases[i].headers[h]; h += 2)
             needle__request_header(&request, cases[i].headers[h], cases[i].headers[h + 1]);
-        needle__sigv4_sign(
-            &signer, &(needle__sigv4_input){&keys, false, "us-east-1", "s3", 1369353600000, cases[i].payload},
-            &request);
+        needle__sigv4_sign(&signer,
+                           &(needle__sigv4_input){&keys, &needle__sigv4_aws, "us-east-1", "s3", 1369353600000,
+                                                  cases[i].payload},
+                           &request);
         assert_string_equal((char *)request.headers.data + request.headers.size - 65, cases[i].signature);
         needle__buf_release(&request.url);
         needle__buf_release(&request.headers);
     }
-    needle__sigv4_signer_release(&signer);
+    needle__signing_cache_release(&signer);
 }
 
 static void objects_have_the_urls_that_each_service_expects(void **state)
@@ -74,7 +75,7 @@ static void objects_have_the_urls_that_each_service_expects(void **state)
     (void)state;
     for (size_t i = 0; i < NEEDLE__COUNT(cases); i++) {
         needle__service_address address = {.addressing = cases[i].addressing,
-                                           .google = cases[i].uri[0] == 'g'};
+                                           .service = needle__service_of(cases[i].uri)};
         needle__buf url = {0};
         assert_ok(needle__service_address_set_endpoint(&address, cases[i].endpoint, -1, &err));
         assert_ok(needle__service_address_set_region(&address, cases[i].region, &err));
@@ -82,9 +83,9 @@ static void objects_have_the_urls_that_each_service_expects(void **state)
         assert_string_equal(needle__buf_string(&url), cases[i].url);
         needle__buf_release(&url);
     }
-    needle__service_address address = {0};
+    needle__service_address address = {.service = needle__service_of("s3://b/k")};
     assert_ok(needle__service_address_set_endpoint(&address, "https://storage.googleapis.com/", -1, &err));
-    assert_true(address.google);
+    assert_ptr_equal(address.service, needle__service_of("gs://b/k"));
 }
 
 static void nearby_hosts_are_told_from_lookalikes(void **state)

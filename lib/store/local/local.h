@@ -30,9 +30,6 @@ void needle__draft_close(needle__draft *draft);
 /* What a killed writer of a new file may leave. The caller frees it; NULL when out of memory. */
 char *needle__draft_path(const char *path);
 
-/* The reverse, in place. Any other path stays as it is. */
-void needle__draft_target(char *path);
-
 /* Sets the fields that a local identity has, and leaves the rest of the tag alone. */
 static inline void needle__local_identity(const struct stat *info, needle__identity *out)
 {

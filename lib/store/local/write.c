@@ -234,7 +234,7 @@ char *needle__draft_path(const char *path)
     return needle__format("%.*s" ASIDE_PREFIX "%s" ASIDE_SUFFIX, (int)(name - path), path, name);
 }
 
-void needle__draft_target(char *path)
+void needle__store_final_name(char *path)
 {
     const size_t prefix = strlen(ASIDE_PREFIX), suffix = strlen(ASIDE_SUFFIX);
     char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;

@@ -18,7 +18,7 @@ needle_status needle__client_open(needle__client *client, needle_store *store, c
 
 void needle__client_close(needle__client *client)
 {
-    needle__sigv4_signer_release(&client->signer);
+    needle__signing_cache_release(&client->signing_cache);
     explicit_bzero(&client->keys, sizeof client->keys);
 }
 
@@ -43,10 +43,10 @@ needle__bucket_correction *needle__session_correction(needle__session *session, 
 static needle_status find_address(needle__client *client, const char *uri, bool *granted, needle_error *err)
 {
     needle__session *session = client->session;
-    needle__service_kind kind = uri[0] == 'g' ? NEEDLE__SERVICE_GCS : NEEDLE__SERVICE_S3;
-    needle__service_state *service = client->service = &session->services[kind];
+    const needle__service *named = needle__service_of(uri);
+    needle__service_state *service = client->service = &session->services[named->kind];
     if (!service->loaded)
-        NEEDLE__TRY(needle__settings_service(session->store, kind, &service->settings, err));
+        NEEDLE__TRY(needle__service_load_settings(named, session->store, &service->settings, err));
     service->loaded = true;
     client->address = service->settings.address;
     NEEDLE__TRY(needle__grants_apply(client->store, uri, &client->address, &client->keys, granted, err));
@@ -55,8 +55,8 @@ static needle_status find_address(needle__client *client, const char *uri, bool 
     client->skew_ms = correction ? correction->skew_ms : 0;
     if (correction && correction->region[0])
         memcpy(client->address.region, correction->region, sizeof correction->region);
-    if (correction && correction->speaks_amazon)
-        client->address.google = false;
+    if (correction && correction->service)
+        client->address.service = correction->service;
     return NEEDLE_OK;
 }
 
@@ -67,7 +67,7 @@ static bool wants_signature(const needle__service_settings *settings, const need
     if (settings->options->anonymous)
         return false;
     bool reads = !call->method || strcmp(call->method, "HEAD") == 0;
-    return !settings->anonymous_reads || !reads || (call->of_bucket && settings->key_variables[0]);
+    return !settings->anonymous_reads || !reads || (call->of_bucket && settings->key_variables);
 }
 
 static needle_status route(needle__client *client, const needle__api_call *call, needle_error *err)
@@ -94,18 +94,16 @@ static needle_status route(needle__client *client, const needle__api_call *call,
 }
 
 /* A weak ETag never satisfies If-Match, so a reply is also compared with what was expected. */
-static void add_conditions(const needle__api_call *call, needle__request *request)
+void needle__api_call_add_etag_condition(const needle__api_call *call, needle__request *request)
 {
-    const char *tag = call->match ? call->match->tag : "";
-    if (call->if_absent && call->google)
-        needle__request_header(request, "x-goog-if-generation-match", "0");
-    else if (call->if_absent)
+    if (call->if_absent)
         needle__request_header(request, "if-none-match", "*");
-    else if (call->google && needle__tag_is_generation(tag))
-        needle__request_header(request, "x-goog-if-generation-match", tag);
-    else if (tag[0] == '"')
-        needle__request_header(request, "if-match", tag);
+    else if (call->match && call->match->tag[0] == '"')
+        needle__request_header(request, "if-match", call->match->tag);
+}
 
+static void add_range(const needle__api_call *call, needle__request *request)
+{
     const needle__read *range = call->transfer.range;
     if (range) {
         char text[64];
@@ -115,98 +113,43 @@ static void add_conditions(const needle__api_call *call, needle__request *reques
     }
 }
 
-static bool reads_whole_object(const needle__api_call *call)
+/* Notes in the call how this attempt goes out, so that an error reply can be compared with it. */
+static needle_status choose_route(needle__api_call *call, needle_error *err)
 {
-    const needle__read *range = call->transfer.range;
-    if (call->method || call->of_bucket)
-        return false;
-    return !range || (call->match && range->offset == 0 && range->size == call->match->size);
+    needle__client *client = call->client;
+    NEEDLE__TRY(route(client, call, err));
+    call->service = client->address.service;
+    call->is_signed = client->signs;
+    call->skew_ms = client->skew_ms;
+    call->keys_version = client->keys.version;
+    memcpy(call->region, client->address.region, sizeof call->region);
+    return NEEDLE_OK;
 }
 
-static void add_content(const needle__api_call *call, needle__request *request)
+/* Sent without its condition, a conditional write would overwrite another writer's object. */
+static needle_status require_usable_condition(const needle__api_call *call, needle_error *err)
 {
-    if (request->method[0] != 'P')
-        return;
-    needle__checksum sum;
-    needle__checksum_compute(NEEDLE__CHECKSUM_MD5, call->body, &sum);
-    needle__request_header(request, "content-md5", sum.base64);
-    needle__request_header(request, "content-type", "application/octet-stream");
-    if (call->upload_mark)
-        needle__request_header(request,
-                               call->google ? "x-goog-meta-needle-upload" : "x-amz-meta-needle-upload",
-                               call->upload_mark);
-}
-
-static void authenticate(needle__client *client, const needle__api_call *call, needle__request *request)
-{
-    const needle_credentials *secrets = &client->keys.secrets;
-    if (secrets->bearer_token[0] && client->address.google) {
-        needle__buf_printf(&request->headers, "Authorization: Bearer %s%c", secrets->bearer_token, 0);
-        return;
-    }
-    char hex[2 * NEEDLE__SHA256_SIZE + 1];
-    needle__sigv4_input signing = {secrets,
-                                   call->google,
-                                   call->region,
-                                   call->google ? "storage" : "s3",
-                                   needle__wall_ms() + call->skew_ms,
-                                   NEEDLE__EMPTY_SHA256};
-    if (call->body.left > 0 && strncmp(needle__buf_string(&request->url), "https:", 6) == 0) {
-        signing.payload = "UNSIGNED-PAYLOAD"; /* TLS and the signed MD5 cover it */
-    } else if (call->body.left > 0) {
-        uint8_t digest[NEEDLE__SHA256_SIZE];
-        needle__sha256(call->body.next, call->body.left, digest);
-        needle__hex(digest, sizeof digest, hex);
-        signing.payload = hex;
-    }
-    needle__sigv4_sign(&client->signer, &signing, request);
-}
-
-/* Escapes stay as they are, and what a URL cannot hold is escaped, as a browser would. */
-static void prepare_for_web(const needle__api_call *call, needle__request *request)
-{
-    const char *uri = call->transfer.uri, *path = strstr(uri, "://") + 3;
-    path += strcspn(path, "/?");
-    needle__buf_append(&request->url, uri, (size_t)(path - uri));
-    needle__uri_encode(&request->url, path, strlen(path), "%/?#:@!$&'()*+,;=[]");
-    request->follow = true;
-    add_conditions(call, request);
+    if (!call->match || !call->method)
+        return NEEDLE_OK;
+    bool generations = call->service->has_generations;
+    if (generations ? needle__tag_is_generation(call->match->tag) : call->match->tag[0] == '"')
+        return NEEDLE_OK;
+    return needle__fail(err, NEEDLE_EUNSUPPORTED, "the store gave no %s, which a conditional write needs",
+                        generations ? "generation" : "strong ETag");
 }
 
 static needle_status prepare(needle__transfer *transfer, needle__request *request, needle_error *err)
 {
     needle__api_call *call = (needle__api_call *)transfer;
-    needle__client *client = call->client;
     request->method = call->method ? call->method : "GET";
     request->body = call->body;
     request->patient = call->patient;
-    if (needle__uri_is_http(transfer->uri)) {
-        prepare_for_web(call, request);
-        return NEEDLE_OK;
+    if (call->service->has_buckets) {
+        NEEDLE__TRY(choose_route(call, err));
+        NEEDLE__TRY(require_usable_condition(call, err));
     }
-    NEEDLE__TRY(route(client, call, err));
-    call->google = client->address.google;
-    call->is_signed = client->signs;
-    call->skew_ms = client->skew_ms;
-    call->keys_version = client->keys.version;
-    memcpy(call->region, client->address.region, sizeof call->region);
-
-    /* Sent without its condition, such a write would overwrite another writer's. */
-    const char *tag = call->match ? call->match->tag : NULL;
-    if (tag && call->method && !(call->google ? needle__tag_is_generation(tag) : tag[0] == '"'))
-        return needle__fail(err, NEEDLE_EUNSUPPORTED, "the store gave no %s, which a conditional write needs",
-                            call->google ? "generation" : "strong ETag");
-
-    NEEDLE__TRY(needle__object_url(&client->address, transfer->uri, call->of_bucket, &request->url, err));
-    if (call->query)
-        needle__buf_printf(&request->url, "?%s", call->query);
-    add_conditions(call, request);
-    add_content(call, request);
-    if (!call->google && reads_whole_object(call))
-        needle__request_header(request, "x-amz-checksum-mode", "ENABLED");
-    if (client->signs)
-        authenticate(client, call, request);
-    return NEEDLE_OK;
+    add_range(call, request);
+    return call->service->prepare(call, request, err);
 }
 
 static needle_status judge(needle__transfer *transfer, const needle__reply *reply, needle__bytes error_body,
@@ -223,6 +166,7 @@ needle_status needle__client_run(needle__client *client, needle__api_call *first
     for (size_t i = 0; i < count; i++) {
         needle__api_call *call = (needle__api_call *)((char *)first + i * stride);
         call->client = client;
+        call->service = needle__service_of(call->transfer.uri);
         call->transfer.prepare = prepare;
         call->transfer.judge = judge;
     }
@@ -249,7 +193,7 @@ needle_status needle__api_call_verify(const needle__reply *reply, needle__bytes 
 
 needle_status needle__require_bucket(const char *uri, const char *action, needle_error *err)
 {
-    if (!needle__uri_is_http(uri))
+    if (needle__service_of(uri)->has_buckets)
         return NEEDLE_OK;
     return needle__fail(err, NEEDLE_EUNSUPPORTED,
                         "%s: cannot %s over plain HTTP; use a folder, s3:// or gs://",

@@ -4,14 +4,12 @@
 #define NEEDLE_STORE_REMOTE_CLIENT_API_CALL_H
 
 #include "store/remote/client/session.h"
-#include "store/remote/s3/object_url.h"
-#include "store/remote/s3/sigv4.h"
 
-typedef struct {
+struct needle__client {
     needle_store *store;
     needle__session *session;
     const needle__control *control;
-    needle__sigv4_signer signer;
+    needle__signing_cache signing_cache;
 
     /* How `uri` was last routed. */
     const char *uri;
@@ -21,14 +19,12 @@ typedef struct {
     needle__service_address address;
     int64_t skew_ms;
     needle__access_keys keys;
-} needle__client;
+};
 
 /* Close it even after a failure. */
 needle_status needle__client_open(needle__client *client, needle_store *store, const needle__control *control,
                                   needle_error *err);
 void needle__client_close(needle__client *client);
-
-typedef struct needle__api_call needle__api_call;
 
 struct needle__api_call {
     needle__transfer transfer; /* the caller sets its `uri`, and where the body goes */
@@ -48,7 +44,8 @@ struct needle__api_call {
 
     /* How the last attempt went out. */
     needle__client *client;
-    bool google, is_signed;
+    const needle__service *service;
+    bool is_signed;
     char region[64];
     int64_t skew_ms;
     uint64_t keys_version;
@@ -71,6 +68,9 @@ static inline needle_status needle__client_call(needle__client *client, needle__
  * retries. */
 needle_status needle__api_call_refused(needle__api_call *call, const needle__reply *reply,
                                        needle__bytes error_body, needle_error *err);
+
+/* Adds the call's condition as If-None-Match or If-Match, for a service that names versions by ETag. */
+void needle__api_call_add_etag_condition(const needle__api_call *call, needle__request *request);
 
 /* Whether an earlier attempt may have taken effect unseen. */
 static inline bool needle__api_call_in_doubt(const needle__api_call *call)

@@ -5,14 +5,11 @@
 
 #include "base/memory.h"
 #include "base/system.h"
-#include "store/remote/s3/profile.h"
-#include "store/remote/s3/roles.h"
 
 enum {
     RENEW_AHEAD_MS = 5 * 60 * 1000,
     SEARCH_PAUSE_MS = 1000, /* after a search that failed, or found keys that look expired */
-    WAIT_MS = 50,
-    LONGEST_ROLE_CHAIN = 8
+    WAIT_MS = 50
 };
 
 static void copy_text(char *to, const char *from)
@@ -49,13 +46,11 @@ needle_status needle__access_keys_set(needle__access_keys *keys, const char *acc
     return NEEDLE_OK;
 }
 
-#define NAME_ORIGIN(keys, ...) snprintf((keys)->origin, sizeof(keys)->origin, __VA_ARGS__)
-
 static needle_status from_callback(const needle_service_options *options, needle__access_keys *out,
                                    needle_error *err)
 {
     needle_credentials c = {.struct_size = sizeof c};
-    NAME_ORIGIN(out, "the credentials callback");
+    NEEDLE__NAME_ORIGIN(out, "the credentials callback");
     int code = options->credentials(options->credentials_context, &c);
     c.access_key[sizeof c.access_key - 1] = c.secret_key[sizeof c.secret_key - 1] = '\0';
     c.session_token[sizeof c.session_token - 1] = c.bearer_token[sizeof c.bearer_token - 1] = '\0';
@@ -67,161 +62,48 @@ static needle_status from_callback(const needle_service_options *options, needle
     return st;
 }
 
-static const char *variable(const char *prefix, const char *suffix)
+static needle_status from_family(const needle__variable_family *family, needle__access_keys *out,
+                                 needle_error *err)
 {
-    char name[64];
-    snprintf(name, sizeof name, "%s%s", prefix, suffix);
-    return needle__env(name);
-}
-
-static needle_status from_family(const char *prefix, needle__access_keys *out, needle_error *err)
-{
-    const char *bearer = strstr(prefix, "GCS") ? variable(prefix, "TOKEN") : NULL;
+    const char *prefix = family->prefix;
+    const char *bearer = family->has_token ? needle__family_variable(family, "TOKEN") : NULL;
     if (bearer)
-        NAME_ORIGIN(out, "%sTOKEN", prefix);
+        NEEDLE__NAME_ORIGIN(out, "%sTOKEN", prefix);
     else
-        NAME_ORIGIN(out, "%sACCESS_KEY and %sSECRET_KEY", prefix, prefix);
-    return needle__access_keys_set(out, variable(prefix, "ACCESS_KEY"), variable(prefix, "SECRET_KEY"),
-                                   variable(prefix, "SESSION_TOKEN"), bearer, err);
+        NEEDLE__NAME_ORIGIN(out, "%sACCESS_KEY and %sSECRET_KEY", prefix, prefix);
+    return needle__access_keys_set(out, needle__family_variable(family, "ACCESS_KEY"),
+                                   needle__family_variable(family, "SECRET_KEY"),
+                                   needle__family_variable(family, "SESSION_TOKEN"), bearer, err);
 }
 
-static bool has_aws_variables(void)
-{
-    return needle__env("AWS_ACCESS_KEY_ID") || needle__env("AWS_SECRET_ACCESS_KEY");
-}
-
-static needle_status from_aws_variables(needle__access_keys *out, needle_error *err)
-{
-    NAME_ORIGIN(out, "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
-    return needle__access_keys_set(out, needle__env("AWS_ACCESS_KEY_ID"),
-                                   needle__env("AWS_SECRET_ACCESS_KEY"), needle__env("AWS_SESSION_TOKEN"),
-                                   NULL, err);
-}
-
-static needle_status from_profile_keys(const needle__profile *p, needle__access_keys *out, needle_error *err)
-{
-    return needle__access_keys_set(out, needle__profile_get(p, "aws_access_key_id"),
-                                   needle__profile_get(p, "aws_secret_access_key"),
-                                   needle__profile_get(p, "aws_session_token"), NULL, err);
-}
-
-static needle_status from_profile(const needle__role_search *s, const char *name, int depth,
-                                  needle__access_keys *out, needle_error *err);
-
-/* The keys with which a profile assumes its role. */
-static needle_status role_source(const needle__role_search *s, const needle__profile *p, int depth,
-                                 needle__access_keys *out, needle_error *err)
-{
-    const char *profile = needle__profile_get(p, "source_profile");
-    const char *source = needle__profile_get(p, "credential_source");
-    if (profile && strcmp(profile, p->name) == 0)
-        return from_profile_keys(p, out, err);
-    if (profile && depth < LONGEST_ROLE_CHAIN)
-        return from_profile(s, profile, depth + 1, out, err);
-    if (source && strcmp(source, "Environment") == 0)
-        return from_aws_variables(out, err);
-    if (source && strcmp(source, "EcsContainer") == 0)
-        return needle__role_of_container(s, out, err);
-    if (source && strcmp(source, "Ec2InstanceMetadata") == 0)
-        return needle__role_of_instance(s, out, err);
-    return NEEDLE_ENOTFOUND;
-}
-
-static needle_status use_profile(const needle__role_search *s, const needle__profile *p, int depth,
-                                 needle__access_keys *out, needle_error *err)
-{
-    needle__role role = {.arn = needle__profile_get(p, "role_arn"),
-                         .session_name = needle__profile_get(p, "role_session_name"),
-                         .external_id = needle__profile_get(p, "external_id"),
-                         .token_file = needle__profile_get(p, "web_identity_token_file")};
-    if (role.arn) {
-        needle_status st = role.token_file ? NEEDLE_OK : role_source(s, p, depth, out, err);
-        if (st == NEEDLE_ENOTFOUND)
-            return needle__fail(err, NEEDLE_ESTOREACCESS,
-                                "its role_arn has no source_profile or credential_source that gives keys");
-        return st == NEEDLE_OK ? needle__role_assume(s, &role, out, err) : st;
-    }
-    if (needle__profile_get(p, "aws_access_key_id") || needle__profile_get(p, "aws_secret_access_key"))
-        return from_profile_keys(p, out, err);
-    if (needle__profile_get(p, "credential_process") || needle__profile_get(p, "sso_session") ||
-        needle__profile_get(p, "sso_start_url") || needle__profile_get(p, "login_session"))
-        return needle__fail(
-            err, NEEDLE_ESTOREACCESS,
-            "SSO, aws login and credential_process are not supported; run: eval \"$(aws configure "
-            "export-credentials --format env)\"");
-    if (!p->found && strcmp(p->name, "default") != 0)
-        return needle__fail(err, NEEDLE_ESTOREACCESS,
-                            "\"%s\" is in neither ~/.aws/config nor ~/.aws/credentials", p->name);
-    return NEEDLE_ENOTFOUND;
-}
-
-static needle_status from_profile(const needle__role_search *s, const char *name, int depth,
-                                  needle__access_keys *out, needle_error *err)
-{
-    needle__profile profile;
-    needle_status st = needle__profile_load(name, &profile, err);
-    if (st == NEEDLE_OK)
-        st = use_profile(s, &profile, depth, out, err);
-    NAME_ORIGIN(out, "the AWS profile \"%s\"", profile.name);
-    needle__profile_release(&profile);
-    return st;
-}
-
-/* Each source answers NEEDLE_ENOTFOUND if it is not set up. One that is set up and fails ends the search,
- * since going on would act as someone else. */
-static needle_status from_aws_sources(const needle__role_search *s, needle__access_keys *out,
-                                      needle_error *err)
-{
-    needle_status st = from_profile(s, NULL, 0, out, err);
-    needle__role role = {.arn = needle__env("AWS_ROLE_ARN"),
-                         .session_name = needle__env("AWS_ROLE_SESSION_NAME"),
-                         .token_file = needle__env("AWS_WEB_IDENTITY_TOKEN_FILE")};
-    if (st == NEEDLE_ENOTFOUND && role.arn && role.token_file) {
-        NAME_ORIGIN(out, "the web identity of AWS_ROLE_ARN");
-        st = needle__role_assume(s, &role, out, err);
-    }
-    if (st == NEEDLE_ENOTFOUND) {
-        NAME_ORIGIN(out, "the container's role");
-        st = needle__role_of_container(s, out, err);
-    }
-    if (st == NEEDLE_ENOTFOUND) {
-        NAME_ORIGIN(out, "the instance's role");
-        st = needle__role_of_instance(s, out, err);
-    }
-    return st;
-}
-
-static needle_status search(const needle__service_settings *settings, const needle__role_search *roles,
+static needle_status search(const needle__service_settings *settings, const needle__key_search *request,
                             needle__access_keys *out, needle_error *err)
 {
     const needle_service_options *options = settings->options;
-    needle_status st = NEEDLE_ENOTFOUND;
-    NAME_ORIGIN(out, "the store's options");
+    const needle__service *service = settings->address.service;
+    needle_status st;
+    NEEDLE__NAME_ORIGIN(out, "the store's options");
     if (options->credentials)
         st = from_callback(options, out, err);
     else if (options->access_key)
         st = needle__access_keys_set(out, options->access_key, options->secret_key, options->session_token,
                                      NULL, err);
-    else if (settings->key_variables[0])
+    else if (settings->key_variables)
         st = from_family(settings->key_variables, out, err);
-    else if (has_aws_variables())
-        st = from_aws_variables(out, err);
-    else if (!settings->address.google)
-        st = from_aws_sources(roles, out, err);
+    else
+        st = service->find_keys(request, out, err);
 
     if (st == NEEDLE_OK || st == NEEDLE_ECANCELLED || st == NEEDLE_ETIMEOUT || st == NEEDLE_ENOMEM)
         return st;
     if (st != NEEDLE_ENOTFOUND)
         return needle__error_prefix(err, NEEDLE_ESTOREACCESS, "no credentials from %s", out->origin);
-    if (settings->address.google)
-        return needle__fail(
-            err, NEEDLE_ESTOREACCESS,
-            "no credentials found; set NEEDLE_GCS_ACCESS_KEY and NEEDLE_GCS_SECRET_KEY to an HMAC "
-            "key, or NEEDLE_GCS_ANON_READ=1 for a public bucket");
-    return needle__fail(
-        err, NEEDLE_ESTOREACCESS,
-        "no credentials found in the environment, ~/.aws or a role; set AWS_ACCESS_KEY_ID and "
-        "AWS_SECRET_ACCESS_KEY, or NEEDLE_S3_ANON_READ=1 for a public bucket");
+    return needle__fail(err, NEEDLE_ESTOREACCESS, "%s", service->no_keys_message);
+}
+
+void needle__signing_cache_release(needle__signing_cache *cache)
+{
+    needle__buf_release(&cache->text);
+    explicit_bzero(cache, sizeof *cache);
 }
 
 void needle__credential_provider_init(needle__credential_provider *provider)
@@ -255,12 +137,12 @@ static int64_t renewal_time(int64_t expires, int64_t now)
 
 /* Holds the lock before and after. Fails only for reasons that are this caller's own. */
 static needle_status renew(needle__credential_provider *p, const needle__service_settings *settings,
-                           const needle__role_search *roles, needle__access_keys *found, needle_error *err)
+                           const needle__key_search *request, needle__access_keys *found, needle_error *err)
 {
     needle_error failure = {0};
     p->searching = true;
     pthread_mutex_unlock(&p->lock);
-    needle_status st = search(settings, roles, found, &failure);
+    needle_status st = search(settings, request, found, &failure);
     int64_t now = needle__wall_ms();
     pthread_mutex_lock(&p->lock);
     p->searching = false;
@@ -302,7 +184,7 @@ needle_status needle__credential_provider_get(needle__credential_provider *p,
     while (st == NEEDLE_OK && p->searching && !is_usable(p, needle__wall_ms()))
         st = await_search(p, control, err);
     if (st == NEEDLE_OK && !p->searching && needle__wall_ms() >= p->renew_ms)
-        st = renew(p, settings, &(needle__role_search){limits, settings->address.region, control}, out, err);
+        st = renew(p, settings, &(needle__key_search){limits, settings->address.region, control}, out, err);
     if (st == NEEDLE_OK && p->failure.status != NEEDLE_OK && !is_usable(p, needle__wall_ms()))
         st = needle__fail(err, NEEDLE_ESTOREACCESS, "%s", p->failure.message);
     if (st == NEEDLE_OK)

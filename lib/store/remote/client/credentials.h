@@ -3,18 +3,40 @@
 #define NEEDLE_STORE_REMOTE_CLIENT_CREDENTIALS_H
 
 #include <pthread.h>
+#include <stdio.h>
 
+#include "base/digest.h"
 #include "store/remote/client/settings.h"
 
-typedef struct {
+struct needle__access_keys {
     needle_credentials secrets;
     char origin[192]; /* where they came from, for messages */
     uint64_t version; /* counts a provider's renewals; 0: they are not a provider's */
-} needle__access_keys;
+};
+
+#define NEEDLE__NAME_ORIGIN(keys, ...) snprintf((keys)->origin, sizeof(keys)->origin, __VA_ARGS__)
+
+/* What a search for keys needs in order to make requests of its own. */
+struct needle__key_search {
+    const needle__transport_limits *limits;
+    const char *region;
+    const needle__control *control;
+};
 
 /* Any of the strings may be NULL. */
 needle_status needle__access_keys_set(needle__access_keys *keys, const char *access, const char *secret,
                                       const char *session, const char *bearer, needle_error *err);
+
+/* Keeps the signing key that was derived from a secret, and a scratch buffer, from one request to the next.
+ * It starts zeroed. */
+typedef struct {
+    char secret[sizeof((needle_credentials *)0)->secret_key];
+    char scope[128];
+    uint8_t key[NEEDLE__SHA256_SIZE];
+    needle__buf text;
+} needle__signing_cache;
+
+void needle__signing_cache_release(needle__signing_cache *cache);
 
 /* One thread at a time searches. The others go on with the old keys while those last, and otherwise wait. */
 typedef struct {

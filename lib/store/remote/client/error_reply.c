@@ -33,8 +33,8 @@ static void describe(refusal *r)
 {
     const needle_credentials *c = &r->call->client->keys.secrets;
     const char *code = r->call->code, *text = r->details[0] ? r->details : r->message;
-    if (needle__uri_is_http(r->call->transfer.uri) || quotes(text, c->secret_key) ||
-        quotes(text, c->session_token) || quotes(text, c->bearer_token))
+    if (!r->call->service->has_buckets || quotes(text, c->secret_key) || quotes(text, c->session_token) ||
+        quotes(text, c->bearer_token))
         text = "";
     snprintf(r->said, sizeof r->said, "HTTP %ld%s%s%s%s", r->reply->status, code[0] ? " " : "", code,
              text[0] ? ": " : "", text);
@@ -52,8 +52,11 @@ static void find_correction(const refusal *r, needle__bucket_correction *wanted,
     const needle__api_call *call = r->call;
     needle__service_address named = {0};
     int64_t skew = clock_difference(r);
+    const needle__service *other = NULL;
+    if (call->service->detect_other)
+        other = call->service->detect_other(&call->client->address, r->message);
     needle__service_address_set_region(&named, r->reply->region[0] ? r->reply->region : r->region, NULL);
-    if (named.region[0] && strcmp(named.region, call->region) != 0 && !call->google) {
+    if (named.region[0] && strcmp(named.region, call->region) != 0 && call->service->has_regions) {
         memcpy(wanted->region, named.region, sizeof named.region);
         snprintf(what, room, "the bucket is in region %s, not %s; set AWS_REGION", named.region,
                  call->region);
@@ -61,9 +64,8 @@ static void find_correction(const refusal *r, needle__bucket_correction *wanted,
         wanted->skew_ms = skew;
         snprintf(what, room, "this machine's clock is %lld s %s the store's; set the clock",
                  llabs(skew) / 1000, skew > 0 ? "behind" : "ahead of");
-    } else if (call->google && strstr(r->message, "use AWS4-HMAC-SHA256") &&
-               call->client->address.endpoint[0]) {
-        wanted->speaks_amazon = true;
+    } else if (other) {
+        wanted->service = other;
         snprintf(what, room, "the endpoint for GCS is an S3 server");
     }
 }
@@ -84,8 +86,8 @@ static needle_status correct(const refusal *r, needle_error *err)
     if (correction && wanted.region[0]) {
         news = strcmp(correction->region, wanted.region) != 0;
         memcpy(correction->region, wanted.region, sizeof wanted.region);
-    } else if (correction && wanted.speaks_amazon) {
-        correction->speaks_amazon = true;
+    } else if (correction && wanted.service) {
+        correction->service = wanted.service;
     } else if (correction) {
         news = llabs(correction->skew_ms - wanted.skew_ms) > TOLERABLE_SKEW_MS;
         correction->skew_ms = wanted.skew_ms;
@@ -118,7 +120,7 @@ static needle_status deny(const refusal *r, needle_error *err)
     const needle__api_call *call = r->call;
     const needle_status st = NEEDLE_ESTOREACCESS;
     const char *origin = call->client->keys.origin;
-    if (needle__uri_is_http(call->transfer.uri))
+    if (!call->service->has_buckets)
         return needle__fail(err, st, "the server denies access (%s); has a signed URL expired?", r->said);
     if (!call->is_signed)
         return needle__fail(
@@ -189,7 +191,7 @@ needle_status needle__api_call_refused(needle__api_call *call, const needle__rep
     describe(&r);
     long status = reply->status;
     call->refusals += (status >= 300 && status < 500) || code_is(&r, "SlowDown");
-    if (!needle__uri_is_http(call->transfer.uri) && (status / 100 == 3 || status == 400 || status == 403))
+    if (call->service->has_buckets && (status / 100 == 3 || status == 400 || status == 403))
         NEEDLE__TRY(correct(&r, err));
     return classify(&r, err);
 }

@@ -96,7 +96,7 @@ needle_status needle__grants_apply(const needle_store *store, const char *uri,
         address->addressing = best->addressing;
     NEEDLE__TRY(needle__service_address_set_endpoint(address, best->endpoint, -1, err));
     NEEDLE__TRY(needle__service_address_set_region(address, best->region, err));
-    if (!best->access_key && !(best->bearer_token && address->google))
+    if (!best->access_key && !(best->bearer_token && address->service->takes_bearer_token))
         return NEEDLE_OK;
     *has_keys = true;
     keys->version = 0;

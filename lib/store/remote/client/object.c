@@ -1,5 +1,6 @@
 /* Whole remote objects: stat, get, put and remove. */
 #include "store/remote/client/api_call.h"
+#include "store/remote/client/operations.h"
 #include "store/uri.h"
 
 /* The object's identity, and its reply for those who want more. */
@@ -17,7 +18,7 @@ static needle_status accept_stat(needle__api_call *call, const needle__reply *re
     if (reply->status != 200 && reply->status != 206 && !empty)
         return needle__api_call_refused(call, reply, error_body, err);
     NEEDLE__TRY(needle__api_call_require_plain(reply, err));
-    needle__reply_identity(reply, call->google, out->identity);
+    needle__reply_identity(reply, call->service->has_generations, out->identity);
     if (empty)
         out->identity->size = 0;
     if (out->identity->size == NEEDLE__UNKNOWN_SIZE)
@@ -64,11 +65,11 @@ static needle_status accept_get(needle__api_call *call, const needle__reply *rep
         return needle__api_call_refused(call, reply, error_body, err);
     NEEDLE__TRY(needle__api_call_require_plain(reply, err));
     /* A body that only the closing connection ends looks the same when it is cut short. */
-    if (reply->length == NEEDLE__UNKNOWN_SIZE && !reply->chunked && !needle__uri_is_http(t->uri))
+    if (reply->length == NEEDLE__UNKNOWN_SIZE && !reply->chunked && call->service->has_buckets)
         return needle__fail(err, NEEDLE_EUNAVAILABLE, "the store's reply has no length");
     if (!needle__buf_reserve(t->sink, 0))
         return needle__no_memory(err);
-    needle__reply_identity(reply, call->google, identity);
+    needle__reply_identity(reply, call->service->has_generations, identity);
     identity->size = reply->received;
     return needle__api_call_verify(reply, (needle__bytes){t->sink->data + t->sink_start, reply->received},
                                    err);
@@ -101,7 +102,7 @@ static needle_status accept_put(needle__api_call *call, const needle__reply *rep
         return st == NEEDLE_ENOTFOUND && call->match ? NEEDLE_ECONFLICT : st;
     }
     if (identity) {
-        needle__reply_identity(reply, call->google, identity);
+        needle__reply_identity(reply, call->service->has_generations, identity);
         identity->size = call->body.left;
     }
     return NEEDLE_OK;

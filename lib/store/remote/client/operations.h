@@ -20,20 +20,4 @@ needle_status needle__remote_put(needle_store *store, const char *uri, needle__b
                                  const needle__control *control, needle_error *err);
 needle_status needle__remote_remove(needle_store *store, const char *uri, const needle__control *control,
                                     needle_error *err);
-needle_status needle__remote_list(needle_store *store, const char *uri, needle__list_fn visit, void *context,
-                                  const needle__control *control, needle_error *err);
-
-typedef struct needle__multipart needle__multipart;
-
-needle_status needle__multipart_open(needle_store *store, const char *uri, const needle__control *control,
-                                     needle__multipart **out, needle_error *err);
-void needle__multipart_cache(needle__multipart *upload);
-needle_status needle__multipart_write(needle__multipart *upload, const void *data, size_t size,
-                                      needle_error *err);
-needle_status needle__multipart_commit(needle__multipart *upload, needle__identity *identity,
-                                       needle_error *err);
-void needle__multipart_close(needle__multipart *upload);
-
-void needle__session_close(needle__session *session);
-
 #endif

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "store/remote/client/api_call.h"
+#include "store/remote/client/operations.h"
 #include "store/uri.h"
 
 /* Larger reads are scans, which would only push the chunks of lookups out of the disk cache. */

@@ -5,16 +5,15 @@
 
 #include "store/cache/disk_cache.h"
 #include "store/remote/client/credentials.h"
-#include "store/remote/client/operations.h"
 #include "store/remote/client/singleflight.h"
 
 /* What a bucket's server has corrected us on. */
 typedef struct needle__bucket_correction {
     struct needle__bucket_correction *next;
-    const char *bucket; /* with its scheme */
-    char region[64];    /* "": as configured */
-    int64_t skew_ms;    /* its clock less ours */
-    bool speaks_amazon; /* it stands in for GCS, but knows only S3's dialect */
+    const char *bucket;             /* with its scheme */
+    char region[64];                /* "": as configured */
+    int64_t skew_ms;                /* its clock less ours */
+    const needle__service *service; /* whose protocol it really speaks; NULL: as configured */
 } needle__bucket_correction;
 
 typedef struct {
@@ -39,6 +38,9 @@ struct needle__session {
 };
 
 needle_status needle__session_of(needle_store *store, needle__session **out, needle_error *err);
+
+/* Closes a session and those that it inherited across forks. Accepts NULL. */
+void needle__session_close(needle__session *session);
 
 /* Lets the grants of a derived store that cover `uri` change `address`, and fill `keys` if *has_keys comes
  * out true. The caller holds the session's lock. */

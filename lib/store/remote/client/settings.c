@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "store/remote/s3/profile.h"
 #include "store/uri.h"
 
 #define BLANKS " \t\r\n"
@@ -152,8 +151,9 @@ needle_status needle__service_address_set_endpoint(needle__service_address *addr
         address->endpoint[--end] = '\0';
 
     /* GCS ignores the conditions of an S3 write, so it must be told apart even behind s3://. */
-    if (strcasecmp(address->endpoint + 7 + secure, "storage.googleapis.com") == 0)
-        address->google = true;
+    const needle__service *owner = needle__service_at(address->endpoint + 7 + secure);
+    if (owner)
+        address->service = owner;
     return NEEDLE_OK;
 }
 
@@ -170,106 +170,87 @@ needle_status needle__service_address_set_region(needle__service_address *addres
     return NEEDLE_OK;
 }
 
-/* The families of variables, in the order in which they count. */
-static const char *const FAMILIES[] = {"NEEDLE_GCS_", "RAP_GCS_", "NEEDLE_S3_", "RAP_S3_"};
-enum { FIRST_S3_FAMILY = 2 };
+enum { VARIABLE_NAME_SIZE = 64 };
 
-typedef struct {
-    size_t first, end;
-    char name[48]; /* of the variable last found */
-} families;
-
-static const char *find(families *f, const char *suffix)
+const char *needle__family_variable(const needle__variable_family *family, const char *suffix)
 {
-    for (size_t i = f->first; i < NEEDLE__MIN(f->end, NEEDLE__COUNT(FAMILIES)); i++) {
-        snprintf(f->name, sizeof f->name, "%s%s", FAMILIES[i], suffix);
-        if (needle__env(f->name))
-            return needle__env(f->name);
+    char name[VARIABLE_NAME_SIZE];
+    snprintf(name, sizeof name, "%s%s", family->prefix, suffix);
+    return needle__env(name);
+}
+
+/* The value from the first family that sets this variable, or NULL. `name` receives the variable's full name.
+ */
+static const char *find_variable(const needle__settings_sources *sources, const char *suffix,
+                                 char name[VARIABLE_NAME_SIZE])
+{
+    for (size_t i = 0; i < sources->family_count; i++) {
+        snprintf(name, VARIABLE_NAME_SIZE, "%s%s", sources->families[i].prefix, suffix);
+        if (needle__env(name))
+            return needle__env(name);
     }
     return NULL;
 }
 
 /* *out is 1, 0, or -1 if no variable says. */
-static needle_status find_flag(families *f, const char *suffix, int *out, needle_error *err)
+static needle_status find_flag(const needle__settings_sources *sources, const char *suffix, int *out,
+                               needle_error *err)
 {
+    char name[VARIABLE_NAME_SIZE];
     bool value = false;
     *out = -1;
-    if (find(f, suffix)) {
-        NEEDLE__TRY(needle__env_flag(f->name, &value, err));
+    if (find_variable(sources, suffix, name)) {
+        NEEDLE__TRY(needle__env_flag(name, &value, err));
         *out = value;
     }
     return NEEDLE_OK;
 }
 
-static needle_status find_address(const needle_service_options *options, families *f,
-                                  const needle__profile *profile, needle__service_address *address,
+static needle_status find_address(const needle_service_options *options,
+                                  const needle__settings_sources *sources, needle__service_address *address,
                                   needle_error *err)
 {
-    const char *endpoint = first_of(options->endpoint, find(f, "ENDPOINT"));
-    const char *region = first_of(options->region, find(f, "REGION"));
-    const char *style = needle__profile_get(profile, "s3.addressing_style");
-    if (!address->google) {
-        endpoint =
-            first_of(endpoint, first_of(needle__env("AWS_ENDPOINT_URL_S3"), needle__env("AWS_ENDPOINT_URL")));
-        endpoint = first_of(endpoint, needle__profile_get(profile, "s3.endpoint_url"));
-        endpoint = first_of(endpoint, needle__profile_get(profile, "endpoint_url"));
-        region = first_of(region, first_of(needle__env("AWS_REGION"), needle__env("AWS_DEFAULT_REGION")));
-        region = first_of(region, needle__profile_get(profile, "region"));
-    }
+    char name[VARIABLE_NAME_SIZE];
+    const char *endpoint = first_of(options->endpoint, find_variable(sources, "ENDPOINT", name));
+    const char *region = first_of(options->region, find_variable(sources, "REGION", name));
+    const char *style = sources->addressing_style;
     int tls, path_style;
-    NEEDLE__TRY(find_flag(f, "TLS", &tls, err));
-    NEEDLE__TRY(find_flag(f, "PATH_STYLE", &path_style, err));
+    NEEDLE__TRY(find_flag(sources, "TLS", &tls, err));
+    NEEDLE__TRY(find_flag(sources, "PATH_STYLE", &path_style, err));
     if (path_style < 0 && style && strcmp(style, "auto") != 0)
         path_style = strcmp(style, "path") == 0;
     address->plain = tls == 0;
     address->addressing = (needle_addressing)options->addressing;
     if (address->addressing == NEEDLE_ADDRESSING_AUTO && path_style >= 0)
         address->addressing = path_style ? NEEDLE_ADDRESSING_PATH : NEEDLE_ADDRESSING_VIRTUAL;
-    NEEDLE__TRY(needle__service_address_set_endpoint(address, endpoint, tls, err));
-    return needle__service_address_set_region(address,
-                                              first_of(region, address->google ? "auto" : "us-east-1"), err);
+    NEEDLE__TRY(
+        needle__service_address_set_endpoint(address, first_of(endpoint, sources->endpoint), tls, err));
+    region = first_of(region, sources->region);
+    return needle__service_address_set_region(address, first_of(region, address->service->default_region),
+                                              err);
 }
 
-/* NEEDLE_OBJECT_STORE=gcs says that the S3 variables and s3:// URIs mean GCS. */
-static needle_status s3_means_gcs(bool *out, needle_error *err)
+static bool has_keys(const needle__variable_family *family)
 {
-    char kind[32] = "";
-    const char *given = first_of(needle__env("NEEDLE_OBJECT_STORE"), needle__env("RAP_OBJECT_STORE"));
-    NEEDLE__TRY(needle__setting_copy(kind, sizeof kind, given, "NEEDLE_OBJECT_STORE", err));
-    *out = strcasecmp(kind, "gcs") == 0 || strcasecmp(kind, "gs") == 0;
-    if (!*out && kind[0] && strcasecmp(kind, "s3") != 0 && strcasecmp(kind, "minio") != 0)
-        return needle__fail(err, NEEDLE_EINVAL, "NEEDLE_OBJECT_STORE is \"%s\"; use s3 or gcs", kind);
-    return NEEDLE_OK;
+    return needle__family_variable(family, "ACCESS_KEY") || needle__family_variable(family, "SECRET_KEY") ||
+           (family->has_token && needle__family_variable(family, "TOKEN"));
 }
 
-needle_status needle__settings_service(const needle_store *store, needle__service_kind kind,
-                                       needle__service_settings *out, needle_error *err)
+needle_status needle__settings_service(const needle_service_options *options,
+                                       const needle__settings_sources *sources, needle__service_settings *out,
+                                       needle_error *err)
 {
-    bool merged;
-    NEEDLE__TRY(s3_means_gcs(&merged, err));
-    bool google = merged || kind == NEEDLE__SERVICE_GCS;
-    *out = (needle__service_settings){.address.google = google, .options = &store->services[kind]};
-    families f = {.first = google ? 0 : FIRST_S3_FAMILY,
-                  .end = google && !merged ? FIRST_S3_FAMILY : NEEDLE__COUNT(FAMILIES)};
-
-    needle__profile profile = {0};
-    needle_status st = google ? NEEDLE_OK : needle__profile_load(NULL, &profile, err);
-    if (st == NEEDLE_OK)
-        st = find_address(out->options, &f, &profile, &out->address, err);
-    needle__profile_release(&profile);
-    NEEDLE__TRY(st);
+    *out = (needle__service_settings){.address.service = sources->service, .options = options};
+    NEEDLE__TRY(find_address(options, sources, &out->address, err));
 
     int anonymous;
-    NEEDLE__TRY(find_flag(&f, "ANON_READ", &anonymous, err));
-    out->anonymous_reads = anonymous == 1 && !out->options->access_key && !out->options->credentials;
+    NEEDLE__TRY(find_flag(sources, "ANON_READ", &anonymous, err));
+    out->anonymous_reads = anonymous == 1 && !options->access_key && !options->credentials;
 
-    /* An HMAC key for GCS is often kept in the S3 variables. The keys of one family are never mixed with
-     * those of another. */
-    for (size_t i = f.first; i < NEEDLE__COUNT(FAMILIES) && !out->key_variables[0]; i++) {
-        families one = {.first = i, .end = i + 1};
-        if (find(&one, "ACCESS_KEY") || find(&one, "SECRET_KEY") ||
-            (i < FIRST_S3_FAMILY && find(&one, "TOKEN")))
-            snprintf(out->key_variables, sizeof out->key_variables, "%s", FAMILIES[i]);
+    /* The keys of one family are never mixed with those of another. */
+    for (size_t i = 0; i < sources->key_family_count && !out->key_variables; i++) {
+        if (has_keys(&sources->families[i]))
+            out->key_variables = &sources->families[i];
     }
     return NEEDLE_OK;
 }

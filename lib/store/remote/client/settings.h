@@ -2,8 +2,7 @@
 #ifndef NEEDLE_STORE_REMOTE_CLIENT_SETTINGS_H
 #define NEEDLE_STORE_REMOTE_CLIENT_SETTINGS_H
 
-#include "store/handle.h"
-#include "store/remote/transport/transfer.h"
+#include "store/remote/client/service.h"
 
 /* NULL for a variable that is unset or empty. */
 const char *needle__env(const char *name);
@@ -17,13 +16,13 @@ needle_status needle__setting_copy(char *out, size_t room, const char *text, con
                                    needle_error *err);
 
 /* Where a service's objects are. */
-typedef struct {
-    char endpoint[512]; /* scheme://host[:port][/path]; "": the service's own */
+struct needle__service_address {
+    const needle__service *service; /* whose protocol the endpoint speaks */
+    char endpoint[512];             /* scheme://host[:port][/path]; "": the service's own */
     char region[64];
     needle_addressing addressing;
-    bool google;
     bool plain; /* the service's own endpoint is reached without TLS */
-} needle__service_address;
+};
 
 /* `tls` is 1 or 0 for an endpoint without a scheme, or -1 to use TLS unless it is on this machine. */
 needle_status needle__service_address_set_endpoint(needle__service_address *address, const char *endpoint,
@@ -31,15 +30,36 @@ needle_status needle__service_address_set_endpoint(needle__service_address *addr
 needle_status needle__service_address_set_region(needle__service_address *address, const char *region,
                                                  needle_error *err);
 
+/* A family is the environment variables that share a prefix, such as NEEDLE_S3_ENDPOINT and NEEDLE_S3_REGION.
+ */
 typedef struct {
+    const char *prefix;
+    bool has_token; /* its variable TOKEN holds a bearer token */
+} needle__variable_family;
+
+/* The value of a family's variable, as needle__env() gives it. */
+const char *needle__family_variable(const needle__variable_family *family, const char *suffix);
+
+struct needle__service_settings {
     needle__service_address address;
     const needle_service_options *options;
     bool anonymous_reads;
-    char key_variables[24]; /* the prefix of the variables that hold its keys, such as "NEEDLE_S3_"; or "" */
-} needle__service_settings;
+    const needle__variable_family *key_variables; /* the family that holds its keys, or NULL */
+};
 
-needle_status needle__settings_service(const needle_store *store, needle__service_kind kind,
-                                       needle__service_settings *out, needle_error *err);
+/* Where a service looks for the settings that its options leave out. */
+typedef struct {
+    const needle__service *service;
+    const needle__variable_family *families; /* an earlier family outranks a later one */
+    size_t family_count;
+    size_t key_family_count; /* keys are looked for in this many families, which may be more */
+    const char *endpoint, *region,
+        *addressing_style; /* used if no family has the setting; each may be NULL */
+} needle__settings_sources;
+
+needle_status needle__settings_service(const needle_service_options *options,
+                                       const needle__settings_sources *sources, needle__service_settings *out,
+                                       needle_error *err);
 
 /* Strings go into `arena`. */
 needle_status needle__settings_limits(const needle_store_options *options, needle__arena *arena,

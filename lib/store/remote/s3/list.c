@@ -2,7 +2,7 @@
  * it may yet be retried, and because it says how its keys are encoded only after them. */
 #include "base/hash.h"
 #include "base/memory.h"
-#include "store/remote/client/api_call.h"
+#include "store/remote/s3/protocol.h"
 #include "store/remote/transport/xml.h"
 #include "store/uri.h"
 
@@ -19,7 +19,7 @@ typedef struct {
     item *items;
     size_t count, capacity;
     item next;
-    bool google, is_listing, truncated, url_encoded, incomplete, out_of_memory;
+    bool has_generations, is_listing, truncated, url_encoded, incomplete, out_of_memory;
 } page;
 
 static void read_item_field(page *p, const char *field, const char *text)
@@ -34,7 +34,7 @@ static void read_item_field(page *p, const char *field, const char *text)
         identity->mtime_ns = (int64_t)((uint64_t)needle__parse_iso_time(text) * 1000000);
     } else if (strcmp(field, "ETag") == 0 && !needle__tag_is_generation(identity->tag)) {
         needle__etag_normalize(text, identity->tag);
-    } else if (strcmp(field, "Generation") == 0 && p->google) {
+    } else if (strcmp(field, "Generation") == 0 && p->has_generations) {
         size_t size = strspn(text, "0123456789");
         if (size > 0 && size < sizeof identity->tag && !text[size])
             memcpy(identity->tag, text, size + 1);
@@ -73,7 +73,12 @@ static needle_status accept_page(needle__api_call *call, const needle__reply *re
         needle_status st = needle__api_call_refused(call, reply, error_body, err);
         return st == NEEDLE_ENOTFOUND ? needle__error_prefix(err, NEEDLE_EIO, "cannot list the bucket") : st;
     }
-    *p = (page){p->body, p->keys, p->token, p->items, .capacity = p->capacity, .google = call->google};
+    *p = (page){p->body,
+                p->keys,
+                p->token,
+                p->items,
+                .capacity = p->capacity,
+                .has_generations = call->service->has_generations};
     p->keys.size = p->token.size = 0;
     needle_status st = needle__xml_walk(needle__buf_bytes(&p->body), read_element, p);
     if (st == NEEDLE_ENOMEM || p->out_of_memory || p->keys.failed || p->token.failed)
@@ -161,10 +166,9 @@ static needle_status list_pages(needle__client *client, listing *l, needle_error
     }
 }
 
-needle_status needle__remote_list(needle_store *store, const char *uri, needle__list_fn visit, void *context,
-                                  const needle__control *control, needle_error *err)
+needle_status needle__s3_list(needle_store *store, const char *uri, needle__list_fn visit, void *context,
+                              const needle__control *control, needle_error *err)
 {
-    NEEDLE__TRY(needle__require_bucket(uri, "list files", err));
     needle__client client;
     listing l = {.uri = uri, .visit = visit, .context = context};
     if (needle__uri_key(uri)[0])

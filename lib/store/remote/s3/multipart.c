@@ -1,14 +1,15 @@
 /* Writing a remote object in pieces. One that fits the buffer is a single PUT. A larger one is a multipart
  * upload, a few parts at once, which is aborted unless it completes, since its parts would be stored for
  * good. */
-#include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 #include "base/system.h"
-#include "store/remote/client/api_call.h"
+#include "base/temporary.h"
+#include "store/local/local.h"
+#include "store/remote/s3/protocol.h"
 #include "store/remote/transport/xml.h"
 #include "store/uri.h"
 
@@ -21,7 +22,7 @@ enum {
     ABORT_TIMEOUT_MS = 10000
 };
 
-struct needle__multipart {
+typedef struct {
     needle__client client;
     char *uri;
     char mark[33];     /* stored with the object, to tell ours from another's */
@@ -36,7 +37,7 @@ struct needle__multipart {
      * sent. */
     bool caching;
     int copy; /* -1: none */
-};
+} multipart;
 
 typedef struct {
     needle__api_call call;
@@ -44,38 +45,24 @@ typedef struct {
     char etag[sizeof((needle__reply *)0)->part_etag];
 } part;
 
-needle_status needle__multipart_open(needle_store *store, const char *uri, const needle__control *control,
-                                     needle__multipart **out, needle_error *err)
+static void multipart_cache(void *state)
 {
-    NEEDLE__TRY(needle__require_bucket(uri, "write", err));
-    needle__multipart *upload = *out = needle__calloc(1, sizeof *upload);
-    if (!upload)
-        return needle__no_memory(err);
-    upload->copy = -1;
-    NEEDLE__TRY(needle__store_use(store, &store, err));
-    NEEDLE__TRY(needle__client_open(&upload->client, store, control, err));
-    upload->uri = needle__strdup(uri);
-    return upload->uri ? NEEDLE_OK : needle__no_memory(err);
-}
-
-void needle__multipart_cache(needle__multipart *upload)
-{
+    multipart *upload = state;
     upload->caching = upload->client.session->disk_cache.folder != NULL;
 }
 
 /* A failure here only costs later reads. */
-static void copy_pending(needle__multipart *upload)
+static void copy_pending(multipart *upload)
 {
     const needle__disk_cache *cache = &upload->client.session->disk_cache;
     upload->caching &= upload->size <= cache->capacity / 2;
     if (upload->caching && upload->copy < 0)
-        upload->copy = open(cache->folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    upload->caching =
-        upload->caching && upload->copy >= 0 &&
-        write(upload->copy, upload->pending.data, upload->pending.size) == (ssize_t)upload->pending.size;
+        upload->caching = needle__temporary_open(cache->folder, &upload->copy, NULL) == NEEDLE_OK;
+    if (upload->caching)
+        upload->caching = needle__write_all(upload->copy, upload->pending.data, upload->pending.size);
 }
 
-static void fill_cache(needle__multipart *upload)
+static void fill_cache(multipart *upload)
 {
     bool copied = upload->copy >= 0;
     void *data =
@@ -88,7 +75,7 @@ static void fill_cache(needle__multipart *upload)
         munmap(data, upload->size);
 }
 
-static needle_status post(needle__multipart *upload, needle__api_call *call, needle_error *err)
+static needle_status post(multipart *upload, needle__api_call *call, needle_error *err)
 {
     upload->reply.size = 0;
     call->transfer =
@@ -101,7 +88,7 @@ static needle_status post(needle__multipart *upload, needle__api_call *call, nee
 static needle_status accept_start(needle__api_call *call, const needle__reply *reply,
                                   needle__bytes error_body, needle_error *err)
 {
-    needle__multipart *upload = call->context;
+    multipart *upload = call->context;
     char id[2048];
     if (reply->status != 200)
         return needle__api_call_refused(call, reply, error_body, err);
@@ -116,7 +103,7 @@ static needle_status accept_start(needle__api_call *call, const needle__reply *r
     return needle__buf_status(&upload->query, err);
 }
 
-static needle_status start(needle__multipart *upload, needle_error *err)
+static needle_status start(multipart *upload, needle_error *err)
 {
     uint8_t unique[16];
     NEEDLE__TRY(needle__random(unique, sizeof unique, err));
@@ -138,12 +125,12 @@ static needle_status accept_part(needle__api_call *call, const needle__reply *re
     return NEEDLE_OK;
 }
 
-static size_t part_size(const needle__multipart *upload)
+static size_t part_size(const multipart *upload)
 {
     return (size_t)FIRST_PART_SIZE << upload->part_count / PARTS_PER_DOUBLING;
 }
 
-static needle_status send_pending(needle__multipart *upload, needle_error *err)
+static needle_status send_pending(multipart *upload, needle_error *err)
 {
     if (upload->part_count >= MOST_PARTS)
         return needle__fail(err, NEEDLE_ELIMIT, "%s: is larger than the store allows", upload->uri);
@@ -177,15 +164,15 @@ static needle_status send_pending(needle__multipart *upload, needle_error *err)
     return st;
 }
 
-static needle_status require_sound(const needle__multipart *upload, needle_error *err)
+static needle_status require_sound(const multipart *upload, needle_error *err)
 {
     return upload->failed ? needle__fail(err, NEEDLE_EIO, "%s: an earlier write failed", upload->uri)
                           : NEEDLE_OK;
 }
 
-needle_status needle__multipart_write(needle__multipart *upload, const void *data, size_t size,
-                                      needle_error *err)
+static needle_status multipart_write(void *state, const void *data, size_t size, needle_error *err)
 {
+    multipart *upload = state;
     NEEDLE__TRY(require_sound(upload, err));
     upload->failed = true;
     for (size_t at = 0, piece; at < size; at += piece) {
@@ -204,7 +191,7 @@ needle_status needle__multipart_write(needle__multipart *upload, const void *dat
 static needle_status accept_completion(needle__api_call *call, const needle__reply *reply,
                                        needle__bytes error_body, needle_error *err)
 {
-    needle__multipart *upload = call->context;
+    multipart *upload = call->context;
     needle__bytes body = needle__buf_bytes(&upload->reply);
     char etag[256];
     if (reply->status != 200)
@@ -212,15 +199,15 @@ static needle_status accept_completion(needle__api_call *call, const needle__rep
     needle__xml_field field = {"CompleteMultipartUploadResult/ETag", etag, sizeof etag};
     if (needle__xml_pick(body, &field, 1) != NEEDLE_OK || !etag[0])
         return needle__api_call_refused(call, reply, body, err);
-    needle__reply_identity(reply, call->google, &upload->identity);
+    needle__reply_identity(reply, call->service->has_generations, &upload->identity);
     upload->identity.size = upload->size;
-    if (!call->google)
+    if (!call->service->has_generations)
         needle__etag_normalize(etag, upload->identity.tag);
     return NEEDLE_OK;
 }
 
 /* Asks the store which version it holds, and makes sure that it is ours. */
-static needle_status confirm(needle__multipart *upload, needle_error *err)
+static needle_status confirm(multipart *upload, needle_error *err)
 {
     needle__reply reply;
     NEEDLE__TRY(needle__client_head(&upload->client, upload->uri, &upload->identity, &reply, err));
@@ -230,7 +217,7 @@ static needle_status confirm(needle__multipart *upload, needle_error *err)
     return NEEDLE_OK;
 }
 
-static needle_status complete(needle__multipart *upload, needle_error *err)
+static needle_status complete(multipart *upload, needle_error *err)
 {
     NEEDLE__TRY(send_pending(upload, err));
     needle__buf_text(&upload->parts, "</CompleteMultipartUpload>");
@@ -242,16 +229,17 @@ static needle_status complete(needle__multipart *upload, needle_error *err)
     needle_status st = post(upload, &call, err);
     bool maybe_done =
         st == NEEDLE_ENOTFOUND && needle__api_call_in_doubt(&call); /* by an attempt left unanswered */
-    if (maybe_done || (st == NEEDLE_OK && call.google && !needle__tag_is_generation(upload->identity.tag)))
+    if (maybe_done || (st == NEEDLE_OK && call.service->has_generations &&
+                       !needle__tag_is_generation(upload->identity.tag)))
         st = confirm(upload, err);
     if (st == NEEDLE_OK)
         upload->query.size = 0;
     return st;
 }
 
-needle_status needle__multipart_commit(needle__multipart *upload, needle__identity *identity,
-                                       needle_error *err)
+static needle_status multipart_commit(void *state, needle__identity *identity, needle_error *err)
 {
+    multipart *upload = state;
     NEEDLE__TRY(require_sound(upload, err));
     needle_status st = upload->query.size > 0
                            ? complete(upload, err)
@@ -274,7 +262,7 @@ static needle_status accept_abort(needle__api_call *call, const needle__reply *r
 }
 
 /* It has a deadline of its own, because the caller's may be why it is aborted. */
-static void abort_upload(needle__multipart *upload)
+static void abort_upload(multipart *upload)
 {
     const needle__control *callers = upload->client.control;
     needle__control own;
@@ -291,8 +279,9 @@ static void abort_upload(needle__multipart *upload)
     upload->client.control = callers;
 }
 
-void needle__multipart_close(needle__multipart *upload)
+static void multipart_close(void *state)
 {
+    multipart *upload = state;
     if (!upload)
         return;
     /* Without its id, the request would delete the object. */
@@ -307,4 +296,21 @@ void needle__multipart_close(needle__multipart *upload)
         needle__buf_release(buffers[i]);
     free(upload->uri);
     free(upload);
+}
+
+needle_status needle__s3_upload_open(needle_store *store, const char *uri, needle__upload *out,
+                                     needle_error *err)
+{
+    static const needle__upload_steps steps = {multipart_cache, multipart_write, multipart_commit,
+                                               multipart_close};
+    multipart *upload = needle__calloc(1, sizeof *upload);
+    if (!upload)
+        return needle__no_memory(err);
+    upload->copy = -1;
+    out->steps = &steps;
+    out->state = upload;
+    NEEDLE__TRY(needle__store_use(store, &store, err));
+    NEEDLE__TRY(needle__client_open(&upload->client, store, out->control, err));
+    upload->uri = needle__strdup(uri);
+    return upload->uri ? NEEDLE_OK : needle__no_memory(err);
 }

@@ -11,16 +11,16 @@ static bool is_virtual(const needle__service_address *address, const char *bucke
 {
     if (address->addressing != NEEDLE_ADDRESSING_AUTO)
         return address->addressing == NEEDLE_ADDRESSING_VIRTUAL;
-    bool amazon =
-        address->endpoint[0] ? strstr(address->endpoint, ".amazonaws.com") != NULL : !address->google;
+    bool amazon = address->endpoint[0] ? strstr(address->endpoint, ".amazonaws.com") != NULL
+                                       : !address->service->global_host;
     return amazon && size < 64 && strspn(bucket, HOST_LABEL) == size;
 }
 
 needle_status needle__object_url(const needle__service_address *address, const char *uri, bool of_bucket,
                                  needle__buf *url, needle_error *err)
 {
-    const char *bucket = uri + NEEDLE__SCHEME_SIZE, *key = needle__uri_key(uri);
-    size_t size = needle__uri_bucket_end(uri) - NEEDLE__SCHEME_SIZE;
+    const char *bucket = uri + needle__uri_bucket_start(uri), *key = needle__uri_key(uri);
+    size_t size = needle__uri_bucket_end(uri) - needle__uri_bucket_start(uri);
     if (strspn(bucket, HOST_LABEL "ABCDEFGHIJKLMNOPQRSTUVWXYZ._") != size || bucket[0] == '.')
         return needle__fail(err, NEEDLE_EINVAL,
                             "the bucket's name may hold only letters, digits, '.', '-' and '_'");
@@ -31,8 +31,8 @@ needle_status needle__object_url(const needle__service_address *address, const c
     const char *endpoint = address->endpoint, *scheme = address->plain ? "http" : "https";
     if (!endpoint[0]) {
         endpoint = own;
-        if (address->google)
-            snprintf(own, sizeof own, "%s://storage.googleapis.com", scheme);
+        if (address->service->global_host)
+            snprintf(own, sizeof own, "%s://%s", scheme, address->service->global_host);
         else
             snprintf(own, sizeof own, "%s://s3.%s.amazonaws.com%s", scheme, address->region,
                      strncmp(address->region, "cn-", 3) == 0 ? ".cn" : "");

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "store/local/local.h"
+#include "store/remote/s3/sigv4.h"
 #include "store/remote/transport/plain_request.h"
 #include "store/remote/transport/xml.h"
 #include "store/uri.h"
@@ -74,7 +75,14 @@ static needle_status read_sts_reply(long status, needle__bytes reply, needle__ac
     return NEEDLE_OK;
 }
 
-static needle_status call_sts(const needle__role_search *s, const needle__buf *form, bool sign,
+static void sign_for_sts(void *input, needle__request *request)
+{
+    needle__signing_cache signer = {0};
+    needle__sigv4_sign(&signer, input, request);
+    needle__signing_cache_release(&signer);
+}
+
+static needle_status call_sts(const needle__key_search *s, const needle__buf *form, bool sign,
                               needle__access_keys *keys, needle_error *err)
 {
     static const char *const headers[] = {"content-type: application/x-www-form-urlencoded"};
@@ -92,11 +100,13 @@ static needle_status call_sts(const needle__role_search *s, const needle__buf *f
     char payload[2 * sizeof digest + 1];
     needle__sha256(form->data, form->size, digest);
     needle__hex(digest, sizeof digest, payload);
-    needle__sigv4_input signing = {&keys->secrets, false, s->region, "sts", needle__wall_ms(), payload};
+    needle__sigv4_input signing = {&keys->secrets, &needle__sigv4_aws, s->region,
+                                   "sts",          needle__wall_ms(),  payload};
     needle__plain_request plain = {
         .request = {"POST", needle__buf_string(&url), headers, 1, needle__buf_bytes(form), REPLY_LIMIT},
         .limits = s->limits,
-        .signing = sign ? &signing : NULL};
+        .sign = sign ? sign_for_sts : NULL,
+        .signer = &signing};
     long status;
     needle_status st = url.failed || form->failed
                            ? needle__no_memory(err)
@@ -108,7 +118,7 @@ static needle_status call_sts(const needle__role_search *s, const needle__buf *f
     return st;
 }
 
-needle_status needle__role_assume(const needle__role_search *search, const needle__role *role,
+needle_status needle__role_assume(const needle__key_search *search, const needle__role *role,
                                   needle__access_keys *keys, needle_error *err)
 {
     needle__buf form = {0}, token = {0};
@@ -130,13 +140,13 @@ needle_status needle__role_assume(const needle__role_search *search, const needl
 
 /* A service on this machine or its link, which answers at once or not at all. */
 typedef struct {
-    const needle__role_search *search;
+    const needle__key_search *search;
     needle__transport_limits limits;
     needle__buf url, header, reply;
     long status;
 } agent;
 
-static agent agent_for(const needle__role_search *search)
+static agent agent_for(const needle__key_search *search)
 {
     agent a = {.search = search, .limits = *search->limits};
     a.limits.connect_timeout_ms = a.limits.stall_timeout_ms = AGENT_TIMEOUT_MS;
@@ -192,7 +202,7 @@ static bool is_safe_for_token(const char *url)
            strncasecmp(url, "http://[fd00:ec2::23]/", 22) == 0;
 }
 
-needle_status needle__role_of_container(const needle__role_search *search, needle__access_keys *out,
+needle_status needle__role_of_container(const needle__key_search *search, needle__access_keys *out,
                                         needle_error *err)
 {
     const char *relative = needle__env("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
@@ -256,7 +266,7 @@ static needle_status ask_instance(agent *a, needle__access_keys *out, needle_err
     return ask_for_keys(a, out, err);
 }
 
-needle_status needle__role_of_instance(const needle__role_search *search, needle__access_keys *out,
+needle_status needle__role_of_instance(const needle__key_search *search, needle__access_keys *out,
                                        needle_error *err)
 {
     bool disabled = false;

@@ -5,24 +5,18 @@
 #include "store/remote/client/credentials.h"
 
 typedef struct {
-    const needle__transport_limits *limits;
-    const char *region;
-    const needle__control *control;
-} needle__role_search;
-
-typedef struct {
     const char *arn;
     const char *session_name, *external_id; /* may be NULL */
     const char *token_file;                 /* a web identity; NULL: use the keys already in `keys` */
 } needle__role;
 
-needle_status needle__role_assume(const needle__role_search *search, const needle__role *role,
+needle_status needle__role_assume(const needle__key_search *search, const needle__role *role,
                                   needle__access_keys *keys, needle_error *err);
 
 /* These two give NEEDLE_ENOTFOUND, and no message, where there is no such role. */
-needle_status needle__role_of_container(const needle__role_search *search, needle__access_keys *out,
+needle_status needle__role_of_container(const needle__key_search *search, needle__access_keys *out,
                                         needle_error *err);
-needle_status needle__role_of_instance(const needle__role_search *search, needle__access_keys *out,
+needle_status needle__role_of_instance(const needle__key_search *search, needle__access_keys *out,
                                        needle_error *err);
 
 #endif

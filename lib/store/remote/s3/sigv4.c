@@ -4,14 +4,8 @@
 
 #include "base/date.h"
 
-typedef struct {
-    const char *algorithm, *key_prefix, *terminator, *date_header, *payload_header;
-} dialect;
-
-static const dialect AMAZON = {"AWS4-HMAC-SHA256", "AWS4", "aws4_request", "x-amz-date",
-                               "x-amz-content-sha256"};
-static const dialect GOOGLE = {"GOOG4-HMAC-SHA256", "GOOG4", "goog4_request", "x-goog-date",
-                               "x-goog-content-sha256"};
+const needle__sigv4_dialect needle__sigv4_aws = {
+    "AWS4-HMAC-SHA256", "AWS4", "aws4_request", "x-amz-date", "x-amz-content-sha256", "x-amz-security-token"};
 
 enum { STAMP_SIZE = 32, DAY_SECONDS = 86400 };
 
@@ -24,7 +18,8 @@ static void format_stamp(int64_t seconds, char out[STAMP_SIZE])
 }
 
 /* The key is the secret, put through one HMAC for each part of the scope. */
-static void derive_key(needle__sigv4_signer *signer, const dialect *d, const char *secret, const char *scope)
+static void derive_key(needle__signing_cache *signer, const needle__sigv4_dialect *d, const char *secret,
+                       const char *scope)
 {
     if (strcmp(signer->scope, scope) == 0 && strcmp(signer->secret, secret) == 0)
         return;
@@ -91,8 +86,9 @@ static void canonicalize(const needle__request *request, const char *path, const
     needle__buf_text(out, payload);
 }
 
-static void authorize(needle__sigv4_signer *signer, const dialect *d, const needle__sigv4_input *signing,
-                      const char *stamp, const char *path, needle__request *request)
+static void authorize(needle__signing_cache *signer, const needle__sigv4_dialect *d,
+                      const needle__sigv4_input *signing, const char *stamp, const char *path,
+                      needle__request *request)
 {
     char hex[2 * NEEDLE__SHA256_SIZE + 1], to_sign[256];
     uint8_t digest[NEEDLE__SHA256_SIZE];
@@ -118,10 +114,10 @@ static void authorize(needle__sigv4_signer *signer, const dialect *d, const need
     needle__buf_append(&request->headers, hex, sizeof hex);
 }
 
-void needle__sigv4_sign(needle__sigv4_signer *signer, const needle__sigv4_input *signing,
+void needle__sigv4_sign(needle__signing_cache *signer, const needle__sigv4_input *signing,
                         needle__request *request)
 {
-    const dialect *d = signing->google ? &GOOGLE : &AMAZON;
+    const needle__sigv4_dialect *d = signing->dialect;
     const char *host = strstr(needle__buf_string(&request->url), "://");
     if (!host) {
         request->headers.failed = true;
@@ -140,14 +136,8 @@ void needle__sigv4_sign(needle__sigv4_signer *signer, const needle__sigv4_input 
     needle__buf_byte(&request->headers, '\0');
     needle__request_header(request, d->date_header, stamp);
     needle__request_header(request, d->payload_header, signing->payload);
-    if (signing->credentials->session_token[0] && !signing->google)
-        needle__request_header(request, "x-amz-security-token", signing->credentials->session_token);
+    if (signing->credentials->session_token[0] && d->token_header)
+        needle__request_header(request, d->token_header, signing->credentials->session_token);
     if (!request->headers.failed)
         authorize(signer, d, signing, stamp, path, request);
-}
-
-void needle__sigv4_signer_release(needle__sigv4_signer *signer)
-{
-    needle__buf_release(&signer->text);
-    explicit_bzero(signer, sizeof *signer);
 }

@@ -1,6 +1,5 @@
 /* Plain HTTP requests, for catalogs and for the services that hand out credentials. */
 #include "store/remote/transport/plain_request.h"
-#include "store/remote/client/session.h"
 #include "store/uri.h"
 
 enum { DEFAULT_REPLY_LIMIT = 64 << 20 };
@@ -8,7 +7,6 @@ enum { DEFAULT_REPLY_LIMIT = 64 << 20 };
 typedef struct {
     needle__transfer transfer;
     const needle__plain_request *plain;
-    needle__sigv4_signer signer;
     long status;
 } job;
 
@@ -24,8 +22,8 @@ static needle_status prepare(needle__transfer *transfer, needle__request *reques
     needle__buf_text(&request->url, given->url);
     for (size_t i = 0; i < given->header_count; i++)
         needle__buf_append(&request->headers, given->headers[i], strlen(given->headers[i]) + 1);
-    if (j->plain->signing)
-        needle__sigv4_sign(&j->signer, j->plain->signing, request);
+    if (j->plain->sign)
+        j->plain->sign(j->plain->signer, request);
     return NEEDLE_OK;
 }
 
@@ -55,19 +53,8 @@ needle_status needle__plain_request_send(const needle__plain_request *plain, lon
                           .sink_limit = limit ? limit : DEFAULT_REPLY_LIMIT},
              .plain = plain};
     needle_status st = needle__wave(&j.transfer, 1, sizeof j, plain->limits, NULL, control, err);
-    needle__sigv4_signer_release(&j.signer);
     *status = j.status;
     if (st != NEEDLE_OK)
         reply->size = start;
     return st;
-}
-
-needle_status needle__http(needle_store *store, const needle__http_request *request, long *status,
-                           needle__buf *reply, const needle__control *control, needle_error *err)
-{
-    needle__session *session;
-    NEEDLE__TRY(needle__session_of(store, &session, err));
-    return needle__plain_request_send(
-        &(needle__plain_request){.request = *request, .limits = &session->limits}, status, reply, control,
-        err);
 }
