@@ -41,8 +41,9 @@ static void visit(needle__avro_value value, size_t *visited)
     needle__avro_get_double(value, &real);
     if (needle__avro_get_bytes(value, &bytes))
         FUZZ_REQUIRE(!memchr(bytes.next, 0, bytes.left) || bytes.left > 0); /* for ASan to see them read */
-    for (size_t i = 0, count = needle__avro_count(value); ++*visited < MOST_VALUES && i < count; i++)
-        visit(needle__avro_child(value, i), visited);
+    needle__avro_iterator children = needle__avro_iterate(value);
+    for (needle__avro_value child; ++*visited < MOST_VALUES && needle__avro_iterator_next(&children, &child);)
+        visit(child, visited);
 }
 
 /* Whether the container is whole, and small enough to read twice more. */

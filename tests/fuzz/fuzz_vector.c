@@ -2,7 +2,7 @@
 #include <zlib.h>
 
 #include "fuzz.h"
-#include "source/formats/roaring/roaring.h"
+#include "source/iceberg/deletion_vector.h"
 
 static void decode(needle__bytes blob)
 {

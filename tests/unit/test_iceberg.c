@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 #include "source/formats/avro/reader.h"
-#include "source/formats/roaring/roaring.h"
+#include "source/iceberg/deletion_vector.h"
 #include "source/iceberg/iceberg.h"
 
 #define BYTES(text)                               \
@@ -128,6 +128,45 @@ static needle_status read_all(needle__bytes file)
         st = needle__avro_next(&avro, &record, NULL);
     needle__avro_close(&avro);
     return st;
+}
+
+static void avro_values_are_found_behind_an_array_of_several_blocks(void **state)
+{
+    /* The array holds 1 and null in a block that states its size, and -2 in one that does not. */
+    static const needle__bytes bytes = BYTES("\3\6\2\2\0"
+                                             "\2\2\3"
+                                             "\0"
+                                             "\0\0\xc0\x3f"
+                                             "\1"
+                                             "xy");
+    needle__buf file = container("{'name':'a','type':{'type':'array','items':['null','int']}},"
+                                 "{'name':'f','type':'float'},{'name':'b','type':'boolean'},"
+                                 "{'name':'x','field-id':7,'type':{'type':'fixed','name':'two','size':2}}",
+                                 bytes);
+    needle__avro avro;
+    needle__avro_value record, item;
+    needle__bytes text;
+    int64_t whole;
+    double real;
+    (void)state;
+    assert_int_equal(needle__avro_open(&avro, needle__buf_bytes(&file), NULL), NEEDLE_OK);
+    assert_int_equal(needle__avro_next(&avro, &record, NULL), NEEDLE_OK);
+
+    needle__avro_iterator items = needle__avro_iterate(needle__avro_child(record, 0));
+    assert_true(needle__avro_iterator_next(&items, &item) && needle__avro_get_long(item, &whole) &&
+                whole == 1);
+    assert_true(needle__avro_iterator_next(&items, &item) && !item.type);
+    assert_true(needle__avro_iterator_next(&items, &item) && needle__avro_get_long(item, &whole) &&
+                whole == -2);
+    assert_false(needle__avro_iterator_next(&items, &item) || needle__avro_iterator_next(&items, &item));
+
+    assert_true(needle__avro_get_double(needle__avro_field(record, 5, "f"), &real) && real == 1.5);
+    assert_true(needle__avro_get_long(needle__avro_field(record, 6, "b"), &whole) && whole == 1);
+    assert_true(needle__avro_get_bytes(needle__avro_field(record, 7, NULL), &text) && text.left == 2);
+    assert_memory_equal(text.next, "xy", 2);
+    assert_null(needle__avro_field(record, 8, "missing").type);
+    needle__avro_close(&avro);
+    needle__buf_release(&file);
 }
 
 static void avro_records_stay_inside_their_blocks(void **state)
@@ -302,6 +341,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bitmaps_with_good_checksums_are_still_checked),
+        cmocka_unit_test(avro_values_are_found_behind_an_array_of_several_blocks),
         cmocka_unit_test(avro_records_stay_inside_their_blocks),
         cmocka_unit_test(any_allocation_may_fail),
     };

@@ -228,7 +228,7 @@ needle_status needle__ice_equality_apply(const needle__ice_table *table, const n
         for (size_t row = 0; row < r.batch.length; row++, position++) {
             const needle__ice_pair *match = needle__ice_hash_map_find(&loaded->map, row_key(&r, row));
             if (match && match->value > data->sequence)
-                needle__ice_add_run(runs, position, 1);
+                needle__row_ranges_append(runs, position, 1);
         }
         st = needle__buf_status(&r.key, err);
     }

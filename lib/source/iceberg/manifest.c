@@ -129,8 +129,8 @@ static needle_status read_content(const packer *p, needle__avro_value file, need
 static needle__bytes path_bound(needle__avro_value bounds)
 {
     needle__bytes bound = {0};
-    for (size_t i = 0; i < needle__avro_count(bounds); i++) {
-        needle__avro_value pair = needle__avro_child(bounds, i);
+    needle__avro_iterator pairs = needle__avro_iterate(bounds);
+    for (needle__avro_value pair; needle__avro_iterator_next(&pairs, &pair);) {
         int64_t id;
         if (needle__avro_get_long(needle__avro_child(pair, 0), &id) && id == FILE_PATH_ID)
             needle__avro_get_bytes(needle__avro_child(pair, 1), &bound);
@@ -158,15 +158,16 @@ static int compare_ids(const void *a, const void *b)
 
 static needle_status read_ids(needle__avro_value list, needle__buf *ids, needle_error *err)
 {
-    size_t count = needle__avro_count(list);
-    if (count == 0)
-        return lacks("equality_ids", err);
-    for (size_t i = 0; i < count; i++) {
+    size_t count = 0;
+    needle__avro_iterator items = needle__avro_iterate(list);
+    for (needle__avro_value item; needle__avro_iterator_next(&items, &item); count++) {
         int64_t id;
-        if (!needle__avro_get_long(needle__avro_child(list, i), &id) || id != (int32_t)id)
+        if (!needle__avro_get_long(item, &id) || id != (int32_t)id)
             return lacks("equality_ids", err);
         needle__buf_append(ids, &(int32_t){(int32_t)id}, sizeof(int32_t));
     }
+    if (count == 0)
+        return lacks("equality_ids", err);
     NEEDLE__TRY(needle__buf_status(ids, err));
     qsort(ids->data, count, sizeof(int32_t), compare_ids);
     return NEEDLE_OK;

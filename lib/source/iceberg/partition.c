@@ -48,7 +48,7 @@ needle_status needle__ice_partition_encode(const needle__ice_spec *spec, needle_
             continue;
         /* Writers respell the names to suit Avro, so without ids only the position is left. */
         ptrdiff_t at = record.type ? needle__avro_type_find(record.type, field->id, NULL) : -1;
-        if (at < 0 && record.type && record.type->kind == AVRO_RECORD &&
+        if (at < 0 && record.type && record.type->kind == NEEDLE__AVRO_RECORD &&
             record.type->child_count == spec->field_count)
             at = (ptrdiff_t)i;
         if (at < 0 || !encode_value(field, needle__avro_child(record, (size_t)at), out))

@@ -2,8 +2,8 @@
  * each vector lies, so the footer serves only to show that the file is whole. */
 #include <inttypes.h>
 
-#include "source/formats/roaring/roaring.h"
 #include "source/iceberg/delete_files.h"
+#include "source/iceberg/deletion_vector.h"
 
 enum { MAGIC_SIZE = 4, TAIL_SIZE = 12, FOOTER_COMPRESSED = 1 };
 

@@ -50,19 +50,6 @@ static needle_status choose_codec(needle__avro *avro, needle_error *err)
     return NEEDLE_OK;
 }
 
-static needle_status make_decoder(needle__avro *avro, needle_error *err)
-{
-    avro_schema_t schema = needle__avro_type_schema(&avro->type);
-    if (!schema)
-        return needle__no_memory(err);
-    avro->decoder = avro_generic_class_from_schema(schema);
-    avro_schema_decref(schema);
-    avro->reader = avro_reader_memory(NULL, 0);
-    if (!avro->decoder || !avro->reader || avro_generic_value_new(avro->decoder, &avro->record) != 0)
-        return needle__no_memory(err);
-    return NEEDLE_OK;
-}
-
 needle_status needle__avro_open(needle__avro *avro, needle__bytes file, needle_error *err)
 {
     *avro = (needle__avro){0};
@@ -75,18 +62,11 @@ needle_status needle__avro_open(needle__avro *avro, needle__bytes file, needle_e
         return needle__fail(err, NEEDLE_ECORRUPT, "its Avro header is cut short or corrupt");
     avro->rest = file;
     NEEDLE__TRY(choose_codec(avro, err));
-    NEEDLE__TRY(needle__avro_type_parse(&avro->arena, schema, &avro->type, err));
-    return make_decoder(avro, err);
+    return needle__avro_type_parse(&avro->arena, schema, &avro->type, err);
 }
 
 void needle__avro_close(needle__avro *avro)
 {
-    if (avro->record.self)
-        avro_value_decref(&avro->record);
-    if (avro->decoder)
-        avro_value_iface_decref(avro->decoder);
-    if (avro->reader)
-        avro_reader_free(avro->reader);
     needle__buf_release(&avro->decompressed);
     needle__arena_release(&avro->arena);
     *avro = (needle__avro){0};
@@ -122,43 +102,72 @@ needle_status needle__avro_next(needle__avro *avro, needle__avro_value *record, 
     if (!needle__avro_type_skip(&avro->type, &avro->block) || avro->block.left == start.left)
         return needle__fail(err, NEEDLE_ECORRUPT, "an Avro record is corrupt");
     avro->block_records--;
-    avro_reader_memory_set_source(avro->reader, (const char *)start.next,
-                                  (int64_t)(start.left - avro->block.left));
-    if (avro_value_read(avro->reader, &avro->record) != 0)
-        return needle__fail(err, NEEDLE_ECORRUPT, "an Avro record cannot be decoded: %s", avro_strerror());
-    *record = (needle__avro_value){&avro->type, avro->record};
+    *record = (needle__avro_value){&avro->type, {start.next, start.left - avro->block.left}};
     return NEEDLE_OK;
 }
 
-static bool has_kind(needle__avro_value value, avro_type_t kind)
+static bool has_kind(needle__avro_value value, needle__avro_kind kind)
 {
     return value.type && value.type->kind == kind;
 }
 
-size_t needle__avro_count(needle__avro_value parent)
+needle__avro_iterator needle__avro_iterate(needle__avro_value parent)
 {
-    size_t count = 0;
-    if (has_kind(parent, AVRO_RECORD))
-        return parent.type->child_count;
-    return has_kind(parent, AVRO_ARRAY) && avro_value_get_size(&parent.value, &count) == 0 ? count : 0;
+    if (has_kind(parent, NEEDLE__AVRO_RECORD))
+        return (needle__avro_iterator){.parent = parent, .left = parent.type->child_count};
+    if (has_kind(parent, NEEDLE__AVRO_ARRAY))
+        return (needle__avro_iterator){.parent = parent};
+    return (needle__avro_iterator){0};
+}
+
+/* Follows a union to its branch. A null gets no type. */
+static needle__avro_value resolve(needle__avro_value value)
+{
+    if (has_kind(value, NEEDLE__AVRO_UNION)) {
+        int64_t branch;
+        if (!needle__avro_long(&value.bytes, &branch) || (uint64_t)branch >= value.type->child_count)
+            return (needle__avro_value){0};
+        value.type = &value.type->children[branch];
+    }
+    return has_kind(value, NEEDLE__AVRO_NULL) ? (needle__avro_value){0} : value;
+}
+
+/* Moves to the start of the next child. False at the end. */
+static bool advance(needle__avro_iterator *it)
+{
+    const needle__avro_type *type = it->parent.type;
+    if (!type || (it->last && !needle__avro_type_skip(it->last, &it->parent.bytes)))
+        return false;
+    bool is_array = type->kind == NEEDLE__AVRO_ARRAY;
+    if (is_array && it->left == 0 && !needle__avro_block(&it->parent.bytes, &it->left))
+        return false;
+    if (it->left == 0)
+        return false;
+    it->last = is_array ? type->children : &type->children[type->child_count - it->left];
+    it->left--;
+    return true;
+}
+
+bool needle__avro_iterator_next(needle__avro_iterator *it, needle__avro_value *child)
+{
+    if (!advance(it)) {
+        *it = (needle__avro_iterator){0};
+        return false;
+    }
+    *child = resolve((needle__avro_value){it->last, it->parent.bytes});
+    return true;
 }
 
 needle__avro_value needle__avro_child(needle__avro_value parent, size_t position)
 {
-    needle__avro_value none = {0}, child = {0};
-    if (position >= needle__avro_count(parent) ||
-        avro_value_get_by_index(&parent.value, position, &child.value, NULL) != 0)
-        return none;
-    child.type = &parent.type->children[has_kind(parent, AVRO_RECORD) ? position : 0];
-    if (has_kind(child, AVRO_UNION)) {
-        int branch;
-        avro_value_t whole = child.value;
-        if (avro_value_get_discriminant(&whole, &branch) != 0 ||
-            avro_value_get_current_branch(&whole, &child.value) != 0)
-            return none;
-        child.type = &child.type->children[branch];
+    if (has_kind(parent, NEEDLE__AVRO_RECORD) && position >= parent.type->child_count)
+        return (needle__avro_value){0};
+    needle__avro_iterator it = needle__avro_iterate(parent);
+    for (size_t i = 0; advance(&it); i++) {
+        if (i == position)
+            return resolve((needle__avro_value){it.last, it.parent.bytes});
     }
-    return has_kind(child, AVRO_NULL) ? none : child;
+    return (needle__avro_value){0};
 }
 
 needle__avro_value needle__avro_field(needle__avro_value record, int64_t id, const char *name)
@@ -169,32 +178,30 @@ needle__avro_value needle__avro_field(needle__avro_value record, int64_t id, con
 
 bool needle__avro_get_long(needle__avro_value value, int64_t *out)
 {
-    int truth;
-    if (has_kind(value, AVRO_BOOLEAN) && avro_value_get_boolean(&value.value, &truth) == 0) {
+    uint8_t truth;
+    if (has_kind(value, NEEDLE__AVRO_BOOLEAN) && needle__bytes_copy(&value.bytes, &truth, sizeof truth)) {
         *out = truth != 0;
         return true;
     }
-    return has_kind(value, AVRO_INT64) && avro_value_get_long(&value.value, out) == 0;
+    return has_kind(value, NEEDLE__AVRO_LONG) && needle__avro_long(&value.bytes, out);
 }
 
 bool needle__avro_get_double(needle__avro_value value, double *out)
 {
     float narrow;
-    if (has_kind(value, AVRO_FLOAT) && avro_value_get_float(&value.value, &narrow) == 0) {
+    if (has_kind(value, NEEDLE__AVRO_FLOAT) && needle__bytes_copy(&value.bytes, &narrow, sizeof narrow)) {
         *out = narrow;
         return true;
     }
-    return has_kind(value, AVRO_DOUBLE) && avro_value_get_double(&value.value, out) == 0;
+    return has_kind(value, NEEDLE__AVRO_DOUBLE) && needle__bytes_copy(&value.bytes, out, sizeof *out);
 }
 
 bool needle__avro_get_bytes(needle__avro_value value, needle__bytes *out)
 {
-    const void *data;
-    size_t size;
-    if (has_kind(value, AVRO_BYTES)
-            ? avro_value_get_bytes(&value.value, &data, &size) != 0
-            : !has_kind(value, AVRO_FIXED) || avro_value_get_fixed(&value.value, &data, &size) != 0)
-        return false;
-    *out = (needle__bytes){size > 0 ? data : "", size};
-    return true;
+    if (has_kind(value, NEEDLE__AVRO_FIXED) &&
+        needle__bytes_take(&value.bytes, value.type->size, &out->next)) {
+        out->left = value.type->size;
+        return true;
+    }
+    return has_kind(value, NEEDLE__AVRO_BYTES) && needle__avro_bytes(&value.bytes, out);
 }

@@ -1,5 +1,7 @@
-/* Reading an Avro container file that is in memory. The container is read here, because libavro lacks zstd;
- * libavro decodes the records. */
+/* Reads an Avro container file that is in memory.
+ *
+ * A record is first walked from end to end, to check that it lies inside its block. Its values are then
+ * decoded in place, and only when they are asked for, so reading a record allocates nothing. */
 #ifndef NEEDLE_SOURCE_FORMATS_AVRO_READER_H
 #define NEEDLE_SOURCE_FORMATS_AVRO_READER_H
 
@@ -9,7 +11,7 @@
 /* Part of the current record, with unions resolved. `type` is NULL for a null, or for a missing field. */
 typedef struct {
     const needle__avro_type *type;
-    avro_value_t value;
+    needle__bytes bytes; /* from the value's first byte to the end of the record */
 } needle__avro_value;
 
 typedef struct {
@@ -23,9 +25,6 @@ typedef struct {
     needle__bytes block; /* records not yet read */
     int64_t block_records;
     size_t block_size; /* of the last block opened, unpacked */
-    avro_value_iface_t *decoder;
-    avro_value_t record;
-    avro_reader_t reader;
 } needle__avro;
 
 /* `file` must outlive the reader. Close it after a failure too; {0} may be closed. */
@@ -38,8 +37,20 @@ needle__bytes needle__avro_header(const needle__avro *avro, const char *key);
 /* The next record, valid until the next call; its `type` is NULL at the end. */
 needle_status needle__avro_next(needle__avro *avro, needle__avro_value *record, needle_error *err);
 
-/* The number of fields of a record or items of an array, and one of them. */
-size_t needle__avro_count(needle__avro_value parent);
+/* A position among the fields of a record or the items of an array. */
+typedef struct {
+    needle__avro_value parent;     /* its `bytes` start at the child that was given last */
+    const needle__avro_type *last; /* the declared type of that child; NULL before the first */
+    uint64_t left;                 /* children to come in the record, or in this block of the array */
+} needle__avro_iterator;
+
+/* A value that is neither a record nor an array has no children. */
+needle__avro_iterator needle__avro_iterate(needle__avro_value parent);
+
+/* Gives the next child, or returns false at the end. */
+bool needle__avro_iterator_next(needle__avro_iterator *it, needle__avro_value *child);
+
+/* The child at a position, or a null. This steps over all earlier children, so a loop should iterate. */
 needle__avro_value needle__avro_child(needle__avro_value parent, size_t position);
 
 /* A field of a record, found as by needle__avro_type_find(). */

@@ -1,7 +1,6 @@
 #include "source/formats/avro/schema.h"
 
 #include <jansson.h>
-#include <stdio.h>
 
 #include "base/json_load.h"
 #include "base/memory.h"
@@ -38,10 +37,11 @@ static needle_status parse_name(parser *p, const char *name, needle__avro_type *
 {
     static const struct {
         const char *name;
-        avro_type_t kind;
-    } primitives[] = {{"null", AVRO_NULL},     {"boolean", AVRO_BOOLEAN}, {"int", AVRO_INT64},
-                      {"long", AVRO_INT64},    {"enum", AVRO_INT64},      {"float", AVRO_FLOAT},
-                      {"double", AVRO_DOUBLE}, {"bytes", AVRO_BYTES},     {"string", AVRO_BYTES}};
+        needle__avro_kind kind;
+    } primitives[] = {
+        {"null", NEEDLE__AVRO_NULL},     {"boolean", NEEDLE__AVRO_BOOLEAN}, {"int", NEEDLE__AVRO_LONG},
+        {"long", NEEDLE__AVRO_LONG},     {"enum", NEEDLE__AVRO_LONG},       {"float", NEEDLE__AVRO_FLOAT},
+        {"double", NEEDLE__AVRO_DOUBLE}, {"bytes", NEEDLE__AVRO_BYTES},     {"string", NEEDLE__AVRO_BYTES}};
     for (size_t i = 0; i < NEEDLE__COUNT(primitives); i++) {
         if (strcmp(name, primitives[i].name) == 0) {
             out->kind = primitives[i].kind;
@@ -57,7 +57,7 @@ static needle_status parse_name(parser *p, const char *name, needle__avro_type *
     return needle__fail(p->err, NEEDLE_ECORRUPT, "its Avro schema has the unknown type \"%s\"", name);
 }
 
-static needle_status make_parent(parser *p, avro_type_t kind, size_t count, needle__avro_type *out)
+static needle_status make_parent(parser *p, needle__avro_kind kind, size_t count, needle__avro_type *out)
 {
     out->kind = kind;
     out->child_count = count;
@@ -83,7 +83,7 @@ static needle_status parse_record(parser *p, const json_t *fields, needle__avro_
 {
     if (!json_is_array(fields))
         return malformed(p);
-    NEEDLE__TRY(make_parent(p, AVRO_RECORD, json_array_size(fields), out));
+    NEEDLE__TRY(make_parent(p, NEEDLE__AVRO_RECORD, json_array_size(fields), out));
     for (size_t i = 0; i < out->child_count; i++) {
         const json_t *field = json_array_get(fields, i), *id = json_object_get(field, "field-id");
         const char *name = json_string_value(json_object_get(field, "name"));
@@ -101,12 +101,12 @@ static needle_status parse_record(parser *p, const json_t *fields, needle__avro_
 
 static needle_status parse_map(parser *p, const json_t *values, needle__avro_type *out)
 {
-    NEEDLE__TRY(make_parent(p, AVRO_ARRAY, 1, out));
+    NEEDLE__TRY(make_parent(p, NEEDLE__AVRO_ARRAY, 1, out));
     needle__avro_type *entry = out->children;
     *entry = (needle__avro_type){.name = "", .id = -1};
-    NEEDLE__TRY(make_parent(p, AVRO_RECORD, 2, entry));
+    NEEDLE__TRY(make_parent(p, NEEDLE__AVRO_RECORD, 2, entry));
     entry->children[0] =
-        (needle__avro_type){.kind = AVRO_BYTES, .name = "", .id = -1, .nodes = 1, .depth = 1};
+        (needle__avro_type){.kind = NEEDLE__AVRO_BYTES, .name = "", .id = -1, .nodes = 1, .depth = 1};
     NEEDLE__TRY(parse_type(p, values, &entry->children[1]));
     return measure(p, entry);
 }
@@ -121,11 +121,11 @@ static needle_status parse_object(parser *p, const json_t *json, needle__avro_ty
     if (strcmp(kind, "map") == 0)
         return parse_map(p, json_object_get(json, "values"), out);
     if (strcmp(kind, "array") == 0) {
-        NEEDLE__TRY(make_parent(p, AVRO_ARRAY, 1, out));
+        NEEDLE__TRY(make_parent(p, NEEDLE__AVRO_ARRAY, 1, out));
         return parse_type(p, json_object_get(json, "items"), out->children);
     }
     if (strcmp(kind, "fixed") == 0) {
-        out->kind = AVRO_FIXED;
+        out->kind = NEEDLE__AVRO_FIXED;
         out->size = (size_t)json_integer_value(json_object_get(json, "size"));
         return out->size > 0 && out->size <= MAX_FIXED ? NEEDLE_OK : malformed(p);
     }
@@ -134,10 +134,10 @@ static needle_status parse_object(parser *p, const json_t *json, needle__avro_ty
 
 static needle_status parse_union(parser *p, const json_t *branches, needle__avro_type *out)
 {
-    NEEDLE__TRY(make_parent(p, AVRO_UNION, json_array_size(branches), out));
+    NEEDLE__TRY(make_parent(p, NEEDLE__AVRO_UNION, json_array_size(branches), out));
     for (size_t i = 0; i < out->child_count; i++) {
         NEEDLE__TRY(parse_type(p, json_array_get(branches, i), &out->children[i]));
-        if (out->children[i].kind == AVRO_UNION)
+        if (out->children[i].kind == NEEDLE__AVRO_UNION)
             return malformed(p);
     }
     return out->child_count > 0 ? NEEDLE_OK : malformed(p);
@@ -171,55 +171,7 @@ needle_status needle__avro_type_parse(needle__arena *arena, needle__bytes json, 
     NEEDLE__TRY(needle__json_load(json.next, json.left, 0, &document, NULL, err));
     needle_status st = parse_type(&p, document, out);
     json_decref(document);
-    return st == NEEDLE_OK && out->kind != AVRO_RECORD ? malformed(&p) : st;
-}
-
-static avro_schema_t add_children(avro_schema_t parent, const needle__avro_type *type)
-{
-    for (size_t i = 0; parent && i < type->child_count; i++) {
-        char name[24];
-        snprintf(name, sizeof name, "f%zu", i);
-        avro_schema_t child = needle__avro_type_schema(&type->children[i]);
-        bool added =
-            child && (type->kind == AVRO_UNION ? avro_schema_union_append(parent, child)
-                                               : avro_schema_record_field_append(parent, name, child)) == 0;
-        avro_schema_decref(child);
-        if (!added) {
-            avro_schema_decref(parent);
-            parent = NULL;
-        }
-    }
-    return parent;
-}
-
-avro_schema_t needle__avro_type_schema(const needle__avro_type *type)
-{
-    switch (type->kind) {
-    case AVRO_BOOLEAN:
-        return avro_schema_boolean();
-    case AVRO_INT64:
-        return avro_schema_long();
-    case AVRO_FLOAT:
-        return avro_schema_float();
-    case AVRO_DOUBLE:
-        return avro_schema_double();
-    case AVRO_BYTES:
-        return avro_schema_bytes();
-    case AVRO_FIXED:
-        return avro_schema_fixed("f", (int64_t)type->size);
-    case AVRO_UNION:
-        return add_children(avro_schema_union(), type);
-    case AVRO_RECORD:
-        return type->child_count ? add_children(avro_schema_record("r", NULL), type) : avro_schema_null();
-    case AVRO_ARRAY: {
-        avro_schema_t item = needle__avro_type_schema(type->children);
-        avro_schema_t array = item ? avro_schema_array(item) : NULL;
-        avro_schema_decref(item);
-        return array;
-    }
-    default:
-        return avro_schema_null();
-    }
+    return st == NEEDLE_OK && out->kind != NEEDLE__AVRO_RECORD ? malformed(&p) : st;
 }
 
 static bool skip_array(const needle__avro_type *item, needle__bytes *in)
@@ -242,21 +194,21 @@ bool needle__avro_type_skip(const needle__avro_type *type, needle__bytes *in)
     needle__bytes value;
     int64_t number;
     switch (type->kind) {
-    case AVRO_BOOLEAN:
+    case NEEDLE__AVRO_BOOLEAN:
         return needle__bytes_take(in, 1, &value.next);
-    case AVRO_INT64:
+    case NEEDLE__AVRO_LONG:
         return needle__avro_long(in, &number);
-    case AVRO_FLOAT:
+    case NEEDLE__AVRO_FLOAT:
         return needle__bytes_take(in, sizeof(float), &value.next);
-    case AVRO_DOUBLE:
+    case NEEDLE__AVRO_DOUBLE:
         return needle__bytes_take(in, sizeof(double), &value.next);
-    case AVRO_BYTES:
+    case NEEDLE__AVRO_BYTES:
         return needle__avro_bytes(in, &value);
-    case AVRO_FIXED:
+    case NEEDLE__AVRO_FIXED:
         return needle__bytes_take(in, type->size, &value.next);
-    case AVRO_ARRAY:
+    case NEEDLE__AVRO_ARRAY:
         return skip_array(type->children, in);
-    case AVRO_UNION:
+    case NEEDLE__AVRO_UNION:
         return needle__avro_long(in, &number) && (uint64_t)number < type->child_count &&
                needle__avro_type_skip(&type->children[number], in);
     default:
@@ -271,7 +223,7 @@ bool needle__avro_type_skip(const needle__avro_type *type, needle__bytes *in)
 ptrdiff_t needle__avro_type_find(const needle__avro_type *record, int64_t id, const char *name)
 {
     ptrdiff_t by_name = -1;
-    for (size_t i = 0; record->kind == AVRO_RECORD && i < record->child_count; i++) {
+    for (size_t i = 0; record->kind == NEEDLE__AVRO_RECORD && i < record->child_count; i++) {
         const needle__avro_type *field = &record->children[i];
         if (field->id == id)
             return (ptrdiff_t)i;

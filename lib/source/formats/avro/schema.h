@@ -1,19 +1,29 @@
-/* The schema embedded in an Avro file, reduced to what decides the encoding.
+/* The schema embedded in an Avro file, reduced to what decides the encoding, and the encoding's primitives.
  *
- * libavro drops field ids, refuses names outside ASCII, which Spark writes for partition columns, and
- * allocates whatever length the data claims. So it gets a schema with made-up names, and only records whose
- * lengths have been checked. Types that are encoded alike are one here: ints and enums are longs, strings
- * are bytes, and a map is an array of records. */
+ * Types that are encoded alike are one kind here: ints and enums are longs, strings are bytes, and a map is
+ * an array of records. A field keeps its `field-id`, and its name may be any text, since Spark writes names
+ * outside ASCII for partition columns. */
 #ifndef NEEDLE_SOURCE_FORMATS_AVRO_SCHEMA_H
 #define NEEDLE_SOURCE_FORMATS_AVRO_SCHEMA_H
-
-#include <avro.h>
 
 #include "base/arena.h"
 #include "base/buf.h"
 
+typedef enum {
+    NEEDLE__AVRO_NULL,
+    NEEDLE__AVRO_BOOLEAN,
+    NEEDLE__AVRO_LONG,
+    NEEDLE__AVRO_FLOAT,
+    NEEDLE__AVRO_DOUBLE,
+    NEEDLE__AVRO_BYTES,
+    NEEDLE__AVRO_FIXED,
+    NEEDLE__AVRO_ARRAY,
+    NEEDLE__AVRO_UNION,
+    NEEDLE__AVRO_RECORD
+} needle__avro_kind;
+
 typedef struct needle__avro_type {
-    avro_type_t kind;
+    needle__avro_kind kind;
     const char *name; /* as a field of a record; otherwise "" */
     int64_t id;       /* its `field-id`, or -1 */
     size_t size;      /* of a fixed */
@@ -25,9 +35,6 @@ typedef struct needle__avro_type {
 
 needle_status needle__avro_type_parse(needle__arena *arena, needle__bytes json, needle__avro_type *out,
                                       needle_error *err);
-
-/* The caller drops the reference. NULL when out of memory. */
-avro_schema_t needle__avro_type_schema(const needle__avro_type *type);
 
 /* Steps over one value; false unless all of it lies inside `in`. */
 bool needle__avro_type_skip(const needle__avro_type *type, needle__bytes *in);

@@ -1,7 +1,5 @@
 #include "source/formats/roaring/roaring.h"
 
-#include <zlib.h>
-
 /* From the Roaring format specification. */
 enum {
     COOKIE_WITHOUT_RUNS = 12346,
@@ -13,25 +11,25 @@ enum {
 
 typedef struct {
     needle__bytes in;
-    needle__buf *runs;
+    needle__buf *ranges;
     uint64_t next; /* the lowest row that may follow */
     uint64_t count;
 } decoder;
 
-void needle__ice_add_run(needle__buf *runs, uint64_t first, uint64_t count)
+void needle__row_ranges_append(needle__buf *ranges, uint64_t first, uint64_t count)
 {
-    needle__run *last = runs->size > 0 ? (needle__run *)(void *)(runs->data + runs->size) - 1 : NULL;
+    needle__run *last = ranges->size > 0 ? (needle__run *)(void *)(ranges->data + ranges->size) - 1 : NULL;
     if (last && last->first + last->count == first)
         last->count += count;
     else
-        needle__buf_append(runs, &(needle__run){first, count}, sizeof(needle__run));
+        needle__buf_append(ranges, &(needle__run){first, count}, sizeof(needle__run));
 }
 
 static bool emit(decoder *d, uint64_t first, uint64_t count)
 {
     if (first < d->next)
         return false;
-    needle__ice_add_run(d->runs, first, count);
+    needle__row_ranges_append(d->ranges, first, count);
     d->next = first + count;
     d->count += count;
     return true;
@@ -118,26 +116,12 @@ static bool read_bitmaps(decoder *d)
     return d->in.left == 0;
 }
 
-needle_status needle__ice_vector_decode(needle__bytes blob, needle__buf *runs, uint64_t *cardinality,
-                                        needle_error *err)
+needle_status needle__roaring64_decode(needle__bytes bitmap, needle__buf *ranges, uint64_t *cardinality,
+                                       needle_error *err)
 {
-    static const uint8_t magic[] = {0xd1, 0xd3, 0x39, 0x64};
-    uint32_t length, checksum; /* both big-endian, and both cover the magic and the bitmap */
-    const uint8_t *body;
-    if (!needle__bytes_copy(&blob, &length, sizeof length))
-        return needle__fail(err, NEEDLE_ECORRUPT, "it is cut short");
-    length = __builtin_bswap32(length);
-    if (length < sizeof magic || !needle__bytes_take(&blob, length, &body) ||
-        !needle__bytes_copy(&blob, &checksum, sizeof checksum) || blob.left > 0)
-        return needle__fail(err, NEEDLE_ECORRUPT, "its length is not the one that the manifest gives");
-    if (memcmp(body, magic, sizeof magic) != 0)
-        return needle__fail(err, NEEDLE_ECORRUPT, "its magic number is wrong");
-    if (crc32_z(0, body, length) != __builtin_bswap32(checksum))
-        return needle__fail(err, NEEDLE_ECORRUPT, "its checksum is wrong");
-
-    decoder d = {.in = {body + sizeof magic, length - sizeof magic}, .runs = runs};
+    decoder d = {.in = bitmap, .ranges = ranges};
     if (!read_bitmaps(&d))
         return needle__fail(err, NEEDLE_ECORRUPT, "its bitmap is corrupt");
     *cardinality = d.count;
-    return needle__buf_status(runs, err);
+    return needle__buf_status(ranges, err);
 }

@@ -1,15 +1,15 @@
-/* Deletion vectors: the Puffin blob `deletion-vector-v1`, which wraps a portable 64-bit Roaring bitmap. */
+/* Decodes a Roaring bitmap in the portable 64-bit format, in which table formats store deleted rows. */
 #ifndef NEEDLE_SOURCE_FORMATS_ROARING_ROARING_H
 #define NEEDLE_SOURCE_FORMATS_ROARING_ROARING_H
 
 #include "base/buf.h"
 #include "base/runs.h"
 
-/* Appends a needle__run to an array of them, or lengthens the last one if the two touch. */
-void needle__ice_add_run(needle__buf *runs, uint64_t first, uint64_t count);
+/* Appends a needle__run to an array of them, or lengthens the last range if the two touch. */
+void needle__row_ranges_append(needle__buf *ranges, uint64_t first, uint64_t count);
 
-/* Checks a blob, and appends its rows to `runs` in rising order. *cardinality is how many there are. */
-needle_status needle__ice_vector_decode(needle__bytes blob, needle__buf *runs, uint64_t *cardinality,
-                                        needle_error *err);
+/* Checks a bitmap, and appends its rows to `ranges` in rising order. *cardinality is the number of rows. */
+needle_status needle__roaring64_decode(needle__bytes bitmap, needle__buf *ranges, uint64_t *cardinality,
+                                       needle_error *err);
 
 #endif
