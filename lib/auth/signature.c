@@ -2,10 +2,31 @@
 
 #include <mbedtls/ecdsa.h>
 #include <mbedtls/pk.h>
+#include <mbedtls/version.h>
 
 #include "base/system.h"
 
 enum { WEAKEST_RSA_BITS = 2048, P256_BYTES = 32, ES256_BYTES = 2 * P256_BYTES };
+
+static int fill_random(void *unused, unsigned char *out, size_t size)
+{
+    (void)unused;
+    return needle__random(out, size, NULL) == NEEDLE_OK ? 0 : MBEDTLS_ERR_ECP_RANDOM_FAILED;
+}
+
+/* mbedTLS 3 added a parameter to two functions, and made the members of a key pair private. Version 2 has no
+ * function that exports them, so both versions reach them by name. */
+#if MBEDTLS_VERSION_MAJOR >= 3
+#define PARSE_PRIVATE_KEY(key, text, size) mbedtls_pk_parse_key(key, text, size, NULL, 0, fill_random, NULL)
+#define SIGN_DIGEST(key, digest, out, size)                                                      \
+    mbedtls_pk_sign(key, MBEDTLS_MD_SHA256, digest, NEEDLE__SHA256_SIZE, out, sizeof(out), size, \
+                    fill_random, NULL)
+#else
+#define PARSE_PRIVATE_KEY(key, text, size) mbedtls_pk_parse_key(key, text, size, NULL, 0)
+#define SIGN_DIGEST(key, digest, out, size) \
+    mbedtls_pk_sign(key, MBEDTLS_MD_SHA256, digest, NEEDLE__SHA256_SIZE, out, size, fill_random, NULL)
+#define MBEDTLS_PRIVATE(member) member
+#endif
 
 /* Free the context whatever the outcome. */
 static bool parse(mbedtls_pk_context *key, const char *pem, bool is_private)
@@ -13,7 +34,7 @@ static bool parse(mbedtls_pk_context *key, const char *pem, bool is_private)
     const unsigned char *text = (const unsigned char *)pem;
     mbedtls_pk_init(key);
     if (is_private)
-        return mbedtls_pk_parse_key(key, text, strlen(pem) + 1, NULL, 0) == 0;
+        return PARSE_PRIVATE_KEY(key, text, strlen(pem) + 1) == 0;
     return mbedtls_pk_parse_public_key(key, text, strlen(pem) + 1) == 0;
 }
 
@@ -36,7 +57,7 @@ static needle_status check_key(const char *pem, bool is_private, needle__signing
         st = needle__fail(err, NEEDLE_EINVAL, "it has %zu bits, and RS256 needs at least %d",
                           mbedtls_pk_get_bitlen(&key), WEAKEST_RSA_BITS);
     else if (mbedtls_pk_can_do(&key, MBEDTLS_PK_ECDSA) &&
-             mbedtls_pk_ec(key)->grp.id == MBEDTLS_ECP_DP_SECP256R1)
+             mbedtls_pk_ec(key)->MBEDTLS_PRIVATE(grp).id == MBEDTLS_ECP_DP_SECP256R1)
         out->algorithm = "ES256";
     else
         st = needle__fail(err, NEEDLE_EINVAL, "its curve is not P-256, which ES256 needs");
@@ -63,7 +84,8 @@ static bool ecdsa_valid(mbedtls_ecp_keypair *key, const uint8_t *digest, needle_
     bool valid = signature.left == ES256_BYTES &&
                  mbedtls_mpi_read_binary(&r, signature.next, P256_BYTES) == 0 &&
                  mbedtls_mpi_read_binary(&s, signature.next + P256_BYTES, P256_BYTES) == 0 &&
-                 mbedtls_ecdsa_verify(&key->grp, digest, NEEDLE__SHA256_SIZE, &key->Q, &r, &s) == 0;
+                 mbedtls_ecdsa_verify(&key->MBEDTLS_PRIVATE(grp), digest, NEEDLE__SHA256_SIZE,
+                                      &key->MBEDTLS_PRIVATE(Q), &r, &s) == 0;
     mbedtls_mpi_free(&r);
     mbedtls_mpi_free(&s);
     return valid;
@@ -83,21 +105,15 @@ bool needle__signature_valid(const needle__signing_key *public_key, const uint8_
     return valid;
 }
 
-static int fill_random(void *unused, unsigned char *out, size_t size)
-{
-    (void)unused;
-    return needle__random(out, size, NULL) == NEEDLE_OK ? 0 : MBEDTLS_ERR_ECP_RANDOM_FAILED;
-}
-
 static bool ecdsa_sign(mbedtls_ecp_keypair *key, const uint8_t *digest, uint8_t out[ES256_BYTES])
 {
     mbedtls_mpi r, s;
     mbedtls_mpi_init(&r);
     mbedtls_mpi_init(&s);
-    bool ok =
-        mbedtls_ecdsa_sign(&key->grp, &r, &s, &key->d, digest, NEEDLE__SHA256_SIZE, fill_random, NULL) == 0 &&
-        mbedtls_mpi_write_binary(&r, out, P256_BYTES) == 0 &&
-        mbedtls_mpi_write_binary(&s, out + P256_BYTES, P256_BYTES) == 0;
+    bool ok = mbedtls_ecdsa_sign(&key->MBEDTLS_PRIVATE(grp), &r, &s, &key->MBEDTLS_PRIVATE(d), digest,
+                                 NEEDLE__SHA256_SIZE, fill_random, NULL) == 0 &&
+              mbedtls_mpi_write_binary(&r, out, P256_BYTES) == 0 &&
+              mbedtls_mpi_write_binary(&s, out + P256_BYTES, P256_BYTES) == 0;
     mbedtls_mpi_free(&r);
     mbedtls_mpi_free(&s);
     return ok;
@@ -112,8 +128,7 @@ needle_status needle__signature_make(const needle__signing_key *private_key,
     mbedtls_pk_context key;
     bool ok = parse(&key, private_key->pem, true);
     if (ok && is_rsa(&key))
-        ok = mbedtls_pk_sign(&key, MBEDTLS_MD_SHA256, digest, NEEDLE__SHA256_SIZE, signature, &size,
-                             fill_random, NULL) == 0;
+        ok = SIGN_DIGEST(&key, digest, signature, &size) == 0;
     else if (ok)
         ok = ecdsa_sign(mbedtls_pk_ec(key), digest, signature);
     mbedtls_pk_free(&key);
