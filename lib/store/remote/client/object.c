@@ -132,7 +132,7 @@ static needle_status settle_doubt(const needle__client *client, const char *uri,
     return needle__fail(
         err, NEEDLE_ECONFLICT,
         "%s: the reply to our write was lost and another writer has written it too, so ours may "
-        "or may not have completed; try again",
+        "or may not have landed; try again",
         uri);
 }
 
