@@ -1,4 +1,4 @@
-/* The store's handle, and the choice between local files and remote objects. */
+/* Opens and closes a store, and passes each operation to the backend of its URI. */
 #include "store/store.h"
 
 #include "base/memory.h"
@@ -135,13 +135,10 @@ needle_status needle__store_remove(needle_store *store, const char *uri, const n
     return backend_of(uri)->remove(store, uri, control, err);
 }
 
-needle_status needle__store_purge(needle_store *store, const char *uri, const needle__control *control,
-                                  needle_error *err)
+needle_status needle__store_remove_draft(const char *uri, needle_error *err)
 {
     const needle__backend *backend = backend_of(uri);
-    if (backend->remove_draft)
-        NEEDLE__TRY(backend->remove_draft(uri, err));
-    return needle__store_remove(store, uri, control, err);
+    return backend->remove_draft ? backend->remove_draft(uri, err) : NEEDLE_OK;
 }
 
 needle_status needle__store_list(needle_store *store, const char *uri, needle__list_fn visit, void *context,

@@ -1,4 +1,7 @@
-/* Objects on any store, named by a path or URI. Every error names the object. `control` may be NULL. */
+/* The library's one interface to storage. An object is a local file or an object on a remote service, and
+ * a path or URI names it. Every error names the object, and `control` may always be NULL.
+ *
+ * backend.h describes how these functions reach local/ and remote/. */
 #ifndef NEEDLE_STORE_STORE_H
 #define NEEDLE_STORE_STORE_H
 
@@ -11,15 +14,17 @@ enum { NEEDLE__TAG_SIZE = 128 };
 
 #define NEEDLE__ANY_TIME INT64_MIN
 
-/* Which version of an object. A local file has a size and time; a remote one a size and, if the server
- * gives one, a tag, which then makes the time irrelevant. Listing and stat give equal identities. */
+/* Identifies one version of an object. A local file is identified by its size and time. A remote object is
+ * identified by its size and, if the server gives one, a tag; the time is then ignored. A listing and a
+ * stat of the same version give equal identities. */
 typedef struct {
     uint64_t size;
     int64_t mtime_ns;
     char tag[NEEDLE__TAG_SIZE]; /* opaque; "" if none */
 } needle__identity;
 
-/* Stands for every version of this size. It suits a copy of a file whose bytes are checked by other means. */
+/* An identity that matches every version of this size. It suits a copy of a file whose bytes are checked
+ * by other means. */
 static inline needle__identity needle__identity_of_size(uint64_t size)
 {
     return (needle__identity){.size = size, .mtime_ns = NEEDLE__ANY_TIME};
@@ -27,11 +32,13 @@ static inline needle__identity needle__identity_of_size(uint64_t size)
 
 bool needle__identity_equal(const needle__identity *a, const needle__identity *b);
 
-/* A new reference to `given`, or a new store from the environment if that is NULL; close it either way. */
+/* Gives a new reference to `given`, or a new store that is configured from the environment if `given` is
+ * NULL. The caller closes *out in both cases. */
 needle_status needle__store_use(needle_store *given, needle_store **out, needle_error *err);
 
-/* The one spelling that the functions below take: an absolute path for local files (file:// too), s3:// for
- * s3a://, and no trailing slash. Object keys stay verbatim. The caller frees *out. */
+/* Converts a path or URI to the only spelling that the functions below accept. Local files, file:// URIs
+ * included, become absolute paths, s3a:// becomes s3://, and a trailing slash is dropped. Object keys stay
+ * verbatim. The caller frees *out. */
 needle_status needle__uri_normalize(const char *text, char **out, needle_error *err);
 
 static inline bool needle__uri_is_local(const char *uri)
@@ -51,14 +58,16 @@ typedef struct {
     void *buffer;
 } needle__read;
 
-/* As counted at the store: with retries, and without what a cache or another thread's read supplied. */
+/* Traffic as the store would count it. Retries are included, and bytes that a cache or another thread's
+ * read supplied are not. */
 typedef struct {
     uint64_t bytes;
     uint64_t requests;
 } needle__traffic;
 
-/* Fills every buffer, in one wave, or fails. NEEDLE_ESTALE if an object is not the one expected, or is gone.
- * NEEDLE_ECORRUPT for a range past its end. Adds to `traffic`, which may be NULL. */
+/* Sends the reads together, as one wave, and either fills every buffer or fails. The status is
+ * NEEDLE_ESTALE if an object is gone or is not the expected version, and NEEDLE_ECORRUPT if a range lies
+ * past its end. Adds to `traffic`, which may be NULL. */
 needle_status needle__store_read(needle_store *store, const needle__read *reads, size_t count,
                                  needle__traffic *traffic, const needle__control *control, needle_error *err);
 
@@ -69,10 +78,12 @@ needle_status needle__store_get(needle_store *store, const char *uri, size_t lim
 
 typedef enum { NEEDLE__PUT_ALWAYS, NEEDLE__PUT_IF_ABSENT, NEEDLE__PUT_IF_MATCH } needle__put_mode;
 
-/* Writes an object whole and durably, or not at all, making local folders as needed. NEEDLE_ECONFLICT if
- * the condition fails; `match` is an identity from needle__store_get(). A conditional write should hold a
- * unique id: after a lost reply, it is read back and compared. After any failure it may still have landed,
- * if only to be replaced by the winner's, so the caller deletes nothing that it names. */
+/* Writes an object whole and durably, or not at all, and makes local folders as needed. The status is
+ * NEEDLE_ECONFLICT if the condition fails. `match` is an identity from needle__store_get().
+ *
+ * The data of a conditional write should hold a unique id, because after a lost reply the object is read
+ * back and compared with it. After any failure the write may still have landed, even if the winner's then
+ * replaced it, so the caller must not delete anything that the data refers to. */
 needle_status needle__store_put(needle_store *store, const char *uri, needle__bytes data,
                                 needle__put_mode mode, const needle__identity *match,
                                 const needle__control *control, needle_error *err);
@@ -81,10 +92,10 @@ needle_status needle__store_put(needle_store *store, const char *uri, needle__by
 needle_status needle__store_remove(needle_store *store, const char *uri, const needle__control *control,
                                    needle_error *err);
 
-/* Removes an object, and also its draft: the hidden file that a killed writer may have left, which holds
- * the object's bytes too. No writer of this name may still be at work. */
-needle_status needle__store_purge(needle_store *store, const char *uri, const needle__control *control,
-                                  needle_error *err);
+/* Removes the draft of an object. A draft is the hidden local file that a killed writer may leave, and it
+ * holds the object's bytes too. No writer of this name may still be at work. An object that has no draft
+ * is no error. */
+needle_status needle__store_remove_draft(const char *uri, needle_error *err);
 
 /* Listings show drafts. This turns the name of a draft, in place, into the name of the object that it was
  * to become. Any other name stays as it is. */
@@ -94,8 +105,7 @@ void needle__store_final_name(char *name);
 typedef needle_status (*needle__list_fn)(void *context, const char *name, const needle__identity *identity,
                                          needle_error *err);
 
-/* Visits every object below a folder, at any depth, in no set order. A folder that does not exist is empty.
- */
+/* Visits every object below a folder, at any depth and in any order. A missing folder counts as empty. */
 needle_status needle__store_list(needle_store *store, const char *uri, needle__list_fn visit, void *context,
                                  const needle__control *control, needle_error *err);
 
@@ -107,19 +117,20 @@ needle_status needle__store_cache_object(needle_store *store, const char *uri,
 /* Drops every version of an object from the disk cache, as needle__store_remove() also does. */
 needle_status needle__store_uncache(needle_store *store, const char *uri, needle_error *err);
 
-/* The errors that every kind of store words alike. `found` is NULL for an object that is gone. */
+/* These errors have the same words on every kind of store. `found` is NULL for an object that is gone. */
 needle_status needle__fail_stale(const char *uri, const needle__identity *expect,
                                  const needle__identity *found, needle_error *err);
 needle_status needle__fail_past_end(const needle__read *read, uint64_t size, needle_error *err);
 needle_status needle__fail_conflict(const char *uri, needle_error *err);
 
-/* An object written in pieces, in bounded memory, which appears whole at its commit or never. */
+/* An upload writes an object through many calls, in bounded memory. The object appears whole at the
+ * commit, or not at all. */
 typedef struct needle__upload needle__upload;
 
 /* `control` must outlive the upload. */
 needle_status needle__upload_open(needle_store *store, const char *uri, const needle__control *control,
                                   needle__upload **out, needle_error *err);
-/* Before the first write: a remote object is to go into the disk cache too, if there is one. */
+/* Asks for a remote object to go into the disk cache too, if there is one. Call it before the first write. */
 void needle__upload_cache(needle__upload *upload);
 needle_status needle__upload_write(needle__upload *upload, const void *data, size_t size, needle_error *err);
 needle_status needle__upload_commit(needle__upload *upload, needle__identity *identity,
