@@ -1,4 +1,5 @@
-/* A claim of the wrong type makes the token bad. Skipping it could only widen the scope. */
+/* A claim of the wrong type makes the whole token invalid, because skipping the claim could only widen the
+ * scope. */
 #include "auth/claims.h"
 
 #include <stdio.h>

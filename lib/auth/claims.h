@@ -1,4 +1,4 @@
-/* From the claims of a JWT whose signature holds, to a scope. */
+/* Turns the claims of a JWT into a scope. The token's signature has already been verified. */
 #ifndef NEEDLE_AUTH_CLAIMS_H
 #define NEEDLE_AUTH_CLAIMS_H
 

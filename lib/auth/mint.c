@@ -1,4 +1,4 @@
-/* Signing a scope as a JWT in compact form (RFC 7515). */
+/* Signs a scope as a JWT in compact form (RFC 7515). */
 #include "auth/scope.h"
 #include "auth/signature.h"
 #include "base/json.h"

@@ -1,4 +1,4 @@
-/* Scopes: building one, and deciding what it allows. */
+/* Builds scopes, and decides what they allow. */
 #include "auth/scope.h"
 
 #include "base/json.h"

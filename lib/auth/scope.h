@@ -1,4 +1,5 @@
-/* What a scope holds, and the check that a lookup makes before it touches an index. */
+/* A scope says which tables, tenants and keys a caller may reach. This header has its members, and the
+ * check that a lookup makes before it touches an index. */
 #ifndef NEEDLE_AUTH_SCOPE_H
 #define NEEDLE_AUTH_SCOPE_H
 
@@ -13,7 +14,8 @@ struct needle_scope {
     needle__arena arena;
 };
 
-/* Allows nothing. A failure leaves it in place of a scope, since NULL would allow everything. */
+/* A scope that allows nothing. A function that fails gives this in place of a scope, since NULL would
+ * allow everything. */
 needle_scope *needle__scope_none(void);
 
 needle_status needle__scope_operator(needle_scope **out, needle_error *err);

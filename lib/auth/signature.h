@@ -1,5 +1,5 @@
-/* RS256 and ES256 (RFC 7518, 3.3 and 3.4) on mbedTLS. A key decides its own algorithm: RSA of 2048 bits or
- * more means RS256, and P-256 means ES256. */
+/* Makes and verifies RS256 and ES256 signatures (RFC 7518, 3.3 and 3.4), using mbedTLS 2 or 3. A key
+ * decides its own algorithm: an RSA key of 2048 bits or more means RS256, and a P-256 key means ES256. */
 #ifndef NEEDLE_AUTH_SIGNATURE_H
 #define NEEDLE_AUTH_SIGNATURE_H
 

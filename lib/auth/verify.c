@@ -1,5 +1,6 @@
-/* Bearer tokens: the operator's, or a JWT in compact form (RFC 7515). A token's "alg" only chooses among the
- * keys that were set up for that algorithm, and its claims are not parsed until its signature holds. */
+/* Verifies a bearer token, which is either the operator's token or a JWT in compact form (RFC 7515). A
+ * JWT's "alg" only chooses among the keys that were set up for that algorithm, and its claims are not
+ * parsed until its signature is verified. */
 #include <pthread.h>
 
 #include "auth/claims.h"

@@ -1,6 +1,7 @@
-/* A tournament of inputs decides which gives each next row. To copy whole columns at a time, a round first
- * only notes those choices; it then stacks the slice taken from each input, and gathers the rows from that
- * stack. A round ends when the output is full or an input's batch runs out. */
+/* A tournament tree decides which input gives each next row. So that whole columns can be copied at a
+ * time, the merge works in rounds. A round first only notes those choices. It then stacks the slices that
+ * it took from the inputs, and gathers the output rows from that stack. A round ends when the output is
+ * full or an input's batch runs out. */
 #include "sort/merge.h"
 
 #include "base/memory.h"

@@ -1,4 +1,5 @@
-/* A streaming merge of sorted inputs. It holds one batch of each, and two of its own. */
+/* Merges sorted streams of batches into one sorted stream. It holds one batch of each input, and two
+ * batches of its own. */
 #ifndef NEEDLE_SORT_MERGE_H
 #define NEEDLE_SORT_MERGE_H
 

@@ -1,4 +1,5 @@
-/* Sorting an array that is mostly in order already, as a list of files is after a few were added. */
+/* Sorts an array that is already mostly in order, such as a sorted list of files to which a few were
+ * added. */
 #ifndef NEEDLE_SORT_NEARLY_SORTED_H
 #define NEEDLE_SORT_NEARLY_SORTED_H
 

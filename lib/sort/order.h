@@ -1,5 +1,5 @@
-/* An order of rows: by some scalar columns, each rising with nulls last. It agrees with the order of keys:
- * -0.0 equals 0.0, and NaN follows every number. */
+/* Compares and sorts the rows of a batch by some scalar columns, each ascending with nulls last. The order
+ * agrees with that of index keys: -0.0 equals 0.0, and NaN follows every number. */
 #ifndef NEEDLE_SORT_ORDER_H
 #define NEEDLE_SORT_ORDER_H
 
@@ -27,8 +27,8 @@ void needle__order_bind(const needle__row_order *order, const needle__column *ba
 int needle__order_compare(const needle__order_view *a, size_t a_row, const needle__order_view *b,
                           size_t b_row);
 
-/* Gives `count` leading words of a row. Two rows order as their first words that differ. If none does, only
- * needle__order_compare() can tell. */
+/* Gives the first `count` words of a row's sort key. The first word in which two rows differ decides their
+ * order. If all their words are equal, only needle__order_compare() can tell. */
 void needle__order_words(const needle__order_view *view, size_t row, uint64_t *words, size_t count);
 
 /* The first of `length` rows that sorts before the one above it, or `length`. */

@@ -1,7 +1,8 @@
-/* Sorting records of bytes within a memory budget.
+/* An external sort of byte records, within a memory budget.
  *
- * Records gather in shards, so that several threads can add at once. A shard that fills its part of the
- * budget is sorted and spilled as a run. Draining merges the runs with what is still in memory. */
+ * Records are collected in shards, so that several threads can add at once. A shard that fills its part of
+ * the budget is sorted and spilled to disk as a run. Draining the sorter merges the runs with the records
+ * that are still in memory. */
 #ifndef NEEDLE_SORT_RECORD_SORT_H
 #define NEEDLE_SORT_RECORD_SORT_H
 

@@ -1,5 +1,6 @@
-/* Rows gather in one batch, `held`. Sorting it yields only row numbers, from which blocks are cut in order:
- * for the caller if everything fitted, and otherwise for the spill file. */
+/* Rows are collected in one batch, `held`. Sorting it yields only row numbers, from which blocks of rows
+ * are cut in order. The blocks go to the caller if everything fitted in memory, and otherwise to the spill
+ * file. */
 #include "sort/row_sort.h"
 
 #include "base/memory.h"

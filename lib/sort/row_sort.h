@@ -1,5 +1,5 @@
-/* A stable sort of any number of rows within a memory budget. What does not fit goes to disk as sorted runs,
- * which are merged at the end. */
+/* A stable external sort of any number of rows, within a memory budget. Rows that do not fit are spilled
+ * to disk as sorted runs, which are merged at the end. */
 #ifndef NEEDLE_SORT_ROW_SORT_H
 #define NEEDLE_SORT_ROW_SORT_H
 
@@ -28,9 +28,9 @@ needle_status needle__row_sorter_add(needle__row_sorter *sorter, const needle__c
  * until the next call. */
 needle_status needle__row_sorter_next(needle__row_sorter *sorter, needle__column **batch, needle_error *err);
 
-/* After the last add: if all rows are in memory, gives them, and their numbers in order, or NULL for those if
- * they stand in order. Threads may then share both. Otherwise *batch is NULL. It takes no rows from next().
- */
+/* Call this after the last add. If all rows are in memory, *batch is those rows and *rows their numbers in
+ * sorted order, or NULL if they are in order already. Threads may share both. If rows were spilled, *batch
+ * is NULL. The call takes no rows away from needle__row_sorter_next(). */
 needle_status needle__row_sorter_held(needle__row_sorter *sorter, const needle__column **batch,
                                       const uint32_t **rows, needle_error *err);
 

@@ -1,4 +1,4 @@
-/* Batches parked in a temporary file that has no name, so that it vanishes with the process. */
+/* Keeps batches of rows in a temporary file. The file has no name, so it vanishes with the process. */
 #ifndef NEEDLE_SORT_ROW_SPILL_H
 #define NEEDLE_SORT_ROW_SPILL_H
 

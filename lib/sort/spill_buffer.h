@@ -1,6 +1,8 @@
-/* Bytes that are appended and then read back. Beyond a limit they move to a temporary file without a name,
- * which vanishes with the process. Set `folder` and `limit`, and zero the rest. One thread appends; after the
- * last append any number may read. */
+/* A buffer of bytes that are appended and later read back. Beyond a limit, the bytes move to a temporary
+ * file that has no name and so vanishes with the process.
+ *
+ * To start one, set `folder` and `limit`, and zero the rest. One thread appends, and after the last append
+ * any number of threads may read. */
 #ifndef NEEDLE_SORT_SPILL_BUFFER_H
 #define NEEDLE_SORT_SPILL_BUFFER_H
 

@@ -1,7 +1,9 @@
-/* A tree of losers, which finds the first of several inputs with one comparison for each of its levels.
+/* A tournament tree of losers, which finds the first of several sorted inputs with one comparison for each
+ * level of the tree.
  *
- * tree[0] is the winner, and each other node holds the input that lost there. Input i is the leaf count + i.
- * An input that has ended must sort after all others. All is inlined, so that the comparison is too. */
+ * tree[0] is the winner, and each other node holds the input that lost there. Input i is the leaf at
+ * position count + i. An input that has ended must sort after all others. The functions are always
+ * inlined, so that the comparison is inlined too. */
 #ifndef NEEDLE_SORT_TOURNAMENT_H
 #define NEEDLE_SORT_TOURNAMENT_H
 

@@ -1,4 +1,5 @@
-/* The set of files that an index should hold, as a folder or a table format gives it. */
+/* A source is the set of files that an index should hold. It comes from plain folders (directory/) or from
+ * a table format (iceberg/). */
 #ifndef NEEDLE_SOURCE_SOURCE_H
 #define NEEDLE_SOURCE_SOURCE_H
 

@@ -1,4 +1,4 @@
-/* Whether a bucket keeps the objects that are deleted from it. */
+/* Tells whether a bucket keeps the objects that are deleted from it, through versioning or soft deletion. */
 #ifndef NEEDLE_STORE_BUCKET_H
 #define NEEDLE_STORE_BUCKET_H
 
@@ -19,8 +19,8 @@ typedef struct {
     needle_error refusal; /* why a setting is unknown */
 } needle__bucket_policy;
 
-/* Asks the bucket of an s3:// or gs:// URI. A setting that it does not tell stays unknown, so the only
- * failure is NEEDLE_ENOMEM. */
+/* Asks the bucket of an s3:// or gs:// URI for its policy. A setting that the bucket does not reveal stays
+ * unknown, so the only failure is NEEDLE_ENOMEM. */
 needle_status needle__bucket_policy_read(needle_store *store, const char *uri, needle__bucket_policy *out,
                                          const needle__control *control, needle_error *err);
 

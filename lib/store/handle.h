@@ -1,5 +1,5 @@
-/* Inside a needle_store. Opening one only copies its options; all that remote objects need is in a session,
- * which the first remote request makes. */
+/* The members of a needle_store. Opening a store only copies its options. Everything that remote objects
+ * need lives in a session, which the first remote request creates. */
 #ifndef NEEDLE_STORE_HANDLE_H
 #define NEEDLE_STORE_HANDLE_H
 

@@ -1,5 +1,6 @@
-/* For clients of other services, such as an Iceberg catalog: one HTTP request, and stores that use the
- * credentials which such a service hands out. Without NEEDLE_WITH_REMOTE, a request fails naming it. */
+/* What the client of another service, such as an Iceberg REST catalog, needs from a store. It can send
+ * single HTTP requests, and it can derive a store that uses the credentials which that service hands out
+ * (grants). In a build without NEEDLE_WITH_REMOTE, a request fails with a message that names the option. */
 #ifndef NEEDLE_STORE_HTTP_H
 #define NEEDLE_STORE_HTTP_H
 
@@ -20,8 +21,8 @@ typedef struct {
 needle_status needle__http(needle_store *store, const needle__http_request *request, long *status,
                            needle__buf *reply, const needle__control *control, needle_error *err);
 
-/* Settings for the objects whose URIs start with `prefix`. What is NULL or 0 stays as the base store has it;
- * the three keys count as one. */
+/* A grant holds settings for the objects whose URIs start with `prefix`. A member that is NULL or 0 keeps
+ * the value of the base store. The access key, secret key and session token are replaced together. */
 typedef struct {
     const char *prefix; /* such as "s3://bucket/table", "s3" or ""; s3a:// counts as s3:// */
     const char *endpoint;
@@ -33,8 +34,9 @@ typedef struct {
     needle_addressing addressing;
 } needle__store_grant;
 
-/* A store that shares the connections and the disk cache of `base`, and obeys the grant with the longest
- * matching prefix; of equal ones, the last. Copies the grants. The caller closes *out. */
+/* Derives a store that shares the connections and the disk cache of `base`. For each URI it obeys the
+ * grant with the longest matching prefix, and of several such grants the last. The grants are copied. The
+ * caller closes *out. */
 needle_status needle__store_derive(needle_store *base, const needle__store_grant *grants, size_t count,
                                    needle_store **out, needle_error *err);
 

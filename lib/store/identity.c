@@ -1,4 +1,4 @@
-/* Comparing identities, and the errors that every kind of store words alike. */
+/* Compares identities, and words the errors that all kinds of store share. */
 #include <inttypes.h>
 
 #include "store/store.h"

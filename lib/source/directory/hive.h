@@ -1,12 +1,13 @@
-/* Hive folders: `name=value`, both percent-escaped. */
+/* Parses Hive partition folders. Such a folder is called `name=value`, and both parts are percent-escaped. */
 #ifndef NEEDLE_SOURCE_DIRECTORY_HIVE_H
 #define NEEDLE_SOURCE_DIRECTORY_HIVE_H
 
 #include "column/column.h"
 #include "source/source.h"
 
-/* The values of the `name=value` folders of a file. Those count that lie in `uri` after its first
- * `root_size` bytes, or in an unbroken row just before. Of two with one name, the inner wins. */
+/* Gives the values of a file's `name=value` folders. A folder counts if it lies in `uri` after the first
+ * `root_size` bytes, or belongs to an unbroken series of such folders just before that point. If two
+ * folders have the same name, the inner one wins. */
 needle_status needle__hive_parse(needle__arena *arena, const char *uri, size_t root_size,
                                  const needle__partition_value **values, size_t *count, needle_error *err);
 

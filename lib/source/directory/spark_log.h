@@ -1,11 +1,12 @@
-/* The logs in which Spark says which files of a folder count. What failed, running or overwritten jobs wrote
- * lies beside those files.
+/* Reads the logs in which Spark records which files of a folder are committed. The output of failed,
+ * running or overwritten jobs lies beside those files, and must not be indexed.
  *
- * A streaming sink writes `_spark_metadata/N` for each batch: a line with a version, and a line of JSON for
- * each file. Now and then it writes `N.compact` instead, which repeats all earlier batches.
+ * A streaming sink writes `_spark_metadata/N` for each batch. That file has a line with a version, and
+ * then a line of JSON for each data file. From time to time the sink writes `N.compact` instead, which
+ * repeats all earlier batches.
  *
- * Databricks writes `_started_ID` into each folder of a job, whose files have `-tid-ID-` in their names, and
- * at the end `_committed_ID`, which lists the files that the job `added` and `removed`. */
+ * Databricks writes `_started_ID` into each folder of a job, and the job's files have `-tid-ID-` in their
+ * names. At the end it writes `_committed_ID`, which lists the files that the job `added` and `removed`. */
 #ifndef NEEDLE_SOURCE_DIRECTORY_SPARK_LOG_H
 #define NEEDLE_SOURCE_DIRECTORY_SPARK_LOG_H
 

@@ -1,4 +1,4 @@
-/* Local files that a listing reached by several paths, through symbolic links such as `latest`. */
+/* Handles local files that a listing reached by several paths, through symbolic links such as `latest`. */
 #ifndef NEEDLE_SOURCE_DIRECTORY_SYMLINKS_H
 #define NEEDLE_SOURCE_DIRECTORY_SYMLINKS_H
 

@@ -89,7 +89,8 @@ needle_status needle__table_folder_check_above(needle_store *store, const char *
     if (!path)
         return needle__no_memory(err);
     bool local = needle__uri_is_local(path);
-    const char *scheme = local ? NULL : strstr(path, "://"), *top = scheme ? scheme + 3 : path + 1;
+    const char *scheme = local ? NULL : strstr(path, "://");
+    const char *top = scheme ? scheme + 3 : path + 1;
     needle_status st = NEEDLE_OK;
     for (char *slash; st == NEEDLE_OK && (slash = strrchr(path, '/')) && slash >= top;) {
         if (cleared && strncmp(cleared, path, (size_t)(slash + 1 - path)) == 0)

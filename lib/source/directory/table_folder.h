@@ -1,6 +1,6 @@
-/* Telling the folder of an Iceberg, Delta or Hudi table from a plain one. Such a folder keeps files and rows
- * that the table has dropped, so indexing it as it lies would bring them back. Both checks fail with
- * NEEDLE_EINVAL. */
+/* Tells the folder of an Iceberg, Delta or Hudi table from a plain folder. A table's folder keeps files
+ * and rows that the table has dropped, so indexing it as a plain folder would bring them back. Both checks
+ * fail with NEEDLE_EINVAL. */
 #ifndef NEEDLE_SOURCE_DIRECTORY_TABLE_FOLDER_H
 #define NEEDLE_SOURCE_DIRECTORY_TABLE_FOLDER_H
 
@@ -9,7 +9,8 @@
 /* Whether `name`, listed below `folder`, is a file of a table's log. */
 needle_status needle__table_folder_check_name(const char *folder, const char *name, needle_error *err);
 
-/* The same as a question. *folder_size counts the bytes of `name` before the log's own folder. */
+/* Answers the same question without an error. *folder_size counts the bytes of `name` before the log's own
+ * folder. */
 bool needle__table_folder_is_log(const char *name, size_t *folder_size);
 
 /* Whether a file or folder lies inside a table. `cleared` is NULL, or a URI that has passed this check, and

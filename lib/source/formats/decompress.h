@@ -1,4 +1,4 @@
-/* Decompressing Iceberg's metadata, whose unpacked size is not stored. */
+/* Decompresses the metadata of table formats, which does not store its decompressed size. */
 #ifndef NEEDLE_SOURCE_FORMATS_DECOMPRESS_H
 #define NEEDLE_SOURCE_FORMATS_DECOMPRESS_H
 

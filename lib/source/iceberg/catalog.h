@@ -1,4 +1,5 @@
-/* Finding a table's current metadata, and the store that may read its files. */
+/* Asks an Iceberg catalog for a table's current metadata, and for the store that may read the table's
+ * files. */
 #ifndef NEEDLE_SOURCE_ICEBERG_CATALOG_H
 #define NEEDLE_SOURCE_ICEBERG_CATALOG_H
 

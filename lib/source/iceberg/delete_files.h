@@ -1,5 +1,5 @@
-/* The three kinds of delete file, read into memory and applied to one data file. Each `apply` appends
- * needle__run items to `runs`, which may overlap those already there. */
+/* Reads the three kinds of delete file into memory, and applies them to one data file. Each `apply`
+ * function appends row ranges to its buffer, and these may overlap the ranges that are already there. */
 #ifndef NEEDLE_SOURCE_ICEBERG_DELETE_FILES_H
 #define NEEDLE_SOURCE_ICEBERG_DELETE_FILES_H
 
@@ -8,7 +8,8 @@
 #include "source/iceberg/live_files.h"
 #include "source/source.h"
 
-/* {0} is empty. A group of delete files shares one, so a row is looked up once however many there are. */
+/* The contents of a group of delete files; {0} is empty. The files of a group share one set, so a row is
+ * looked up once however many files there are. */
 typedef struct {
     needle__arena keys;
     needle__ice_hash_map map;
@@ -19,7 +20,8 @@ typedef struct {
 needle_status needle__ice_check_rows(const needle__scan *scan, const needle__ice_entry *deletes,
                                      needle_error *err);
 
-/* Position deletes: `map` leads from a data file's path to the last of a chain of runs in `data`. */
+/* For position deletes, `map` leads from a data file's path to the last link of a chain of row ranges in
+ * `data`. */
 needle_status needle__ice_positions_load(const needle__ice_table *table, const needle__ice_entry *deletes,
                                          needle__ice_delete_set *into, needle_error *err);
 void needle__ice_positions_apply(const needle__ice_delete_set *loaded, const needle__ice_entry *data,

@@ -1,7 +1,8 @@
-/* Which delete files apply to which data file (the specification's "Scan Planning").
+/* Finds which delete files apply to which data file, as the specification's "Scan Planning" defines it.
  *
- * Delete files that have the same scope, kind and equality columns form a group, newest first. What applies
- * to a data file is then the start of a few groups, found without visiting their members. */
+ * Delete files that have the same scope, kind and equality columns form a group, in which the newest comes
+ * first. The files that apply to a data file are then the first members of a few groups, and they are
+ * found without visiting each member. */
 #ifndef NEEDLE_SOURCE_ICEBERG_DELETE_INDEX_H
 #define NEEDLE_SOURCE_ICEBERG_DELETE_INDEX_H
 

@@ -1,5 +1,5 @@
-/* The deleted rows of a data file. Delete files are read at first need, and kept for the other data files
- * that they reach until memory is wanted for others. */
+/* Finds the deleted rows of a data file. A delete file is read when it is first needed. It is then kept
+ * for the other data files that it applies to, until its memory is needed for other delete files. */
 #ifndef NEEDLE_SOURCE_ICEBERG_DELETES_H
 #define NEEDLE_SOURCE_ICEBERG_DELETES_H
 

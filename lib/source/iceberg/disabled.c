@@ -1,4 +1,4 @@
-/* What a library built without Iceberg has instead. */
+/* Stands in for this folder in a build without NEEDLE_WITH_ICEBERG. */
 #include "source/iceberg/iceberg.h"
 
 needle_status needle__ice_check(const needle_iceberg_table *table, needle_error *err)

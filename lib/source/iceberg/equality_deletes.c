@@ -1,6 +1,7 @@
-/* Equality delete files. Both they and the data are read as the columns' newest types, dropped columns
- * included, and compared as Iceberg's Java library does: null equals null, NaN equals NaN, and the two zeros
- * differ. That last rule is why index keys cannot serve here. */
+/* Reads and applies equality delete files. Both the delete files and the data are read as the newest types
+ * of their columns, dropped columns included. Values are compared as in Iceberg's Java library: null
+ * equals null, NaN equals NaN, and -0.0 differs from 0.0. Because of that last rule, index keys cannot be
+ * used here. */
 #include <math.h>
 
 #include "base/memory.h"

@@ -1,4 +1,4 @@
-/* One snapshot of an Iceberg table as a source of files. */
+/* Presents one snapshot of an Iceberg table as a source of files. */
 #ifndef NEEDLE_SOURCE_ICEBERG_ICEBERG_H
 #define NEEDLE_SOURCE_ICEBERG_ICEBERG_H
 

@@ -1,5 +1,6 @@
-/* The storage credentials that a REST catalog hands out with a table. If they expire, a thread loads the
- * table again when half of their time has passed, and gives the store the new ones. */
+/* A lease holds the storage credentials that a REST catalog hands out with a table (vended credentials).
+ * If they have an expiry, a thread loads the table again when half of their lifetime has passed, and gives
+ * the store the new credentials. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>

@@ -1,5 +1,7 @@
-/* The memo is MEMO_MAGIC, then for each manifest its sized path, its length as listed, and its sized packed
- * form. It is only a cache: one of another version is ignored, and the manifests are read again. */
+/* The memo is what an index remembers of the manifests. It starts with MEMO_MAGIC. For each manifest it
+ * then holds the path, the length that the manifest list gives, and the packed form; the path and the
+ * packed form each follow their size. The memo is only a cache: if it has another version, it is ignored
+ * and the manifests are read again. */
 #include "source/iceberg/live_files.h"
 
 #include <inttypes.h>
@@ -53,7 +55,7 @@ needle_status needle__ice_uri(const char *path, char **out, needle_error *err)
 needle_status needle__ice_uri_kept(needle__arena *arena, const char *path, const char **out,
                                    needle_error *err)
 {
-    /* Every run does this for every file, and nearly all paths are already as the store spells them. */
+    /* Every update does this for every file, and nearly all paths are already spelled as the store needs. */
     *out = without_file_scheme(path);
     const char *rest =
         starts_with(*out, "s3://") || starts_with(*out, "gs://") ? *out + strlen("s3:/") : *out;

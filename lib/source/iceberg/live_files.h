@@ -1,4 +1,5 @@
-/* The files that are live in one snapshot. History is never replayed, so rollback and expiry need no care. */
+/* Lists the data and delete files that are live in one snapshot. The table's history is never replayed, so
+ * rollbacks and expired snapshots need no special care. */
 #ifndef NEEDLE_SOURCE_ICEBERG_LIVE_FILES_H
 #define NEEDLE_SOURCE_ICEBERG_LIVE_FILES_H
 

@@ -1,5 +1,5 @@
-/* Manifest lists and manifests. A manifest's live entries are boiled down to a packed form, which is also
- * what an index remembers of it: manifests never change, so each is read once. */
+/* Reads manifest lists and manifests. The live entries of a manifest are reduced to a compact, packed
+ * form, which is also what an index remembers of it. Manifests never change, so each is read only once. */
 #ifndef NEEDLE_SOURCE_ICEBERG_MANIFEST_H
 #define NEEDLE_SOURCE_ICEBERG_MANIFEST_H
 

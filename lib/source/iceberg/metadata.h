@@ -1,4 +1,4 @@
-/* A table's metadata document, checked and reduced to what one snapshot needs. */
+/* Checks a table's metadata document, and reduces it to what one snapshot needs. */
 #ifndef NEEDLE_SOURCE_ICEBERG_METADATA_H
 #define NEEDLE_SOURCE_ICEBERG_METADATA_H
 

@@ -1,5 +1,6 @@
-/* A file's partition as bytes that are equal exactly when the partitions are: the spec's id, then for each
- * field that is not void a tag and its sized value. Widening a type does not change them. */
+/* Encodes a file's partition as bytes that are equal exactly when the partitions are equal. The bytes are
+ * the id of the partition spec and then, for each field that is not void, a tag and the value with its
+ * size. Widening a column's type does not change them. */
 #ifndef NEEDLE_SOURCE_ICEBERG_PARTITION_H
 #define NEEDLE_SOURCE_ICEBERG_PARTITION_H
 

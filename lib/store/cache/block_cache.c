@@ -1,12 +1,13 @@
-/* Blocks are found through sharded hash tables, so a hit takes only its shard's lock. They are evicted from
- * one queue for the whole cache, so a large block can use the room of every shard. The queue is a CLOCK: a
- * hit gives a block lives, and the oldest block either spends one to go round again, or leaves.
+/* Blocks are found through sharded hash tables, so a hit takes only the lock of its shard. They are
+ * evicted from one queue for the whole cache, so a large block can use the room of every shard. Eviction
+ * follows the CLOCK algorithm: a hit gives a block credits, called lives, and the oldest block either
+ * spends one to go to the back of the queue, or is evicted.
  *
- * Keeping a block costs more than reading a little of it, and pays only if it is hit. So once the cache is
- * full, a table of recent misses tells which blocks come back soon enough. Threads may overwrite each other's
- * notes there, which costs a miss.
+ * Keeping a block costs more than reading a small part of it, and pays only if the block is hit. Once the
+ * cache is full, a table of recent misses therefore tells which blocks come back soon enough. Threads may
+ * overwrite each other's entries in that table, which only costs a miss.
  *
- * The queue's lock is taken before a shard's. A published block holds one pin for the cache itself. */
+ * The queue's lock is taken before a shard's lock. A published block holds one pin for the cache itself. */
 #include "store/cache/block_cache.h"
 
 #include <pthread.h>

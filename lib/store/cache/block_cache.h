@@ -1,5 +1,5 @@
-/* A cache of blocks of lake files in memory, bounded in bytes and shared by threads. It holds blocks, never
- * results. A block is named by its file's identity and its offset there. */
+/* An in-memory cache of blocks of data files, which is bounded in bytes and shared by threads. It never
+ * holds the results of queries. A block's key is the identity of its file and its offset in that file. */
 #ifndef NEEDLE_STORE_CACHE_BLOCK_CACHE_H
 #define NEEDLE_STORE_CACHE_BLOCK_CACHE_H
 
@@ -12,7 +12,8 @@ typedef struct {
     uint64_t offset;
 } needle__cache_key;
 
-/* Stays valid, even if evicted, until it is unpinned. NEEDLE__BUF_SLACK readable bytes follow its data. */
+/* A cached block. It stays valid until it is unpinned, even if it is evicted. NEEDLE__BUF_SLACK readable
+ * bytes follow its data. */
 typedef struct {
     uint8_t *data;
     size_t size;
@@ -27,15 +28,17 @@ needle__cache_key needle__cache_key_of(const char *uri, const needle__identity *
 /* Pins a block, or returns NULL. */
 needle__cached *needle__cache_find(needle__cache *cache, const needle__cache_key *key);
 
-/* After a miss, whether a block that is cheap to read again is worth keeping: yes while there is room, and
- * then only if it was also missed within the last cacheful of misses. */
+/* After a miss, tells whether a block that is cheap to read again is worth keeping. While the cache has
+ * room, every block is. After that, a block is worth keeping only if it was also missed recently, which
+ * means that the misses since then would not fill the cache. */
 bool needle__cache_wants(needle__cache *cache, const needle__cache_key *key, size_t size);
 
-/* A pinned block for the caller to fill, which no one else sees before it is published. NULL if it is too
- * large to be worth keeping, or when out of memory. */
+/* Reserves a pinned block for the caller to fill. No other thread sees it before it is published. Returns
+ * NULL if the block is too large to be worth keeping, or if memory runs out. */
 needle__cached *needle__cache_reserve(needle__cache *cache, size_t size);
 
-/* The block stays pinned. `favoured` ones, the dictionaries, stay longest. */
+/* Makes a reserved block visible, and leaves it pinned. `favoured` blocks, which are the dictionaries, are
+ * evicted last. */
 void needle__cache_publish(needle__cache *cache, const needle__cache_key *key, needle__cached *block,
                            bool favoured);
 needle__cached *needle__cache_pin(needle__cached *block); /* once more; returns it */

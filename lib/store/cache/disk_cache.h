@@ -1,10 +1,13 @@
-/* Chunks of remote objects in a local folder, which any number of processes may share:
+/* Caches chunks of remote objects in a local folder, which any number of processes may share:
  *
- *     chunks-v1/usage                          the bytes in use, as a 64-bit number; its lock admits one
- * writer chunks-v1/<uu>/<URI hash>-<version hash>-<chunk number>      the chunk, then its XXH3
+ *     chunks-v1/usage
+ *         the bytes in use, as a 64-bit number; a lock on this file admits one writer at a time
+ *     chunks-v1/<uu>/<URI hash>-<version hash>-<chunk number>
+ *         the chunk, followed by its XXH3 checksum
  *
- * A checksum is seeded with its file's name, so a chunk that is torn, damaged or misplaced is only a miss,
- * and nothing needs syncing. When the folder is full, the chunks read longest ago go. */
+ * Each checksum is seeded with the name of its file. A chunk that is torn, damaged or misplaced is
+ * therefore only a miss, and nothing needs to be synced. When the folder is full, the chunks that were
+ * read longest ago are removed. */
 #ifndef NEEDLE_STORE_CACHE_DISK_CACHE_H
 #define NEEDLE_STORE_CACHE_DISK_CACHE_H
 
@@ -20,8 +23,9 @@ typedef struct {
 /* Makes the folder, for its owner only. */
 needle_status needle__disk_cache_prepare(const needle__disk_cache *cache, needle_error *err);
 
-/* A span is a read with an `expect`, of whole chunks; an object's last one may be short. Loading fills the
- * chunks at either end that are cached, and returns the span between them. */
+/* A span is a read of whole chunks that has an `expect`. The last chunk of an object may be short. This
+ * function fills the cached chunks at either end of the span, and returns the span that is left between
+ * them. */
 needle__read needle__disk_cache_load(const needle__disk_cache *cache, const needle__read *span);
 
 /* Keeps as much as it can: a full disk or a busy lock only costs a later read. */

@@ -1,5 +1,5 @@
-/* Local files: the functions of store.h for absolute paths. Files are read with pread() and never mapped,
- * because another program may truncate them. */
+/* The operations of store.h on local files, which are named by absolute paths. These functions read with
+ * pread() and never map a file, because another program may truncate it. */
 #ifndef NEEDLE_STORE_LOCAL_LOCAL_H
 #define NEEDLE_STORE_LOCAL_LOCAL_H
 
@@ -9,7 +9,7 @@
 
 needle_status needle__local_stat(const char *path, needle__identity *out, needle_error *err);
 
-/* Passes over the reads that are not local. */
+/* Skips the reads of remote objects. */
 needle_status needle__local_read(const needle__read *reads, size_t count, needle__traffic *traffic,
                                  const needle__control *control, needle_error *err);
 needle_status needle__local_get(const char *path, size_t limit, needle__buf *out, needle__identity *identity,
@@ -18,7 +18,7 @@ needle_status needle__local_list(const char *path, needle__list_fn visit, void *
                                  const needle__control *control, needle_error *err);
 needle_status needle__local_remove(const char *path, needle_error *err);
 
-/* A file being written, which has no name, or a hidden one, until its commit. */
+/* A draft is a file that is being written. Until its commit it has no name, or a hidden one. */
 typedef struct needle__draft needle__draft;
 
 needle_status needle__draft_open(const char *path, needle__draft **out, needle_error *err);
@@ -27,7 +27,8 @@ needle_status needle__draft_commit(needle__draft *draft, needle__put_mode mode, 
                                    needle__identity *identity, needle_error *err);
 void needle__draft_close(needle__draft *draft);
 
-/* What a killed writer of a new file may leave. The caller frees it; NULL when out of memory. */
+/* The path of the draft that a killed writer of a new file may leave. The caller frees it. It is NULL when
+ * memory runs out. */
 char *needle__draft_path(const char *path);
 
 /* Sets the fields that a local identity has, and leaves the rest of the tag alone. */

@@ -1,6 +1,9 @@
-/* Writing local files whole and durably: write aside, sync the file, name it, sync its folder. Where the file
- * system has O_TMPFILE the draft has no name, so a killed writer of a new file leaves nothing behind.
- * Elsewhere its name follows from the file's, so that it can be found again without listing. */
+/* Writes local files whole and durably. The bytes go to a draft, which is synced and then given its name,
+ * and last its folder is synced.
+ *
+ * Where the file system supports O_TMPFILE, the draft has no name, so a killed writer of a new file leaves
+ * nothing behind. Elsewhere the draft's name follows from the file's name, so that it can be found again
+ * without a listing. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,4 +1,5 @@
-/* What a build without NEEDLE_WITH_REMOTE says to a remote URI. */
+/* Stands in for this folder in a build without NEEDLE_WITH_REMOTE. An operation on a remote URI fails with
+ * a message that names the option. */
 #include "store/backend.h"
 #include "store/bucket.h"
 #include "store/http.h"

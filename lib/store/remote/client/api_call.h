@@ -1,5 +1,8 @@
-/* A call is a transfer on an object of S3, GCS or a web server: routed, signed and judged. A client makes the
- * calls of one operation on one thread, and keeps their route and keys from one to the next. */
+/* An API call is one request about an object or a bucket, with its retries. The client finds the address
+ * and the keys for it, has the service sign it, and interprets the reply.
+ *
+ * A client makes the calls of one operation, on one thread, and keeps the address and the keys from one
+ * call to the next. */
 #ifndef NEEDLE_STORE_REMOTE_CLIENT_API_CALL_H
 #define NEEDLE_STORE_REMOTE_CLIENT_API_CALL_H
 
@@ -37,7 +40,7 @@ struct needle__api_call {
     bool of_bucket;
     bool patient;
 
-    /* Sees every reply. It hands those that it does not expect to needle__api_call_refused(). */
+    /* Is called with every reply. It passes unexpected replies to needle__api_call_refused(). */
     needle_status (*accept)(needle__api_call *call, const needle__reply *reply, needle__bytes error_body,
                             needle_error *err);
     void *context;
@@ -63,9 +66,9 @@ static inline needle_status needle__client_call(needle__client *client, needle__
     return needle__client_run(client, call, 1, sizeof *call, NULL, err);
 }
 
-/* Turns an error reply into a status that names the cause and the remedy: NEEDLE_ENOTFOUND only for a missing
- * object, NEEDLE_ECONFLICT for a failed condition. Where the server says what would work, learns it and
- * retries. */
+/* Turns an error reply into an error that names the cause and the remedy. The status is NEEDLE_ENOTFOUND
+ * only for a missing object, and NEEDLE_ECONFLICT for a failed condition. If the server says what would
+ * work instead, the session remembers that and the call is retried. */
 needle_status needle__api_call_refused(needle__api_call *call, const needle__reply *reply,
                                        needle__bytes error_body, needle_error *err);
 
@@ -84,7 +87,8 @@ needle_status needle__api_call_require_plain(const needle__reply *reply, needle_
 /* Checks a whole object against the checksum in its reply; a mismatch asks for a retry. */
 needle_status needle__api_call_verify(const needle__reply *reply, needle__bytes object, needle_error *err);
 
-/* The bucket's entry, made if `create` is set; or NULL. The caller holds the session's lock. */
+/* The corrections for a URI's bucket, or NULL. If `create` is set, a missing entry is made. The caller
+ * holds the session's lock. */
 needle__bucket_correction *needle__session_correction(needle__session *session, const char *uri, bool create);
 
 /* One PUT. `identity` may be NULL. */

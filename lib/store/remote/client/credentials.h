@@ -1,4 +1,4 @@
-/* Finding a service's credentials, and renewing them before they expire. */
+/* Finds the keys for a service, and renews them before they expire. */
 #ifndef NEEDLE_STORE_REMOTE_CLIENT_CREDENTIALS_H
 #define NEEDLE_STORE_REMOTE_CLIENT_CREDENTIALS_H
 
@@ -38,7 +38,8 @@ typedef struct {
 
 void needle__signing_cache_release(needle__signing_cache *cache);
 
-/* One thread at a time searches. The others go on with the old keys while those last, and otherwise wait. */
+/* A provider holds the current keys of one service. One thread at a time searches for new keys. The other
+ * threads go on with the old keys while those are valid, and otherwise wait. */
 typedef struct {
     pthread_mutex_t lock;
     pthread_cond_t searched;
@@ -57,7 +58,7 @@ needle_status needle__credential_provider_get(needle__credential_provider *provi
                                               needle__access_keys *out, const needle__control *control,
                                               needle_error *err);
 
-/* The store says that the keys of this version have expired. */
+/* Call this when the store says that the keys of this version have expired. */
 void needle__credential_provider_expire(needle__credential_provider *provider, uint64_t version);
 
 #endif

@@ -1,5 +1,6 @@
-/* Making sense of a store's error replies. A wrong region, clock or dialect is put right from what the reply
- * says; anything else becomes an error with its cause and remedy. */
+/* Interprets the error replies of a store. If a reply shows that the region, the clock or the choice of
+ * service was wrong, that is corrected and the call is retried. Any other reply becomes an error that
+ * names its cause and the remedy. */
 #include <inttypes.h>
 #include <stdio.h>
 

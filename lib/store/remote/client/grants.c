@@ -1,4 +1,5 @@
-/* Stores derived from another, with settings and credentials of their own for some URIs. */
+/* Implements derived stores, which have settings and credentials of their own for some URIs
+ * (store/http.h). */
 #include <stdio.h>
 
 #include "base/memory.h"

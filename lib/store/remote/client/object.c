@@ -1,4 +1,4 @@
-/* Whole remote objects: stat, get, put and remove. */
+/* Implements stat, get, put and remove, the operations on a whole remote object. */
 #include "store/remote/client/api_call.h"
 #include "store/remote/client/operations.h"
 #include "store/uri.h"

@@ -1,5 +1,4 @@
-/* Remote objects: the functions of store.h for URIs. remote/ has them, and without NEEDLE_WITH_REMOTE
- * remote_off.c has them fail. */
+/* The operations of store.h that are the same HTTP requests on every service. */
 #ifndef NEEDLE_STORE_REMOTE_CLIENT_OPERATIONS_H
 #define NEEDLE_STORE_REMOTE_CLIENT_OPERATIONS_H
 
@@ -8,7 +7,7 @@
 needle_status needle__remote_stat(needle_store *store, const char *uri, needle__identity *out,
                                   const needle__control *control, needle_error *err);
 
-/* Passes over the reads that are local. */
+/* Skips the reads of local files. */
 needle_status needle__remote_read(needle_store *store, const needle__read *reads, size_t count,
                                   needle__traffic *traffic, const needle__control *control,
                                   needle_error *err);

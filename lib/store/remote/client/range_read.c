@@ -1,5 +1,6 @@
-/* Range reads of remote objects. Each is served by the disk cache, by an identical read in flight, or by one
- * request of a single wave. Every reply must show the version and the bytes that were asked for. */
+/* Reads byte ranges of remote objects. Each read is served by the disk cache, by an identical read that
+ * another thread has in flight, or by one request. The requests are sent together, as one wave. Every
+ * reply is checked to hold the version and the bytes that were asked for. */
 #include <inttypes.h>
 
 #include "base/memory.h"

@@ -1,5 +1,6 @@
-/* All that a store knows about remote services. It is made at the first remote request, and again in the
- * child of a fork, where a lock of the old one may be held by a thread that no longer exists. */
+/* A session holds everything that a store knows about remote services. It is created at the first remote
+ * request. The child of a fork creates a new one, because a lock of the old session may be held by a
+ * thread that does not exist in the child. */
 #ifndef NEEDLE_STORE_REMOTE_CLIENT_SESSION_H
 #define NEEDLE_STORE_REMOTE_CLIENT_SESSION_H
 
@@ -7,7 +8,7 @@
 #include "store/remote/client/credentials.h"
 #include "store/remote/client/singleflight.h"
 
-/* What a bucket's server has corrected us on. */
+/* What the error replies of a bucket's server have shown to be wrong in the settings. */
 typedef struct needle__bucket_correction {
     struct needle__bucket_correction *next;
     const char *bucket;             /* with its scheme */

@@ -1,4 +1,4 @@
-/* A store's options, completed from the environment. */
+/* Completes a store's options from environment variables and defaults. */
 #ifndef NEEDLE_STORE_REMOTE_CLIENT_SETTINGS_H
 #define NEEDLE_STORE_REMOTE_CLIENT_SETTINGS_H
 

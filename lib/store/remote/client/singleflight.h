@@ -1,6 +1,8 @@
-/* The reads now in flight, so that an identical one can wait for the same reply. The first to ask leads, and
- * copies its bytes to the followers as they arrive. A thread waits only once its own reads are done, so no
- * two wait for each other; and a leader that fails leaves its followers to try for themselves. */
+/* Lets identical reads that are in flight at the same time share one request.
+ *
+ * The first thread to ask is the leader, and it copies its bytes to the followers when they arrive. A
+ * thread waits as a follower only after its own reads are done, so no two threads can wait for each other.
+ * If a leader fails, its followers try for themselves. */
 #ifndef NEEDLE_STORE_REMOTE_CLIENT_SINGLEFLIGHT_H
 #define NEEDLE_STORE_REMOTE_CLIENT_SINGLEFLIGHT_H
 
@@ -38,16 +40,16 @@ typedef struct {
 void needle__singleflight_init(needle__singleflight *table);
 void needle__singleflight_release(needle__singleflight *table);
 
-/* Makes an idle shared lead or follow. True if it leads. */
+/* Makes an idle read a leader or a follower. Returns true if it leads. */
 bool needle__singleflight_join(needle__singleflight *table, needle__shared_read *shared);
 
-/* A leader's buffer is full: it and its followers become filled. */
+/* Call this when a leader's buffer is full. The leader and its followers then become filled. */
 void needle__singleflight_complete(needle__singleflight *table, needle__shared_read *shared);
 
 /* Makes a leader and its followers, or one follower, idle. */
 void needle__singleflight_leave(needle__singleflight *table, needle__shared_read *shared);
 
-/* Returns once the shared no longer follows, or the operation must stop. */
+/* Returns once the read has stopped being a follower, or the operation must stop. */
 needle_status needle__singleflight_await(needle__singleflight *table, needle__shared_read *shared,
                                          const needle__control *control, needle_error *err);
 

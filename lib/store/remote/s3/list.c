@@ -1,5 +1,5 @@
-/* Listing a bucket with ListObjectsV2. A page is parsed whole before any of its objects is reported, because
- * it may yet be retried, and because it says how its keys are encoded only after them. */
+/* Lists a bucket with ListObjectsV2. A page is parsed whole before any of its objects is reported, because
+ * the request may still be retried, and because a page says how its keys are encoded only after the keys. */
 #include "base/hash.h"
 #include "base/memory.h"
 #include "store/remote/s3/protocol.h"

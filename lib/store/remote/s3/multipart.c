@@ -1,6 +1,6 @@
-/* Writing a remote object in pieces. One that fits the buffer is a single PUT. A larger one is a multipart
- * upload, a few parts at once, which is aborted unless it completes, since its parts would be stored for
- * good. */
+/* Uploads an object to S3 or GCS. An object that fits the buffer is sent in a single PUT. A larger object
+ * becomes a multipart upload, which sends a few parts at once. An upload that does not complete is
+ * aborted, since its parts would otherwise be stored forever. */
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -175,11 +175,11 @@ static needle_status multipart_write(void *state, const void *data, size_t size,
     multipart *upload = state;
     NEEDLE__TRY(require_sound(upload, err));
     upload->failed = true;
-    for (size_t at = 0, piece; at < size; at += piece) {
+    for (size_t at = 0, taken; at < size; at += taken) {
         if (upload->pending.size == PARTS_AT_ONCE * part_size(upload))
             NEEDLE__TRY(send_pending(upload, err));
-        piece = NEEDLE__MIN(size - at, PARTS_AT_ONCE * part_size(upload) - upload->pending.size);
-        if (!needle__buf_append(&upload->pending, (const char *)data + at, piece))
+        taken = NEEDLE__MIN(size - at, PARTS_AT_ONCE * part_size(upload) - upload->pending.size);
+        if (!needle__buf_append(&upload->pending, (const char *)data + at, taken))
             return needle__no_memory(err);
     }
     upload->size += size;

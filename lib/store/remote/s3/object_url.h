@@ -1,4 +1,5 @@
-/* From the URI of an object in a bucket to the URL that serves it. */
+/* Turns the URI of an object in a bucket into the URL that serves it, in path style or virtual-hosted
+ * style. */
 #ifndef NEEDLE_STORE_REMOTE_S3_OBJECT_URL_H
 #define NEEDLE_STORE_REMOTE_S3_OBJECT_URL_H
 

@@ -1,4 +1,4 @@
-/* One profile of ~/.aws/config and ~/.aws/credentials, the second taking precedence. */
+/* Reads one profile from ~/.aws/config and ~/.aws/credentials. The second file takes precedence. */
 #ifndef NEEDLE_STORE_REMOTE_S3_PROFILE_H
 #define NEEDLE_STORE_REMOTE_S3_PROFILE_H
 

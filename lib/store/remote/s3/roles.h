@@ -1,4 +1,5 @@
-/* Temporary AWS credentials: from STS, a container's agent, or the instance metadata service. */
+/* Fetches the temporary credentials of an AWS role from STS, from a container's agent, or from the
+ * instance metadata service. */
 #ifndef NEEDLE_STORE_REMOTE_S3_ROLES_H
 #define NEEDLE_STORE_REMOTE_S3_ROLES_H
 

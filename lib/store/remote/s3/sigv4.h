@@ -1,5 +1,5 @@
-/* AWS Signature Version 4, and GCS's dialect of it, which differs only in its names. libcurl's own neither
- * sorts the query nor encodes the path. */
+/* Signs requests with AWS Signature Version 4. GCS has a dialect of it that differs only in its names.
+ * libcurl's own signer is not used, because it neither sorts the query nor encodes the path. */
 #ifndef NEEDLE_STORE_REMOTE_S3_SIGV4_H
 #define NEEDLE_STORE_REMOTE_S3_SIGV4_H
 

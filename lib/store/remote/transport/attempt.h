@@ -1,4 +1,5 @@
-/* One attempt of a transfer: a request handed to libcurl, and the reply as it arrives. */
+/* An attempt is one try of a transfer. It holds the request that was handed to libcurl, and collects the
+ * reply as it arrives. */
 #ifndef NEEDLE_STORE_REMOTE_TRANSPORT_ATTEMPT_H
 #define NEEDLE_STORE_REMOTE_TRANSPORT_ATTEMPT_H
 
@@ -29,7 +30,7 @@ needle_status needle__attempt_start(needle__attempt *attempt, needle__transfer *
 bool needle__attempt_has_stalled(needle__attempt *attempt, const needle__transport_limits *limits,
                                  uint64_t now_ns);
 
-/* Takes it off the loop, finished or not. */
+/* Takes the attempt off the event loop, whether or not it has finished. */
 void needle__attempt_stop(needle__attempt *attempt, needle__event_loop *loop);
 
 /* The outcome of a stopped attempt: NEEDLE_OK for a whole reply, NEEDLE_EUNAVAILABLE for a passing fault. */

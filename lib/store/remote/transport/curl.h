@@ -1,5 +1,5 @@
-/* libcurl, loaded at the first remote request. It brings some thirty libraries with it, and loading those
- * takes longer than a local lookup. */
+/* Loads libcurl at the first remote request. It is not linked, because it brings some thirty libraries
+ * with it, and loading those takes longer than a local lookup. */
 #ifndef NEEDLE_STORE_REMOTE_TRANSPORT_CURL_H
 #define NEEDLE_STORE_REMOTE_TRANSPORT_CURL_H
 

@@ -1,6 +1,9 @@
-/* A loop is a libcurl multi handle with its open connections, driven by one caller at a time through epoll.
- * The process keeps a pool of idle loops, so connections outlast calls, threads share no lock while they
- * wait, and no thread runs in the background. Together the loops keep to half the limit on open files. */
+/* An event loop is a libcurl multi handle with its open connections. One caller at a time drives it
+ * through epoll.
+ *
+ * The process keeps a pool of idle loops. Connections therefore outlast the operations that opened them,
+ * threads share no lock while they wait, and no thread runs in the background. Together, the loops use at
+ * most half of the process's limit on open files. */
 #ifndef NEEDLE_STORE_REMOTE_TRANSPORT_EVENT_LOOP_H
 #define NEEDLE_STORE_REMOTE_TRANSPORT_EVENT_LOOP_H
 
@@ -22,8 +25,8 @@ typedef struct needle__event_loop {
 needle_status needle__event_loops_join(needle_error *err);
 void needle__event_loops_leave(void);
 
-/* Goes up in the child of a fork. What was made under another epoch belongs to the parent: its sockets must
- * not be used, and its locks may be held forever. */
+/* A number that goes up in the child of a fork. Whatever was made under another epoch belongs to the
+ * parent: its sockets must not be used, and its locks may be held forever. */
 unsigned needle__fork_epoch(void);
 
 /* The loop's allowance is below `wanted` only when the process is short of connections. */

@@ -1,4 +1,4 @@
-/* Plain HTTP requests, for catalogs and for the services that hand out credentials. */
+/* Sends a plain request as a wave of one transfer. */
 #include "store/remote/transport/plain_request.h"
 #include "store/uri.h"
 

@@ -1,4 +1,6 @@
-/* A request that is no call on an object: needle__http() without a store. */
+/* A plain request is an HTTP request that is not about an object in a store, such as one to a catalog or
+ * to a service that hands out credentials. It is retried as needle__http() describes, but it needs no
+ * store. */
 #ifndef NEEDLE_STORE_REMOTE_TRANSPORT_PLAIN_REQUEST_H
 #define NEEDLE_STORE_REMOTE_TRANSPORT_PLAIN_REQUEST_H
 

@@ -1,4 +1,4 @@
-/* What an HTTP reply says: the headers that stores use, and the checksum that its body should have. */
+/* Parses the headers of an HTTP reply that stores use, including the checksum that its body should have. */
 #ifndef NEEDLE_STORE_REMOTE_TRANSPORT_REPLY_H
 #define NEEDLE_STORE_REMOTE_TRANSPORT_REPLY_H
 

@@ -1,6 +1,8 @@
-/* A transfer is one HTTP request with all its retries. A wave runs any number of them at once, on the calling
- * thread. For each attempt it asks the owner to `prepare` a request, and to `judge` a reply that arrived
- * whole. */
+/* A transfer is one HTTP request together with all its retries, and each try is an attempt. A wave is any
+ * number of transfers that are sent together, on the calling thread.
+ *
+ * For each attempt, the wave asks the owner of the transfer to `prepare` a request. When a reply has
+ * arrived whole, it asks the owner to `judge` it. */
 #ifndef NEEDLE_STORE_REMOTE_TRANSPORT_TRANSFER_H
 #define NEEDLE_STORE_REMOTE_TRANSPORT_TRANSFER_H
 
@@ -8,7 +10,8 @@
 
 enum { NEEDLE__MOST_HEADERS = 40 };
 
-/* From a server that ignores Range, a range is cut out of the whole only if it starts before this. */
+/* A server that ignores Range sends the whole object. The range is cut out of that reply only if it starts
+ * before this offset. */
 #define NEEDLE__SLICE_LIMIT ((uint64_t)64 << 20)
 
 typedef struct {

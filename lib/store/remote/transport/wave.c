@@ -1,4 +1,4 @@
-/* Running transfers at once on one loop, and retrying those that fail for a passing reason. */
+/* Drives the transfers of a wave on one event loop, and retries those that fail for a transient reason. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -141,7 +141,7 @@ static needle_status start_due(wave *w, uint64_t *wake_ns, needle_error *err)
     return NEEDLE_OK;
 }
 
-static needle_status run(wave *w, needle_error *err)
+static needle_status drive(wave *w, needle_error *err)
 {
     for (uint64_t tick_ns = needle__monotonic_ns() + TICK_NS; w->unfinished > 0;) {
         uint64_t wake_ns = tick_ns;
@@ -187,7 +187,7 @@ needle_status needle__wave(needle__transfer *first, size_t count, size_t stride,
         w.free = &w.attempts[i];
     }
 
-    needle_status st = w.attempts ? run(&w, err) : needle__no_memory(err);
+    needle_status st = w.attempts ? drive(&w, err) : needle__no_memory(err);
     for (size_t i = 0; i < w.attempt_count; i++) {
         needle__attempt_release(&w.attempts[i], w.loop);
         if (traffic) {

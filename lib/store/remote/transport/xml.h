@@ -1,4 +1,4 @@
-/* Reading the XML of S3, GCS and STS, on expat. */
+/* Reads the XML documents of S3, GCS and STS, using expat. */
 #ifndef NEEDLE_STORE_REMOTE_TRANSPORT_XML_H
 #define NEEDLE_STORE_REMOTE_TRANSPORT_XML_H
 
