@@ -9,7 +9,6 @@
 #include "lake/receipt.h"
 #include "lake/retention.h"
 #include "lake/writer_id.h"
-#include "store/local/local.h"
 
 enum {
     GRACE_SECONDS = 900,
@@ -40,12 +39,7 @@ typedef struct {
 static needle_status remove_with_draft(collector *c, const char *uri, needle_error *err)
 {
     NEEDLE__TRY(needle__catalog_recheck_owner(c->lake->catalog, &c->control, err));
-    if (needle__uri_is_local(uri)) {
-        char *draft = needle__draft_path(uri);
-        needle_status st = draft ? needle__local_remove(draft, err) : needle__no_memory(err);
-        free(draft);
-        NEEDLE__TRY(st);
-    }
+    NEEDLE__TRY(needle__store_remove_draft(uri, err));
     return needle__store_remove(c->lake->store, uri, &c->control, err);
 }
 
@@ -193,7 +187,7 @@ static needle_status note_listed(void *context, const char *name, const needle__
     char *target = needle__arena_copy(&c->arena, name, strlen(name) + 1);
     if (!target || !needle__grow((void *)&c->listed, &c->listed_capacity, c->listed_count + 1, sizeof name))
         return needle__no_memory(err);
-    needle__draft_target(target);
+    needle__store_final_name(target);
     if (needle__is_part_object(target))
         c->listed[c->listed_count++] = target;
     return NEEDLE_OK;

@@ -135,7 +135,7 @@ static void write_bucket(const needle__bucket_policy *bucket, needle__buf *out)
                                            [NEEDLE__SETTING_SUSPENDED] = "suspended"};
     needle__json_open(out, "bucket", '{');
     needle__json_text(out, "versioning", settings[bucket->versioning]);
-    if (bucket->google)
+    if (bucket->has_soft_delete)
         needle__json_text(out, "soft_delete", settings[bucket->soft_delete]);
     if (bucket->soft_delete == NEEDLE__SETTING_ENABLED)
         needle__json_uint(out, "soft_delete_seconds", bucket->soft_delete_seconds);
@@ -162,7 +162,7 @@ static void warn_of_bucket(const needle__bucket_policy *bucket, needle__buf *out
         needle__json_text(out, NULL,
                           "The bucket has soft deletion, so the rows can be restored for soft_delete_seconds "
                           "after destroyed_at.");
-    if (bucket->google && bucket->soft_delete == NEEDLE__SETTING_UNKNOWN)
+    if (bucket->has_soft_delete && bucket->soft_delete == NEEDLE__SETTING_UNKNOWN)
         needle__json_text(
             out, NULL,
             "Needle could not tell whether the bucket has soft deletion. By default it has, and "

@@ -1,5 +1,5 @@
-/* A value is read as a series of 64-bit words that order as it does. Sorting orders rows by one word with a
- * radix sort, then each run of ties by the next word, so no key is ever built. */
+/* A value is read as a series of 64-bit words that sort as the value does. A radix sort orders the rows by
+ * one word, and then each group of tied rows by the next word, so no sort key is ever built. */
 #include "sort/order.h"
 
 #include "base/memory.h"
@@ -249,8 +249,8 @@ static void load_words(const sorter *s, const needle__column *column, size_t fir
 
 static void sort_ties(const sorter *s, size_t first, size_t count, size_t part, size_t depth);
 
-/* Sorts each run of equal words by what follows that word. */
-static void sort_runs(const sorter *s, size_t first, size_t end, size_t part, size_t depth)
+/* Sorts each group of rows with equal words by what follows that word. */
+static void sort_tie_groups(const sorter *s, size_t first, size_t end, size_t part, size_t depth)
 {
     for (size_t start = first, stop; start < end; start = stop) {
         uint64_t word = s->words[start];
@@ -273,13 +273,13 @@ static needle_status sort_slice(void *context, size_t task, size_t worker, needl
 {
     const slices *all = context;
     (void)worker, (void)err;
-    sort_runs(&all->one_thread, all->bounds[task], all->bounds[task + 1], all->part, all->depth);
+    sort_tie_groups(&all->one_thread, all->bounds[task], all->bounds[task + 1], all->part, all->depth);
     return NEEDLE_OK;
 }
 
-/* Runs share no rows, so threads take slices of whole runs. False if one run has most of the rows: the
- * threads are then of more use inside it. */
-static bool sort_runs_on_threads(const sorter *s, size_t first, size_t end, size_t part, size_t depth)
+/* Groups of ties share no rows, so each thread takes a slice of whole groups. Returns false if one group
+ * has most of the rows, because the threads are then of more use inside that group. */
+static bool sort_tie_groups_on_threads(const sorter *s, size_t first, size_t end, size_t part, size_t depth)
 {
     slices all = {*s, part, depth, {first}};
     all.one_thread.threads = 1;
@@ -315,8 +315,8 @@ static void sort_ties(const sorter *s, size_t first, size_t count, size_t part, 
         insertion_sort(s->words + first, s->rows + first, count);
     else
         radix_sort(s, first, count);
-    if (s->threads < 2 || count < MANY || !sort_runs_on_threads(s, first, end, part, depth))
-        sort_runs(s, first, end, part, depth);
+    if (s->threads < 2 || count < MANY || !sort_tie_groups_on_threads(s, first, end, part, depth))
+        sort_tie_groups(s, first, end, part, depth);
 }
 
 needle_status needle__order_sort(const needle__order_view *view, size_t length, size_t threads,
