@@ -131,7 +131,7 @@ static needle_status ask(const cli_args *args, const sources *from, needle_sql_r
 
 static int run_sql(const cli_args *args)
 {
-    bool managed;
+    bool managed = false;
     int status = choose_lake(args, &managed);
     if (status != CLI_DONE)
         return status;

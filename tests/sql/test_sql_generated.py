@@ -67,7 +67,7 @@ class Generator:
             f"{t}.ts::TIMESTAMP {self.comparison()} {self.day()}",
             f"date_trunc('day', {t}.ts) {self.comparison()} {self.day()}",
             f"({t}.ts AT TIME ZONE 'Asia/Tokyo')::DATE = {self.day()}",
-            f"({t}.n, {t}.who) IN (SELECT length(who), who FROM people)",
+            f"(coalesce({t}.n, 0), {t}.who) IN (SELECT length(who), who FROM people)",
             f"{t}.org = {self.org()}",
             f"{t}.org IN ({self.org()}, {self.org()})",
             f"{t}.ts {self.comparison()} {self.time()}",
@@ -163,7 +163,7 @@ class Generator:
             f"SELECT count(*) FROM people WHERE coalesce(joined, (SELECT min(ts) FROM events)) "
             f"> {self.time()}",
         )
-        return sql, " LIMIT " in sql
+        return sql, " OFFSET " in sql
 
 
 def comparable(rows, ordered):

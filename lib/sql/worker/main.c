@@ -110,8 +110,8 @@ static _Noreturn void work(int socket, pid_t server, bool ahead)
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != server)
         _exit(EXIT_FAILURE);
     needle__lane_open(socket);
-    (void)signal(SIGABRT, explain_crash);
-    (void)signal(SIGSEGV, explain_crash);
+    sigaction(SIGABRT, &(struct sigaction){.sa_handler = explain_crash}, NULL);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = explain_crash}, NULL);
     needle_status st = say_hello(socket, &err);
     if (st == NEEDLE_OK)
         st = needle__sandbox_narrow(&err);

@@ -254,13 +254,12 @@ static rows satisfying(const json_t *condition, const needle__plan_output *input
     const needle__plan_column *mark = needle__plan_referred(condition, input);
     comparison how = comparison_of(condition);
     rows found = NEEDLE__DUCK_ALL_ROWS;
-    if (is_null(condition)) {
+    bool compares_null =
+        how != OTHER && is_null(second) && !needle__plan_says(condition, "type", "COMPARE_NOT_DISTINCT_FROM");
+    if (is_null(condition) || compares_null) {
         found = no_rows();
     } else if (mark && mark->among) {
         found = is_listed(mark->column, mark->among, input->chain->table);
-    } else if (how != OTHER && is_null(second) &&
-               !needle__plan_says(condition, "type", "COMPARE_NOT_DISTINCT_FROM")) {
-        found = no_rows();
     } else if (how != OTHER) {
         intersect(&found, compares(first, how, second, input));
         intersect(&found, compares(second, GREATER - how, first, input));
