@@ -271,17 +271,13 @@ static needle_status check_files(const draft *d, const needle__indexed_column *c
     return NEEDLE_OK;
 }
 
-/* A declared unit may round a file's times, or change what its integers count. */
+/* A declared unit may change what a file's integers count. */
 static bool keeps_keys(const needle__settings *settings, const needle__indexed_column *column,
                        const needle__field *was, const needle__field *now)
 {
-    if (!needle__key_compatible(was, now))
-        return false;
-    if (was->type != now->type || needle__name_find(&settings->declared, column->name) < 0)
-        return true;
-    if (now->type == NEEDLE__DURATION)
-        return now->scale == was->scale;
-    return now->type != NEEDLE__TIMESTAMP || now->scale >= was->scale;
+    bool recounts = was->type == NEEDLE__DURATION && now->scale != was->scale &&
+                    needle__name_find(&settings->declared, column->name) >= 0;
+    return needle__key_compatible(was, now) && !recounts;
 }
 
 /* The digest of a forgotten key would not match the same key in a type of another family. */
