@@ -26,7 +26,7 @@ static int check_syntax(const char *name, const char *text, size_t size)
 
 static int read_spec(const char *path, cJSON **out)
 {
-    cli_text_file file = {.path = path, .what = "spec", .most_mb = LARGEST_SPEC_MB};
+    cli_text_file file = {.path = path, .what = "spec file", .most_mb = LARGEST_SPEC_MB};
     char *text;
     size_t size;
     int status = cli_text_file_read(&file, &text, &size);

@@ -231,3 +231,21 @@ needle_status needle__text_parse_bound(const char *text, bool upper, __int128 *n
     *ns += bare_date && upper ? day_ns - 1 : 0;
     return NEEDLE_OK;
 }
+
+static bool starts_with_blank(const uint8_t *text, size_t size)
+{
+    uint32_t c;
+    return needle__utf8_next(text, size, &c) > 0 &&
+           (c == ' ' || (c >= '\t' && c <= '\r') || c == 0xa0 || (c >= 0x2000 && c <= 0x200b) ||
+            c == 0x202f || c == 0x205f || c == 0x3000 || c == 0xfeff);
+}
+
+bool needle__ends_in_blank(needle__bytes text)
+{
+    if (text.left == 0)
+        return false;
+    size_t last = text.left - 1;
+    while (last > 0 && (text.next[last] & 0xc0) == 0x80)
+        last--;
+    return starts_with_blank(text.next, text.left) || starts_with_blank(text.next + last, text.left - last);
+}

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import logging
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
@@ -255,3 +255,81 @@ def test_hive_folders_give_the_columns_that_a_file_lacks(cli, target, tmp_path):
     assert "only rows of" in target.refuses(folder / "a.parquet", namespace="z")
     folder = folder.rename(folder.with_name("day=soon"))
     assert "the folder day=" in target.refuses(folder / "b.csv")
+
+
+def test_quotes_that_a_writer_adds_anyway_keep_no_blank_in_a_key(target):
+    target.create("k:utf8,s:utf8")
+    slips = [
+        '"k","s"\n"acme ",',
+        'k,s\n"acme ","x"',
+        'k,s\n"Acme, Inc. ",x',
+        'k,s\n"acme\n",x',
+        'k;s\n"5"" disk ";x',
+    ]
+    for text in slips:
+        assert "has a blank around it" in target.refuses(text)
+    for blank in "\u3000\u200b\u202f\ufeff":
+        assert "has a blank around it" in target.refuses(f"k,s\né{blank},x")
+        assert "has a blank around it" in target.refuses(f"k,s\n{blank}é,x")
+    assert target.load(slips[0], quoting="csv") == [{"k": "acme ", "s": None}]
+    assert len(target.load('k,s\n"acme ","a, b"\nvoilà,x')) == 3
+
+
+def test_titles_in_brackets_and_in_other_scripts(target, caplog):
+    target.create("k:int64")
+    with caplog.at_level(logging.WARNING):
+        assert target.load("[Export]x" + "é" * 50 + "\n\nk\n1\n") == [{"k": 1}]
+    assert 'é"' in caplog.text
+
+
+def test_joined_objects_may_span_lines(target):
+    target.create("k:int64,s:utf8")
+    target.load('{"k":1,\n "s":"a"}{"k":2,\n "s":"b"}')
+    assert sorted(row["k"] for row in target.load('{"k":3}{\n "k":4\n}')) == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("separator", "\t|")
+def test_an_integer_with_three_decimals_may_count_thousands(target, separator):
+    target.create("k:int64,f:float64")
+    text = f"k{separator}f\n12.000{separator}1.500\n"
+    assert "--decimal-comma" in target.refuses(text)
+    assert target.load(text, decimal_comma=True) == [{"k": 12000, "f": 1500}]
+    assert {"k": 1, "f": 1.5} in target.load(text.replace("12.000", "1"))
+
+
+def test_an_amount_that_cannot_be_read_has_advice(target):
+    target.create("k:int64,f:float64")
+    for cell in ("USD 12.50", "R$ 1,50", "12 kg", "1,23,456.00"):
+        assert "write it as 1234.50" in target.refuses(f"k;f\n1;{cell}")
+
+
+def test_durations_on_a_clock(target):
+    target.create("k:int64,d:duration_ms", sort_key="k")
+    seconds = {
+        "0 days 00:01:30.500000": 90.5,
+        "-1 days +23:59:59": -1,
+        "-1 day, 23:59:58": -2,
+        "-1 days -02:00:00": -93600,
+        "-00:00:00.5": -0.5,
+        "100:00:01": 360001,
+        "3 days": 259200,
+    }
+    rows = target.load("k;d\n" + "".join(f"{n};{cell}\n" for n, cell in enumerate(seconds)))
+    assert [row["d"] for row in rows] == [timedelta(seconds=count) for count in seconds.values()]
+    for cell in ("1:30", "1:61:00", "1 mon 2 days", "1:00:00 PM", "-", "0:00:00.0001"):
+        assert 'column "d"' in target.refuses(f"k;d\n1;{cell}")
+
+
+def test_a_spreadsheets_time_of_day_is_named(target):
+    target.create("k:int64,at:timestamp_ms")
+    for cell in ("45322.0", "45322.5208333333", "45322,52"):
+        assert "days that spreadsheets count" in target.refuses(f"k;at\n1;{cell}")
+    assert target.load("k;at\n1;45322.5", epoch_unit="s")[0]["at"].timestamp() == 45322.5
+
+
+def test_joined_objects_over_http(target):
+    target.create("k:utf8,s:utf8")
+    body = b'{"k":"acme ",\n"s":"x"}{"k":"acme ","s":"x"}'
+    with Daemon("--lake", target.site.location) as daemon:
+        assert daemon.request("POST", "/api/ingest?table=t", body).json()["padded_keys"]
+    assert target.rows() == [{"k": "acme ", "s": "x"}] * 2

@@ -64,6 +64,8 @@ SCALARS = {
     "date": (pa.date32(), lambda rng: integer(rng, 32)),
     "timestamp_ms": (pa.timestamp("ms", "UTC"), lambda rng: integer(rng, 64)),
     "timestamp_us": (pa.timestamp("us", "UTC"), lambda rng: integer(rng, 64)),
+    "duration_ms": (pa.duration("ms"), lambda rng: integer(rng, 64)),
+    "duration_ns": (pa.duration("ns"), lambda rng: integer(rng, 64)),
     "json": (pa.utf8(), lambda rng: json.dumps(document(rng), ensure_ascii=rng.random() < 0.5)),
 }
 
@@ -100,5 +102,5 @@ def test_every_type(cli, target, seed):
 
     for name, form in [("lines", ["jsonl"]), ("cells", ["csv", "--raw-csv"])]:
         target.lake.create_table(name, spec, packing_key="k", sort_key="n")
-        target.lake.ingest(name, written("t", *form))
+        target.lake.ingest(name, written("t", *form), quoting="csv")
         assert written(name, "json") == written("t", "json")

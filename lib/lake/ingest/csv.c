@@ -125,25 +125,66 @@ static needle_status leave_out_nameless(const needle__rules *rules, size_t field
     return NEEDLE_OK;
 }
 
-/* Dropping the blank could give the row to another tenant, and keeping it could make a new one. */
-static needle_status check_key_padding(const needle__intake *intake, size_t position, needle_text text,
-                                       needle_error *err)
+static bool is_padded(needle_text text)
 {
+    return needle__is_padded((needle__bytes){(const uint8_t *)text.data, text.size});
+}
+
+static bool holds_any(needle_text text, const char *special)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] && strchr(special, text.data[i]))
+            return true;
+    }
+    return false;
+}
+
+/* Whether a record shows that its writer quotes cells whatever they hold. */
+static bool quotes_by_habit(const needle__dialect *dialect, needle_text record)
+{
+    needle__buf spill = {0};
+    bool habit = false;
+    for (needle__csv_cell cell = {0}; !cell.last && !habit;) {
+        if (needle__csv_cell_next(&record, dialect->csv.syntax, &spill, &cell))
+            break;
+        habit = cell.quoted && cell.text.size > 0 && !is_padded(cell.text) &&
+                !holds_any(cell.text, NEEDLE__USUAL_SEPARATORS "\"\r\n");
+    }
+    needle__buf_release(&spill);
+    return habit;
+}
+
+/* Quotes show that a blank is meant only where nothing else explains them. */
+static bool quotes_keep_blank(const needle__dialect *dialect, needle_text record, needle_text text)
+{
+    const char special[] = {dialect->csv.syntax.separator, '"', '\r', '\n', 0};
+    return dialect->flags & NEEDLE_INGEST_QUOTED ||
+           !(holds_any(text, special) || quotes_by_habit(dialect, dialect->csv.header) ||
+             quotes_by_habit(dialect, record));
+}
+
+/* Dropping the blank could give the row to another tenant, and keeping it could make a new one. */
+static needle_status check_key_padding(const needle__dialect *dialect, needle_text record, size_t position,
+                                       needle__csv_cell cell, needle_error *err)
+{
+    const needle__intake *intake = dialect->intake;
     if (position != intake->keys[NEEDLE__PACKING_KEY].column &&
         position != intake->keys[NEEDLE__LOOKUP_KEY].column)
         return NEEDLE_OK;
-    if (!needle__is_padded((needle__bytes){(const uint8_t *)text.data, text.size}))
+    if (!is_padded(cell.text) || (cell.quoted && quotes_keep_blank(dialect, record, cell.text)))
         return NEEDLE_OK;
     return needle__fail(
         err, NEEDLE_EINVAL,
         "column \"%s\": \"%.*s\" has a blank around it, which would make it another key; remove "
-        "the blank, or put the cell in quotes to keep it",
-        intake->names[position], (int)NEEDLE__MIN(text.size, SHOWN_BYTES), text.data);
+        "the blank, or to keep it, %sgive --quoting csv",
+        intake->names[position], (int)NEEDLE__MIN(cell.text.size, SHOWN_BYTES), cell.text.data,
+        cell.quoted ? "" : "put the cell in quotes and ");
 }
 
 /* An empty cell is null, except that a quoted one is empty text. */
-static needle_status store_cell(const needle__dialect *dialect, needle__parse_tools *tools, size_t field,
-                                needle__csv_cell cell, needle__column *batch, needle_error *err)
+static needle_status store_cell(const needle__dialect *dialect, needle__parse_tools *tools,
+                                needle_text record, size_t field, needle__csv_cell cell,
+                                needle__column *batch, needle_error *err)
 {
     ptrdiff_t position = dialect->csv.columns[field];
     if (position == NEEDLE__FIELD_NAMELESS && needle__text_trim(cell.text).size > 0)
@@ -156,8 +197,8 @@ static needle_status store_cell(const needle__dialect *dialect, needle__parse_to
         cell.text = needle__text_trim(cell.text);
     if (cell.text.size == 0 && !(cell.quoted && (type == NEEDLE__UTF8 || type == NEEDLE__BINARY)))
         return needle__column_append_nulls(column, 1, err);
-    if (type == NEEDLE__UTF8 && !cell.quoted)
-        NEEDLE__TRY(check_key_padding(dialect->intake, (size_t)position, cell.text, err));
+    if (type == NEEDLE__UTF8)
+        NEEDLE__TRY(check_key_padding(dialect, record, (size_t)position, cell, err));
     if (type == NEEDLE__JSON || needle__field_is_nested(column->field))
         return needle__json_rows_value(tools->json, cell.text, batch, (size_t)position, err);
     return name_column(
@@ -188,13 +229,14 @@ static needle_status parse_record(const needle__dialect *dialect, needle__parse_
                                   needle__column *batch, needle_error *err)
 {
     needle__csv_cell cell = {0};
+    const needle_text record = *in;
     size_t field = 0;
     for (; !cell.last && field < dialect->csv.field_count; field++) {
         const char *why = needle__csv_cell_next(in, dialect->csv.syntax, &tools->cell, &cell);
         NEEDLE__TRY(needle__buf_status(&tools->cell, err));
         if (why)
             return name_column(dialect, field, needle__fail(err, NEEDLE_EINVAL, "%s", why), err);
-        NEEDLE__TRY(store_cell(dialect, tools, field, cell, batch, err));
+        NEEDLE__TRY(store_cell(dialect, tools, record, field, cell, batch, err));
     }
     if (!cell.last || field < dialect->csv.field_count)
         return needle__fail(err, NEEDLE_EINVAL, "the line has more columns than the header");

@@ -1,4 +1,4 @@
-/* Dates and times as people write them. */
+/* Dates, times and durations as people write them. */
 #include "base/memory.h"
 #include "lake/ingest/csv_spelling.h"
 
@@ -127,4 +127,48 @@ const char *needle__respell_date(const needle__spelling *s, needle_text text)
     needle__buf_printf(out, "%04d-%02d-%02d", year, day_first ? second : first, day_first ? first : second);
     respell_clock(text, out);
     return NULL;
+}
+
+static bool take_word(needle_text *in, const char *word)
+{
+    size_t size = strlen(word);
+    bool found = in->size >= size && needle__same_name(word, (needle_text){in->data, size});
+    *in = needle__text_from(*in, found ? size : 0);
+    return found;
+}
+
+/* Gives "-" or "". */
+static const char *take_sign(needle_text *in)
+{
+    return take(in, "+-") && in->data[-1] == '-' ? "-" : "";
+}
+
+/* As pandas, Python, Postgres and spreadsheets write them: "1 day, 2:03:04.5". The days and the clock each
+ * have a sign of their own. A clock needs all three parts, since 1:30 could count hours or minutes. */
+void needle__respell_duration(const needle__spelling *s, needle_text text)
+{
+    enum { MOST_DIGITS = 9 };
+    int days = 0, hours = 0, minutes = 0, seconds = 0, count;
+    needle_text rest = text;
+    const char *day_sign = take_sign(&rest);
+    if (take_number(&rest, MOST_DIGITS, &count) && take_word(&rest, " day")) {
+        days = count;
+        take(&rest, "s");
+        take(&rest, ",");
+        text = needle__text_trim(rest);
+    }
+    bool has_clock = text.size > 0;
+    const char *sign = take_sign(&text);
+    if (has_clock && !(take_number(&text, MOST_DIGITS, &hours) && take(&text, ":") &&
+                       take_number(&text, 2, &minutes) == 2 && take(&text, ":") &&
+                       take_number(&text, 2, &seconds) == 2 && minutes < 60 && seconds < 60))
+        return;
+    needle_text fraction = text;
+    if (take(&text, ".")) {
+        while (take(&text, "0123456789"))
+            continue;
+    }
+    if (text.size == 0)
+        needle__buf_printf(&s->tools->scratch, "P%s%dDT%s%dH%s%dM%s%d%.*sS", days ? day_sign : "", days, sign,
+                           hours, sign, minutes, sign, seconds, (int)fraction.size, fraction.data);
 }

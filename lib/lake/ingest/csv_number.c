@@ -108,6 +108,15 @@ static const char *note_point(const needle__spelling *s, unsigned mark, unsigned
                : NULL;
 }
 
+/* Semicolons are the separator of countries where 1.000 is a thousand. Tabs and bars are used there too, and
+ * hardly anyone writes an integer with three decimals. */
+static bool point_may_group(const needle__spelling *s)
+{
+    char separator = s->dialect->csv.syntax.separator;
+    needle__type type = s->dialect->intake->table->stored.children[s->column].type;
+    return separator == ';' || (separator != ',' && type == NEEDLE__INT);
+}
+
 /* For a number such as 1.234 or 1,234. */
 static const char *settle_lone_mark(const needle__spelling *s, const amount *a, char mark, bool *groups)
 {
@@ -123,8 +132,7 @@ static const char *settle_lone_mark(const needle__spelling *s, const amount *a, 
         return "its comma could group thousands or be a decimal comma; give --decimal-point for thousands, "
                "or "
                "--decimal-comma for a fraction";
-    /* Semicolons are the separator of countries where 1.000 is a thousand. */
-    if (s->dialect->csv.syntax.separator == ';' || a->currency)
+    if (point_may_group(s) || a->currency)
         return "its point could group thousands or be a decimal point; give --decimal-comma for thousands, "
                "or "
                "--decimal-point for a fraction";
@@ -173,6 +181,16 @@ static const char *respell_exponent(const needle__spelling *s, needle_text text)
     return note_marks(s, ',', 0);
 }
 
+bool needle__may_be_amount(needle_text text)
+{
+    size_t digits = 0, others = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        digits += is_digit(text.data[i]);
+        others += !is_digit(text.data[i]) && !strchr(".+-eE", text.data[i]);
+    }
+    return digits > 0 && others > 0;
+}
+
 const char *needle__respell_number(const needle__spelling *s, needle_text text)
 {
     amount a;
@@ -214,7 +232,7 @@ bool needle__number_is_standard(const needle__spelling *s, needle_text text, con
     size_t sign = text.data[0] == '-' || text.data[0] == '+';
     if (text.size > 4 && text.data[text.size - 4] == '.' &&
         groups_thousands(needle__text_from(text, sign), '.')) {
-        if (flags & NEEDLE_INGEST_DECIMAL_COMMA || s->dialect->csv.syntax.separator == ';' ||
+        if (flags & NEEDLE_INGEST_DECIMAL_COMMA || point_may_group(s) ||
             text.size - sign > sizeof "999.999" - 1)
             return false;
         *doubt = note_point(s, NEEDLE__MARK_POINT_GUESSED, NEEDLE__MARK_POINT_GROUPS);

@@ -44,6 +44,10 @@ static inline bool needle__spelling_clashes(const needle__spelling *s, bool of_f
 /* Each appends the standard form, or nothing for text that it cannot read, or gives the doubt. */
 const char *needle__respell_date(const needle__spelling *s, needle_text text);
 const char *needle__respell_number(const needle__spelling *s, needle_text text);
+void needle__respell_duration(const needle__spelling *s, needle_text text);
+
+/* Whether text has digits beside characters that no plain number has, as USD 12.50 does. */
+bool needle__may_be_amount(needle_text text);
 
 /* Whether a number may be tried in the standard form first. If not, *doubt may be set. */
 bool needle__number_is_standard(const needle__spelling *s, needle_text text, const char **doubt);

@@ -15,6 +15,8 @@ static const char *respell(const needle__spelling *s, const needle__field *field
         return needle__respell_date(s, text);
     if (is_number(field))
         return needle__respell_number(s, text);
+    if (field->type == NEEDLE__DURATION)
+        needle__respell_duration(s, text);
     if (field->type == NEEDLE__BOOL && needle__is_any_name(text, (const char *[]){"t", "y", "yes", NULL}))
         needle__buf_text(&s->tools->scratch, "true");
     if (field->type == NEEDLE__BOOL && needle__is_any_name(text, (const char *[]){"f", "n", "no", NULL}))
@@ -22,14 +24,32 @@ static const char *respell(const needle__spelling *s, const needle__field *field
     return NULL;
 }
 
-/* A spreadsheet's days from 1954 to 2091. Other small numbers in the column show that it is a plain count. */
+/* A spreadsheet's days from 1954 to 2091. */
+static bool is_serial_day(int64_t number)
+{
+    return number >= 20000 && number < 70000;
+}
+
+/* Other small numbers in the column show that it is a plain count. */
 static void note_small_time(const needle__spelling *s, const needle__field *field, needle_text text)
 {
     int64_t number;
     if (s->dialect->intake->rules.epoch_unit || !needle__plain_int(field, text, &number))
         return;
-    bool serial = number >= 20000 && number < 70000;
+    bool serial = is_serial_day(number);
     needle__spelling_clashes(s, false, serial ? NEEDLE__MARK_SERIAL_DAY : NEEDLE__MARK_SMALL_NUMBER, 0);
+}
+
+/* The same days, with the time of day as a fraction. */
+static bool is_serial_time(const needle__spelling *s, needle_text text)
+{
+    enum { DAY_DIGITS = 5 };
+    int64_t day;
+    return text.size > DAY_DIGITS && (text.data[DAY_DIGITS] == '.' || text.data[DAY_DIGITS] == ',') &&
+           !s->dialect->intake->rules.epoch_unit &&
+           needle__plain_int(&s->dialect->intake->table->stored.children[s->column],
+                             (needle_text){text.data, DAY_DIGITS}, &day) &&
+           is_serial_day(day);
 }
 
 /* False for text that the standard form would take, but perhaps for another value than was meant. */
@@ -44,9 +64,21 @@ static bool is_standard(const needle__spelling *s, const needle__field *field, n
     else if (field->type == NEEDLE__DATE && !needle__read_exact(text, 0, false, &number))
         *doubt = "a number could count days from 1900, as spreadsheets do, or from 1970; write the date as "
                  "2024-01-31";
+    else if (field->type == NEEDLE__TIMESTAMP && is_serial_time(s, text))
+        *doubt = "it looks like the days that spreadsheets count; write it as 2024-01-31 12:30:00, or give "
+                 "its --epoch-unit";
     else if (field->type == NEEDLE__TIMESTAMP && text.size <= 8)
         note_small_time(s, field, text);
     return !*doubt;
+}
+
+static needle_status advise_on_amount(needle_status st, needle_error *err)
+{
+    if (st != NEEDLE_EINVAL || !err)
+        return st;
+    needle_error said = *err;
+    return needle__fail(err, st, "%s; write it as 1234.50, and give any unit or currency a column of its own",
+                        said.message);
 }
 
 needle_status needle__csv_value(const needle__dialect *dialect, needle__parse_tools *tools, needle_text text,
@@ -74,6 +106,8 @@ needle_status needle__csv_value(const needle__dialect *dialect, needle__parse_to
         return needle__fail(err, NEEDLE_EINVAL, "\"%.*s\" is ambiguous: %s", (int)text.size, text.data,
                             doubt);
     needle_text respelled = {(const char *)standard->data, standard->size};
+    if (respelled.size == 0 && is_number(column->field) && needle__may_be_amount(text))
+        return advise_on_amount(needle__append_text(column, text, rules, &tools->room, err), err);
     if (respelled.size == 0 ||
         (respelled.size == text.size && memcmp(respelled.data, text.data, text.size) == 0))
         return needle__append_text(column, text, rules, &tools->room, err);

@@ -50,7 +50,9 @@ static needle_ingest_format format_of_text(const needle__buf *head, needle_inges
     while (at < head->size && needle__json_is_space((char)head->data[at]))
         at++;
     uint8_t first = at < head->size ? head->data[at] : '{';
-    if (first == '{' || (first == '[' && named != NEEDLE_INGEST_CSV))
+    uint8_t second = at + 1 < head->size ? head->data[at + 1] : 0;
+    bool bracketed_title = !named && second >= 'A' && second <= 'Z';
+    if (first == '{' || (first == '[' && named != NEEDLE_INGEST_CSV && !bracketed_title))
         return NEEDLE_INGEST_JSON;
     return named ? named : NEEDLE_INGEST_CSV;
 }

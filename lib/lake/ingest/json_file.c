@@ -37,6 +37,20 @@ static bool is_followed(needle_text line, size_t size)
     return size > 0 && gap < rest.size && rest.data[gap] == '{';
 }
 
+/* Whether an object that starts in the first line goes on in the next, and is well formed. */
+static bool spans_lines(needle_text head, size_t line_size)
+{
+    size_t at = 0;
+    while (at < line_size && head.data[at] == '{') {
+        size_t size = value_size(needle__text_from(head, at));
+        if (size == 0 || at + size > line_size)
+            return size > 0;
+        at += size;
+        at += leading_space(needle__text_from(head, at));
+    }
+    return false;
+}
+
 void needle__json_file_begin(needle__dialect *dialect, needle_text head)
 {
     head = needle__text_from(head, leading_space(head));
@@ -45,7 +59,8 @@ void needle__json_file_begin(needle__dialect *dialect, needle_text head)
     needle_text line = first_line(dialect, head), rest = needle__text_from(line, 1);
     bool indented = line.size < head.size && leading_space(rest) == rest.size;
     bool unbroken = line.size == head.size && is_followed(line, value_size(line));
-    dialect->json.free_form = head.data[0] == '[' || (head.data[0] == '{' && (indented || unbroken));
+    dialect->json.free_form = head.data[0] == '[' || (head.data[0] == '{' && (indented || unbroken)) ||
+                              spans_lines(head, line.size);
 }
 
 static size_t cut_free_form(needle__dialect *dialect, char *text, size_t size)

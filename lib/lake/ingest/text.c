@@ -98,6 +98,8 @@ static void warn_of_title(const loader *l)
     size_t shown = 0;
     while (shown < NEEDLE__MIN(title.size, SHOWN_TITLE_BYTES) && !strchr("\r\n", title.data[shown]))
         shown++;
+    while (shown > 0 && shown < title.size && (title.data[shown] & 0xc0) == 0x80)
+        shown--;
     if (title.size > 0)
         needle__control_log(&l->load->control, NEEDLE_LOG_WARNING,
                             "%s%sskipped the title above the header in line %" PRIu64 ": \"%.*s\"",
