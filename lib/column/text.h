@@ -18,15 +18,15 @@ void needle__text_json(const needle__column *column, size_t row, needle__buf *ou
 /* The same, but a json value is itself and not a string, which is the form that ingest reads. */
 void needle__text_jsonl(const needle__column *column, size_t row, needle__buf *out);
 
-/* Whether text begins or ends with a space, a tab or a no-break space. */
+/* Whether text begins or ends with a blank: a tab, a line end, or any of Unicode's spaces, also those without
+ * width. */
+bool needle__ends_in_blank(needle__bytes text);
+
+/* The same, and quick for text that has a visible ASCII character at each end. */
 static inline bool needle__is_padded(needle__bytes text)
 {
-    if (text.left == 0)
-        return false;
-    const uint8_t *first = text.next, *last = text.next + text.left - 1;
-    if (*first == ' ' || *first == '\t' || *last == ' ' || *last == '\t')
-        return true;
-    return text.left > 1 && ((first[0] == 0xc2 && first[1] == 0xa0) || (last[0] == 0xa0 && last[-1] == 0xc2));
+    return text.left > 0 && ((int8_t)text.next[0] <= ' ' || (int8_t)text.next[text.left - 1] <= ' ') &&
+           needle__ends_in_blank(text);
 }
 
 /* Parses one end of a span of time, in ISO 8601 or as milliseconds since 1970, to nanoseconds since 1970.
