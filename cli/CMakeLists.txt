@@ -5,7 +5,17 @@ if(SKBUILD)
 else()
   set(library needle_static)
 endif()
-add_executable(needle_cli args.c console.c help.c hooks.c job.c json.c keys.c main.c report.c text.c text_file.c)
+add_executable(needle_cli main.c)
+target_sources(needle_cli PRIVATE
+  commands/bench.c commands/compact.c commands/consume.c commands/daemon.c commands/demo.c commands/feed.c
+  commands/forget.c commands/iceberg.c commands/index.c commands/ingest.c commands/namespace.c
+  commands/parquet.c commands/prepare.c commands/query.c commands/salvage.c commands/sql.c commands/stats.c
+  commands/table.c commands/take_over.c commands/token.c commands/upkeep.c commands/verify.c)
+target_sources(needle_cli PRIVATE
+  support/args.c support/console.c support/covering.c support/help.c support/hooks.c support/job.c
+  support/json.c support/keys.c support/lake.c support/report.c support/sample.c support/spec.c support/text.c
+  support/text_file.c support/trial.c)
+target_include_directories(needle_cli PRIVATE .)
 set_target_properties(needle_cli PROPERTIES OUTPUT_NAME needle)
 pkg_check_modules(CLI_CJSON REQUIRED QUIET IMPORTED_TARGET libcjson jansson)
 
@@ -17,22 +27,3 @@ endif()
 target_link_libraries(needle_cli PRIVATE ${library} needle_bus_errors PkgConfig::CLI_CJSON Threads::Threads)
 target_link_options(needle_cli PRIVATE LINKER:--as-needed)
 install(TARGETS needle_cli RUNTIME COMPONENT programs)
-
-# Lookups, and keeping an index
-target_sources(needle_cli PRIVATE bench.c compact.c covering.c forget.c index.c parquet.c query.c sql.c stats.c verify.c)
-
-# Writing Parquet, and demos
-target_sources(needle_cli PRIVATE demo.c prepare.c sample.c trial.c)
-
-# Iceberg
-target_sources(needle_cli PRIVATE iceberg.c)
-
-# Managed lakes
-target_sources(needle_cli PRIVATE feed.c ingest.c lake.c namespace.c spec.c table.c)
-target_sources(needle_cli PRIVATE consume.c)
-
-# Keeping a lake
-target_sources(needle_cli PRIVATE salvage.c take_over.c upkeep.c)
-
-# Serving
-target_sources(needle_cli PRIVATE daemon.c token.c)

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "bus_errors.h"
-#include "commands.h"
-#include "console.h"
+#include "commands/commands.h"
+#include "support/console.h"
 
 #define ADDRESS(name) &cli_##name##_command,
 static const cli_command *const commands[] = {CLI_COMMANDS(ADDRESS) NULL};

@@ -1,10 +1,20 @@
 enable_language(CXX)
 pkg_check_modules(DAEMON REQUIRED QUIET IMPORTED_TARGET libmicrohttpd gnutls jansson tomlplusplus)
 
-add_executable(needled
-  address.c admission.c buffer.c clients.c config.c declared.c exchange.c fail.c gate.c ingest.c lake.c log.c
-  lookups.c main.c metrics.c params.c port.c request.c roles.c routes.c setting.c settings.c site.c sql.c
-  tables.c tenants.c threads.c toml.cpp topics.c upkeep.c words.c)
+add_executable(needled main.c)
+target_sources(needled PRIVATE
+  config/file.c config/lake_sections.c config/setting.c config/settings.c config/toml.cpp)
+target_sources(needled PRIVATE
+  http/connections.c http/origin_check.c http/params.c http/port.c http/request.c http/server.c http/tenants.c
+  http/work_queue.c)
+target_sources(needled PRIVATE
+  routes/admission.c routes/ingest.c routes/lookups.c routes/routes.c routes/sql.c)
+target_sources(needled PRIVATE
+  support/address.c support/buffer.c support/fail.c support/log.c support/metrics.c support/threads.c
+  support/words.c)
+target_sources(needled PRIVATE
+  workers/indexes.c workers/lake.c workers/roles.c workers/topics.c workers/upkeep.c)
+target_include_directories(needled PRIVATE .)
 set_target_properties(needled PROPERTIES CXX_STANDARD 17 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF)
 # A wheel already holds the shared library.
 target_link_libraries(needled PRIVATE

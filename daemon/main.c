@@ -9,16 +9,16 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "buffer.h"
 #include "bus_errors.h"
-#include "fail.h"
-#include "lake.h"
-#include "log.h"
-#include "metrics.h"
-#include "port.h"
-#include "routes.h"
-#include "threads.h"
-#include "topics.h"
+#include "http/port.h"
+#include "routes/routes.h"
+#include "support/buffer.h"
+#include "support/fail.h"
+#include "support/log.h"
+#include "support/metrics.h"
+#include "support/threads.h"
+#include "workers/lake.h"
+#include "workers/topics.h"
 
 enum {
     EXIT_USAGE = 2,

@@ -11,6 +11,7 @@ foreach(layer
     index
     query prepare
     lake
+    ingest
     sql
     tenant)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt")

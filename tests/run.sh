@@ -194,7 +194,7 @@ stage_abi() {
 }
 
 stage_format() {
-    find include lib cli daemon bindings examples tests -name 'build*' -type d -prune -o \
+    find include lib cli daemon bindings examples tests -name 'build*' -type d ! -path 'lib/*' -prune -o \
         \( -name '*.[ch]' -o -name '*.cpp' \) -print0 | xargs -0 clang-format --dry-run --Werror
 }
 

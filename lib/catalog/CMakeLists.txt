@@ -1,5 +1,5 @@
 needle_sources(catalog.c commit.c computed.c define.c feed.c follow.c forks.c period.c schema.c spec.c sqlite.c table.c transaction.c type_name.c upkeep.c)
-needle_sources(fence.c marker.c standing.c survey.c take_over.c)
+needle_sources(fence.c owner_marker.c position.c store_listing.c take_over.c)
 needle_sources(view.c view_records.c view_spec.c)
 needle_requires(sqlite3 jansson)
 

@@ -4,7 +4,7 @@
 #ifndef NEEDLE_CATALOG_CATALOG_H
 #define NEEDLE_CATALOG_CATALOG_H
 
-#include "base/runs.h"
+#include "base/row_ranges.h"
 #include "catalog/table.h"
 #include "store/store.h"
 
@@ -38,7 +38,7 @@ typedef struct {
     /* How many of the table's columns the file holds, and their highest field id; 0: not recorded. */
     uint32_t column_count;
     int32_t last_column_id;
-    /* In the forms of lake/summary.h; opaque here. */
+    /* In the forms of lake/state/part_stats.h; opaque here. */
     needle__bytes first_key;
     needle__bytes last_key;
     needle__bytes packing_keys;
@@ -77,8 +77,8 @@ typedef struct {
 typedef struct {
     const char *id;   /* repeating one that has landed in this table is harmless; NULL: a random one */
     const char *kind; /* why: "ingest", "compact", "erase", "retention", "view", "user" */
-    /* NULL, or what it holds, as lake/retry.h spells that. Repeating an id is then harmless only if the
-     * digests agree from their last colon on. */
+    /* NULL, or what it holds, as lake/write/idempotency.h spells that. Repeating an id is then harmless only
+     * if the digests agree from their last colon on. */
     const char *digest;
     int64_t table_id;
     /* The state that it was planned from. It conflicts if a part that it removes or masks has been removed or
@@ -219,7 +219,7 @@ typedef struct {
     const char *name; /* of a part */
     int64_t table_id;
     uint64_t base_seq;  /* the state that its rows were read from; 0: they are new */
-    const char *writer; /* as lake/writer_id.h makes it */
+    const char *writer; /* as lake/write/writer_id.h makes it */
 } needle__intent;
 
 /* Records, durably, that the objects of a part are about to be uploaded. */

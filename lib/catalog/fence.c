@@ -4,8 +4,8 @@
 #include <time.h>
 
 #include "base/system.h"
-#include "catalog/standing.h"
-#include "catalog/survey.h"
+#include "catalog/position.h"
+#include "catalog/store_listing.h"
 
 enum {
     TRUSTED_MS = 1000,

@@ -5,8 +5,8 @@
 #include <inttypes.h>
 
 #include "base/memory.h"
-#include "catalog/standing.h"
-#include "catalog/survey.h"
+#include "catalog/position.h"
+#include "catalog/store_listing.h"
 
 enum { MOST_TRIES = 5 };
 

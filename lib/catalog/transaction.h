@@ -6,7 +6,7 @@
 #include <pthread.h>
 
 #include "catalog/db.h"
-#include "catalog/marker.h"
+#include "catalog/owner_marker.h"
 
 struct needle__catalog {
     char *address; /* a Postgres URI, or the path of the SQLite file */

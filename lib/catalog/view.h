@@ -1,6 +1,6 @@
 /* A materialized view's definition. A view is a table whose spec has a `source`. Its `schema` is what readers
  * see, and its `stored` the partial results that parts hold: the same columns and ids, except that a sum or
- * an average is the binary state of lake/views/total.h.
+ * an average is the binary state of lake/views/exact_sum.h.
  *
  * The stored spec lists the source's columns that it reads, so it loads without the source. */
 #ifndef NEEDLE_CATALOG_VIEW_H

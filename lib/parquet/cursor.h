@@ -3,7 +3,7 @@
 #ifndef NEEDLE_PARQUET_CURSOR_H
 #define NEEDLE_PARQUET_CURSOR_H
 
-#include "base/runs.h"
+#include "base/row_ranges.h"
 #include "parquet/dictionary.h"
 #include "parquet/levels.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "parquet/checksum.h"
-#include "parquet/points.h"
+#include "parquet/seek_points.h"
 #include "parquet/split.h"
 #include "parquet/values.h"
 

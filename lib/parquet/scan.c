@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "parquet/assemble.h"
-#include "parquet/walk.h"
+#include "parquet/page_walk.h"
 
 enum {
     FIRST_BATCH_ROWS = 1024,

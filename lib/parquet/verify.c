@@ -1,7 +1,7 @@
 #include "parquet/verify.h"
 
+#include "parquet/file_reader.h"
 #include "parquet/scan.h"
-#include "parquet/spool.h"
 #include "store/uri.h"
 
 static needle_status check_checksum(needle_store *store, const needle__mapped_file *file,

@@ -2,10 +2,10 @@
 
 #include "base/memory.h"
 #include "column/names.h"
-#include "index/folders.h"
-#include "index/null_columns.h"
-#include "index/skipped.h"
-#include "index/union.h"
+#include "index/build/hive_types.h"
+#include "index/build/null_columns.h"
+#include "index/build/schema_union.h"
+#include "index/build/skipped_files.h"
 #include "parquet/pandas.h"
 #include "store/uri.h"
 

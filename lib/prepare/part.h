@@ -2,7 +2,7 @@
 #ifndef NEEDLE_PREPARE_PART_H
 #define NEEDLE_PREPARE_PART_H
 
-#include "index/update.h"
+#include "index/build/update.h"
 #include "parquet/writer.h"
 #include "prepare/events.h"
 

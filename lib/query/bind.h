@@ -4,7 +4,7 @@
 
 #include <needle/query.h>
 
-#include "index/snapshot.h"
+#include "index/read/snapshot.h"
 
 typedef enum {
     NEEDLE__FROM_FILE,

@@ -1,6 +1,6 @@
 /* The first stage on an attached index: finding the keys' postings in its current snapshot. */
 #include "auth/scope.h"
-#include "index/covering.h"
+#include "index/format/covering.h"
 #include "query/query.h"
 #include "query/spelling.h"
 

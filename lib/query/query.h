@@ -10,12 +10,12 @@
 #include <needle/query.h>
 
 #include "column/arrow.h"
-#include "index/settings.h"
-#include "index/snapshot.h"
+#include "index/format/settings.h"
+#include "index/read/snapshot.h"
 #include "query/bind.h"
 #include "query/local.h"
 #include "query/reader.h"
-#include "query/turns.h"
+#include "query/shared_scan.h"
 #include "query/wave.h"
 
 typedef struct {

@@ -3,7 +3,7 @@
 #include <assert.h>
 
 #include "base/memory.h"
-#include "index/covering.h"
+#include "index/format/covering.h"
 
 enum { MOST_COLUMNS = NEEDLE__MAX_KEY_PARTS + 1 + NEEDLE__MAX_DIMENSIONS + NEEDLE__MAX_AGGREGATES };
 

@@ -3,7 +3,7 @@
 #ifndef NEEDLE_SOURCE_SOURCE_H
 #define NEEDLE_SOURCE_SOURCE_H
 
-#include "base/runs.h"
+#include "base/row_ranges.h"
 #include "parquet/schema.h"
 #include "store/store.h"
 

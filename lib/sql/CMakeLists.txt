@@ -3,7 +3,7 @@ if(NOT NEEDLE_WITH_SQL)
   return()
 endif()
 needle_sources(
-  cursors.c fork_server.c information.c locate.c narrow.c params.c pool.c reach.c result.c scan.c session.c sql.c
+  cursors.c fork_server.c information.c locate.c narrow.c params.c pool.c visible_tables.c result.c scan.c session.c sql.c
   wire.c wire_column.c)
 if(NEEDLE_WITH_WRITER)
   needle_sources(parquet.c)

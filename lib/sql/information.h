@@ -2,7 +2,7 @@
 #ifndef NEEDLE_SQL_INFORMATION_H
 #define NEEDLE_SQL_INFORMATION_H
 
-#include "sql/reach.h"
+#include "sql/visible_tables.h"
 
 /* False if information_schema has no table of this name. */
 bool needle__sql_information_table(const char *name, needle__sql_table *out);

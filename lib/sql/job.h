@@ -3,7 +3,7 @@
 #define NEEDLE_SQL_JOB_H
 
 #include "sql/params.h"
-#include "sql/reach.h"
+#include "sql/visible_tables.h"
 
 typedef struct {
     needle_text sql; /* valid UTF-8 with no NUL */

@@ -3,7 +3,7 @@
 #define NEEDLE_SQL_SCAN_H
 
 #include "column/arrow.h"
-#include "query/turns.h"
+#include "query/shared_scan.h"
 #include "sql/job.h"
 #include "sql/wire.h"
 

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "base/options.h"
-#include "lake/lake.h"
+#include "lake/state/lake.h"
 
 struct needle_tenant {
     needle_lake *lake;

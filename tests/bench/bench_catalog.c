@@ -10,8 +10,8 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "catalog/transaction.h"
-#include "lake/lake.h"
-#include "lake/summary.h"
+#include "lake/state/lake.h"
+#include "lake/state/part_stats.h"
 
 enum { TENANTS = 10, BATCH = 1000 };
 

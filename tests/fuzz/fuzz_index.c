@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 
 #include "fuzz.h"
-#include "index/object.h"
-#include "index/registry.h"
+#include "index/format/object.h"
+#include "index/format/registry.h"
 #include "store/remote/client/operations.h"
 
 #define MARK "\n--file:"

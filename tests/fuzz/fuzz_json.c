@@ -1,5 +1,5 @@
 /* A file of JSON rows; and each of its lines as a Kafka event, where a bad one must leave the batch alone. */
-#include "lake/ingest/json_rows.h"
+#include "ingest/rows/json_rows.h"
 #include "rows.h"
 
 static void add_event(needle__json_rows *parser, const uint8_t *data, size_t size, needle__column *batch)

@@ -2,8 +2,8 @@
 
 #include "catalog/spec.h"
 #include "column/text.h"
-#include "lake/ingest/json_rows.h"
-#include "lake/ingest/load.h"
+#include "ingest/files/load.h"
+#include "ingest/rows/json_rows.h"
 
 static const char spec[] =
     "{\"name\":\"t\",\"packing_key\":\"k\",\"columns\":\"k:utf8,b:bool,i:int32,l:int64,f:float32,g:float64,"

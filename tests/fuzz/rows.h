@@ -5,7 +5,7 @@
 #include <needle/ingest.h>
 
 #include "fuzz.h"
-#include "lake/ingest/intake.h"
+#include "ingest/rows/intake.h"
 
 const needle__intake *fuzz_intake(bool ignore_unknown);
 

@@ -11,7 +11,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
-#include "index/snapshot.h"
+#include "index/read/snapshot.h"
 
 typedef struct {
     char folder[256], data[300], root[300];

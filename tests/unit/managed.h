@@ -8,7 +8,7 @@
 #include <needle/table.h>
 #include <stdio.h>
 
-#include "lake/staging.h"
+#include "lake/write/staging.h"
 
 typedef struct {
     char folder[32];

@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "index/change.h"
+#include "index/build/update_internal.h"
 
 static const needle_job_options one_thread = {.struct_size = sizeof one_thread, .threads = 1};
 

@@ -3,7 +3,7 @@
 
 #include <needle/shares.h>
 
-#include "index/update.h"
+#include "index/build/update.h"
 #include "source/directory/directory.h"
 
 enum { MOST = 8 };

@@ -4,7 +4,7 @@
 #include <needle/ingest.h>
 
 #include "column/text.h"
-#include "lake/ingest/dead_letters.h"
+#include "ingest/rows/dead_letters.h"
 
 static const char spec[] =
     "{\"name\":\"t\",\"packing_key\":\"tenant\",\"lookup_key\":\"user\",\"max_event_age\":\"1d\",\"columns\":"

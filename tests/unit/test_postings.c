@@ -1,8 +1,8 @@
 /* Pieces, sets of runs and blocks of postings, each against a plain model. */
 #include "lakes.h"
 
-#include "index/piece.h"
-#include "index/postings.h"
+#include "index/format/posting.h"
+#include "index/format/postings.h"
 
 static size_t runs_of_bits(uint64_t bits, needle__run *out)
 {

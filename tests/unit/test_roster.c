@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "base/memory.h"
-#include "lake/roster.h"
+#include "lake/state/live_parts.h"
 
 enum { PARTS = 300, KEYS = 2000, KEYS_A_PART = 12 };
 

@@ -2,10 +2,10 @@
 
 #include "base/memory.h"
 #include "catalog/view_records.h"
-#include "lake/part_write.h"
-#include "lake/upkeep.h"
+#include "lake/maintenance/upkeep.h"
+#include "lake/state/view_cursors.h"
 #include "lake/views/partials.h"
-#include "lake/views/progress.h"
+#include "lake/write/part_write.h"
 
 enum { MOST_ATTEMPTS = 50, READ_SHARE = 16, WRITE_SHARE = 4, COMPUTE_SHARE = 2 };
 

@@ -3,7 +3,7 @@
 #ifndef NEEDLE_LAKE_VIEWS_ADVANCE_H
 #define NEEDLE_LAKE_VIEWS_ADVANCE_H
 
-#include "lake/rewrite.h"
+#include "lake/write/part_merge.h"
 
 typedef struct {
     uint64_t commits, conflicts;

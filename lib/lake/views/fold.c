@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "column/key.h"
-#include "lake/views/total.h"
+#include "lake/views/exact_sum.h"
 #include "sort/order.h"
 
 enum { STEP_ROWS = 1024, FEWEST_SLOTS = 64, SORTED_ROOM = 1 << 20 };

@@ -9,10 +9,10 @@
 #include "base/options.h"
 #include "base/system.h"
 #include "catalog/view.h"
-#include "lake/damage.h"
+#include "lake/read/damage.h"
+#include "lake/state/view_cursors.h"
 #include "lake/views/advance.h"
 #include "lake/views/plan.h"
-#include "lake/views/progress.h"
 
 enum { DEFAULT_MEMORY = 1 << 30, WORKER_MEMORY = 128 << 20 };
 

@@ -3,8 +3,8 @@
 #ifndef NEEDLE_LAKE_VIEWS_MATERIALIZE_H
 #define NEEDLE_LAKE_VIEWS_MATERIALIZE_H
 
-#include "lake/rewrite.h"
-#include "lake/upkeep.h"
+#include "lake/maintenance/upkeep.h"
+#include "lake/write/part_merge.h"
 
 /* Whether other work goes on after this outcome of a view's. A view has a folder, expressions and spill files
  * of its own, and its source's erasures must not wait for those. */

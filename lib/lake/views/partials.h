@@ -3,7 +3,7 @@
 #ifndef NEEDLE_LAKE_VIEWS_PARTIALS_H
 #define NEEDLE_LAKE_VIEWS_PARTIALS_H
 
-#include "lake/part_read.h"
+#include "lake/read/part_read.h"
 #include "lake/views/plan.h"
 #include "lake/views/shape.h"
 #include "sort/order.h"

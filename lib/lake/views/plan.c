@@ -2,10 +2,10 @@
 
 #include "base/memory.h"
 #include "catalog/view.h"
-#include "index/piece.h"
-#include "lake/part_read.h"
-#include "lake/summary.h"
-#include "lake/views/progress.h"
+#include "index/format/posting.h"
+#include "lake/read/part_read.h"
+#include "lake/state/part_stats.h"
+#include "lake/state/view_cursors.h"
 
 needle_status needle__view_pin(needle_lake *lake, int64_t view_id, const needle__part_filter *filter,
                                needle__view_state *out, const needle__control *control, needle_error *err)

@@ -7,7 +7,7 @@
 #ifndef NEEDLE_LAKE_VIEWS_PLAN_H
 #define NEEDLE_LAKE_VIEWS_PLAN_H
 
-#include "lake/roster.h"
+#include "lake/state/live_parts.h"
 
 /* A view and its source, as of one commit. */
 typedef struct {

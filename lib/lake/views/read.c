@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "column/wide.h"
+#include "lake/views/exact_sum.h"
 #include "lake/views/partials.h"
-#include "lake/views/total.h"
 
 enum { MEMORY_BYTES = 64 << 20 };
 

@@ -2,7 +2,7 @@
 #ifndef NEEDLE_LAKE_VIEWS_READ_H
 #define NEEDLE_LAKE_VIEWS_READ_H
 
-#include "lake/reading.h"
+#include "lake/read/part_hits.h"
 
 /* Gives a prepared query the rows of its searches, one for each answer, of which only the keys are set. With
  * `filter` it pins their parts. Sets *altered, instead, if the view has changed since it was resolved. */

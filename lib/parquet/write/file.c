@@ -7,7 +7,7 @@
 #include "base/system.h"
 #include "base/utf8.h"
 #include "column/key.h"
-#include "parquet/copies.h"
+#include "parquet/page_copies.h"
 #include "parquet/write/entries.h"
 #include "parquet/write/place.h"
 #include "store/uri.h"

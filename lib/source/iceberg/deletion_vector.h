@@ -3,7 +3,7 @@
 #define NEEDLE_SOURCE_ICEBERG_DELETION_VECTOR_H
 
 #include "base/buf.h"
-#include "base/runs.h"
+#include "base/row_ranges.h"
 
 /* Checks a blob, and appends its rows to `ranges` in rising order. *cardinality is the number of rows. */
 needle_status needle__ice_vector_decode(needle__bytes blob, needle__buf *ranges, uint64_t *cardinality,

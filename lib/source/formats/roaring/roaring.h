@@ -3,7 +3,7 @@
 #define NEEDLE_SOURCE_FORMATS_ROARING_ROARING_H
 
 #include "base/buf.h"
-#include "base/runs.h"
+#include "base/row_ranges.h"
 
 /* Appends a needle__run to an array of them, or lengthens the last range if the two touch. */
 void needle__row_ranges_append(needle__buf *ranges, uint64_t first, uint64_t count);

@@ -1,0 +1,15 @@
+/* A clock for measuring intervals. */
+#ifndef NEEDLE_CLI_SUPPORT_CLOCK_H
+#define NEEDLE_CLI_SUPPORT_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+static inline uint64_t cli_now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+#endif

@@ -1,0 +1,44 @@
+/* What the commands on a managed lake share: their options, and opening it. */
+#ifndef NEEDLE_CLI_SUPPORT_LAKE_H
+#define NEEDLE_CLI_SUPPORT_LAKE_H
+
+#include <needle/lake.h>
+
+#include "support/command.h"
+
+/* clang-format off */
+#define CLI_LAKE_HELP "The lake: a folder, or a postgres:// URI"
+#define CLI_OPTION_LAKE {"lake", CLI_TEXT, "L", CLI_LAKE_HELP, .required = true, .env = "NEEDLE_LAKE"}
+#define CLI_OPTIONS_INDEX_OR_LAKE \
+    {"index", CLI_TEXT, "ROOT", "The index: a folder, or an s3:// or gs:// URI", .env = "NEEDLE_INDEX"}, \
+    {"lake", CLI_TEXT, "L", CLI_LAKE_HELP, .env = "NEEDLE_LAKE"}
+#define CLI_OPTION_NAMESPACE \
+    {"namespace", CLI_TEXT, "N", "The tenant: a value of the table's packing key", .may_be_empty = true}
+/* clang-format on */
+
+/* Which of CLI_OPTIONS_INDEX_OR_LAKE is meant. The command line outranks the environment, and --table or
+ * --namespace asks for the lake. Returns an exit status. */
+int cli_choose_lake(const cli_args *args, bool *lake);
+
+/* Opens --lake, heeding --cache-mb if the command has it. Returns an exit status. */
+int cli_open_lake(const cli_args *args, needle_lake **lake);
+
+/* Opens --lake, runs `run`, and closes it. */
+int cli_with_lake(const cli_args *args, int (*run)(const cli_args *args, needle_lake *lake));
+
+/* --namespace; its `data` is NULL if it was not given. */
+needle_text cli_namespace(const cli_args *args);
+
+/* One form of a command whose first operand is a verb, such as `table create`. */
+typedef struct {
+    const char *name;
+    const char *operand; /* what its one operand is called; NULL: it takes none */
+    bool operand_optional;
+    const char *options; /* those that it takes besides --lake, each between spaces */
+    int (*run)(const cli_args *args, needle_lake *lake, const char *operand);
+} cli_verb;
+
+/* Checks the command line against its verb, and runs that on --lake. `verbs` ends at one without a name. */
+int cli_run_verb(const cli_args *args, const cli_verb *verbs);
+
+#endif

@@ -1,0 +1,104 @@
+/* The daemon's settings. One table in settings.c gives each its flag, its environment variable, its key in
+ * the configuration file, its default and its line of help. A flag outranks a variable, and that the file. */
+#ifndef NEEDLE_DAEMON_CONFIG_SETTINGS_H
+#define NEEDLE_DAEMON_CONFIG_SETTINGS_H
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "support/fail.h"
+
+#define DEFAULT_TABLE "default"
+#define ROLE_API "api"
+#define ROLE_INGEST "ingest"
+
+typedef struct {
+    char *name;
+    char *path;
+    char *mirror_dir;
+    uint64_t cache_mb;
+    bool full_index;
+} index_settings;
+
+/* Text is NULL where it is not set. Durations are given in seconds and held in milliseconds. */
+typedef struct {
+    char *config;
+    bool check;
+    bool help;
+    bool version;
+
+    index_settings index;    /* served as DEFAULT_TABLE; also the defaults of those below */
+    index_settings *indexes; /* after settings_load(), all that are served */
+    size_t index_count;
+    uint64_t poll_ms;
+
+    char *lake;
+    char *store;
+    uint64_t max_staleness_ms;
+    char *roles;          /* NULL: all of them */
+    json_t *declarations; /* a list: each has a `spec`, its `place`, and if logical, its `namespace` */
+    struct topic *topics;
+    size_t topic_count;
+    uint64_t upkeep_ms;
+    uint64_t compact_memory_mb;
+    uint64_t views_memory_mb;
+    uint64_t gc_grace_secs;
+    uint64_t gc_upload_secs;
+    uint64_t gc_cursor_secs;
+
+    char *bind;
+    char *metrics_listen;
+    char *tls_cert;
+    char *tls_key;
+    bool insecure;
+    char *allowed_hosts;
+    char *cors_origins;
+    bool access_log;
+
+    char *token;
+    char *jwt_secret;
+    char *jwt_public_key;
+    char *jwt_issuer;
+    char *jwt_audience;
+    uint64_t jwt_leeway_secs;
+
+    char *sql_engine;
+    uint64_t sql_workers;
+    uint64_t sql_memory_mb;
+    uint64_t sql_result_mb;
+
+    uint64_t tenant_workers; /* these three: 0 is half of what there is */
+    uint64_t tenant_sql_workers;
+    uint64_t tenant_connections;
+    uint64_t tenant_lookups_per_sec; /* these two: 0 is no limit */
+    uint64_t tenant_ingest_bytes_per_sec;
+    uint64_t max_tenants;
+
+    uint64_t workers;
+    uint64_t max_queue;
+    uint64_t max_connections;
+    uint64_t max_limit;
+    uint64_t max_keys;
+    uint64_t max_body_bytes;
+    uint64_t max_ingest_bytes;
+    uint64_t ingest_memory_mb;
+    uint64_t max_header_bytes;
+    uint64_t reply_memory_mb;
+    uint64_t queue_timeout_ms;
+    uint64_t query_timeout_ms;
+    uint64_t client_timeout_ms;
+    uint64_t idle_timeout_ms;
+    uint64_t drain_ms;
+} settings;
+
+typedef enum { SETTINGS_OK, SETTINGS_WRONG_USAGE, SETTINGS_INVALID } settings_outcome;
+
+/* Release *out whatever the outcome. */
+settings_outcome settings_load(int argc, char **argv, settings *out, needle_error *err);
+void settings_release(settings *all);
+void settings_print_help(FILE *out);
+
+/* Logs a warning for each NEEDLED_ variable that is no setting. */
+void settings_warn_of_strays(void);
+
+#endif

@@ -1,0 +1,42 @@
+/* The connections of one port, each with a deadline for what it is doing. libmicrohttpd only limits silence,
+ * which a client evades by sending a byte now and then; these deadlines are for a whole request or reply. */
+#ifndef NEEDLE_DAEMON_HTTP_CONNECTIONS_H
+#define NEEDLE_DAEMON_HTTP_CONNECTIONS_H
+
+#include <sys/queue.h>
+
+#include "config/settings.h"
+#include "support/threads.h"
+
+typedef enum { CLIENT_NEW, CLIENT_IDLE, CLIENT_RECEIVING, CLIENT_WORKING, CLIENT_SENDING } client_phase;
+
+typedef struct client {
+    LIST_ENTRY(client) link;
+    int socket;
+    bool surplus; /* came when there was no room: to be told so, and closed */
+    bool dropped;
+    client_phase phase;
+    uint64_t since_ms;
+    uint64_t reply_bytes;
+} client;
+
+typedef struct {
+    pthread_mutex_t lock;
+    const settings *settings;
+    uint64_t limit;
+    uint64_t admitted; /* neither surplus nor dropped */
+    LIST_HEAD(, client) all;
+} clients;
+
+void clients_init(clients *self, const settings *config, uint64_t limit);
+
+/* At the limit, the newcomer displaces the client that has kept us waiting longest, or else is surplus. */
+void clients_add(clients *self, client *added, int socket);
+void clients_remove(clients *self, client *gone);
+
+void clients_set_phase(clients *self, client *one, client_phase phase, uint64_t reply_bytes);
+
+/* Cuts off the clients that are late; `draining` shortens the deadlines. Returns how many others remain. */
+size_t clients_sweep(clients *self, bool draining);
+
+#endif

@@ -1,0 +1,117 @@
+#include "http/work_queue.h"
+
+#include <assert.h>
+
+struct gate_waiter {
+    TAILQ_ENTRY(gate_waiter) link;
+    pthread_cond_t woken;
+    bool admitted;
+};
+
+void gate_init(gate *self, const settings *config, share places, metric busy, metric most)
+{
+    *self = (gate){.lock = PTHREAD_MUTEX_INITIALIZER,
+                   .places = places,
+                   .queue = share_of(config->max_queue, 0),
+                   .timeout_ms = config->queue_timeout_ms,
+                   .busy_metric = busy};
+    TAILQ_INIT(&self->lanes);
+    metric_add(most, (int64_t)places.capacity);
+}
+
+void gate_lane_init(gate_lane *lane, bool limited)
+{
+    *lane = (gate_lane){.limited = limited};
+    TAILQ_INIT(&lane->queue);
+}
+
+static bool may_enter(const gate *self, const gate_lane *lane)
+{
+    return self->busy < self->places.capacity &&
+           (!lane->limited || share_allows(self->places, lane->busy, self->busy, 1));
+}
+
+static void take_place(gate *self, gate_lane *lane)
+{
+    self->busy++;
+    lane->busy++;
+    metric_add(self->busy_metric, 1);
+}
+
+static void dequeue(gate *self, gate_lane *lane, struct gate_waiter *waiter)
+{
+    TAILQ_REMOVE(&lane->queue, waiter, link);
+    if (--lane->waiting == 0)
+        TAILQ_REMOVE(&self->lanes, lane, link);
+    self->waiting--;
+    metric_add(METRIC_REQUESTS_QUEUED, -1);
+}
+
+static bool wait_for_turn(gate *self, gate_lane *lane)
+{
+    struct gate_waiter waiter = {.admitted = false};
+    uint64_t deadline = clock_ms() + self->timeout_ms;
+    condition_init(&waiter.woken);
+    TAILQ_INSERT_TAIL(&lane->queue, &waiter, link);
+    if (lane->waiting++ == 0)
+        TAILQ_INSERT_TAIL(&self->lanes, lane, link);
+    self->waiting++;
+    metric_add(METRIC_REQUESTS_QUEUED, 1);
+    while (!waiter.admitted && condition_wait_until(&waiter.woken, &self->lock, deadline))
+        continue;
+    if (!waiter.admitted)
+        dequeue(self, lane, &waiter);
+    pthread_cond_destroy(&waiter.woken);
+    return waiter.admitted;
+}
+
+static gate_outcome refusal(const gate *self, const gate_lane *lane)
+{
+    bool others_may_enter = self->busy < self->places.capacity;
+    return lane->limited && (others_may_enter || lane->busy >= self->places.limit) ? GATE_OVER_SHARE
+                                                                                   : GATE_FULL;
+}
+
+gate_outcome gate_enter(gate *self, gate_lane *lane)
+{
+    gate_outcome outcome = GATE_ENTERED;
+    pthread_mutex_lock(&self->lock);
+    if (may_enter(self, lane))
+        take_place(self, lane);
+    else if (lane->limited && !share_allows(self->queue, lane->waiting, self->waiting, 1))
+        outcome = GATE_OVER_SHARE;
+    else if (self->waiting >= self->queue.capacity || !wait_for_turn(self, lane))
+        outcome = refusal(self, lane);
+    pthread_mutex_unlock(&self->lock);
+    return outcome;
+}
+
+static gate_lane *next_lane(const gate *self)
+{
+    gate_lane *next = NULL;
+    for (gate_lane *lane = TAILQ_FIRST(&self->lanes); lane; lane = TAILQ_NEXT(lane, link)) {
+        if (may_enter(self, lane) && (!next || lane->busy < next->busy))
+            next = lane;
+    }
+    return next;
+}
+
+/* The place goes straight to a waiter, so a newcomer cannot take it. */
+void gate_leave(gate *self, gate_lane *lane)
+{
+    pthread_mutex_lock(&self->lock);
+    assert(lane->busy > 0);
+    self->busy--;
+    lane->busy--;
+    metric_add(self->busy_metric, -1);
+    for (gate_lane *next; (next = next_lane(self));) {
+        struct gate_waiter *waiter = TAILQ_FIRST(&next->queue);
+        TAILQ_REMOVE(&self->lanes, next, link);
+        TAILQ_INSERT_TAIL(&self->lanes, next, link);
+        dequeue(self, next, waiter);
+        take_place(self, next);
+        waiter->admitted = true;
+        pthread_cond_signal(&waiter->woken);
+    }
+    pthread_mutex_unlock(&self->lock);
+}

@@ -1,0 +1,50 @@
+/* Bounds the requests that work at once. The rest wait in a queue of bounded length and for a bounded time,
+ * so that overload is refused early instead of slowing everyone down.
+ *
+ * Each tenant waits in a lane of its own, in order of arrival. A free place goes to the lane that holds the
+ * fewest, and among equals to each in turn. No waiter that may enter is ever left waiting. */
+#ifndef NEEDLE_DAEMON_HTTP_WORK_QUEUE_H
+#define NEEDLE_DAEMON_HTTP_WORK_QUEUE_H
+
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+#include "config/settings.h"
+#include "http/tenant_share.h"
+#include "support/metrics.h"
+#include "support/threads.h"
+
+/* One tenant at one gate, whose lock guards it. Anyone may read the counts. */
+typedef struct gate_lane {
+    TAILQ_ENTRY(gate_lane) link; /* while it has waiters */
+    TAILQ_HEAD(, gate_waiter) queue;
+    _Atomic uint64_t busy;
+    _Atomic uint64_t waiting;
+    bool limited; /* to a share of the places and of the queue */
+} gate_lane;
+
+typedef struct {
+    pthread_mutex_t lock;
+    share places;
+    share queue;
+    uint64_t timeout_ms;
+    metric busy_metric;
+    uint64_t busy;
+    uint64_t waiting;
+    TAILQ_HEAD(, gate_lane) lanes;
+} gate;
+
+typedef enum {
+    GATE_ENTERED,
+    GATE_FULL,      /* the queue is full, or the wait was too long */
+    GATE_OVER_SHARE /* the same, because of what the lane itself holds */
+} gate_outcome;
+
+void gate_init(gate *self, const settings *config, share places, metric busy, metric most);
+void gate_lane_init(gate_lane *lane, bool limited);
+
+/* After GATE_ENTERED, leave. */
+gate_outcome gate_enter(gate *self, gate_lane *lane);
+void gate_leave(gate *self, gate_lane *lane);
+
+#endif

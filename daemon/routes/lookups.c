@@ -1,0 +1,265 @@
+#include "routes/lookups.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <needle/query.h>
+#include <needle/table.h>
+
+#include "http/params.h"
+#include "routes/admission.h"
+#include "support/words.h"
+
+enum {
+    TABLE,
+    NAMESPACE,
+    KEYS,
+    COLUMNS,
+    OFFSET,
+    LIMIT,
+    SINCE,
+    UNTIL,
+    ORDER,
+    COVERING_ONLY,
+    MIN_COUNT,
+    DIMENSION,
+    RANGE_START,
+    RANGE_END,
+    VERIFY,
+    SLOT_COUNT
+};
+
+static const param lookup_params[] = {
+    {"key", PARAM_KEY, KEYS},
+    {"keys", PARAM_KEYS, KEYS},
+    {"table", PARAM_TEXT, TABLE},
+    {"namespace", PARAM_WHOSE, NAMESPACE},
+    {"columns", PARAM_NAMES, COLUMNS},
+    {"offset", PARAM_COUNT, OFFSET},
+    {"limit", PARAM_COUNT, LIMIT},
+    {"since", PARAM_TEXT, SINCE},
+    {"since_ms", PARAM_INTEGER, SINCE},
+    {"until", PARAM_TEXT, UNTIL},
+    {"until_ms", PARAM_INTEGER, UNTIL},
+    {"order", PARAM_TEXT, ORDER},
+    {"covering_only", PARAM_FLAG, COVERING_ONLY},
+    {"min_count", PARAM_COUNT, MIN_COUNT},
+    {"min_listens", PARAM_COUNT, MIN_COUNT},
+    {"dimension", PARAM_TEXT, DIMENSION},
+    {"range_start", PARAM_TEXT, RANGE_START},
+    {"range_end", PARAM_TEXT, RANGE_END},
+    {"verify", PARAM_FLAG, VERIFY},
+    {0},
+};
+
+static const param stats_params[] = {{"table", PARAM_TEXT, TABLE}, {0}};
+
+/* A request as the library takes it. Everything borrows from `values`. */
+typedef struct {
+    param_value values[SLOT_COUNT];
+    table *table; /* NULL: one of the lake */
+    needle_text *keys;
+    size_t key_count;
+    const char **columns;
+    needle_hooks hooks;
+    needle_query_options options;
+} lookup;
+
+typedef needle_status (*answer_fn)(request *req, needle_query *query, needle_error *err);
+
+bool choose_table(request *req, const char *name, needle_action action, table **index)
+{
+    tables *all = req->service->tables;
+    const char *meant = name ? name : tables_default_name(all);
+    needle_error err;
+    *index = tables_find(all, meant);
+    if (!*index && !name)
+        return reply_bad_request(req, "%s tables are served; choose one with \"table\"",
+                                 req->service->lake ? "a lake's" : "several");
+    if (needle_scope_check(req->scope, action, meant, &err) != NEEDLE_OK)
+        return reply_failure(req, &err);
+    if (!*index && !req->service->lake)
+        return reply_error(req, 404, "not_found", "no table is called \"%.100s\"", name);
+    snprintf(req->table, sizeof req->table, "%s", meant);
+    return true;
+}
+
+static bool read_lists(request *req, lookup *look)
+{
+    const json_t *keys = look->values[KEYS].items, *columns = look->values[COLUMNS].items;
+    uint64_t max_keys = req->service->settings->max_keys;
+    look->key_count = json_array_size(keys);
+    look->options.column_count = json_array_size(columns);
+    if (look->key_count > max_keys)
+        return reply_error(req, 413, needle_status_name(NEEDLE_ELIMIT),
+                           "the request has %zu keys, and the limit is %" PRIu64, look->key_count, max_keys);
+    if (!look->values[KEYS].name && !look->values[RANGE_START].name && !look->values[RANGE_END].name)
+        return reply_bad_request(req, "give \"key\", \"keys\", or \"dimension\" with a range");
+
+    look->keys = calloc(look->key_count + 1, sizeof *look->keys);
+    look->columns = calloc(look->options.column_count + 1, sizeof *look->columns);
+    if (!look->keys || !look->columns)
+        return reply_no_memory(req);
+    for (size_t i = 0; i < look->key_count; i++) {
+        const json_t *key = json_array_get(keys, i);
+        look->keys[i] = (needle_text){json_string_value(key), json_string_length(key)};
+    }
+    for (size_t i = 0; i < look->options.column_count; i++)
+        look->columns[i] = json_string_value(json_array_get(columns, i));
+    look->options.columns = look->columns;
+    return true;
+}
+
+static bool read_options(request *req, lookup *look, uint64_t flags)
+{
+    const param_value *values = look->values;
+    const char *order = values[ORDER].text;
+    if (order && strcmp(order, "asc") != 0 && strcmp(order, "desc") != 0)
+        return reply_bad_request(req, "\"order\" must be asc or desc");
+
+    look->hooks = request_hooks(req);
+    look->options = (needle_query_options){
+        .struct_size = sizeof look->options,
+        .since = values[SINCE].text,
+        .until = values[UNTIL].text,
+        .offset = values[OFFSET].count,
+        .limit = values[LIMIT].count,
+        .max_rows = req->service->settings->max_limit,
+        .min_count = values[MIN_COUNT].count,
+        .dimension = values[DIMENSION].text,
+        .range_start = values[RANGE_START].text,
+        .range_end = values[RANGE_END].text,
+        .flags = flags | (values[LIMIT].name ? NEEDLE_QUERY_HAS_LIMIT : 0) |
+                 (values[COVERING_ONLY].count ? NEEDLE_QUERY_COVERING_ONLY : 0) |
+                 (values[VERIFY].name && !values[VERIFY].count ? NEEDLE_QUERY_NO_VERIFY : 0),
+        .timeout_ms = req->service->settings->query_timeout_ms,
+        .hooks = &look->hooks,
+        .scope = req->scope,
+        .table = look->table ? table_name(look->table) : values[TABLE].text,
+        .namespace_id = param_text(&values[NAMESPACE]),
+    };
+    if (order)
+        look->options.order = *order == 'a' ? NEEDLE_ORDER_ASC : NEEDLE_ORDER_DESC;
+    return true;
+}
+
+static needle_status attempt(request *req, const lookup *look, answer_fn answer, needle_error *err)
+{
+    needle_query *query;
+    needle_status st = look->table ? needle_index_lookup(table_index(look->table), look->keys,
+                                                         look->key_count, &look->options, &query, err)
+                                   : needle_lake_lookup(req->service->lake, look->keys, look->key_count,
+                                                        &look->options, &query, err);
+    if (st == NEEDLE_OK)
+        st = answer(req, query, err);
+    needle_query_close(query);
+    return st;
+}
+
+/* A writer may replace a lake file and publish between two polls. That is no reason to fail a request. */
+static void run(request *req, const lookup *look, answer_fn answer)
+{
+    needle_error err;
+    uint64_t generation = look->table ? table_generation(look->table) : 0;
+    needle_status st = attempt(req, look, answer, &err);
+    if (look->table && (st == NEEDLE_ESTALE || st == NEEDLE_ENOTFOUND) &&
+        table_catch_up(look->table, generation)) {
+        reply_clear(req);
+        st = attempt(req, look, answer, &err);
+    }
+    if (st != NEEDLE_OK)
+        (look->table ? reply_failure : reply_lake_failure)(req, &err);
+}
+
+static void serve(request *req, needle_action action, uint64_t flags, answer_fn answer)
+{
+    lookup look = {0};
+    if (params_read(req, lookup_params, look.values) &&
+        choose_table(req, look.values[TABLE].text, action, &look.table) && read_options(req, &look, flags) &&
+        read_lists(req, &look)) {
+        admission_count_keys(req, look.key_count);
+        run(req, &look, answer);
+    }
+    free(look.keys);
+    free(look.columns);
+    params_release(look.values, SLOT_COUNT);
+}
+
+/* An Arrow stream has no place for what the JSON reply says beside its rows. */
+static needle_status note_truncation(request *req, needle_query *query, needle_error *err)
+{
+    char *text;
+    needle_status st = needle_query_report(query, &text, err);
+    if (st != NEEDLE_OK)
+        return st;
+    json_t *report = json_loads(text, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
+    const json_t *results = json_object_get(report, "results");
+    bool truncated = json_is_true(json_object_get(report, "truncated"));
+    for (size_t i = 0; i < json_array_size(results); i++)
+        truncated = truncated || json_is_true(json_object_get(json_array_get(results, i), "truncated"));
+    if (report)
+        reply_header(req, "X-Needle-Truncated", truncated ? "true" : "false");
+    else
+        reply_no_memory(req);
+    json_decref(report);
+    needle_free(text);
+    return NEEDLE_OK;
+}
+
+static needle_status answer_rows(request *req, needle_query *query, needle_error *err)
+{
+    bool arrow = request_wants_arrow(req);
+    needle_output output = {.struct_size = sizeof output,
+                            .write = reply_write,
+                            .context = req,
+                            .format = arrow ? NEEDLE_FORMAT_ARROW : NEEDLE_FORMAT_JSON};
+    needle_status st = needle_query_write(query, &output, err);
+    if (st != NEEDLE_OK || !arrow)
+        return st;
+    req->content_type = ARROW_TYPE;
+    return note_truncation(req, query, err);
+}
+
+static needle_status answer_plan(request *req, needle_query *query, needle_error *err)
+{
+    char *report;
+    needle_status st = needle_query_explain(query, &report, err);
+    if (st == NEEDLE_OK)
+        reply_report(req, report);
+    return st;
+}
+
+void serve_query(request *req)
+{
+    serve(req, NEEDLE_ACTION_READ, NEEDLE_QUERY_READ_AHEAD, answer_rows);
+}
+
+void serve_query_many(request *req)
+{
+    serve(req, NEEDLE_ACTION_READ, NEEDLE_QUERY_RESULT_LIST, answer_rows);
+}
+
+void serve_explain(request *req)
+{
+    serve(req, NEEDLE_ACTION_INSPECT, 0, answer_plan);
+}
+
+void serve_stats(request *req)
+{
+    param_value values[TABLE + 1] = {0};
+    table *index;
+    if (params_read(req, stats_params, values) &&
+        choose_table(req, values[TABLE].text, NEEDLE_ACTION_INSPECT, &index)) {
+        char *report;
+        needle_error err;
+        needle_status st = index
+                               ? needle_index_stats(table_index(index), &report, &err)
+                               : needle_table_describe(req->service->lake, values[TABLE].text, &report, &err);
+        if (st == NEEDLE_OK)
+            reply_report(req, report);
+        else
+            (index ? reply_failure : reply_lake_failure)(req, &err);
+    }
+    params_release(values, COUNT(values));
+}

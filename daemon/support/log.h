@@ -1,0 +1,22 @@
+/* JSON lines on standard error. A thread of its own writes them in batches from a bounded queue, so a
+ * stalled log reader costs lines, which a metric counts, and never holds up a request. */
+#ifndef NEEDLE_DAEMON_SUPPORT_LOG_H
+#define NEEDLE_DAEMON_SUPPORT_LOG_H
+
+#include "support/buffer.h"
+#include "support/fail.h"
+
+typedef enum { LOG_INFO, LOG_WARNING, LOG_ERROR } log_level;
+
+bool log_start(needle_error *err);
+void log_stop(void); /* writes what is queued, unless that blocks */
+
+/* A line with `message`, and `table` unless that is NULL. */
+void log_event(log_level level, const char *event, const char *table, const char *fmt, ...) PRINTF(4, 5);
+
+/* For a line with other members: begin it, append each as `,"name":value`, and submit it, which releases. */
+void log_begin(buffer *line, log_level level, const char *event);
+void log_text(buffer *line, const char *name, const char *text);
+void log_submit(buffer *line);
+
+#endif

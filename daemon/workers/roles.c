@@ -1,0 +1,235 @@
+#include "workers/roles.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "support/fail.h"
+#include "support/log.h"
+#include "support/metrics.h"
+#include "support/threads.h"
+#include "support/words.h"
+#include "workers/topics.h"
+#include "workers/upkeep.h"
+
+typedef struct {
+    const char *name;
+    role_fn *run;
+    uint64_t pause_ms;                       /* between calls that succeed */
+    size_t (*count)(const settings *config); /* of its threads; NULL: one */
+    bool implied;                            /* it is not for `roles` to name, so only `count` decides */
+} role;
+
+static const role all_roles[] = {
+    {ROLE_INGEST, topics_consume, .count = topics_count},
+    {.name = "compactor", .run = upkeep_compact},
+    {.name = "views", .run = upkeep_materialize},
+    {.name = "gc", .run = upkeep_collect},
+    {"cache", upkeep_purge_cache, .count = upkeep_cache_count, .implied = true},
+    {0},
+};
+
+enum { FIRST_RETRY_MS = 250, LAST_RETRY_MS = 30000 };
+
+typedef enum { FIGURE_RUNS, FIGURE_FAILURES, FIGURE_SUCCEEDED_AT, FIGURE_COUNT } figure;
+
+static const metric_family families[FIGURE_COUNT] = {
+    [FIGURE_RUNS] = {"needled_role_runs_total", "counter", "Rounds of background work that have ended."},
+    [FIGURE_FAILURES] = {"needled_role_failures_total", "counter", "Rounds that failed."},
+    [FIGURE_SUCCEEDED_AT] = {"needled_role_success_timestamp_seconds", "gauge",
+                             "When a round last succeeded; 0 if none has."},
+};
+
+typedef struct runner {
+    struct runner *next;
+    roles *owner;
+    const role *role;
+    size_t instance;
+    pthread_t thread;
+} runner;
+
+struct roles {
+    const settings *settings;
+    needle_lake *lake;
+    runner *runners;
+    _Atomic uint64_t figures[COUNT(all_roles)][FIGURE_COUNT];
+    atomic_bool stopping;
+
+    pthread_mutex_t lock; /* guards `running` */
+    pthread_cond_t changed;
+    size_t running;
+};
+
+bool roles_include(const settings *config, const char *name)
+{
+    needle_text item;
+    if (!config->roles)
+        return config->lake || strcmp(name, ROLE_API) == 0;
+    for (const char *cursor = config->roles; next_item(&cursor, ',', &item);) {
+        if (text_is(item, name))
+            return true;
+    }
+    return false;
+}
+
+bool roles_check(const settings *config, needle_error *err)
+{
+    needle_text item;
+    for (const char *cursor = config->roles; next_item(&cursor, ',', &item);) {
+        const role *one = all_roles;
+        while (one->name && (one->implied || !text_is(item, one->name)))
+            one++;
+        if (one->name || text_is(item, ROLE_API))
+            continue;
+        buffer known = {0};
+        for (one = all_roles; one->name; one++) {
+            if (!one->implied)
+                buffer_printf(&known, ", %s", one->name);
+        }
+        fail(err, "unknown role \"%.*s\"; the roles are " ROLE_API "%s", (int)item.size, item.data,
+             known.data ? known.data : "");
+        buffer_release(&known);
+        return false;
+    }
+    return true;
+}
+
+static int is_stopping(void *context)
+{
+    return ((const runner *)context)->owner->stopping;
+}
+
+static void log_note(void *context, needle_log_level level, const char *message)
+{
+    log_event(level == NEEDLE_LOG_WARNING ? LOG_WARNING : LOG_INFO, ((const runner *)context)->role->name,
+              NULL, "%s", message);
+}
+
+/* Returns how long to pause. `retry_ms` is the pause that followed the last round, or 0 if that succeeded. */
+static uint64_t run_round(runner *self, uint64_t *retry_ms)
+{
+    roles *all = self->owner;
+    _Atomic uint64_t *figures = all->figures[self->role - all_roles];
+    needle_hooks hooks = {
+        .struct_size = sizeof hooks, .context = self, .log = log_note, .cancelled = is_stopping};
+    role_call call = {all->lake, all->settings, self->instance, &hooks, self->role->pause_ms};
+    needle_error err;
+    uint64_t start = clock_ms();
+    needle_status st = self->role->run(&call, &err);
+    if (st == NEEDLE_ECANCELLED && all->stopping)
+        return 0;
+    figures[FIGURE_RUNS]++;
+    if (st == NEEDLE_OK) {
+        figures[FIGURE_SUCCEEDED_AT] = (uint64_t)time(NULL);
+        *retry_ms = 0;
+        return call.pause_ms;
+    }
+    figures[FIGURE_FAILURES]++;
+    bool again = *retry_ms > 0 && clock_ms() - start < LAST_RETRY_MS;
+    *retry_ms = !again ? FIRST_RETRY_MS : *retry_ms < LAST_RETRY_MS / 2 ? *retry_ms * 2 : LAST_RETRY_MS;
+    log_event(LOG_ERROR, "role_failed", NULL, "%s, to be tried again in %" PRIu64 " ms: %s", self->role->name,
+              *retry_ms, err.message);
+    return *retry_ms;
+}
+
+static void *keep_running(void *context)
+{
+    runner *self = context;
+    roles *all = self->owner;
+    for (uint64_t retry_ms = 0; !all->stopping;) {
+        uint64_t pause_ms = run_round(self, &retry_ms), due = clock_ms() + pause_ms;
+        pthread_mutex_lock(&all->lock);
+        while (!all->stopping && condition_wait_until(&all->changed, &all->lock, due))
+            continue;
+        pthread_mutex_unlock(&all->lock);
+    }
+    pthread_mutex_lock(&all->lock);
+    all->running--;
+    pthread_cond_broadcast(&all->changed);
+    pthread_mutex_unlock(&all->lock);
+    return NULL;
+}
+
+static bool start_runner(roles *all, const role *one, size_t instance, needle_error *err)
+{
+    runner *self = malloc(sizeof *self);
+    if (!self)
+        return fail(err, "out of memory");
+    *self = (runner){.next = all->runners, .owner = all, .role = one, .instance = instance};
+    pthread_mutex_lock(&all->lock);
+    bool started = thread_start(&self->thread, keep_running, self, err);
+    all->running += started;
+    pthread_mutex_unlock(&all->lock);
+    if (started)
+        all->runners = self;
+    else
+        free(self);
+    return started;
+}
+
+bool roles_start(const settings *config, needle_lake *lake, roles **out, needle_error *err)
+{
+    roles *self = *out = calloc(1, sizeof *self);
+    if (!self)
+        return fail(err, "out of memory");
+    self->settings = config;
+    self->lake = lake;
+    pthread_mutex_init(&self->lock, NULL);
+    condition_init(&self->changed);
+    for (const role *one = all_roles; one->name; one++) {
+        bool wanted = one->implied || roles_include(config, one->name);
+        size_t count = !wanted ? 0 : one->count ? one->count(config) : 1;
+        for (size_t i = 0; i < count; i++) {
+            if (!start_runner(self, one, i, err))
+                return false;
+        }
+    }
+    return true;
+}
+
+void roles_ask_to_stop(roles *self)
+{
+    if (!self)
+        return;
+    pthread_mutex_lock(&self->lock);
+    self->stopping = true;
+    pthread_cond_broadcast(&self->changed);
+    pthread_mutex_unlock(&self->lock);
+}
+
+bool roles_await(roles *self, uint64_t deadline_ms)
+{
+    if (!self)
+        return true;
+    pthread_mutex_lock(&self->lock);
+    while (self->running > 0 && condition_wait_until(&self->changed, &self->lock, deadline_ms))
+        continue;
+    bool stopped = self->running == 0;
+    pthread_mutex_unlock(&self->lock);
+    return stopped;
+}
+
+void roles_close(roles *self)
+{
+    while (self && self->runners) {
+        runner *one = self->runners;
+        self->runners = one->next;
+        pthread_join(one->thread, NULL);
+        free(one);
+    }
+    free(self);
+}
+
+void roles_write_metrics(roles *self, buffer *out)
+{
+    for (size_t which = 0; self && self->runners && which < FIGURE_COUNT; which++) {
+        metrics_write_family(out, &families[which]);
+        for (const runner *one = self->runners; one; one = one->next) {
+            if (one->instance == 0)
+                buffer_printf(out, "%s{role=\"%s\"} %" PRIu64 "\n", families[which].name, one->role->name,
+                              atomic_load(&self->figures[one->role - all_roles][which]));
+        }
+    }
+}

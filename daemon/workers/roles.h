@@ -1,0 +1,41 @@
+/* Background work on the lake. A role is a row of the table in roles.c and a function, which a thread of its
+ * own calls again and again. A failure is logged and counted, and the next call comes after a growing pause.
+ */
+#ifndef NEEDLE_DAEMON_WORKERS_ROLES_H
+#define NEEDLE_DAEMON_WORKERS_ROLES_H
+
+#include <needle/lake.h>
+
+#include "config/settings.h"
+#include "support/buffer.h"
+
+typedef struct {
+    needle_lake *lake;
+    const settings *settings;
+    size_t instance;           /* which of the role's threads this is */
+    const needle_hooks *hooks; /* for the library: they log, and cancel once the daemon stops */
+    uint64_t pause_ms;         /* before the next call, if this one succeeds; the function may change it */
+} role_call;
+
+typedef needle_status role_fn(role_call *call, needle_error *err);
+
+typedef struct roles roles;
+
+/* False unless every name in the `roles` setting is a role. */
+bool roles_check(const settings *config, needle_error *err);
+
+bool roles_include(const settings *config, const char *name);
+
+/* Starts the roles that the settings name. Stop and close *out whatever the outcome. */
+bool roles_start(const settings *config, needle_lake *lake, roles **out, needle_error *err);
+
+/* The rest accept NULL. */
+void roles_ask_to_stop(roles *self);
+
+/* False if a role is still at work at the deadline; the set and the lake must then be left open. */
+bool roles_await(roles *self, uint64_t deadline_ms);
+void roles_close(roles *self);
+
+void roles_write_metrics(roles *self, buffer *out);
+
+#endif

@@ -1,0 +1,20 @@
+/* The roles `compactor`, `views` and `gc`. Each runs its job when the feed has moved, and at least every
+ * `upkeep_secs`, since partitions also go cold and rows expire with time alone. */
+#ifndef NEEDLE_DAEMON_WORKERS_UPKEEP_H
+#define NEEDLE_DAEMON_WORKERS_UPKEEP_H
+
+#include "support/buffer.h"
+#include "workers/roles.h"
+
+role_fn upkeep_compact;
+role_fn upkeep_materialize;
+role_fn upkeep_collect;
+
+/* A daemon with a disk cache drops removed parts from it, even while no request comes. */
+size_t upkeep_cache_count(const settings *config);
+needle_status upkeep_purge_cache(role_call *call, needle_error *err);
+
+/* `report` is that of needle_lake_backlog(). */
+void upkeep_write_metrics(const json_t *report, buffer *out);
+
+#endif

@@ -1,0 +1,33 @@
+/* Comparing a listing of a store with the parts that a catalog knows. */
+#ifndef NEEDLE_CATALOG_STORE_LISTING_H
+#define NEEDLE_CATALOG_STORE_LISTING_H
+
+#include "catalog/catalog.h"
+
+typedef struct {
+    int64_t part;
+    int64_t mtime_ns;
+    const char *tag;
+} needle__survey_identity;
+
+typedef struct {
+    needle__arena arena;
+    uint64_t seq;     /* of the state that was compared */
+    uint64_t live;    /* parts */
+    uint64_t missing; /* live parts of which an object is absent, or has another size */
+    uint64_t unknown; /* whole parts in the store that are not live, garbage or being uploaded */
+    const char *first_missing;
+    const char *first_unknown;
+    needle__survey_identity *changed; /* the live parts that have another time or tag in this store */
+    size_t changed_count, changed_capacity;
+} needle__survey;
+
+/* `root` need not be the catalog's own store. The caller releases *out, also after a failure. */
+needle_status needle__survey_take(needle__catalog *catalog, const char *root, needle__survey *out,
+                                  const needle__control *control, needle_error *err);
+void needle__survey_release(needle__survey *survey);
+
+/* Whether a name below a store could be one of a part's two objects. Nothing else is ever deleted. */
+bool needle__is_part_object(const char *name);
+
+#endif

@@ -1,0 +1,301 @@
+#include "index/build/column_binding.h"
+
+#include "base/memory.h"
+#include "column/cast.h"
+#include "column/names.h"
+#include "source/directory/hive.h"
+
+/* Two origins are errors that wait for a row, or for a value, since a file without any does no harm. */
+typedef enum {
+    MISSING,
+    LACKING,  /* a key column that the file does not have */
+    UNSUITED, /* stored, in a type that does not suit its role */
+    STORED,
+    CAST,
+    CONSTANT,
+    ABSENT
+} origin;
+
+/* For the last three origins, `made` is the top-level column, and `path` leads on from its second step. */
+typedef struct needle__bound {
+    origin origin;
+    needle__path path;
+    size_t position; /* of the top-level column in the file */
+    const needle__field *top;
+    needle_text text;
+    needle__column made;
+    const needle__field *declared; /* NULL, or the type in which `made` holds a stored column's counts */
+} bound;
+
+static const needle__field hive_field = {.name = "", .type = NEEDLE__UTF8, .nullable = true};
+
+const needle__partition_value *needle__values_find(const needle__partition_value *values, size_t count,
+                                                   const needle__field *field)
+{
+    for (size_t i = 0; field->has_id && i < count; i++) {
+        if (values[i].id == field->id)
+            return &values[i];
+    }
+    return NULL;
+}
+
+const needle__partition_value *needle__values_named(const needle__partition_value *values, size_t count,
+                                                    const char *name)
+{
+    const needle__partition_value *alike = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(values[i].name, name) == 0)
+            return &values[i];
+        if (needle__name_alike(values[i].name, name))
+            alike = &values[i];
+    }
+    return alike;
+}
+
+const needle__field *needle__folder_type(const needle__recipe *recipe, const needle__partition_value *value)
+{
+    ptrdiff_t at = recipe->folders ? needle__name_find(recipe->folders, value->name) : -1;
+    return at >= 0 ? &recipe->folders->children[at] : &hive_field;
+}
+
+static void use_value(bound *b, const needle__partition_value *value)
+{
+    b->origin = value->text.data ? CONSTANT : MISSING;
+    b->text = value->text;
+}
+
+static needle_status bind_folder(const needle__indexed_column *column, const needle__field *type,
+                                 const needle__partition_value *value, bound *b, needle_error *err)
+{
+    needle__field folder = *type, holder = {.type = NEEDLE__STRUCT, .child_count = 1, .children = &folder};
+    folder.name = column->name;
+    needle_status st = needle__settings_locate(column, &holder, false, &b->path, err);
+    if (st != NEEDLE_OK)
+        return needle__error_prefix(err, st, "Hive folders need --column-type %s:TYPE", column->name);
+    if (b->path.field) {
+        b->path.field = b->top = type;
+        use_value(b, value);
+    }
+    return NEEDLE_OK;
+}
+
+const needle__field *needle__declared_count(const needle__settings *settings,
+                                            const needle__indexed_column *column, const needle__field *own)
+{
+    ptrdiff_t at = needle__name_find(&settings->declared, column->name);
+    if (at < 0 || column->role == NEEDLE__ROLE_TIME)
+        return NULL;
+    const needle__field *declared = &settings->declared.children[at];
+    bool gains_unit = own->type == NEEDLE__INT && declared->type == NEEDLE__DURATION;
+    bool loses_unit = own->type == NEEDLE__DURATION && declared->type == NEEDLE__INT;
+    bool loses_digits = own->type == declared->type && own->type >= NEEDLE__TIME &&
+                        own->type <= NEEDLE__DURATION && declared->scale < own->scale;
+    return gains_unit || loses_digits || (loses_unit && declared->width == own->width) ? declared : NULL;
+}
+
+static needle_status bind_plain(const needle__recipe *recipe, const needle__indexed_column *column,
+                                const needle__field *root, const needle__partition_value *values,
+                                size_t value_count, bound *b, needle_error *err)
+{
+    const needle__partition_value *value = needle__values_named(values, value_count, column->name);
+    if (value && !(column->exact && needle__field_find(root, column->name) >= 0))
+        return bind_folder(column, needle__folder_type(recipe, value), value, b, err);
+    needle_status st = needle__settings_locate(column, root, false, &b->path, err);
+    if (b->path.field) {
+        b->origin = st == NEEDLE_OK ? STORED : UNSUITED;
+        b->position = b->path.steps[0];
+        b->declared = needle__declared_count(recipe->settings, column, b->path.field);
+    } else if (column->role == NEEDLE__ROLE_KEY) {
+        b->origin = LACKING;
+    }
+    return NEEDLE_OK;
+}
+
+/* Reads the column as a lookup will: the whole top-level one, in the table's type. */
+static needle_status bind_table(const needle__indexed_column *column, const needle__field *table,
+                                const needle__field *root, const needle__partition_value *values,
+                                size_t value_count, bound *b, needle_error *err)
+{
+    NEEDLE__TRY(needle__settings_locate(column, table, true, &b->path, err));
+    if (!b->path.field)
+        return NEEDLE_OK;
+    b->top = &table->children[b->path.steps[0]];
+    ptrdiff_t position = needle__field_pair(root, b->top, NEEDLE__BY_ID);
+    if (position < 0) {
+        const needle__partition_value *value = needle__values_find(values, value_count, b->top);
+        b->origin = ABSENT;
+        if (value)
+            use_value(b, value);
+        return NEEDLE_OK;
+    }
+    b->position = (size_t)position;
+    b->path.steps[0] = (uint32_t)position;
+    b->origin = needle__field_same(&root->children[position], b->top, NEEDLE__BY_ID) ? STORED : CAST;
+    return needle__cast_check(&root->children[position], b->top, NEEDLE__BY_ID, err);
+}
+
+static needle_status bind_column(const needle__recipe *recipe, size_t number, const needle__field *root,
+                                 const needle__partition_value *values, size_t value_count, bound *b,
+                                 needle_error *err)
+{
+    const needle__indexed_column *column = &recipe->settings->columns[number];
+    b->origin = MISSING;
+    b->declared = NULL;
+    return recipe->table ? bind_table(column, recipe->table, root, values, value_count, b, err)
+                         : bind_plain(recipe, column, root, values, value_count, b, err);
+}
+
+needle_status needle__binding_select(const needle__recipe *recipe, const needle__field *root,
+                                     const needle__partition_value *values, size_t value_count, size_t *out,
+                                     size_t *count, needle_error *err)
+{
+    *count = 0;
+    for (size_t i = 0; i < recipe->settings->column_count; i++) {
+        bound b;
+        NEEDLE__TRY(bind_column(recipe, i, root, values, value_count, &b, err));
+        if (b.origin == LACKING)
+            return needle__settings_missing(&recipe->settings->columns[i], root, err);
+        if (b.origin != UNSUITED && b.origin != STORED && b.origin != CAST)
+            continue;
+        size_t at = 0;
+        while (at < *count && out[at] < b.position)
+            at++;
+        if (at < *count && out[at] == b.position)
+            continue;
+        memmove(out + at + 1, out + at, ((*count)++ - at) * sizeof *out);
+        out[at] = b.position;
+    }
+    return NEEDLE_OK;
+}
+
+needle_status needle__binding_open(needle__binding *binding, const needle__recipe *recipe,
+                                   const needle__field *root, const needle__partition_value *values,
+                                   size_t value_count, needle_error *err)
+{
+    size_t count = recipe->settings->column_count;
+    *binding = (needle__binding){needle__calloc(count, sizeof(bound)),
+                                 needle__calloc(count, sizeof(needle__column *)), 0, recipe->settings, root};
+    if (!binding->bound || !binding->columns)
+        return needle__no_memory(err);
+    binding->count = count;
+    for (size_t i = 0; i < count; i++) {
+        bound *b = &binding->bound[i];
+        NEEDLE__TRY(bind_column(recipe, i, root, values, value_count, b, err));
+        if (b->origin >= CAST || b->declared)
+            NEEDLE__TRY(needle__column_init(&b->made, b->declared ? b->declared : b->top, err));
+    }
+    return NEEDLE_OK;
+}
+
+static needle_status make_column(bound *b, const needle__column *batch, needle_error *err)
+{
+    if (b->origin == CAST) {
+        needle__column_clear(&b->made);
+        return needle__cast_append(&b->made, &batch->children[b->position], NEEDLE__BY_ID, err);
+    }
+    if (b->made.length >= batch->length) {
+        needle__column_truncate(&b->made, batch->length);
+        return NEEDLE_OK;
+    }
+    size_t more = batch->length - b->made.length;
+    return b->origin == CONSTANT ? needle__hive_append(&b->made, b->text, more, err)
+                                 : needle__cast_absent(&b->made, more, err);
+}
+
+needle_status needle__binding_load(needle__binding *binding, const needle__column *batch, needle_error *err)
+{
+    for (size_t i = 0; i < binding->count; i++) {
+        bound *b = &binding->bound[i];
+        if (b->origin == MISSING)
+            continue;
+        const needle__indexed_column *indexed = &binding->settings->columns[i];
+        if (b->origin == LACKING)
+            return needle__settings_missing(indexed, binding->root, err);
+        if (b->origin >= CAST)
+            NEEDLE__TRY(make_column(b, batch, err));
+        const needle__column *column = b->origin >= CAST ? &b->made : &batch->children[b->position];
+        for (size_t step = 1; step < b->path.depth; step++)
+            column = &column->children[b->path.steps[step]];
+        if (b->origin == UNSUITED && column->null_count < column->length)
+            return needle__settings_locate(indexed, binding->root, false, &b->path, err);
+        if (b->declared) {
+            needle__column_clear(&b->made);
+            NEEDLE__TRY(needle__cast_append(&b->made, column, NEEDLE__BY_NAME, err));
+            column = &b->made;
+        }
+        binding->columns[i] = b->origin == UNSUITED || column->field->type == NEEDLE__NULL ? NULL : column;
+    }
+    return NEEDLE_OK;
+}
+
+void needle__binding_close(needle__binding *binding)
+{
+    for (size_t i = 0; i < binding->count; i++)
+        needle__column_release(&binding->bound[i].made);
+    free(binding->bound);
+    free((void *)binding->columns);
+    *binding = (needle__binding){0};
+}
+
+/* The fields that a mapping names: a map's entries struct is not among them. */
+static const needle__field *mapped_parent(const needle__field *field)
+{
+    return field->type == NEEDLE__MAP ? field->children : field;
+}
+
+/* What `mapping` says of child `i` of mapped_parent(field); for an unmapped one, no id and no children.
+ * `file` is given for top-level columns, where its partition values outrank the mapping ("Column
+ * Projection"). */
+static const needle__field *mapping_of(const needle__field *mapping, const needle__field *field, size_t i,
+                                       const needle__source_file *file)
+{
+    static const needle__field unmapped = {.name = ""};
+    const char *name = field->type == NEEDLE__LIST ? "element" : mapped_parent(field)->children[i].name;
+    if (field->type == NEEDLE__MAP)
+        name = i == 0 ? "key" : "value";
+    ptrdiff_t at = needle__field_find(mapping, name);
+    if (at < 0 || (file && needle__values_find(file->values, file->value_count, &mapping->children[at])))
+        return &unmapped;
+    return &mapping->children[at];
+}
+
+static void assign(const needle__field *mapping, const needle__field *field, const needle__source_file *file)
+{
+    const needle__field *parent = mapped_parent(field);
+    for (size_t i = 0; i < parent->child_count; i++) {
+        const needle__field *mapped = mapping_of(mapping, field, i, file);
+        parent->children[i].id = mapped->id;
+        parent->children[i].has_id = mapped->has_id;
+        assign(mapped, &parent->children[i], NULL);
+    }
+}
+
+bool needle__binding_has_ids(const needle__field *mapping, const needle__field *field,
+                             const needle__source_file *file)
+{
+    const needle__field *parent = mapped_parent(field);
+    for (size_t i = 0; i < parent->child_count; i++) {
+        const needle__field *mapped = mapping_of(mapping, field, i, file), *child = &parent->children[i];
+        if (child->has_id != mapped->has_id || child->id != mapped->id ||
+            !needle__binding_has_ids(mapped, child, NULL))
+            return false;
+    }
+    return true;
+}
+
+needle_status needle__binding_assign_ids(const needle__field *mapping, needle__field *root,
+                                         const needle__source_file *file, bool *assigned, needle_error *err)
+{
+    *assigned = false;
+    for (size_t i = 0; i < root->child_count; i++) {
+        if (root->children[i].has_id)
+            return NEEDLE_OK;
+    }
+    if (!mapping)
+        return needle__fail(err, NEEDLE_EUNSUPPORTED,
+                            "the file has no field ids, and the table has no name mapping; set its property "
+                            "schema.name-mapping.default");
+    assign(mapping, root, file);
+    *assigned = true;
+    return NEEDLE_OK;
+}

@@ -1,0 +1,53 @@
+/* Finding the indexed columns in one file's batches. A column may be stored, be a partition value, or be
+ * absent; a table's column may also be stored with an older type. */
+#ifndef NEEDLE_INDEX_BUILD_COLUMN_BINDING_H
+#define NEEDLE_INDEX_BUILD_COLUMN_BINDING_H
+
+#include "index/build/fragment_builder.h"
+
+/* Lists, in rising order, the top-level columns of `root` that indexing reads. `out` has room for the
+ * settings' column_count. NEEDLE_EINVAL if a plain file lacks a key column. */
+needle_status needle__binding_select(const needle__recipe *recipe, const needle__field *root,
+                                     const needle__partition_value *values, size_t value_count, size_t *out,
+                                     size_t *count, needle_error *err);
+
+/* The partition value of a table that stands in for a top-level field, or NULL. */
+const needle__partition_value *needle__values_find(const needle__partition_value *values, size_t count,
+                                                   const needle__field *field);
+
+/* The Hive folder that a column's name means, or NULL. */
+const needle__partition_value *needle__values_named(const needle__partition_value *values, size_t count,
+                                                    const char *name);
+
+const needle__field *needle__folder_type(const needle__recipe *recipe, const needle__partition_value *value);
+
+/* The declared type, if it makes durations of a file's integers or the reverse, or has a coarser unit;
+ * otherwise NULL. The keys of the two differ, so such a column is cast before it is indexed. */
+const needle__field *needle__declared_count(const needle__settings *settings,
+                                            const needle__indexed_column *column, const needle__field *own);
+
+typedef struct {
+    struct needle__bound *bound;
+    /* For each of the settings' columns, that of the last batch; NULL where all its values are null. */
+    const needle__column **columns;
+    size_t count;
+    const needle__settings *settings;
+    const needle__field *root;
+} needle__binding;
+
+/* Close it also after a failure. The arguments must outlive it. */
+needle_status needle__binding_open(needle__binding *binding, const needle__recipe *recipe,
+                                   const needle__field *root, const needle__partition_value *values,
+                                   size_t value_count, needle_error *err);
+needle_status needle__binding_load(needle__binding *binding, const needle__column *batch, needle_error *err);
+void needle__binding_close(needle__binding *binding);
+
+/* Gives the fields of a file that has no ids those of a name mapping, which may be NULL. */
+needle_status needle__binding_assign_ids(const needle__field *mapping, needle__field *root,
+                                         const needle__source_file *file, bool *assigned, needle_error *err);
+
+/* Whether the fields below `field` already have the ids that `mapping` would give them. */
+bool needle__binding_has_ids(const needle__field *mapping, const needle__field *field,
+                             const needle__source_file *file);
+
+#endif

@@ -1,0 +1,203 @@
+#include "index/build/file_indexer.h"
+
+#include <inttypes.h>
+
+#include "base/memory.h"
+#include "column/cast.h"
+#include "column/key.h"
+#include "index/build/column_binding.h"
+#include "parquet/pandas.h"
+#include "parquet/scan.h"
+#include "store/uri.h"
+
+enum { MOST_COLUMNS = NEEDLE__MAX_KEY_PARTS + 1 + NEEDLE__MAX_DIMENSIONS + NEEDLE__MAX_AGGREGATES };
+
+/* The scan names the file in its own errors; this is for the others. */
+static needle_status in_file(needle_status st, const char *uri, needle_error *err)
+{
+    return st == NEEDLE_OK ? st : needle__error_prefix(err, st, "%s", needle__uri_show(uri).text);
+}
+
+static needle_status find_columns(needle__scan *scan, const needle__recipe *recipe,
+                                  const needle__source_file *file, size_t *columns, size_t *count,
+                                  needle_error *err)
+{
+    const needle__settings *settings = recipe->settings;
+    *count = 0;
+    if (!recipe->table && needle__scan_rows(scan) == 0)
+        return NEEDLE_OK;
+    needle_status st = needle__binding_select(recipe, &needle__scan_schema(scan)->root, file->values,
+                                              file->value_count, columns, count, err);
+    for (size_t i = 0; st == NEEDLE_EINVAL && !recipe->table && i < settings->spec.key_column_count; i++)
+        NEEDLE__TRY(needle__pandas_check(needle__scan_footer(scan), settings->columns[i].name, err));
+    return st;
+}
+
+static needle_status select_columns(needle__scan *scan, const needle__recipe *recipe,
+                                    const needle__source_file *file, bool map, needle_error *err)
+{
+    size_t columns[MOST_COLUMNS], count;
+    NEEDLE__TRY(in_file(find_columns(scan, recipe, file, columns, &count, err), file->uri, err));
+    return needle__scan_select(scan, columns, count, map, err);
+}
+
+static needle_status check_listing(const needle__scan *scan, const needle__source_file *file,
+                                   needle_error *err)
+{
+    uint64_t size = needle__scan_identity(scan)->size, rows = needle__scan_rows(scan);
+    if (size != file->identity.size)
+        return needle__fail(err, NEEDLE_ESTALE, "it has %" PRIu64 " bytes, but was listed with %" PRIu64,
+                            size, file->identity.size);
+    if (file->rows > 0 && rows != file->rows)
+        return needle__fail(err, NEEDLE_ECORRUPT, "it has %" PRIu64 " rows, but was listed with %" PRIu64,
+                            rows, file->rows);
+    return NEEDLE_OK;
+}
+
+static needle_status feed_file(needle__scan *scan, needle__feed *feed, const char *uri, needle__buf *map,
+                               needle_error *err)
+{
+    for (;;) {
+        needle__column *batch;
+        NEEDLE__TRY(needle__scan_next(scan, &batch, err));
+        if (!batch)
+            break;
+        NEEDLE__TRY(in_file(needle__feed_rows(feed, batch, err), uri, err));
+    }
+    NEEDLE__TRY(needle__scan_map(scan, map, err));
+    needle__mapped_file file = {uri, *needle__scan_identity(scan), needle__scan_rows(scan),
+                                needle__scan_schema(scan), needle__buf_bytes(map)};
+    return in_file(needle__feed_finish(feed, &file, err), uri, err);
+}
+
+needle_status needle__reading_index(needle__builder *builder, uint64_t number, needle_store *store,
+                                    const needle__source_file *file, needle__run_list deleted,
+                                    needle_error *err)
+{
+    const needle__recipe *recipe = needle__builder_recipe(builder);
+    needle__scan *scan;
+    needle__feed *feed = NULL;
+    needle__buf map = {0};
+    bool assigned = false;
+    NEEDLE__TRY(needle__scan_open(store, file->uri, file->has_identity ? &file->identity : NULL,
+                                  &needle__builder_job(builder)->control, &scan, err));
+    needle_status st = check_listing(scan, file, err);
+    if (st == NEEDLE_OK && recipe->table)
+        st = needle__binding_assign_ids(recipe->name_mapping, &needle__scan_schema(scan)->root, file,
+                                        &assigned, err);
+    if (st == NEEDLE_OK && recipe->table)
+        st = needle__cast_check(&needle__scan_schema(scan)->root, recipe->table, NEEDLE__BY_ID, err);
+    st = in_file(st, file->uri, err);
+    if (st == NEEDLE_OK)
+        st = select_columns(scan, recipe, file, true, err);
+    if (st == NEEDLE_OK)
+        st = in_file(needle__feed_open(builder, number, needle__scan_selection(scan), file->values,
+                                       file->value_count, deleted, assigned ? NEEDLE__FILE_MAPPED_IDS : 0,
+                                       &feed, err),
+                     file->uri, err);
+    if (st == NEEDLE_OK)
+        st = feed_file(scan, feed, file->uri, &map, err);
+    needle__buf_release(&map);
+    needle__feed_close(feed);
+    needle__scan_close(scan);
+    return st;
+}
+
+/* The index does not keep a table's name mapping, but it keeps the ids that it gave. */
+static void copy_ids(const needle__field *from, needle__field *to)
+{
+    for (size_t i = 0; i < from->child_count && i < to->child_count; i++) {
+        to->children[i].id = from->children[i].id;
+        to->children[i].has_id = from->children[i].has_id;
+        copy_ids(&from->children[i], &to->children[i]);
+    }
+}
+
+typedef struct {
+    needle__scan *scan;
+    needle__binding binding;
+    needle__buf key;
+    size_t part_count;
+    needle__key_fn visit;
+    void *context;
+} key_reader;
+
+static needle_status visit_keys(key_reader *r, needle_error *err)
+{
+    bool stop = false;
+    needle__column *batch;
+    for (uint64_t base = 0; !stop; base += batch->length) {
+        NEEDLE__TRY(needle__scan_next(r->scan, &batch, err));
+        if (!batch)
+            break;
+        NEEDLE__TRY(needle__binding_load(&r->binding, batch, err));
+        for (size_t i = 0; i < r->part_count; i++)
+            stop |= !r->binding.columns[i];
+        for (size_t row = 0, end; !stop && row < batch->length; row = end) {
+            end = needle__key_run_end(r->binding.columns, r->part_count, row);
+            r->key.size = 0;
+            bool present = needle__key_encode(r->binding.columns, r->part_count, row, &r->key);
+            NEEDLE__TRY(needle__buf_status(&r->key, err));
+            if (present)
+                NEEDLE__TRY(r->visit(r->context, needle__buf_bytes(&r->key),
+                                     (needle__run){base + row, end - row}, &stop, err));
+        }
+    }
+    return NEEDLE_OK;
+}
+
+static needle_status read_keys(key_reader *r, const needle__recipe *recipe, const needle__source_file *file,
+                               needle_error *err)
+{
+    needle__settings settings = *recipe->settings;
+    r->part_count = settings.column_count = settings.spec.key_column_count;
+    needle__recipe keys_only = {.settings = &settings, .table = recipe->table, .folders = recipe->folders};
+    needle_status st = select_columns(r->scan, &keys_only, file, false, err);
+    if (st == NEEDLE_OK)
+        st = in_file(needle__binding_open(&r->binding, &keys_only, needle__scan_selection(r->scan),
+                                          file->values, file->value_count, err),
+                     file->uri, err);
+    if (st == NEEDLE_OK)
+        st = visit_keys(r, err);
+    needle__binding_close(&r->binding);
+    needle__buf_release(&r->key);
+    return st;
+}
+
+needle_status needle__reading_keys(const needle__recipe *recipe, needle_store *store,
+                                   needle__fragment *fragment, uint64_t number, needle__key_fn visit,
+                                   void *context, const needle__control *control, needle_error *err)
+{
+    key_reader r = {.visit = visit, .context = context};
+    needle__file_entry entry;
+    const needle__schema *schema;
+    NEEDLE__TRY(needle__fragment_file(fragment, number, &entry, control, err));
+    NEEDLE__TRY(needle__fragment_schema(fragment, entry.record->schema, &schema, control, err));
+    NEEDLE__TRY(needle__scan_open(store, entry.uri, NULL, control, &r.scan, err));
+    if (entry.record->flags & NEEDLE__FILE_MAPPED_IDS)
+        copy_ids(&schema->root, &needle__scan_schema(r.scan)->root);
+    needle__identity indexed;
+    needle__file_identity(&entry, &indexed);
+    /* Release 0.1.0 made its keys without the types that footer entries give. */
+    if (recipe->settings->exact && needle__identity_equal(&indexed, needle__scan_identity(r.scan)))
+        needle__scan_read_as(r.scan, schema);
+    needle__arena arena = {0};
+    needle__source_file file = {.uri = entry.uri};
+    needle_status st = needle__values_decode(&arena, entry.values, &file.values, &file.value_count, err);
+    if (st == NEEDLE_OK)
+        st = read_keys(&r, recipe, &file, err);
+    needle__arena_release(&arena);
+    needle__scan_close(r.scan);
+    return st;
+}
+
+needle_status needle__reading_new_keys(const needle__recipe *recipe, needle_store *store,
+                                       const needle__source_file *file, needle__key_fn visit, void *context,
+                                       const needle__control *control, needle_error *err)
+{
+    key_reader r = {.visit = visit, .context = context};
+    NEEDLE__TRY(needle__scan_open(store, file->uri, &file->identity, control, &r.scan, err));
+    needle_status st = read_keys(&r, recipe, file, err);
+    needle__scan_close(r.scan);
+    return st;
+}

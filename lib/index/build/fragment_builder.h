@@ -1,0 +1,99 @@
+/* Making one object of a fragment, in bounded memory. Files and their pieces come in any order, from feeds
+ * that read rows or from other fragments, and on any thread. It needs no registry. */
+#ifndef NEEDLE_INDEX_BUILD_FRAGMENT_BUILDER_H
+#define NEEDLE_INDEX_BUILD_FRAGMENT_BUILDER_H
+
+#include "index/build/update.h"
+#include "index/format/fragment.h"
+#include "index/format/settings.h"
+#include "index/format/state.h"
+
+/* The means of one change to an index. */
+typedef struct {
+    needle_store *store;
+    needle__control control;
+    uint64_t memory_bytes;
+    size_t threads;
+    bool threads_given; /* so that no more may run, even to wait */
+    const char *spill;  /* the folder of a needle__spill_buffer */
+} needle__job;
+
+/* How rows become postings. */
+typedef struct {
+    const needle__settings *settings;
+    const needle__field *table;        /* the schema of a table, or NULL for plain files */
+    const needle__field *name_mapping; /* as a source's */
+    const needle__field *folders;      /* its children give Hive columns their types; NULL: all are text */
+    bool judges_times;                 /* an integer time must be plausible in its unit */
+    needle__forgotten forgotten;
+} needle__recipe;
+
+typedef struct needle__builder needle__builder;
+
+/* The object will hold one of `ranges` ranges of hashes. `job` and `recipe` must outlive the builder. */
+needle_status needle__builder_open(const needle__job *job, const needle__recipe *recipe, uint64_t ranges,
+                                   needle__builder **out, needle_error *err);
+void needle__builder_close(needle__builder *builder); /* accepts NULL */
+
+const needle__job *needle__builder_job(const needle__builder *builder);
+const needle__recipe *needle__builder_recipe(const needle__builder *builder);
+
+/* Makes room for files up to this number, as must be done before their pieces come. */
+needle_status needle__builder_expect(needle__builder *builder, uint64_t file, needle_error *err);
+
+/* Copies a file's entry, and sets the places in `record` itself. */
+needle_status needle__builder_add_file(needle__builder *builder, uint64_t file, needle__file_record record,
+                                       needle__bytes names, needle__bytes schema, needle__bytes map,
+                                       needle_error *err);
+
+/* Whether every file that was expected has been added, and no piece was lost to a failure. */
+bool needle__builder_is_whole(const needle__builder *builder);
+bool needle__builder_is_sound(const needle__builder *builder); /* only the latter */
+
+/* Those added through lanes that have been left since. */
+uint64_t needle__builder_pieces(const needle__builder *builder);
+
+/* Pieces are added through a lane, which one thread holds at a time. */
+size_t needle__builder_take_lane(needle__builder *builder);
+void needle__builder_leave_lane(needle__builder *builder, size_t lane);
+
+/* `tie` is the file's number over 32 bits that order the pieces of one key in it. */
+needle_status needle__builder_add_piece(needle__builder *builder, size_t lane, size_t table,
+                                        needle__bytes key, uint64_t hash, uint64_t tie, needle__bytes body,
+                                        needle_error *err);
+
+/* Adds the piece that says only that a file holds a forgotten key. */
+needle_status needle__builder_add_hidden(needle__builder *builder, size_t lane,
+                                         const needle__forgotten_key *key, uint64_t tie, needle_error *err);
+
+/* Writes the sections of a fragment, once. The dictionary is left out if no file was added. */
+needle_status needle__builder_write(needle__builder *builder, needle__object_writer *writer,
+                                    const needle__control *control, needle_error *err);
+
+/* Feeds the rows of a file, with the functions of update.h. With covering values, `deleted` rows are left
+ * out. All arguments must outlive the feed. */
+needle_status needle__feed_open(needle__builder *builder, uint64_t file, const needle__field *schema,
+                                const needle__partition_value *values, size_t value_count,
+                                needle__run_list deleted, uint32_t flags, needle__feed **out,
+                                needle_error *err);
+
+/* A fragment to take files from. */
+typedef struct {
+    const needle__fragment *fragment;
+    const uint64_t *numbers;                   /* for each of its files the new one, or NEEDLE__LEFT_OUT */
+    const needle__mark *marks;                 /* for each of its files; NULL if none has a forgotten row */
+    const needle__source_file *const *renamed; /* NULL, or by new number: each file's URI and identity */
+} needle__donor;
+
+#define NEEDLE__LEFT_OUT UINT64_MAX
+
+/* Adds the donor's pieces in one of `ranges` ranges of hashes, and for range 0 its files. Forgotten keys and
+ * rows are left out. */
+needle_status needle__builder_absorb(needle__builder *builder, const needle__donor *donor, uint64_t range,
+                                     uint64_t ranges, needle_error *err);
+
+/* Fetches what absorbing will read of remote donors, for all of them in the same round trips. */
+needle_status needle__builder_prefetch(needle__builder *builder, needle__fragment *const *donors,
+                                       size_t count, uint64_t range, uint64_t ranges, needle_error *err);
+
+#endif

@@ -1,0 +1,1 @@
+needle_sources(plan.c shares.c)

@@ -1,0 +1,228 @@
+/* The steps of a build in shares, and their messages. */
+#include <needle/shares.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "index/distributed/plan.h"
+
+enum { SHARES_AT_ONCE = 32 };
+
+/* What a scan or a merge reports. */
+static needle_status write_message(const needle__plan *plan, const char *step, size_t number,
+                                   const needle__ref *ref, char **out, needle_error *err)
+{
+    needle__buf json = {0};
+    needle__json_open(&json, NULL, '{');
+    needle__json_wide(&json, "plan", plan->state.object.id);
+    needle__json_wide(&json, step, number);
+    needle__ref_write(&json, "wrote", ref);
+    needle__json_close(&json, '}');
+    return needle__buf_finish(&json, out, err);
+}
+
+/* Gives the objects in order of their numbers. */
+static needle_status read_messages(const needle__plan *plan, const char *step, const char *const *messages,
+                                   size_t count, size_t expected, needle__ref **out, needle_error *err)
+{
+    if (count != expected)
+        return needle__fail(err, NEEDLE_EINVAL, "the plan has %zu %ss, but %zu results are given", expected,
+                            step, count);
+    needle__ref *refs = *out = needle__arena_alloc(&plan->update->arena, count, sizeof *refs);
+    if (!refs)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        cJSON *json = messages[i] ? cJSON_Parse(messages[i]) : NULL;
+        uint64_t id, number = 0;
+        needle__ref ref;
+        bool valid = needle__json_read_wide(json, "plan", &id) && id == plan->state.object.id &&
+                     needle__json_read_wide(json, step, &number) && number < count &&
+                     needle__ref_read(cJSON_GetObjectItemCaseSensitive(json, "wrote"), &ref);
+        cJSON_Delete(json);
+        if (!valid)
+            return needle__fail(err, NEEDLE_EINVAL, "result %zu is not that of a %s of this plan", i, step);
+        if (refs[number].id)
+            return needle__fail(err, NEEDLE_EINVAL, "%s %zu has two results; pass on one attempt's", step,
+                                (size_t)number);
+        refs[number] = ref;
+    }
+    return NEEDLE_OK;
+}
+
+needle_status needle_shares_plan(const char *root, const char *const *data, size_t data_count,
+                                 const needle_index_spec *spec, size_t shares, size_t ranges,
+                                 const needle_job_options *opts, char **plan, needle_error *err)
+{
+    NEEDLE__REQUIRE(plan, err);
+    *plan = NULL;
+    needle__update *update;
+    needle__source *source;
+    needle__diff diff;
+    NEEDLE__TRY(needle__update_open(root, spec, opts, &update, err));
+    needle_status st = needle__update_survey(update, data, data_count, &source, &diff, err);
+    if (st == NEEDLE_OK)
+        st = needle__plan_write(update, &diff, shares, ranges, plan, err);
+    st = needle__update_outcome(update, st, err);
+    needle__update_close(update);
+    if (source)
+        source->close(source);
+    return st;
+}
+
+needle_status needle__update_plan(needle__update *update, needle__source *source, size_t shares,
+                                  size_t ranges, char **plan, needle_error *err)
+{
+    *plan = NULL;
+    needle__diff diff;
+    NEEDLE__TRY(needle__update_diff(update, source, &diff, err));
+    return needle__plan_write(update, &diff, shares, ranges, plan, err);
+}
+
+static needle_status scan_share(needle__plan *plan, size_t share, char **scanned, needle_error *err)
+{
+    if (share >= plan->shares)
+        return needle__fail(err, NEEDLE_EINVAL, "the plan has %zu shares, so there is none numbered %zu",
+                            plan->shares, share);
+    needle__update *u = plan->update;
+    needle__pending *files;
+    needle__builder *builder;
+    needle__ref ref;
+    size_t count;
+    NEEDLE__TRY(needle__plan_files(plan, share, share + 1, &files, &count, err));
+    needle_status st = needle__update_scan(u, u->job.store, files, count, NULL, &builder, err);
+    if (st == NEEDLE_OK)
+        st = needle__update_write(u, builder, NEEDLE__REF_SHARE, NULL, &ref, err);
+    needle__builder_close(builder);
+    return st == NEEDLE_OK ? write_message(plan, "share", share, &ref, scanned, err) : st;
+}
+
+needle_status needle_shares_scan(const char *plan, size_t share, const needle_job_options *opts,
+                                 char **scanned, needle_error *err)
+{
+    NEEDLE__REQUIRE(scanned, err);
+    *scanned = NULL;
+    needle__plan p;
+    needle_status st = needle__plan_open(&p, plan, opts, NEEDLE__UPDATE_UNLOCKED, err);
+    if (st == NEEDLE_OK)
+        st = scan_share(&p, share, scanned, err);
+    st = needle__update_outcome(p.update, st, err);
+    needle__plan_close(&p);
+    return st;
+}
+
+/* Close the fragments also after a failure. */
+static needle_status open_shares(const needle__update *u, needle__ref *refs, size_t count,
+                                 needle__fragment **out, needle_error *err)
+{
+    needle__wave wave = {0};
+    needle_status st = NEEDLE_OK;
+    for (size_t i = 0; st == NEEDLE_OK && i < count; i++)
+        st = needle__home_map_fragment(u->home, &(needle__fragment_ref){"", &refs[i], 1}, &u->next.settings,
+                                       &out[i], &wave, err);
+    st = needle__wave_finish(&wave, st, &u->job.control, err);
+    for (size_t i = 0; st == NEEDLE_OK && i < count; i++)
+        st = needle__fragment_load(out[i], &u->job.control, err);
+    return st;
+}
+
+/* The shares' files are numbered one share after another. */
+static needle_status absorb_share(const needle__plan *plan, needle__builder *builder, needle__fragment *share,
+                                  size_t range, uint64_t *first_file, needle_error *err)
+{
+    uint64_t *numbers = needle__calloc(share->file_count, sizeof *numbers);
+    if (!numbers)
+        return needle__no_memory(err);
+    for (uint64_t i = 0; i < share->file_count; i++)
+        numbers[i] = (*first_file)++;
+    needle_status st = needle__builder_absorb(
+        builder, &(needle__donor){.fragment = share, .numbers = numbers}, range, plan->ranges, err);
+    free(numbers);
+    return st;
+}
+
+/* A range takes little from each share, so on a store the time would go to round trips, one after another. */
+static needle_status absorb_group(const needle__plan *plan, needle__builder *builder, needle__ref *refs,
+                                  size_t count, size_t range, uint64_t *first_file, needle_error *err)
+{
+    needle__fragment *shares[SHARES_AT_ONCE] = {0};
+    needle_status st = open_shares(plan->update, refs, count, shares, err);
+    if (st == NEEDLE_OK)
+        st = needle__builder_prefetch(builder, shares, count, range, plan->ranges, err);
+    for (size_t i = 0; i < count; i++) {
+        if (st == NEEDLE_OK)
+            st = absorb_share(plan, builder, shares[i], range, first_file, err);
+        needle__fragment_close(shares[i]);
+    }
+    return st;
+}
+
+static needle_status merge_range(needle__plan *plan, size_t range, const char *const *scanned, size_t count,
+                                 char **merged, needle_error *err)
+{
+    if (range >= plan->ranges)
+        return needle__fail(err, NEEDLE_EINVAL, "the plan has %zu ranges, so there is none numbered %zu",
+                            plan->ranges, range);
+    needle__update *u = plan->update;
+    needle__ref *shares, ref;
+    needle__builder *builder;
+    NEEDLE__TRY(read_messages(plan, "share", scanned, count, plan->shares, &shares, err));
+    NEEDLE__TRY(needle__builder_open(&u->job, &u->recipe, plan->ranges, &builder, err));
+    needle_status st = NEEDLE_OK;
+    uint64_t first_file = 0;
+    for (size_t i = 0; st == NEEDLE_OK && i < count; i += SHARES_AT_ONCE) {
+        size_t group = NEEDLE__MIN(count - i, SHARES_AT_ONCE);
+        st = absorb_group(plan, builder, &shares[i], group, range, &first_file, err);
+        needle__control_progress(&u->job.control, "merge", i + group, count);
+    }
+    if (st == NEEDLE_OK)
+        st = needle__update_write(u, builder, NEEDLE__REF_FRAGMENT, NULL, &ref, err);
+    needle__builder_close(builder);
+    return st == NEEDLE_OK ? write_message(plan, "range", range, &ref, merged, err) : st;
+}
+
+needle_status needle_shares_merge(const char *plan, size_t range, const char *const *scanned,
+                                  size_t scanned_count, const needle_job_options *opts, char **merged,
+                                  needle_error *err)
+{
+    NEEDLE__REQUIRE(merged, err);
+    *merged = NULL;
+    needle__plan p;
+    needle_status st = needle__plan_open(&p, plan, opts, NEEDLE__UPDATE_UNLOCKED, err);
+    if (st == NEEDLE_OK)
+        st = merge_range(&p, range, scanned, scanned_count, merged, err);
+    st = needle__update_outcome(p.update, st, err);
+    needle__plan_close(&p);
+    return st;
+}
+
+static needle_status publish_ranges(needle__plan *plan, const char *const *merged, size_t count,
+                                    char **report, needle_error *err)
+{
+    needle__update *u = plan->update;
+    needle__diff *diff = &plan->diff;
+    needle__ref *ranges;
+    NEEDLE__TRY(read_messages(plan, "range", merged, count, plan->ranges, &ranges, err));
+    if (diff->changed) {
+        NEEDLE__TRY(needle__update_draft(u, &plan->state, err));
+        NEEDLE__TRY(needle__plan_files(plan, 0, plan->shares, &diff->scans, &diff->scan_count, err));
+    }
+    if (count > 0) {
+        NEEDLE__TRY(needle__update_attach(u, ranges, count, err));
+        if (u->added->file_count != diff->scan_count)
+            return needle__object_damaged(u->added->objects, "its files are not those of the plan", err);
+    }
+    return needle__update_conclude(u, diff, report, err);
+}
+
+needle_status needle_shares_publish(const char *plan, const char *const *merged, size_t merged_count,
+                                    const needle_job_options *opts, char **report, needle_error *err)
+{
+    if (report)
+        *report = NULL;
+    needle__plan p;
+    needle_status st = needle__plan_open(&p, plan, opts, 0, err);
+    if (st == NEEDLE_OK)
+        st = publish_ranges(&p, merged, merged_count, report, err);
+    st = needle__update_outcome(p.update, st, err);
+    needle__plan_close(&p);
+    return st;
+}

@@ -1,0 +1,121 @@
+/* A fragment: a dictionary of files, and postings that name them by number. It needs no registry.
+ *
+ * Its first object holds the dictionary. Each of its objects, most often just that one, holds the postings of
+ * an equal range of hashes. */
+#ifndef NEEDLE_INDEX_FORMAT_FRAGMENT_H
+#define NEEDLE_INDEX_FORMAT_FRAGMENT_H
+
+#include <pthread.h>
+
+#include "index/format/postings.h"
+#include "index/read/relocation.h"
+#include "parquet/mapped.h"
+#include "source/source.h"
+
+/* The tables of postings. */
+enum {
+    NEEDLE__TABLE_KEYS = 0,
+    NEEDLE__TABLE_HIDDEN = 1, /* from the digest of a forgotten key to the files that hold it */
+    NEEDLE__TABLE_DIMENSIONS = 2
+};
+
+enum {
+    NEEDLE__FILE_PRESENT = 1, /* only a checkpoint has records without it, for files that were not finished */
+    NEEDLE__FILE_NULL_TIMES = 2,
+    NEEDLE__FILE_MAPPED_IDS = 4,   /* its field ids come from the name mapping of a table */
+    NEEDLE__FILE_NULL_COLUMNS = 8, /* some leaf holds only nulls */
+    NEEDLE__FILE_SKIPPED = 16,     /* it could not be read; see skipped.h */
+    NEEDLE__FILE_CHECKSUMS = 32,   /* it was scanned, and its map has them */
+    NEEDLE__FILE_ODD_TIMES = 64    /* some integer time is plausible only in another unit; see times.h */
+};
+
+/* As stored. `names` and `map` count from the start of their sections. */
+typedef struct {
+    needle__extent names;
+    needle__extent map;
+    uint32_t schema;
+    uint32_t flags;
+    uint64_t size;
+    int64_t mtime_ns;
+    uint64_t rows;
+    int64_t min_ms;
+    int64_t max_ms;
+    uint64_t keys;
+    uint64_t null_keys;
+} needle__file_record;
+
+/* A file of the dictionary. It borrows from the fragment. */
+typedef struct {
+    const needle__file_record *record;
+    needle__bytes names; /* the stored form of the three below */
+    const char *uri;
+    const char *tag;
+    needle__bytes values; /* for needle__values_next() */
+    bool moved;           /* `uri` is not the stored one, since the index was moved with its lake */
+} needle__file_entry;
+
+typedef struct {
+    needle__object *objects;
+    size_t object_count;
+    size_t table_count;
+    needle__postings *tables; /* object by object */
+    needle__section files, names, maps, schemas;
+    uint64_t file_count;
+    _Atomic(needle__schema *) *decoded;   /* for each schema */
+    const needle__relocation *relocation; /* NULL: files lie where their names say */
+    _Atomic(const char *) *uris;          /* with one: for each file, once it has been worked out */
+    pthread_mutex_t lock;                 /* guards `arena` */
+    needle__arena arena;
+} needle__fragment;
+
+/* The caller then maps each of (*out)->objects, and loads the fragment. */
+needle_status needle__fragment_new(size_t object_count, size_t table_count, needle__fragment **out,
+                                   needle_error *err);
+needle_status needle__fragment_load(needle__fragment *fragment, const needle__control *control,
+                                    needle_error *err);
+void needle__fragment_close(needle__fragment *fragment); /* accepts NULL */
+
+/* `relocation` must outlive the fragment. */
+needle_status needle__fragment_relocate(needle__fragment *fragment, const needle__relocation *relocation,
+                                        needle_error *err);
+
+static inline const needle__postings *needle__fragment_table(const needle__fragment *fragment, size_t object,
+                                                             size_t table)
+{
+    return &fragment->tables[object * fragment->table_count + table];
+}
+
+/* Want a file's record; then, with that at hand, the rest of it. */
+void needle__fragment_want_record(const needle__fragment *fragment, uint64_t file, needle__wave *wave);
+needle_status needle__fragment_want_file(const needle__fragment *fragment, uint64_t file, needle__wave *wave,
+                                         const needle__control *control, needle_error *err);
+
+/* Wants all that a pass over the files needs, but not their maps. */
+void needle__fragment_want_files(const needle__fragment *fragment, needle__wave *wave);
+
+needle_status needle__fragment_file(const needle__fragment *fragment, uint64_t file, needle__file_entry *out,
+                                    const needle__control *control, needle_error *err);
+needle_status needle__fragment_map(const needle__fragment *fragment, const needle__file_record *record,
+                                   needle__bytes *out, const needle__control *control, needle_error *err);
+needle_status needle__fragment_stored_schema(const needle__fragment *fragment, uint32_t number,
+                                             needle__bytes *out, const needle__control *control,
+                                             needle_error *err);
+needle_status needle__fragment_schema(needle__fragment *fragment, uint32_t number, const needle__schema **out,
+                                      const needle__control *control, needle_error *err);
+
+/* The version that was indexed, and the one that a read must find. They differ for a moved file with
+ * checksums, since a copy has a time and a tag of its own. */
+void needle__file_stored_identity(const needle__file_entry *file, needle__identity *out);
+void needle__file_identity(const needle__file_entry *file, needle__identity *out);
+
+/* The stored form of a file's URI, tag and partition values. */
+void needle__names_encode(const char *uri, const char *tag, const needle__partition_value *values,
+                          size_t count, needle__buf *out);
+bool needle__names_decode(needle__bytes names, needle__file_entry *out);
+
+/* False at the end. */
+bool needle__values_next(needle__bytes *values, needle__partition_value *out);
+needle_status needle__values_decode(needle__arena *arena, needle__bytes values,
+                                    const needle__partition_value **out, size_t *count, needle_error *err);
+
+#endif

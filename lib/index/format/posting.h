@@ -1,0 +1,55 @@
+/* What postings hold for a key: a series of pieces, each with rows of one file.
+ *
+ * A piece is a varint of twice the step from the last piece's file, and a body: runs, and then, in a table
+ * with covering values, those with their size first. A run is a varint of (gap << 2 | more runs follow << 1 |
+ * longer than one row), and if longer, a varint of its rows less two. The commonest piece, one short run, has
+ * an odd 32-bit word in place of its step and runs.
+ *
+ * One file may have several pieces, in rising order of rows, so that neither building nor merging ever holds
+ * all rows of a key. */
+#ifndef NEEDLE_INDEX_FORMAT_POSTING_H
+#define NEEDLE_INDEX_FORMAT_POSTING_H
+
+#include "base/buf.h"
+#include "base/row_ranges.h"
+
+typedef struct {
+    uint64_t file;
+    needle__bytes runs; /* empty if `last` is the only one, and was packed */
+    needle__bytes covering;
+    uint64_t run_count;
+    needle__run last;
+} needle__piece;
+
+typedef struct {
+    const needle__run *items;
+    size_t count;
+} needle__run_list;
+
+/* Reads the piece after *piece, which starts as {0}. False if the bytes are not one. */
+bool needle__piece_next(needle__bytes *in, bool covering, needle__piece *piece);
+
+/* Writes the `run_count` runs of a piece. */
+void needle__piece_runs(const needle__piece *piece, needle__run *out);
+
+/* Appends the runs of a body: at least one. */
+void needle__piece_encode(const needle__run *runs, size_t count, needle__buf *out);
+
+/* Appends a whole piece. */
+bool needle__piece_append(uint64_t step, needle__bytes body, needle__buf *out);
+
+/* Joins runs that touch or overlap, which must be in order of their first rows. Returns how many remain. */
+size_t needle__runs_join(needle__run *runs, size_t count);
+
+/* Sorts runs, and joins them. */
+size_t needle__runs_order(needle__run *runs, size_t count);
+
+/* The position of the first run that ends after `row`. */
+size_t needle__runs_seek(needle__run_list runs, uint64_t row);
+
+/* Writes the rows of `runs` that are not in `mask`, unless `out` is NULL. Returns how many runs they make. */
+size_t needle__runs_subtract(needle__run_list runs, needle__run_list mask, needle__run *out);
+
+uint64_t needle__runs_rows(needle__run_list runs);
+
+#endif

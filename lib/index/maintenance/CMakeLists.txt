@@ -1,0 +1,1 @@
+needle_sources(compact.c forget.c verify.c)

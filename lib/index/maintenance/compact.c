@@ -1,0 +1,137 @@
+/* Merging all fragments into one, without dropped files and forgotten keys. */
+#include "base/json.h"
+#include "base/memory.h"
+#include "index/build/update_internal.h"
+
+static bool has_forgotten_rows(const needle__member *member)
+{
+    for (uint64_t i = 0; i < member->fragment->file_count; i++) {
+        if (member->marks[i].forgotten.count > 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_compact(const needle__update *u, size_t live_files)
+{
+    const needle__member *only = u->members;
+    return u->member_count == 0 ||
+           (u->member_count == 1 && only->fragment->file_count == live_files && !has_forgotten_rows(only) &&
+            (!u->fragment_name || strcmp(u->fragment_name, only->ref.name) == 0));
+}
+
+needle_status needle__update_absorb(needle__update *u, needle__builder *builder,
+                                    const needle__live_file *const *files,
+                                    const needle__source_file *const *renamed, size_t count,
+                                    needle_error *err)
+{
+    uint64_t **numbers = needle__arena_alloc(&u->arena, u->member_count, sizeof *numbers);
+    if (!numbers)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        if (!files[i])
+            continue;
+        uint64_t **of_member = &numbers[files[i]->member - u->members],
+                 size = files[i]->member->fragment->file_count;
+        if (!*of_member) {
+            *of_member = needle__arena_alloc(&u->arena, size, sizeof **of_member);
+            if (!*of_member)
+                return needle__no_memory(err);
+            for (uint64_t file = 0; file < size; file++)
+                (*of_member)[file] = NEEDLE__LEFT_OUT;
+        }
+        (*of_member)[files[i]->number] = i;
+    }
+    for (size_t i = 0; i < u->member_count; i++) {
+        const needle__member *member = &u->members[i];
+        needle__donor donor = {member->fragment, numbers[i],
+                               has_forgotten_rows(member) ? member->marks : NULL, renamed};
+        if (numbers[i])
+            NEEDLE__TRY(needle__builder_absorb(builder, &donor, 0, 1, err));
+        needle__control_progress(&u->job.control, "merge", i + 1, u->member_count);
+    }
+    return NEEDLE_OK;
+}
+
+/* Files are numbered anew, in order of URI. */
+static needle_status merge(needle__update *u, const needle__live_file *files, size_t count, needle_error *err)
+{
+    needle__mark *marks = needle__arena_alloc(&u->arena, count, sizeof *marks);
+    const needle__live_file **taken = needle__arena_alloc(&u->arena, count, sizeof(needle__live_file *));
+    if (!marks || !taken)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        taken[i] = &files[i];
+        marks[i] = files[i].member->marks[files[i].number];
+        marks[i].forgotten = (needle__run_list){0};
+    }
+    needle__builder *builder;
+    NEEDLE__TRY(needle__builder_open(&u->job, &u->recipe, 1, &builder, err));
+    needle_status st = needle__update_absorb(u, builder, taken, NULL, count, err);
+    u->member_count = 0;
+    if (st == NEEDLE_OK)
+        st = needle__update_add(u, builder, err);
+    needle__builder_close(builder);
+    NEEDLE__TRY(st);
+    u->members->marks = marks;
+    return needle__update_publish(u, err);
+}
+
+typedef struct {
+    const needle__registry *registry;
+    bool found;
+} search;
+
+static needle_status look_for_replaced(void *context, const char *name, const needle__identity *identity,
+                                       needle_error *err)
+{
+    (void)identity;
+    (void)err;
+    search *s = context;
+    needle__ref ref;
+    s->found |= needle__ref_parse(name, &ref) && ref.kind == NEEDLE__REF_FRAGMENT &&
+                ref.generation < s->registry->generation && !needle__registry_names(s->registry, ref.id);
+    return NEEDLE_OK;
+}
+
+/* Replaced fragments may hold forgotten keys, and on a quiet lake no next generation would remove them. */
+static needle_status retire_replaced(needle__update *u, needle_error *err)
+{
+    search s = {&u->base->registry, false};
+    NEEDLE__TRY(
+        needle__store_list(u->job.store, u->home->objects, look_for_replaced, &s, &u->job.control, err));
+    return s.found ? needle__update_publish(u, err) : NEEDLE_OK;
+}
+
+static needle_status compact(needle__update *u, char **report, needle_error *err)
+{
+    u->same_files = true;
+    NEEDLE__TRY(needle__update_draft(u, &u->base->state, err));
+    needle__live_file *files;
+    size_t count;
+    needle_status st = needle__update_files(u, &files, &count, err);
+    size_t merged = st == NEEDLE_OK && !is_compact(u, count) ? u->member_count : 0;
+    if (merged > 0)
+        st = merge(u, files, count, err);
+    else if (st == NEEDLE_OK && u->recipe.forgotten.count > 0)
+        st = retire_replaced(u, err);
+    free(files);
+    NEEDLE__TRY(st);
+    needle__buf json = {0};
+    needle__json_open(&json, NULL, '{');
+    needle__json_bool(&json, "changed", u->published != NULL);
+    needle__json_uint(&json, "fragments_merged", merged);
+    return needle__update_report(u, &json, report, err);
+}
+
+needle_status needle_index_compact(const char *root, const needle_job_options *opts, char **report,
+                                   needle_error *err)
+{
+    if (report)
+        *report = NULL;
+    needle__update *update;
+    NEEDLE__TRY(needle__update_start(root, NULL, opts, NEEDLE__UPDATE_EXISTING, &update, err));
+    needle_status st = needle__update_outcome(update, compact(update, report, err), err);
+    needle__update_close(update);
+    return st;
+}

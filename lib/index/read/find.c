@@ -1,0 +1,246 @@
+/* From pieces to hits: the visible rows of each file, with all that is needed to read them. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/memory.h"
+#include "column/names.h"
+#include "index/format/covering.h"
+#include "index/read/probe.h"
+
+typedef struct {
+    needle__snapshot *snapshot;
+    needle__arena *arena;
+    const needle__control *control;
+} finder;
+
+static bool same_file(const needle__found *a, const needle__found *b)
+{
+    return a->key == b->key && a->fragment == b->fragment && a->piece.file == b->piece.file;
+}
+
+static needle_status fetch_files(const finder *f, const needle__found_list *found, needle_error *err)
+{
+    const needle__snapshot *s = f->snapshot;
+    needle__wave wave = {0};
+    for (const needle__found *p = found->items; p < found->items + found->count; p++)
+        needle__fragment_want_record(s->fragments[p->fragment], p->piece.file, &wave);
+    needle__wave_want(&wave, &s->state.object, s->state.marks.offset, s->state.marks.size);
+    needle_status st = needle__wave_run(&wave, f->control, err);
+    for (const needle__found *p = found->items; st == NEEDLE_OK && p < found->items + found->count; p++) {
+        const needle__fragment *fragment = s->fragments[p->fragment];
+        needle__mark mark;
+        if (p > found->items && same_file(p - 1, p))
+            continue;
+        st = needle__state_mark(&s->state, fragment->objects->id, p->piece.file, &mark, &wave, f->control,
+                                err);
+        if (st == NEEDLE_OK && !mark.dropped)
+            st = needle__fragment_want_file(fragment, p->piece.file, &wave, f->control, err);
+    }
+    return needle__wave_finish(&wave, st, f->control, err);
+}
+
+/* A Hive folder outranks a file's own column, but a table's partition value does not. */
+static needle_status set_constants(const finder *f, needle__bytes values, needle__hit *hit, needle_error *err)
+{
+    const needle__table *table = &f->snapshot->table;
+    needle__partition_value value;
+    size_t most = 0;
+    for (needle__bytes rest = values; needle__values_next(&rest, &value);)
+        most++;
+    if (most == 0)
+        return NEEDLE_OK;
+    needle__constant *constants = needle__arena_alloc(f->arena, most, sizeof *constants);
+    if (!constants)
+        return needle__no_memory(err);
+    while (needle__values_next(&values, &value)) {
+        needle__field wanted = {.name = value.name, .id = value.id, .has_id = true};
+        bool outranks = table->match == NEEDLE__BY_NAME && !f->snapshot->registry.settings.exact;
+        ptrdiff_t column = outranks ? needle__name_find(table->schema, value.name)
+                                    : needle__field_pair(table->schema, &wanted, table->match);
+        if (column >= 0 &&
+            (outranks || needle__field_pair(&hit->file.schema->root, &wanted, table->match) < 0))
+            constants[hit->constant_count++] = (needle__constant){(size_t)column, value.text};
+    }
+    hit->constants = constants;
+    return NEEDLE_OK;
+}
+
+static needle_status set_file(const finder *f, const needle__found *found, needle__hit *hit,
+                              needle_error *err)
+{
+    needle__fragment *fragment = f->snapshot->fragments[found->fragment];
+    needle__file_entry file;
+    NEEDLE__TRY(needle__fragment_file(fragment, found->piece.file, &file, f->control, err));
+    NEEDLE__TRY(needle__fragment_map(fragment, file.record, &hit->file.map, f->control, err));
+    NEEDLE__TRY(needle__fragment_schema(fragment, file.record->schema, &hit->file.schema, f->control, err));
+    const needle__run *last = &hit->runs[hit->run_count - 1];
+    if (last->first + last->count > file.record->rows)
+        return needle__object_damaged(fragment->objects, "postings lie past a file's end", err);
+    needle__file_identity(&file, &hit->file.identity);
+    /* All but the map is copied, so that it stays as it is once the fragment is confirmed. */
+    hit->file.uri = needle__arena_text(f->arena, file.uri);
+    file.values.next = needle__arena_copy(f->arena, file.values.next, file.values.left);
+    if (!hit->file.uri || !file.values.next)
+        return needle__no_memory(err);
+    hit->map_source = fragment->objects;
+    hit->file.rows = file.record->rows;
+    hit->min_ms = file.record->min_ms;
+    hit->max_ms = file.record->max_ms;
+    hit->null_times = file.record->flags & NEEDLE__FILE_NULL_TIMES;
+    return set_constants(f, file.values, hit, err);
+}
+
+static needle_status set_covering(const finder *f, const needle__found *pieces, size_t count,
+                                  needle__hit *hit, needle_error *err)
+{
+    needle__bytes *stored = needle__arena_alloc(f->arena, 1, sizeof *stored);
+    if (!stored)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < count; i++)
+        NEEDLE__TRY(needle__covering_combine(&f->snapshot->registry.settings, stored,
+                                             pieces[i].piece.covering, f->arena, err));
+    stored->next = needle__arena_copy(f->arena, stored->next, stored->left);
+    if (!stored->next)
+        return needle__no_memory(err);
+    needle__bytes rest = *stored;
+    needle__time_span times;
+    if (!needle__covering_times(&rest, &times))
+        return needle__object_damaged(f->snapshot->fragments[pieces->fragment]->objects, "bad postings", err);
+    hit->covering = stored;
+    hit->min_ms = times.min_ms;
+    hit->max_ms = times.max_ms;
+    hit->null_times = times.nulls;
+    return NEEDLE_OK;
+}
+
+/* Leaves `hit` as it is if none of the rows of these pieces, all of one file, is visible. */
+static needle_status make_hit(const finder *f, const needle__found *pieces, size_t count, needle__hit *hit,
+                              needle_error *err)
+{
+    needle__mark mark;
+    NEEDLE__TRY(
+        needle__snapshot_mark(f->snapshot, pieces->fragment, pieces->piece.file, &mark, f->control, err));
+    if (mark.dropped)
+        return NEEDLE_OK;
+    size_t run_count = 0;
+    for (size_t i = 0; i < count; i++)
+        run_count += pieces[i].piece.run_count;
+    needle__run *runs = needle__arena_alloc(f->arena, run_count, sizeof *runs);
+    if (!runs)
+        return needle__no_memory(err);
+    for (size_t i = 0, at = 0; i < count; at += pieces[i++].piece.run_count)
+        needle__piece_runs(&pieces[i].piece, runs + at);
+    needle__run_list visible = {runs, count > 1 ? needle__runs_order(runs, run_count) : run_count};
+    NEEDLE__TRY(needle__mark_apply(&mark, &visible, f->arena, err));
+    if (visible.count == 0)
+        return NEEDLE_OK;
+
+    hit->runs = visible.items;
+    hit->run_count = visible.count;
+    hit->rows = needle__runs_rows(visible);
+    NEEDLE__TRY(set_file(f, pieces, hit, err));
+    return pieces->piece.covering.left > 0 ? set_covering(f, pieces, count, hit, err) : NEEDLE_OK;
+}
+
+static int compare_hits(const void *left, const void *right)
+{
+    const needle__hit *a = left, *b = right;
+    return strcmp(a->file.uri, b->file.uri);
+}
+
+static needle_status make_hits(const finder *f, const needle__found *pieces, size_t count, needle__hits *out,
+                               needle_error *err)
+{
+    size_t files = 1;
+    for (size_t i = 1; i < count; i++)
+        files += !same_file(&pieces[i - 1], &pieces[i]);
+    out->items = needle__arena_alloc(f->arena, files, sizeof *out->items);
+    if (!out->items)
+        return needle__no_memory(err);
+    bool ordered = true;
+    for (size_t first = 0, end; first < count; first = end) {
+        for (end = first + 1; end < count && same_file(&pieces[first], &pieces[end]);)
+            end++;
+        needle__hit *hit = &out->items[out->count];
+        NEEDLE__TRY(make_hit(f, pieces + first, end - first, hit, err));
+        if (hit->rows > 0 && out->count++ > 0)
+            ordered &= compare_hits(hit - 1, hit) < 0;
+    }
+    if (!ordered)
+        qsort(out->items, out->count, sizeof *out->items, compare_hits);
+    return NEEDLE_OK;
+}
+
+/* A state with no marks has not been read. */
+static needle_status confirm(const needle__snapshot *s, needle_status so_far, needle_error *err)
+{
+    if (s->state.marks.size > 0)
+        return needle__snapshot_confirm(s, so_far, err);
+    for (size_t i = 0; i < s->registry.fragment_count; i++) {
+        for (size_t j = 0; j < s->fragments[i]->object_count; j++)
+            NEEDLE__TRY(needle__object_confirm(&s->fragments[i]->objects[j], NEEDLE_OK, err));
+    }
+    return so_far;
+}
+
+/* Takes `found` over. */
+static needle_status finish(const finder *f, needle_status st, needle__found_list *found, needle__hits *out,
+                            needle_error *err)
+{
+    if (st == NEEDLE_OK && found->count > 0 && f->snapshot->state.object.remote)
+        st = fetch_files(f, found, err);
+    for (size_t first = 0, end; st == NEEDLE_OK && first < found->count; first = end) {
+        size_t key = found->items[first].key;
+        for (end = first + 1; end < found->count && found->items[end].key == key;)
+            end++;
+        st = make_hits(f, found->items + first, end - first, &out[key], err);
+    }
+    free(found->items);
+    return confirm(f->snapshot, st, err);
+}
+
+static size_t table_of(const needle__snapshot *snapshot, const needle__dimension *dimension)
+{
+    return dimension ? NEEDLE__TABLE_DIMENSIONS + (size_t)(dimension - snapshot->table.dimensions)
+                     : NEEDLE__TABLE_KEYS;
+}
+
+needle_status needle__snapshot_find(needle__snapshot *snapshot, const needle__dimension *dimension,
+                                    const needle__bytes *keys, size_t key_count, needle__arena *arena,
+                                    needle__hits *out, const needle__control *control, needle_error *err)
+{
+    for (size_t i = 0; i < key_count; i++)
+        out[i] = (needle__hits){0};
+    needle__found_list found = {0};
+    needle_status st = needle__snapshot_probe(snapshot, table_of(snapshot, dimension), keys, key_count,
+                                              &found, control, err);
+    return finish(&(finder){snapshot, arena, control}, st, &found, out, err);
+}
+
+needle_status needle__snapshot_find_range(needle__snapshot *snapshot, const needle__dimension *dimension,
+                                          const needle__bytes *low, const needle__bytes *high,
+                                          needle__arena *arena, needle__hits *out,
+                                          const needle__control *control, needle_error *err)
+{
+    *out = (needle__hits){0};
+    if (!dimension->sorted)
+        return needle__fail(err, NEEDLE_EINVAL,
+                            "the dimension \"%s\" serves no ranges; index it as \"%s:sorted\"",
+                            dimension->name, dimension->name);
+    needle__found_list found = {0};
+    needle_status st = needle__snapshot_probe_range(snapshot, table_of(snapshot, dimension), low, high,
+                                                    &found, control, err);
+    return finish(&(finder){snapshot, arena, control}, st, &found, out, err);
+}
+
+needle_status needle__snapshot_covering(const needle__snapshot *snapshot, const needle__hit *hit,
+                                        needle__covering_fn visit, void *context, needle_error *err)
+{
+    char count[24];
+    int size = snprintf(count, sizeof count, "%" PRIu64, hit->rows);
+    visit(context, "value_count", (needle_text){count, (size_t)size});
+    if (!hit->covering)
+        return NEEDLE_OK;
+    return needle__covering_visit(&snapshot->registry.settings, snapshot->paths,
+                                  *(const needle__bytes *)hit->covering, hit->rows, visit, context, err);
+}

@@ -1,0 +1,154 @@
+/* From keys to their pieces in every fragment. Each step is taken for many probes at once, so that their
+ * cache misses overlap, and a remote index costs a round trip for each step instead of each probe. */
+#include "index/read/probe.h"
+
+#include "base/memory.h"
+
+enum { PROBES_AT_ONCE = 8192 };
+
+typedef struct {
+    size_t key;
+    size_t fragment;
+    const needle__postings *table;
+    uint64_t block;
+    needle__extent place; /* of the block, and then of the value */
+} probe;
+
+typedef struct {
+    const needle__snapshot *snapshot;
+    size_t table;
+    needle__found_list *out;
+    const needle__control *control;
+    size_t key, fragment; /* of the value at hand */
+    const needle__bytes *low, *high;
+} search;
+
+static needle_status add_pieces(search *s, needle__bytes value, needle_error *err)
+{
+    bool covering = needle__table_covers(&s->snapshot->registry.settings, s->table);
+    for (needle__piece piece = {0}; value.left > 0;) {
+        if (!needle__piece_next(&value, covering, &piece))
+            return needle__object_damaged(s->snapshot->fragments[s->fragment]->objects, "bad postings", err);
+        if (!NEEDLE__GROW(s->out->items, s->out->capacity, s->out->count + 1))
+            return needle__no_memory(err);
+        s->out->items[s->out->count++] = (needle__found){s->key, s->fragment, piece};
+    }
+    return NEEDLE_OK;
+}
+
+static needle_status aim(const search *s, const needle__bytes *keys, size_t key, probe *probes, size_t *count,
+                         needle__wave *wave, needle_error *err)
+{
+    bool sorted = needle__table_is_sorted(&s->snapshot->registry.settings, s->table);
+    uint64_t hash = needle__key_hash(keys[key]);
+    for (size_t i = 0; i < s->snapshot->registry.fragment_count; i++) {
+        const needle__fragment *fragment = s->snapshot->fragments[i];
+        const needle__postings *table =
+            needle__fragment_table(fragment, needle__hash_range(hash, fragment->object_count), s->table);
+        if (table->block_count == 0)
+            continue;
+        probe *p = &probes[(*count)++];
+        *p = (probe){key, i, table, needle__postings_bucket(table, hash), {0}};
+        if (sorted)
+            NEEDLE__TRY(needle__postings_locate(table, keys[key], &p->block, s->control, err));
+        needle__wave_want(wave, table->object, table->directory + 8 * p->block, 8);
+    }
+    return NEEDLE_OK;
+}
+
+static needle_status run_probes(search *s, const needle__bytes *keys, probe *probes, size_t count,
+                                needle__wave *wave, needle_error *err)
+{
+    NEEDLE__TRY(needle__wave_run(wave, s->control, err));
+    for (probe *p = probes; p < probes + count; p++) {
+        NEEDLE__TRY(needle__postings_block(p->table, p->block, &p->place, s->control, err));
+        needle__wave_want(wave, p->table->object, p->place.offset, p->place.size);
+    }
+    NEEDLE__TRY(needle__wave_run(wave, s->control, err));
+    for (probe *p = probes; p < probes + count; p++) {
+        NEEDLE__TRY(needle__postings_search(p->table, p->place, keys[p->key], &p->place, s->control, err));
+        needle__wave_want(wave, p->table->object, p->place.offset, p->place.size);
+    }
+    NEEDLE__TRY(needle__wave_run(wave, s->control, err));
+    for (const probe *p = probes; p < probes + count; p++) {
+        needle__bytes value;
+        s->key = p->key;
+        s->fragment = p->fragment;
+        NEEDLE__TRY(
+            needle__object_bytes(p->table->object, p->place.offset, p->place.size, &value, s->control, err));
+        NEEDLE__TRY(add_pieces(s, value, err));
+    }
+    return needle__control_check(s->control, err);
+}
+
+needle_status needle__snapshot_probe(const needle__snapshot *snapshot, size_t table,
+                                     const needle__bytes *keys, size_t key_count, needle__found_list *out,
+                                     const needle__control *control, needle_error *err)
+{
+    size_t fragments = snapshot->registry.fragment_count;
+    size_t keys_at_once = NEEDLE__MIN(PROBES_AT_ONCE / (fragments + 1) + 1, key_count);
+    probe *probes = needle__malloc(keys_at_once * fragments * sizeof *probes);
+    if (!probes)
+        return needle__no_memory(err);
+    search s = {.snapshot = snapshot, .table = table, .out = out, .control = control};
+    needle__wave wave = {0};
+    needle_status st = NEEDLE_OK;
+    for (size_t key = 0; st == NEEDLE_OK && key < key_count;) {
+        size_t count = 0;
+        for (size_t end = NEEDLE__MIN(key + keys_at_once, key_count); st == NEEDLE_OK && key < end; key++)
+            st = aim(&s, keys, key, probes, &count, &wave, err);
+        if (st == NEEDLE_OK)
+            st = run_probes(&s, keys, probes, count, &wave, err);
+    }
+    free(probes);
+    return needle__wave_finish(&wave, st, control, err);
+}
+
+static needle_status add_if_inside(void *context, needle__bytes key, needle__bytes value, needle_error *err)
+{
+    search *s = context;
+    if ((s->low && needle__bytes_compare(key, *s->low) < 0) ||
+        (s->high && needle__bytes_compare(key, *s->high) > 0))
+        return NEEDLE_OK;
+    return add_pieces(s, value, err);
+}
+
+static int compare_files(const void *left, const void *right)
+{
+    const needle__found *a = left, *b = right;
+    if (a->fragment != b->fragment)
+        return a->fragment < b->fragment ? -1 : 1;
+    return (a->piece.file > b->piece.file) - (a->piece.file < b->piece.file);
+}
+
+void needle__found_order(needle__found_list *found)
+{
+    if (found->count > 1)
+        qsort(found->items, found->count, sizeof *found->items, compare_files);
+}
+
+needle_status needle__snapshot_probe_range(const needle__snapshot *snapshot, size_t table,
+                                           const needle__bytes *low, const needle__bytes *high,
+                                           needle__found_list *out, const needle__control *control,
+                                           needle_error *err)
+{
+    search s = {
+        .snapshot = snapshot, .table = table, .out = out, .control = control, .low = low, .high = high};
+    for (; s.fragment < snapshot->registry.fragment_count; s.fragment++) {
+        for (size_t i = 0; i < snapshot->fragments[s.fragment]->object_count; i++) {
+            const needle__postings *postings =
+                needle__fragment_table(snapshot->fragments[s.fragment], i, table);
+            uint64_t first = 0, last = postings->block_count - 1;
+            if (postings->block_count == 0)
+                continue;
+            if (low)
+                NEEDLE__TRY(needle__postings_locate(postings, *low, &first, control, err));
+            if (high)
+                NEEDLE__TRY(needle__postings_locate(postings, *high, &last, control, err));
+            NEEDLE__TRY(needle__postings_walk(postings, first, last, NEEDLE__KEEP_PAGES, add_if_inside, &s,
+                                              control, err));
+        }
+    }
+    needle__found_order(out);
+    return NEEDLE_OK;
+}

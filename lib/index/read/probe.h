@@ -1,0 +1,31 @@
+/* Reading postings as they are stored, dropped files and masked rows included. */
+#ifndef NEEDLE_INDEX_READ_PROBE_H
+#define NEEDLE_INDEX_READ_PROBE_H
+
+#include "index/read/snapshot_internal.h"
+
+typedef struct {
+    size_t key; /* its position among those asked for */
+    size_t fragment;
+    needle__piece piece;
+} needle__found;
+
+typedef struct {
+    needle__found *items; /* by key, fragment and file; the caller frees it, also after a failure */
+    size_t count, capacity;
+} needle__found_list;
+
+/* By fragment and file alone. */
+void needle__found_order(needle__found_list *found);
+
+needle_status needle__snapshot_probe(const needle__snapshot *snapshot, size_t table,
+                                     const needle__bytes *keys, size_t key_count, needle__found_list *out,
+                                     const needle__control *control, needle_error *err);
+
+/* All keys of a sorted table from `low` to `high`, inclusive, as if they were one. NULL is an open end. */
+needle_status needle__snapshot_probe_range(const needle__snapshot *snapshot, size_t table,
+                                           const needle__bytes *low, const needle__bytes *high,
+                                           needle__found_list *out, const needle__control *control,
+                                           needle_error *err);
+
+#endif

@@ -1,0 +1,344 @@
+/* Opening an index, and moving a handle from one snapshot to the next. */
+#include <inttypes.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "base/options.h"
+#include "column/text.h"
+#include "index/format/mirror.h"
+#include "index/read/snapshot_internal.h"
+
+enum { LARGEST_REGISTRY = 256 << 20, LOAD_ATTEMPTS = 5, DEFAULT_CACHE_BYTES = 64 << 20 };
+
+struct needle_index {
+    pthread_mutex_t refreshing;
+    pthread_mutex_t lock; /* guards `current` */
+    needle__snapshot *current;
+    bool preload;
+};
+
+static needle_status open_objects(needle__snapshot *s, const needle__control *control, needle_error *err)
+{
+    const needle__registry *registry = &s->registry;
+    s->fragments = needle__arena_alloc(&s->arena, registry->fragment_count, sizeof(needle__fragment *));
+    if (!s->fragments)
+        return needle__no_memory(err);
+    needle__wave wave = {0};
+    needle_status st = needle__home_map(s->home, &registry->state, &s->state.object, &wave, err);
+    for (size_t i = 0; st == NEEDLE_OK && i < registry->fragment_count; i++)
+        st = needle__home_map_fragment(s->home, &registry->fragments[i], &registry->settings,
+                                       &s->fragments[i], &wave, err);
+    NEEDLE__TRY(needle__wave_finish(&wave, st, control, err));
+
+    NEEDLE__TRY(needle__state_load(&s->state, control, err));
+    for (size_t i = 0; i < registry->fragment_count; i++)
+        NEEDLE__TRY(needle__fragment_load(s->fragments[i], control, err));
+    return needle__relocation_find(s, control, err);
+}
+
+/* Takes the buffer over. */
+static needle_status keep_text(needle__arena *arena, needle__buf *text, const char **out, needle_error *err)
+{
+    *out = text->failed ? NULL : needle__arena_copy(arena, text->data, text->size);
+    needle__buf_release(text);
+    return *out ? NEEDLE_OK : needle__no_memory(err);
+}
+
+static needle_status describe_as_of(needle__snapshot *s, needle_error *err)
+{
+    needle__buf json = {0};
+    needle__buf_printf(&json, "{\"generation\":%" PRIu64 ",\"indexed_at\":\"", s->registry.generation);
+    needle__text_instant((int64_t)s->registry.indexed_at, &json);
+    const char *members = s->registry.as_of ? strchr(s->registry.as_of, '"') : NULL;
+    needle__buf_printf(&json, "\"%s%s", members ? "," : "}", members ? members : "");
+    return keep_text(&s->arena, &json, &s->table.as_of, err);
+}
+
+/* A dimension goes by its column's name of today. */
+static needle_status name_dimension(needle__snapshot *s, needle__dimension *dimension, needle_error *err)
+{
+    needle__buf name = {0};
+    needle__path_name(s->table.schema, &dimension->path, &name);
+    return keep_text(&s->arena, &name, &dimension->name, err);
+}
+
+static needle_status read_table(needle__snapshot *s, const needle__control *control, needle_error *err)
+{
+    const needle__settings *settings = &s->registry.settings;
+    size_t dimension_count = settings->spec.dimension_count;
+    needle__field *schema = needle__arena_alloc(&s->arena, 1, sizeof *schema);
+    needle__dimension *dimensions = needle__arena_alloc(&s->arena, dimension_count, sizeof *dimensions);
+    s->paths = needle__arena_alloc(&s->arena, settings->column_count, sizeof *s->paths);
+    if (!schema || !dimensions || !s->paths)
+        return needle__no_memory(err);
+    needle__bytes stored;
+    NEEDLE__TRY(needle__object_read(&s->state.object, NEEDLE__SECTION_TABLE, 0, &stored, control, err));
+    needle_status st = needle__field_decode(&s->arena, &stored, schema, err);
+    if (st != NEEDLE_OK)
+        return needle__error_prefix(err, st, "%s", s->state.object.uri);
+
+    bool by_id = s->registry.table_id != NULL;
+    for (size_t i = 0; i < settings->column_count; i++) {
+        if (needle__settings_locate(&settings->columns[i], schema, by_id, &s->paths[i], NULL) != NEEDLE_OK ||
+            (!s->paths[i].field && !settings->columns[i].implied))
+            return needle__object_damaged(&s->state.object, "its schema lacks an indexed column", err);
+    }
+    const needle__path *time = &s->paths[needle__settings_time(settings)];
+    s->table = (needle__table){.schema = schema,
+                               .match = by_id ? NEEDLE__BY_ID : NEEDLE__BY_NAME,
+                               .keys = s->paths,
+                               .key_count = settings->spec.key_column_count,
+                               .time = time->field && needle__time_unit_ns(time->field) ? time : NULL,
+                               .dimensions = dimensions,
+                               .dimension_count = dimension_count};
+    if (s->table.time)
+        s->table.time_unit_ns = needle__settings_time_unit_ns(settings, time->field);
+    if (by_id)
+        s->table.access_advice =
+            "lookups do not ask an Iceberg catalog for credentials: set the store's endpoint "
+            "and keys, or open the index with IcebergStore or needle_iceberg_lease_open()";
+    for (size_t i = 0; i < dimension_count; i++) {
+        size_t column = needle__settings_dimension(settings, i);
+        dimensions[i] =
+            (needle__dimension){.path = s->paths[column], .sorted = settings->columns[column].sorted};
+        NEEDLE__TRY(name_dimension(s, &dimensions[i], err));
+    }
+    return describe_as_of(s, err);
+}
+
+/* With `current`, gives NULL if the registry is the same, and its objects are still sound. */
+static needle_status open_snapshot(needle__home *home, needle__bytes registry,
+                                   const needle__snapshot *current, needle__snapshot **out,
+                                   const needle__control *control, needle_error *err)
+{
+    *out = NULL;
+    needle__snapshot *s = needle__calloc(1, sizeof *s);
+    if (!s)
+        return needle__no_memory(err);
+    atomic_init(&s->references, 1);
+    pthread_mutex_init(&s->lock, NULL);
+    s->home = needle__home_retain(home);
+    s->registry_size = registry.left;
+    needle_status st = needle__registry_read(&s->arena, home->registry, registry, &s->registry, err);
+    bool wanted = !current || current->registry.state.id != s->registry.state.id ||
+                  needle__snapshot_confirm(current, NEEDLE_OK, NULL) != NEEDLE_OK;
+    if (st == NEEDLE_OK && wanted)
+        st = open_objects(s, control, err);
+    if (st == NEEDLE_OK && wanted)
+        st = read_table(s, control, err);
+    if (st == NEEDLE_OK && wanted)
+        *out = s;
+    else
+        needle__snapshot_release(s);
+    return st;
+}
+
+needle_status needle__snapshot_open(needle__home *home, needle__bytes registry, needle__snapshot **out,
+                                    const needle__control *control, needle_error *err)
+{
+    return open_snapshot(home, registry, NULL, out, control, err);
+}
+
+static bool still_needed(const void *registry, const char *name)
+{
+    needle__ref ref;
+    return !needle__ref_parse(name, &ref) || needle__registry_names(registry, ref.id);
+}
+
+/* Two publications between reading a registry and opening its objects may remove them, so a failure stands
+ * only if the registry is still the same. */
+needle_status needle__snapshot_load(needle__home *home, const needle__snapshot *current,
+                                    needle__snapshot **out, const needle__control *control, needle_error *err)
+{
+    *out = NULL;
+    needle__buf text = {0};
+    needle__identity identity;
+    needle_status st = NEEDLE_OK;
+    uint64_t tried = 0;
+    for (int attempt = 0; attempt < LOAD_ATTEMPTS; attempt++) {
+        text.size = 0;
+        needle_status got =
+            needle__store_get(home->store, home->registry, LARGEST_REGISTRY, &text, &identity, control, err);
+        if (got != NEEDLE_OK) {
+            st = got == NEEDLE_ENOTFOUND
+                     ? needle__error_prefix(err, got, "there is no index at %s", home->root)
+                     : got;
+            break;
+        }
+        uint64_t digest = needle__hash(text.data, text.size, 0);
+        if (attempt > 0 && digest == tried)
+            break;
+        tried = digest;
+        st = open_snapshot(home, needle__buf_bytes(&text), current, out, control, err);
+        if (st != NEEDLE_ECORRUPT && st != NEEDLE_ENOTFOUND)
+            break;
+        st = NEEDLE_ECORRUPT; /* only a missing registry means that there is no index */
+        if (err)
+            err->status = st;
+    }
+    needle__buf_release(&text);
+    if (*out) {
+        (*out)->identity = identity;
+        needle__mirror_prune(home->mirror, still_needed, &(*out)->registry);
+    }
+    return st;
+}
+
+needle_status needle__snapshot_each_object(const needle__snapshot *snapshot,
+                                           needle_status (*visit)(void *context, const needle__object *object,
+                                                                  needle_error *err),
+                                           void *context, needle_error *err)
+{
+    NEEDLE__TRY(visit(context, &snapshot->state.object, err));
+    for (size_t i = 0; i < snapshot->registry.fragment_count; i++) {
+        for (size_t j = 0; j < snapshot->fragments[i]->object_count; j++)
+            NEEDLE__TRY(visit(context, &snapshot->fragments[i]->objects[j], err));
+    }
+    return NEEDLE_OK;
+}
+
+static needle_status confirm_object(void *context, const needle__object *object, needle_error *err)
+{
+    (void)context;
+    return needle__object_confirm(object, NEEDLE_OK, err);
+}
+
+needle_status needle__snapshot_confirm(const needle__snapshot *snapshot, needle_status so_far,
+                                       needle_error *err)
+{
+    NEEDLE__TRY(needle__snapshot_each_object(snapshot, confirm_object, NULL, err));
+    return so_far;
+}
+
+static needle_status prepare_object(void *context, const needle__object *object, needle_error *err)
+{
+    (void)context, (void)err;
+    needle__object_prepare(object);
+    return NEEDLE_OK;
+}
+
+needle__snapshot *needle__snapshot_acquire(needle_index *index)
+{
+    pthread_mutex_lock(&index->lock);
+    needle__snapshot *snapshot = index->current;
+    atomic_fetch_add(&snapshot->references, 1);
+    pthread_mutex_unlock(&index->lock);
+    (void)needle__snapshot_each_object(snapshot, prepare_object, NULL, NULL);
+    return snapshot;
+}
+
+needle__snapshot *needle__snapshot_retain(needle__snapshot *snapshot)
+{
+    atomic_fetch_add(&snapshot->references, 1);
+    return snapshot;
+}
+
+void needle__snapshot_release(needle__snapshot *snapshot)
+{
+    if (!snapshot || atomic_fetch_sub(&snapshot->references, 1) > 1)
+        return;
+    for (size_t i = 0; snapshot->fragments && i < snapshot->registry.fragment_count; i++)
+        needle__fragment_close(snapshot->fragments[i]);
+    needle__object_close(&snapshot->state.object);
+    needle__arena_release(&snapshot->arena);
+    needle__home_release(snapshot->home);
+    pthread_mutex_destroy(&snapshot->lock);
+    free(snapshot);
+}
+
+const needle__table *needle__snapshot_table(const needle__snapshot *snapshot)
+{
+    return &snapshot->table;
+}
+
+needle_store *needle__snapshot_store(const needle__snapshot *snapshot)
+{
+    return snapshot->home->store;
+}
+
+needle__cache *needle__snapshot_cache(const needle__snapshot *snapshot)
+{
+    return snapshot->home->cache;
+}
+
+static needle_status preload_object(void *context, const needle__object *object, needle_error *err)
+{
+    (void)context;
+    needle__bytes all;
+    return needle__object_bytes(object, 0, object->data_size, &all, NULL, err);
+}
+
+/* Leaves *out NULL if nothing is new. */
+static needle_status load_next(const needle_index *index, needle__home *home, needle__snapshot **out,
+                               needle_error *err)
+{
+    NEEDLE__TRY(needle__snapshot_load(home, index->current, out, NULL, err));
+    needle_status st =
+        *out && index->preload ? needle__snapshot_each_object(*out, preload_object, NULL, err) : NEEDLE_OK;
+    if (st != NEEDLE_OK) {
+        needle__snapshot_release(*out);
+        *out = NULL;
+    }
+    return st;
+}
+
+needle_status needle_index_open(const char *root, const needle_index_options *opts, needle_index **out,
+                                needle_error *err)
+{
+    NEEDLE__REQUIRE(out, err);
+    *out = NULL;
+    needle_index_options options;
+    NEEDLE__TRY(NEEDLE__OPTIONS(&options, opts, err));
+    NEEDLE__TRY(needle__flags_check(options.flags, NEEDLE_INDEX_NO_CACHE | NEEDLE_INDEX_FULL, err));
+    needle_index *index = needle__calloc(1, sizeof *index);
+    if (!index)
+        return needle__no_memory(err);
+    pthread_mutex_init(&index->refreshing, NULL);
+    pthread_mutex_init(&index->lock, NULL);
+    index->preload = options.flags & NEEDLE_INDEX_FULL;
+
+    needle__home *home;
+    needle__snapshot *first = NULL;
+    needle_status st = needle__home_open(root, options.store, options.mirror_dir, &home, err);
+    if (st == NEEDLE_OK && !(options.flags & NEEDLE_INDEX_NO_CACHE))
+        st = needle__cache_open(options.cache_bytes ? options.cache_bytes : DEFAULT_CACHE_BYTES, &home->cache,
+                                err);
+    if (st == NEEDLE_OK)
+        st = load_next(index, home, &first, err);
+    needle__home_release(home);
+    index->current = first;
+    if (st == NEEDLE_OK)
+        *out = index;
+    else
+        needle_index_close(index);
+    return st;
+}
+
+void needle_index_close(needle_index *index)
+{
+    if (!index)
+        return;
+    needle__snapshot_release(index->current);
+    pthread_mutex_destroy(&index->refreshing);
+    pthread_mutex_destroy(&index->lock);
+    free(index);
+}
+
+needle_status needle_index_refresh(needle_index *index, int *changed, needle_error *err)
+{
+    needle__snapshot *next, *old = NULL;
+    NEEDLE__REQUIRE(index, err);
+    pthread_mutex_lock(&index->refreshing);
+    needle_status st = load_next(index, index->current->home, &next, err);
+    if (next) {
+        pthread_mutex_lock(&index->lock);
+        old = index->current;
+        index->current = next;
+        pthread_mutex_unlock(&index->lock);
+    }
+    pthread_mutex_unlock(&index->refreshing);
+    needle__snapshot_release(old);
+    if (changed)
+        *changed = next != NULL;
+    return st;
+}

@@ -1,0 +1,78 @@
+/* The inside of a snapshot, for the files of this folder. */
+#ifndef NEEDLE_INDEX_READ_SNAPSHOT_INTERNAL_H
+#define NEEDLE_INDEX_READ_SNAPSHOT_INTERNAL_H
+
+#include "index/format/root.h"
+#include "index/format/state.h"
+#include "index/read/snapshot.h"
+
+/* Of the keys that a lookup finds rows for. */
+typedef struct {
+    uint64_t keys;
+    uint64_t entries;
+    bool exact; /* otherwise both are upper bounds */
+} needle__key_counts;
+
+struct needle__snapshot {
+    atomic_size_t references;
+    needle__home *home;
+    needle__arena arena;
+    needle__registry registry;
+    needle__identity identity; /* of registry.json */
+    uint64_t registry_size;
+    needle__state state;
+    needle__fragment **fragments; /* as in the registry */
+    needle__path *paths;          /* of the settings' columns; `field` is NULL for one that the table lacks */
+    needle__table table;
+    bool elsewhere;                       /* the index does not lie where its registry says */
+    const needle__relocation *relocation; /* NULL unless its lake has moved with it */
+    pthread_mutex_t lock;                 /* guards `counts` */
+    needle__key_counts counts;
+};
+
+/* Reads the current registry. NEEDLE_ENOTFOUND if there is none. *out is NULL if it is that of `current`,
+ * which may be NULL. */
+needle_status needle__snapshot_load(needle__home *home, const needle__snapshot *current,
+                                    needle__snapshot **out, const needle__control *control,
+                                    needle_error *err);
+
+/* From the text of a registry. */
+needle_status needle__snapshot_open(needle__home *home, needle__bytes registry, needle__snapshot **out,
+                                    const needle__control *control, needle_error *err);
+
+/* Calls `visit` for the state and each object of each fragment. */
+needle_status needle__snapshot_each_object(const needle__snapshot *snapshot,
+                                           needle_status (*visit)(void *context, const needle__object *object,
+                                                                  needle_error *err),
+                                           void *context, needle_error *err);
+
+/* needle__object_confirm() for every object. */
+needle_status needle__snapshot_confirm(const needle__snapshot *snapshot, needle_status so_far,
+                                       needle_error *err);
+
+static inline needle_status needle__snapshot_mark(const needle__snapshot *snapshot, size_t fragment,
+                                                  uint64_t file, needle__mark *out,
+                                                  const needle__control *control, needle_error *err)
+{
+    return needle__state_mark(&snapshot->state, snapshot->fragments[fragment]->objects->id, file, out, NULL,
+                              control, err);
+}
+
+/* Whether the pieces of a table carry covering values. */
+static inline bool needle__table_covers(const needle__settings *settings, size_t table)
+{
+    return table == NEEDLE__TABLE_KEYS && settings->spec.covering;
+}
+
+static inline bool needle__table_is_sorted(const needle__settings *settings, size_t table)
+{
+    return table >= NEEDLE__TABLE_DIMENSIONS &&
+           settings->columns[needle__settings_dimension(settings, table - NEEDLE__TABLE_DIMENSIONS)].sorted;
+}
+
+/* Appends the members of needle_index_stats(). Keys are counted exactly if that is free, or takes a pass over
+ * at most `most_entries` entries. */
+needle_status needle__snapshot_stats(needle__snapshot *snapshot, uint64_t most_entries, needle__buf *out,
+                                     const needle__control *control, needle_error *err);
+
+#endif

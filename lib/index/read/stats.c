@@ -1,0 +1,135 @@
+/* The figures and settings of an index, as JSON. */
+#include "base/json.h"
+#include "index/build/skipped_files.h"
+#include "index/read/key_stats.h"
+
+/* The most entries that are passed over to count keys exactly: a few seconds' work. */
+enum { LOCAL_ENTRIES = 30000000, REMOTE_ENTRIES = 5000000 };
+
+static void write_column(const needle__snapshot *s, const char *member, const needle__path *path, bool type,
+                         needle__buf *out)
+{
+    needle__buf text = {0};
+    if (type)
+        needle__field_describe(path->field, &text);
+    else
+        needle__path_name(s->table.schema, path, &text);
+    needle__json_text(out, member, needle__buf_string(&text));
+    out->failed |= text.failed;
+    needle__buf_release(&text);
+}
+
+static void write_settings(const needle__snapshot *s, needle__buf *out)
+{
+    const needle__table *table = &s->table;
+    for (int type = 0; type < 2; type++) {
+        needle__json_open(out, type ? "key_types" : "key_columns", '[');
+        for (size_t i = 0; i < table->key_count; i++)
+            write_column(s, NULL, &table->keys[i], type, out);
+        needle__json_close(out, ']');
+    }
+    if (table->time)
+        write_column(s, "time_column", table->time, false, out);
+    else
+        needle__json_text(out, "time_column", NULL);
+    needle__json_text(out, "epoch_unit", s->registry.settings.spec.epoch_unit);
+    needle__json_text(out, "covering", s->registry.settings.spec.covering);
+    needle__json_open(out, "dimensions", '[');
+    for (size_t i = 0; i < table->dimension_count; i++) {
+        needle__json_open(out, NULL, '{');
+        needle__json_text(out, "column", table->dimensions[i].name);
+        needle__json_bool(out, "sorted", table->dimensions[i].sorted);
+        write_column(s, "type", &table->dimensions[i].path, true, out);
+        needle__json_close(out, '}');
+    }
+    needle__json_close(out, ']');
+    needle__field_report(table->schema, out);
+}
+
+static uint64_t bytes_of(const needle__fragment_ref *fragment)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < fragment->object_count; i++)
+        bytes += fragment->objects[i].size;
+    return bytes;
+}
+
+static void write_fragments(const needle__snapshot *s, needle__buf *out)
+{
+    const needle__registry *registry = &s->registry;
+    uint64_t bytes = s->registry_size + registry->state.size;
+    needle__json_uint(out, "num_fragments", registry->fragment_count);
+    needle__json_open(out, "fragments", '[');
+    for (size_t i = 0; i < registry->fragment_count; i++)
+        needle__json_text(out, NULL, registry->fragments[i].name);
+    needle__json_close(out, ']');
+    needle__json_open(out, "fragment_details", '[');
+    for (size_t i = 0; i < registry->fragment_count; i++) {
+        needle__json_open(out, NULL, '{');
+        needle__json_text(out, "name", registry->fragments[i].name);
+        needle__json_uint(out, "files", s->fragments[i]->file_count);
+        needle__json_uint(out, "objects", registry->fragments[i].object_count);
+        needle__json_uint(out, "bytes", bytes_of(&registry->fragments[i]));
+        needle__json_close(out, '}');
+        bytes += bytes_of(&registry->fragments[i]);
+    }
+    needle__json_close(out, ']');
+    needle__json_uint(out, "index_bytes", bytes);
+}
+
+needle_status needle__snapshot_stats(needle__snapshot *s, uint64_t most_entries, needle__buf *out,
+                                     const needle__control *control, needle_error *err)
+{
+    needle__key_counts counts;
+    needle_status st = needle__snapshot_count(s, most_entries, &counts, control, err);
+    NEEDLE__TRY(needle__snapshot_confirm(s, st, err));
+    const needle__totals *totals = &s->registry.totals;
+    needle__json_uint(out, "num_keys", counts.keys);
+    needle__json_uint(out, "num_entries", counts.entries);
+    needle__json_bool(out, "counts_exact", counts.exact);
+    needle__json_uint(out, "num_files", totals->files);
+    needle__json_uint(out, "files_without_checksums", totals->files_without_checksums);
+    needle__json_uint(out, "num_rows", totals->rows);
+    needle__json_uint(out, "num_null_keys", totals->null_keys);
+    needle__json_uint(out, "num_forgotten_keys",
+                      needle__object_section(&s->state.object, NEEDLE__SECTION_FORGOTTEN, 0).count);
+    write_fragments(s, out);
+    needle__json_uint(out, "lake_bytes", totals->bytes);
+    NEEDLE__TRY(needle__skipped_report(s, out, control, err));
+    needle__json_next(out, "as_of");
+    needle__buf_text(out, s->table.as_of);
+    write_settings(s, out);
+    return NEEDLE_OK;
+}
+
+needle_status needle_index_stats(needle_index *index, char **report, needle_error *err)
+{
+    NEEDLE__REQUIRE(report, err);
+    *report = NULL;
+    NEEDLE__REQUIRE(index, err);
+    needle__snapshot *snapshot = needle__snapshot_acquire(index);
+    needle__buf json = {0};
+    needle__json_open(&json, NULL, '{');
+    needle_status st = needle__snapshot_stats(
+        snapshot, snapshot->state.object.remote ? REMOTE_ENTRIES : LOCAL_ENTRIES, &json, NULL, err);
+    needle__json_close(&json, '}');
+    if (st == NEEDLE_OK)
+        st = needle__buf_finish(&json, report, err);
+    needle__buf_release(&json);
+    needle__snapshot_release(snapshot);
+    return st;
+}
+
+needle_status needle_index_describe(needle_index *index, char **report, needle_error *err)
+{
+    NEEDLE__REQUIRE(report, err);
+    *report = NULL;
+    NEEDLE__REQUIRE(index, err);
+    needle__snapshot *snapshot = needle__snapshot_acquire(index);
+    needle__buf json = {0};
+    needle__json_open(&json, NULL, '{');
+    write_settings(snapshot, &json);
+    needle__json_close(&json, '}');
+    needle__snapshot_release(snapshot);
+    return needle__buf_finish(&json, report, err);
+}

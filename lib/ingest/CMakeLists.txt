@@ -1,0 +1,3 @@
+add_subdirectory(rows)
+add_subdirectory(files)
+add_subdirectory(kafka)

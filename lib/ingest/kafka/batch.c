@@ -1,0 +1,324 @@
+#include "ingest/kafka/batch.h"
+
+#include <pthread.h>
+#include <time.h>
+
+#include "base/memory.h"
+#include "ingest/rows/dead_letters.h"
+#include "lake/write/staging.h"
+#include "lake/write/view_check.h"
+
+/* Rows go to staging in pieces that stay in the processor's cache. */
+enum { PIECE_ROWS = 4096, PIECE_BYTES = 1 << 20 };
+enum { BATCHES_AT_ONCE = 2, LETTERS_MEMORY_SHARE = 4 };
+
+/* What goes to one table. */
+typedef struct {
+    needle__table_def *table;
+    size_t memory_bytes;
+    needle__column piece;
+    size_t piece_bytes; /* of its events */
+    needle__staging *staging;
+    uint64_t rows;
+    const needle__part *parts;
+    size_t part_count;
+} lane;
+
+/* An event, without its bytes. */
+typedef struct {
+    int32_t partition;
+    int64_t offset;
+    int64_t arrived_ms;
+    size_t size;
+} origin;
+
+struct needle__kafka_batch {
+    needle_consumer *consumer;
+    needle__control control;
+    needle__arena arena;
+    needle__intake intake;
+    needle__json_rows *parser;
+    lane rows;
+    lane letters;
+    needle__buf held; /* where columns are computed: each event of the piece of rows, after its origin */
+    needle__computer letters_computer;
+    uint64_t bytes;
+    bool writing; /* `writer` has been started, and not yet joined */
+    pthread_t writer;
+    needle_error written; /* how that went */
+    bool offered;         /* a commit may name the parts */
+};
+
+/* The caller releases *out. */
+static needle_status current_table(const needle__kafka_batch *b, int64_t id, needle__table_def **out,
+                                   needle_error *err)
+{
+    needle__pinned pinned;
+    needle__lake_expire(b->consumer->lake);
+    NEEDLE__TRY(needle__lake_pin(b->consumer->lake, b->consumer->table, 0,
+                                 &(needle__part_filter){.no_parts = true}, &pinned, &b->control, err));
+    *out = needle__table_retain(pinned.table);
+    needle__pinned_release(&pinned);
+    return (*out)->id == id ? NEEDLE_OK : needle__fail(err, NEEDLE_ECONFLICT, "the table has been made anew");
+}
+
+static needle_status set_up(needle__kafka_batch *b, int64_t table_id, needle_error *err)
+{
+    b->rows.memory_bytes = b->consumer->memory_bytes / BATCHES_AT_ONCE;
+    b->letters.memory_bytes = b->rows.memory_bytes / LETTERS_MEMORY_SHARE;
+    NEEDLE__TRY(current_table(b, table_id, &b->rows.table, err));
+    const needle__table_def *guarded;
+    NEEDLE__TRY(needle__guard_views(b->consumer->lake, b->rows.table, &b->arena, &guarded, &b->control, err));
+    NEEDLE__TRY(needle__intake_init(&b->intake, guarded, NULL, b->consumer->rules, &b->arena, err));
+    NEEDLE__TRY(needle__json_rows_open(&b->intake, &b->parser, err));
+    return needle__column_init(&b->rows.piece, &b->rows.table->stored, err);
+}
+
+needle_status needle__kafka_batch_open(needle_consumer *consumer, int64_t table_id,
+                                       const needle__control *control, needle__kafka_batch **out,
+                                       needle_error *err)
+{
+    needle__kafka_batch *b = needle__calloc(1, sizeof *b);
+    *out = NULL;
+    if (!b)
+        return needle__no_memory(err);
+    b->consumer = consumer;
+    b->control = *control;
+    b->control.hooks.progress = NULL; /* calls must not overlap with the session's */
+    needle_status st = set_up(b, table_id, err);
+    if (st == NEEDLE_OK)
+        *out = b;
+    else
+        needle__kafka_batch_close(b);
+    return st;
+}
+
+static needle_status stage_piece(const needle__kafka_batch *b, lane *l, needle_error *err)
+{
+    needle__part_write_options options = {.lake = b->consumer->lake,
+                                          .table = l->table,
+                                          .memory_bytes = l->memory_bytes,
+                                          .threads = b->consumer->threads,
+                                          .control = &b->control};
+    if (!l->staging)
+        NEEDLE__TRY(needle__staging_open(&options, &l->staging, err));
+    NEEDLE__TRY(needle__staging_add(l->staging, &l->piece, err));
+    l->rows += l->piece.length;
+    l->piece_bytes = 0;
+    needle__column_clear(&l->piece);
+    return NEEDLE_OK;
+}
+
+static bool is_full(const lane *l)
+{
+    return l->piece.length >= PIECE_ROWS || l->piece_bytes >= PIECE_BYTES;
+}
+
+static needle_status stage_letters(needle__kafka_batch *b, needle_error *err)
+{
+    lane *l = &b->letters;
+    size_t row;
+    if (l->piece.length == 0)
+        return NEEDLE_OK;
+    NEEDLE__TRY(
+        needle__compute_batch(&b->letters_computer, l->table, &l->table->schema, &l->piece, &row, err));
+    return stage_piece(b, l, err);
+}
+
+static needle_status add_letter(needle__kafka_batch *b, const origin *from, needle__bytes event,
+                                const char *reason, needle_error *err)
+{
+    lane *l = &b->letters;
+    needle__dead_letter letter = {.source = b->consumer->topic,
+                                  .partition = from->partition,
+                                  .offset = from->offset,
+                                  .arrived_ms = from->arrived_ms,
+                                  .reason = reason,
+                                  .event = event};
+    if (!l->table) {
+        NEEDLE__TRY(
+            needle__dead_letters_table(b->consumer->lake, b->rows.table, &l->table, &b->control, err));
+        NEEDLE__TRY(needle__column_init(&l->piece, &l->table->stored, err));
+    }
+    NEEDLE__TRY(needle__dead_letters_add(&l->piece, b->parser, &letter, err));
+    l->piece_bytes += event.left;
+    return is_full(l) ? stage_letters(b, err) : NEEDLE_OK;
+}
+
+static needle_status add_event(needle__kafka_batch *b, const origin *from, needle__bytes event,
+                               needle_error *err)
+{
+    needle_error why;
+    needle_status st = needle__json_rows_add(b->parser, event, from->arrived_ms, &b->rows.piece, &why);
+    if (st == NEEDLE_EINVAL)
+        return add_letter(b, from, event, why.message, err);
+    return st == NEEDLE_OK ? st : needle__fail(err, st, "%s", why.message);
+}
+
+static needle_status add_held_events(needle__kafka_batch *b, needle_error *err)
+{
+    needle__bytes held = needle__buf_bytes(&b->held), event;
+    origin from;
+    while (needle__bytes_copy(&held, &from, sizeof from) &&
+           needle__bytes_take(&held, from.size, &event.next)) {
+        event.left = from.size;
+        NEEDLE__TRY(add_event(b, &from, event, err));
+    }
+    return NEEDLE_OK;
+}
+
+/* Columns are computed for a whole piece. Where that fails, its events are parsed again to find the bad ones.
+ */
+static needle_status stage_rows(needle__kafka_batch *b, needle_error *err)
+{
+    lane *l = &b->rows;
+    needle__computer *computer = needle__json_rows_computer(b->parser);
+    size_t row;
+    needle_status st =
+        needle__compute_batch(computer, b->intake.table, &b->intake.visible, &l->piece, &row, err);
+    if (st == NEEDLE_EINVAL) {
+        needle__column_clear(&l->piece);
+        computer->row_by_row = true;
+        st = add_held_events(b, err);
+        computer->row_by_row = false;
+        if (st == NEEDLE_OK)
+            st = needle__compute_batch(computer, b->intake.table, &b->intake.visible, &l->piece, &row, err);
+    }
+    b->held.size = 0;
+    l->piece_bytes = 0;
+    return st == NEEDLE_OK && l->piece.length > 0 ? stage_piece(b, l, err) : st;
+}
+
+/* The exact clock is too dear to read for each event. */
+static int64_t coarse_wall_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+needle_status needle__kafka_batch_add(needle__kafka_batch *b, const rd_kafka_message_t *message,
+                                      needle_error *err)
+{
+    needle__bytes event = {message->payload ? message->payload : "", message->payload ? message->len : 0};
+    origin from = {message->partition, message->offset, coarse_wall_ms(), event.left};
+    lane *l = &b->rows;
+    size_t before = l->piece.length;
+    NEEDLE__TRY(message->payload ? add_event(b, &from, event, err)
+                                 : add_letter(b, &from, event, "a tombstone, with no value", err));
+    b->bytes += event.left;
+    if (l->piece.length == before)
+        return NEEDLE_OK;
+    if (b->intake.table->computed_count > 0) {
+        needle__buf_append(&b->held, &from, sizeof from);
+        needle__buf_append(&b->held, event.next, event.left);
+        NEEDLE__TRY(needle__buf_status(&b->held, err));
+    }
+    l->piece_bytes += event.left;
+    return is_full(l) ? stage_rows(b, err) : NEEDLE_OK;
+}
+
+static needle_status write_parts(lane *l, needle_error *err)
+{
+    return l->staging ? needle__staging_finish(l->staging, &l->parts, &l->part_count, err) : NEEDLE_OK;
+}
+
+/* An event that was sent after a column was added must not be judged by the definition from before. */
+static needle_status check_definition(const needle__kafka_batch *b, needle_error *err)
+{
+    needle__table_def *now = NULL;
+    needle_status st = current_table(b, b->rows.table->id, &now, err);
+    if (st == NEEDLE_OK && strcmp(now->json, b->rows.table->json) != 0)
+        st = needle__fail(err, NEEDLE_ECONFLICT, "the table's definition has changed");
+    needle__table_release(now);
+    return st;
+}
+
+static needle_status write_all(needle__kafka_batch *b, needle_error *err)
+{
+    NEEDLE__TRY(check_definition(b, err));
+    NEEDLE__TRY(stage_rows(b, err));
+    NEEDLE__TRY(stage_letters(b, err));
+    NEEDLE__TRY(write_parts(&b->rows, err));
+    return write_parts(&b->letters, err);
+}
+
+static void *write_early(void *context)
+{
+    needle__kafka_batch *b = context;
+    b->written.status = write_all(b, &b->written);
+    return NULL;
+}
+
+void needle__kafka_batch_start_writing(needle__kafka_batch *b)
+{
+    b->writing = b->writing || pthread_create(&b->writer, NULL, write_early, b) == 0;
+}
+
+static needle_status join_writer(needle__kafka_batch *b, needle_error *err)
+{
+    pthread_join(b->writer, NULL);
+    b->writing = false;
+    if (b->written.status != NEEDLE_OK && err)
+        *err = b->written;
+    return b->written.status;
+}
+
+static void count_commit(const needle__kafka_batch *b)
+{
+    needle_consumer *c = b->consumer;
+    c->rows += b->rows.rows;
+    c->dead_letters += b->letters.rows;
+    c->bytes += b->bytes;
+    c->commits++;
+    needle__notes_warn(&c->notes, &b->control);
+}
+
+needle_status needle__kafka_batch_commit(needle__kafka_batch *b, const needle__offset *offsets, size_t count,
+                                         needle_error *err)
+{
+    NEEDLE__TRY(b->writing ? join_writer(b, err) : write_all(b, err));
+    size_t own = b->rows.part_count, all = own + b->letters.part_count;
+    needle__part *parts = needle__arena_alloc(&b->arena, all + 1, sizeof *parts);
+    if (!parts)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < all; i++)
+        parts[i] = i < own ? b->rows.parts[i] : b->letters.parts[i - own];
+
+    needle__commit commit = {.kind = "ingest",
+                             .table_id = b->rows.table->id,
+                             .added = parts,
+                             .added_count = all,
+                             .offsets = offsets,
+                             .offset_count = count};
+    needle__commit_result result;
+    needle_status st = needle__catalog_commit(b->consumer->lake->catalog, &commit, &result, &b->control, err);
+    needle__lake_expire(b->consumer->lake);
+    b->offered = st == NEEDLE_OK || st == NEEDLE_EUNAVAILABLE;
+    b->consumer->fenced += st == NEEDLE_ECONFLICT;
+    if (st == NEEDLE_OK)
+        count_commit(b);
+    return st;
+}
+
+static void release_lane(lane *l, bool discard)
+{
+    needle__staging_close(l->staging, discard);
+    needle__column_release(&l->piece);
+    needle__table_release(l->table);
+}
+
+void needle__kafka_batch_close(needle__kafka_batch *b)
+{
+    if (!b)
+        return;
+    if (b->writing)
+        (void)join_writer(b, NULL);
+    needle__json_rows_close(b->parser);
+    needle__buf_release(&b->held);
+    needle__computer_release(&b->letters_computer);
+    release_lane(&b->letters, !b->offered);
+    release_lane(&b->rows, !b->offered);
+    needle__arena_release(&b->arena);
+    free(b);
+}

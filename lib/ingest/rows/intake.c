@@ -1,0 +1,248 @@
+#include "ingest/rows/intake.h"
+
+#include "base/memory.h"
+#include "column/key.h"
+#include "column/text.h"
+#include "index/format/postings.h"
+#include "lake/state/part_stats.h"
+#include "lake/write/conform.h"
+#include "source/directory/hive.h"
+
+enum { SHOWN_BYTES = 100 };
+
+/* In a pair, the first key's zero bytes are doubled, and two more end it. */
+_Static_assert(3 * NEEDLE__LONGEST_KEY + 2 <= NEEDLE__MAX_KEY_BYTES, "the index must take any pair of keys");
+
+static size_t stored_position(const needle__table_def *table, size_t column)
+{
+    return (size_t)needle__field_pair(&table->stored, &table->schema.children[column], NEEDLE__BY_ID);
+}
+
+static needle__intake_key key_of(const needle__table_def *table, size_t column, needle_text text,
+                                 needle__bytes wanted)
+{
+    return (needle__intake_key){stored_position(table, column), column, text, wanted};
+}
+
+needle_status needle__intake_init(needle__intake *out, const needle__table_def *table,
+                                  const needle__access *access, needle__rules rules, needle__arena *arena,
+                                  needle_error *err)
+{
+    const needle__access all = {.schema = table->schema};
+    const needle__access *a = access ? access : &all;
+    bool windowed = table->time >= 0 && (table->past_window_ms > 0 || table->future_window_ms > 0);
+    *out = (needle__intake){
+        .table = table,
+        .visible = a->schema,
+        .names = (const char **)needle__arena_alloc(arena, table->stored.child_count, sizeof *out->names),
+        .keys = {key_of(table, table->packing_key, a->tenant_text, a->tenant),
+                 key_of(table, table->lookup_key, a->key_text, a->key)},
+        .time = windowed ? (ptrdiff_t)stored_position(table, (size_t)table->time) : -1,
+        .rules = needle__rules_of_table(rules, table)};
+    if (!out->names)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < table->stored.child_count; i++) {
+        ptrdiff_t seen = needle__field_pair(&a->schema, &table->stored.children[i], NEEDLE__BY_ID);
+        out->names[i] = seen < 0 ? NULL : a->schema.children[seen].name;
+    }
+    for (size_t i = 0; i < table->computed_count; i++) {
+        const needle__column_def *def = &table->columns[table->computed[i]];
+        out->computes |= def->checked;
+        if (def->kind == NEEDLE__COLUMN_MATERIALIZED)
+            out->names[def->stored] = NULL;
+    }
+    return NEEDLE_OK;
+}
+
+static int lower(char c)
+{
+    return c >= 'A' && c <= 'Z' ? c | 0x20 : c;
+}
+
+bool needle__same_name(const char *name, needle_text text)
+{
+    size_t i = 0;
+    while (i < text.size && name[i] && lower(name[i]) == lower(text.data[i]))
+        i++;
+    return i == text.size && !name[i];
+}
+
+ptrdiff_t needle__intake_find(const needle__intake *intake, needle_text name)
+{
+    ptrdiff_t found = -1;
+    for (size_t i = 0; i < intake->table->stored.child_count; i++) {
+        if (!intake->names[i] || !needle__same_name(intake->names[i], name))
+            continue;
+        if (memcmp(intake->names[i], name.data, name.size) == 0)
+            return (ptrdiff_t)i;
+        found = (ptrdiff_t)i;
+    }
+    return found;
+}
+
+needle_status needle__intake_unknown(const needle__intake *intake, needle_text name, needle_error *err)
+{
+    if (needle__same_name(NEEDLE__REASON_COLUMN, name))
+        return NEEDLE_OK;
+    if (intake->rules.ignore_unknown) {
+        needle__notes_ignore(intake->rules.notes, NULL, name);
+        return NEEDLE_OK;
+    }
+    for (size_t i = 0; i < intake->visible.child_count; i++) {
+        if (needle__same_name(intake->visible.children[i].name, name))
+            return needle__conform_refuse_computed(intake->visible.children[i].name, err);
+    }
+    needle__buf names = {0};
+    for (size_t i = 0; i < intake->table->stored.child_count; i++) {
+        if (intake->names[i])
+            needle__buf_printf(&names, "%s%s", names.size ? ", " : "", intake->names[i]);
+    }
+    needle__error_set(err, NEEDLE_EINVAL,
+                      "the table has no column \"%.*s\"; add it, or ignore unknown columns. It has %s",
+                      (int)NEEDLE__MIN(name.size, SHOWN_BYTES), name.data, needle__buf_string(&names));
+    needle__buf_release(&names);
+    return NEEDLE_EINVAL;
+}
+
+needle_status needle__intake_take_folders(needle__intake *intake, const char *path, needle__arena *arena,
+                                          needle_error *err)
+{
+    const needle__field *stored = &intake->table->stored;
+    const needle__partition_value *folders;
+    size_t count = 0;
+    intake->folder_values = NULL;
+    /* A relative path gets a root, since the parser never takes what stands before the first slash. */
+    char *uri = needle__format("%s%s", *path == '/' || strstr(path, "://") ? "" : "/", path);
+    needle_status st =
+        uri ? needle__hive_parse(arena, uri, strlen(uri), &folders, &count, err) : needle__no_memory(err);
+    free(uri);
+    NEEDLE__TRY(st);
+    if (count == 0)
+        return NEEDLE_OK;
+    needle_text *values = needle__arena_alloc(arena, stored->child_count, sizeof *values);
+    if (!values)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        ptrdiff_t column =
+            needle__intake_find(intake, (needle_text){folders[i].name, strlen(folders[i].name)});
+        if (column >= 0 && stored->children[column].type != NEEDLE__JSON) /* which would go unchecked */
+            values[column] = folders[i].text;
+    }
+    intake->folder_values = values;
+    return NEEDLE_OK;
+}
+
+static needle_text scope_value(const needle__intake *intake, size_t column)
+{
+    for (size_t i = 0; i < NEEDLE__TABLE_KEYS; i++) {
+        if (intake->keys[i].column == column && intake->keys[i].text.data)
+            return intake->keys[i].text;
+    }
+    return (needle_text){0};
+}
+
+static bool has_folder(const needle__intake *intake, size_t column)
+{
+    return intake->folder_values && intake->folder_values[column].data;
+}
+
+bool needle__intake_fills(const needle__intake *intake, size_t column)
+{
+    return has_folder(intake, column) || scope_value(intake, column).data;
+}
+
+static needle_status fill_from_folder(const needle__intake *intake, needle__column *target, size_t column,
+                                      size_t count, needle_error *err)
+{
+    needle_text text = intake->folder_values[column];
+    needle_status st = needle__hive_check(target->field, text, err);
+    if (st == NEEDLE_OK)
+        st = needle__hive_append(target, text, count, err);
+    return st == NEEDLE_EINVAL ? needle__error_prefix(err, st, "the folder %s=", intake->names[column]) : st;
+}
+
+needle_status needle__intake_fill(const needle__intake *intake, needle__column *batch, size_t column,
+                                  size_t count, needle_error *err)
+{
+    needle__column *target = &batch->children[column];
+    if (has_folder(intake, column))
+        return fill_from_folder(intake, target, column, count, err);
+    needle_text own = scope_value(intake, column);
+    return own.data ? needle__text_parse(target, own, count, err)
+                    : needle__column_append_nulls(target, count, err);
+}
+
+static const char *shown_name(const needle__intake *intake, size_t column)
+{
+    ptrdiff_t seen =
+        needle__field_pair(&intake->visible, &intake->table->stored.children[column], NEEDLE__BY_ID);
+    return seen >= 0 ? intake->visible.children[seen].name : "(hidden)";
+}
+
+static needle_status check_key(const needle__intake *intake, const needle__intake_key *key,
+                               const needle__column *column, size_t row, needle__buf *scratch,
+                               needle_error *err)
+{
+    if (needle__column_is_null(column, row))
+        return needle__fail(
+            err, NEEDLE_EINVAL, "column \"%s\" is a key, and %s", shown_name(intake, key->column),
+            intake->table->columns[key->position].expression ? "its expression gives null" : "needs a value");
+    if (!needle__intake_key_fits(column, row))
+        return needle__fail(err, NEEDLE_EINVAL, "column \"%s\" is a key, and may hold at most %d KiB",
+                            shown_name(intake, key->column), NEEDLE__LONGEST_KEY >> 10);
+    if (!key->text.data) {
+        needle__notes *notes = intake->rules.notes;
+        if (column->field->type == NEEDLE__UTF8 && needle__is_padded(needle__column_value(column, row)) &&
+            notes)
+            notes->padded_keys = true;
+        return NEEDLE_OK;
+    }
+    scratch->size = 0;
+    needle__key_encode(&column, 1, row, scratch);
+    NEEDLE__TRY(needle__buf_status(scratch, err));
+    if (needle__bytes_compare(needle__buf_bytes(scratch), key->wanted) == 0)
+        return NEEDLE_OK;
+    return needle__fail(err, NEEDLE_EFORBIDDEN, "column \"%s\": only rows of \"%.*s\" may be written",
+                        shown_name(intake, key->column), (int)NEEDLE__MIN(key->text.size, SHOWN_BYTES),
+                        key->text.data);
+}
+
+static needle_status check_time(const needle__intake *intake, const needle__column *times, size_t row,
+                                int64_t now_ms, needle__buf *scratch, needle_error *err)
+{
+    const needle__table_def *table = intake->table;
+    int64_t ms = needle__time_ms(times, row);
+    bool old = table->past_window_ms > 0 && ms < now_ms - table->past_window_ms;
+    if (!old && (table->future_window_ms == 0 || ms <= now_ms + table->future_window_ms))
+        return NEEDLE_OK;
+    scratch->size = 0;
+    needle__text_format(times, row, scratch);
+    return needle__fail(err, NEEDLE_EINVAL, "column \"%s\": %s is outside the table's time window (%s)",
+                        shown_name(intake, (size_t)intake->time), needle__buf_string(scratch),
+                        old ? "max_event_age" : "max_event_ahead");
+}
+
+needle_status needle__intake_check(const needle__intake *intake, const needle__column *batch, size_t row,
+                                   int64_t now_ms, needle__buf *scratch, needle__computer *computer,
+                                   needle_error *err)
+{
+    bool computed = intake->computes || computer->row_by_row;
+    if (computed) {
+        NEEDLE__TRY(needle__compute_row(computer, intake->table, &intake->visible, batch, row, err));
+        row = 0;
+    }
+    for (size_t i = 0; i < NEEDLE__TABLE_KEYS; i++) {
+        const needle__intake_key *key = &intake->keys[i];
+        if (i > 0 && key->column == intake->keys[0].column && !key->text.data)
+            continue;
+        const needle__column *keys =
+            computed ? computer->results[key->position] : &batch->children[key->column];
+        NEEDLE__TRY(check_key(intake, key, keys, row, scratch, err));
+    }
+    if (intake->time < 0)
+        return NEEDLE_OK;
+    const needle__column *times =
+        computed ? computer->results[intake->table->time] : &batch->children[intake->time];
+    return needle__column_is_null(times, row) ? NEEDLE_OK
+                                              : check_time(intake, times, row, now_ms, scratch, err);
+}

@@ -1,0 +1,76 @@
+/* The rules for rows that enter a table, whatever their format: what its columns are called, whose rows may
+ * be written, and how old they may be. An intake changes only between inputs, so threads may share it. */
+#ifndef NEEDLE_INGEST_ROWS_INTAKE_H
+#define NEEDLE_INGEST_ROWS_INTAKE_H
+
+#include "column/text.h"
+#include "lake/read/access.h"
+#include "lake/write/computed_columns.h"
+#include "lake/write/input_rules.h"
+
+enum { NEEDLE__PACKING_KEY, NEEDLE__LOOKUP_KEY, NEEDLE__TABLE_KEYS };
+
+typedef struct {
+    size_t column;        /* in `stored` */
+    size_t position;      /* in the schema */
+    needle_text text;     /* the only value that may be written, and the default; `data` NULL: any */
+    needle__bytes wanted; /* the same, canonical */
+} needle__intake_key;
+
+typedef struct {
+    const needle__table_def *table;
+    needle__field visible; /* the columns that the writer may know of */
+    const char **names; /* for each column of `stored`, what input calls it; NULL if input cannot give it */
+    bool computes;      /* a key, or a time that has a window */
+    needle__intake_key keys[NEEDLE__TABLE_KEYS];
+    ptrdiff_t time; /* in `stored`; -1 unless the table has a time window */
+    needle__rules rules;
+    const needle_text *folder_values; /* NULL, or for each column of `stored`; `data` NULL: none */
+} needle__intake;
+
+/* `access` may be NULL: all columns and all tenants. It, the table and the arena must outlive *out. */
+needle_status needle__intake_init(needle__intake *out, const needle__table_def *table,
+                                  const needle__access *access, needle__rules rules, needle__arena *arena,
+                                  needle_error *err);
+
+/* The column of `stored` that input calls `name`, in any case; -1 if there is none. */
+ptrdiff_t needle__intake_find(const needle__intake *intake, needle_text name);
+
+/* The column in which a row that was set aside has its reason. Input may always have it. */
+#define NEEDLE__REASON_COLUMN "_bad_row"
+
+/* For a name that it did not find: NEEDLE_OK if the column is to be left out, and otherwise NEEDLE_EINVAL,
+ * which lists those that the caller may use. */
+needle_status needle__intake_unknown(const needle__intake *intake, needle_text name, needle_error *err);
+
+/* Takes the values of the Hive folders that lead to the next input, for the columns that it lacks. The arena
+ * must outlive the input. */
+needle_status needle__intake_take_folders(needle__intake *intake, const char *path, needle__arena *arena,
+                                          needle_error *err);
+
+/* Whether a column that the input lacks gets a value: a folder's, or else the scope's own key. */
+bool needle__intake_fills(const needle__intake *intake, size_t column);
+
+/* Appends `count` rows to a column that the input gives no value: that value, or nulls. */
+needle_status needle__intake_fill(const needle__intake *intake, needle__column *batch, size_t column,
+                                  size_t count, needle_error *err);
+
+/* The index refuses a longer pair of keys only when a part is written, too late to blame one event. */
+enum { NEEDLE__LONGEST_KEY = 256 << 10 };
+
+static inline bool needle__intake_key_fits(const needle__column *keys, size_t row)
+{
+    return keys->data.size <= NEEDLE__LONGEST_KEY || !needle__field_is_bytes(keys->field) ||
+           needle__column_offsets(keys)[row + 1] - needle__column_offsets(keys)[row] <= NEEDLE__LONGEST_KEY;
+}
+
+/* NEEDLE_EINVAL for a row with a null or overlong key, a time outside the window, or a value that cannot be
+ * computed; NEEDLE_EFORBIDDEN for another's. */
+needle_status needle__intake_check(const needle__intake *intake, const needle__column *batch, size_t row,
+                                   int64_t now_ms, needle__buf *scratch, needle__computer *computer,
+                                   needle_error *err);
+
+/* Whether `text` is `name` but for the case of ASCII letters. */
+bool needle__same_name(const char *name, needle_text text);
+
+#endif

@@ -1,0 +1,40 @@
+/* JSON objects to rows of a table's `stored`, in one pass and with no tree. Numbers never pass through a
+ * double, so integers and decimals are exact. docs/ingest.md says what each type accepts.
+ *
+ * A parser is for one thread at a time. */
+#ifndef NEEDLE_INGEST_ROWS_JSON_ROWS_H
+#define NEEDLE_INGEST_ROWS_JSON_ROWS_H
+
+#include "ingest/rows/intake.h"
+
+typedef struct needle__json_rows needle__json_rows;
+
+/* The intake must outlive the parser. */
+needle_status needle__json_rows_open(const needle__intake *intake, needle__json_rows **out,
+                                     needle_error *err);
+void needle__json_rows_close(needle__json_rows *parser); /* accepts NULL */
+
+/* The one with which it checks rows. Its thread may use it too. */
+needle__computer *needle__json_rows_computer(needle__json_rows *parser);
+
+/* Appends an event, which is one object, to a batch of `stored`, and checks it against the intake as of
+ * `now_ms`. Any failure leaves the batch as it was. NEEDLE_EINVAL means that the event is bad, and the
+ * message is the reason, with the column's name. */
+needle_status needle__json_rows_add(needle__json_rows *parser, needle__bytes event, int64_t now_ms,
+                                    needle__column *batch, needle_error *err);
+
+/* The same for the first of several objects, which it consumes. `in_line` says that `in` is one line, where
+ * only objects and commas may follow. After a failure `in` starts at the fault. */
+needle_status needle__json_rows_next(needle__json_rows *parser, needle__bytes *in, bool in_line,
+                                     int64_t now_ms, needle__column *batch, needle_error *err);
+
+/* Appends one JSON value to one of the batch's columns. The message of NEEDLE_EINVAL names the column. */
+needle_status needle__json_rows_value(needle__json_rows *parser, needle_text text, needle__column *batch,
+                                      size_t column, needle_error *err);
+
+/* Reads what it can of a bad event's keys. Each of `keys` becomes a column of one row, which is the parser's
+ * until its next call, or NULL where that key cannot be read. */
+needle_status needle__json_rows_keys(needle__json_rows *parser, needle__bytes event,
+                                     const needle__column *keys[NEEDLE__TABLE_KEYS], needle_error *err);
+
+#endif

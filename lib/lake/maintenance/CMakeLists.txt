@@ -1,0 +1,6 @@
+needle_sources(backlog.c compaction_picker.c erase.c gc.c receipt.c retention.c tables.c upkeep.c verify.c)
+if(NEEDLE_WITH_WRITER)
+  needle_sources(compact.c salvage.c salvage_rows.c)
+else()
+  needle_sources(compact_off.c)
+endif()

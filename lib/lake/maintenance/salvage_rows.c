@@ -1,0 +1,203 @@
+#include "lake/maintenance/salvage_rows.h"
+
+#include "base/memory.h"
+#include "lake/maintenance/upkeep.h"
+#include "lake/read/part_read.h"
+#include "lake/read/part_scan.h"
+
+/* Trying each row of a large damaged area would take hours on a store. So after n bad rows in a row, a
+ * stretch of up to n / STREAK_SHARE rows counts as bad if its last row is. */
+enum { STREAK_SHARE = 64, READ_SHARE = 8 };
+
+#define ALL_GROUPS SIZE_MAX
+
+static void stop_reading(void *self)
+{
+    needle__triage *t = self;
+    if (t->reading.close)
+        t->reading.close(t->reading.self);
+    t->reading = (needle__batches){0};
+}
+
+static needle_status start_reading(needle__triage *t, needle__sound_rows at, needle_error *err)
+{
+    stop_reading(t);
+    t->run = (needle__run){at.rows.first - at.file_start, at.rows.count};
+    needle__hit hit = {.file = *at.file,
+                       .runs = &t->run,
+                       .run_count = 1,
+                       .rows = at.rows.count,
+                       .min_ms = t->part->min_ms,
+                       .max_ms = t->part->max_ms,
+                       .null_times = t->part->null_times};
+    needle__part_read_options options = {
+        .memory_bytes = t->means->memory_bytes / READ_SHARE + 1, .control = t->means->control, .hit = &hit};
+    return needle__parts_read(t->pinned, NULL, 0, &options, &t->reading, err);
+}
+
+static needle_status try_rows(needle__triage *t, needle__sound_rows at, bool *sound, needle_error *err)
+{
+    needle__column *batch = NULL;
+    NEEDLE__TRY(needle__control_check(t->means->control, err));
+    needle_status st = start_reading(t, at, err);
+    do {
+        if (st == NEEDLE_OK)
+            st = t->reading.next(t->reading.self, &batch, err);
+    } while (st == NEEDLE_OK && batch);
+    stop_reading(t);
+    *sound = st == NEEDLE_OK;
+    return st == NEEDLE_ECORRUPT ? NEEDLE_OK : st;
+}
+
+static needle__sound_rows narrowed(needle__sound_rows at, uint64_t skipped, uint64_t count)
+{
+    at.rows = (needle__run){at.rows.first + skipped, count};
+    return at;
+}
+
+static needle_status sift(needle__triage *t, needle__sound_rows at, needle_error *err)
+{
+    uint64_t count = at.rows.count;
+    bool sound, worth_halving = count > 1;
+    needle__control_progress(t->means->control, "salvage", at.rows.first, t->part->rows);
+    NEEDLE__TRY(try_rows(t, at, &sound, err));
+    if (sound) {
+        if (!NEEDLE__GROW(t->sound, t->sound_capacity, t->sound_count + 1))
+            return needle__no_memory(err);
+        t->sound[t->sound_count++] = at;
+        t->row_count += count;
+        t->bad_streak = 0;
+        return NEEDLE_OK;
+    }
+    if (worth_halving && count <= t->bad_streak / STREAK_SHARE)
+        NEEDLE__TRY(try_rows(t, narrowed(at, count - 1, 1), &worth_halving, err));
+    if (!worth_halving) {
+        t->bad_streak += count;
+        return NEEDLE_OK;
+    }
+    NEEDLE__TRY(sift(t, narrowed(at, 0, count / 2), err));
+    return sift(t, narrowed(at, count / 2, count - count / 2), err);
+}
+
+/* Sifts the visible rows among those that a map covers. */
+static needle_status sift_file(needle__triage *t, needle__mapped_file file, uint64_t file_start,
+                               needle_error *err)
+{
+    needle__run_list covered = {&(needle__run){file_start, file.rows}, file.rows > 0};
+    needle__run_list mask = {t->part->mask, t->part->mask_count};
+    needle__run *visible = needle__arena_alloc(&t->arena, mask.count + 1, sizeof *visible);
+    const needle__mapped_file *kept = needle__arena_copy(&t->arena, &file, sizeof file);
+    if (!visible || !kept)
+        return needle__no_memory(err);
+    size_t count = needle__runs_subtract(covered, mask, visible);
+    for (size_t i = 0; i < count; i++)
+        NEEDLE__TRY(sift(t, (needle__sound_rows){kept, file_start, visible[i]}, err));
+    return NEEDLE_OK;
+}
+
+/* Maps the whole file or one row group, which checks every page of it. */
+static needle_status map_file(needle__triage *t, size_t group, needle__mapped_file *file, needle_error *err)
+{
+    needle__scan *scan;
+    needle__column *batch = NULL;
+    needle__buf map = {0};
+    needle_status st = needle__part_scan_open(t->pinned, t->part, &scan, t->means->control, err);
+    if (st == NEEDLE_OK && group != ALL_GROUPS)
+        needle__scan_only_group(scan, group);
+    if (st == NEEDLE_OK)
+        st = needle__scan_select(scan, NULL, 0, true, err);
+    do {
+        if (st == NEEDLE_OK)
+            st = needle__scan_next(scan, &batch, err);
+    } while (st == NEEDLE_OK && batch);
+    if (st == NEEDLE_OK)
+        st = needle__scan_map(scan, &map, err);
+    if (st == NEEDLE_OK) {
+        file->rows = needle__scan_rows(scan);
+        file->map = (needle__bytes){needle__arena_copy(&t->arena, map.data, map.size), map.size};
+        st = file->map.next ? NEEDLE_OK : needle__no_memory(err);
+    }
+    needle__buf_release(&map);
+    needle__scan_close(scan);
+    return st;
+}
+
+static needle_status sift_groups(needle__triage *t, needle__mapped_file file, const needle__footer *footer,
+                                 needle_error *err)
+{
+    needle_status st = map_file(t, ALL_GROUPS, &file, err);
+    if (!needle__blames_a_part(st))
+        return st == NEEDLE_OK ? sift_file(t, file, 0, err) : st;
+    uint64_t row = 0;
+    for (size_t group = 0; group < footer->group_count; group++) {
+        st = map_file(t, group, &file, err);
+        if (!needle__blames_a_part(st))
+            NEEDLE__TRY(st == NEEDLE_OK ? sift_file(t, file, row, err) : st);
+        row += (uint64_t)footer->groups[group].rows;
+    }
+    return NEEDLE_OK;
+}
+
+static needle_status sift_without_side(needle__triage *t, needle__mapped_file file, needle_error *err)
+{
+    needle_status st = needle__part_scan_open(t->pinned, t->part, &t->scan, t->means->control, err);
+    if (needle__blames_a_part(st))
+        return NEEDLE_OK;
+    NEEDLE__TRY(st);
+    file.schema = needle__scan_schema(t->scan);
+    return sift_groups(t, file, needle__scan_footer(t->scan), err);
+}
+
+needle_status needle__triage_run(needle__triage *t, needle_error *err)
+{
+    needle_lake *lake = t->pinned->lake;
+    const needle__control *control = t->means->control;
+    char *uri = needle__lake_uri(lake, t->part->name, NEEDLE__PART_DATA);
+    needle__mapped_file file = {.uri = uri ? needle__arena_text(&t->arena, uri) : NULL,
+                                .rows = t->part->rows};
+    free(uri);
+    if (!file.uri)
+        return needle__no_memory(err);
+    /* The file is read as it is, since the start of one that was cut short is still good. */
+    needle_status st = needle__store_stat(lake->store, file.uri, &file.identity, control, err);
+    if (st == NEEDLE_ENOTFOUND)
+        return NEEDLE_OK;
+    NEEDLE__TRY(st);
+
+    st = needle__side_acquire(lake, t->part, &t->side, err);
+    if (st == NEEDLE_OK)
+        st = needle__side_load(t->side, t->part, control, err);
+    if (needle__blames_a_part(st))
+        return sift_without_side(t, file, err);
+    NEEDLE__TRY(st);
+    file.schema = t->side->file.schema;
+    file.map = t->side->file.map;
+    return sift_file(t, file, 0, err);
+}
+
+/* Each stretch is read as it was tried, so that no read strays into a damaged piece. */
+static needle_status next_rows(void *self, needle__column **batch, needle_error *err)
+{
+    needle__triage *t = self;
+    for (*batch = NULL;; t->next_sound++) {
+        if (t->reading.next)
+            NEEDLE__TRY(t->reading.next(t->reading.self, batch, err));
+        if (*batch || t->next_sound == t->sound_count)
+            return NEEDLE_OK;
+        NEEDLE__TRY(start_reading(t, t->sound[t->next_sound], err));
+    }
+}
+
+needle__batches needle__triage_rows(needle__triage *t)
+{
+    return (needle__batches){&t->pinned->table->stored, t, next_rows, stop_reading};
+}
+
+void needle__triage_release(needle__triage *t)
+{
+    stop_reading(t);
+    needle__scan_close(t->scan);
+    needle__side_release(t->side);
+    needle__arena_release(&t->arena);
+    free(t->sound);
+}

@@ -1,0 +1,251 @@
+#include "lake/maintenance/upkeep.h"
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "catalog/view.h"
+#include "index/format/posting.h"
+#include "ingest/rows/dead_letters.h"
+#include "lake/read/part_read.h"
+#include "lake/read/part_scan.h"
+#include "lake/state/part_stats.h"
+
+needle_status needle__upkeep_begin(needle_lake *lake, char **report, needle_error *err)
+{
+    if (report)
+        *report = NULL;
+    if (!lake)
+        return needle__fail(err, NEEDLE_EINVAL, "the lake is NULL");
+    needle__lake_expire(lake);
+    return NEEDLE_OK;
+}
+
+needle_status needle__upkeep_end(needle_status st, needle__buf *json, char **report, needle_error *err)
+{
+    if (st == NEEDLE_OK && report)
+        st = needle__buf_finish(json, report, err);
+    needle__buf_release(json);
+    return st;
+}
+
+needle_status needle__upkeep_pin_dead(const needle__pinned *source, const needle__part_filter *filter,
+                                      needle__pinned *out, const needle__control *control, needle_error *err)
+{
+    char name[NEEDLE__DEAD_LETTER_NAME_SIZE];
+    needle__dead_letters_name(source->table->name, name);
+    needle_status st = needle__lake_pin(source->lake, name, 0, filter, out, control, err);
+    if (st == NEEDLE_OK && out->table->view)
+        needle__pinned_release(out);
+    return st == NEEDLE_ENOTFOUND ? NEEDLE_OK : st;
+}
+
+/* The ids of a table and of its dead letters; 0: none. */
+static needle_status find_named(needle_lake *lake, const char *name, int64_t ids[2],
+                                const needle__control *control, needle_error *err)
+{
+    needle__part_filter no_parts = {.no_parts = true};
+    needle__pinned table, dead = {0};
+    NEEDLE__TRY(needle__lake_pin(lake, name, 0, &no_parts, &table, control, err));
+    needle_status st = needle__upkeep_pin_dead(&table, &no_parts, &dead, control, err);
+    ids[0] = table.table->id;
+    ids[1] = dead.table ? dead.table->id : 0;
+    needle__pinned_release(&dead);
+    needle__pinned_release(&table);
+    return st;
+}
+
+needle_status needle__table_set_find(needle_lake *lake, const char *name, needle__table_set *out,
+                                     const needle__control *control, needle_error *err)
+{
+    needle__table_def **tables;
+    size_t count;
+    int64_t named[2] = {0};
+    *out = (needle__table_set){0};
+    if (name)
+        NEEDLE__TRY(find_named(lake, name, named, control, err));
+    NEEDLE__TRY(needle__lake_tables(lake, &tables, &count, control, err));
+    out->ids = needle__calloc(count, sizeof *out->ids);
+    for (size_t i = 0; i < count; i++) {
+        int64_t id = tables[i]->id, source = tables[i]->view ? tables[i]->view->source_id : id;
+        if (out->ids && (!name || id == named[0] || source == named[0] || source == named[1]))
+            out->ids[out->count++] = id;
+        needle__table_release(tables[i]);
+    }
+    free((void *)tables);
+    return out->ids ? NEEDLE_OK : needle__no_memory(err);
+}
+
+bool needle__blames_a_part(needle_status st)
+{
+    return st == NEEDLE_ECORRUPT || st == NEEDLE_ESTALE || st == NEEDLE_ENOTFOUND ||
+           st == NEEDLE_EUNSUPPORTED || st == NEEDLE_EVERSION || st == NEEDLE_ELIMIT;
+}
+
+bool needle__may_be_damage(needle_status st)
+{
+    return needle__blames_a_part(st) || st == NEEDLE_EIO;
+}
+
+void needle__upkeep_note_problem(needle__buf *problems, const char *table, const needle_error *problem)
+{
+    needle__json_open(problems, NULL, '{');
+    needle__json_text(problems, "table", table);
+    needle__json_text(problems, "error", needle_status_name(problem->status));
+    needle__json_text(problems, "message", problem->message);
+    needle__json_close(problems, '}');
+}
+
+void needle__upkeep_close_report(needle__buf *json, needle__buf *problems)
+{
+    needle__json_open(json, "problems", '[');
+    needle__buf_append(json, problems->data, problems->size);
+    needle__buf_text(json, "]}");
+    json->failed |= problems->failed;
+    needle__buf_release(problems);
+}
+
+needle__live_part *needle__pinned_part(const needle__pinned *pinned, int64_t id)
+{
+    for (size_t i = 0; i < pinned->part_count; i++) {
+        if (pinned->parts[i]->info.id == id)
+            return pinned->parts[i];
+    }
+    return NULL;
+}
+
+/* The mask that this commit gives a part so far; NULL if none. */
+static needle__mask *mask_of(const needle__hiding *h, int64_t part)
+{
+    for (size_t i = 0; i < h->mask_count; i++) {
+        if (h->masks[i].part == part)
+            return &h->masks[i];
+    }
+    return NULL;
+}
+
+needle_status needle__hide_part(needle__hiding *h, const needle__part *part, needle_error *err)
+{
+    needle__mask *mask = mask_of(h, part->id);
+    if (!NEEDLE__GROW(h->dropped, h->dropped_capacity, h->dropped_count + 1))
+        return needle__no_memory(err);
+    h->dropped[h->dropped_count++] = part->id;
+    h->rows += mask ? part->rows - needle__runs_rows((needle__run_list){mask->runs, mask->run_count})
+                    : needle__part_visible_rows(part);
+    if (mask)
+        *mask = h->masks[--h->mask_count];
+    return NEEDLE_OK;
+}
+
+static bool holds_only(const needle__part *part, needle__bytes packing_key, const needle__bytes *lookup_key)
+{
+    needle__bytes ends[] = {part->first_key, part->last_key};
+    for (size_t i = 0; i < NEEDLE__COUNT(ends); i++) {
+        needle__key_pair pair;
+        if (!needle__pair_next(&ends[i], &pair) || needle__bytes_compare(pair.packing, packing_key) != 0 ||
+            (lookup_key && needle__bytes_compare(pair.lookup, *lookup_key) != 0))
+            return false;
+    }
+    return true;
+}
+
+static int by_state(const void *left, const void *right)
+{
+    const needle__finding *a = left, *b = right;
+    return a->part != b->part ? (a->part > b->part) - (a->part < b->part)
+                              : (a->visible_rows > b->visible_rows) - (a->visible_rows < b->visible_rows);
+}
+
+static needle_status find_rows(needle__hiding *h, const needle__pinned *pinned, needle__live_part *live,
+                               needle__bytes packing_key, const needle__bytes *lookup_key,
+                               needle__run_list *out, const needle__control *control, needle_error *err)
+{
+    needle__finding finding = {live->info.id, needle__part_visible_rows(&live->info), {0}};
+    const needle__finding *known =
+        h->recalled > 0 ? bsearch(&finding, h->findings, h->recalled, sizeof finding, by_state) : NULL;
+    if (known) {
+        *out = known->rows;
+        return NEEDLE_OK;
+    }
+    needle_status st = needle__part_find(pinned, live, packing_key, lookup_key, &h->arena,
+                                         &finding.rows.items, &finding.rows.count, control, err);
+    if (needle__may_be_damage(st))
+        st = needle__part_scan_find(pinned, &live->info, packing_key, lookup_key, &h->arena, &finding.rows,
+                                    control, err);
+    NEEDLE__TRY(st);
+    if (!NEEDLE__GROW(h->findings, h->finding_capacity, h->finding_count + 1))
+        return needle__no_memory(err);
+    h->findings[h->finding_count++] = finding;
+    *out = finding.rows;
+    return NEEDLE_OK;
+}
+
+static needle_status add_tenant(needle__hiding *h, needle__bytes *list, needle__bytes key, needle_error *err)
+{
+    needle__buf longer = {0};
+    needle__buf_append(&longer, list->next, list->left);
+    needle__buf_varint(&longer, 0); /* bytes shared with the key before */
+    needle__buf_sized(&longer, key.next, key.left);
+    *list = (needle__bytes){longer.failed ? NULL : needle__arena_copy(&h->arena, longer.data, longer.size),
+                            longer.size};
+    needle__buf_release(&longer);
+    return list->next ? NEEDLE_OK : needle__no_memory(err);
+}
+
+needle_status needle__hide_rows(needle__hiding *h, const needle__pinned *pinned, needle__live_part *live,
+                                needle__bytes packing_key, const needle__bytes *lookup_key,
+                                const needle__control *control, needle_error *err)
+{
+    const needle__part *part = &live->info;
+    needle__run_list found;
+    if (holds_only(part, packing_key, lookup_key))
+        return needle__hide_part(h, part, err);
+    NEEDLE__TRY(find_rows(h, pinned, live, packing_key, lookup_key, &found, control, err));
+    if (found.count == 0)
+        return NEEDLE_OK;
+
+    needle__mask *mask = mask_of(h, part->id),
+                 wider = mask ? *mask : (needle__mask){part->id, part->mask, part->mask_count, {0}};
+    needle__run *runs = needle__arena_alloc(&h->arena, wider.run_count + found.count, sizeof *runs);
+    if (!runs || (!mask && !NEEDLE__GROW(h->masks, h->mask_capacity, h->mask_count + 1)))
+        return needle__no_memory(err);
+    memcpy(runs, found.items, found.count * sizeof *runs);
+    memcpy(runs + found.count, wider.runs, wider.run_count * sizeof *runs);
+    wider = (needle__mask){part->id, runs, needle__runs_order(runs, wider.run_count + found.count),
+                           wider.tenants};
+    if (runs[0].count == part->rows)
+        return needle__hide_part(h, part, err);
+    NEEDLE__TRY(add_tenant(h, &wider.tenants, packing_key, err));
+    *(mask ? mask : &h->masks[h->mask_count++]) = wider;
+    h->rows += needle__runs_rows(found);
+    return NEEDLE_OK;
+}
+
+needle_status needle__hiding_commit(needle__hiding *h, needle_lake *lake, needle__commit commit,
+                                    uint64_t *seq, const needle__control *control, needle_error *err)
+{
+    needle__commit_result result;
+    commit.removed = h->dropped;
+    commit.removed_count = h->dropped_count;
+    commit.masks = h->masks;
+    commit.mask_count = h->mask_count;
+    needle_status st = needle__catalog_commit(lake->catalog, &commit, &result, control, err);
+    needle__lake_expire(lake);
+    *seq = result.seq;
+    return st;
+}
+
+void needle__hiding_restart(needle__hiding *h)
+{
+    h->dropped_count = h->mask_count = h->rows = 0;
+    h->recalled = h->finding_count;
+    if (h->recalled > 0)
+        qsort(h->findings, h->recalled, sizeof *h->findings, by_state);
+}
+
+void needle__hiding_release(needle__hiding *h)
+{
+    free(h->findings);
+    needle__arena_release(&h->arena);
+    free(h->dropped);
+    free(h->masks);
+    *h = (needle__hiding){0};
+}

@@ -1,0 +1,312 @@
+#include "lake/read/part_hits.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "column/key_form.h"
+#include "column/text.h"
+#include "lake/read/damage.h"
+#include "lake/read/part_read.h"
+#include "lake/state/part_stats.h"
+#include "lake/views/read.h"
+
+static void release_reading(void *self)
+{
+    needle__reading *reading = self;
+    if (reading->serves && reading->query->answers) {
+        const needle__answer *own = reading->query->answers;
+        reading->serves->files_touched += own->files_touched;
+        reading->serves->traffic.bytes += own->traffic.bytes;
+        reading->serves->traffic.requests += own->traffic.requests;
+    }
+    needle__view_reading_close(reading->view);
+    for (size_t i = 0; i < reading->side_count; i++)
+        needle__side_release(reading->sides[i]);
+    needle__pinned_release(&reading->access.pinned);
+}
+
+static needle_status visit_count(void *self, const needle__hit *hit, needle__covering_fn visit, void *context,
+                                 needle_error *err)
+{
+    char count[24];
+    (void)self, (void)err;
+    visit(context, "value_count",
+          (needle_text){count, (size_t)snprintf(count, sizeof count, "%" PRIu64, hit->rows)});
+    return NEEDLE_OK;
+}
+
+needle_status needle__reading_new(needle_query *q, needle_lake *lake, needle__reading **out,
+                                  needle_error *err)
+{
+    *out = needle__arena_alloc(&q->arena, 1, sizeof **out);
+    if (!*out)
+        return needle__no_memory(err);
+    (*out)->query = q;
+    q->provider = (needle__provider){.table = &(*out)->table,
+                                     .store = lake->store,
+                                     .cache = lake->cache,
+                                     .immutable = true,
+                                     .self = *out,
+                                     .release = release_reading,
+                                     .advise = needle__damage_advise_reader,
+                                     .covering = visit_count};
+    return NEEDLE_OK;
+}
+
+static const needle__path *set_path(needle__path *path, const needle__field *schema, ptrdiff_t column)
+{
+    if (column < 0)
+        return NULL;
+    path->field = &schema->children[column];
+    path->depth = 1;
+    path->steps[0] = (uint32_t)column;
+    return path;
+}
+
+needle_status needle__reading_describe(needle_query *q, needle__reading *reading, needle_error *err)
+{
+    const needle__access *a = &reading->access;
+    reading->tenant = (needle__constant){(size_t)a->packing_key, a->tenant_text};
+    reading->table = (needle__table){
+        .schema = &a->schema,
+        .match = NEEDLE__BY_ID,
+        .keys = set_path(&reading->key_path, &a->schema, a->lookup_key),
+        .key_count = a->lookup_key >= 0,
+        .time = set_path(&reading->time_path, &a->schema, a->time),
+        .tenant = a->tenant_text.data && a->packing_key >= 0 ? &reading->tenant : NULL,
+        .computed = a->pinned.table->computed_count > 0 ? a->pinned.table : NULL,
+    };
+    needle__buf as_of = {0};
+    needle__buf_byte(&as_of, '{');
+    needle__json_uint(&as_of, "seq", a->pinned.seq);
+    needle__buf_text(&as_of, ",\"committed_at\":\"");
+    needle__text_instant(a->pinned.committed_ms, &as_of);
+    needle__buf_text(&as_of, "\"}");
+    reading->table.as_of = as_of.failed ? NULL : needle__arena_copy(&q->arena, as_of.data, as_of.size);
+    needle__buf_release(&as_of);
+    return reading->table.as_of ? NEEDLE_OK : needle__no_memory(err);
+}
+
+/* The postings' key for a pair: that of a compound key, in which the first part marks its own end. */
+static void join_keys(const needle__field *packing, needle__bytes packing_key, needle__bytes lookup_key,
+                      needle__buf *out)
+{
+    if (needle__key_is_bytes(packing))
+        needle__key_put_bytes(packing_key, false, out);
+    else if (needle__buf_append(out, packing_key.next, packing_key.left) && packing->type != NEEDLE__BOOL &&
+             packing->type != NEEDLE__FLOAT)
+        needle__buf_byte(out, 0);
+    needle__buf_append(out, lookup_key.next, lookup_key.left);
+}
+
+static needle_status find_stored(const needle__table_def *table, const needle__side *side,
+                                 const needle__search *search, needle__arena *arena, needle__run_list *out,
+                                 const needle__control *control, needle_error *err)
+{
+    if (!search->packing_key) {
+        *out = (needle__run_list){
+            needle__arena_copy(arena, &(needle__run){0, side->file.rows}, sizeof(needle__run)),
+            side->file.rows > 0};
+        return out->items ? NEEDLE_OK : needle__no_memory(err);
+    }
+    if (!search->lookup_key) {
+        size_t postings =
+            table->packing_key == table->lookup_key ? NEEDLE__TABLE_KEYS : NEEDLE__TABLE_DIMENSIONS;
+        return needle__side_find(side, postings, *search->packing_key, arena, out, control, err);
+    }
+    needle__buf key = {0};
+    join_keys(&table->schema.children[table->packing_key], *search->packing_key, *search->lookup_key, &key);
+    needle_status st = needle__buf_status(&key, err);
+    if (st == NEEDLE_OK)
+        st = needle__side_find(side, NEEDLE__TABLE_KEYS, needle__buf_bytes(&key), arena, out, control, err);
+    needle__buf_release(&key);
+    return st;
+}
+
+static needle_status find_visible(const needle__table_def *table, const needle__part *part,
+                                  needle__side *side, const needle__search *search, needle__arena *arena,
+                                  needle__run_list *out, const needle__control *control, needle_error *err)
+{
+    NEEDLE__TRY(needle__side_load(side, part, control, err));
+    NEEDLE__TRY(find_stored(table, side, search, arena, out, control, err));
+    if (part->mask_count == 0 || out->count == 0)
+        return NEEDLE_OK;
+    needle__run_list mask = {part->mask, part->mask_count};
+    needle__run *runs = needle__arena_alloc(arena, needle__runs_subtract(*out, mask, NULL), sizeof *runs);
+    if (!runs)
+        return needle__no_memory(err);
+    *out = (needle__run_list){runs, needle__runs_subtract(*out, mask, runs)};
+    return NEEDLE_OK;
+}
+
+needle_status needle__part_find(const needle__pinned *pinned, needle__live_part *part,
+                                needle__bytes packing_key, const needle__bytes *lookup_key,
+                                needle__arena *arena, const needle__run **runs, size_t *run_count,
+                                const needle__control *control, needle_error *err)
+{
+    bool paired = pinned->table->packing_key != pinned->table->lookup_key;
+    needle__search search = {.packing_key = &packing_key, .lookup_key = paired ? lookup_key : NULL};
+    needle__run_list found = {0};
+    needle__side *side = NULL;
+    int64_t min_ms, max_ms;
+    needle_status st = NEEDLE_OK;
+    if (!paired && lookup_key && needle__bytes_compare(packing_key, *lookup_key) != 0)
+        st = needle__fail(err, NEEDLE_EINVAL, "in this table a key is its own namespace");
+    else if (needle__summary_spans(&part->info, packing_key, search.lookup_key, &min_ms, &max_ms))
+        st = needle__side_acquire(pinned->lake, &part->info, &side, err);
+    if (side) {
+        st = find_visible(pinned->table, &part->info, side, &search, arena, &found, control, err);
+        st = needle__object_confirm(side->fragment->objects, st, err);
+    }
+    needle__side_release(side);
+    *runs = found.items;
+    *run_count = found.count;
+    return st;
+}
+
+/* A hit that has no runs yet, in a part that the catalog's summary cannot rule out. */
+typedef struct {
+    const needle__part *part;
+    const needle__search *search;
+    needle__hit *hit;
+} candidate;
+
+typedef struct {
+    needle_query *q;
+    needle__reading *reading;
+    candidate *candidates; /* those of one part stand together */
+    size_t count;
+    needle__bytes stored_schema; /* of the last file that was copied, and that decoded */
+    const needle__schema *schema;
+} finder;
+
+static needle_status shortlist(finder *f, const needle__search *search, needle__hits *hits, needle_error *err)
+{
+    hits->items = needle__arena_alloc(&f->q->arena, search->part_count, sizeof *hits->items);
+    if (!hits->items)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < search->part_count; i++) {
+        const needle__part *part = &search->parts[i]->info;
+        needle__hit *hit = &hits->items[hits->count];
+        hit->min_ms = part->min_ms;
+        hit->max_ms = part->max_ms;
+        if ((search->packing_key && !needle__summary_spans(part, *search->packing_key, search->lookup_key,
+                                                           &hit->min_ms, &hit->max_ms)) ||
+            !needle__query_may_match(f->q, hit->min_ms, hit->max_ms))
+            continue;
+        hit->null_times = part->null_times;
+        f->candidates[f->count++] = (candidate){part, search, hit};
+        hits->count++;
+    }
+    return NEEDLE_OK;
+}
+
+static int by_part(const void *left, const void *right)
+{
+    const candidate *a = left, *b = right;
+    return (a->part->id > b->part->id) - (a->part->id < b->part->id);
+}
+
+/* Makes a file independent of its side object. */
+static needle_status copy_file(finder *f, needle__mapped_file *file, needle_error *err)
+{
+    needle__arena *arena = &f->q->arena;
+    needle__buf stored = {0};
+    needle__schema_encode(file->schema, &stored);
+    needle_status st = needle__buf_status(&stored, err);
+    if (st == NEEDLE_OK &&
+        (!f->schema || needle__bytes_compare(needle__buf_bytes(&stored), f->stored_schema) != 0)) {
+        needle__schema *schema = NULL;
+        f->stored_schema = (needle__bytes){needle__arena_copy(arena, stored.data, stored.size), stored.size};
+        st = f->stored_schema.next ? needle__schema_decode(arena, f->stored_schema, &schema, err)
+                                   : needle__no_memory(err);
+        f->schema = schema;
+    }
+    needle__buf_release(&stored);
+    file->schema = f->schema;
+    file->uri = needle__arena_text(arena, file->uri);
+    file->map.next = needle__arena_copy(arena, file->map.next, file->map.left);
+    return st != NEEDLE_OK || (file->uri && file->map.next) ? st : needle__no_memory(err);
+}
+
+/* Opens the sides of the candidates from `first` on, up to `most` of them, and says where that ends. */
+static needle_status open_sides(finder *f, size_t first, size_t most, size_t *end, needle_error *err)
+{
+    needle__reading *r = f->reading;
+    needle__wave wave = {0};
+    needle_status st = NEEDLE_OK;
+    for (*end = first; st == NEEDLE_OK && *end < f->count; ++*end) {
+        const needle__part *part = f->candidates[*end].part;
+        if (*end > first && part->id == r->sides[r->side_count - 1]->part_id)
+            continue;
+        if (r->side_count == most)
+            break;
+        st = needle__side_acquire(r->access.pinned.lake, part, &r->sides[r->side_count], err);
+        if (st == NEEDLE_OK)
+            needle__side_want(r->sides[r->side_count++], &wave);
+    }
+    return needle__wave_finish(&wave, st, &f->q->control, err);
+}
+
+/* Finishes the hits in the open sides. If more follow, these are closed, and the hits get copies. */
+static needle_status finish_hits(finder *f, size_t first, size_t end, needle_error *err)
+{
+    needle__reading *r = f->reading;
+    const candidate *c = f->candidates + first;
+    for (size_t i = 0; i < r->side_count; i++) {
+        NEEDLE__TRY(needle__side_load(r->sides[i], c->part, &f->q->control, err));
+        needle__mapped_file file = r->sides[i]->file;
+        const needle__object *object = r->sides[i]->fragment->objects;
+        needle_status st = end < f->count ? copy_file(f, &file, err) : NEEDLE_OK;
+        for (; st == NEEDLE_OK && c < f->candidates + end && c->part->id == r->sides[i]->part_id; c++) {
+            needle__run_list runs = {0};
+            st = find_visible(r->access.pinned.table, c->part, r->sides[i], c->search, &f->q->arena, &runs,
+                              &f->q->control, err);
+            c->hit->file = file;
+            c->hit->map_source = end < f->count ? NULL : r->sides[i]->map_source;
+            c->hit->runs = runs.items;
+            c->hit->run_count = runs.count;
+            c->hit->rows = needle__runs_rows(runs);
+        }
+        NEEDLE__TRY(needle__object_confirm(object, st, err));
+    }
+    while (end < f->count && r->side_count > 0)
+        needle__side_release(r->sides[--r->side_count]);
+    return needle__control_check(&f->q->control, err);
+}
+
+static void drop_empty(needle__hits *hits)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < hits->count; i++) {
+        if (hits->items[i].rows > 0 && kept++ != i)
+            hits->items[kept - 1] = hits->items[i];
+    }
+    hits->count = kept;
+}
+
+needle_status needle__reading_find(needle_query *q, needle__reading *reading, const needle__search *searches,
+                                   needle_error *err)
+{
+    size_t parts = 0, most = needle__side_pool_share(reading->access.pinned.lake->sides);
+    for (size_t i = 0; i < q->answer_count; i++)
+        parts += searches[i].part_count;
+    finder f = {q, reading, .candidates = needle__arena_alloc(&q->arena, parts, sizeof *f.candidates)};
+    reading->sides =
+        (needle__side **)needle__arena_alloc(&q->arena, NEEDLE__MIN(parts, most), sizeof(needle__side *));
+    if (!f.candidates || !reading->sides)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < q->answer_count; i++)
+        NEEDLE__TRY(shortlist(&f, &searches[i], &q->answers[i].hits, err));
+    if (q->answer_count > 1)
+        qsort(f.candidates, f.count, sizeof *f.candidates, by_part);
+    for (size_t first = 0, end; first < f.count; first = end) {
+        NEEDLE__TRY(open_sides(&f, first, most, &end, err));
+        NEEDLE__TRY(finish_hits(&f, first, end, err));
+    }
+    for (size_t i = 0; i < q->answer_count; i++)
+        drop_empty(&q->answers[i].hits);
+    return needle__control_check(&q->control, err);
+}

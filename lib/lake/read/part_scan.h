@@ -1,0 +1,20 @@
+/* Reading a part by its Parquet file alone, when its side object is damaged. The pages' CRCs and the
+ * catalog's record of the part are then all that proves the rows. */
+#ifndef NEEDLE_LAKE_READ_PART_SCAN_H
+#define NEEDLE_LAKE_READ_PART_SCAN_H
+
+#include "index/format/posting.h"
+#include "lake/state/lake.h"
+#include "parquet/scan.h"
+
+/* NEEDLE_ECORRUPT unless the footer agrees with the catalog. The caller closes *out, also after a failure. */
+needle_status needle__part_scan_open(const needle__pinned *pinned, const needle__part *part,
+                                     needle__scan **out, const needle__control *control, needle_error *err);
+
+/* Does what needle__part_find() does, by reading the key columns. */
+needle_status needle__part_scan_find(const needle__pinned *pinned, const needle__part *part,
+                                     needle__bytes packing_key, const needle__bytes *lookup_key,
+                                     needle__arena *arena, needle__run_list *out,
+                                     const needle__control *control, needle_error *err);
+
+#endif

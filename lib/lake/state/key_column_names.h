@@ -1,0 +1,33 @@
+/* What a lake's tables call their key columns, summed up once for each change of a definition, so that
+ * checking a scope costs the same however many tables there are. */
+#ifndef NEEDLE_LAKE_STATE_KEY_COLUMN_NAMES_H
+#define NEEDLE_LAKE_STATE_KEY_COLUMN_NAMES_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The key columns of a set of tables. {0} is the empty set. */
+typedef struct {
+    bool any;
+    bool mixed;
+    uint64_t name; /* the hash of the first one's */
+} needle__key_names;
+
+/* A table is paired if its lookup key is not its packing key. */
+typedef struct {
+    needle__key_names unpaired, paired;
+} needle__key_sets;
+
+typedef struct {
+    uint64_t defined_seq; /* see needle__lake_defined_seq() */
+    needle__key_sets all;
+    needle__key_sets tenant_scoped;
+} needle__key_census;
+
+typedef struct {
+    pthread_mutex_t lock;
+    needle__key_census latest;
+} needle__key_census_cache;
+
+#endif

@@ -1,0 +1,61 @@
+/* What the catalog keeps of a part's keys, so that it can be ruled out without opening any object.
+ *
+ * A pair is a packing key and then a lookup key, each canonical with a varint size first; `first_key` and
+ * `last_key` are pairs. `packing_keys` lists every packing key in order: a varint of the bytes that it shares
+ * with the one before, then the rest with its size. `spans` has, for each row group, its first and last pair
+ * and its lowest and highest millisecond as zigzag varints. The catalog's version covers these forms. */
+#ifndef NEEDLE_LAKE_STATE_PART_STATS_H
+#define NEEDLE_LAKE_STATE_PART_STATS_H
+
+#include "catalog/catalog.h"
+#include "column/column.h"
+
+enum { NEEDLE__SPAN_ROWS = 1 << 17 }; /* of a row group in a part */
+
+typedef struct {
+    needle__bytes packing;
+    needle__bytes lookup; /* empty where the table's two keys are one column */
+} needle__key_pair;
+
+bool needle__pair_next(needle__bytes *in, needle__key_pair *out);
+
+/* Moves `key`, which starts empty, to the next of a list of packing keys. False at the end, or if out of
+ * memory, which `key` then shows. */
+bool needle__packing_keys_next(needle__bytes *list, needle__buf *key);
+
+/* `scratch` shows if memory ran out. */
+bool needle__summary_holds(const needle__part *part, needle__bytes packing_key, needle__buf *scratch);
+
+/* Whether some row group may hold the packing key, and the lookup key if one is given. Sets the bounds on the
+ * times of those row groups. */
+bool needle__summary_spans(const needle__part *part, needle__bytes packing_key,
+                           const needle__bytes *lookup_key, int64_t *min_ms, int64_t *max_ms);
+
+/* Summarizes sorted rows as they are written. {0} is empty. */
+typedef struct {
+    uint64_t rows;
+    int64_t min_ms, max_ms;
+    int64_t span_min_ms, span_max_ms;
+    bool null_times;
+    needle__buf first;
+    needle__buf last;
+    needle__buf packing_keys;
+    needle__buf previous_key;
+    needle__buf spans;
+    needle__buf scratch;
+} needle__summary;
+
+/* `lookup` and `times` may be NULL. */
+needle_status needle__summary_add(needle__summary *s, const needle__column *packing,
+                                  const needle__column *lookup, const needle__column *times,
+                                  needle_error *err);
+
+/* Fills the part's rows, times and keys, which live in `arena`. */
+needle_status needle__summary_finish(needle__summary *s, needle__arena *arena, needle__part *part,
+                                     needle_error *err);
+void needle__summary_release(needle__summary *s);
+
+/* A time, which is not null, in milliseconds rounded down. */
+int64_t needle__time_ms(const needle__column *times, size_t row);
+
+#endif

@@ -1,0 +1,230 @@
+#include "lake/state/sidecar.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+enum {
+    LOCAL_SLOTS = 16384, /* well below the kernel's limit on mappings */
+    REMOTE_SLOTS = 512,  /* each holds a descriptor */
+    MOST_SHARE = 2048,
+    LARGEST_COPY = 4 << 10, /* of a map and a schema together */
+    FETCH_WHOLE = 1 << 20,
+    FETCH_END = 64 << 10
+};
+
+/* Part ids rise one by one, so indexing by id rarely puts two live parts in one slot. */
+struct needle__side_pool {
+    pthread_mutex_t lock;
+    size_t slot_count;
+    size_t share;
+    needle__side *slots[];
+};
+
+needle__side_pool *needle__side_pool_new(bool remote)
+{
+    struct rlimit files = {1024, 1024}; /* of which connections to the store may take half */
+    if (remote)
+        getrlimit(RLIMIT_NOFILE, &files);
+    size_t slots = remote ? NEEDLE__MIN(files.rlim_cur / 4 + 1, REMOTE_SLOTS) : LOCAL_SLOTS;
+    needle__side_pool *pool = needle__calloc(1, sizeof *pool + slots * sizeof(needle__side *));
+    if (pool) {
+        pool->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        pool->slot_count = slots;
+        pool->share = remote ? NEEDLE__MIN(files.rlim_cur / 8 + 1, MOST_SHARE) : MOST_SHARE;
+    }
+    return pool;
+}
+
+void needle__side_pool_free(needle__side_pool *pool)
+{
+    for (size_t i = 0; pool && i < pool->slot_count; i++)
+        needle__side_release(pool->slots[i]);
+    free(pool);
+}
+
+size_t needle__side_pool_share(const needle__side_pool *pool)
+{
+    return pool->share;
+}
+
+void needle__side_release(needle__side *side)
+{
+    if (!side || atomic_fetch_sub(&side->references, 1) != 1)
+        return;
+    needle__fragment_close(side->fragment);
+    free((void *)side->file.uri);
+    free(side);
+}
+
+static needle__side **slot_of(needle__side_pool *pool, int64_t part_id)
+{
+    return &pool->slots[(uint64_t)part_id % pool->slot_count];
+}
+
+void needle__side_pool_drop(needle__side_pool *pool, int64_t part_id)
+{
+    pthread_mutex_lock(&pool->lock);
+    needle__side **slot = slot_of(pool, part_id), *side = *slot && (*slot)->part_id == part_id ? *slot : NULL;
+    if (side)
+        *slot = NULL;
+    pthread_mutex_unlock(&pool->lock);
+    needle__side_release(side);
+}
+
+static needle_status open_side(needle_lake *lake, const needle__part *part, needle__side *side,
+                               needle_error *err)
+{
+    char *uri = needle__lake_uri(lake, part->name, NEEDLE__PART_SIDE);
+    side->file = (needle__mapped_file){.uri = needle__lake_uri(lake, part->name, NEEDLE__PART_DATA),
+                                       .identity = part->identity,
+                                       .rows = part->rows};
+    needle_status st = uri && side->file.uri
+                           ? needle__fragment_new(1, NEEDLE__TABLE_DIMENSIONS + 1, &side->fragment, err)
+                           : needle__no_memory(err);
+    if (st == NEEDLE_OK)
+        st = needle__object_map(side->fragment->objects, lake->store, uri, part->side_bytes, part->side_id,
+                                NULL, err);
+    /* A reader that outlasts the grace period finds this of a sound lake. */
+    if (st == NEEDLE_ECORRUPT && needle__uri_is_local(uri) && access(uri, F_OK) != 0 && errno == ENOENT)
+        st = needle__fail(
+            err, NEEDLE_ESTALE,
+            "%s: stale: the file is gone; try again, since its part may have been replaced and collected",
+            uri);
+    free(uri);
+    return st;
+}
+
+needle_status needle__side_acquire(needle_lake *lake, const needle__part *part, needle__side **out,
+                                   needle_error *err)
+{
+    needle__side_pool *pool = lake->sides;
+    needle__side **slot = slot_of(pool, part->id);
+    pthread_mutex_lock(&pool->lock);
+    bool usable =
+        *slot && (*slot)->part_id == part->id && !needle__object_is_spoiled((*slot)->fragment->objects) &&
+        needle__identity_equal(&(*slot)->file.identity, &part->identity); /* a takeover may record another */
+    *out = usable ? *slot : NULL;
+    if (*out)
+        atomic_fetch_add(&(*out)->references, 1);
+    pthread_mutex_unlock(&pool->lock);
+    if (*out) {
+        needle__object_prepare((*out)->fragment->objects);
+        return NEEDLE_OK;
+    }
+
+    needle__side *side = needle__calloc(1, sizeof *side), *displaced = side;
+    if (!side)
+        return needle__no_memory(err);
+    atomic_init(&side->references, 1);
+    side->part_id = part->id;
+    side->loading = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    needle_status st = open_side(lake, part, side, err);
+    if (st == NEEDLE_OK) {
+        atomic_fetch_add(&side->references, 1);
+        pthread_mutex_lock(&pool->lock);
+        displaced = *slot;
+        *out = *slot = side;
+        pthread_mutex_unlock(&pool->lock);
+    }
+    needle__side_release(displaced);
+    return st;
+}
+
+void needle__side_want(const needle__side *side, needle__wave *wave)
+{
+    const needle__object *object = side->fragment->objects;
+    if (!object->remote || side->loaded)
+        return;
+    uint64_t end = object->data_size <= FETCH_WHOLE ? object->data_size : FETCH_END;
+    needle__wave_want(wave, object, 0, sizeof(needle__object_header));
+    needle__wave_want(wave, object, object->data_size - end, end);
+}
+
+/* Every use of a mapping costs two system calls, to see that its file is intact. That would dominate a lookup
+ * in many small parts, so those keep their map and schema in memory. */
+static needle_status load_schema(needle__side *side, uint32_t schema_number, const needle__control *control,
+                                 needle_error *err)
+{
+    needle__arena *arena = &side->fragment->arena;
+    needle__bytes map = side->file.map, stored;
+    needle__schema *schema;
+    NEEDLE__TRY(needle__fragment_stored_schema(side->fragment, schema_number, &stored, control, err));
+    side->map_source = side->fragment->objects;
+    if (map.left + stored.left > LARGEST_COPY)
+        return needle__fragment_schema(side->fragment, schema_number, &side->file.schema, control, err);
+    map.next = needle__arena_copy(arena, map.next, map.left);
+    stored.next = needle__arena_copy(arena, stored.next, stored.left);
+    if (!map.next || !stored.next)
+        return needle__no_memory(err);
+    needle_status st = needle__schema_decode(arena, stored, &schema, err);
+    if (st != NEEDLE_OK)
+        return needle__error_prefix(err, st, "%s", side->map_source->uri);
+    side->file.map = map;
+    side->file.schema = schema;
+    side->map_source = NULL;
+    return NEEDLE_OK;
+}
+
+static needle_status load(needle__side *side, const needle__part *part, const needle__control *control,
+                          needle_error *err)
+{
+    needle__fragment *fragment = side->fragment;
+    needle__file_entry entry;
+    if (!fragment->decoded)
+        NEEDLE__TRY(needle__fragment_load(fragment, control, err));
+    NEEDLE__TRY(needle__fragment_file(fragment, 0, &entry, control, err));
+    if (entry.record->rows != part->rows || entry.record->size != part->identity.size)
+        return needle__fail(err, NEEDLE_ECORRUPT, "%s does not describe the part that the catalog does",
+                            fragment->objects->uri);
+    NEEDLE__TRY(needle__fragment_map(fragment, entry.record, &side->file.map, control, err));
+    return load_schema(side, entry.record->schema, control, err);
+}
+
+needle_status needle__side_load(needle__side *side, const needle__part *part, const needle__control *control,
+                                needle_error *err)
+{
+    if (side->loaded)
+        return NEEDLE_OK;
+    pthread_mutex_lock(&side->loading);
+    needle_status st = NEEDLE_OK;
+    if (!side->loaded)
+        st = needle__object_confirm(side->fragment->objects, load(side, part, control, err), err);
+    side->loaded = st == NEEDLE_OK;
+    pthread_mutex_unlock(&side->loading);
+    return st;
+}
+
+needle_status needle__side_find(const needle__side *side, size_t table, needle__bytes key,
+                                needle__arena *arena, needle__run_list *out, const needle__control *control,
+                                needle_error *err)
+{
+    const needle__postings *postings = needle__fragment_table(side->fragment, 0, table);
+    needle__extent place;
+    needle__bytes value;
+    *out = (needle__run_list){0};
+    if (postings->block_count == 0)
+        return needle__object_damaged(postings->object, "it has no postings", err);
+    NEEDLE__TRY(needle__postings_block(postings, needle__postings_bucket(postings, needle__key_hash(key)),
+                                       &place, control, err));
+    NEEDLE__TRY(needle__postings_search(postings, place, key, &place, control, err));
+    NEEDLE__TRY(needle__object_bytes(postings->object, place.offset, place.size, &value, control, err));
+
+    size_t count = 0;
+    needle__piece piece = {0};
+    for (needle__bytes rest = value; rest.left > 0; count += piece.run_count) {
+        if (!needle__piece_next(&rest, false, &piece) || piece.file != 0)
+            return needle__object_damaged(postings->object, "bad postings", err);
+    }
+    needle__run *runs = needle__arena_alloc(arena, count, sizeof *runs);
+    if (!runs)
+        return needle__no_memory(err);
+    for (size_t at = 0; value.left > 0 && needle__piece_next(&value, false, &piece); at += piece.run_count)
+        needle__piece_runs(&piece, runs + at);
+    *out = (needle__run_list){runs, count > 1 ? needle__runs_order(runs, count) : count};
+    if (count > 0 && runs[out->count - 1].first + runs[out->count - 1].count > side->file.rows)
+        return needle__object_damaged(postings->object, "postings lie past the file's end", err);
+    return NEEDLE_OK;
+}

@@ -1,0 +1,48 @@
+/* A part's side object: an index fragment that holds that one file, with its map and its postings. The keys
+ * are lookup keys, or (packing key, lookup key) where those differ, and then the packing key is a dimension.
+ *
+ * Open ones are kept in a pool of fixed size. A remote one is mirrored only in memory, so that an erased key
+ * leaves no copy on a reader's disk. */
+#ifndef NEEDLE_LAKE_STATE_SIDECAR_H
+#define NEEDLE_LAKE_STATE_SIDECAR_H
+
+#include "index/format/fragment.h"
+#include "index/format/posting.h"
+#include "lake/state/lake.h"
+
+typedef struct needle__side_pool needle__side_pool;
+
+typedef struct {
+    atomic_size_t references;
+    int64_t part_id;
+    needle__fragment *fragment;
+    atomic_bool loaded; /* the fragment, and `file` */
+    pthread_mutex_t loading;
+    needle__mapped_file file;
+    const needle__object *map_source; /* what its map and schema lie in; NULL if they are copies */
+} needle__side;
+
+needle__side_pool *needle__side_pool_new(bool remote); /* NULL when out of memory */
+void needle__side_pool_free(needle__side_pool *pool);  /* accepts NULL */
+void needle__side_pool_drop(needle__side_pool *pool, int64_t part_id);
+
+/* How many one query may hold open: each takes a mapping, and a remote one a descriptor too. */
+size_t needle__side_pool_share(const needle__side_pool *pool);
+
+/* Reads nothing from a remote store yet. The caller releases *out. */
+needle_status needle__side_acquire(needle_lake *lake, const needle__part *part, needle__side **out,
+                                   needle_error *err);
+void needle__side_release(needle__side *side); /* accepts NULL */
+
+/* Adds what loading will read, so that many remote ones take one round trip. */
+void needle__side_want(const needle__side *side, needle__wave *wave);
+needle_status needle__side_load(needle__side *side, const needle__part *part, const needle__control *control,
+                                needle_error *err);
+
+/* The rows of a key in one of a loaded side's tables of postings, masked ones too. They live in `arena`.
+ * Call needle__object_confirm() on the side's object before you rely on them. */
+needle_status needle__side_find(const needle__side *side, size_t table, needle__bytes key,
+                                needle__arena *arena, needle__run_list *out, const needle__control *control,
+                                needle_error *err);
+
+#endif

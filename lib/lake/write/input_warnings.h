@@ -1,0 +1,36 @@
+/* What a writer should hear about input that was loaded all the same. Any threads may add to it at once, and
+ * its size is fixed whatever the input. {0} is empty, and it needs no release. */
+#ifndef NEEDLE_LAKE_WRITE_INPUT_WARNINGS_H
+#define NEEDLE_LAKE_WRITE_INPUT_WARNINGS_H
+
+#include <stdatomic.h>
+
+#include "base/buf.h"
+#include "base/control.h"
+
+enum { NEEDLE__NOTED_NAMES = 100, NEEDLE__NOTED_NAME_BYTES = 128 };
+
+typedef struct {
+    struct needle__noted_name {
+        size_t size;
+        char text[NEEDLE__NOTED_NAME_BYTES];
+    } ignored[NEEDLE__NOTED_NAMES]; /* the first `ignored_count` never change */
+    atomic_size_t ignored_count;
+    atomic_bool more_ignored;
+    atomic_bool padded_keys; /* a key began or ended with a blank */
+
+    size_t names_warned;
+    bool padding_warned;
+} needle__notes;
+
+/* A column that was left out, or with `parent` a member of that struct. A long name is cut short. */
+void needle__notes_ignore(needle__notes *notes, const char *parent, needle_text name);
+
+/* Appends the JSON members `ignored`, `more_ignored` and `padded_keys`, each only if it has something to say.
+ */
+void needle__notes_report(const needle__notes *notes, needle__buf *json);
+
+/* Logs what has been noted since the last call. One thread at a time. */
+void needle__notes_warn(needle__notes *notes, const needle__control *control);
+
+#endif

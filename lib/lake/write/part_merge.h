@@ -1,0 +1,31 @@
+/* Carrying out one merge: its runs are read side by side, a part of each at a time, and written as one run
+ * that replaces them. Built only with NEEDLE_WITH_WRITER. */
+#ifndef NEEDLE_LAKE_WRITE_PART_MERGE_H
+#define NEEDLE_LAKE_WRITE_PART_MERGE_H
+
+#include "column/arrow.h"
+#include "lake/maintenance/compaction_picker.h"
+
+typedef struct {
+    size_t memory_bytes;
+    size_t threads;
+    const needle__control *control;
+} needle__rewrite_means;
+
+typedef struct {
+    uint64_t parts, rows, bytes;
+} needle__rewritten;
+
+/* How many runs one merge can read within this memory. */
+size_t needle__rewrite_most_runs(size_t memory_bytes);
+
+/* NEEDLE_ECONFLICT if an input has been removed or masked since it was pinned. */
+needle_status needle__rewrite(const needle__pinned *pinned, const needle__merge_plan *plan,
+                              const needle__rewrite_means *means, needle__rewritten *out, needle_error *err);
+
+/* The same for one part of a table, whose visible rows come from `rows`. The caller closes those. */
+needle_status needle__rewrite_from(const needle__pinned *pinned, needle__live_part *part,
+                                   needle__batches rows, const needle__rewrite_means *means,
+                                   needle_error *err);
+
+#endif
