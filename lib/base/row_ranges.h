@@ -7,6 +7,6 @@
 typedef struct {
     uint64_t first; /* counted from 0 over the whole file */
     uint64_t count; /* at least 1 */
-} needle__run;
+} needle__row_range;
 
 #endif

@@ -43,7 +43,7 @@ typedef struct {
     needle__bytes last_key;
     needle__bytes packing_keys;
     needle__bytes spans;
-    const needle__run *mask; /* hidden rows */
+    const needle__row_range *mask; /* hidden rows */
     size_t mask_count;
 } needle__part;
 
@@ -57,7 +57,7 @@ static inline uint64_t needle__part_visible_rows(const needle__part *part)
 
 typedef struct {
     int64_t part;
-    const needle__run *runs; /* the whole new mask */
+    const needle__row_range *runs; /* the whole new mask */
     size_t run_count;
     needle__bytes tenants; /* whose rows it newly hides, as `packing_keys` in any order; empty: any */
 } needle__mask;

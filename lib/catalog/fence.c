@@ -18,10 +18,10 @@ enum {
 #define READ_ONLY "this catalog may only read: "
 #define REMEDY "; if this catalog is to own the store, run `needle take-over`"
 
-static needle_status read_marker(const needle__catalog *catalog, needle__marker *out,
+static needle_status read_marker(const needle__catalog *catalog, needle__owner_marker *out,
                                  const needle__control *control, needle_error *err)
 {
-    needle_status st = needle__marker_read(catalog->objects, catalog->store, out, control, err);
+    needle_status st = needle__owner_marker_read(catalog->objects, catalog->store, out, control, err);
     if (st == NEEDLE_ENOTFOUND)
         return needle__fail(err, NEEDLE_ESTOREACCESS,
                             READ_ONLY "its store %s has no " NEEDLE__LAKE_MARKER
@@ -43,8 +43,8 @@ static needle_status read_marker(const needle__catalog *catalog, needle__marker 
 static needle_status check_contents(needle__catalog *catalog, bool holds_store,
                                     const needle__control *control, needle_error *err)
 {
-    needle__survey survey;
-    needle_status st = needle__survey_take(catalog, catalog->store, &survey, control, err);
+    needle__store_listing survey;
+    needle_status st = needle__store_listing_take(catalog, catalog->store, &survey, control, err);
     if (st == NEEDLE_ESTOREACCESS) /* a writer needs no right to list */
         st = NEEDLE_OK;
     else if (st == NEEDLE_OK && survey.unknown > 0)
@@ -55,15 +55,15 @@ static needle_status check_contents(needle__catalog *catalog, bool holds_store,
         st = needle__fail(err, NEEDLE_ESTOREACCESS,
                           READ_ONLY "its part %s/%s is missing, so it may be an old copy" REMEDY,
                           catalog->store, survey.first_missing);
-    needle__survey_release(&survey);
+    needle__store_listing_release(&survey);
     return st;
 }
 
-static needle_status adopt(needle__catalog *catalog, const needle__marker *unowned,
+static needle_status adopt(needle__catalog *catalog, const needle__owner_marker *unowned,
                            const needle__control *control, needle_error *err)
 {
-    needle__standing standing;
-    NEEDLE__TRY(needle__standing_fetch(catalog, unowned, &standing, control, err));
+    needle__catalog_position standing;
+    NEEDLE__TRY(needle__catalog_position_fetch(catalog, unowned, &standing, control, err));
     if (standing.marker.seq > 0 && needle__catalog_birth_ms(catalog) > standing.head_ms &&
         !standing.holds_store)
         return needle__fail(err, NEEDLE_ESTOREACCESS,
@@ -72,8 +72,8 @@ static needle_status adopt(needle__catalog *catalog, const needle__marker *unown
                             catalog->store);
     NEEDLE__TRY(check_contents(catalog, standing.holds_store, control, err));
     standing.marker.identity = unowned->identity;
-    return needle__marker_write(catalog->objects, catalog->store, &standing.marker, NEEDLE__PUT_IF_MATCH,
-                                control, err);
+    return needle__owner_marker_write(catalog->objects, catalog->store, &standing.marker,
+                                      NEEDLE__PUT_IF_MATCH, control, err);
 }
 
 static void pause_for_rival(void)
@@ -82,7 +82,7 @@ static void pause_for_rival(void)
 }
 
 /* Gives a marker that names an owner. A store of release 0.1.0 gets its first one here. */
-static needle_status read_owned_marker(needle__catalog *catalog, needle__marker *out,
+static needle_status read_owned_marker(needle__catalog *catalog, needle__owner_marker *out,
                                        const needle__control *control, needle_error *err)
 {
     NEEDLE__TRY(read_marker(catalog, out, control, err));
@@ -103,10 +103,10 @@ static needle_status read_owned_marker(needle__catalog *catalog, needle__marker 
     return NEEDLE_OK;
 }
 
-static needle_status check_owner(needle__catalog *catalog, const needle__marker *recorded,
-                                 const needle__standing *standing, needle_error *err)
+static needle_status check_owner(needle__catalog *catalog, const needle__owner_marker *recorded,
+                                 const needle__catalog_position *standing, needle_error *err)
 {
-    const needle__marker *own = &standing->marker;
+    const needle__owner_marker *own = &standing->marker;
     bool same_place =
         own->owner.instance == recorded->owner.instance || own->owner.address == recorded->owner.address;
     bool placed = same_place || standing->holds_store;
@@ -128,13 +128,13 @@ static needle_status check_owner(needle__catalog *catalog, const needle__marker 
 }
 
 /* Raises the marker, which was `recorded` when last read, to the catalog's head or past it. */
-static needle_status record(needle__catalog *catalog, needle__marker recorded, bool may_wait,
+static needle_status record(needle__catalog *catalog, needle__owner_marker recorded, bool may_wait,
                             const needle__control *control, needle_error *err)
 {
     int64_t wanted = -1;
     for (int races = 0; races < MOST_RACES; races++) {
-        needle__standing standing;
-        NEEDLE__TRY(needle__standing_fetch(catalog, &recorded, &standing, control, err));
+        needle__catalog_position standing;
+        NEEDLE__TRY(needle__catalog_position_fetch(catalog, &recorded, &standing, control, err));
         NEEDLE__TRY(check_owner(catalog, &recorded, &standing, err));
         if (wanted < 0)
             wanted = standing.marker.seq;
@@ -145,8 +145,8 @@ static needle_status record(needle__catalog *catalog, needle__marker recorded, b
             return NEEDLE_OK;
         }
         standing.marker.identity = recorded.identity;
-        needle_status st = needle__marker_write(catalog->objects, catalog->store, &standing.marker,
-                                                NEEDLE__PUT_IF_MATCH, control, err);
+        needle_status st = needle__owner_marker_write(catalog->objects, catalog->store, &standing.marker,
+                                                      NEEDLE__PUT_IF_MATCH, control, err);
         if (st != NEEDLE_ECONFLICT)
             return st;
         if (races > 0)
@@ -161,7 +161,7 @@ static needle_status record(needle__catalog *catalog, needle__marker recorded, b
 needle_status needle__catalog_confirm_owner(needle__catalog *catalog, const needle__control *control,
                                             needle_error *err)
 {
-    needle__marker recorded;
+    needle__owner_marker recorded;
     NEEDLE__TRY(read_owned_marker(catalog, &recorded, control, err));
     return record(catalog, recorded, false, control, err);
 }
@@ -190,7 +190,7 @@ typedef struct {
     needle__catalog *catalog;
     needle__transaction_fn body;
     void *context;
-    needle__marker recorded;
+    needle__owner_marker recorded;
     bool committed;
 } fenced_write;
 
@@ -198,8 +198,8 @@ typedef struct {
 static needle_status check_and_run(void *context, needle__db *db, needle_error *err)
 {
     fenced_write *w = context;
-    needle__standing standing;
-    NEEDLE__TRY(needle__standing_read(w->catalog, db, &w->recorded, &standing, err));
+    needle__catalog_position standing;
+    NEEDLE__TRY(needle__catalog_position_read(w->catalog, db, &w->recorded, &standing, err));
     NEEDLE__TRY(check_owner(w->catalog, &w->recorded, &standing, err));
     db->commit_begun = false;
     needle_status st = w->body(w->context, db, err);
@@ -246,19 +246,19 @@ static needle_status refuse_part(void *context, const char *name, const needle__
 
 needle_status needle__fence_claim(const needle__catalog *catalog, needle__db *db, needle_error *err)
 {
-    needle__standing standing;
-    needle__marker found = {0};
-    NEEDLE__TRY(needle__standing_read(catalog, db, &found, &standing, err));
+    needle__catalog_position standing;
+    needle__owner_marker found = {0};
+    NEEDLE__TRY(needle__catalog_position_read(catalog, db, &found, &standing, err));
     needle_status listed =
         needle__store_list(catalog->objects, catalog->store, refuse_part, catalog->store, NULL, err);
     needle_status st = NEEDLE_ECONFLICT;
     if (listed != NEEDLE_EEXISTS) /* a writer needs no right to list, and any other fault shows here too */
-        st = needle__marker_write(catalog->objects, catalog->store, &standing.marker, NEEDLE__PUT_IF_ABSENT,
-                                  NULL, err);
+        st = needle__owner_marker_write(catalog->objects, catalog->store, &standing.marker,
+                                        NEEDLE__PUT_IF_ABSENT, NULL, err);
     if (st != NEEDLE_ECONFLICT)
         return st;
     needle_error unread;
-    st = needle__marker_read(catalog->objects, catalog->store, &found, NULL, &unread);
+    st = needle__owner_marker_read(catalog->objects, catalog->store, &found, NULL, &unread);
     if (st != NEEDLE_OK)
         return listed == NEEDLE_EEXISTS ? listed : needle__fail(err, st, "%s", unread.message);
     if (strcmp(found.lake, catalog->id) == 0) /* from an earlier run of this transaction */

@@ -91,8 +91,8 @@ static needle_status read_part(void *context, const needle__db_value *row, needl
         .min_ms = row[13].number,
         .max_ms = row[14].number,
         .null_times = row[15].number != 0,
-        .mask = (const needle__run *)f->mask.data,
-        .mask_count = f->mask.size / sizeof(needle__run),
+        .mask = (const needle__row_range *)f->mask.data,
+        .mask_count = f->mask.size / sizeof(needle__row_range),
         .first_key = row[17].bytes,
         .last_key = row[18].bytes,
         .spans = row[19].bytes,
@@ -105,7 +105,7 @@ static needle_status read_part(void *context, const needle__db_value *row, needl
         .last_column_id = (int32_t)row[26].number,
     };
     if (row[2].type != NEEDLE__DB_TEXT || row[10].type != NEEDLE__DB_TEXT ||
-        f->mask.size % sizeof(needle__run) != 0)
+        f->mask.size % sizeof(needle__row_range) != 0)
         return needle__fail(err, NEEDLE_ECORRUPT, "the catalog's row of part %" PRId64 " is damaged",
                             part.id);
     (void)snprintf(part.identity.tag, sizeof part.identity.tag, "%s", needle__db_string(row[10]));

@@ -15,7 +15,7 @@ static bool take_integer(const json_t *object, const char *name, int64_t *out)
     return json_is_integer(value);
 }
 
-static needle_status parse(const char *uri, const json_t *json, needle__marker *out, needle_error *err)
+static needle_status parse(const char *uri, const json_t *json, needle__owner_marker *out, needle_error *err)
 {
     json_int_t version = json_integer_value(json_object_get(json, "format_version"));
     const char *lake = json_string_value(json_object_get(json, "lake"));
@@ -34,12 +34,12 @@ static needle_status parse(const char *uri, const json_t *json, needle__marker *
     return NEEDLE_OK;
 }
 
-needle_status needle__marker_read(needle_store *store, const char *root, needle__marker *out,
-                                  const needle__control *control, needle_error *err)
+needle_status needle__owner_marker_read(needle_store *store, const char *root, needle__owner_marker *out,
+                                        const needle__control *control, needle_error *err)
 {
     needle__buf text = {0};
     json_t *json = NULL;
-    *out = (needle__marker){0};
+    *out = (needle__owner_marker){0};
     char *uri = needle__format("%s/" NEEDLE__LAKE_MARKER, root);
     if (!uri)
         return needle__no_memory(err);
@@ -54,8 +54,9 @@ needle_status needle__marker_read(needle_store *store, const char *root, needle_
     return st;
 }
 
-needle_status needle__marker_write(needle_store *store, const char *root, const needle__marker *marker,
-                                   needle__put_mode mode, const needle__control *control, needle_error *err)
+needle_status needle__owner_marker_write(needle_store *store, const char *root,
+                                         const needle__owner_marker *marker, needle__put_mode mode,
+                                         const needle__control *control, needle_error *err)
 {
     needle__buf text = {0};
     needle__json_open(&text, NULL, '{');

@@ -22,14 +22,15 @@ typedef struct {
     int64_t seq;   /* a commit that the owner has made; never ahead of it, but it may lag */
     int64_t nonce; /* of that commit */
     needle__identity identity;
-} needle__marker;
+} needle__owner_marker;
 
 /* `root` is the URI of the lake's store. NEEDLE_ENOTFOUND if it has no marker; NEEDLE_EVERSION. */
-needle_status needle__marker_read(needle_store *store, const char *root, needle__marker *out,
-                                  const needle__control *control, needle_error *err);
+needle_status needle__owner_marker_read(needle_store *store, const char *root, needle__owner_marker *out,
+                                        const needle__control *control, needle_error *err);
 
 /* NEEDLE__PUT_IF_MATCH replaces the version that `marker->identity` names. */
-needle_status needle__marker_write(needle_store *store, const char *root, const needle__marker *marker,
-                                   needle__put_mode mode, const needle__control *control, needle_error *err);
+needle_status needle__owner_marker_write(needle_store *store, const char *root,
+                                         const needle__owner_marker *marker, needle__put_mode mode,
+                                         const needle__control *control, needle_error *err);
 
 #endif

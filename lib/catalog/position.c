@@ -50,7 +50,8 @@ static needle_status lies_inside(const char *folder, const char *store, bool *in
     return NEEDLE_OK;
 }
 
-static needle_status place_folder(const needle__catalog *catalog, needle__standing *out, needle_error *err)
+static needle_status place_folder(const needle__catalog *catalog, needle__catalog_position *out,
+                                  needle_error *err)
 {
     char path[PATH_MAX];
     struct statx info;
@@ -83,21 +84,21 @@ static needle_status place_folder(const needle__catalog *catalog, needle__standi
 
 typedef struct {
     const needle__catalog *catalog;
-    const needle__marker *recorded;
-    needle__standing *out;
+    const needle__owner_marker *recorded;
+    needle__catalog_position *out;
 } reading;
 
 static needle_status read_standing(void *context, const needle__db_value *row, needle_error *err)
 {
     const reading *r = context;
     NEEDLE__TRY(needle__catalog_check_current(r->catalog, row[0], row[1], err));
-    *r->out = (needle__standing){
+    *r->out = (needle__catalog_position){
         .marker = {.readable = true, .owned = true, .seq = row[3].number, .nonce = row[5].number},
         .head_ms = row[4].number,
         .has_recorded = r->recorded->seq <= row[3].number && r->recorded->nonce == row[6].number,
         .recorded_ms = row[7].number,
     };
-    needle__marker *marker = &r->out->marker;
+    needle__owner_marker *marker = &r->out->marker;
     if (row[2].type != NEEDLE__DB_TEXT)
         return needle__fail(err, NEEDLE_ECORRUPT, "the catalog names no lake");
     (void)snprintf(marker->lake, sizeof marker->lake, "%s", needle__db_string(row[2]));
@@ -118,14 +119,16 @@ static needle_status query_standing(void *context, needle__db *db, needle_error 
     return db->rows > 0 ? NEEDLE_OK : needle__fail(err, NEEDLE_ECORRUPT, "the catalog names no store");
 }
 
-needle_status needle__standing_read(const needle__catalog *catalog, needle__db *db,
-                                    const needle__marker *recorded, needle__standing *out, needle_error *err)
+needle_status needle__catalog_position_read(const needle__catalog *catalog, needle__db *db,
+                                            const needle__owner_marker *recorded,
+                                            needle__catalog_position *out, needle_error *err)
 {
     return query_standing(&(reading){catalog, recorded, out}, db, err);
 }
 
-needle_status needle__standing_fetch(needle__catalog *catalog, const needle__marker *recorded,
-                                     needle__standing *out, const needle__control *control, needle_error *err)
+needle_status needle__catalog_position_fetch(needle__catalog *catalog, const needle__owner_marker *recorded,
+                                             needle__catalog_position *out, const needle__control *control,
+                                             needle_error *err)
 {
     return needle__catalog_transact(catalog, NEEDLE__ONE_STATEMENT, query_standing,
                                     &(reading){catalog, recorded, out}, control, err);

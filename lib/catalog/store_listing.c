@@ -16,7 +16,7 @@ typedef struct {
 } object;
 
 typedef struct {
-    needle__survey *survey;
+    needle__store_listing *survey;
     object *objects; /* by name */
     size_t count, capacity;
 } listing;
@@ -72,7 +72,7 @@ static needle_status note_known(void *context, const needle__db_value *row, need
 static needle_status note_live(void *context, const needle__db_value *row, needle_error *err)
 {
     const listing *l = context;
-    needle__survey *s = l->survey;
+    needle__store_listing *s = l->survey;
     if (row[0].type != NEEDLE__DB_TEXT || row[5].type != NEEDLE__DB_TEXT)
         return needle__fail(err, NEEDLE_ECORRUPT, "the catalog's row of a part is damaged");
     object *data = find(l, row[0].bytes, ".parquet");
@@ -89,13 +89,14 @@ static needle_status note_live(void *context, const needle__db_value *row, needl
         return NEEDLE_OK;
     if (!NEEDLE__GROW(s->changed, s->changed_capacity, s->changed_count + 1))
         return needle__no_memory(err);
-    s->changed[s->changed_count++] = (needle__survey_identity){row[1].number, data->mtime_ns, data->tag};
+    s->changed[s->changed_count++] =
+        (needle__store_listing_identity){row[1].number, data->mtime_ns, data->tag};
     return NEEDLE_OK;
 }
 
 static needle_status compare(void *context, needle__db *db, needle_error *err)
 {
-    needle__survey *s = ((listing *)context)->survey;
+    needle__store_listing *s = ((listing *)context)->survey;
     const needle__statement statements[] = {
         {.sql = "SELECT head FROM needle_lake", .row = needle__db_read_int, .context = &s->seq},
         {.sql = "SELECT name, id, bytes, side_bytes, mtime_ns, tag FROM needle_parts",
@@ -126,7 +127,7 @@ static needle_status still_exists(needle_store *store, const char *root, const c
 static needle_status count_unknown(const listing *l, needle_store *store, const char *root,
                                    const needle__control *control, needle_error *err)
 {
-    needle__survey *s = l->survey;
+    needle__store_listing *s = l->survey;
     for (size_t i = 0; i < l->count; i++) {
         const char *name = l->objects[i].name;
         const char *suffix = strrchr(name, '.');
@@ -141,11 +142,12 @@ static needle_status count_unknown(const listing *l, needle_store *store, const 
 }
 
 /* The store is listed before the catalog is read: an intent precedes its upload, so none can slip between. */
-needle_status needle__survey_take(needle__catalog *catalog, const char *root, needle__survey *out,
-                                  const needle__control *control, needle_error *err)
+needle_status needle__store_listing_take(needle__catalog *catalog, const char *root,
+                                         needle__store_listing *out, const needle__control *control,
+                                         needle_error *err)
 {
     listing l = {.survey = out};
-    *out = (needle__survey){0};
+    *out = (needle__store_listing){0};
     needle_status st = needle__store_list(catalog->objects, root, note_object, &l, control, err);
     if (st == NEEDLE_OK && l.count > 0)
         qsort(l.objects, l.count, sizeof *l.objects, compare_names);
@@ -157,9 +159,9 @@ needle_status needle__survey_take(needle__catalog *catalog, const char *root, ne
     return st;
 }
 
-void needle__survey_release(needle__survey *survey)
+void needle__store_listing_release(needle__store_listing *survey)
 {
     needle__arena_release(&survey->arena);
     free(survey->changed);
-    *survey = (needle__survey){0};
+    *survey = (needle__store_listing){0};
 }

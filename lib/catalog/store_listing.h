@@ -8,7 +8,7 @@ typedef struct {
     int64_t part;
     int64_t mtime_ns;
     const char *tag;
-} needle__survey_identity;
+} needle__store_listing_identity;
 
 typedef struct {
     needle__arena arena;
@@ -18,14 +18,15 @@ typedef struct {
     uint64_t unknown; /* whole parts in the store that are not live, garbage or being uploaded */
     const char *first_missing;
     const char *first_unknown;
-    needle__survey_identity *changed; /* the live parts that have another time or tag in this store */
+    needle__store_listing_identity *changed; /* the live parts that have another time or tag in this store */
     size_t changed_count, changed_capacity;
-} needle__survey;
+} needle__store_listing;
 
 /* `root` need not be the catalog's own store. The caller releases *out, also after a failure. */
-needle_status needle__survey_take(needle__catalog *catalog, const char *root, needle__survey *out,
-                                  const needle__control *control, needle_error *err);
-void needle__survey_release(needle__survey *survey);
+needle_status needle__store_listing_take(needle__catalog *catalog, const char *root,
+                                         needle__store_listing *out, const needle__control *control,
+                                         needle_error *err);
+void needle__store_listing_release(needle__store_listing *survey);
 
 /* Whether a name below a store could be one of a part's two objects. Nothing else is ever deleted. */
 bool needle__is_part_object(const char *name);

@@ -14,8 +14,8 @@ typedef struct {
     needle__catalog *catalog;
     const char *root;
     char id[NEEDLE__COMMIT_ID_SIZE];
-    needle__marker found;
-    needle__survey survey;
+    needle__owner_marker found;
+    needle__store_listing survey;
     needle__head head;
 } taker;
 
@@ -32,7 +32,7 @@ static needle_status commit(void *context, needle__db *db, needle_error *err)
         return needle__fail(err, NEEDLE_ECONFLICT,
                             "the lake keeps changing; stop its writers, and try again");
     for (size_t i = 0; i < t->survey.changed_count; i++) {
-        const needle__survey_identity *found = &t->survey.changed[i];
+        const needle__store_listing_identity *found = &t->survey.changed[i];
         NEEDLE__TRY(needle__db_exec(
             db, err, "UPDATE needle_parts SET mtime_ns = $1, tag = $2, changed_seq = $3 WHERE id = $4",
             needle__db_int(found->mtime_ns), needle__db_text(found->tag),
@@ -45,7 +45,7 @@ static needle_status commit(void *context, needle__db *db, needle_error *err)
 /* A marker that is absent or damaged is replaced like any other. */
 static needle_status read_marker(taker *t, needle_error *err)
 {
-    needle_status st = needle__marker_read(t->catalog->objects, t->root, &t->found, NULL, err);
+    needle_status st = needle__owner_marker_read(t->catalog->objects, t->root, &t->found, NULL, err);
     if (t->found.readable && strcmp(t->found.lake, t->catalog->id) != 0)
         return needle__fail(err, NEEDLE_EEXISTS, "%s belongs to another lake", t->root);
     return st == NEEDLE_ENOTFOUND ? NEEDLE_OK : st;
@@ -55,16 +55,17 @@ static needle_status read_marker(taker *t, needle_error *err)
 static needle_status seize(taker *t, needle__takeover *out, needle_error *err)
 {
     needle__catalog *catalog = t->catalog;
-    needle__standing standing;
-    NEEDLE__TRY(needle__standing_fetch(catalog, &t->found, &standing, NULL, err));
+    needle__catalog_position standing;
+    NEEDLE__TRY(needle__catalog_position_fetch(catalog, &t->found, &standing, NULL, err));
     if (t->found.readable && !standing.has_recorded)
         out->commits_lost = (uint64_t)NEEDLE__MAX(t->found.seq - standing.marker.seq, 1);
-    return needle__marker_write(catalog->objects, t->root, &standing.marker, NEEDLE__PUT_ALWAYS, NULL, err);
+    return needle__owner_marker_write(catalog->objects, t->root, &standing.marker, NEEDLE__PUT_ALWAYS, NULL,
+                                      err);
 }
 
 static needle_status check_complete(const taker *t, bool allow_missing, needle_error *err)
 {
-    const needle__survey *survey = &t->survey;
+    const needle__store_listing *survey = &t->survey;
     if (survey->missing == 0 || allow_missing)
         return NEEDLE_OK;
     return needle__fail(err, NEEDLE_ENOTFOUND,
@@ -76,7 +77,7 @@ static needle_status check_complete(const taker *t, bool allow_missing, needle_e
 
 static needle_status try_once(taker *t, bool allow_missing, needle__takeover *out, needle_error *err)
 {
-    needle_status st = needle__survey_take(t->catalog, t->root, &t->survey, NULL, err);
+    needle_status st = needle__store_listing_take(t->catalog, t->root, &t->survey, NULL, err);
     if (st == NEEDLE_OK)
         st = check_complete(t, allow_missing, err);
     if (st == NEEDLE_OK)
@@ -87,7 +88,7 @@ static needle_status try_once(taker *t, bool allow_missing, needle__takeover *ou
     out->parts = t->survey.live;
     out->parts_missing = t->survey.missing;
     out->parts_unknown = t->survey.unknown;
-    needle__survey_release(&t->survey);
+    needle__store_listing_release(&t->survey);
     return st;
 }
 

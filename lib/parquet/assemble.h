@@ -20,7 +20,7 @@ typedef struct {
     const needle__schema *schema;
     needle__cursor_fn cursor;
     void *context;
-    const needle__run *runs;
+    const needle__row_range *runs;
     size_t run_count;
 } needle__selection;
 

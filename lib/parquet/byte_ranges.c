@@ -6,13 +6,13 @@
 #include "parquet/values.h"
 
 typedef struct {
-    needle__reach *reach;
+    needle__range_planner *reach;
     needle__page_ref ref;
     bool whole;
     needle_error *err;
 } page_reach;
 
-static bool is_cached(needle__reach *reach, needle__page_ref ref, size_t block)
+static bool is_cached(needle__range_planner *reach, needle__page_ref ref, size_t block)
 {
     needle__cache_key key = reach->key;
     key.offset = ref.page->offset + ref.blocks[block].stored_offset;
@@ -79,7 +79,7 @@ static needle_status reach_page(const page_reach *p, const needle__leaf *leaf, s
                      after < page->block_count ? p->ref.blocks[after].entry : page->raw_size, false);
 }
 
-static needle_status reach_dictionary(needle__reach *reach, const needle__leaf *leaf,
+static needle_status reach_dictionary(needle__range_planner *reach, const needle__leaf *leaf,
                                       const needle__leaf_map *map, const needle__page *user, uint64_t rows,
                                       needle_error *err)
 {
@@ -94,8 +94,9 @@ static needle_status reach_dictionary(needle__reach *reach, const needle__leaf *
     return NEEDLE_OK;
 }
 
-needle_status needle__reach_rows(needle__reach *reach, const needle__leaf *leaf, const needle__leaf_map *map,
-                                 const needle__run *runs, size_t run_count, needle_error *err)
+needle_status needle__byte_ranges_of_rows(needle__range_planner *reach, const needle__leaf *leaf,
+                                          const needle__leaf_map *map, const needle__row_range *runs,
+                                          size_t run_count, needle_error *err)
 {
     const needle__page *user = NULL; /* of the last dictionary met */
     uint64_t dictionary_rows = 0;

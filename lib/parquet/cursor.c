@@ -99,7 +99,7 @@ static needle_status switch_dictionary(needle__cursor *c, const needle__page *pa
     return st == NEEDLE__NEED_MORE ? NEEDLE_OK : st;
 }
 
-static needle_status read_runs(needle__cursor *c, const needle__run *runs, size_t run_count,
+static needle_status read_runs(needle__cursor *c, const needle__row_range *runs, size_t run_count,
                                needle__level_lists *levels, needle__sink sink, size_t *values,
                                needle_error *err)
 {
@@ -124,7 +124,7 @@ static needle_status read_runs(needle__cursor *c, const needle__run *runs, size_
     return missing ? NEEDLE__NEED_MORE : NEEDLE_OK;
 }
 
-needle_status needle__cursor_read(needle__cursor *c, const needle__run *runs, size_t run_count,
+needle_status needle__cursor_read(needle__cursor *c, const needle__row_range *runs, size_t run_count,
                                   needle__level_lists *levels, needle__sink sink, size_t *values,
                                   needle_error *err)
 {

@@ -26,7 +26,7 @@ void needle__cursor_release(needle__cursor *c); /* and of the buffers */
 size_t needle__cursor_memory(const needle__cursor *c);
 
 /* Appends the rows' levels and values, and counts the values. After a failure the cursor is still usable. */
-needle_status needle__cursor_read(needle__cursor *c, const needle__run *runs, size_t run_count,
+needle_status needle__cursor_read(needle__cursor *c, const needle__row_range *runs, size_t run_count,
                                   needle__level_lists *levels, needle__sink sink, size_t *values,
                                   needle_error *err);
 

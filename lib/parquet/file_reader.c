@@ -15,7 +15,8 @@ enum {
     KEPT_IN_MEMORY = 16 << 20
 };
 
-static needle_status fetch(needle__spool *s, uint64_t offset, size_t size, uint8_t *to, needle_error *err)
+static needle_status fetch(needle__file_reader *s, uint64_t offset, size_t size, uint8_t *to,
+                           needle_error *err)
 {
     uint64_t tail_start = s->identity.size - s->tail.size, end = offset + size;
     if (end > tail_start) {
@@ -32,7 +33,7 @@ static needle_status fetch(needle__spool *s, uint64_t offset, size_t size, uint8
 }
 
 /* The number of spans that start at or before `offset`. */
-static size_t spans_until(const needle__spool *s, uint64_t offset)
+static size_t spans_until(const needle__file_reader *s, uint64_t offset)
 {
     size_t low = 0, high = s->span_count;
     while (low < high) {
@@ -48,7 +49,7 @@ static size_t spans_until(const needle__spool *s, uint64_t offset)
 static needle_status read_kept(needle__input *self, uint64_t offset, size_t size, uint8_t *room,
                                const uint8_t **out, needle_error *err)
 {
-    needle__spool *s = (needle__spool *)self;
+    needle__file_reader *s = (needle__file_reader *)self;
     size_t after = spans_until(s, offset);
     const needle__kept_span *span = after > 0 ? &s->spans[after - 1] : NULL;
     *out = room;
@@ -63,11 +64,11 @@ static needle_status read_kept(needle__input *self, uint64_t offset, size_t size
     return NEEDLE_OK;
 }
 
-needle_status needle__spool_open(needle__spool *s, needle_store *store, const char *uri,
-                                 const needle__identity *identity, const needle__control *control,
-                                 needle_error *err)
+needle_status needle__file_reader_open(needle__file_reader *s, needle_store *store, const char *uri,
+                                       const needle__identity *identity, const needle__control *control,
+                                       needle_error *err)
 {
-    *s = (needle__spool){.input = {.read = read_kept}, .store = store, .uri = uri, .control = control};
+    *s = (needle__file_reader){.input = {.read = read_kept}, .store = store, .uri = uri, .control = control};
     if (identity) {
         s->identity = *identity;
         return NEEDLE_OK;
@@ -77,18 +78,19 @@ needle_status needle__spool_open(needle__spool *s, needle_store *store, const ch
     return st;
 }
 
-void needle__spool_release(needle__spool *s)
+void needle__file_reader_release(needle__file_reader *s)
 {
-    needle__spool_drop(s);
+    needle__file_reader_drop(s);
     needle__buf_release(&s->tail);
     needle__buf_release(&s->piece);
     needle__buf_release(&s->kept);
     XXH3_freeState(s->checksum);
     free(s->spans);
-    *s = (needle__spool){0};
+    *s = (needle__file_reader){0};
 }
 
-needle_status needle__spool_tail(needle__spool *s, size_t size, const uint8_t **out, needle_error *err)
+needle_status needle__file_reader_tail(needle__file_reader *s, size_t size, const uint8_t **out,
+                                       needle_error *err)
 {
     if (size > s->tail.size) {
         size_t usual = needle__uri_is_local(s->uri) ? LOCAL_TAIL : REMOTE_TAIL;
@@ -104,7 +106,7 @@ needle_status needle__spool_tail(needle__spool *s, size_t size, const uint8_t **
     return NEEDLE_OK;
 }
 
-static needle_status move_piece(needle__spool *s, uint64_t offset, size_t size, uint64_t horizon,
+static needle_status move_piece(needle__file_reader *s, uint64_t offset, size_t size, uint64_t horizon,
                                 needle__bytes *out, needle_error *err)
 {
     uint64_t end = s->piece_start + s->piece.size;
@@ -134,7 +136,7 @@ static needle_status move_piece(needle__spool *s, uint64_t offset, size_t size, 
     return NEEDLE_OK;
 }
 
-static needle_status sum_until(needle__spool *s, uint64_t end, uint64_t horizon, needle_error *err)
+static needle_status sum_until(needle__file_reader *s, uint64_t end, uint64_t horizon, needle_error *err)
 {
     needle__bytes unused;
     while (s->checksum && s->summed < end) {
@@ -144,27 +146,28 @@ static needle_status sum_until(needle__spool *s, uint64_t end, uint64_t horizon,
     return NEEDLE_OK;
 }
 
-needle_status needle__spool_view(needle__spool *s, uint64_t offset, size_t size, uint64_t horizon,
-                                 needle__bytes *out, needle_error *err)
+needle_status needle__file_reader_view(needle__file_reader *s, uint64_t offset, size_t size, uint64_t horizon,
+                                       needle__bytes *out, needle_error *err)
 {
     NEEDLE__TRY(sum_until(s, offset, horizon, err));
     return move_piece(s, offset, size, horizon, out, err);
 }
 
-needle_status needle__spool_start_checksum(needle__spool *s, needle_error *err)
+needle_status needle__file_reader_start_checksum(needle__file_reader *s, needle_error *err)
 {
     s->checksum = needle__hash_start();
     return s->checksum ? NEEDLE_OK : needle__no_memory(err);
 }
 
-needle_status needle__spool_checksum(needle__spool *s, uint64_t *out, needle_error *err)
+needle_status needle__file_reader_checksum(needle__file_reader *s, uint64_t *out, needle_error *err)
 {
     NEEDLE__TRY(sum_until(s, s->identity.size, 0, err));
     *out = XXH3_64bits_digest(s->checksum);
     return NEEDLE_OK;
 }
 
-needle_status needle__spool_keep(needle__spool *s, uint64_t offset, needle__bytes bytes, needle_error *err)
+needle_status needle__file_reader_keep(needle__file_reader *s, uint64_t offset, needle__bytes bytes,
+                                       needle_error *err)
 {
     bool fits = !s->overflowed && s->kept.size + bytes.left <= KEPT_IN_MEMORY;
     /* A local file is cheaper to read again than to copy, unless the page is small. */
@@ -189,7 +192,7 @@ needle_status needle__spool_keep(needle__spool *s, uint64_t offset, needle__byte
     return NEEDLE_OK;
 }
 
-void needle__spool_drop(needle__spool *s)
+void needle__file_reader_drop(needle__file_reader *s)
 {
     if (s->overflowed)
         close(s->overflow);

@@ -34,29 +34,31 @@ typedef struct {
     bool overflowed;
     int overflow; /* a descriptor, once it has */
     size_t overflow_size;
-} needle__spool;
+} needle__file_reader;
 
 /* `uri` and the rest must outlive the spool, which must not move. */
-needle_status needle__spool_open(needle__spool *s, needle_store *store, const char *uri,
-                                 const needle__identity *identity, const needle__control *control,
-                                 needle_error *err);
-void needle__spool_release(needle__spool *s); /* accepts {0} */
+needle_status needle__file_reader_open(needle__file_reader *s, needle_store *store, const char *uri,
+                                       const needle__identity *identity, const needle__control *control,
+                                       needle_error *err);
+void needle__file_reader_release(needle__file_reader *s); /* accepts {0} */
 
 /* The object's last `size` bytes, which last until the tail is asked for again. */
-needle_status needle__spool_tail(needle__spool *s, size_t size, const uint8_t **out, needle_error *err);
+needle_status needle__file_reader_tail(needle__file_reader *s, size_t size, const uint8_t **out,
+                                       needle_error *err);
 
 /* At least `size` bytes from `offset`, with NEEDLE__BUF_SLACK after them, until the next call. If it has to
  * read, it reads ahead, but not past `horizon`. */
-needle_status needle__spool_view(needle__spool *s, uint64_t offset, size_t size, uint64_t horizon,
-                                 needle__bytes *out, needle_error *err);
+needle_status needle__file_reader_view(needle__file_reader *s, uint64_t offset, size_t size, uint64_t horizon,
+                                       needle__bytes *out, needle_error *err);
 
 /* Takes a checksum of the whole object from the bytes that are viewed from now on, and from any that views
  * pass over. The second call reads what is left, and ends the last view. */
-needle_status needle__spool_start_checksum(needle__spool *s, needle_error *err);
-needle_status needle__spool_checksum(needle__spool *s, uint64_t *out, needle_error *err);
+needle_status needle__file_reader_start_checksum(needle__file_reader *s, needle_error *err);
+needle_status needle__file_reader_checksum(needle__file_reader *s, uint64_t *out, needle_error *err);
 
 /* Makes bytes available through `input`, until they are dropped. */
-needle_status needle__spool_keep(needle__spool *s, uint64_t offset, needle__bytes bytes, needle_error *err);
-void needle__spool_drop(needle__spool *s);
+needle_status needle__file_reader_keep(needle__file_reader *s, uint64_t offset, needle__bytes bytes,
+                                       needle_error *err);
+void needle__file_reader_drop(needle__file_reader *s);
 
 #endif

@@ -11,7 +11,8 @@ typedef struct needle__copy {
     XXH128_hash_t digest;
 } copy;
 
-static needle_status read_starts(needle__copies *copies, const cJSON *list, size_t groups, needle_error *err)
+static needle_status read_starts(needle__page_copies *copies, const cJSON *list, size_t groups,
+                                 needle_error *err)
 {
     if (!cJSON_IsArray(list) || (size_t)cJSON_GetArraySize(list) != groups)
         return NEEDLE_OK;
@@ -24,8 +25,8 @@ static needle_status read_starts(needle__copies *copies, const cJSON *list, size
     return NEEDLE_OK;
 }
 
-needle_status needle__copies_open(needle__copies *copies, const needle__footer *footer,
-                                  const needle__spool *spool, needle_error *err)
+needle_status needle__page_copies_open(needle__page_copies *copies, const needle__footer *footer,
+                                       const needle__file_reader *spool, needle_error *err)
 {
     needle__bytes name = {(const uint8_t *)NEEDLE__LAYOUT_ENTRY, strlen(NEEDLE__LAYOUT_ENTRY)};
     size_t i = 0;
@@ -52,7 +53,7 @@ needle_status needle__copies_open(needle__copies *copies, const needle__footer *
 
 /* Fills in offsets and sizes, and puts the items' places in the file's order into `order`. False unless the
  * directory lists each leaf once and the copies end by `end`. */
-static bool read_directory(needle__copies *c, const uint8_t *directory, uint64_t offset, uint64_t end,
+static bool read_directory(needle__page_copies *c, const uint8_t *directory, uint64_t offset, uint64_t end,
                            uint32_t *order)
 {
     size_t leaves = c->head.leaves, count = leaves * c->head.pages;
@@ -70,35 +71,35 @@ static bool read_directory(needle__copies *c, const uint8_t *directory, uint64_t
     return true;
 }
 
-static needle_status read_region(needle__copies *c, needle__spool *spool, uint64_t start, uint64_t end,
-                                 uint32_t *order, needle_error *err)
+static needle_status read_region(needle__page_copies *c, needle__file_reader *spool, uint64_t start,
+                                 uint64_t end, uint32_t *order, needle_error *err)
 {
     size_t leaves = c->head.leaves, count = leaves * c->head.pages, size = 4 * (leaves + count);
     needle__bytes view;
-    NEEDLE__TRY(needle__spool_view(spool, start, size, end, &view, err));
+    NEEDLE__TRY(needle__file_reader_view(spool, start, size, end, &view, err));
     if (!read_directory(c, view.next, start + size, end, order))
         return NEEDLE_OK;
     for (size_t i = 0; i < count; i++) {
         copy *item = &c->items[i - i % leaves + order[i % leaves]];
-        NEEDLE__TRY(needle__spool_view(spool, item->offset, item->size, end, &view, err));
+        NEEDLE__TRY(needle__file_reader_view(spool, item->offset, item->size, end, &view, err));
         item->digest = XXH3_128bits(view.next, item->size);
     }
     c->count = count;
     return NEEDLE_OK;
 }
 
-needle_status needle__copies_load(needle__copies *copies, needle__spool *spool, size_t group, size_t leaves,
-                                  uint64_t end, needle_error *err)
+needle_status needle__page_copies_load(needle__page_copies *copies, needle__file_reader *spool, size_t group,
+                                       size_t leaves, uint64_t end, needle_error *err)
 {
     free(copies->items);
     copies->items = NULL;
     copies->count = 0;
-    needle__copies_head *head = &copies->head;
+    needle__page_copies_head *head = &copies->head;
     uint64_t start = copies->starts ? copies->starts[group] : 0;
     if (start == 0 || start >= end || end - start < sizeof *head)
         return NEEDLE_OK;
     needle__bytes view;
-    NEEDLE__TRY(needle__spool_view(spool, start, sizeof *head, end, &view, err));
+    NEEDLE__TRY(needle__file_reader_view(spool, start, sizeof *head, end, &view, err));
     memcpy(head, view.next, sizeof *head);
     start += sizeof *head;
     uint64_t count = (uint64_t)head->leaves * head->pages;
@@ -114,8 +115,8 @@ needle_status needle__copies_load(needle__copies *copies, needle__spool *spool, 
     return st;
 }
 
-uint64_t needle__copies_place(needle__copies *copies, size_t leaf, size_t number, needle__bytes stored,
-                              uint64_t offset)
+uint64_t needle__page_copies_place(needle__page_copies *copies, size_t leaf, size_t number,
+                                   needle__bytes stored, uint64_t offset)
 {
     if (copies->count == 0 || number >= copies->head.pages)
         return offset;
@@ -126,9 +127,9 @@ uint64_t needle__copies_place(needle__copies *copies, size_t leaf, size_t number
     return item->offset;
 }
 
-void needle__copies_release(needle__copies *copies)
+void needle__page_copies_release(needle__page_copies *copies)
 {
     free(copies->starts);
     free(copies->items);
-    *copies = (needle__copies){0};
+    *copies = (needle__page_copies){0};
 }

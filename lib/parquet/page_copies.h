@@ -22,29 +22,29 @@ typedef struct {
     uint32_t magic;
     uint32_t leaves;
     uint32_t pages;
-} needle__copies_head;
+} needle__page_copies_head;
 
 /* {0} has no copies. */
 typedef struct {
     uint64_t *starts; /* one for each row group, or NULL */
-    needle__copies_head head;
+    needle__page_copies_head head;
     struct needle__copy *items; /* of the current row group, page by page, in the order of the leaves */
     size_t count;
     bool used;
-} needle__copies;
+} needle__page_copies;
 
 /* Reads the footer entry. One from a later release is left alone, with a warning: the file is still plain
  * Parquet. */
-needle_status needle__copies_open(needle__copies *copies, const needle__footer *footer,
-                                  const needle__spool *spool, needle_error *err);
+needle_status needle__page_copies_open(needle__page_copies *copies, const needle__footer *footer,
+                                       const needle__file_reader *spool, needle_error *err);
 
 /* Reads a row group's region, which ends at or before `end`. */
-needle_status needle__copies_load(needle__copies *copies, needle__spool *spool, size_t group, size_t leaves,
-                                  uint64_t end, needle_error *err);
+needle_status needle__page_copies_load(needle__page_copies *copies, needle__file_reader *spool, size_t group,
+                                       size_t leaves, uint64_t end, needle_error *err);
 
 /* Where lookups should read a leaf's page `number`, which was found at `offset`. */
-uint64_t needle__copies_place(needle__copies *copies, size_t leaf, size_t number, needle__bytes stored,
-                              uint64_t offset);
-void needle__copies_release(needle__copies *copies);
+uint64_t needle__page_copies_place(needle__page_copies *copies, size_t leaf, size_t number,
+                                   needle__bytes stored, uint64_t offset);
+void needle__page_copies_release(needle__page_copies *copies);
 
 #endif

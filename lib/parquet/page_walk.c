@@ -7,27 +7,27 @@
 enum { MAGIC_SIZE = 4, TRAILER_SIZE = 8, USUAL_HEADER = 16 };
 
 /* Tells a Parquet file that lost its end from a file of another kind. */
-static needle_status explain_bad_end(needle__spool *spool, needle_error *err)
+static needle_status explain_bad_end(needle__file_reader *spool, needle_error *err)
 {
     needle__bytes start = {0};
     if (spool->identity.size == 0)
         return needle__fail(err, NEEDLE_ECORRUPT, "not a Parquet file: it is empty");
     if (spool->identity.size >= MAGIC_SIZE)
-        NEEDLE__TRY(needle__spool_view(spool, 0, MAGIC_SIZE, 0, &start, err));
+        NEEDLE__TRY(needle__file_reader_view(spool, 0, MAGIC_SIZE, 0, &start, err));
     if (start.left >= MAGIC_SIZE && memcmp(start.next, "PAR1", MAGIC_SIZE) == 0)
         return needle__fail(err, NEEDLE_ECORRUPT,
                             "the file is truncated or still being written: its Parquet footer is missing");
     return needle__fail(err, NEEDLE_ECORRUPT, "not a Parquet file: it lacks the PAR1 magic bytes");
 }
 
-needle_status needle__walk_footer(needle__spool *spool, needle__arena *arena, needle__footer *out,
+needle_status needle__walk_footer(needle__file_reader *spool, needle__arena *arena, needle__footer *out,
                                   uint64_t *data_end, needle_error *err)
 {
     const uint8_t *tail;
     uint64_t file_size = spool->identity.size;
     if (file_size < MAGIC_SIZE + TRAILER_SIZE)
         return explain_bad_end(spool, err);
-    NEEDLE__TRY(needle__spool_tail(spool, TRAILER_SIZE, &tail, err));
+    NEEDLE__TRY(needle__file_reader_tail(spool, TRAILER_SIZE, &tail, err));
     if (memcmp(tail + 4, "PARE", MAGIC_SIZE) == 0)
         return needle__fail(err, NEEDLE_EUNSUPPORTED,
                             "the file is encrypted, and Needle cannot decrypt Parquet");
@@ -41,7 +41,7 @@ needle_status needle__walk_footer(needle__spool *spool, needle__arena *arena, ne
     if (size > file_size - MAGIC_SIZE - TRAILER_SIZE)
         return needle__fail(err, NEEDLE_ECORRUPT, "its footer claims %zu bytes, in a file of %" PRIu64, size,
                             file_size);
-    NEEDLE__TRY(needle__spool_tail(spool, size + TRAILER_SIZE, &tail, err));
+    NEEDLE__TRY(needle__file_reader_tail(spool, size + TRAILER_SIZE, &tail, err));
     *data_end = file_size - TRAILER_SIZE - size;
     return needle__footer_parse(arena, (needle__bytes){tail, size}, out, err);
 }
@@ -57,7 +57,7 @@ static needle_status read_header(const needle__walk *walk, uint64_t *offset, nee
     for (size_t size = NEEDLE__MIN(left, USUAL_HEADER);;) {
         needle__bytes view;
         bool cut;
-        NEEDLE__TRY(needle__spool_view(walk->spool, *offset, size, walk->horizon, &view, err));
+        NEEDLE__TRY(needle__file_reader_view(walk->spool, *offset, size, walk->horizon, &view, err));
         size = view.left = NEEDLE__MIN(view.left, left);
         needle_status st = needle__page_header_parse(&view, header, &cut, err);
         if (st == NEEDLE_OK)
@@ -79,15 +79,15 @@ static needle_status walk_page(const needle__walk *walk, needle__mapper_page pag
     size_t size = (size_t)header.stored_size;
     if (size > walk->data_end - *offset)
         return needle__fail(err, NEEDLE_ECORRUPT, "it runs past the end of the file's data");
-    NEEDLE__TRY(needle__spool_view(walk->spool, *offset, size, walk->horizon, &stored, err));
+    NEEDLE__TRY(needle__file_reader_view(walk->spool, *offset, size, walk->horizon, &stored, err));
 
     page.header = &header;
     stored.left = size;
-    page.offset = needle__copies_place(walk->copies, page.leaf, number, stored, *offset);
+    page.offset = needle__page_copies_place(walk->copies, page.leaf, number, stored, *offset);
     page.stored = stored.next;
     NEEDLE__TRY(needle__mapper_add(walk->mapper, &page, err));
     if (walk->keep)
-        NEEDLE__TRY(needle__spool_keep(walk->spool, page.offset, stored, err));
+        NEEDLE__TRY(needle__file_reader_keep(walk->spool, page.offset, stored, err));
     *offset += size;
     if (header.type == NEEDLE__PAGE_DATA || header.type == NEEDLE__PAGE_DATA_V2)
         *entries -= header.entries;

@@ -8,13 +8,13 @@
 #include "parquet/page_copies.h"
 
 /* The footer borrows from the spool's tail. *data_end is where it starts. */
-needle_status needle__walk_footer(needle__spool *spool, needle__arena *arena, needle__footer *out,
+needle_status needle__walk_footer(needle__file_reader *spool, needle__arena *arena, needle__footer *out,
                                   uint64_t *data_end, needle_error *err);
 
 typedef struct {
-    needle__spool *spool;
+    needle__file_reader *spool;
     needle__mapper *mapper;
-    needle__copies *copies;
+    needle__page_copies *copies;
     uint64_t data_end;
     uint64_t horizon; /* how far reading ahead is of use */
     bool keep;        /* the pages will be decoded */

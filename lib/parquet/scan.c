@@ -16,13 +16,13 @@ enum {
 
 struct needle__scan {
     needle__arena arena;
-    needle__spool spool;
+    needle__file_reader spool;
     needle__footer footer;
     uint64_t data_end;
 
     bool map;
     needle__mapper *mapper;
-    needle__copies copies;
+    needle__page_copies copies;
     needle__field selection;
     size_t *columns;
     needle__cursor **cursors; /* for each leaf; NULL if it is not selected */
@@ -51,8 +51,8 @@ needle_status needle__scan_open(needle_store *store, const char *uri, const need
     if (!scan)
         return needle__no_memory(err);
     uri = needle__arena_text(&scan->arena, uri);
-    needle_status st =
-        uri ? needle__spool_open(&scan->spool, store, uri, identity, control, err) : needle__no_memory(err);
+    needle_status st = uri ? needle__file_reader_open(&scan->spool, store, uri, identity, control, err)
+                           : needle__no_memory(err);
     if (st == NEEDLE_OK)
         st = name_file(
             scan, needle__walk_footer(&scan->spool, &scan->arena, &scan->footer, &scan->data_end, err), err);
@@ -74,8 +74,8 @@ void needle__scan_close(needle__scan *scan)
     needle__column_release(&scan->batch);
     needle__assembler_release(&scan->assembler);
     needle__mapper_close(scan->mapper);
-    needle__copies_release(&scan->copies);
-    needle__spool_release(&scan->spool);
+    needle__page_copies_release(&scan->copies);
+    needle__file_reader_release(&scan->spool);
     needle__arena_release(&scan->arena);
     free(scan);
 }
@@ -153,8 +153,8 @@ needle_status needle__scan_select(needle__scan *scan, const size_t *columns, siz
     scan->batch_bytes = BATCH_BYTES;
     NEEDLE__TRY(needle__mapper_open(schema, map, &scan->mapper, err));
     if (map) {
-        NEEDLE__TRY(needle__spool_start_checksum(&scan->spool, err));
-        NEEDLE__TRY(needle__copies_open(&scan->copies, &scan->footer, &scan->spool, err));
+        NEEDLE__TRY(needle__file_reader_start_checksum(&scan->spool, err));
+        NEEDLE__TRY(needle__page_copies_open(&scan->copies, &scan->footer, &scan->spool, err));
     }
     return needle__column_init(&scan->batch, &scan->selection, err);
 }
@@ -194,12 +194,12 @@ static needle_status load_group(needle__scan *scan, needle_error *err)
     const needle__row_group *group = &scan->footer.groups[number];
     if (group->rows == 0)
         return NEEDLE_OK;
-    needle__spool_drop(&scan->spool);
+    needle__file_reader_drop(&scan->spool);
     if (!scan->map)
         needle__mapper_forget(scan->mapper);
 
-    NEEDLE__TRY(
-        needle__copies_load(&scan->copies, &scan->spool, number, schema->leaf_count, scan->data_end, err));
+    NEEDLE__TRY(needle__page_copies_load(&scan->copies, &scan->spool, number, schema->leaf_count,
+                                         scan->data_end, err));
     needle__walk walk = {
         .spool = &scan->spool, .mapper = scan->mapper, .copies = &scan->copies, .data_end = scan->data_end};
     for (size_t leaf = 0; leaf < schema->leaf_count; leaf++) {
@@ -234,7 +234,7 @@ static needle_status cursor_of(void *context, size_t leaf, needle__cursor **out,
 
 static needle_status read_rows(needle__scan *scan, size_t rows, needle_error *err)
 {
-    needle__run run = {scan->row, rows};
+    needle__row_range run = {scan->row, rows};
     needle__selection selection = {scan->footer.schema, cursor_of, scan, &run, 1};
     needle__column_clear(&scan->batch);
     for (size_t i = 0; i < scan->selection.child_count; i++)
@@ -278,6 +278,6 @@ needle_status needle__scan_next(needle__scan *scan, needle__column **batch, need
 needle_status needle__scan_map(needle__scan *scan, needle__buf *out, needle_error *err)
 {
     uint64_t checksum;
-    NEEDLE__TRY(needle__spool_checksum(&scan->spool, &checksum, err));
+    NEEDLE__TRY(needle__file_reader_checksum(&scan->spool, &checksum, err));
     return needle__mapper_finish(scan->mapper, checksum, out, err);
 }

@@ -13,7 +13,7 @@ static needle_status store_rows(void *context, const needle__column *batch, need
 {
     needle__part *part = context;
     NEEDLE__TRY(needle__file_writer_add(part->writer, batch, err));
-    return part->feed ? needle__feed_rows(part->feed, batch, err) : NEEDLE_OK;
+    return part->feed ? needle__row_indexer_add(part->feed, batch, err) : NEEDLE_OK;
 }
 
 needle_status needle__part_open(needle__part *part, const char *uri, const needle__file_options *opts,
@@ -37,8 +37,8 @@ needle_status needle__part_open(needle__part *part, const char *uri, const needl
     NEEDLE__TRY(needle__file_writer_open(uri, &file, &part->writer, err));
     if (!index)
         return NEEDLE_OK;
-    return needle__update_feed(index->update, file.schema, index->values, index->value_count, &part->feed,
-                               err);
+    return needle__update_row_indexer(index->update, file.schema, index->values, index->value_count,
+                                      &part->feed, err);
 }
 
 needle_status needle__part_add(needle__part *part, const needle__column *batch, needle_error *err)
@@ -53,12 +53,12 @@ needle_status needle__part_finish(needle__part *part, const char *final_uri, nee
         NEEDLE__TRY(needle__events_finish(part->events, err));
     NEEDLE__TRY(needle__file_writer_finish(part->writer, out, err));
     out->file.uri = final_uri;
-    return part->feed ? needle__feed_finish(part->feed, &out->file, err) : NEEDLE_OK;
+    return part->feed ? needle__row_indexer_finish(part->feed, &out->file, err) : NEEDLE_OK;
 }
 
 void needle__part_close(needle__part *part)
 {
-    needle__feed_close(part->feed);
+    needle__row_indexer_close(part->feed);
     needle__file_writer_close(part->writer);
     needle__events_close(part->events);
     *part = (needle__part){0};

@@ -10,7 +10,7 @@
 typedef struct {
     needle__events *events;
     needle__file_writer *writer;
-    needle__feed *feed;
+    needle__row_indexer *feed;
 } needle__part;
 
 /* How a file joins an index. */

@@ -151,8 +151,8 @@ static needle_status decode_unit(needle_query *q, const needle__unit *unit, bool
 {
     needle__answer *answer = unit->answer;
     needle__unit piece;
-    q->piece_rows = q->piece_rows ? q->piece_rows : needle__piece_first_rows(q, unit);
-    NEEDLE__TRY(needle__piece_cut(q, unit, q->unit_done, q->piece_rows, &piece, err));
+    q->piece_rows = q->piece_rows ? q->piece_rows : needle__slice_first_rows(q, unit);
+    NEEDLE__TRY(needle__slice_cut(q, unit, q->unit_done, q->piece_rows, &piece, err));
     bool straight = !needle__unit_needs_time(q, unit) && answer->skip == 0 &&
                     piece.rows <= NEEDLE__MIN(answer->quota, q->rows_left);
     if (!straight && !q->held.field)
@@ -179,9 +179,9 @@ static needle_status decode_unit(needle_query *q, const needle__unit *unit, bool
     answer->last_hit = unit->hit;
     q->unit_done += piece.rows;
     if (!last)
-        q->piece_rows = needle__piece_rows(q, (needle__column_bytes(batch) - bytes_before) / piece.rows);
+        q->piece_rows = needle__slice_rows(q, (needle__column_bytes(batch) - bytes_before) / piece.rows);
     if (!last && q->shape.operands) /* the batch does not show how large the inputs of expressions are */
-        q->piece_rows = NEEDLE__MIN(q->piece_rows, needle__piece_first_rows(q, unit));
+        q->piece_rows = NEEDLE__MIN(q->piece_rows, needle__slice_first_rows(q, unit));
 
     if (straight) {
         NEEDLE__TRY(note_rows(q, answer, piece.rows, err));
@@ -206,7 +206,7 @@ static needle_status probe_wave(needle_query *q, needle_error *err)
         needle__unit piece;
         if (needle__read_wave_at_once(q, unit) || !needle__unit_wanted(unit, q))
             continue;
-        st = needle__piece_cut(q, unit, 0, needle__piece_first_rows(q, unit), &piece, err);
+        st = needle__slice_cut(q, unit, 0, needle__slice_first_rows(q, unit), &piece, err);
         if (st == NEEDLE_OK)
             st = read_rows(q, unit, &piece, &scratch, err);
         if (st == NEEDLE__NEED_MORE || st == NEEDLE_ELIMIT || st == NEEDLE_ECORRUPT)

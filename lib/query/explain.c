@@ -3,11 +3,11 @@
 #include "base/memory.h"
 #include "query/query.h"
 
-static void write_ranges(const needle__stretches *ranges, needle__deferred deferred, needle__buf *out)
+static void write_ranges(const needle__byte_ranges *ranges, needle__deferred deferred, needle__buf *out)
 {
     uint64_t bytes = deferred.bytes;
     needle__json_open(out, "ranges", '[');
-    for (const needle__stretch *range = ranges->items; range && range < ranges->items + ranges->count;
+    for (const needle__byte_range *range = ranges->items; range && range < ranges->items + ranges->count;
          range++) {
         needle__json_open(out, NULL, '{');
         needle__report_file("file", range->unit->hit->file.uri, out);
@@ -24,7 +24,7 @@ static void write_ranges(const needle__stretches *ranges, needle__deferred defer
 
 /* Moves *next past the answer's units. */
 static needle_status explain_answer(needle_query *q, const needle__answer *answer, size_t *next,
-                                    needle__stretches *ranges, needle__buf *out, needle_error *err)
+                                    needle__byte_ranges *ranges, needle__buf *out, needle_error *err)
 {
     needle__deferred deferred = {0};
     uint64_t rows = 0;
@@ -37,7 +37,7 @@ static needle_status explain_answer(needle_query *q, const needle__answer *answe
             needle__report_file(NULL, unit->hit->file.uri, out);
         last = unit->hit;
         rows += unit->rows;
-        NEEDLE__TRY(needle__read_wave_reach(q, unit, NULL, ranges, &deferred, err));
+        NEEDLE__TRY(needle__read_wave_ranges(q, unit, NULL, ranges, &deferred, err));
     }
     needle__json_close(out, ']');
     needle__json_uint(out, "rows_decoded", rows);
@@ -61,7 +61,7 @@ needle_status needle_query_explain(needle_query *q, char **report, needle_error 
         return needle__fail(err, NEEDLE_EINVAL, "a query can be explained only before it decodes");
 
     needle__buf json = {0};
-    needle__stretches ranges = {0};
+    needle__byte_ranges ranges = {0};
     needle_status st = NEEDLE_OK;
     needle__report_begin(q, &json);
     for (size_t i = 0, next = 0; st == NEEDLE_OK && i < q->answer_count; i++)

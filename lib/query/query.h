@@ -35,7 +35,7 @@ typedef struct {
 typedef struct needle__unit {
     needle__answer *answer;
     const needle__hit *hit;
-    const needle__run *runs;
+    const needle__row_range *runs;
     size_t run_count;
     uint64_t rows;
     bool filtered;   /* some of its rows may fail the time bounds */
@@ -88,7 +88,7 @@ struct needle_query {
     needle__unit *units;
     size_t unit_count;
     size_t unit_capacity;
-    needle__turns *turns; /* if set, `unit_count` is only where this query's turn ends */
+    needle__shared_scan *turns; /* if set, `unit_count` is only where this query's turn ends */
 
     size_t next_derived; /* the answer, where the provider derives rows */
     size_t next_unit;
@@ -163,11 +163,11 @@ bool needle__query_within_bounds(const needle_query *q, const needle__column *ti
 needle_status needle__query_select(needle_query *q, needle_error *err);
 
 /* How many rows to decode at once: first in a unit, and once the size of a row is known. */
-uint64_t needle__piece_first_rows(needle_query *q, const needle__unit *unit);
-uint64_t needle__piece_rows(const needle_query *q, uint64_t row_bytes);
+uint64_t needle__slice_first_rows(needle_query *q, const needle__unit *unit);
+uint64_t needle__slice_rows(const needle_query *q, uint64_t row_bytes);
 
 /* Describes up to `rows` of a unit's rows after the first `skip`. The piece lasts until the next call. */
-needle_status needle__piece_cut(needle_query *q, const needle__unit *unit, uint64_t skip, uint64_t rows,
+needle_status needle__slice_cut(needle_query *q, const needle__unit *unit, uint64_t skip, uint64_t rows,
                                 needle__unit *piece, needle_error *err);
 
 /* The query's rows; closing them closes it. */

@@ -16,7 +16,7 @@ typedef struct {
     needle__shape *shape;
     needle_text key; /* as typed */
     const needle__hit *hit;
-    const needle__run *runs;
+    const needle__row_range *runs;
     size_t run_count;
     uint64_t rows;
     bool with_time; /* otherwise a time column that was not asked for is left null */

@@ -48,7 +48,7 @@ static uint64_t unit_rows(const needle_query *q, const needle__hit *hit)
 static needle_status add_units(needle_query *q, needle__answer *answer, const needle__hit *hit, uint64_t skip,
                                uint64_t most, needle_error *err)
 {
-    const needle__run *run = hit->runs;
+    const needle__row_range *run = hit->runs;
     uint64_t step = unit_rows(q, hit);
     for (uint64_t left = NEEDLE__MIN(hit->rows - skip, most); left > 0;) {
         for (; skip >= run->count; run++)
@@ -59,10 +59,10 @@ static needle_status add_units(needle_query *q, needle__answer *answer, const ne
         while (covered < skip + unit.rows)
             covered += run[unit.run_count++].count;
         if (covered > unit.rows) {
-            needle__run *cut = needle__arena_copy(&q->arena, run, unit.run_count * sizeof *run);
+            needle__row_range *cut = needle__arena_copy(&q->arena, run, unit.run_count * sizeof *run);
             if (!cut)
                 return needle__no_memory(err);
-            cut[0] = (needle__run){cut[0].first + skip, cut[0].count - skip};
+            cut[0] = (needle__row_range){cut[0].first + skip, cut[0].count - skip};
             cut[unit.run_count - 1].count -= covered - skip - unit.rows;
             unit.runs = cut;
         }

@@ -14,7 +14,7 @@ static size_t turn_end(const needle_query *q, size_t unit)
     return unit;
 }
 
-needle_status needle__query_take_turns(needle_query *q, needle__turns *turns, needle_error *err)
+needle_status needle__query_take_turns(needle_query *q, needle__shared_scan *turns, needle_error *err)
 {
     size_t known = 0;
     if (q->unit_count == 0 || q->options.order != NEEDLE_ORDER_STORED || q->options.offset > 0 ||

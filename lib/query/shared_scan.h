@@ -8,18 +8,18 @@
 #include <stdbool.h>
 
 /* {0} is a scan that nobody has begun. */
-typedef struct needle__turns {
+typedef struct needle__shared_scan {
     atomic_size_t next_unit;
     atomic_size_t unit_count;
     _Atomic int64_t spare; /* turns beyond the first, less the threads that have come for them */
-} needle__turns;
+} needle__shared_scan;
 
 /* Makes a query that has decoded nothing yield only the rows that it claims. One that cannot be shared, as it
  * is ordered or cut or has no units, is left whole. `turns` must outlive it. */
-needle_status needle__query_take_turns(needle_query *q, needle__turns *turns, needle_error *err);
+needle_status needle__query_take_turns(needle_query *q, needle__shared_scan *turns, needle_error *err);
 
 /* Once the first thread has opened its query: whether one more may, and should. */
-static inline bool needle__turns_to_spare(needle__turns *turns)
+static inline bool needle__shared_scan_to_spare(needle__shared_scan *turns)
 {
     return atomic_fetch_sub(&turns->spare, 1) > 0;
 }

@@ -50,19 +50,19 @@ static uint64_t guess_row_bytes(needle_query *q, const needle__unit *unit)
     return total;
 }
 
-uint64_t needle__piece_rows(const needle_query *q, uint64_t row_bytes)
+uint64_t needle__slice_rows(const needle_query *q, uint64_t row_bytes)
 {
     uint64_t room =
         q->provider.memory_bytes ? NEEDLE__MIN(q->provider.memory_bytes / 2, PIECE_BYTES) : PIECE_BYTES;
     return room / (row_bytes + 1) + 1;
 }
 
-uint64_t needle__piece_first_rows(needle_query *q, const needle__unit *unit)
+uint64_t needle__slice_first_rows(needle_query *q, const needle__unit *unit)
 {
-    return unit->rows <= FEW_ROWS ? unit->rows : needle__piece_rows(q, guess_row_bytes(q, unit));
+    return unit->rows <= FEW_ROWS ? unit->rows : needle__slice_rows(q, guess_row_bytes(q, unit));
 }
 
-needle_status needle__piece_cut(needle_query *q, const needle__unit *unit, uint64_t skip, uint64_t rows,
+needle_status needle__slice_cut(needle_query *q, const needle__unit *unit, uint64_t skip, uint64_t rows,
                                 needle__unit *piece, needle_error *err)
 {
     *piece = *unit;
@@ -71,17 +71,17 @@ needle_status needle__piece_cut(needle_query *q, const needle__unit *unit, uint6
     if (piece->rows == unit->rows)
         return NEEDLE_OK;
 
-    const needle__run *run = unit->runs;
+    const needle__row_range *run = unit->runs;
     for (; skip >= run->count; run++)
         skip -= run->count;
     q->piece_runs.size = 0;
     for (uint64_t left = piece->rows; left > 0; run++, skip = 0) {
-        needle__run part = {run->first + skip, NEEDLE__MIN(run->count - skip, left)};
+        needle__row_range part = {run->first + skip, NEEDLE__MIN(run->count - skip, left)};
         if (!needle__buf_append(&q->piece_runs, &part, sizeof part))
             return needle__no_memory(err);
         left -= part.count;
     }
-    piece->runs = (const needle__run *)q->piece_runs.data;
+    piece->runs = (const needle__row_range *)q->piece_runs.data;
     piece->run_count = q->piece_runs.size / sizeof *piece->runs;
     return NEEDLE_OK;
 }

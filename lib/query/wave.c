@@ -12,7 +12,7 @@ enum {
     PROBE_BYTES = 4
 };
 
-static const needle__mapped_file *file_of(const needle__stretch *stretch)
+static const needle__mapped_file *file_of(const needle__byte_range *stretch)
 {
     return &stretch->unit->hit->file;
 }
@@ -20,19 +20,19 @@ static const needle__mapped_file *file_of(const needle__stretch *stretch)
 /* A snapshot holds each file's map once, so its address names the file. */
 static int compare_stretches(const void *left, const void *right)
 {
-    const needle__stretch *a = left, *b = right;
+    const needle__byte_range *a = left, *b = right;
     uintptr_t x = (uintptr_t)file_of(a)->map.next, y = (uintptr_t)file_of(b)->map.next;
     return x != y ? (x > y) - (x < y) : (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-static bool same_file(const needle__stretch *a, const needle__stretch *b)
+static bool same_file(const needle__byte_range *a, const needle__byte_range *b)
 {
     return file_of(a)->map.next == file_of(b)->map.next;
 }
 
-static needle_status add(needle__stretches *list, needle__stretch stretch, needle_error *err)
+static needle_status add(needle__byte_ranges *list, needle__byte_range stretch, needle_error *err)
 {
-    needle__stretch *last = list->items && list->count > 0 ? &list->items[list->count - 1] : NULL;
+    needle__byte_range *last = list->items && list->count > 0 ? &list->items[list->count - 1] : NULL;
     if (stretch.offset > file_of(&stretch)->identity.size ||
         stretch.size > file_of(&stretch)->identity.size - stretch.offset)
         return needle__fail(err, NEEDLE_ECORRUPT, "the index's map of a file points past its end");
@@ -54,13 +54,13 @@ bool needle__read_wave_at_once(const needle_query *q, const needle__unit *unit)
            needle__map_flags(unit->hit->file.map) & NEEDLE__MAP_INTERLEAVED;
 }
 
-void needle__read_wave_merge(const needle_query *q, needle__stretches *list)
+void needle__read_wave_merge(const needle_query *q, needle__byte_ranges *list)
 {
     if (list->count < 2)
         return;
     qsort(list->items, list->count, sizeof *list->items, compare_stretches);
-    needle__stretch *last = list->items;
-    for (const needle__stretch *next = last + 1; next < list->items + list->count; next++) {
+    needle__byte_range *last = list->items;
+    for (const needle__byte_range *next = last + 1; next < list->items + list->count; next++) {
         uint64_t gap = needle__read_wave_at_once(q, next->unit) ? NEAR_BYTES : 0;
         if (same_file(last, next) && next->offset <= last->offset + last->size + gap) {
             last->size = NEEDLE__MAX(last->size, next->offset + next->size - last->offset);
@@ -73,26 +73,26 @@ void needle__read_wave_merge(const needle_query *q, needle__stretches *list)
 }
 
 typedef struct {
-    needle__reach reach; /* first, so that it can be cast */
+    needle__range_planner reach; /* first, so that it can be cast */
     needle_query *query;
     const needle__unit *unit;
-    needle__stretches *out;
+    needle__byte_ranges *out;
     needle__deferred *deferred;
 } planner;
 
-static needle_status plan_range(needle__reach *self, uint64_t offset, size_t size, needle_error *err)
+static needle_status plan_range(needle__range_planner *self, uint64_t offset, size_t size, needle_error *err)
 {
     planner *p = (planner *)self;
-    return add(p->out, (needle__stretch){p->unit, offset, size, NULL}, err);
+    return add(p->out, (needle__byte_range){p->unit, offset, size, NULL}, err);
 }
 
-static void plan_cached(needle__reach *self, const needle__cache_key *key, needle__cached *block)
+static void plan_cached(needle__range_planner *self, const needle__cache_key *key, needle__cached *block)
 {
     needle__pins_add(&((planner *)self)->query->wave.pins, key, block);
 }
 
-static needle_status plan_dictionary(needle__reach *self, const needle__leaf *leaf, needle__page_ref ref,
-                                     uint64_t rows, needle_error *err)
+static needle_status plan_dictionary(needle__range_planner *self, const needle__leaf *leaf,
+                                     needle__page_ref ref, uint64_t rows, needle_error *err)
 {
     planner *p = (planner *)self;
     needle__read_wave *wave = &p->query->wave;
@@ -116,8 +116,9 @@ static needle_status plan_dictionary(needle__reach *self, const needle__leaf *le
     return plan_range(self, ref.page->offset, ref.page->stored_size, err);
 }
 
-needle_status needle__read_wave_reach(needle_query *q, const needle__unit *unit, needle__cache *cache,
-                                      needle__stretches *out, needle__deferred *deferred, needle_error *err)
+needle_status needle__read_wave_ranges(needle_query *q, const needle__unit *unit, needle__cache *cache,
+                                       needle__byte_ranges *out, needle__deferred *deferred,
+                                       needle_error *err)
 {
     const needle__mapped_file *file = &unit->hit->file;
     planner p = {{.range = plan_range, .dictionary = plan_dictionary, .cache = cache, .keep = plan_cached},
@@ -137,14 +138,14 @@ needle_status needle__read_wave_reach(needle_query *q, const needle__unit *unit,
         for (size_t leaf = node->first_leaf; leaf < node->first_leaf + node->leaf_count; leaf++) {
             needle__leaf_map map;
             NEEDLE__TRY(needle__map_leaf(file->map, leaf, &map, err));
-            NEEDLE__TRY(needle__reach_rows(&p.reach, &file->schema->leaves[leaf], &map, unit->runs,
-                                           unit->run_count, err));
+            NEEDLE__TRY(needle__byte_ranges_of_rows(&p.reach, &file->schema->leaves[leaf], &map, unit->runs,
+                                                    unit->run_count, err));
         }
     }
     return NEEDLE_OK;
 }
 
-static void drop(needle__stretches *list)
+static void drop(needle__byte_ranges *list)
 {
     for (size_t i = 0; i < list->count; i++)
         free(list->items[i].data);
@@ -162,7 +163,7 @@ void needle__read_wave_release(needle__read_wave *wave)
     needle__arena_release(&wave->arena);
 }
 
-static uint64_t bytes_from(const needle__stretches *list, size_t first)
+static uint64_t bytes_from(const needle__byte_ranges *list, size_t first)
 {
     uint64_t bytes = 0;
     for (size_t i = first; i < list->count; i++)
@@ -173,14 +174,14 @@ static uint64_t bytes_from(const needle__stretches *list, size_t first)
 static needle_status plan_unit(needle_query *q, const needle__unit *unit, needle__deferred *deferred,
                                needle_error *err)
 {
-    needle__stretches *wanted = &q->wave.wanted;
+    needle__byte_ranges *wanted = &q->wave.wanted;
     const needle__mapped_file *file = &unit->hit->file;
     size_t before = wanted->count;
-    NEEDLE__TRY(needle__read_wave_reach(q, unit, q->provider.cache, wanted, deferred, err));
+    NEEDLE__TRY(needle__read_wave_ranges(q, unit, q->provider.cache, wanted, deferred, err));
     /* A read is what checks a file's identity. On disk one is cheap enough to make for that alone. */
     if (wanted->count == before && needle__uri_is_local(file->uri) && !q->provider.immutable &&
         !needle__query_has(q, NEEDLE_QUERY_NO_VERIFY))
-        return add(wanted, (needle__stretch){unit, 0, PROBE_BYTES, NULL}, err);
+        return add(wanted, (needle__byte_range){unit, 0, PROBE_BYTES, NULL}, err);
     return NEEDLE_OK;
 }
 
@@ -237,7 +238,7 @@ needle_status needle__read_wave_hand_out(needle_query *q, needle_error *err)
         return needle__no_memory(err);
 
     for (size_t i = 0; i < wave->wanted.count; i++) {
-        needle__stretch *stretch = &wave->wanted.items[i];
+        needle__byte_range *stretch = &wave->wanted.items[i];
         const needle__mapped_file *file = file_of(stretch);
         files += i > 0 && !same_file(stretch - 1, stretch);
         *files = (needle_file){file->uri, file->identity.size, time_to_expect(q, file), file->identity.tag};
@@ -251,7 +252,7 @@ needle_status needle__read_wave_hand_out(needle_query *q, needle_error *err)
 }
 
 /* Each range counts for the first key that needs it, and the sums are the store's own. */
-static void share_traffic(const needle__stretches *list, needle__traffic left)
+static void share_traffic(const needle__byte_ranges *list, needle__traffic left)
 {
     for (size_t i = 0; i < list->count; i++) {
         needle__traffic *traffic = &list->items[i].unit->answer->traffic;
@@ -313,7 +314,7 @@ needle_status needle__read_wave_fetch(needle_query *q, needle_error *err)
     if (!reads)
         return needle__no_memory(err);
     for (size_t i = 0; i < wave->wanted.count; i++) {
-        const needle__stretch *s = &wave->wanted.items[i];
+        const needle__byte_range *s = &wave->wanted.items[i];
         bool any_version = needle__query_has(q, NEEDLE_QUERY_NO_VERIFY) ||
                            (q->provider.immutable && needle__uri_is_local(file_of(s)->uri));
         const needle__identity *expect = any_version ? NULL : &file_of(s)->identity;
@@ -332,7 +333,7 @@ static needle_status read_held(needle__input *self, uint64_t offset, size_t size
                                const uint8_t **out, needle_error *err)
 {
     needle__read_wave *wave = (needle__read_wave *)self;
-    needle__stretch asked = {wave->unit, offset, size, NULL};
+    needle__byte_range asked = {wave->unit, offset, size, NULL};
     size_t low = 0, high = wave->held.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -343,7 +344,7 @@ static needle_status read_held(needle__input *self, uint64_t offset, size_t size
     }
     /* Ranges of different rounds may overlap, so an earlier one can reach further. */
     for (; low > 0 && same_file(&wave->held.items[low - 1], &asked); low--) {
-        const needle__stretch *held = &wave->held.items[low - 1];
+        const needle__byte_range *held = &wave->held.items[low - 1];
         if (offset + size <= held->offset + held->size) {
             *out = held->data + (offset - held->offset);
             return NEEDLE_OK;

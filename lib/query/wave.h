@@ -16,13 +16,13 @@ typedef struct {
     uint64_t offset;
     uint64_t size;
     uint8_t *data;
-} needle__stretch;
+} needle__byte_range;
 
 typedef struct {
-    needle__stretch *items;
+    needle__byte_range *items;
     size_t count;
     size_t capacity;
-} needle__stretches;
+} needle__byte_ranges;
 
 typedef struct {
     const struct needle__unit *unit;
@@ -33,8 +33,8 @@ typedef struct {
     needle__input input; /* first, so that it can be cast; serves `unit` */
     const struct needle__unit *unit;
     size_t end_unit;
-    needle__stretches held; /* by file and offset */
-    needle__stretches wanted;
+    needle__byte_ranges held; /* by file and offset */
+    needle__byte_ranges wanted;
     needle__pins pins;
     needle__arena arena;                      /* the public forms of `wanted` */
     needle_range *ranges;                     /* NULL until they have been handed out */
@@ -53,11 +53,12 @@ typedef struct {
 bool needle__read_wave_at_once(const needle_query *q, const struct needle__unit *unit);
 
 /* Appends the ranges of a unit, as if the cache were `cache`. `deferred` may be NULL. */
-needle_status needle__read_wave_reach(needle_query *q, const struct needle__unit *unit, needle__cache *cache,
-                                      needle__stretches *out, needle__deferred *deferred, needle_error *err);
+needle_status needle__read_wave_ranges(needle_query *q, const struct needle__unit *unit, needle__cache *cache,
+                                       needle__byte_ranges *out, needle__deferred *deferred,
+                                       needle_error *err);
 
 /* Sorts by file and offset, and joins those that touch, or are near where that saves a request. */
-void needle__read_wave_merge(const needle_query *q, needle__stretches *stretches);
+void needle__read_wave_merge(const needle_query *q, needle__byte_ranges *stretches);
 
 /* Drops the last wave, and plans one from the query's next unit on. */
 needle_status needle__read_wave_plan(needle_query *q, needle_error *err);

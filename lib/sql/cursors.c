@@ -23,7 +23,7 @@ typedef struct needle__sql_cursor {
 typedef struct needle__open_scan {
     needle__arena arena;
     needle__sql_selection selection;
-    needle__turns turns;
+    needle__shared_scan turns;
     cursor *cursors;
     size_t share_count;
 } open_scan;
@@ -91,7 +91,7 @@ static needle_status take_keys(open_scan *scan, needle__bytes *in, uint64_t coun
 static needle_status begin_scan(needle__sql_job *job, open_scan *scan, const needle__wire_open *open,
                                 needle__bytes rest, size_t most_shares, needle_error *err)
 {
-    scan->selection = (needle__sql_selection){.table = needle__sql_reach_table(&job->reach, open->table),
+    scan->selection = (needle__sql_selection){.table = needle__visible_tables_table(&job->reach, open->table),
                                               .by = (needle__wire_keys)open->keys,
                                               .since_ms = open->since_ms,
                                               .until_ms = open->until_ms};
@@ -104,7 +104,7 @@ static needle_status begin_scan(needle__sql_job *job, open_scan *scan, const nee
         return needle__no_memory(err);
     NEEDLE__TRY(needle__sql_scan(job, &scan->selection, &scan->turns, &scan->cursors->batches, err));
     scan->share_count = 1;
-    while (scan->share_count < most_shares && needle__turns_to_spare(&scan->turns))
+    while (scan->share_count < most_shares && needle__shared_scan_to_spare(&scan->turns))
         scan->share_count++;
     return NEEDLE_OK;
 }

@@ -85,9 +85,11 @@ static needle_status list_columns(void *context, const needle__sql_table *table,
     return st;
 }
 
-needle_status needle__sql_information_rows(const needle__sql_reach *reach, const needle__sql_table *table,
-                                           const size_t *columns, needle__column *batch, needle_error *err)
+needle_status needle__sql_information_rows(const needle__visible_tables *reach,
+                                           const needle__sql_table *table, const size_t *columns,
+                                           needle__column *batch, needle_error *err)
 {
-    return needle__sql_reach_walk(reach, table->route == NEEDLE__SQL_ABOUT_TABLES ? list_table : list_columns,
-                                  &(listing){columns, batch}, err);
+    return needle__visible_tables_walk(reach,
+                                       table->route == NEEDLE__SQL_ABOUT_TABLES ? list_table : list_columns,
+                                       &(listing){columns, batch}, err);
 }

@@ -8,7 +8,8 @@
 bool needle__sql_information_table(const char *name, needle__sql_table *out);
 
 /* Appends all rows of such a table to a batch of these of its columns. */
-needle_status needle__sql_information_rows(const needle__sql_reach *reach, const needle__sql_table *table,
-                                           const size_t *columns, needle__column *batch, needle_error *err);
+needle_status needle__sql_information_rows(const needle__visible_tables *reach,
+                                           const needle__sql_table *table, const size_t *columns,
+                                           needle__column *batch, needle_error *err);
 
 #endif

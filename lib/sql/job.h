@@ -10,7 +10,7 @@ typedef struct {
     needle__sql_params params;
     uint64_t memory_bytes;   /* UINT64_MAX: no limit */
     needle__control control; /* the deadline and the caller's hooks */
-    needle__sql_reach reach;
+    needle__visible_tables reach;
     needle_sql_result *result;
 } needle__sql_job;
 

@@ -155,7 +155,7 @@ static const char *spell_bound(int64_t ms, int64_t open_end, char out[BOUND_TEXT
 static needle_status begin(scan *s, needle__sql_job *job, const needle__sql_selection *selection,
                            needle_error *err)
 {
-    needle__sql_reach *reach = &job->reach;
+    needle__visible_tables *reach = &job->reach;
     const needle__sql_table *table = selection->table;
     *s = (scan){.job = job, .table = table, .queries_left = 1};
     s->options = (needle_query_options){.struct_size = sizeof s->options,
@@ -168,7 +168,7 @@ static needle_status begin(scan *s, needle__sql_job *job, const needle__sql_sele
         s->options.until = spell_bound(selection->until_ms, INT64_MAX, s->until);
     }
     if (table->route <= NEEDLE__SQL_BY_TENANT)
-        NEEDLE__TRY(needle__sql_reach_freeze(reach, &s->lake, err));
+        NEEDLE__TRY(needle__visible_tables_freeze(reach, &s->lake, err));
     NEEDLE__TRY(choose_columns(s, selection, err));
     NEEDLE__TRY(choose_rows(s, selection, err));
     if (selection->since_ms > selection->until_ms)
@@ -264,7 +264,7 @@ static void close_scan(void *self)
 }
 
 needle_status needle__sql_scan(needle__sql_job *job, const needle__sql_selection *selection,
-                               needle__turns *turns, needle__batches *out, needle_error *err)
+                               needle__shared_scan *turns, needle__batches *out, needle_error *err)
 {
     bool is_made = selection->table->route >= NEEDLE__SQL_ABOUT_TABLES;
     scan *s = needle__malloc(sizeof *s);

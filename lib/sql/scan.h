@@ -22,6 +22,6 @@ typedef struct {
  * the rows, if they can be shared. The selection and `turns` must outlive it, and the caller calls out->close
  * before the job ends. Several threads may each open and read their own. */
 needle_status needle__sql_scan(needle__sql_job *job, const needle__sql_selection *selection,
-                               needle__turns *turns, needle__batches *out, needle_error *err);
+                               needle__shared_scan *turns, needle__batches *out, needle_error *err);
 
 #endif

@@ -55,7 +55,8 @@ static needle_status answer(needle__sql_job *job, source from, needle_text sql, 
     job->memory_bytes = o->memory_bytes ? o->memory_bytes : NEEDLE__SQL_DEFAULT_MEMORY;
     NEEDLE__TRY(needle__text_check(o->namespace_id, "the namespace", err));
     NEEDLE__TRY(needle__text_check(from.key, "the key", err));
-    NEEDLE__TRY(needle__sql_reach_open(&job->reach, from.lake, from.index, from.key, o, &job->control, err));
+    NEEDLE__TRY(
+        needle__visible_tables_open(&job->reach, from.lake, from.index, from.key, o, &job->control, err));
     NEEDLE__TRY(check_engine(o->engine, err));
     NEEDLE__TRY(read_statement(sql, &job->sql, err));
     NEEDLE__TRY(needle__sql_params_read(o->params, &job->params, err));
@@ -77,7 +78,7 @@ static needle_status run(source from, needle_text sql, const needle_sql_options 
     if (st == NEEDLE_OK)
         st = answer(&job, from, sql, &options, &fault);
     needle__sql_params_release(&job.params);
-    needle__sql_reach_release(&job.reach);
+    needle__visible_tables_release(&job.reach);
     if (st == NEEDLE_OK) {
         job.result->elapsed_ns = needle__monotonic_ns() - started_ns;
         *out = job.result;

@@ -18,7 +18,7 @@ enum { GUESSED_ROWS = 1000 }; /* of one key in an index, or of one tenant in a p
 static const char *const hits_names[] = {"hits", "needle_lookup"};
 
 /* A fault of the catalog would name its place to a tenant. */
-static needle_status screen_fault(const needle__sql_reach *reach, needle_status st, needle_error *err)
+static needle_status screen_fault(const needle__visible_tables *reach, needle_status st, needle_error *err)
 {
     bool telling = st != NEEDLE_OK && st != NEEDLE_EINVAL && st != NEEDLE_EFORBIDDEN &&
                    st != NEEDLE_ECANCELLED && st != NEEDLE_ETIMEOUT && st != NEEDLE_ENOMEM;
@@ -29,8 +29,8 @@ static needle_status screen_fault(const needle__sql_reach *reach, needle_status 
 }
 
 /* Checks a lookup against the scope, and reads no row. */
-static needle_status try_lookup(const needle__sql_reach *reach, needle__snapshot *snapshot, const char *name,
-                                const needle_text *key, needle_error *err)
+static needle_status try_lookup(const needle__visible_tables *reach, needle__snapshot *snapshot,
+                                const char *name, const needle_text *key, needle_error *err)
 {
     needle_query_options asked = {.struct_size = sizeof asked,
                                   .flags = NEEDLE_QUERY_COVERING_ONLY,
@@ -46,7 +46,7 @@ static needle_status try_lookup(const needle__sql_reach *reach, needle__snapshot
 }
 
 /* An operator who names a namespace sees exactly what its tenant would. */
-static needle_status confine(needle__sql_reach *reach, needle_text namespace_id, needle_error *err)
+static needle_status confine(needle__visible_tables *reach, needle_text namespace_id, needle_error *err)
 {
     needle_scope_spec spec = reach->scope ? reach->scope->spec : (needle_scope_spec){0};
     spec.struct_size = sizeof spec;
@@ -57,18 +57,18 @@ static needle_status confine(needle__sql_reach *reach, needle_text namespace_id,
     return NEEDLE_OK;
 }
 
-static needle_text namespace_of(const needle__sql_reach *reach)
+static needle_text namespace_of(const needle__visible_tables *reach)
 {
     return reach->scope ? reach->scope->spec.namespace_id : (needle_text){0};
 }
 
 /* A scope that has a key and no namespace reaches the tables in which that key is the tenant. */
-static needle_text tenant_of(const needle__sql_reach *reach)
+static needle_text tenant_of(const needle__visible_tables *reach)
 {
     return reach->scope && !namespace_of(reach).data ? reach->scope->spec.key : namespace_of(reach);
 }
 
-static needle_status open_lake(needle__sql_reach *reach, needle_error *err)
+static needle_status open_lake(needle__visible_tables *reach, needle_error *err)
 {
     needle_text asked = reach->options->namespace_id;
     if (!asked.data)
@@ -96,7 +96,8 @@ static needle_status check_indexes(const needle_sql_options *opts, needle_error 
 }
 
 /* A key means one thing only if every table that it could reach has the same key column. */
-static needle_status check_key_scope(const needle__sql_reach *reach, needle_index *hits, needle_error *err)
+static needle_status check_key_scope(const needle__visible_tables *reach, needle_index *hits,
+                                     needle_error *err)
 {
     const needle_sql_options *opts = reach->options;
     needle_index **indexes = (needle_index **)needle__calloc(opts->index_count + 1, sizeof(needle_index *));
@@ -111,17 +112,18 @@ static needle_status check_key_scope(const needle__sql_reach *reach, needle_inde
     return screen_fault(reach, st, err);
 }
 
-needle_status needle__sql_reach_open(needle__sql_reach *reach, needle_lake *lake, needle_index *index,
-                                     needle_text key, const needle_sql_options *opts,
-                                     const needle__control *control, needle_error *err)
+needle_status needle__visible_tables_open(needle__visible_tables *reach, needle_lake *lake,
+                                          needle_index *index, needle_text key,
+                                          const needle_sql_options *opts, const needle__control *control,
+                                          needle_error *err)
 {
-    *reach = (needle__sql_reach){.options = opts,
-                                 .control = control,
-                                 .lake = lake,
-                                 .scope = opts->scope,
-                                 .hits = index ? needle__snapshot_acquire(index) : NULL,
-                                 .key = key,
-                                 .lock = PTHREAD_MUTEX_INITIALIZER};
+    *reach = (needle__visible_tables){.options = opts,
+                                      .control = control,
+                                      .lake = lake,
+                                      .scope = opts->scope,
+                                      .hits = index ? needle__snapshot_acquire(index) : NULL,
+                                      .key = key,
+                                      .lock = PTHREAD_MUTEX_INITIALIZER};
     NEEDLE__TRY(check_indexes(opts, err));
     if (opts->scope && !(opts->scope->spec.flags & NEEDLE_SCOPE_READ))
         return needle__fail(err, NEEDLE_EFORBIDDEN, "the scope does not allow reading");
@@ -135,7 +137,7 @@ needle_status needle__sql_reach_open(needle__sql_reach *reach, needle_lake *lake
     return NEEDLE_OK;
 }
 
-void needle__sql_reach_release(needle__sql_reach *reach)
+void needle__visible_tables_release(needle__visible_tables *reach)
 {
     for (size_t i = 0; i < reach->table_count; i++)
         needle__snapshot_release(reach->tables[i]->snapshot);
@@ -146,7 +148,7 @@ void needle__sql_reach_release(needle__sql_reach *reach)
     needle__arena_release(&reach->arena);
 }
 
-void needle__sql_reach_owner(const needle__sql_reach *reach, needle__buf *out)
+void needle__visible_tables_owner(const needle__visible_tables *reach, needle__buf *out)
 {
     needle__json_open(out, NULL, '{');
     if (reach->scope)
@@ -193,7 +195,7 @@ static needle__sql_table describe_index(needle__snapshot *snapshot, const char *
 }
 
 /* DuckDB can be made to show its estimates, so a tenant's counts only its parts, and not their rows. */
-static needle_status guess_rows(const needle__sql_reach *reach, const needle__access *a, uint64_t *rows,
+static needle_status guess_rows(const needle__visible_tables *reach, const needle__access *a, uint64_t *rows,
                                 needle_error *err)
 {
     needle__part_filter filter = {.as_is = true};
@@ -210,7 +212,7 @@ static needle_status guess_rows(const needle__sql_reach *reach, const needle__ac
     return NEEDLE_OK;
 }
 
-static needle_status describe_stored(const needle__sql_reach *reach, const needle__access *a,
+static needle_status describe_stored(const needle__visible_tables *reach, const needle__access *a,
                                      const char *name, needle__arena *arena, needle__sql_table *out,
                                      needle_error *err)
 {
@@ -236,7 +238,7 @@ static needle_status describe_stored(const needle__sql_reach *reach, const needl
 }
 
 /* The three that follow take the exact name, and leave out->name NULL if they find nothing. */
-static needle_status find_in_lake(const needle__sql_reach *reach, const char *name, needle__arena *arena,
+static needle_status find_in_lake(const needle__visible_tables *reach, const char *name, needle__arena *arena,
                                   needle__sql_table *out, needle_error *err)
 {
     needle__access access;
@@ -248,7 +250,7 @@ static needle_status find_in_lake(const needle__sql_reach *reach, const char *na
     return st == NEEDLE_EFORBIDDEN || st == NEEDLE_ENOTFOUND ? NEEDLE_OK : st;
 }
 
-static needle_status find_index(const needle__sql_reach *reach, const char *name, needle__sql_table *out,
+static needle_status find_index(const needle__visible_tables *reach, const char *name, needle__sql_table *out,
                                 needle_error *err)
 {
     for (size_t i = 0; i < reach->options->index_count; i++) {
@@ -266,7 +268,7 @@ static needle_status find_index(const needle__sql_reach *reach, const char *name
     return NEEDLE_OK;
 }
 
-static needle_status find_exactly(const needle__sql_reach *reach, const char *name, needle__arena *arena,
+static needle_status find_exactly(const needle__visible_tables *reach, const char *name, needle__arena *arena,
                                   needle__sql_table *out, needle_error *err)
 {
     *out = (needle__sql_table){0};
@@ -285,7 +287,7 @@ static void add_name(needle__buf *names, const char *name)
     needle__buf_append(names, (const void *)&name, sizeof name);
 }
 
-static needle_status list_lake(const needle__sql_reach *reach, needle__arena *arena, needle__buf *names,
+static needle_status list_lake(const needle__visible_tables *reach, needle__arena *arena, needle__buf *names,
                                needle_error *err)
 {
     needle__table_def **tables;
@@ -307,7 +309,7 @@ static int compare_names(const void *left, const void *right)
 }
 
 /* Visits the tables in order of name: all, or those whose name is `like` in any case. */
-static needle_status walk(const needle__sql_reach *reach, const char *like, needle__sql_visit_fn visit,
+static needle_status walk(const needle__visible_tables *reach, const char *like, needle__sql_visit_fn visit,
                           void *context, needle_error *err)
 {
     needle__arena arena = {0};
@@ -338,8 +340,8 @@ static needle_status walk(const needle__sql_reach *reach, const char *like, need
     return st;
 }
 
-needle_status needle__sql_reach_walk(const needle__sql_reach *reach, needle__sql_visit_fn visit,
-                                     void *context, needle_error *err)
+needle_status needle__visible_tables_walk(const needle__visible_tables *reach, needle__sql_visit_fn visit,
+                                          void *context, needle_error *err)
 {
     return screen_fault(reach, walk(reach, NULL, visit, context, err), err);
 }
@@ -355,7 +357,7 @@ static needle_status note_spelling(void *context, const needle__sql_table *table
     return needle__buf_status(spelling, err);
 }
 
-static needle_status find_in_any_case(needle__sql_reach *reach, const char *name, needle__sql_table *out,
+static needle_status find_in_any_case(needle__visible_tables *reach, const char *name, needle__sql_table *out,
                                       needle_error *err)
 {
     NEEDLE__TRY(find_exactly(reach, name, &reach->arena, out, err));
@@ -370,8 +372,8 @@ static needle_status find_in_any_case(needle__sql_reach *reach, const char *name
 }
 
 /* The lock is held. Takes the table's reference to its snapshot. */
-static needle_status keep(needle__sql_reach *reach, needle__sql_table *table, const needle__sql_table **out,
-                          needle_error *err)
+static needle_status keep(needle__visible_tables *reach, needle__sql_table *table,
+                          const needle__sql_table **out, needle_error *err)
 {
     table->id = reach->table_count;
     needle__sql_table *kept = needle__arena_copy(&reach->arena, table, sizeof *table);
@@ -383,8 +385,8 @@ static needle_status keep(needle__sql_reach *reach, needle__sql_table *table, co
     return NEEDLE_OK;
 }
 
-needle_status needle__sql_reach_find(needle__sql_reach *reach, const char *name,
-                                     const needle__sql_table **out, needle_error *err)
+needle_status needle__visible_tables_find(needle__visible_tables *reach, const char *name,
+                                          const needle__sql_table **out, needle_error *err)
 {
     needle__sql_table table;
     *out = NULL;
@@ -396,8 +398,8 @@ needle_status needle__sql_reach_find(needle__sql_reach *reach, const char *name,
     return screen_fault(reach, st, err);
 }
 
-needle_status needle__sql_reach_find_information(needle__sql_reach *reach, const char *name,
-                                                 const needle__sql_table **out, needle_error *err)
+needle_status needle__visible_tables_find_information(needle__visible_tables *reach, const char *name,
+                                                      const needle__sql_table **out, needle_error *err)
 {
     needle__sql_table table;
     *out = NULL;
@@ -409,7 +411,7 @@ needle_status needle__sql_reach_find_information(needle__sql_reach *reach, const
     return st;
 }
 
-const needle__sql_table *needle__sql_reach_table(needle__sql_reach *reach, uint64_t id)
+const needle__sql_table *needle__visible_tables_table(needle__visible_tables *reach, uint64_t id)
 {
     pthread_mutex_lock(&reach->lock);
     const needle__sql_table *table = id < reach->table_count ? reach->tables[id] : NULL;
@@ -417,7 +419,7 @@ const needle__sql_table *needle__sql_reach_table(needle__sql_reach *reach, uint6
     return table;
 }
 
-static needle_status freeze(needle__sql_reach *reach, needle_error *err)
+static needle_status freeze(needle__visible_tables *reach, needle_error *err)
 {
     needle__buf ids = {0};
     if (reach->freezes_all)
@@ -435,7 +437,8 @@ static needle_status freeze(needle__sql_reach *reach, needle_error *err)
     return st;
 }
 
-needle_status needle__sql_reach_freeze(needle__sql_reach *reach, needle_lake **out, needle_error *err)
+needle_status needle__visible_tables_freeze(needle__visible_tables *reach, needle_lake **out,
+                                            needle_error *err)
 {
     pthread_mutex_lock(&reach->lock);
     needle_status st = reach->frozen ? NEEDLE_OK : freeze(reach, err);

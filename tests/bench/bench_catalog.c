@@ -33,14 +33,14 @@ static needle_status make_part(const bench *b, size_t number, size_t total, need
         tenants[i] = (int64_t)(i * total + number);
     needle__column packing = {.field = &fields[0], .length = TENANTS, .data.data = (uint8_t *)tenants},
                    time = {.field = &fields[1], .length = TENANTS, .data.data = (uint8_t *)times};
-    needle__summary summary = {0};
+    needle__part_stats summary = {0};
     NEEDLE__TRY(needle__commit_random_id(name, err));
     *part = (needle__part){.table_id = b->pinned.table->id, .name = needle__arena_text(arena, name)};
     needle_status st =
-        part->name ? needle__summary_add(&summary, &packing, NULL, &time, err) : needle__no_memory(err);
+        part->name ? needle__part_stats_add(&summary, &packing, NULL, &time, err) : needle__no_memory(err);
     if (st == NEEDLE_OK)
-        st = needle__summary_finish(&summary, arena, part, err);
-    needle__summary_release(&summary);
+        st = needle__part_stats_finish(&summary, arena, part, err);
+    needle__part_stats_release(&summary);
     return st;
 }
 

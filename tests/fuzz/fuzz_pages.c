@@ -11,7 +11,7 @@ enum { MOST_ROWS = 1 << 16, MOST_BYTES = 4 << 20, PICKS = 9 };
 typedef struct {
     needle__input input; /* first, so that it can be cast */
     needle__bytes file;
-    needle__run runs[PICKS];
+    needle__row_range runs[PICKS];
     size_t run_count;
     needle__buf expected; /* those rows, as JSON */
     const needle__schema *schema;
@@ -34,7 +34,7 @@ static void pick_rows(reading *r, uint64_t rows)
         state = needle__hash(&state, sizeof state, 0);
         uint64_t first = start + state % (stride - 1);
         if (first < rows)
-            r->runs[r->run_count++] = (needle__run){first, 1};
+            r->runs[r->run_count++] = (needle__row_range){first, 1};
     }
 }
 

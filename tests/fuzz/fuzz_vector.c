@@ -10,8 +10,8 @@ static void decode(needle__bytes blob)
     needle__buf runs = {0};
     uint64_t rows, end = 0;
     if (FUZZ_OK(needle__ice_vector_decode(blob, &runs, &rows, &err))) {
-        for (size_t at = 0; at < runs.size; at += sizeof(needle__run)) {
-            needle__run run;
+        for (size_t at = 0; at < runs.size; at += sizeof(needle__row_range)) {
+            needle__row_range run;
             memcpy(&run, runs.data + at, sizeof run);
             FUZZ_REQUIRE(run.count > 0 && run.count <= rows && (at == 0 || run.first > end));
             end = run.first + run.count;

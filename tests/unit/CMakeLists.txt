@@ -25,7 +25,7 @@ if(NEEDLE_WITH_WRITER)
 endif()
 
 # The simulation puts a fault point into each call to the catalog and the store, and plays clock and chance.
-foreach(function catalog_commit random reader_read side_load sqlite_connect store_list store_remove upload_commit
+foreach(function catalog_commit random reader_read sidecar_load sqlite_connect store_list store_remove upload_commit
                  upload_write wall_ms)
   target_link_options(test_lake_simulation PRIVATE "LINKER:--wrap=needle__${function}")
 endforeach()

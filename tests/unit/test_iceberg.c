@@ -38,7 +38,7 @@ static void bitmaps_with_good_checksums_are_still_checked(void **state)
         const char *name;
         needle__bytes bitmap;
         bool ok;
-        needle__run run;
+        needle__row_range run;
     } cases[] = {
         {"empty", BYTES("\0\0\0\0\0\0\0\0"), true, {0, 0}},
         {"array", BYTES(ROWS_1_AND_2), true, {1, 2}},
@@ -73,7 +73,7 @@ static void bitmaps_with_good_checksums_are_still_checked(void **state)
                 fail_msg("case \"%s\" at %zu bytes", cases[i].name, size);
             if (whole && ok) {
                 assert_int_equal(rows, cases[i].run.count);
-                assert_int_equal(runs.size, rows ? sizeof(needle__run) : 0);
+                assert_int_equal(runs.size, rows ? sizeof(needle__row_range) : 0);
                 assert_memory_equal(runs.data, &cases[i].run, runs.size);
             }
             needle__buf_release(&blob);
@@ -299,7 +299,7 @@ static needle_status read_table(needle_store *store, needle_error *err)
 {
     needle_iceberg_table table = {.struct_size = sizeof table, .location = "v1.metadata.json"};
     needle__source *source;
-    needle__run *runs;
+    needle__row_range *runs;
     size_t count;
     NEEDLE__TRY(needle__ice_open(&table, &(needle__ice_job){.store = store}, &source, err));
     assert_int_equal(source->file_count, 1);

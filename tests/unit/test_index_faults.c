@@ -251,7 +251,7 @@ static void checkpoints_on_the_way_end_in_one_fragment(void **state)
     update->checkpoint_ns = 1;
     needle__diff diff;
     needle__builder *builder;
-    assert_ok(needle__update_survey(update, &(const char *){lake.data}, 1, &source, &diff, &err));
+    assert_ok(needle__update_from_data(update, &(const char *){lake.data}, 1, &source, &diff, &err));
     assert_ok(needle__update_scan(update, update->job.store, diff.scans, diff.scan_count, &diff.resumed,
                                   &builder, &err));
     assert_true(find_objects(&lake, "fragments/*.checkpoint", &files) > 0);

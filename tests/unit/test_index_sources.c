@@ -96,8 +96,8 @@ static bool is_deleted(const tiny_lake *lake, size_t file, size_t row)
     return file == 1 && every && row % every == 0;
 }
 
-static needle_status deleted_rows(needle__source *self, const needle__source_file *file, needle__run **runs,
-                                  size_t *count, needle_error *err)
+static needle_status deleted_rows(needle__source *self, const needle__source_file *file,
+                                  needle__row_range **runs, size_t *count, needle_error *err)
 {
     (void)self;
     *runs = calloc(file->rows, sizeof **runs);
@@ -105,7 +105,7 @@ static needle_status deleted_rows(needle__source *self, const needle__source_fil
         return needle__no_memory(err);
     *count = 0;
     for (uint64_t row = 0; row < file->rows; row += file->deletes)
-        (*runs)[(*count)++] = (needle__run){row, 1};
+        (*runs)[(*count)++] = (needle__row_range){row, 1};
     return NEEDLE_OK;
 }
 

@@ -186,11 +186,12 @@ FAULTY(needle__reader_read,
        (r, request, batch, err))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-WRAP(needle__side_load, (void *side, const needle__part *part, const needle__control *c, needle_error *err))
+WRAP(needle__sidecar_load,
+     (void *side, const needle__part *part, const needle__control *c, needle_error *err))
 {
     sim.parts_searched++;
     NEEDLE__TRY(fault_point(err));
-    NEEDLE__TRY(__real_needle__side_load(side, part, c, err));
+    NEEDLE__TRY(__real_needle__sidecar_load(side, part, c, err));
     return fault_point(err);
 }
 

@@ -4,14 +4,14 @@
 #include "index/format/posting.h"
 #include "index/format/postings.h"
 
-static size_t runs_of_bits(uint64_t bits, needle__run *out)
+static size_t runs_of_bits(uint64_t bits, needle__row_range *out)
 {
     size_t count = 0;
     for (uint64_t row = 0; row < 64; row++) {
         if (bits >> row & 1)
-            out[count++] = (needle__run){row, 1};
+            out[count++] = (needle__row_range){row, 1};
     }
-    return needle__runs_join(out, count);
+    return needle__row_ranges_join(out, count);
 }
 
 static void subtracting_runs_is_and_not(void **state)
@@ -22,15 +22,15 @@ static void subtracting_runs_is_and_not(void **state)
         uint64_t rows = unit_random(&seed), mask = unit_random(&seed);
         rows = round % 2 ? rows | rows << 1 : rows;
         mask = round % 3 ? mask & mask << 1 : mask | mask << 1;
-        needle__run a[64], b[64], left[64], expected[64];
-        needle__run_list all = {a, runs_of_bits(rows, a)}, hidden = {b, runs_of_bits(mask, b)};
+        needle__row_range a[64], b[64], left[64], expected[64];
+        needle__row_ranges all = {a, runs_of_bits(rows, a)}, hidden = {b, runs_of_bits(mask, b)};
         size_t count = runs_of_bits(rows & ~mask, expected);
-        assert_int_equal(needle__runs_subtract(all, hidden, left), count);
+        assert_int_equal(needle__row_ranges_subtract(all, hidden, left), count);
         assert_memory_equal(left, expected, count * sizeof *left);
 
         memcpy(a + all.count, b, hidden.count * sizeof *b);
         count = runs_of_bits(rows | mask, expected);
-        assert_int_equal(needle__runs_order(a, all.count + hidden.count), count);
+        assert_int_equal(needle__row_ranges_order(a, all.count + hidden.count), count);
         assert_memory_equal(a, expected, count * sizeof *a);
     }
 }
@@ -43,22 +43,22 @@ static void pieces_round_trip_at_every_edge_of_the_packed_word(void **state)
     (void)state;
     for (size_t i = 0; i < n * n * n * 2; i++) {
         uint64_t step = edges[i % n];
-        needle__run runs[] = {{edges[i / n % n], edges[i / n / n % n] + 1}, {1ULL << 50, 1}}, back[2];
+        needle__row_range runs[] = {{edges[i / n % n], edges[i / n / n % n] + 1}, {1ULL << 50, 1}}, back[2];
         size_t count = 1 + i / n / n / n;
         needle__buf body = {0}, stored = {0};
-        needle__piece_encode(runs, count, &body);
+        needle__posting_encode(runs, count, &body);
         needle__buf_sized(&body, "sum", 3);
-        assert_true(needle__piece_append(step, needle__buf_bytes(&body), &stored));
+        assert_true(needle__posting_append(step, needle__buf_bytes(&body), &stored));
 
         needle__bytes in = needle__buf_bytes(&stored);
-        needle__piece piece = {.file = 7};
-        assert_true(needle__piece_next(&in, true, &piece));
+        needle__posting piece = {.file = 7};
+        assert_true(needle__posting_next(&in, true, &piece));
         assert_true(in.left == 0 && piece.file == 7 + step && piece.run_count == count);
         assert_memory_equal(piece.covering.next, "sum", 3);
-        needle__piece_runs(&piece, back);
+        needle__posting_row_ranges(&piece, back);
         assert_memory_equal(back, runs, count * sizeof *runs);
         for (size_t cut = 0; cut < stored.size; cut++)
-            assert_false(needle__piece_next(&(needle__bytes){stored.data, cut}, true, &piece));
+            assert_false(needle__posting_next(&(needle__bytes){stored.data, cut}, true, &piece));
         needle__buf_release(&body);
         needle__buf_release(&stored);
     }
@@ -96,7 +96,7 @@ static void check_table(bool sorted, size_t keys)
     for (size_t n = 0; n < keys; n++) {
         needle__bytes key = nth_key(n, room);
         needle__buf body = {0};
-        needle__piece_encode(&(needle__run){n, 1}, 1, &body);
+        needle__posting_encode(&(needle__row_range){n, 1}, 1, &body);
         for (uint64_t file = pieces_of(n); file-- > 0;) {
             needle__record record = {sorted ? needle__key_prefix(key) : needle__key_hash(key), key,
                                      file << 32, needle__buf_bytes(&body)};
@@ -122,8 +122,8 @@ static void check_table(bool sorted, size_t keys)
         assert_ok(needle__postings_search(&table, found, key, &found, NULL, &err));
         assert_ok(needle__object_bytes(&object, found.offset, found.size, &value, NULL, &err));
         size_t count = 0;
-        for (needle__piece piece = {0}; value.left > 0; count++)
-            assert_true(needle__piece_next(&value, false, &piece) && piece.file == count &&
+        for (needle__posting piece = {0}; value.left > 0; count++)
+            assert_true(needle__posting_next(&value, false, &piece) && piece.file == count &&
                         piece.last.first == n);
         assert_int_equal(count, n < keys ? pieces_of(n) : 0);
     }

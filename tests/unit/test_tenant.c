@@ -14,7 +14,7 @@ static void make_table(needle_lake *lake)
                             "\"lookup_key\":\"user\",\"tenant_scoped\":true}",
                             0, NULL, &err));
     add_rows(lake, "t", "7,ann;8,bob");
-    needle__lake_expire(lake);
+    needle__lake_invalidate(lake);
 }
 
 static void a_handle_reads_and_writes_one_tenant(void **state)

@@ -99,7 +99,7 @@ needle_status needle_index_build(const char *root, const char *const *data, size
     needle__diff diff;
     NEEDLE__TRY(needle__update_open(root, spec, opts, &update, err));
     update->alone = true;
-    needle_status st = needle__update_survey(update, data, data_count, &source, &diff, err);
+    needle_status st = needle__update_from_data(update, data, data_count, &source, &diff, err);
     if (st == NEEDLE_OK)
         st = carry_out(update, source, &diff, report, err);
     st = needle__update_outcome(update, st, err);
@@ -124,9 +124,9 @@ static needle_status start_feeding(needle__update *u, needle_error *err)
     return needle__builder_open(&u->job, &u->recipe, 1, &u->builder, err);
 }
 
-needle_status needle__update_feed(needle__update *u, const needle__field *schema,
-                                  const needle__partition_value *values, size_t value_count,
-                                  needle__feed **out, needle_error *err)
+needle_status needle__update_row_indexer(needle__update *u, const needle__field *schema,
+                                         const needle__partition_value *values, size_t value_count,
+                                         needle__row_indexer **out, needle_error *err)
 {
     *out = NULL;
     pthread_mutex_lock(&u->feeding);
@@ -134,8 +134,8 @@ needle_status needle__update_feed(needle__update *u, const needle__field *schema
     uint64_t number = u->feeds++;
     pthread_mutex_unlock(&u->feeding);
     NEEDLE__TRY(st);
-    return needle__feed_open(u->builder, number, schema, values, value_count, (needle__run_list){0}, 0, out,
-                             err);
+    return needle__row_indexer_open(u->builder, number, schema, values, value_count, (needle__row_ranges){0},
+                                    0, out, err);
 }
 
 needle_status needle__update_commit(needle__update *u, const char *data, char **report, needle_error *err)

@@ -52,7 +52,8 @@ const needle__partition_value *needle__values_named(const needle__partition_valu
     return alike;
 }
 
-const needle__field *needle__folder_type(const needle__recipe *recipe, const needle__partition_value *value)
+const needle__field *needle__folder_type(const needle__indexing_rules *recipe,
+                                         const needle__partition_value *value)
 {
     ptrdiff_t at = recipe->folders ? needle__name_find(recipe->folders, value->name) : -1;
     return at >= 0 ? &recipe->folders->children[at] : &hive_field;
@@ -93,7 +94,7 @@ const needle__field *needle__declared_count(const needle__settings *settings,
     return gains_unit || loses_digits || (loses_unit && declared->width == own->width) ? declared : NULL;
 }
 
-static needle_status bind_plain(const needle__recipe *recipe, const needle__indexed_column *column,
+static needle_status bind_plain(const needle__indexing_rules *recipe, const needle__indexed_column *column,
                                 const needle__field *root, const needle__partition_value *values,
                                 size_t value_count, bound *b, needle_error *err)
 {
@@ -134,9 +135,9 @@ static needle_status bind_table(const needle__indexed_column *column, const need
     return needle__cast_check(&root->children[position], b->top, NEEDLE__BY_ID, err);
 }
 
-static needle_status bind_column(const needle__recipe *recipe, size_t number, const needle__field *root,
-                                 const needle__partition_value *values, size_t value_count, bound *b,
-                                 needle_error *err)
+static needle_status bind_column(const needle__indexing_rules *recipe, size_t number,
+                                 const needle__field *root, const needle__partition_value *values,
+                                 size_t value_count, bound *b, needle_error *err)
 {
     const needle__indexed_column *column = &recipe->settings->columns[number];
     b->origin = MISSING;
@@ -145,7 +146,7 @@ static needle_status bind_column(const needle__recipe *recipe, size_t number, co
                          : bind_plain(recipe, column, root, values, value_count, b, err);
 }
 
-needle_status needle__binding_select(const needle__recipe *recipe, const needle__field *root,
+needle_status needle__binding_select(const needle__indexing_rules *recipe, const needle__field *root,
                                      const needle__partition_value *values, size_t value_count, size_t *out,
                                      size_t *count, needle_error *err)
 {
@@ -168,7 +169,7 @@ needle_status needle__binding_select(const needle__recipe *recipe, const needle_
     return NEEDLE_OK;
 }
 
-needle_status needle__binding_open(needle__binding *binding, const needle__recipe *recipe,
+needle_status needle__binding_open(needle__binding *binding, const needle__indexing_rules *recipe,
                                    const needle__field *root, const needle__partition_value *values,
                                    size_t value_count, needle_error *err)
 {

@@ -7,7 +7,7 @@
 
 /* Lists, in rising order, the top-level columns of `root` that indexing reads. `out` has room for the
  * settings' column_count. NEEDLE_EINVAL if a plain file lacks a key column. */
-needle_status needle__binding_select(const needle__recipe *recipe, const needle__field *root,
+needle_status needle__binding_select(const needle__indexing_rules *recipe, const needle__field *root,
                                      const needle__partition_value *values, size_t value_count, size_t *out,
                                      size_t *count, needle_error *err);
 
@@ -19,7 +19,8 @@ const needle__partition_value *needle__values_find(const needle__partition_value
 const needle__partition_value *needle__values_named(const needle__partition_value *values, size_t count,
                                                     const char *name);
 
-const needle__field *needle__folder_type(const needle__recipe *recipe, const needle__partition_value *value);
+const needle__field *needle__folder_type(const needle__indexing_rules *recipe,
+                                         const needle__partition_value *value);
 
 /* The declared type, if it makes durations of a file's integers or the reverse, or has a coarser unit;
  * otherwise NULL. The keys of the two differ, so such a column is cast before it is indexed. */
@@ -36,7 +37,7 @@ typedef struct {
 } needle__binding;
 
 /* Close it also after a failure. The arguments must outlive it. */
-needle_status needle__binding_open(needle__binding *binding, const needle__recipe *recipe,
+needle_status needle__binding_open(needle__binding *binding, const needle__indexing_rules *recipe,
                                    const needle__field *root, const needle__partition_value *values,
                                    size_t value_count, needle_error *err);
 needle_status needle__binding_load(needle__binding *binding, const needle__column *batch, needle_error *err);

@@ -205,8 +205,8 @@ static needle_status check_columns(needle__update *u, const needle__source *sour
     return needle__fail(err, NEEDLE_EINVAL, "%s", s.lacking.message);
 }
 
-needle_status needle__update_survey(needle__update *u, const char *const *data, size_t data_count,
-                                    needle__source **source, needle__diff *diff, needle_error *err)
+needle_status needle__update_from_data(needle__update *u, const char *const *data, size_t data_count,
+                                       needle__source **source, needle__diff *diff, needle_error *err)
 {
     *source = NULL;
     if (u->next.table_id)

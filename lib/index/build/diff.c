@@ -104,7 +104,7 @@ needle_status needle__file_is_current(const needle__file_entry *entry, const nee
 /* A file whose deleted rows the source must give. */
 typedef struct {
     const needle__source_file *file;
-    needle__run_list *rows;
+    needle__row_ranges *rows;
     needle__pending *rescan; /* wanted only if the rows differ from those of `mark`; or NULL */
     needle__mark *mark;
 } masking;
@@ -163,7 +163,7 @@ static needle_status compare_file(comparison *c, const needle__source_file *file
 {
     const needle__update *u = c->update;
     needle__mark *mark = known ? &known->member->marks[known->number] : NULL;
-    needle__run_list *deleted = NULL;
+    needle__row_ranges *deleted = NULL;
     needle__pending *scan = NULL;
     bool keep = false, for_aggregates = false;
     if (known) {
@@ -185,7 +185,7 @@ static needle_status compare_file(comparison *c, const needle__source_file *file
         deleted = &scan->deleted;
     } else if (mark->deletes != file->deletes) {
         mark->deletes = file->deletes;
-        mark->deleted = (needle__run_list){0};
+        mark->deleted = (needle__row_ranges){0};
         deleted = &mark->deleted;
     }
     c->diff->unchanged += keep;
@@ -221,12 +221,12 @@ static needle_status read_deletes(void *context, size_t task, size_t worker, nee
 {
     (void)worker;
     const comparison *c = context;
-    needle__run *runs = NULL;
+    needle__row_range *runs = NULL;
     size_t count = 0;
     NEEDLE__TRY(needle__control_check(&c->update->job.control, err));
     NEEDLE__TRY(c->source->deleted_rows(c->source, c->maskings[task].file, &runs, &count, err));
     ((void **)(void *)c->update->borrowed.data)[task] = runs;
-    *c->maskings[task].rows = (needle__run_list){runs, needle__runs_order(runs, count)};
+    *c->maskings[task].rows = (needle__row_ranges){runs, needle__row_ranges_order(runs, count)};
     return NEEDLE_OK;
 }
 
@@ -237,7 +237,7 @@ static void spare_untouched(const comparison *c)
     for (const masking *m = c->maskings; m < c->maskings + c->masking_count; m++) {
         if (!m->rescan || m->rows->count != m->mark->deleted.count ||
             (m->rows->count > 0 &&
-             memcmp(m->rows->items, m->mark->deleted.items, m->rows->count * sizeof(needle__run)) != 0))
+             memcmp(m->rows->items, m->mark->deleted.items, m->rows->count * sizeof(needle__row_range)) != 0))
             continue;
         m->mark->dropped = false;
         m->mark->deletes = m->file->deletes;

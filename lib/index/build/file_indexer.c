@@ -18,7 +18,7 @@ static needle_status in_file(needle_status st, const char *uri, needle_error *er
     return st == NEEDLE_OK ? st : needle__error_prefix(err, st, "%s", needle__uri_show(uri).text);
 }
 
-static needle_status find_columns(needle__scan *scan, const needle__recipe *recipe,
+static needle_status find_columns(needle__scan *scan, const needle__indexing_rules *recipe,
                                   const needle__source_file *file, size_t *columns, size_t *count,
                                   needle_error *err)
 {
@@ -33,7 +33,7 @@ static needle_status find_columns(needle__scan *scan, const needle__recipe *reci
     return st;
 }
 
-static needle_status select_columns(needle__scan *scan, const needle__recipe *recipe,
+static needle_status select_columns(needle__scan *scan, const needle__indexing_rules *recipe,
                                     const needle__source_file *file, bool map, needle_error *err)
 {
     size_t columns[MOST_COLUMNS], count;
@@ -54,29 +54,29 @@ static needle_status check_listing(const needle__scan *scan, const needle__sourc
     return NEEDLE_OK;
 }
 
-static needle_status feed_file(needle__scan *scan, needle__feed *feed, const char *uri, needle__buf *map,
-                               needle_error *err)
+static needle_status feed_file(needle__scan *scan, needle__row_indexer *feed, const char *uri,
+                               needle__buf *map, needle_error *err)
 {
     for (;;) {
         needle__column *batch;
         NEEDLE__TRY(needle__scan_next(scan, &batch, err));
         if (!batch)
             break;
-        NEEDLE__TRY(in_file(needle__feed_rows(feed, batch, err), uri, err));
+        NEEDLE__TRY(in_file(needle__row_indexer_add(feed, batch, err), uri, err));
     }
     NEEDLE__TRY(needle__scan_map(scan, map, err));
     needle__mapped_file file = {uri, *needle__scan_identity(scan), needle__scan_rows(scan),
                                 needle__scan_schema(scan), needle__buf_bytes(map)};
-    return in_file(needle__feed_finish(feed, &file, err), uri, err);
+    return in_file(needle__row_indexer_finish(feed, &file, err), uri, err);
 }
 
-needle_status needle__reading_index(needle__builder *builder, uint64_t number, needle_store *store,
-                                    const needle__source_file *file, needle__run_list deleted,
-                                    needle_error *err)
+needle_status needle__file_index(needle__builder *builder, uint64_t number, needle_store *store,
+                                 const needle__source_file *file, needle__row_ranges deleted,
+                                 needle_error *err)
 {
-    const needle__recipe *recipe = needle__builder_recipe(builder);
+    const needle__indexing_rules *recipe = needle__builder_recipe(builder);
     needle__scan *scan;
-    needle__feed *feed = NULL;
+    needle__row_indexer *feed = NULL;
     needle__buf map = {0};
     bool assigned = false;
     NEEDLE__TRY(needle__scan_open(store, file->uri, file->has_identity ? &file->identity : NULL,
@@ -91,14 +91,14 @@ needle_status needle__reading_index(needle__builder *builder, uint64_t number, n
     if (st == NEEDLE_OK)
         st = select_columns(scan, recipe, file, true, err);
     if (st == NEEDLE_OK)
-        st = in_file(needle__feed_open(builder, number, needle__scan_selection(scan), file->values,
-                                       file->value_count, deleted, assigned ? NEEDLE__FILE_MAPPED_IDS : 0,
-                                       &feed, err),
+        st = in_file(needle__row_indexer_open(builder, number, needle__scan_selection(scan), file->values,
+                                              file->value_count, deleted,
+                                              assigned ? NEEDLE__FILE_MAPPED_IDS : 0, &feed, err),
                      file->uri, err);
     if (st == NEEDLE_OK)
         st = feed_file(scan, feed, file->uri, &map, err);
     needle__buf_release(&map);
-    needle__feed_close(feed);
+    needle__row_indexer_close(feed);
     needle__scan_close(scan);
     return st;
 }
@@ -140,18 +140,19 @@ static needle_status visit_keys(key_reader *r, needle_error *err)
             NEEDLE__TRY(needle__buf_status(&r->key, err));
             if (present)
                 NEEDLE__TRY(r->visit(r->context, needle__buf_bytes(&r->key),
-                                     (needle__run){base + row, end - row}, &stop, err));
+                                     (needle__row_range){base + row, end - row}, &stop, err));
         }
     }
     return NEEDLE_OK;
 }
 
-static needle_status read_keys(key_reader *r, const needle__recipe *recipe, const needle__source_file *file,
-                               needle_error *err)
+static needle_status read_keys(key_reader *r, const needle__indexing_rules *recipe,
+                               const needle__source_file *file, needle_error *err)
 {
     needle__settings settings = *recipe->settings;
     r->part_count = settings.column_count = settings.spec.key_column_count;
-    needle__recipe keys_only = {.settings = &settings, .table = recipe->table, .folders = recipe->folders};
+    needle__indexing_rules keys_only = {
+        .settings = &settings, .table = recipe->table, .folders = recipe->folders};
     needle_status st = select_columns(r->scan, &keys_only, file, false, err);
     if (st == NEEDLE_OK)
         st = in_file(needle__binding_open(&r->binding, &keys_only, needle__scan_selection(r->scan),
@@ -164,9 +165,9 @@ static needle_status read_keys(key_reader *r, const needle__recipe *recipe, cons
     return st;
 }
 
-needle_status needle__reading_keys(const needle__recipe *recipe, needle_store *store,
-                                   needle__fragment *fragment, uint64_t number, needle__key_fn visit,
-                                   void *context, const needle__control *control, needle_error *err)
+needle_status needle__file_keys(const needle__indexing_rules *recipe, needle_store *store,
+                                needle__fragment *fragment, uint64_t number, needle__key_fn visit,
+                                void *context, const needle__control *control, needle_error *err)
 {
     key_reader r = {.visit = visit, .context = context};
     needle__file_entry entry;
@@ -191,9 +192,9 @@ needle_status needle__reading_keys(const needle__recipe *recipe, needle_store *s
     return st;
 }
 
-needle_status needle__reading_new_keys(const needle__recipe *recipe, needle_store *store,
-                                       const needle__source_file *file, needle__key_fn visit, void *context,
-                                       const needle__control *control, needle_error *err)
+needle_status needle__new_file_keys(const needle__indexing_rules *recipe, needle_store *store,
+                                    const needle__source_file *file, needle__key_fn visit, void *context,
+                                    const needle__control *control, needle_error *err)
 {
     key_reader r = {.visit = visit, .context = context};
     NEEDLE__TRY(needle__scan_open(store, file->uri, &file->identity, control, &r.scan, err));

@@ -24,7 +24,7 @@ typedef struct {
 
 struct needle__builder {
     const needle__job *job;
-    const needle__recipe *recipe;
+    const needle__indexing_rules *recipe;
     uint64_t ranges;
     size_t table_count;
     needle__sorter *sorters[MOST_TABLES];
@@ -42,8 +42,8 @@ struct needle__builder {
     lane lanes[];
 };
 
-needle_status needle__builder_open(const needle__job *job, const needle__recipe *recipe, uint64_t ranges,
-                                   needle__builder **out, needle_error *err)
+needle_status needle__builder_open(const needle__job *job, const needle__indexing_rules *recipe,
+                                   uint64_t ranges, needle__builder **out, needle_error *err)
 {
     *out = NULL;
     needle__builder *b = needle__calloc(1, sizeof *b + job->threads * sizeof(lane));
@@ -95,7 +95,7 @@ const needle__job *needle__builder_job(const needle__builder *b)
     return b->job;
 }
 
-const needle__recipe *needle__builder_recipe(const needle__builder *b)
+const needle__indexing_rules *needle__builder_recipe(const needle__builder *b)
 {
     return b->recipe;
 }
@@ -165,7 +165,7 @@ bool needle__builder_is_whole(const needle__builder *b)
     return needle__builder_is_sound(b) && b->files_added == b->file_count;
 }
 
-uint64_t needle__builder_pieces(const needle__builder *b)
+uint64_t needle__builder_postings(const needle__builder *b)
 {
     return atomic_load(&b->pieces);
 }
@@ -189,8 +189,8 @@ void needle__builder_leave_lane(needle__builder *b, size_t number)
     pthread_mutex_unlock(&b->lanes[number].lock);
 }
 
-needle_status needle__builder_add_piece(needle__builder *b, size_t number, size_t table, needle__bytes key,
-                                        uint64_t hash, uint64_t tie, needle__bytes body, needle_error *err)
+needle_status needle__builder_add_posting(needle__builder *b, size_t number, size_t table, needle__bytes key,
+                                          uint64_t hash, uint64_t tie, needle__bytes body, needle_error *err)
 {
     bool sorted = needle__table_is_sorted(b->recipe->settings, table);
     needle__record record = {sorted ? needle__key_prefix(key) : hash, key, tie, body};
@@ -208,8 +208,8 @@ needle_status needle__builder_add_hidden(needle__builder *b, size_t number, cons
 {
     static const uint8_t first_row[] = {0};
     needle__bytes digest = {key->digest, NEEDLE__HIDDEN_KEY_SIZE};
-    return needle__builder_add_piece(b, number, NEEDLE__TABLE_HIDDEN, digest, needle__key_hash(digest), tie,
-                                     (needle__bytes){first_row, sizeof first_row}, err);
+    return needle__builder_add_posting(b, number, NEEDLE__TABLE_HIDDEN, digest, needle__key_hash(digest), tie,
+                                       (needle__bytes){first_row, sizeof first_row}, err);
 }
 
 static needle_status write_table(needle__builder *b, uint32_t table, uint64_t *pairs,

@@ -26,17 +26,17 @@ typedef struct {
     const needle__field *folders;      /* its children give Hive columns their types; NULL: all are text */
     bool judges_times;                 /* an integer time must be plausible in its unit */
     needle__forgotten forgotten;
-} needle__recipe;
+} needle__indexing_rules;
 
 typedef struct needle__builder needle__builder;
 
 /* The object will hold one of `ranges` ranges of hashes. `job` and `recipe` must outlive the builder. */
-needle_status needle__builder_open(const needle__job *job, const needle__recipe *recipe, uint64_t ranges,
-                                   needle__builder **out, needle_error *err);
+needle_status needle__builder_open(const needle__job *job, const needle__indexing_rules *recipe,
+                                   uint64_t ranges, needle__builder **out, needle_error *err);
 void needle__builder_close(needle__builder *builder); /* accepts NULL */
 
 const needle__job *needle__builder_job(const needle__builder *builder);
-const needle__recipe *needle__builder_recipe(const needle__builder *builder);
+const needle__indexing_rules *needle__builder_recipe(const needle__builder *builder);
 
 /* Makes room for files up to this number, as must be done before their pieces come. */
 needle_status needle__builder_expect(needle__builder *builder, uint64_t file, needle_error *err);
@@ -51,16 +51,16 @@ bool needle__builder_is_whole(const needle__builder *builder);
 bool needle__builder_is_sound(const needle__builder *builder); /* only the latter */
 
 /* Those added through lanes that have been left since. */
-uint64_t needle__builder_pieces(const needle__builder *builder);
+uint64_t needle__builder_postings(const needle__builder *builder);
 
 /* Pieces are added through a lane, which one thread holds at a time. */
 size_t needle__builder_take_lane(needle__builder *builder);
 void needle__builder_leave_lane(needle__builder *builder, size_t lane);
 
 /* `tie` is the file's number over 32 bits that order the pieces of one key in it. */
-needle_status needle__builder_add_piece(needle__builder *builder, size_t lane, size_t table,
-                                        needle__bytes key, uint64_t hash, uint64_t tie, needle__bytes body,
-                                        needle_error *err);
+needle_status needle__builder_add_posting(needle__builder *builder, size_t lane, size_t table,
+                                          needle__bytes key, uint64_t hash, uint64_t tie, needle__bytes body,
+                                          needle_error *err);
 
 /* Adds the piece that says only that a file holds a forgotten key. */
 needle_status needle__builder_add_hidden(needle__builder *builder, size_t lane,
@@ -72,10 +72,10 @@ needle_status needle__builder_write(needle__builder *builder, needle__object_wri
 
 /* Feeds the rows of a file, with the functions of update.h. With covering values, `deleted` rows are left
  * out. All arguments must outlive the feed. */
-needle_status needle__feed_open(needle__builder *builder, uint64_t file, const needle__field *schema,
-                                const needle__partition_value *values, size_t value_count,
-                                needle__run_list deleted, uint32_t flags, needle__feed **out,
-                                needle_error *err);
+needle_status needle__row_indexer_open(needle__builder *builder, uint64_t file, const needle__field *schema,
+                                       const needle__partition_value *values, size_t value_count,
+                                       needle__row_ranges deleted, uint32_t flags, needle__row_indexer **out,
+                                       needle_error *err);
 
 /* A fragment to take files from. */
 typedef struct {
@@ -83,14 +83,14 @@ typedef struct {
     const uint64_t *numbers;                   /* for each of its files the new one, or NEEDLE__LEFT_OUT */
     const needle__mark *marks;                 /* for each of its files; NULL if none has a forgotten row */
     const needle__source_file *const *renamed; /* NULL, or by new number: each file's URI and identity */
-} needle__donor;
+} needle__merge_input;
 
 #define NEEDLE__LEFT_OUT UINT64_MAX
 
 /* Adds the donor's pieces in one of `ranges` ranges of hashes, and for range 0 its files. Forgotten keys and
  * rows are left out. */
-needle_status needle__builder_absorb(needle__builder *builder, const needle__donor *donor, uint64_t range,
-                                     uint64_t ranges, needle_error *err);
+needle_status needle__builder_merge(needle__builder *builder, const needle__merge_input *donor,
+                                    uint64_t range, uint64_t ranges, needle_error *err);
 
 /* Fetches what absorbing will read of remote donors, for all of them in the same round trips. */
 needle_status needle__builder_prefetch(needle__builder *builder, needle__fragment *const *donors,

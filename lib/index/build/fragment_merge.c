@@ -10,7 +10,7 @@ enum { BLOCKS_A_TASK = 2048, EVICT_BYTES = 1 << 20, PREFETCH_BYTES = 4 << 20 };
 /* One table of one object of the donor. */
 typedef struct {
     needle__builder *builder;
-    const needle__donor *donor;
+    const needle__merge_input *donor;
     uint64_t range, ranges;
     size_t table;
     const needle__postings *postings;
@@ -20,28 +20,29 @@ typedef struct {
 typedef struct {
     const pass *pass;
     size_t lane;
-    needle__run *runs;
+    needle__row_range *runs;
     size_t capacity;
     needle__buf body;
 } worker;
 
 /* Makes the piece's body, without the rows of `mask`. It is empty if none is left. */
-static needle_status make_body(worker *w, const needle__piece *piece, needle__run_list mask,
+static needle_status make_body(worker *w, const needle__posting *piece, needle__row_ranges mask,
                                needle_error *err)
 {
     size_t count = piece->run_count;
     w->body.size = 0;
     if (!NEEDLE__GROW(w->runs, w->capacity, count))
         return needle__no_memory(err);
-    needle__piece_runs(piece, w->runs);
-    size_t left = mask.count > 0 ? needle__runs_subtract((needle__run_list){w->runs, count}, mask, NULL) : 0;
+    needle__posting_row_ranges(piece, w->runs);
+    size_t left =
+        mask.count > 0 ? needle__row_ranges_subtract((needle__row_ranges){w->runs, count}, mask, NULL) : 0;
     if (!NEEDLE__GROW(w->runs, w->capacity, count + left))
         return needle__no_memory(err);
     if (mask.count > 0) {
-        needle__runs_subtract((needle__run_list){w->runs, count}, mask, w->runs + count);
-        needle__piece_encode(w->runs + count, left, &w->body);
+        needle__row_ranges_subtract((needle__row_ranges){w->runs, count}, mask, w->runs + count);
+        needle__posting_encode(w->runs + count, left, &w->body);
     } else {
-        needle__piece_encode(w->runs, count, &w->body);
+        needle__posting_encode(w->runs, count, &w->body);
     }
     if (piece->covering.left > 0 && w->body.size > 0)
         needle__buf_sized(&w->body, piece->covering.next, piece->covering.left);
@@ -52,7 +53,7 @@ static needle_status take_entry(void *context, needle__bytes key, needle__bytes 
 {
     worker *w = context;
     const pass *p = w->pass;
-    const needle__recipe *recipe = needle__builder_recipe(p->builder);
+    const needle__indexing_rules *recipe = needle__builder_recipe(p->builder);
     const needle__object *object = p->postings->object;
     uint64_t hash = needle__key_hash(key), order = 0;
     if (needle__hash_range(hash, p->ranges) != p->range)
@@ -61,8 +62,8 @@ static needle_status take_entry(void *context, needle__bytes key, needle__bytes 
                                                  ? needle__forgotten_find(&recipe->forgotten, key)
                                                  : NULL;
     const uint8_t *passed = value.next;
-    for (needle__piece piece = {0}; value.left > 0; order++) {
-        if (!needle__piece_next(&value, needle__table_covers(recipe->settings, p->table), &piece) ||
+    for (needle__posting piece = {0}; value.left > 0; order++) {
+        if (!needle__posting_next(&value, needle__table_covers(recipe->settings, p->table), &piece) ||
             piece.file >= p->donor->fragment->file_count)
             return needle__object_damaged(object, "bad postings", err);
         uint64_t file = p->donor->numbers[piece.file], tie = file << 32 | (uint32_t)order;
@@ -70,12 +71,12 @@ static needle_status take_entry(void *context, needle__bytes key, needle__bytes 
             continue;
         bool masked = p->table >= NEEDLE__TABLE_DIMENSIONS && p->donor->marks;
         NEEDLE__TRY(make_body(w, &piece,
-                              masked ? p->donor->marks[piece.file].forgotten : (needle__run_list){0}, err));
+                              masked ? p->donor->marks[piece.file].forgotten : (needle__row_ranges){0}, err));
         if (forgotten)
             NEEDLE__TRY(needle__builder_add_hidden(p->builder, w->lane, forgotten, tie, err));
         else if (w->body.size > 0)
-            NEEDLE__TRY(needle__builder_add_piece(p->builder, w->lane, p->table, key, hash, tie,
-                                                  needle__buf_bytes(&w->body), err));
+            NEEDLE__TRY(needle__builder_add_posting(p->builder, w->lane, p->table, key, hash, tie,
+                                                    needle__buf_bytes(&w->body), err));
         if (value.next - passed >= EVICT_BYTES) {
             needle__object_evict(object, (uint64_t)(passed - object->base), (uint64_t)(value.next - passed));
             passed = value.next;
@@ -137,14 +138,14 @@ static needle_status add_renamed(needle__builder *builder, uint64_t number, need
     return st;
 }
 
-static needle_status take_files(needle__builder *builder, const needle__donor *donor, needle_error *err)
+static needle_status take_files(needle__builder *builder, const needle__merge_input *donor, needle_error *err)
 {
     const needle__control *control = &needle__builder_job(builder)->control;
     const needle__fragment *fragment = donor->fragment;
-    needle__wave wave = {0};
+    needle__object_wave wave = {0};
     needle__fragment_want_files(fragment, &wave);
-    needle__wave_want(&wave, fragment->objects, fragment->maps.offset, fragment->maps.size);
-    NEEDLE__TRY(needle__wave_run(&wave, control, err));
+    needle__object_wave_want(&wave, fragment->objects, fragment->maps.offset, fragment->maps.size);
+    NEEDLE__TRY(needle__object_wave_run(&wave, control, err));
     for (uint64_t i = 0, touched = 0; i < fragment->file_count; i++) {
         needle__file_entry file;
         needle__bytes schema, map;
@@ -168,8 +169,8 @@ static needle_status take_files(needle__builder *builder, const needle__donor *d
     return NEEDLE_OK;
 }
 
-needle_status needle__builder_absorb(needle__builder *builder, const needle__donor *donor, uint64_t range,
-                                     uint64_t ranges, needle_error *err)
+needle_status needle__builder_merge(needle__builder *builder, const needle__merge_input *donor,
+                                    uint64_t range, uint64_t ranges, needle_error *err)
 {
     if (range == 0)
         NEEDLE__TRY(take_files(builder, donor, err));
@@ -185,19 +186,19 @@ needle_status needle__builder_absorb(needle__builder *builder, const needle__don
 }
 
 /* Larger spans are left to the pass itself: there, round trips no longer set the pace. */
-static void want_some(needle__wave *wave, const needle__object *object, uint64_t offset, uint64_t size)
+static void want_some(needle__object_wave *wave, const needle__object *object, uint64_t offset, uint64_t size)
 {
-    needle__wave_want(wave, object, offset, NEEDLE__MIN(size, PREFETCH_BYTES));
+    needle__object_wave_want(wave, object, offset, NEEDLE__MIN(size, PREFETCH_BYTES));
 }
 
-static needle_status want_directory(const pass *p, needle__wave *wave, needle_error *err)
+static needle_status want_directory(const pass *p, needle__object_wave *wave, needle_error *err)
 {
     (void)err;
     want_some(wave, p->postings->object, p->postings->directory + 8 * p->first, 8 * (p->last - p->first + 1));
     return NEEDLE_OK;
 }
 
-static needle_status want_blocks(const pass *p, needle__wave *wave, needle_error *err)
+static needle_status want_blocks(const pass *p, needle__object_wave *wave, needle_error *err)
 {
     const needle__control *control = &needle__builder_job(p->builder)->control;
     uint64_t last = NEEDLE__MIN(p->last, p->first + PREFETCH_BYTES / 8 - 1);
@@ -208,10 +209,10 @@ static needle_status want_blocks(const pass *p, needle__wave *wave, needle_error
     return NEEDLE_OK;
 }
 
-typedef needle_status (*want_fn)(const pass *p, needle__wave *wave, needle_error *err);
+typedef needle_status (*want_fn)(const pass *p, needle__object_wave *wave, needle_error *err);
 
-static needle_status want_tables(pass p, const needle__fragment *fragment, want_fn want, needle__wave *wave,
-                                 needle_error *err)
+static needle_status want_tables(pass p, const needle__fragment *fragment, want_fn want,
+                                 needle__object_wave *wave, needle_error *err)
 {
     for (size_t i = 0; i < fragment->object_count; i++) {
         for (p.table = 0; p.table < fragment->table_count; p.table++) {
@@ -228,7 +229,7 @@ needle_status needle__builder_prefetch(needle__builder *builder, needle__fragmen
 {
     static const want_fn rounds[] = {want_directory, want_blocks};
     pass p = {.builder = builder, .range = range, .ranges = ranges};
-    needle__wave wave = {0};
+    needle__object_wave wave = {0};
     for (size_t i = 0; range == 0 && i < count; i++) {
         needle__fragment_want_files(donors[i], &wave);
         want_some(&wave, donors[i]->objects, donors[i]->maps.offset, donors[i]->maps.size);
@@ -237,7 +238,7 @@ needle_status needle__builder_prefetch(needle__builder *builder, needle__fragmen
     for (size_t round = 0; st == NEEDLE_OK && round < sizeof rounds / sizeof *rounds; round++) {
         for (size_t i = 0; st == NEEDLE_OK && i < count; i++)
             st = want_tables(p, donors[i], rounds[round], &wave, err);
-        st = needle__wave_finish(&wave, st, &needle__builder_job(builder)->control, err);
+        st = needle__object_wave_finish(&wave, st, &needle__builder_job(builder)->control, err);
     }
     return st;
 }

@@ -18,30 +18,30 @@ typedef struct {
     uint32_t count;
 } logged_run;
 
-static inline group *groups_of(const needle__tally *t)
+static inline group *groups_of(const needle__key_grouper *t)
 {
     return (group *)(void *)t->groups.data;
 }
 
-static inline needle__bytes key_of(const needle__tally *t, const group *g)
+static inline needle__bytes key_of(const needle__key_grouper *t, const group *g)
 {
     return (needle__bytes){t->keys.data + g->key_at, g->key_size};
 }
 
-static inline needle__covering *covering_of(const needle__tally *t, size_t number)
+static inline needle__covering *covering_of(const needle__key_grouper *t, size_t number)
 {
     return (needle__covering *)(void *)(t->coverings.data + number * t->covering_size);
 }
 
 /* With what flushing will take. */
-static inline size_t memory_of(const needle__tally *t)
+static inline size_t memory_of(const needle__key_grouper *t)
 {
     return t->groups.size * 2 + t->keys.size +
-           t->log.size / sizeof(logged_run) * (sizeof(logged_run) + sizeof(needle__run)) + t->coverings.size +
-           t->extremes.total;
+           t->log.size / sizeof(logged_run) * (sizeof(logged_run) + sizeof(needle__row_range)) +
+           t->coverings.size + t->extremes.total;
 }
 
-static bool grow_slots(needle__tally *t)
+static bool grow_slots(needle__key_grouper *t)
 {
     size_t count = NEEDLE__MAX(t->slot_count * 2, FIRST_SLOTS);
     uint64_t *slots = needle__malloc(count * sizeof *slots);
@@ -62,7 +62,7 @@ static bool grow_slots(needle__tally *t)
     return true;
 }
 
-static needle_status add_group(needle__tally *t, needle__bytes key, uint64_t hash, needle_error *err)
+static needle_status add_group(needle__key_grouper *t, needle__bytes key, uint64_t hash, needle_error *err)
 {
     if (key.left > NEEDLE__MAX_KEY_BYTES)
         return needle__fail(err, NEEDLE_ELIMIT, "a key of %zu bytes exceeds the limit of %d", key.left,
@@ -81,8 +81,8 @@ static needle_status add_group(needle__tally *t, needle__bytes key, uint64_t has
     return NEEDLE_OK;
 }
 
-static inline needle_status find_group(needle__tally *t, needle__bytes key, uint64_t hash, uint32_t *number,
-                                       needle_error *err)
+static inline needle_status find_group(needle__key_grouper *t, needle__bytes key, uint64_t hash,
+                                       uint32_t *number, needle_error *err)
 {
     size_t count = t->groups.size / sizeof(group);
     if (count * 2 >= t->slot_count && !grow_slots(t))
@@ -102,7 +102,7 @@ static inline needle_status find_group(needle__tally *t, needle__bytes key, uint
 
 /* A known key costs three dependent cache misses: its slot, its group and its bytes. Each pass overlaps one.
  */
-void needle__tally_expect(const needle__tally *t, const uint64_t *hashes, size_t count)
+void needle__key_grouper_expect(const needle__key_grouper *t, const uint64_t *hashes, size_t count)
 {
     for (int pass = 0; t->slots && pass < 3; pass++) {
         for (size_t i = 0; i < count; i++) {
@@ -117,11 +117,12 @@ void needle__tally_expect(const needle__tally *t, const uint64_t *hashes, size_t
     }
 }
 
-needle_status needle__tally_add(needle__tally *t, needle__bytes key, uint64_t hash, needle__run run,
-                                bool *hidden, needle__covering **covering, needle_error *err)
+needle_status needle__key_grouper_add(needle__key_grouper *t, needle__bytes key, uint64_t hash,
+                                      needle__row_range run, bool *hidden, needle__covering **covering,
+                                      needle_error *err)
 {
     if (memory_of(t) >= t->limit || (run.first + run.count - t->base) >> 32) {
-        NEEDLE__TRY(needle__tally_flush(t, err));
+        NEEDLE__TRY(needle__key_grouper_flush(t, err));
         t->base = run.first;
     }
     uint32_t number = 0;
@@ -139,7 +140,7 @@ needle_status needle__tally_add(needle__tally *t, needle__bytes key, uint64_t ha
 }
 
 /* Afterwards a group's `runs` is where its own end in `out`. */
-static void order_log(needle__tally *t, needle__run *out)
+static void order_log(needle__key_grouper *t, needle__row_range *out)
 {
     group *groups = groups_of(t);
     uint32_t start = 0;
@@ -150,13 +151,13 @@ static void order_log(needle__tally *t, needle__run *out)
     }
     const logged_run *log = (const logged_run *)(const void *)t->log.data;
     for (size_t i = 0; i < t->log.size / sizeof *log; i++)
-        out[groups[log[i].group].runs++] = (needle__run){t->base + log[i].first, log[i].count};
+        out[groups[log[i].group].runs++] = (needle__row_range){t->base + log[i].first, log[i].count};
 }
 
-static needle_status hand_over(needle__tally *t, size_t lane, needle__run *runs, needle__buf *body,
-                               needle__buf *values, needle_error *err)
+static needle_status hand_over(needle__key_grouper *t, size_t lane, needle__row_range *runs,
+                               needle__buf *body, needle__buf *values, needle_error *err)
 {
-    const needle__recipe *recipe = needle__builder_recipe(t->builder);
+    const needle__indexing_rules *recipe = needle__builder_recipe(t->builder);
     uint64_t tie = t->file << 32 | (uint32_t)t->flushes++;
     for (size_t i = 0, start = 0; i < t->groups.size / sizeof(group); start = groups_of(t)[i++].runs) {
         const group *g = &groups_of(t)[i];
@@ -166,24 +167,24 @@ static needle_status hand_over(needle__tally *t, size_t lane, needle__run *runs,
             continue;
         }
         body->size = values->size = 0;
-        needle__piece_encode(runs + start, needle__runs_join(runs + start, g->runs - start), body);
+        needle__posting_encode(runs + start, needle__row_ranges_join(runs + start, g->runs - start), body);
         if (t->covering_size > 0) {
             needle__covering_encode(recipe->settings, covering_of(t, i), values);
             needle__buf_sized(body, values->data, values->size);
         }
         if (body->failed || values->failed)
             return needle__no_memory(err);
-        NEEDLE__TRY(needle__builder_add_piece(t->builder, lane, t->table, key_of(t, g), g->hash, tie,
-                                              needle__buf_bytes(body), err));
+        NEEDLE__TRY(needle__builder_add_posting(t->builder, lane, t->table, key_of(t, g), g->hash, tie,
+                                                needle__buf_bytes(body), err));
     }
     return NEEDLE_OK;
 }
 
-needle_status needle__tally_flush(needle__tally *t, needle_error *err)
+needle_status needle__key_grouper_flush(needle__key_grouper *t, needle_error *err)
 {
     if (t->groups.size == 0)
         return NEEDLE_OK;
-    needle__run *runs = needle__malloc(t->log.size / sizeof(logged_run) * sizeof *runs);
+    needle__row_range *runs = needle__malloc(t->log.size / sizeof(logged_run) * sizeof *runs);
     if (!runs)
         return needle__no_memory(err);
     order_log(t, runs);
@@ -201,7 +202,7 @@ needle_status needle__tally_flush(needle__tally *t, needle_error *err)
     return st;
 }
 
-void needle__tally_release(needle__tally *t)
+void needle__key_grouper_release(needle__key_grouper *t)
 {
     free(t->slots);
     needle__buf_release(&t->groups);

@@ -23,16 +23,17 @@ typedef struct {
     size_t slot_count;
     needle__buf groups, keys, log, coverings;
     needle__arena extremes;
-} needle__tally;
+} needle__key_grouper;
 
 /* Says that keys with these hashes will soon be added. */
-void needle__tally_expect(const needle__tally *tally, const uint64_t *hashes, size_t count);
+void needle__key_grouper_expect(const needle__key_grouper *tally, const uint64_t *hashes, size_t count);
 
 /* Notes a run, which must follow all earlier ones. Sets *hidden if its key is forgotten, and otherwise
  * *covering to the group's values, if it has any. They are valid until the next call. */
-needle_status needle__tally_add(needle__tally *tally, needle__bytes key, uint64_t hash, needle__run run,
-                                bool *hidden, needle__covering **covering, needle_error *err);
-needle_status needle__tally_flush(needle__tally *tally, needle_error *err);
-void needle__tally_release(needle__tally *tally);
+needle_status needle__key_grouper_add(needle__key_grouper *tally, needle__bytes key, uint64_t hash,
+                                      needle__row_range run, bool *hidden, needle__covering **covering,
+                                      needle_error *err);
+needle_status needle__key_grouper_flush(needle__key_grouper *tally, needle_error *err);
+void needle__key_grouper_release(needle__key_grouper *tally);
 
 #endif

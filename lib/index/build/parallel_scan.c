@@ -47,7 +47,7 @@ static bool checkpoint_is_due(const gathering *g)
     uint64_t spent = needle__monotonic_ns() - g->round_start;
     if (g->round_ns == 0 || spent < g->round_ns / EARLY_SHARE)
         return false;
-    return spent >= g->round_ns || spent / EARLY_NS_A_PIECE >= needle__builder_pieces(g->builder);
+    return spent >= g->round_ns || spent / EARLY_NS_A_PIECE >= needle__builder_postings(g->builder);
 }
 
 static needle_status read_or_skip(gathering *g, size_t number, needle_error *err)
@@ -56,7 +56,7 @@ static needle_status read_or_skip(gathering *g, size_t number, needle_error *err
     const needle__pending *pending = &g->files[number];
     needle_error why;
     needle_status st =
-        needle__reading_index(g->builder, number, g->store, pending->file, pending->deleted, &why);
+        needle__file_index(g->builder, number, g->store, pending->file, pending->deleted, &why);
     if (st == NEEDLE_OK)
         return st;
     if (u->next.table_id || !needle__is_damage(st) || !needle__builder_is_sound(g->builder))
@@ -133,8 +133,8 @@ static needle_status adopt(gathering *g, needle__ref *ref, bool verify, needle_e
 {
     needle__update *u = g->update;
     checkpoint c = {0};
-    needle_status st = needle__home_open_fragment(u->home, &(needle__fragment_ref){"", ref, 1},
-                                                  &u->next.settings, &c.fragment, &u->job.control, err);
+    needle_status st = needle__index_root_open_fragment(u->home, &(needle__fragment_ref){"", ref, 1},
+                                                        &u->next.settings, &c.fragment, &u->job.control, err);
     if (st == NEEDLE_OK && verify)
         st = needle__object_verify(c.fragment->objects, &u->job.control, err);
     if (st == NEEDLE_OK)
@@ -271,7 +271,7 @@ static needle_status absorb_moved(gathering *g, needle_error *err)
         origins[i] = g->files[i].origin;
         files[i] = g->files[i].file;
     }
-    return needle__update_absorb(g->update, g->builder, origins, files, g->count, err);
+    return needle__update_merge(g->update, g->builder, origins, files, g->count, err);
 }
 
 static needle_status gather(gathering *g, uint64_t *resumed, needle_error *err)
@@ -289,8 +289,9 @@ static needle_status gather(gathering *g, uint64_t *resumed, needle_error *err)
     }
     NEEDLE__TRY(run_rounds(g, err));
     for (size_t i = 0; i < g->checkpoint_count; i++) {
-        needle__donor donor = {.fragment = g->checkpoints[i].fragment, .numbers = g->checkpoints[i].numbers};
-        NEEDLE__TRY(needle__builder_absorb(g->builder, &donor, 0, 1, err));
+        needle__merge_input donor = {.fragment = g->checkpoints[i].fragment,
+                                     .numbers = g->checkpoints[i].numbers};
+        NEEDLE__TRY(needle__builder_merge(g->builder, &donor, 0, 1, err));
         needle__control_progress(&g->update->job.control, "merge", i + 1, g->checkpoint_count);
     }
     return any_moved ? absorb_moved(g, err) : NEEDLE_OK;

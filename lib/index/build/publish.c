@@ -18,7 +18,7 @@ needle_status needle__update_create(const needle__update *u, needle__ref_kind ki
     *ref = (needle__ref){.kind = kind, .generation = u->next.generation};
     NEEDLE__TRY(needle__random(&ref->id, sizeof ref->id, err));
     ref->id |= ref->id == 0;
-    char *uri = needle__home_uri(u->home, ref);
+    char *uri = needle__index_root_uri(u->home, ref);
     if (!uri)
         return needle__no_memory(err);
     needle_status st = needle__object_create(writer, u->job.store, uri, u->job.spill, control, err);
@@ -73,10 +73,10 @@ needle_status needle__update_attach(needle__update *u, const needle__ref *object
     if (!ref.name || !ref.objects)
         return needle__no_memory(err);
     NEEDLE__TRY(
-        needle__home_open_fragment(u->home, &ref, &u->next.settings, &u->added, &u->job.control, err));
-    needle__wave wave = {0};
+        needle__index_root_open_fragment(u->home, &ref, &u->next.settings, &u->added, &u->job.control, err));
+    needle__object_wave wave = {0};
     needle__fragment_want_files(u->added, &wave);
-    NEEDLE__TRY(needle__wave_run(&wave, &u->job.control, err));
+    NEEDLE__TRY(needle__object_wave_run(&wave, &u->job.control, err));
     needle__mark *marks = needle__arena_alloc(&u->arena, u->added->file_count, sizeof *marks);
     if (!marks)
         return needle__no_memory(err);
@@ -92,7 +92,7 @@ needle_status needle__update_add(needle__update *u, needle__builder *builder, ne
     return needle__update_attach(u, &u->unpublished[0], 1, err);
 }
 
-static needle_status write_mask(needle__object_writer *writer, needle__run_list runs, needle__extent *place,
+static needle_status write_mask(needle__object_writer *writer, needle__row_ranges runs, needle__extent *place,
                                 needle_error *err)
 {
     *place = (needle__extent){(writer->offset - writer->section.offset) / sizeof *runs.items, runs.count};
@@ -163,7 +163,7 @@ static needle__totals total_up(const needle__live_file *files, size_t count)
     needle__totals totals = {.files = count};
     for (const needle__live_file *file = files; file < files + count; file++) {
         const needle__file_record *record = file->entry.record;
-        uint64_t deleted = needle__runs_rows(file->member->marks[file->number].deleted);
+        uint64_t deleted = needle__row_ranges_rows(file->member->marks[file->number].deleted);
         totals.bytes += record->size;
         totals.rows += record->rows - NEEDLE__MIN(deleted, record->rows);
         totals.entries += record->keys;
@@ -252,7 +252,7 @@ static void sweep_garbage(const needle__update *u)
 
 static needle_status put_registry(needle__update *u, needle__bytes text, needle_error *err)
 {
-    NEEDLE__TRY(needle__update_check_rivals(u, err));
+    NEEDLE__TRY(needle__update_check_race(u, err));
     NEEDLE__TRY(needle__control_check(&u->job.control, err));
     needle_status st = needle__store_put(u->job.store, u->home->registry, text,
                                          u->base ? NEEDLE__PUT_IF_MATCH : NEEDLE__PUT_IF_ABSENT,

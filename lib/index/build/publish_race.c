@@ -58,12 +58,12 @@ static needle_status try_server(const needle__update *u, bool *obeys, needle_err
 {
     needle__ref ref = {.kind = NEEDLE__REF_PLAN, .generation = u->next.generation};
     NEEDLE__TRY(needle__random(&ref.id, sizeof ref.id, err));
-    char *uri = needle__home_uri(u->home, &ref);
+    char *uri = needle__index_root_uri(u->home, &ref);
     if (!uri)
         return needle__no_memory(err);
     needle_status st = break_condition(u, uri, err);
     free(uri);
-    needle__home_discard(u->home, &ref);
+    needle__index_root_discard(u->home, &ref);
     *obeys = st == NEEDLE_ECONFLICT;
     return *obeys ? NEEDLE_OK : st;
 }
@@ -79,7 +79,7 @@ needle_status needle__update_check_registry(const needle__update *u, needle_erro
     return needle__update_lost(u, err);
 }
 
-needle_status needle__update_check_rivals(const needle__update *u, needle_error *err)
+needle_status needle__update_check_race(const needle__update *u, needle_error *err)
 {
     if (needle__uri_is_local(u->home->root))
         return NEEDLE_OK;

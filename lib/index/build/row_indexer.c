@@ -18,34 +18,34 @@ typedef struct {
     size_t first, end;
 } keyed_run;
 
-struct needle__feed {
+struct needle__row_indexer {
     needle__builder *builder;
     const needle__settings *settings;
     uint64_t file;
     const needle__partition_value *values;
     size_t value_count;
-    needle__run_list deleted;
+    needle__row_ranges deleted;
     needle__binding binding;
     needle__file_record record; /* `rows` counts those fed so far */
     needle__time_span times;
     needle__buf key, scratch;
     needle__buf shown; /* runs of the batch that dimensions index, counted from its start */
     size_t tally_count;
-    needle__tally tallies[]; /* of the keys, then of each dimension */
+    needle__key_grouper tallies[]; /* of the keys, then of each dimension */
 };
 
-needle_status needle__feed_open(needle__builder *builder, uint64_t file, const needle__field *schema,
-                                const needle__partition_value *values, size_t value_count,
-                                needle__run_list deleted, uint32_t flags, needle__feed **out,
-                                needle_error *err)
+needle_status needle__row_indexer_open(needle__builder *builder, uint64_t file, const needle__field *schema,
+                                       const needle__partition_value *values, size_t value_count,
+                                       needle__row_ranges deleted, uint32_t flags, needle__row_indexer **out,
+                                       needle_error *err)
 {
     *out = NULL;
-    const needle__recipe *recipe = needle__builder_recipe(builder);
+    const needle__indexing_rules *recipe = needle__builder_recipe(builder);
     const needle__job *job = needle__builder_job(builder);
     bool covering = recipe->settings->spec.covering != NULL;
     size_t tallies = 1 + recipe->settings->spec.dimension_count;
     NEEDLE__TRY(needle__builder_expect(builder, file, err));
-    needle__feed *feed = needle__calloc(1, sizeof *feed + tallies * sizeof(needle__tally));
+    needle__row_indexer *feed = needle__calloc(1, sizeof *feed + tallies * sizeof(needle__key_grouper));
     if (!feed)
         return needle__no_memory(err);
     feed->builder = builder;
@@ -53,7 +53,7 @@ needle_status needle__feed_open(needle__builder *builder, uint64_t file, const n
     feed->file = file;
     feed->values = values;
     feed->value_count = value_count;
-    feed->deleted = covering ? deleted : (needle__run_list){0};
+    feed->deleted = covering ? deleted : (needle__row_ranges){0};
     feed->record.flags = flags;
     feed->times = NEEDLE__NO_TIMES;
     feed->tally_count = tallies;
@@ -61,7 +61,7 @@ needle_status needle__feed_open(needle__builder *builder, uint64_t file, const n
     size_t limit = NEEDLE__MIN(NEEDLE__MAX(job->memory_bytes / 8 / job->threads / tallies, SMALLEST_TALLY),
                                LARGEST_TALLY);
     for (size_t i = 0; i < tallies; i++)
-        feed->tallies[i] = (needle__tally){
+        feed->tallies[i] = (needle__key_grouper){
             .builder = builder,
             .table = i == 0 ? NEEDLE__TABLE_KEYS : NEEDLE__TABLE_DIMENSIONS + i - 1,
             .file = file,
@@ -71,16 +71,16 @@ needle_status needle__feed_open(needle__builder *builder, uint64_t file, const n
     if (st == NEEDLE_OK)
         *out = feed;
     else
-        needle__feed_close(feed);
+        needle__row_indexer_close(feed);
     return st;
 }
 
-void needle__feed_close(needle__feed *feed)
+void needle__row_indexer_close(needle__row_indexer *feed)
 {
     if (!feed)
         return;
     for (size_t i = 0; i < feed->tally_count; i++)
-        needle__tally_release(&feed->tallies[i]);
+        needle__key_grouper_release(&feed->tallies[i]);
     needle__binding_close(&feed->binding);
     needle__buf_release(&feed->key);
     needle__buf_release(&feed->scratch);
@@ -90,7 +90,7 @@ void needle__feed_close(needle__feed *feed)
 
 /* Finds the next few runs from `row` on, so that the tally's cache misses for them overlap. Their keys last
  * until the next call. */
-static needle_status next_runs(needle__feed *feed, const needle__tally *tally,
+static needle_status next_runs(needle__row_indexer *feed, const needle__key_grouper *tally,
                                const needle__column *const *parts, size_t part_count, size_t row,
                                keyed_run *runs, size_t *count, needle_error *err)
 {
@@ -116,33 +116,33 @@ static needle_status next_runs(needle__feed *feed, const needle__tally *tally,
         }
         runs[i].hash = hashes[i] = needle__key_hash(runs[i].key);
     }
-    needle__tally_expect(tally, hashes, found);
+    needle__key_grouper_expect(tally, hashes, found);
     *count = found;
     return NEEDLE_OK;
 }
 
-static inline void show(needle__feed *feed, size_t first, size_t end)
+static inline void show(needle__row_indexer *feed, size_t first, size_t end)
 {
     if (feed->tally_count == 1)
         return;
-    needle__run *last =
-        feed->shown.size ? (needle__run *)(void *)(feed->shown.data + feed->shown.size) - 1 : NULL;
+    needle__row_range *last =
+        feed->shown.size ? (needle__row_range *)(void *)(feed->shown.data + feed->shown.size) - 1 : NULL;
     if (last && last->first + last->count == first)
         last->count += end - first;
     else
-        needle__buf_append(&feed->shown, &(needle__run){first, end - first}, sizeof *last);
+        needle__buf_append(&feed->shown, &(needle__row_range){first, end - first}, sizeof *last);
 }
 
 /* Adds some rows of a run. */
-static inline needle_status add_rows(needle__feed *feed, const keyed_run *run, size_t first, size_t end,
-                                     needle_error *err)
+static inline needle_status add_rows(needle__row_indexer *feed, const keyed_run *run, size_t first,
+                                     size_t end, needle_error *err)
 {
     bool hidden = false;
     needle__covering *covering = NULL;
     if (run->key.next)
-        NEEDLE__TRY(needle__tally_add(feed->tallies, run->key, run->hash,
-                                      (needle__run){feed->record.rows + first, end - first}, &hidden,
-                                      &covering, err));
+        NEEDLE__TRY(needle__key_grouper_add(feed->tallies, run->key, run->hash,
+                                            (needle__row_range){feed->record.rows + first, end - first},
+                                            &hidden, &covering, err));
     else
         feed->record.null_keys += end - first;
     if (!hidden)
@@ -153,14 +153,14 @@ static inline needle_status add_rows(needle__feed *feed, const keyed_run *run, s
                                 &feed->tallies->extremes, &feed->scratch, err);
 }
 
-static needle_status add_undeleted(needle__feed *feed, const keyed_run *run, needle_error *err)
+static needle_status add_undeleted(needle__row_indexer *feed, const keyed_run *run, needle_error *err)
 {
     uint64_t base = feed->record.rows;
-    for (size_t first = run->first, at = needle__runs_seek(feed->deleted, base + first); first < run->end;
-         at++) {
+    for (size_t first = run->first, at = needle__row_ranges_seek(feed->deleted, base + first);
+         first < run->end; at++) {
         if (at == feed->deleted.count || feed->deleted.items[at].first >= base + run->end)
             return add_rows(feed, run, first, run->end, err);
-        needle__run gone = feed->deleted.items[at];
+        needle__row_range gone = feed->deleted.items[at];
         if (gone.first > base + first)
             NEEDLE__TRY(add_rows(feed, run, first, gone.first - base, err));
         first = gone.first + gone.count - base;
@@ -168,7 +168,7 @@ static needle_status add_undeleted(needle__feed *feed, const keyed_run *run, nee
     return NEEDLE_OK;
 }
 
-static needle_status add_keys(needle__feed *feed, size_t length, needle_error *err)
+static needle_status add_keys(needle__row_indexer *feed, size_t length, needle_error *err)
 {
     const needle__column *const *parts = feed->binding.columns;
     size_t part_count = feed->settings->spec.key_column_count;
@@ -187,29 +187,29 @@ static needle_status add_keys(needle__feed *feed, size_t length, needle_error *e
 }
 
 /* Adds the rows of a run that are among those shown. *at moves on through them. */
-static needle_status add_shown(const needle__feed *feed, needle__tally *tally, const keyed_run *run,
-                               size_t *at, needle_error *err)
+static needle_status add_shown(const needle__row_indexer *feed, needle__key_grouper *tally,
+                               const keyed_run *run, size_t *at, needle_error *err)
 {
-    const needle__run *shown = (const needle__run *)(const void *)feed->shown.data;
+    const needle__row_range *shown = (const needle__row_range *)(const void *)feed->shown.data;
     for (; *at < feed->shown.size / sizeof *shown && shown[*at].first < run->end; ++*at) {
         size_t first = NEEDLE__MAX(shown[*at].first, run->first), stop = shown[*at].first + shown[*at].count;
         size_t end = NEEDLE__MIN(stop, run->end);
         needle__covering *none;
         bool hidden;
         if (first < end && run->key.next)
-            NEEDLE__TRY(needle__tally_add(tally, run->key, run->hash,
-                                          (needle__run){feed->record.rows + first, end - first}, &hidden,
-                                          &none, err));
+            NEEDLE__TRY(needle__key_grouper_add(tally, run->key, run->hash,
+                                                (needle__row_range){feed->record.rows + first, end - first},
+                                                &hidden, &none, err));
         if (stop > run->end)
             break;
     }
     return NEEDLE_OK;
 }
 
-static needle_status add_dimension(needle__feed *feed, size_t number, needle_error *err)
+static needle_status add_dimension(needle__row_indexer *feed, size_t number, needle_error *err)
 {
     const needle__column *column = feed->binding.columns[needle__settings_dimension(feed->settings, number)];
-    needle__tally *tally = &feed->tallies[1 + number];
+    needle__key_grouper *tally = &feed->tallies[1 + number];
     keyed_run runs[RUNS_AT_ONCE];
     for (size_t row = 0, at = 0, count; column && row < column->length;) {
         NEEDLE__TRY(next_runs(feed, tally, &column, 1, row, runs, &count, err));
@@ -219,7 +219,8 @@ static needle_status add_dimension(needle__feed *feed, size_t number, needle_err
     return NEEDLE_OK;
 }
 
-needle_status needle__feed_rows(needle__feed *feed, const needle__column *batch, needle_error *err)
+needle_status needle__row_indexer_add(needle__row_indexer *feed, const needle__column *batch,
+                                      needle_error *err)
 {
     if (batch->length > INT32_MAX)
         return needle__fail(err, NEEDLE_ELIMIT, "a batch holds at most %d rows", INT32_MAX);
@@ -238,14 +239,15 @@ needle_status needle__feed_rows(needle__feed *feed, const needle__column *batch,
     return NEEDLE_OK;
 }
 
-needle_status needle__feed_finish(needle__feed *feed, const needle__mapped_file *file, needle_error *err)
+needle_status needle__row_indexer_finish(needle__row_indexer *feed, const needle__mapped_file *file,
+                                         needle_error *err)
 {
     needle__file_record *record = &feed->record;
     if (record->rows != file->rows)
         return needle__fail(err, NEEDLE_ECORRUPT, "%" PRIu64 " rows were read, but the file claims %" PRIu64,
                             record->rows, file->rows);
     for (size_t i = 0; i < feed->tally_count; i++)
-        NEEDLE__TRY(needle__tally_flush(&feed->tallies[i], err));
+        NEEDLE__TRY(needle__key_grouper_flush(&feed->tallies[i], err));
     record->size = file->identity.size;
     record->mtime_ns = file->identity.mtime_ns;
     record->min_ms = feed->times.min_ms;

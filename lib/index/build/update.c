@@ -47,7 +47,7 @@ static needle_status read_options(needle__update *u, const char *root, const nee
         if (!u->fragment_name)
             return needle__no_memory(err);
     }
-    NEEDLE__TRY(needle__home_open(root, options.store, NULL, &u->home, err));
+    NEEDLE__TRY(needle__index_root_open(root, options.store, NULL, &u->home, err));
     if (strncmp(u->home->root, "http", strlen("http")) == 0)
         return needle__fail(err, NEEDLE_EUNSUPPORTED,
                             "%s: an index cannot be written over HTTP; use a folder, s3:// or gs://",
@@ -223,7 +223,7 @@ void needle__update_close(needle__update *u)
     needle__fragment_close(u->added);
     for (size_t i = 0; i < NEEDLE__COUNT(u->unpublished); i++) {
         if (u->unpublished[i].id)
-            needle__home_discard(u->home, &u->unpublished[i]);
+            needle__index_root_discard(u->home, &u->unpublished[i]);
     }
     if (u->made_root)
         remove_empty_root(u);
@@ -236,7 +236,7 @@ void needle__update_close(needle__update *u)
     needle__buf_release(&u->borrowed);
     needle__snapshot_release(u->published);
     needle__snapshot_release(u->base);
-    needle__home_release(u->home);
+    needle__index_root_release(u->home);
     needle__arena_release(&u->arena);
     pthread_mutex_destroy(&u->feeding);
     free(u);
@@ -272,11 +272,11 @@ needle_status needle__update_draft(needle__update *u, const needle__state *state
     if (!state)
         return needle__random(u->recipe.forgotten.salt, sizeof u->recipe.forgotten.salt, err);
 
-    needle__wave wave = {0};
-    needle__wave_want(&wave, &state->object, 0, state->object.data_size);
+    needle__object_wave wave = {0};
+    needle__object_wave_want(&wave, &state->object, 0, state->object.data_size);
     for (size_t i = 0; i < count; i++)
         needle__fragment_want_files(u->base->fragments[i], &wave);
-    NEEDLE__TRY(needle__wave_run(&wave, control, err));
+    NEEDLE__TRY(needle__object_wave_run(&wave, control, err));
     NEEDLE__TRY(needle__state_forgotten(state, &u->recipe.forgotten, control, err));
     NEEDLE__TRY(needle__object_read(&state->object, NEEDLE__SECTION_DATA, 0, &u->data, control, err));
     NEEDLE__TRY(needle__object_read(&state->object, NEEDLE__SECTION_MEMO, 0, &u->memo, control, err));

@@ -38,7 +38,7 @@ needle_status needle__update_plan(needle__update *update, needle__source *source
 
 /* Instead: takes the rows of new files from their writer. Several feeds may be open at once, each used by
  * one thread at a time. */
-typedef struct needle__feed needle__feed;
+typedef struct needle__row_indexer needle__row_indexer;
 
 /* Before the first feed: gives Hive columns the types of the children of `folders`, which must outlive the
  * update. */
@@ -46,14 +46,16 @@ void needle__update_set_folders(needle__update *update, const needle__field *fol
 
 /* `schema` is that of the batches, and `values` are the file's Hive folders (needle__hive_parse()). Both
  * must outlive the feed. */
-needle_status needle__update_feed(needle__update *update, const needle__field *schema,
-                                  const needle__partition_value *values, size_t value_count,
-                                  needle__feed **out, needle_error *err);
-needle_status needle__feed_rows(needle__feed *feed, const needle__column *batch, needle_error *err);
+needle_status needle__update_row_indexer(needle__update *update, const needle__field *schema,
+                                         const needle__partition_value *values, size_t value_count,
+                                         needle__row_indexer **out, needle_error *err);
+needle_status needle__row_indexer_add(needle__row_indexer *feed, const needle__column *batch,
+                                      needle_error *err);
 
 /* After the last row. `file` is copied, and gives the URI and identity that the file has in the end. */
-needle_status needle__feed_finish(needle__feed *feed, const needle__mapped_file *file, needle_error *err);
-void needle__feed_close(needle__feed *feed); /* accepts NULL */
+needle_status needle__row_indexer_finish(needle__row_indexer *feed, const needle__mapped_file *file,
+                                         needle_error *err);
+void needle__row_indexer_close(needle__row_indexer *feed); /* accepts NULL */
 
 /* Publishes the finished feeds, once all are closed, as the whole content of the index. `data` is the
  * folder that a later needle_index_build() will look in. */

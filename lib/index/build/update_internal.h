@@ -18,7 +18,7 @@ typedef struct {
 
 struct needle__update {
     needle__job job;
-    needle__home *home;
+    needle__index_root *home;
     needle__arena arena;
     uint64_t started_ns;
     uint64_t checkpoint_ns;    /* of scanning, before the first checkpoint */
@@ -35,7 +35,7 @@ struct needle__update {
     needle__snapshot *base; /* NULL for a new index */
     needle__snapshot *published;
     needle__registry next; /* publishing fills in its totals and objects */
-    needle__recipe recipe;
+    needle__indexing_rules recipe;
     needle__bytes data; /* where the files came from: a series of strings */
     needle__bytes memo;
     needle__member *members; /* with room for one more */
@@ -78,10 +78,10 @@ needle_status needle__update_files(needle__update *update, needle__live_file **o
 
 /* Adds files of the draft to a builder, without their forgotten keys. `files[i]` gets the number i, unless it
  * is NULL. If `renamed` is not NULL, it also gets the URI and identity of `renamed[i]`. */
-needle_status needle__update_absorb(needle__update *update, needle__builder *builder,
-                                    const needle__live_file *const *files,
-                                    const needle__source_file *const *renamed, size_t count,
-                                    needle_error *err);
+needle_status needle__update_merge(needle__update *update, needle__builder *builder,
+                                   const needle__live_file *const *files,
+                                   const needle__source_file *const *renamed, size_t count,
+                                   needle_error *err);
 
 /* Names a new object, and starts writing it. Close the writer also after a failure. */
 needle_status needle__update_create(const needle__update *update, needle__ref_kind kind, needle__ref *ref,
@@ -118,7 +118,7 @@ needle_status needle__update_publish(needle__update *update, needle_error *err);
 needle_status needle__update_check_registry(const needle__update *update, needle_error *err);
 
 /* Once the state is written: NEEDLE_ECONFLICT if publishing could overwrite another writer's registry. */
-needle_status needle__update_check_rivals(const needle__update *update, needle_error *err);
+needle_status needle__update_check_race(const needle__update *update, needle_error *err);
 
 /* Ends a report with `fragment`, `seconds` and the stats. Takes `json` over; `report` may be NULL. */
 needle_status needle__update_report(needle__update *update, needle__buf *json, char **report,
@@ -127,7 +127,7 @@ needle_status needle__update_report(needle__update *update, needle__buf *json, c
 /* A file to scan, or whose mask is new. */
 typedef struct {
     const needle__source_file *file;
-    needle__run_list deleted;
+    needle__row_ranges deleted;
     const needle__live_file *origin; /* NULL, or the same file under its old URI, which spares the scan */
 } needle__pending;
 
@@ -149,8 +149,8 @@ needle_status needle__update_diff(needle__update *update, needle__source *source
 
 /* The same for folders, globs and files, or with none those of the last build. Close *source, unless it is
  * NULL, also after a failure. */
-needle_status needle__update_survey(needle__update *update, const char *const *data, size_t data_count,
-                                    needle__source **source, needle__diff *diff, needle_error *err);
+needle_status needle__update_from_data(needle__update *update, const char *const *data, size_t data_count,
+                                       needle__source **source, needle__diff *diff, needle_error *err);
 
 /* The stored form of the data: each item normalized, with a NUL after it. */
 needle_status needle__update_spell_data(needle__update *update, const char *const *data, size_t count,
@@ -165,7 +165,7 @@ needle_status needle__update_holds(const needle__live_file *known, size_t count,
 needle_status needle__update_find_moved(needle__update *update, needle__diff *diff, bool data_moved,
                                         needle_error *err);
 
-/* Lists the plain files of the last build's data, as they are now. Close *out as needle__update_survey()
+/* Lists the plain files of the last build's data, as they are now. Close *out as needle__update_from_data()
  * says. */
 needle_status needle__update_relist(needle__update *update, needle__source **out, needle_error *err);
 

@@ -29,7 +29,7 @@ static void encode_file(const needle__pending *pending, needle__buf *names, need
     stored_file stored = {file->identity.size, file->identity.mtime_ns, file->has_identity, file->rows,
                           file->deletes,       pending->deleted.count,  names->size};
     needle__buf_append(out, &stored, sizeof stored);
-    needle__buf_append(out, pending->deleted.items, pending->deleted.count * sizeof(needle__run));
+    needle__buf_append(out, pending->deleted.items, pending->deleted.count * sizeof(needle__row_range));
     needle__buf_append(out, names->data, names->size);
     needle__buf_zeros(out, (0 - out->size) % 8);
     out->failed |= names->failed;
@@ -140,10 +140,10 @@ static needle_status read_object(needle__plan *plan, const needle__ref *ref, nee
 {
     needle__update *u = plan->update;
     needle__object *object = &plan->state.object;
-    needle__wave wave = {0};
+    needle__object_wave wave = {0};
     needle__bytes registry;
-    NEEDLE__TRY(
-        needle__wave_finish(&wave, needle__home_map(u->home, ref, object, &wave, err), &u->job.control, err));
+    NEEDLE__TRY(needle__object_wave_finish(&wave, needle__index_root_map(u->home, ref, object, &wave, err),
+                                           &u->job.control, err));
     NEEDLE__TRY(needle__state_load(&plan->state, &u->job.control, err));
     NEEDLE__TRY(
         needle__object_read(object, NEEDLE__SECTION_PLAN, PART_REGISTRY, &registry, &u->job.control, err));
@@ -217,7 +217,7 @@ static needle_status decode_file(needle__plan *plan, needle__bytes *in, needle__
     const uint8_t *runs, *names, *padding;
     needle__file_entry entry;
     if (!needle__bytes_copy(in, &stored, sizeof stored) || stored.run_count > in->left ||
-        !needle__bytes_take(in, stored.run_count * sizeof(needle__run), &runs) ||
+        !needle__bytes_take(in, stored.run_count * sizeof(needle__row_range), &runs) ||
         !needle__bytes_take(in, stored.names_size, &names) ||
         !needle__bytes_take(in, (0 - stored.names_size) % 8, &padding) ||
         !needle__names_decode((needle__bytes){names, stored.names_size}, &entry))
@@ -232,7 +232,7 @@ static needle_status decode_file(needle__plan *plan, needle__bytes *in, needle__
     entry.record = &(needle__file_record){.size = stored.size, .mtime_ns = stored.mtime_ns};
     needle__file_identity(&entry, &file->identity);
     *out = (needle__pending){.file = file,
-                             .deleted = {(const needle__run *)(const void *)runs, stored.run_count}};
+                             .deleted = {(const needle__row_range *)(const void *)runs, stored.run_count}};
     return needle__values_decode(&plan->update->arena, entry.values, &file->values, &file->value_count, err);
 }
 

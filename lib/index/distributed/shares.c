@@ -58,7 +58,7 @@ needle_status needle_shares_plan(const char *root, const char *const *data, size
     needle__source *source;
     needle__diff diff;
     NEEDLE__TRY(needle__update_open(root, spec, opts, &update, err));
-    needle_status st = needle__update_survey(update, data, data_count, &source, &diff, err);
+    needle_status st = needle__update_from_data(update, data, data_count, &source, &diff, err);
     if (st == NEEDLE_OK)
         st = needle__plan_write(update, &diff, shares, ranges, plan, err);
     st = needle__update_outcome(update, st, err);
@@ -113,12 +113,12 @@ needle_status needle_shares_scan(const char *plan, size_t share, const needle_jo
 static needle_status open_shares(const needle__update *u, needle__ref *refs, size_t count,
                                  needle__fragment **out, needle_error *err)
 {
-    needle__wave wave = {0};
+    needle__object_wave wave = {0};
     needle_status st = NEEDLE_OK;
     for (size_t i = 0; st == NEEDLE_OK && i < count; i++)
-        st = needle__home_map_fragment(u->home, &(needle__fragment_ref){"", &refs[i], 1}, &u->next.settings,
-                                       &out[i], &wave, err);
-    st = needle__wave_finish(&wave, st, &u->job.control, err);
+        st = needle__index_root_map_fragment(u->home, &(needle__fragment_ref){"", &refs[i], 1},
+                                             &u->next.settings, &out[i], &wave, err);
+    st = needle__object_wave_finish(&wave, st, &u->job.control, err);
     for (size_t i = 0; st == NEEDLE_OK && i < count; i++)
         st = needle__fragment_load(out[i], &u->job.control, err);
     return st;
@@ -133,8 +133,8 @@ static needle_status absorb_share(const needle__plan *plan, needle__builder *bui
         return needle__no_memory(err);
     for (uint64_t i = 0; i < share->file_count; i++)
         numbers[i] = (*first_file)++;
-    needle_status st = needle__builder_absorb(
-        builder, &(needle__donor){.fragment = share, .numbers = numbers}, range, plan->ranges, err);
+    needle_status st = needle__builder_merge(
+        builder, &(needle__merge_input){.fragment = share, .numbers = numbers}, range, plan->ranges, err);
     free(numbers);
     return st;
 }

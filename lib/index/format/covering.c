@@ -54,7 +54,8 @@ void needle__time_span_add(needle__time_span *span, const needle__settings *sett
 }
 
 /* Makes `into` cover `more` too, borrowing its key. False if a sum overflows. */
-static inline bool fold(needle__aggregate_kind kind, needle__total *into, const needle__total *more)
+static inline bool fold(needle__aggregate_kind kind, needle__covering_value *into,
+                        const needle__covering_value *more)
 {
     if (more->form == NEEDLE__TOTAL_NULL)
         return true;
@@ -78,9 +79,9 @@ static needle_status overflow(const needle__aggregate *aggregate, needle_error *
                         aggregate->name);
 }
 
-static inline needle__total term_at(const needle__column *column, size_t row)
+static inline needle__covering_value term_at(const needle__column *column, size_t row)
 {
-    needle__total term = {.form = NEEDLE__TOTAL_INTEGER};
+    needle__covering_value term = {.form = NEEDLE__TOTAL_INTEGER};
     if (column->field->type == NEEDLE__FLOAT) {
         term.form = NEEDLE__TOTAL_REAL;
         term.real = needle__column_float(column, row);
@@ -99,15 +100,16 @@ static inline needle__total term_at(const needle__column *column, size_t row)
     return term;
 }
 
-static bool add_extreme(needle__aggregate_kind kind, needle__total *total, const needle__column *column,
-                        size_t row, needle__arena *arena, needle__buf *scratch)
+static bool add_extreme(needle__aggregate_kind kind, needle__covering_value *total,
+                        const needle__column *column, size_t row, needle__arena *arena, needle__buf *scratch)
 {
     scratch->size = 0;
     needle__key_encode(&column, 1, row, scratch);
     if (!needle__buf_reserve(scratch, 0) || scratch->failed)
         return false;
-    needle__total best = *total;
-    fold(kind, &best, &(needle__total){.key = needle__buf_bytes(scratch), .form = NEEDLE__TOTAL_KEY});
+    needle__covering_value best = *total;
+    fold(kind, &best,
+         &(needle__covering_value){.key = needle__buf_bytes(scratch), .form = NEEDLE__TOTAL_KEY});
     if (best.key.next != scratch->data)
         return true;
     if (total->room <= scratch->size) {
@@ -138,9 +140,10 @@ needle_status needle__covering_add(const needle__settings *settings, needle__cov
                     return needle__no_memory(err);
                 continue;
             }
-            needle__total term = aggregate->kind == NEEDLE__AGGREGATE_SUM
-                                     ? term_at(column, row)
-                                     : (needle__total){.integer = 1, .form = NEEDLE__TOTAL_INTEGER};
+            needle__covering_value term =
+                aggregate->kind == NEEDLE__AGGREGATE_SUM
+                    ? term_at(column, row)
+                    : (needle__covering_value){.integer = 1, .form = NEEDLE__TOTAL_INTEGER};
             if (!fold(aggregate->kind, &covering->totals[i], &term))
                 return overflow(aggregate, err);
         }
@@ -175,7 +178,7 @@ bool needle__covering_times(needle__bytes *stored, needle__time_span *out)
 }
 
 /* A varint of (size << 3 | form), a decimal's scale, and the bytes. An integer keeps only those it needs. */
-static void encode_total(const needle__total *total, needle__buf *out)
+static void encode_total(const needle__covering_value *total, needle__buf *out)
 {
     needle__bytes bytes = {(const uint8_t *)&total->integer, 0};
     if (total->form == NEEDLE__TOTAL_KEY)
@@ -191,7 +194,7 @@ static void encode_total(const needle__total *total, needle__buf *out)
     needle__buf_append(out, bytes.next, bytes.left);
 }
 
-static bool decode_total(needle__bytes *in, needle__total *out)
+static bool decode_total(needle__bytes *in, needle__covering_value *out)
 {
     uint64_t head, scale = 0;
     const uint8_t *bytes;
@@ -200,7 +203,8 @@ static bool decode_total(needle__bytes *in, needle__total *out)
         !needle__bytes_take(in, head >> 3, &bytes))
         return false;
     size_t size = head >> 3;
-    *out = (needle__total){.form = (needle__total_form)(head & 7), .scale = (int32_t)needle__unzigzag(scale)};
+    *out = (needle__covering_value){.form = (needle__covering_value_form)(head & 7),
+                                    .scale = (int32_t)needle__unzigzag(scale)};
     if (out->form == NEEDLE__TOTAL_KEY) {
         out->key = (needle__bytes){bytes, size};
     } else if (size > 0 && size <= sizeof out->integer) {
@@ -235,7 +239,7 @@ static needle_status combine(const needle__settings *settings, needle__bytes a, 
                                       NEEDLE__MAX(left.max_ms, right.max_ms), left.nulls || right.nulls},
                  out);
     for (size_t i = 0; i < settings->aggregate_count; i++) {
-        needle__total total, more;
+        needle__covering_value total, more;
         if (settings->aggregates[i].column < 0)
             continue;
         if (!decode_total(&a, &total) || !decode_total(&b, &more))
@@ -263,7 +267,7 @@ needle_status needle__covering_combine(const needle__settings *settings, needle_
 }
 
 /* A sum may have more digits than any column, so it is not rendered through one. */
-static void render_number(const needle__total *total, needle__buf *out)
+static void render_number(const needle__covering_value *total, needle__buf *out)
 {
     char digits[256];
     size_t count = 0, scale = (size_t)NEEDLE__MAX(total->scale, 0);
@@ -284,7 +288,7 @@ static void render_number(const needle__total *total, needle__buf *out)
 }
 
 /* `field` is the table's, where the durations of some files may have become bare counts. */
-static void render_sum(needle__total total, const needle__field *field, needle__buf *out)
+static void render_sum(needle__covering_value total, const needle__field *field, needle__buf *out)
 {
     char text[NEEDLE__SCALAR_TEXT];
     bool is_seconds = total.form == NEEDLE__TOTAL_DECIMAL && total.scale >= 0 && total.scale <= 9;
@@ -294,13 +298,13 @@ static void render_sum(needle__total total, const needle__field *field, needle__
         return;
     }
     if (field && field->type == NEEDLE__INT)
-        total = (needle__total){.integer = total.integer, .form = NEEDLE__TOTAL_INTEGER};
+        total = (needle__covering_value){.integer = total.integer, .form = NEEDLE__TOTAL_INTEGER};
     render_number(&total, out);
 }
 
 /* As a row of that type would show it. */
-static needle_status render_value(const needle__total *total, const needle__field *field, needle__buf *out,
-                                  needle_error *err)
+static needle_status render_value(const needle__covering_value *total, const needle__field *field,
+                                  needle__buf *out, needle_error *err)
 {
     static const needle__field real = {.name = "", .type = NEEDLE__FLOAT, .width = 8};
     needle__column column = {0};
@@ -346,7 +350,7 @@ static needle_status visit_all(const needle__settings *settings, const needle__p
 
     for (size_t i = 0; i < settings->aggregate_count; i++, json->size = 0) {
         const needle__aggregate *aggregate = &settings->aggregates[i];
-        needle__total total = {.integer = rows, .form = NEEDLE__TOTAL_INTEGER};
+        needle__covering_value total = {.integer = rows, .form = NEEDLE__TOTAL_INTEGER};
         if (aggregate->column >= 0 && !decode_total(&stored, &total))
             return damaged(err);
         if (total.form == NEEDLE__TOTAL_NULL)

@@ -29,7 +29,7 @@ typedef enum {
     NEEDLE__TOTAL_DECIMAL,
     NEEDLE__TOTAL_REAL,
     NEEDLE__TOTAL_KEY
-} needle__total_form;
+} needle__covering_value_form;
 
 typedef struct {
     union {
@@ -37,20 +37,20 @@ typedef struct {
         double real;
         needle__bytes key;
     };
-    needle__total_form form;
+    needle__covering_value_form form;
     int32_t scale;
     size_t room; /* at `key` */
-} needle__total;
+} needle__covering_value;
 
 /* While scanning. Its size is needle__covering_size(), and it starts zeroed, with NEEDLE__NO_TIMES. */
 typedef struct {
     needle__time_span times;
-    needle__total totals[];
+    needle__covering_value totals[];
 } needle__covering;
 
 static inline size_t needle__covering_size(const needle__settings *settings)
 {
-    return sizeof(needle__covering) + settings->aggregate_count * sizeof(needle__total);
+    return sizeof(needle__covering) + settings->aggregate_count * sizeof(needle__covering_value);
 }
 
 /* Adds some rows. `columns` match those of the settings, and are NULL where a file lacks one. Minima and

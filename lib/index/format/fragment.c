@@ -81,31 +81,34 @@ static needle_status read_record(const needle__fragment *fragment, uint64_t file
     return NEEDLE_OK;
 }
 
-void needle__fragment_want_record(const needle__fragment *fragment, uint64_t file, needle__wave *wave)
+void needle__fragment_want_record(const needle__fragment *fragment, uint64_t file, needle__object_wave *wave)
 {
-    needle__wave_want(wave, fragment->objects, fragment->files.offset + file * sizeof(needle__file_record),
-                      sizeof(needle__file_record));
+    needle__object_wave_want(wave, fragment->objects,
+                             fragment->files.offset + file * sizeof(needle__file_record),
+                             sizeof(needle__file_record));
 }
 
-needle_status needle__fragment_want_file(const needle__fragment *fragment, uint64_t file, needle__wave *wave,
-                                         const needle__control *control, needle_error *err)
+needle_status needle__fragment_want_file(const needle__fragment *fragment, uint64_t file,
+                                         needle__object_wave *wave, const needle__control *control,
+                                         needle_error *err)
 {
     const needle__file_record *record;
     NEEDLE__TRY(read_record(fragment, file, &record, control, err));
-    needle__wave_want(wave, fragment->objects, fragment->names.offset + record->names.offset,
-                      record->names.size);
-    needle__wave_want(wave, fragment->objects, fragment->maps.offset + record->map.offset, record->map.size);
+    needle__object_wave_want(wave, fragment->objects, fragment->names.offset + record->names.offset,
+                             record->names.size);
+    needle__object_wave_want(wave, fragment->objects, fragment->maps.offset + record->map.offset,
+                             record->map.size);
     if (record->schema < fragment->schemas.count && !atomic_load(&fragment->decoded[record->schema]))
-        needle__wave_want(wave, fragment->objects, fragment->schemas.offset,
-                          NEEDLE__MIN(fragment->schemas.size, 1 << 20));
+        needle__object_wave_want(wave, fragment->objects, fragment->schemas.offset,
+                                 NEEDLE__MIN(fragment->schemas.size, 1 << 20));
     return NEEDLE_OK;
 }
 
-void needle__fragment_want_files(const needle__fragment *fragment, needle__wave *wave)
+void needle__fragment_want_files(const needle__fragment *fragment, needle__object_wave *wave)
 {
-    needle__wave_want(wave, fragment->objects, fragment->files.offset, fragment->files.size);
-    needle__wave_want(wave, fragment->objects, fragment->names.offset, fragment->names.size);
-    needle__wave_want(wave, fragment->objects, fragment->schemas.offset, fragment->schemas.size);
+    needle__object_wave_want(wave, fragment->objects, fragment->files.offset, fragment->files.size);
+    needle__object_wave_want(wave, fragment->objects, fragment->names.offset, fragment->names.size);
+    needle__object_wave_want(wave, fragment->objects, fragment->schemas.offset, fragment->schemas.size);
 }
 
 needle_status needle__fragment_relocate(needle__fragment *fragment, const needle__relocation *relocation,

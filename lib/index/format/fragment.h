@@ -86,12 +86,13 @@ static inline const needle__postings *needle__fragment_table(const needle__fragm
 }
 
 /* Want a file's record; then, with that at hand, the rest of it. */
-void needle__fragment_want_record(const needle__fragment *fragment, uint64_t file, needle__wave *wave);
-needle_status needle__fragment_want_file(const needle__fragment *fragment, uint64_t file, needle__wave *wave,
-                                         const needle__control *control, needle_error *err);
+void needle__fragment_want_record(const needle__fragment *fragment, uint64_t file, needle__object_wave *wave);
+needle_status needle__fragment_want_file(const needle__fragment *fragment, uint64_t file,
+                                         needle__object_wave *wave, const needle__control *control,
+                                         needle_error *err);
 
 /* Wants all that a pass over the files needs, but not their maps. */
-void needle__fragment_want_files(const needle__fragment *fragment, needle__wave *wave);
+void needle__fragment_want_files(const needle__fragment *fragment, needle__object_wave *wave);
 
 needle_status needle__fragment_file(const needle__fragment *fragment, uint64_t file, needle__file_entry *out,
                                     const needle__control *control, needle_error *err);

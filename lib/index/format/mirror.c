@@ -155,7 +155,8 @@ static needle_status fetch(const chunk *chunks, size_t count, const needle__cont
     return st;
 }
 
-void needle__wave_want(needle__wave *wave, const needle__object *object, uint64_t offset, uint64_t size)
+void needle__object_wave_want(needle__object_wave *wave, const needle__object *object, uint64_t offset,
+                              uint64_t size)
 {
     if (size == 0 || offset > object->data_size || size > object->data_size - offset)
         return;
@@ -180,7 +181,8 @@ static int compare_chunks(const void *left, const void *right)
     return (a->number > b->number) - (a->number < b->number);
 }
 
-needle_status needle__wave_run(needle__wave *wave, const needle__control *control, needle_error *err)
+needle_status needle__object_wave_run(needle__object_wave *wave, const needle__control *control,
+                                      needle_error *err)
 {
     needle_status st = needle__buf_status(&wave->chunks, err);
     chunk *chunks = (chunk *)(void *)wave->chunks.data;
@@ -200,8 +202,8 @@ needle_status needle__wave_run(needle__wave *wave, const needle__control *contro
 needle_status needle__mirror_refill(const needle__object *object, const needle__control *control,
                                     needle_error *err)
 {
-    needle__wave wave = {0};
+    needle__object_wave wave = {0};
     for (uint64_t number = 0; number * CHUNK < object->data_size; number++)
         needle__buf_append(&wave.chunks, &(chunk){object, number}, sizeof(chunk));
-    return needle__wave_run(&wave, control, err);
+    return needle__object_wave_run(&wave, control, err);
 }

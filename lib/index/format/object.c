@@ -114,9 +114,9 @@ needle_status needle__object_bytes(const needle__object *object, uint64_t offset
     if (size == 0 || check_span(object, offset, size))
         return NEEDLE_OK;
     if (object->remote) {
-        needle__wave wave = {0};
-        needle__wave_want(&wave, object, offset, size);
-        NEEDLE__TRY(needle__wave_run(&wave, control, err));
+        needle__object_wave wave = {0};
+        needle__object_wave_want(&wave, object, offset, size);
+        NEEDLE__TRY(needle__object_wave_run(&wave, control, err));
         if (check_span(object, offset, size))
             return NEEDLE_OK;
     }

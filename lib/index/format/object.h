@@ -148,20 +148,22 @@ bool needle__object_check_page(const needle__object *object, uint64_t page);
 /* Spans that will be needed soon, so that remote ones come in one round trip. {0} is an empty wave. */
 typedef struct {
     needle__buf chunks;
-} needle__wave;
+} needle__object_wave;
 
 /* A span out of bounds is left for needle__object_bytes() to refuse. */
-void needle__wave_want(needle__wave *wave, const needle__object *object, uint64_t offset, uint64_t size);
+void needle__object_wave_want(needle__object_wave *wave, const needle__object *object, uint64_t offset,
+                              uint64_t size);
 
 /* Fetches what is wanted, and leaves the wave empty, also on failure. */
-needle_status needle__wave_run(needle__wave *wave, const needle__control *control, needle_error *err);
+needle_status needle__object_wave_run(needle__object_wave *wave, const needle__control *control,
+                                      needle_error *err);
 
 /* The same if `so_far` is NEEDLE_OK; otherwise only empties the wave. */
-static inline needle_status needle__wave_finish(needle__wave *wave, needle_status so_far,
-                                                const needle__control *control, needle_error *err)
+static inline needle_status needle__object_wave_finish(needle__object_wave *wave, needle_status so_far,
+                                                       const needle__control *control, needle_error *err)
 {
     if (so_far == NEEDLE_OK)
-        return needle__wave_run(wave, control, err);
+        return needle__object_wave_run(wave, control, err);
     needle__buf_release(&wave->chunks);
     return so_far;
 }

@@ -13,7 +13,7 @@ enum {
     FIRST_SHIFT = 32 - FIRST_BITS
 };
 
-static inline bool next_run(needle__bytes *in, needle__run *run, bool *more)
+static inline bool next_run(needle__bytes *in, needle__row_range *run, bool *more)
 {
     uint64_t head, extra = 0;
     if (!needle__bytes_varint(in, &head) || (head & LONGER && !needle__bytes_varint(in, &extra)))
@@ -24,7 +24,7 @@ static inline bool next_run(needle__bytes *in, needle__run *run, bool *more)
     return (run->first | extra) >> ROW_BITS == 0;
 }
 
-static bool read_runs(needle__bytes *in, needle__piece *piece)
+static bool read_runs(needle__bytes *in, needle__posting *piece)
 {
     uint64_t step;
     if (in->left > 0 && *in->next & 1) {
@@ -32,7 +32,7 @@ static bool read_runs(needle__bytes *in, needle__piece *piece)
         if (!needle__bytes_copy(in, &word, sizeof word))
             return false;
         piece->file += (word >> 1) % (1 << STEP_BITS);
-        piece->last = (needle__run){word >> FIRST_SHIFT, (word >> COUNT_SHIFT) % (1 << COUNT_BITS) + 1};
+        piece->last = (needle__row_range){word >> FIRST_SHIFT, (word >> COUNT_SHIFT) % (1 << COUNT_BITS) + 1};
         piece->run_count = 1;
         return true;
     }
@@ -48,16 +48,16 @@ static bool read_runs(needle__bytes *in, needle__piece *piece)
     return true;
 }
 
-bool needle__piece_next(needle__bytes *in, bool covering, needle__piece *piece)
+bool needle__posting_next(needle__bytes *in, bool covering, needle__posting *piece)
 {
-    *piece = (needle__piece){.file = piece->file};
+    *piece = (needle__posting){.file = piece->file};
     return read_runs(in, piece) && (!covering || needle__bytes_sized(in, &piece->covering));
 }
 
-void needle__piece_runs(const needle__piece *piece, needle__run *out)
+void needle__posting_row_ranges(const needle__posting *piece, needle__row_range *out)
 {
     needle__bytes in = piece->runs;
-    needle__run run = {0};
+    needle__row_range run = {0};
     bool more;
     for (size_t i = 0; i + 1 < piece->run_count; i++) {
         next_run(&in, &run, &more);
@@ -66,13 +66,13 @@ void needle__piece_runs(const needle__piece *piece, needle__run *out)
     out[piece->run_count - 1] = piece->last;
 }
 
-bool needle__piece_append(uint64_t step, needle__bytes body, needle__buf *out)
+bool needle__posting_append(uint64_t step, needle__bytes body, needle__buf *out)
 {
     if (!needle__buf_reserve(out, NEEDLE__VARINT_MAX + body.left))
         return false;
     uint8_t *end = out->data + out->size;
     needle__bytes rest = body;
-    needle__run run = {0};
+    needle__row_range run = {0};
     bool more;
     if (step >> STEP_BITS == 0 && next_run(&rest, &run, &more) && !more && run.first >> FIRST_BITS == 0 &&
         (run.count - 1) >> COUNT_BITS == 0 && body.left - rest.left >= sizeof(uint32_t) - 1) {
@@ -88,7 +88,7 @@ bool needle__piece_append(uint64_t step, needle__bytes body, needle__buf *out)
     return true;
 }
 
-void needle__piece_encode(const needle__run *runs, size_t count, needle__buf *out)
+void needle__posting_encode(const needle__row_range *runs, size_t count, needle__buf *out)
 {
     uint64_t end = 0;
     for (size_t i = 0; i < count; i++) {
@@ -101,7 +101,7 @@ void needle__piece_encode(const needle__run *runs, size_t count, needle__buf *ou
     }
 }
 
-size_t needle__runs_join(needle__run *runs, size_t count)
+size_t needle__row_ranges_join(needle__row_range *runs, size_t count)
 {
     size_t last = 0;
     for (size_t i = 1; i < count; i++) {
@@ -116,11 +116,11 @@ size_t needle__runs_join(needle__run *runs, size_t count)
 
 static int compare_runs(const void *left, const void *right)
 {
-    const needle__run *a = left, *b = right;
+    const needle__row_range *a = left, *b = right;
     return (a->first > b->first) - (a->first < b->first);
 }
 
-size_t needle__runs_order(needle__run *runs, size_t count)
+size_t needle__row_ranges_order(needle__row_range *runs, size_t count)
 {
     for (size_t i = 1; i < count; i++) {
         if (runs[i].first < runs[i - 1].first) {
@@ -128,10 +128,10 @@ size_t needle__runs_order(needle__run *runs, size_t count)
             break;
         }
     }
-    return needle__runs_join(runs, count);
+    return needle__row_ranges_join(runs, count);
 }
 
-size_t needle__runs_seek(needle__run_list runs, uint64_t row)
+size_t needle__row_ranges_seek(needle__row_ranges runs, uint64_t row)
 {
     size_t low = 0, high = runs.count;
     while (low < high) {
@@ -144,16 +144,16 @@ size_t needle__runs_seek(needle__run_list runs, uint64_t row)
     return low;
 }
 
-size_t needle__runs_subtract(needle__run_list runs, needle__run_list mask, needle__run *out)
+size_t needle__row_ranges_subtract(needle__row_ranges runs, needle__row_ranges mask, needle__row_range *out)
 {
     size_t count = 0;
     for (size_t i = 0; i < runs.count; i++) {
         uint64_t row = runs.items[i].first, end = row + runs.items[i].count;
-        for (size_t at = needle__runs_seek(mask, row); row < end; at++) {
+        for (size_t at = needle__row_ranges_seek(mask, row); row < end; at++) {
             bool cut = at < mask.count && mask.items[at].first < end;
             uint64_t stop = cut ? mask.items[at].first : end;
             if (stop > row && out)
-                out[count] = (needle__run){row, stop - row};
+                out[count] = (needle__row_range){row, stop - row};
             count += stop > row;
             row = cut ? NEEDLE__MAX(row, stop + mask.items[at].count) : end;
         }
@@ -161,7 +161,7 @@ size_t needle__runs_subtract(needle__run_list runs, needle__run_list mask, needl
     return count;
 }
 
-uint64_t needle__runs_rows(needle__run_list runs)
+uint64_t needle__row_ranges_rows(needle__row_ranges runs)
 {
     uint64_t rows = 0;
     for (size_t i = 0; i < runs.count; i++)

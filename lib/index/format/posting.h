@@ -18,38 +18,38 @@ typedef struct {
     needle__bytes runs; /* empty if `last` is the only one, and was packed */
     needle__bytes covering;
     uint64_t run_count;
-    needle__run last;
-} needle__piece;
+    needle__row_range last;
+} needle__posting;
 
 typedef struct {
-    const needle__run *items;
+    const needle__row_range *items;
     size_t count;
-} needle__run_list;
+} needle__row_ranges;
 
 /* Reads the piece after *piece, which starts as {0}. False if the bytes are not one. */
-bool needle__piece_next(needle__bytes *in, bool covering, needle__piece *piece);
+bool needle__posting_next(needle__bytes *in, bool covering, needle__posting *piece);
 
 /* Writes the `run_count` runs of a piece. */
-void needle__piece_runs(const needle__piece *piece, needle__run *out);
+void needle__posting_row_ranges(const needle__posting *piece, needle__row_range *out);
 
 /* Appends the runs of a body: at least one. */
-void needle__piece_encode(const needle__run *runs, size_t count, needle__buf *out);
+void needle__posting_encode(const needle__row_range *runs, size_t count, needle__buf *out);
 
 /* Appends a whole piece. */
-bool needle__piece_append(uint64_t step, needle__bytes body, needle__buf *out);
+bool needle__posting_append(uint64_t step, needle__bytes body, needle__buf *out);
 
 /* Joins runs that touch or overlap, which must be in order of their first rows. Returns how many remain. */
-size_t needle__runs_join(needle__run *runs, size_t count);
+size_t needle__row_ranges_join(needle__row_range *runs, size_t count);
 
 /* Sorts runs, and joins them. */
-size_t needle__runs_order(needle__run *runs, size_t count);
+size_t needle__row_ranges_order(needle__row_range *runs, size_t count);
 
 /* The position of the first run that ends after `row`. */
-size_t needle__runs_seek(needle__run_list runs, uint64_t row);
+size_t needle__row_ranges_seek(needle__row_ranges runs, uint64_t row);
 
 /* Writes the rows of `runs` that are not in `mask`, unless `out` is NULL. Returns how many runs they make. */
-size_t needle__runs_subtract(needle__run_list runs, needle__run_list mask, needle__run *out);
+size_t needle__row_ranges_subtract(needle__row_ranges runs, needle__row_ranges mask, needle__row_range *out);
 
-uint64_t needle__runs_rows(needle__run_list runs);
+uint64_t needle__row_ranges_rows(needle__row_ranges runs);
 
 #endif

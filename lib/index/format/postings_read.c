@@ -134,15 +134,15 @@ static needle_status walk_stretch(walk *w, uint64_t first, uint64_t last, needle
     const needle__object *object = w->table->object;
     needle__extent from, to;
     needle__bytes places;
-    needle__wave wave = {0};
+    needle__object_wave wave = {0};
     NEEDLE__TRY(needle__control_check(w->control, err));
     NEEDLE__TRY(needle__object_bytes(object, w->table->directory + 8 * first, 8 * (last - first + 1), &places,
                                      w->control, err));
     NEEDLE__TRY(needle__postings_block(w->table, first, &from, w->control, err));
     NEEDLE__TRY(needle__postings_block(w->table, last, &to, w->control, err));
     uint64_t size = to.offset + to.size - from.offset;
-    needle__wave_want(&wave, object, from.offset, size);
-    NEEDLE__TRY(needle__wave_run(&wave, w->control, err));
+    needle__object_wave_want(&wave, object, from.offset, size);
+    NEEDLE__TRY(needle__object_wave_run(&wave, w->control, err));
     for (uint64_t number = first; number <= last; number++)
         NEEDLE__TRY(walk_block(w, number, err));
     if (w->pages == NEEDLE__EVICT_PAGES && last - first >= WALK_BLOCKS / 8) {

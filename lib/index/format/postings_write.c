@@ -171,7 +171,7 @@ static needle_status add_record(void *context, const needle__record *record, nee
         NEEDLE__TRY(start_key(p, record, err));
     if (p->layout->pairs)
         p->layout->pairs[file] += fresh || file != p->file;
-    if (!needle__piece_append(file - p->file, record->value, &p->held))
+    if (!needle__posting_append(file - p->file, record->value, &p->held))
         return needle__no_memory(err);
     p->file = file;
     const entry *e = &p->entries[p->count - 1];

@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "index/format/mirror.h"
 
-static needle_status set_up(needle__home *home, const char *root, needle_store *store, const char *mirror_dir,
-                            needle_error *err)
+static needle_status set_up(needle__index_root *home, const char *root, needle_store *store,
+                            const char *mirror_dir, needle_error *err)
 {
     if (!root || !*root)
         return needle__fail(err, NEEDLE_EINVAL, "the index's root is empty");
@@ -20,11 +20,11 @@ static needle_status set_up(needle__home *home, const char *root, needle_store *
     return needle__mirror_folder(mirror_dir, home->root, &home->mirror, err);
 }
 
-needle_status needle__home_open(const char *root, needle_store *store, const char *mirror_dir,
-                                needle__home **out, needle_error *err)
+needle_status needle__index_root_open(const char *root, needle_store *store, const char *mirror_dir,
+                                      needle__index_root **out, needle_error *err)
 {
     *out = NULL;
-    needle__home *home = needle__calloc(1, sizeof *home);
+    needle__index_root *home = needle__calloc(1, sizeof *home);
     if (!home)
         return needle__no_memory(err);
     atomic_init(&home->references, 1);
@@ -32,17 +32,17 @@ needle_status needle__home_open(const char *root, needle_store *store, const cha
     if (st == NEEDLE_OK)
         *out = home;
     else
-        needle__home_release(home);
+        needle__index_root_release(home);
     return st;
 }
 
-needle__home *needle__home_retain(needle__home *home)
+needle__index_root *needle__index_root_retain(needle__index_root *home)
 {
     atomic_fetch_add(&home->references, 1);
     return home;
 }
 
-void needle__home_release(needle__home *home)
+void needle__index_root_release(needle__index_root *home)
 {
     if (!home || atomic_fetch_sub(&home->references, 1) > 1)
         return;
@@ -55,51 +55,52 @@ void needle__home_release(needle__home *home)
     free(home);
 }
 
-char *needle__home_uri(const needle__home *home, const needle__ref *ref)
+char *needle__index_root_uri(const needle__index_root *home, const needle__ref *ref)
 {
     return needle__format("%s/%s", home->objects, needle__ref_format(ref).text);
 }
 
-needle_status needle__home_map(const needle__home *home, const needle__ref *ref, needle__object *object,
-                               needle__wave *wave, needle_error *err)
+needle_status needle__index_root_map(const needle__index_root *home, const needle__ref *ref,
+                                     needle__object *object, needle__object_wave *wave, needle_error *err)
 {
-    char *uri = needle__home_uri(home, ref);
+    char *uri = needle__index_root_uri(home, ref);
     if (!uri)
         return needle__no_memory(err);
     needle_status st = needle__object_map(object, home->store, uri, ref->size, ref->id, home->mirror, err);
     free(uri);
     if (st == NEEDLE_OK && object->remote) {
         uint64_t tail = NEEDLE__MIN(object->data_size, NEEDLE__OBJECT_PAGE);
-        needle__wave_want(wave, object, 0, sizeof(needle__object_header));
-        needle__wave_want(wave, object, object->data_size - tail, tail);
+        needle__object_wave_want(wave, object, 0, sizeof(needle__object_header));
+        needle__object_wave_want(wave, object, object->data_size - tail, tail);
     }
     return st;
 }
 
-needle_status needle__home_map_fragment(const needle__home *home, const needle__fragment_ref *ref,
-                                        const needle__settings *settings, needle__fragment **out,
-                                        needle__wave *wave, needle_error *err)
+needle_status needle__index_root_map_fragment(const needle__index_root *home, const needle__fragment_ref *ref,
+                                              const needle__settings *settings, needle__fragment **out,
+                                              needle__object_wave *wave, needle_error *err)
 {
     size_t tables = NEEDLE__TABLE_DIMENSIONS + settings->spec.dimension_count;
     NEEDLE__TRY(needle__fragment_new(ref->object_count, tables, out, err));
     for (size_t i = 0; i < ref->object_count; i++)
-        NEEDLE__TRY(needle__home_map(home, &ref->objects[i], &(*out)->objects[i], wave, err));
+        NEEDLE__TRY(needle__index_root_map(home, &ref->objects[i], &(*out)->objects[i], wave, err));
     return NEEDLE_OK;
 }
 
-needle_status needle__home_open_fragment(const needle__home *home, const needle__fragment_ref *ref,
-                                         const needle__settings *settings, needle__fragment **out,
-                                         const needle__control *control, needle_error *err)
+needle_status needle__index_root_open_fragment(const needle__index_root *home,
+                                               const needle__fragment_ref *ref,
+                                               const needle__settings *settings, needle__fragment **out,
+                                               const needle__control *control, needle_error *err)
 {
-    needle__wave wave = {0};
-    needle_status st = needle__home_map_fragment(home, ref, settings, out, &wave, err);
-    st = needle__wave_finish(&wave, st, control, err);
+    needle__object_wave wave = {0};
+    needle_status st = needle__index_root_map_fragment(home, ref, settings, out, &wave, err);
+    st = needle__object_wave_finish(&wave, st, control, err);
     return st == NEEDLE_OK ? needle__fragment_load(*out, control, err) : st;
 }
 
-void needle__home_discard(const needle__home *home, const needle__ref *ref)
+void needle__index_root_discard(const needle__index_root *home, const needle__ref *ref)
 {
-    char *uri = needle__home_uri(home, ref);
+    char *uri = needle__index_root_uri(home, ref);
     if (uri)
         (void)needle__store_remove(home->store, uri, NULL, NULL);
     free(uri);

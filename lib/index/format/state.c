@@ -10,21 +10,21 @@ needle_status needle__state_load(needle__state *state, const needle__control *co
     return NEEDLE_OK;
 }
 
-static needle_status read_mask(const needle__state *state, needle__extent runs, needle__run_list *out,
-                               needle__wave *wave, const needle__control *control, needle_error *err)
+static needle_status read_mask(const needle__state *state, needle__extent runs, needle__row_ranges *out,
+                               needle__object_wave *wave, const needle__control *control, needle_error *err)
 {
-    uint64_t stored = state->masks.size / sizeof(needle__run);
+    uint64_t stored = state->masks.size / sizeof(needle__row_range);
     if (runs.offset > stored || runs.size > stored - runs.offset)
         return needle__object_damaged(&state->object, "a mask is out of bounds", err);
-    uint64_t offset = state->masks.offset + runs.offset * sizeof(needle__run);
+    uint64_t offset = state->masks.offset + runs.offset * sizeof(needle__row_range);
     if (wave) {
-        needle__wave_want(wave, &state->object, offset, runs.size * sizeof(needle__run));
+        needle__object_wave_want(wave, &state->object, offset, runs.size * sizeof(needle__row_range));
         return NEEDLE_OK;
     }
     needle__bytes bytes;
-    NEEDLE__TRY(
-        needle__object_bytes(&state->object, offset, runs.size * sizeof(needle__run), &bytes, control, err));
-    *out = (needle__run_list){(const needle__run *)(const void *)bytes.next, runs.size};
+    NEEDLE__TRY(needle__object_bytes(&state->object, offset, runs.size * sizeof(needle__row_range), &bytes,
+                                     control, err));
+    *out = (needle__row_ranges){(const needle__row_range *)(const void *)bytes.next, runs.size};
     return NEEDLE_OK;
 }
 
@@ -37,7 +37,7 @@ int needle__marks_compare(const void *left, const void *right)
 }
 
 needle_status needle__state_mark(const needle__state *state, uint64_t fragment, uint64_t file,
-                                 needle__mark *out, needle__wave *wave, const needle__control *control,
+                                 needle__mark *out, needle__object_wave *wave, const needle__control *control,
                                  needle_error *err)
 {
     *out = (needle__mark){0};
@@ -57,17 +57,18 @@ needle_status needle__state_mark(const needle__state *state, uint64_t fragment, 
     return read_mask(state, mark->forgotten, &out->forgotten, wave, control, err);
 }
 
-static bool subtract(needle__run_list *runs, needle__run_list mask, needle__arena *arena)
+static bool subtract(needle__row_ranges *runs, needle__row_ranges mask, needle__arena *arena)
 {
     if (mask.count == 0 || runs->count == 0)
         return true;
-    needle__run *left = needle__arena_alloc(arena, needle__runs_subtract(*runs, mask, NULL), sizeof *left);
+    needle__row_range *left =
+        needle__arena_alloc(arena, needle__row_ranges_subtract(*runs, mask, NULL), sizeof *left);
     if (left)
-        *runs = (needle__run_list){left, needle__runs_subtract(*runs, mask, left)};
+        *runs = (needle__row_ranges){left, needle__row_ranges_subtract(*runs, mask, left)};
     return left != NULL;
 }
 
-needle_status needle__mark_apply(const needle__mark *mark, needle__run_list *runs, needle__arena *arena,
+needle_status needle__mark_apply(const needle__mark *mark, needle__row_ranges *runs, needle__arena *arena,
                                  needle_error *err)
 {
     return subtract(runs, mark->deleted, arena) && subtract(runs, mark->forgotten, arena)

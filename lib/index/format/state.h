@@ -13,8 +13,8 @@
 typedef struct {
     bool dropped;
     uint64_t deletes; /* the source's digest of `deleted` */
-    needle__run_list deleted;
-    needle__run_list forgotten;
+    needle__row_ranges deleted;
+    needle__row_ranges forgotten;
 } needle__mark;
 
 /* As stored, in order of fragment and file. The extents count runs, from the start of the masks. */
@@ -39,11 +39,11 @@ needle_status needle__state_load(needle__state *state, const needle__control *co
 
 /* Gives {0} for a file without a mark. With a `wave`, only wants the masks, and leaves them out. */
 needle_status needle__state_mark(const needle__state *state, uint64_t fragment, uint64_t file,
-                                 needle__mark *out, needle__wave *wave, const needle__control *control,
+                                 needle__mark *out, needle__object_wave *wave, const needle__control *control,
                                  needle_error *err);
 
 /* Replaces *runs by what neither mask hides, which may live in `arena`. */
-needle_status needle__mark_apply(const needle__mark *mark, needle__run_list *runs, needle__arena *arena,
+needle_status needle__mark_apply(const needle__mark *mark, needle__row_ranges *runs, needle__arena *arena,
                                  needle_error *err);
 
 enum { NEEDLE__HIDDEN_KEY_SIZE = 16 }; /* of a digest, as the key of a fragment's hidden table */

@@ -20,10 +20,9 @@ static bool is_compact(const needle__update *u, size_t live_files)
             (!u->fragment_name || strcmp(u->fragment_name, only->ref.name) == 0));
 }
 
-needle_status needle__update_absorb(needle__update *u, needle__builder *builder,
-                                    const needle__live_file *const *files,
-                                    const needle__source_file *const *renamed, size_t count,
-                                    needle_error *err)
+needle_status needle__update_merge(needle__update *u, needle__builder *builder,
+                                   const needle__live_file *const *files,
+                                   const needle__source_file *const *renamed, size_t count, needle_error *err)
 {
     uint64_t **numbers = needle__arena_alloc(&u->arena, u->member_count, sizeof *numbers);
     if (!numbers)
@@ -44,10 +43,10 @@ needle_status needle__update_absorb(needle__update *u, needle__builder *builder,
     }
     for (size_t i = 0; i < u->member_count; i++) {
         const needle__member *member = &u->members[i];
-        needle__donor donor = {member->fragment, numbers[i],
-                               has_forgotten_rows(member) ? member->marks : NULL, renamed};
+        needle__merge_input donor = {member->fragment, numbers[i],
+                                     has_forgotten_rows(member) ? member->marks : NULL, renamed};
         if (numbers[i])
-            NEEDLE__TRY(needle__builder_absorb(builder, &donor, 0, 1, err));
+            NEEDLE__TRY(needle__builder_merge(builder, &donor, 0, 1, err));
         needle__control_progress(&u->job.control, "merge", i + 1, u->member_count);
     }
     return NEEDLE_OK;
@@ -63,11 +62,11 @@ static needle_status merge(needle__update *u, const needle__live_file *files, si
     for (size_t i = 0; i < count; i++) {
         taken[i] = &files[i];
         marks[i] = files[i].member->marks[files[i].number];
-        marks[i].forgotten = (needle__run_list){0};
+        marks[i].forgotten = (needle__row_ranges){0};
     }
     needle__builder *builder;
     NEEDLE__TRY(needle__builder_open(&u->job, &u->recipe, 1, &builder, err));
-    needle_status st = needle__update_absorb(u, builder, taken, NULL, count, err);
+    needle_status st = needle__update_merge(u, builder, taken, NULL, count, err);
     u->member_count = 0;
     if (st == NEEDLE_OK)
         st = needle__update_add(u, builder, err);

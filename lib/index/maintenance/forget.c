@@ -83,19 +83,19 @@ static needle_status mask_file(forgetting *f, const needle__found *pieces, size_
     size_t added = 0;
     for (size_t i = 0; i < count; i++)
         added += pieces[i].piece.run_count;
-    needle__run *runs = needle__arena_alloc(&u->arena, added + mark->forgotten.count, sizeof *runs);
+    needle__row_range *runs = needle__arena_alloc(&u->arena, added + mark->forgotten.count, sizeof *runs);
     if (!runs)
         return needle__no_memory(err);
     for (size_t i = 0, at = 0; i < count; at += pieces[i++].piece.run_count)
-        needle__piece_runs(&pieces[i].piece, runs + at);
-    added = needle__runs_order(runs, added);
+        needle__posting_row_ranges(&pieces[i].piece, runs + at);
+    added = needle__row_ranges_order(runs, added);
 
-    needle__run_list visible = {runs, added};
+    needle__row_ranges visible = {runs, added};
     NEEDLE__TRY(needle__mark_apply(mark, &visible, &u->arena, err));
-    f->rows_hidden += needle__runs_rows(visible);
+    f->rows_hidden += needle__row_ranges_rows(visible);
     for (size_t i = 0; i < mark->forgotten.count; i++)
         runs[added++] = mark->forgotten.items[i];
-    mark->forgotten = (needle__run_list){runs, needle__runs_order(runs, added)};
+    mark->forgotten = (needle__row_ranges){runs, needle__row_ranges_order(runs, added)};
     return NEEDLE_OK;
 }
 
@@ -125,7 +125,7 @@ typedef struct {
     bool held;
 } search;
 
-static needle_status look_for_keys(void *context, needle__bytes key, needle__run run, bool *stop,
+static needle_status look_for_keys(void *context, needle__bytes key, needle__row_range run, bool *stop,
                                    needle_error *err)
 {
     (void)run;
@@ -147,8 +147,8 @@ static needle_status still_holds(const forgetting *f, const needle__found *found
     if (st != NEEDLE_OK || needle__identity_equal(&was, &is))
         return needle__control_check(&u->job.control, err);
     search s = {&f->asked, false};
-    st = needle__reading_keys(&u->recipe, u->job.store, u->base->fragments[found->fragment],
-                              found->piece.file, look_for_keys, &s, &u->job.control, NULL);
+    st = needle__file_keys(&u->recipe, u->job.store, u->base->fragments[found->fragment], found->piece.file,
+                           look_for_keys, &s, &u->job.control, NULL);
     *out = s.held || st != NEEDLE_OK;
     return NEEDLE_OK;
 }
@@ -210,7 +210,7 @@ static needle_status check_if_new(forgetting *f, const needle__source_file *file
     search s = {&f->asked, false};
     needle_error why;
     needle_status st =
-        needle__reading_new_keys(&u->recipe, u->job.store, file, look_for_keys, &s, &u->job.control, &why);
+        needle__new_file_keys(&u->recipe, u->job.store, file, look_for_keys, &s, &u->job.control, &why);
     NEEDLE__TRY(excuse(f, st, &why, err));
     return s.held ? add_holder(f, needle__arena_text(&u->arena, file->uri), err) : NEEDLE_OK;
 }
@@ -249,8 +249,8 @@ static needle_status check_deleted(forgetting *f, needle_error *err)
             continue;
         search s = {&f->asked, false};
         needle_error why;
-        st = needle__reading_keys(&u->recipe, u->job.store, file->member->fragment, file->number,
-                                  look_for_keys, &s, &u->job.control, &why);
+        st = needle__file_keys(&u->recipe, u->job.store, file->member->fragment, file->number, look_for_keys,
+                               &s, &u->job.control, &why);
         st = excuse(f, st, &why, err);
         if (st == NEEDLE_OK && s.held)
             st = add_holder(f, file->entry.uri, err);

@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     needle__snapshot *snapshot;
     needle__control control;
-    needle__recipe recipe;
+    needle__indexing_rules recipe;
     checked_file *files;
     size_t count, capacity;
     pthread_mutex_t lock; /* guards `done` and `bytes_checked` */
@@ -59,9 +59,9 @@ static needle_status check_object(void *context, const needle__object *object, n
 static needle_status list_files(verification *v, size_t number, needle_error *err)
 {
     const needle__fragment *fragment = v->snapshot->fragments[number];
-    needle__wave wave = {0};
+    needle__object_wave wave = {0};
     needle__fragment_want_files(fragment, &wave);
-    NEEDLE__TRY(needle__wave_run(&wave, &v->control, err));
+    NEEDLE__TRY(needle__object_wave_run(&wave, &v->control, err));
     for (uint64_t i = 0; i < fragment->file_count; i++) {
         needle__mark mark;
         checked_file file = {.fragment = number, .number = i};
@@ -123,9 +123,9 @@ typedef struct {
     uint64_t next_row, step;
 } sampler;
 
-static bool has_row(needle__run_list runs, uint64_t row)
+static bool has_row(needle__row_ranges runs, uint64_t row)
 {
-    size_t at = needle__runs_seek(runs, row);
+    size_t at = needle__row_ranges_seek(runs, row);
     return at < runs.count && runs.items[at].first <= row;
 }
 
@@ -139,7 +139,7 @@ static needle_status check_row(sampler *s, needle__bytes key, uint64_t row, need
     needle_status st = needle__snapshot_find(v->snapshot, NULL, &key, 1, &arena, &hits, &v->control, err);
     for (size_t i = 0; st == NEEDLE_OK && i < hits.count; i++) {
         if (strcmp(hits.items[i].file.uri, s->file->entry.uri) == 0)
-            found = has_row((needle__run_list){hits.items[i].runs, hits.items[i].run_count}, row);
+            found = has_row((needle__row_ranges){hits.items[i].runs, hits.items[i].run_count}, row);
     }
     needle__arena_release(&arena);
     v->rows_sampled++;
@@ -153,7 +153,7 @@ static needle_status check_row(sampler *s, needle__bytes key, uint64_t row, need
                         s->file->entry.uri, row);
 }
 
-static needle_status sample_run(void *context, needle__bytes key, needle__run run, bool *stop,
+static needle_status sample_run(void *context, needle__bytes key, needle__row_range run, bool *stop,
                                 needle_error *err)
 {
     sampler *s = context;
@@ -172,8 +172,8 @@ static needle_status sample_file(verification *v, const checked_file *file, uint
     s.next_row = chance % s.step;
     NEEDLE__TRY(needle__snapshot_mark(v->snapshot, file->fragment, file->number, &s.mark, &v->control, err));
     NEEDLE__TRY(needle__state_forgotten(&v->snapshot->state, &v->recipe.forgotten, &v->control, err));
-    return needle__reading_keys(&v->recipe, v->snapshot->home->store, v->snapshot->fragments[file->fragment],
-                                file->number, sample_run, &s, &v->control, err);
+    return needle__file_keys(&v->recipe, v->snapshot->home->store, v->snapshot->fragments[file->fragment],
+                             file->number, sample_run, &s, &v->control, err);
 }
 
 /* Each run takes other files and rows. */

@@ -21,11 +21,11 @@ static bool same_file(const needle__found *a, const needle__found *b)
 static needle_status fetch_files(const finder *f, const needle__found_list *found, needle_error *err)
 {
     const needle__snapshot *s = f->snapshot;
-    needle__wave wave = {0};
+    needle__object_wave wave = {0};
     for (const needle__found *p = found->items; p < found->items + found->count; p++)
         needle__fragment_want_record(s->fragments[p->fragment], p->piece.file, &wave);
-    needle__wave_want(&wave, &s->state.object, s->state.marks.offset, s->state.marks.size);
-    needle_status st = needle__wave_run(&wave, f->control, err);
+    needle__object_wave_want(&wave, &s->state.object, s->state.marks.offset, s->state.marks.size);
+    needle_status st = needle__object_wave_run(&wave, f->control, err);
     for (const needle__found *p = found->items; st == NEEDLE_OK && p < found->items + found->count; p++) {
         const needle__fragment *fragment = s->fragments[p->fragment];
         needle__mark mark;
@@ -36,7 +36,7 @@ static needle_status fetch_files(const finder *f, const needle__found_list *foun
         if (st == NEEDLE_OK && !mark.dropped)
             st = needle__fragment_want_file(fragment, p->piece.file, &wave, f->control, err);
     }
-    return needle__wave_finish(&wave, st, f->control, err);
+    return needle__object_wave_finish(&wave, st, f->control, err);
 }
 
 /* A Hive folder outranks a file's own column, but a table's partition value does not. */
@@ -73,7 +73,7 @@ static needle_status set_file(const finder *f, const needle__found *found, needl
     NEEDLE__TRY(needle__fragment_file(fragment, found->piece.file, &file, f->control, err));
     NEEDLE__TRY(needle__fragment_map(fragment, file.record, &hit->file.map, f->control, err));
     NEEDLE__TRY(needle__fragment_schema(fragment, file.record->schema, &hit->file.schema, f->control, err));
-    const needle__run *last = &hit->runs[hit->run_count - 1];
+    const needle__row_range *last = &hit->runs[hit->run_count - 1];
     if (last->first + last->count > file.record->rows)
         return needle__object_damaged(fragment->objects, "postings lie past a file's end", err);
     needle__file_identity(&file, &hit->file.identity);
@@ -125,19 +125,19 @@ static needle_status make_hit(const finder *f, const needle__found *pieces, size
     size_t run_count = 0;
     for (size_t i = 0; i < count; i++)
         run_count += pieces[i].piece.run_count;
-    needle__run *runs = needle__arena_alloc(f->arena, run_count, sizeof *runs);
+    needle__row_range *runs = needle__arena_alloc(f->arena, run_count, sizeof *runs);
     if (!runs)
         return needle__no_memory(err);
     for (size_t i = 0, at = 0; i < count; at += pieces[i++].piece.run_count)
-        needle__piece_runs(&pieces[i].piece, runs + at);
-    needle__run_list visible = {runs, count > 1 ? needle__runs_order(runs, run_count) : run_count};
+        needle__posting_row_ranges(&pieces[i].piece, runs + at);
+    needle__row_ranges visible = {runs, count > 1 ? needle__row_ranges_order(runs, run_count) : run_count};
     NEEDLE__TRY(needle__mark_apply(&mark, &visible, f->arena, err));
     if (visible.count == 0)
         return NEEDLE_OK;
 
     hit->runs = visible.items;
     hit->run_count = visible.count;
-    hit->rows = needle__runs_rows(visible);
+    hit->rows = needle__row_ranges_rows(visible);
     NEEDLE__TRY(set_file(f, pieces, hit, err));
     return pieces->piece.covering.left > 0 ? set_covering(f, pieces, count, hit, err) : NEEDLE_OK;
 }

@@ -23,21 +23,21 @@ typedef struct {
     needle__buf runs;
 } slice;
 
-static needle_status is_visible(slice *s, const needle__piece *piece, bool *out, needle_error *err)
+static needle_status is_visible(slice *s, const needle__posting *piece, bool *out, needle_error *err)
 {
     needle__mark mark;
     NEEDLE__TRY(needle__snapshot_mark(s->snapshot, s->fragment, piece->file, &mark, s->control, err));
     *out = !mark.dropped;
     if (mark.dropped || mark.deleted.count + mark.forgotten.count == 0)
         return NEEDLE_OK;
-    if (!needle__buf_reserve(&s->runs, piece->run_count * sizeof(needle__run)))
+    if (!needle__buf_reserve(&s->runs, piece->run_count * sizeof(needle__row_range)))
         return needle__no_memory(err);
-    needle__run *runs = (needle__run *)(void *)s->runs.data;
-    needle__piece_runs(piece, runs);
+    needle__row_range *runs = (needle__row_range *)(void *)s->runs.data;
+    needle__posting_row_ranges(piece, runs);
     /* Forgetting masks all of a key's rows or none. */
-    needle__run_list list = {runs, piece->run_count};
-    *out = needle__runs_subtract(list, mark.forgotten, NULL) > 0 &&
-           needle__runs_subtract(list, mark.deleted, NULL) > 0;
+    needle__row_ranges list = {runs, piece->run_count};
+    *out = needle__row_ranges_subtract(list, mark.forgotten, NULL) > 0 &&
+           needle__row_ranges_subtract(list, mark.deleted, NULL) > 0;
     return NEEDLE_OK;
 }
 
@@ -77,8 +77,8 @@ static needle_status take_entry(void *context, needle__bytes key, needle__bytes 
     if (hash < s->low || hash > s->high)
         return NEEDLE_OK;
     bool covering = needle__table_covers(&s->snapshot->registry.settings, NEEDLE__TABLE_KEYS), visible;
-    for (needle__piece piece = {0}; value.left > 0;) {
-        if (!needle__piece_next(&value, covering, &piece))
+    for (needle__posting piece = {0}; value.left > 0;) {
+        if (!needle__posting_next(&value, covering, &piece))
             return needle__object_damaged(s->snapshot->fragments[s->fragment]->objects, "bad postings", err);
         NEEDLE__TRY(is_visible(s, &piece, &visible, err));
         s->entries += visible && piece.file != counted;
@@ -138,9 +138,9 @@ static uint64_t stored_keys(const needle__snapshot *snapshot)
     return keys;
 }
 
-needle_status needle__snapshot_count(needle__snapshot *snapshot, uint64_t most_entries,
-                                     needle__key_counts *out, const needle__control *control,
-                                     needle_error *err)
+needle_status needle__snapshot_count_keys(needle__snapshot *snapshot, uint64_t most_entries,
+                                          needle__key_counts *out, const needle__control *control,
+                                          needle_error *err)
 {
     uint64_t keys = stored_keys(snapshot), entries = snapshot->registry.totals.entries;
     *out = (needle__key_counts){NEEDLE__MIN(keys, entries), entries,

@@ -26,8 +26,8 @@ typedef struct {
 static needle_status add_pieces(search *s, needle__bytes value, needle_error *err)
 {
     bool covering = needle__table_covers(&s->snapshot->registry.settings, s->table);
-    for (needle__piece piece = {0}; value.left > 0;) {
-        if (!needle__piece_next(&value, covering, &piece))
+    for (needle__posting piece = {0}; value.left > 0;) {
+        if (!needle__posting_next(&value, covering, &piece))
             return needle__object_damaged(s->snapshot->fragments[s->fragment]->objects, "bad postings", err);
         if (!NEEDLE__GROW(s->out->items, s->out->capacity, s->out->count + 1))
             return needle__no_memory(err);
@@ -37,7 +37,7 @@ static needle_status add_pieces(search *s, needle__bytes value, needle_error *er
 }
 
 static needle_status aim(const search *s, const needle__bytes *keys, size_t key, probe *probes, size_t *count,
-                         needle__wave *wave, needle_error *err)
+                         needle__object_wave *wave, needle_error *err)
 {
     bool sorted = needle__table_is_sorted(&s->snapshot->registry.settings, s->table);
     uint64_t hash = needle__key_hash(keys[key]);
@@ -51,25 +51,25 @@ static needle_status aim(const search *s, const needle__bytes *keys, size_t key,
         *p = (probe){key, i, table, needle__postings_bucket(table, hash), {0}};
         if (sorted)
             NEEDLE__TRY(needle__postings_locate(table, keys[key], &p->block, s->control, err));
-        needle__wave_want(wave, table->object, table->directory + 8 * p->block, 8);
+        needle__object_wave_want(wave, table->object, table->directory + 8 * p->block, 8);
     }
     return NEEDLE_OK;
 }
 
 static needle_status run_probes(search *s, const needle__bytes *keys, probe *probes, size_t count,
-                                needle__wave *wave, needle_error *err)
+                                needle__object_wave *wave, needle_error *err)
 {
-    NEEDLE__TRY(needle__wave_run(wave, s->control, err));
+    NEEDLE__TRY(needle__object_wave_run(wave, s->control, err));
     for (probe *p = probes; p < probes + count; p++) {
         NEEDLE__TRY(needle__postings_block(p->table, p->block, &p->place, s->control, err));
-        needle__wave_want(wave, p->table->object, p->place.offset, p->place.size);
+        needle__object_wave_want(wave, p->table->object, p->place.offset, p->place.size);
     }
-    NEEDLE__TRY(needle__wave_run(wave, s->control, err));
+    NEEDLE__TRY(needle__object_wave_run(wave, s->control, err));
     for (probe *p = probes; p < probes + count; p++) {
         NEEDLE__TRY(needle__postings_search(p->table, p->place, keys[p->key], &p->place, s->control, err));
-        needle__wave_want(wave, p->table->object, p->place.offset, p->place.size);
+        needle__object_wave_want(wave, p->table->object, p->place.offset, p->place.size);
     }
-    NEEDLE__TRY(needle__wave_run(wave, s->control, err));
+    NEEDLE__TRY(needle__object_wave_run(wave, s->control, err));
     for (const probe *p = probes; p < probes + count; p++) {
         needle__bytes value;
         s->key = p->key;
@@ -91,7 +91,7 @@ needle_status needle__snapshot_probe(const needle__snapshot *snapshot, size_t ta
     if (!probes)
         return needle__no_memory(err);
     search s = {.snapshot = snapshot, .table = table, .out = out, .control = control};
-    needle__wave wave = {0};
+    needle__object_wave wave = {0};
     needle_status st = NEEDLE_OK;
     for (size_t key = 0; st == NEEDLE_OK && key < key_count;) {
         size_t count = 0;
@@ -101,7 +101,7 @@ needle_status needle__snapshot_probe(const needle__snapshot *snapshot, size_t ta
             st = run_probes(&s, keys, probes, count, &wave, err);
     }
     free(probes);
-    return needle__wave_finish(&wave, st, control, err);
+    return needle__object_wave_finish(&wave, st, control, err);
 }
 
 static needle_status add_if_inside(void *context, needle__bytes key, needle__bytes value, needle_error *err)

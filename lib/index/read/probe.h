@@ -7,7 +7,7 @@
 typedef struct {
     size_t key; /* its position among those asked for */
     size_t fragment;
-    needle__piece piece;
+    needle__posting piece;
 } needle__found;
 
 typedef struct {

@@ -214,7 +214,7 @@ static needle_status climb(search *s, needle__relocation *out, needle_error *err
 static needle_status try_original(search *s, const char *from, size_t to_size, needle__relocation *out,
                                   needle_error *err)
 {
-    const needle__home *home = s->snapshot->home;
+    const needle__index_root *home = s->snapshot->home;
     struct stat info;
     char *root = needle__format("%s%s", from, home->root + to_size);
     char *object = root ? needle__format("%s/" NEEDLE__OBJECTS_NAME "/%s", root,

@@ -23,12 +23,12 @@ static needle_status open_objects(needle__snapshot *s, const needle__control *co
     s->fragments = needle__arena_alloc(&s->arena, registry->fragment_count, sizeof(needle__fragment *));
     if (!s->fragments)
         return needle__no_memory(err);
-    needle__wave wave = {0};
-    needle_status st = needle__home_map(s->home, &registry->state, &s->state.object, &wave, err);
+    needle__object_wave wave = {0};
+    needle_status st = needle__index_root_map(s->home, &registry->state, &s->state.object, &wave, err);
     for (size_t i = 0; st == NEEDLE_OK && i < registry->fragment_count; i++)
-        st = needle__home_map_fragment(s->home, &registry->fragments[i], &registry->settings,
-                                       &s->fragments[i], &wave, err);
-    NEEDLE__TRY(needle__wave_finish(&wave, st, control, err));
+        st = needle__index_root_map_fragment(s->home, &registry->fragments[i], &registry->settings,
+                                             &s->fragments[i], &wave, err);
+    NEEDLE__TRY(needle__object_wave_finish(&wave, st, control, err));
 
     NEEDLE__TRY(needle__state_load(&s->state, control, err));
     for (size_t i = 0; i < registry->fragment_count; i++)
@@ -107,7 +107,7 @@ static needle_status read_table(needle__snapshot *s, const needle__control *cont
 }
 
 /* With `current`, gives NULL if the registry is the same, and its objects are still sound. */
-static needle_status open_snapshot(needle__home *home, needle__bytes registry,
+static needle_status open_snapshot(needle__index_root *home, needle__bytes registry,
                                    const needle__snapshot *current, needle__snapshot **out,
                                    const needle__control *control, needle_error *err)
 {
@@ -117,7 +117,7 @@ static needle_status open_snapshot(needle__home *home, needle__bytes registry,
         return needle__no_memory(err);
     atomic_init(&s->references, 1);
     pthread_mutex_init(&s->lock, NULL);
-    s->home = needle__home_retain(home);
+    s->home = needle__index_root_retain(home);
     s->registry_size = registry.left;
     needle_status st = needle__registry_read(&s->arena, home->registry, registry, &s->registry, err);
     bool wanted = !current || current->registry.state.id != s->registry.state.id ||
@@ -133,7 +133,7 @@ static needle_status open_snapshot(needle__home *home, needle__bytes registry,
     return st;
 }
 
-needle_status needle__snapshot_open(needle__home *home, needle__bytes registry, needle__snapshot **out,
+needle_status needle__snapshot_open(needle__index_root *home, needle__bytes registry, needle__snapshot **out,
                                     const needle__control *control, needle_error *err)
 {
     return open_snapshot(home, registry, NULL, out, control, err);
@@ -147,7 +147,7 @@ static bool still_needed(const void *registry, const char *name)
 
 /* Two publications between reading a registry and opening its objects may remove them, so a failure stands
  * only if the registry is still the same. */
-needle_status needle__snapshot_load(needle__home *home, const needle__snapshot *current,
+needle_status needle__snapshot_load(needle__index_root *home, const needle__snapshot *current,
                                     needle__snapshot **out, const needle__control *control, needle_error *err)
 {
     *out = NULL;
@@ -241,7 +241,7 @@ void needle__snapshot_release(needle__snapshot *snapshot)
         needle__fragment_close(snapshot->fragments[i]);
     needle__object_close(&snapshot->state.object);
     needle__arena_release(&snapshot->arena);
-    needle__home_release(snapshot->home);
+    needle__index_root_release(snapshot->home);
     pthread_mutex_destroy(&snapshot->lock);
     free(snapshot);
 }
@@ -269,7 +269,7 @@ static needle_status preload_object(void *context, const needle__object *object,
 }
 
 /* Leaves *out NULL if nothing is new. */
-static needle_status load_next(const needle_index *index, needle__home *home, needle__snapshot **out,
+static needle_status load_next(const needle_index *index, needle__index_root *home, needle__snapshot **out,
                                needle_error *err)
 {
     NEEDLE__TRY(needle__snapshot_load(home, index->current, out, NULL, err));
@@ -297,15 +297,15 @@ needle_status needle_index_open(const char *root, const needle_index_options *op
     pthread_mutex_init(&index->lock, NULL);
     index->preload = options.flags & NEEDLE_INDEX_FULL;
 
-    needle__home *home;
+    needle__index_root *home;
     needle__snapshot *first = NULL;
-    needle_status st = needle__home_open(root, options.store, options.mirror_dir, &home, err);
+    needle_status st = needle__index_root_open(root, options.store, options.mirror_dir, &home, err);
     if (st == NEEDLE_OK && !(options.flags & NEEDLE_INDEX_NO_CACHE))
         st = needle__cache_open(options.cache_bytes ? options.cache_bytes : DEFAULT_CACHE_BYTES, &home->cache,
                                 err);
     if (st == NEEDLE_OK)
         st = load_next(index, home, &first, err);
-    needle__home_release(home);
+    needle__index_root_release(home);
     index->current = first;
     if (st == NEEDLE_OK)
         *out = index;

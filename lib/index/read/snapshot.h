@@ -50,7 +50,7 @@ typedef struct {
     const needle__object *map_source; /* holds the file's map, so confirm it after a read; NULL for a copy */
     const needle__constant *constants;
     size_t constant_count;
-    const needle__run *runs;
+    const needle__row_range *runs;
     size_t run_count;
     uint64_t rows;
     /* Bounds on the rows' times in milliseconds, rounded down: the key's own if it has covering values,

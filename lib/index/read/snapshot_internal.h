@@ -15,7 +15,7 @@ typedef struct {
 
 struct needle__snapshot {
     atomic_size_t references;
-    needle__home *home;
+    needle__index_root *home;
     needle__arena arena;
     needle__registry registry;
     needle__identity identity; /* of registry.json */
@@ -32,12 +32,12 @@ struct needle__snapshot {
 
 /* Reads the current registry. NEEDLE_ENOTFOUND if there is none. *out is NULL if it is that of `current`,
  * which may be NULL. */
-needle_status needle__snapshot_load(needle__home *home, const needle__snapshot *current,
+needle_status needle__snapshot_load(needle__index_root *home, const needle__snapshot *current,
                                     needle__snapshot **out, const needle__control *control,
                                     needle_error *err);
 
 /* From the text of a registry. */
-needle_status needle__snapshot_open(needle__home *home, needle__bytes registry, needle__snapshot **out,
+needle_status needle__snapshot_open(needle__index_root *home, needle__bytes registry, needle__snapshot **out,
                                     const needle__control *control, needle_error *err);
 
 /* Calls `visit` for the state and each object of each fragment. */

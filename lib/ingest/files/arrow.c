@@ -20,7 +20,7 @@ typedef struct {
     needle__column added;     /* a batch of `stored` in which only the added columns have rows */
     needle__column batch;
     needle__buf scratch;
-    needle__computer computer;
+    needle__computed_columns computer;
     needle__buf bad_text;
 } converter;
 
@@ -188,7 +188,7 @@ needle_status needle__load_arrow(needle__load *load, struct ArrowArrayStream *st
     needle__column_release(&c.batch);
     needle__buf_release(&c.scratch);
     needle__buf_release(&c.bad_text);
-    needle__computer_release(&c.computer);
+    needle__computed_columns_release(&c.computer);
     rows.close(rows.self);
     return st;
 }

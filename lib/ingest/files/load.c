@@ -78,7 +78,7 @@ needle_status needle__load_open(needle__load *load, needle_lake *lake, const cha
     NEEDLE__TRY(needle__text_check(o->namespace_id, "the namespace", err));
 
     needle__access_request request = {o->scope, NEEDLE_ACTION_WRITE, table, o->namespace_id};
-    needle__lake_expire(lake);
+    needle__lake_invalidate(lake);
     NEEDLE__TRY(needle__access_resolve(lake, &request, &load->arena, &load->access, &load->control, err));
     const needle__table_def *def = load->access.pinned.table;
     needle__rules rules = {.ignore_unknown = o->flags & NEEDLE_INGEST_IGNORE_UNKNOWN,
@@ -133,7 +133,7 @@ static needle_status publish(needle__load *load, needle__buf *json, needle_error
         NEEDLE__TRY(needle__staging_finish(load->staging, &commit.added, &commit.added_count, err));
         needle_status st = needle__catalog_commit(load->lake->catalog, &commit, &result, &load->control, err);
         load->named = st == NEEDLE_OK ? !result.repeated : st == NEEDLE_EUNAVAILABLE;
-        needle__lake_expire(load->lake);
+        needle__lake_invalidate(load->lake);
         NEEDLE__TRY(st);
     }
     size_t parts = result.repeated ? 0 : commit.added_count;

@@ -218,7 +218,7 @@ static needle_status parse_records(const loader *l, chunk *c, needle__parse_tool
 {
     const needle__intake *intake = &l->load->intake;
     needle__column *batch = &c->batches[l->turn];
-    needle__computer *computer = needle__json_rows_computer(tools->json);
+    needle__computed_columns *computer = needle__json_rows_computer(tools->json);
     const char *counted = (const char *)c->text.data, *end = counted + c->text.size;
     needle_text in = {counted, c->text.size};
     needle_error why;

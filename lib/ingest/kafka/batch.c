@@ -41,7 +41,7 @@ struct needle__kafka_batch {
     lane rows;
     lane letters;
     needle__buf held; /* where columns are computed: each event of the piece of rows, after its origin */
-    needle__computer letters_computer;
+    needle__computed_columns letters_computer;
     uint64_t bytes;
     bool writing; /* `writer` has been started, and not yet joined */
     pthread_t writer;
@@ -54,7 +54,7 @@ static needle_status current_table(const needle__kafka_batch *b, int64_t id, nee
                                    needle_error *err)
 {
     needle__pinned pinned;
-    needle__lake_expire(b->consumer->lake);
+    needle__lake_invalidate(b->consumer->lake);
     NEEDLE__TRY(needle__lake_pin(b->consumer->lake, b->consumer->table, 0,
                                  &(needle__part_filter){.no_parts = true}, &pinned, &b->control, err));
     *out = needle__table_retain(pinned.table);
@@ -172,7 +172,7 @@ static needle_status add_held_events(needle__kafka_batch *b, needle_error *err)
 static needle_status stage_rows(needle__kafka_batch *b, needle_error *err)
 {
     lane *l = &b->rows;
-    needle__computer *computer = needle__json_rows_computer(b->parser);
+    needle__computed_columns *computer = needle__json_rows_computer(b->parser);
     size_t row;
     needle_status st =
         needle__compute_batch(computer, b->intake.table, &b->intake.visible, &l->piece, &row, err);
@@ -293,7 +293,7 @@ needle_status needle__kafka_batch_commit(needle__kafka_batch *b, const needle__o
                              .offset_count = count};
     needle__commit_result result;
     needle_status st = needle__catalog_commit(b->consumer->lake->catalog, &commit, &result, &b->control, err);
-    needle__lake_expire(b->consumer->lake);
+    needle__lake_invalidate(b->consumer->lake);
     b->offered = st == NEEDLE_OK || st == NEEDLE_EUNAVAILABLE;
     b->consumer->fenced += st == NEEDLE_ECONFLICT;
     if (st == NEEDLE_OK)
@@ -316,7 +316,7 @@ void needle__kafka_batch_close(needle__kafka_batch *b)
         (void)join_writer(b, NULL);
     needle__json_rows_close(b->parser);
     needle__buf_release(&b->held);
-    needle__computer_release(&b->letters_computer);
+    needle__computed_columns_release(&b->letters_computer);
     release_lane(&b->letters, !b->offered);
     release_lane(&b->rows, !b->offered);
     needle__arena_release(&b->arena);

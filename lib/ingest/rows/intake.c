@@ -223,7 +223,7 @@ static needle_status check_time(const needle__intake *intake, const needle__colu
 }
 
 needle_status needle__intake_check(const needle__intake *intake, const needle__column *batch, size_t row,
-                                   int64_t now_ms, needle__buf *scratch, needle__computer *computer,
+                                   int64_t now_ms, needle__buf *scratch, needle__computed_columns *computer,
                                    needle_error *err)
 {
     bool computed = intake->computes || computer->row_by_row;

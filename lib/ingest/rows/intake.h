@@ -67,7 +67,7 @@ static inline bool needle__intake_key_fits(const needle__column *keys, size_t ro
 /* NEEDLE_EINVAL for a row with a null or overlong key, a time outside the window, or a value that cannot be
  * computed; NEEDLE_EFORBIDDEN for another's. */
 needle_status needle__intake_check(const needle__intake *intake, const needle__column *batch, size_t row,
-                                   int64_t now_ms, needle__buf *scratch, needle__computer *computer,
+                                   int64_t now_ms, needle__buf *scratch, needle__computed_columns *computer,
                                    needle_error *err);
 
 /* Whether `text` is `name` but for the case of ASCII letters. */

@@ -28,7 +28,7 @@ struct needle__json_rows {
     const node *blamed; /* the innermost that failed */
     needle__scalar_room room;
     needle__buf scratch;
-    needle__computer computer;
+    needle__computed_columns computer;
     needle__column salvaged; /* a row of `stored`, once there has been a bad event */
 };
 
@@ -84,7 +84,7 @@ void needle__json_rows_close(needle__json_rows *p)
 {
     if (!p)
         return;
-    needle__computer_release(&p->computer);
+    needle__computed_columns_release(&p->computer);
     needle__column_release(&p->salvaged);
     needle__buf_release(&p->in.unescaped);
     needle__buf_release(&p->room.spill);
@@ -93,7 +93,7 @@ void needle__json_rows_close(needle__json_rows *p)
     free(p);
 }
 
-needle__computer *needle__json_rows_computer(needle__json_rows *p)
+needle__computed_columns *needle__json_rows_computer(needle__json_rows *p)
 {
     return &p->computer;
 }

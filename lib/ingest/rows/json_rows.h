@@ -15,7 +15,7 @@ needle_status needle__json_rows_open(const needle__intake *intake, needle__json_
 void needle__json_rows_close(needle__json_rows *parser); /* accepts NULL */
 
 /* The one with which it checks rows. Its thread may use it too. */
-needle__computer *needle__json_rows_computer(needle__json_rows *parser);
+needle__computed_columns *needle__json_rows_computer(needle__json_rows *parser);
 
 /* Appends an event, which is one object, to a batch of `stored`, and checks it against the intake as of
  * `now_ms`. Any failure leaves the batch as it was. NEEDLE_EINVAL means that the event is bad, and the

@@ -22,7 +22,7 @@ static void count_partition(const needle__table_def *table, needle__live_part **
         needle__live_part *part = parts[i];
         out->without_checksums += !part->info.has_checksums;
         out->with_dropped_columns += needle__part_has_dropped_column(table, &part->info);
-        if (needle__ladder_plan_in_place(table, &part, 1).count > 0) {
+        if (needle__compaction_picker_plan_in_place(table, &part, 1).count > 0) {
             out->parts++;
             out->bytes += part->info.identity.size;
         } else {
@@ -30,7 +30,7 @@ static void count_partition(const needle__table_def *table, needle__live_part **
             parts[others++] = part;
         }
     }
-    needle__merge_plan plan = needle__ladder_plan(table, parts, others, false, SIZE_MAX);
+    needle__merge_plan plan = needle__compaction_picker_plan(table, parts, others, false, SIZE_MAX);
     out->parts += plan.count;
     for (size_t i = 0; i < plan.count; i++)
         out->bytes += plan.parts[i]->info.identity.size;

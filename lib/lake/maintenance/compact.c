@@ -43,9 +43,9 @@ static needle__merge_plan plan_partition(const pass *p, const needle__pinned *pi
     if (count == 0 || needle__view_progress_find(pinned->progress, parts[0]->info.partition).lost.left > 0)
         return (needle__merge_plan){0};
     size_t most_runs = needle__rewrite_most_runs(p->means.memory_bytes);
-    needle__merge_plan plan = may_merge
-                                  ? needle__ladder_plan(pinned->table, parts, count, p->final, most_runs)
-                                  : needle__ladder_plan_in_place(pinned->table, parts, count);
+    needle__merge_plan plan =
+        may_merge ? needle__compaction_picker_plan(pinned->table, parts, count, p->final, most_runs)
+                  : needle__compaction_picker_plan_in_place(pinned->table, parts, count);
     return !p->masks_only || needle__plan_is_masked(&plan) ? plan : (needle__merge_plan){0};
 }
 

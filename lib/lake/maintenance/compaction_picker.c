@@ -73,8 +73,8 @@ static needle__merge_plan alone(needle__live_part **part)
     return (needle__merge_plan){part, 1, 1, (*part)->info.level, true};
 }
 
-needle__merge_plan needle__ladder_plan_in_place(const needle__table_def *table, needle__live_part **parts,
-                                                size_t count)
+needle__merge_plan needle__compaction_picker_plan_in_place(const needle__table_def *table,
+                                                           needle__live_part **parts, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         if (parts[i]->info.mask_count > 0)
@@ -87,8 +87,8 @@ needle__merge_plan needle__ladder_plan_in_place(const needle__table_def *table, 
     return (needle__merge_plan){0};
 }
 
-needle__merge_plan needle__ladder_plan(const needle__table_def *table, needle__live_part **parts,
-                                       size_t count, bool final, size_t most_runs)
+needle__merge_plan needle__compaction_picker_plan(const needle__table_def *table, needle__live_part **parts,
+                                                  size_t count, bool final, size_t most_runs)
 {
     int64_t newest_ms = INT64_MIN;
     for (size_t i = 0; i < count; i++) {
@@ -103,5 +103,5 @@ needle__merge_plan needle__ladder_plan(const needle__table_def *table, needle__l
     needle__merge_plan plan = choose(table, parts, count, final || cold, most_runs);
     if (plan.count > 1)
         qsort((void *)plan.parts, plan.count, sizeof(needle__live_part *), by_run);
-    return plan.count > 0 ? plan : needle__ladder_plan_in_place(table, parts, count);
+    return plan.count > 0 ? plan : needle__compaction_picker_plan_in_place(table, parts, count);
 }

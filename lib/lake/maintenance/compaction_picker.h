@@ -21,12 +21,12 @@ typedef struct {
 size_t needle__partition_size(needle__live_part *const *parts, size_t count);
 
 /* Reorders a partition's parts, and picks at most `most_runs` runs, which is at least 2. */
-needle__merge_plan needle__ladder_plan(const needle__table_def *table, needle__live_part **parts,
-                                       size_t count, bool final, size_t most_runs);
+needle__merge_plan needle__compaction_picker_plan(const needle__table_def *table, needle__live_part **parts,
+                                                  size_t count, bool final, size_t most_runs);
 
 /* The same with no merge: a masked part, or else an outdated one. */
-needle__merge_plan needle__ladder_plan_in_place(const needle__table_def *table, needle__live_part **parts,
-                                                size_t count);
+needle__merge_plan needle__compaction_picker_plan_in_place(const needle__table_def *table,
+                                                           needle__live_part **parts, size_t count);
 
 bool needle__part_has_dropped_column(const needle__table_def *table, const needle__part *part);
 

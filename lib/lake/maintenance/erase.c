@@ -150,7 +150,7 @@ needle_status needle_lake_erase(needle_lake *lake, const needle_erase_options *o
     needle_status st = find_target(&e, lake, &o, &control, err);
     for (int tries = 0; (tries == 0 ? st == NEEDLE_OK : st == NEEDLE_ECONFLICT) && tries < MOST_ATTEMPTS;
          tries++) {
-        needle__lake_expire(lake);
+        needle__lake_invalidate(lake);
         st = attempt(&e, lake, &id, &control, err);
         needle__hiding_restart(&e.hiding);
         needle__pinned_release(&e.rows);

@@ -53,21 +53,22 @@ static needle_status drop_results(salvager *s, const needle__pinned *pinned, con
     return commit_loss(s, pinned, commit, err);
 }
 
-static needle_status keep_only_sound_rows(salvager *s, const needle__triage *triage, needle_error *err)
+static needle_status keep_only_sound_rows(salvager *s, const needle__salvage_rows *triage, needle_error *err)
 {
     const needle__part *part = triage->part;
     if (triage->row_count == 0)
         return commit_loss(s, triage->pinned, (needle__commit){.removed = &part->id, .removed_count = 1},
                            err);
-    needle__run *runs = needle__calloc(triage->sound_count + 1, sizeof *runs);
+    needle__row_range *runs = needle__calloc(triage->sound_count + 1, sizeof *runs);
     needle__mask mask = {.part = part->id, .runs = runs};
     if (!runs)
         return needle__no_memory(err);
     uint64_t row = 0;
     for (size_t i = 0; i <= triage->sound_count; i++) {
-        needle__run sound = i < triage->sound_count ? triage->sound[i].rows : (needle__run){part->rows, 0};
+        needle__row_range sound =
+            i < triage->sound_count ? triage->sound[i].rows : (needle__row_range){part->rows, 0};
         if (sound.first > row)
-            runs[mask.run_count++] = (needle__run){row, sound.first - row};
+            runs[mask.run_count++] = (needle__row_range){row, sound.first - row};
         row = sound.first + sound.count;
     }
     needle_status st = commit_loss(s, triage->pinned, (needle__commit){.masks = &mask, .mask_count = 1}, err);
@@ -79,13 +80,13 @@ static needle_status keep_only_sound_rows(salvager *s, const needle__triage *tri
 static needle_status salvage_rows(salvager *s, const needle__pinned *pinned, needle__live_part *part,
                                   outcome *out, needle_error *err)
 {
-    needle__triage triage = {.pinned = pinned, .part = &part->info, .means = &s->means};
-    needle_status st = s->drop ? NEEDLE_OK : needle__triage_run(&triage, err);
+    needle__salvage_rows triage = {.pinned = pinned, .part = &part->info, .means = &s->means};
+    needle_status st = s->drop ? NEEDLE_OK : needle__salvage_rows_run(&triage, err);
     uint64_t lost = needle__part_visible_rows(&part->info) - triage.row_count;
     if (st == NEEDLE_OK && !s->dry && lost > 0)
         st = keep_only_sound_rows(s, &triage, err);
     else if (st == NEEDLE_OK && !s->dry)
-        st = needle__rewrite_from(pinned, part, needle__triage_rows(&triage), &s->means, err);
+        st = needle__rewrite_from(pinned, part, needle__salvage_rows_rows(&triage), &s->means, err);
     if (st == NEEDLE_OK)
         *out =
             (outcome){triage.row_count, out->rows_lost + lost, s->dry || lost == 0 || triage.row_count == 0};
@@ -93,14 +94,14 @@ static needle_status salvage_rows(salvager *s, const needle__pinned *pinned, nee
         needle__control_log(&s->control, NEEDLE_LOG_WARNING,
                             "table \"%s\" has lost %" PRIu64 " rows of part %s", pinned->table->name, lost,
                             part->info.name);
-    needle__triage_release(&triage);
+    needle__salvage_rows_release(&triage);
     return st;
 }
 
 static needle_status attempt(salvager *s, const needle__part *damaged, outcome *out, needle_error *err)
 {
     needle__pinned pinned;
-    needle__lake_expire(s->lake);
+    needle__lake_invalidate(s->lake);
     needle_status st = needle__lake_pin(s->lake, NULL, damaged->table_id,
                                         &(needle__part_filter){.with_keys = true}, &pinned, &s->control, err);
     needle__live_part *part = needle__pinned_part(&pinned, damaged->id);
@@ -167,7 +168,7 @@ static needle_status salvage(salvager *s, needle__lake_check *check, const needl
         return needle__fail(err, NEEDLE_ENOTFOUND, "there is no live part \"%s\"", check->only);
     for (size_t i = 0; i < check->damaged_count; i++)
         NEEDLE__TRY(salvage_part(s, &check->damaged[i], err));
-    needle__lake_expire(s->lake);
+    needle__lake_invalidate(s->lake);
     if (s->dry || check->damaged_count == 0)
         return NEEDLE_OK;
     return needle__views_settle(s->lake, tables, &s->means, &s->problems, err);

@@ -13,16 +13,16 @@ enum { STREAK_SHARE = 64, READ_SHARE = 8 };
 
 static void stop_reading(void *self)
 {
-    needle__triage *t = self;
+    needle__salvage_rows *t = self;
     if (t->reading.close)
         t->reading.close(t->reading.self);
     t->reading = (needle__batches){0};
 }
 
-static needle_status start_reading(needle__triage *t, needle__sound_rows at, needle_error *err)
+static needle_status start_reading(needle__salvage_rows *t, needle__sound_rows at, needle_error *err)
 {
     stop_reading(t);
-    t->run = (needle__run){at.rows.first - at.file_start, at.rows.count};
+    t->run = (needle__row_range){at.rows.first - at.file_start, at.rows.count};
     needle__hit hit = {.file = *at.file,
                        .runs = &t->run,
                        .run_count = 1,
@@ -35,7 +35,7 @@ static needle_status start_reading(needle__triage *t, needle__sound_rows at, nee
     return needle__parts_read(t->pinned, NULL, 0, &options, &t->reading, err);
 }
 
-static needle_status try_rows(needle__triage *t, needle__sound_rows at, bool *sound, needle_error *err)
+static needle_status try_rows(needle__salvage_rows *t, needle__sound_rows at, bool *sound, needle_error *err)
 {
     needle__column *batch = NULL;
     NEEDLE__TRY(needle__control_check(t->means->control, err));
@@ -51,11 +51,11 @@ static needle_status try_rows(needle__triage *t, needle__sound_rows at, bool *so
 
 static needle__sound_rows narrowed(needle__sound_rows at, uint64_t skipped, uint64_t count)
 {
-    at.rows = (needle__run){at.rows.first + skipped, count};
+    at.rows = (needle__row_range){at.rows.first + skipped, count};
     return at;
 }
 
-static needle_status sift(needle__triage *t, needle__sound_rows at, needle_error *err)
+static needle_status sift(needle__salvage_rows *t, needle__sound_rows at, needle_error *err)
 {
     uint64_t count = at.rows.count;
     bool sound, worth_halving = count > 1;
@@ -80,23 +80,24 @@ static needle_status sift(needle__triage *t, needle__sound_rows at, needle_error
 }
 
 /* Sifts the visible rows among those that a map covers. */
-static needle_status sift_file(needle__triage *t, needle__mapped_file file, uint64_t file_start,
+static needle_status sift_file(needle__salvage_rows *t, needle__mapped_file file, uint64_t file_start,
                                needle_error *err)
 {
-    needle__run_list covered = {&(needle__run){file_start, file.rows}, file.rows > 0};
-    needle__run_list mask = {t->part->mask, t->part->mask_count};
-    needle__run *visible = needle__arena_alloc(&t->arena, mask.count + 1, sizeof *visible);
+    needle__row_ranges covered = {&(needle__row_range){file_start, file.rows}, file.rows > 0};
+    needle__row_ranges mask = {t->part->mask, t->part->mask_count};
+    needle__row_range *visible = needle__arena_alloc(&t->arena, mask.count + 1, sizeof *visible);
     const needle__mapped_file *kept = needle__arena_copy(&t->arena, &file, sizeof file);
     if (!visible || !kept)
         return needle__no_memory(err);
-    size_t count = needle__runs_subtract(covered, mask, visible);
+    size_t count = needle__row_ranges_subtract(covered, mask, visible);
     for (size_t i = 0; i < count; i++)
         NEEDLE__TRY(sift(t, (needle__sound_rows){kept, file_start, visible[i]}, err));
     return NEEDLE_OK;
 }
 
 /* Maps the whole file or one row group, which checks every page of it. */
-static needle_status map_file(needle__triage *t, size_t group, needle__mapped_file *file, needle_error *err)
+static needle_status map_file(needle__salvage_rows *t, size_t group, needle__mapped_file *file,
+                              needle_error *err)
 {
     needle__scan *scan;
     needle__column *batch = NULL;
@@ -122,8 +123,8 @@ static needle_status map_file(needle__triage *t, size_t group, needle__mapped_fi
     return st;
 }
 
-static needle_status sift_groups(needle__triage *t, needle__mapped_file file, const needle__footer *footer,
-                                 needle_error *err)
+static needle_status sift_groups(needle__salvage_rows *t, needle__mapped_file file,
+                                 const needle__footer *footer, needle_error *err)
 {
     needle_status st = map_file(t, ALL_GROUPS, &file, err);
     if (!needle__blames_a_part(st))
@@ -138,7 +139,7 @@ static needle_status sift_groups(needle__triage *t, needle__mapped_file file, co
     return NEEDLE_OK;
 }
 
-static needle_status sift_without_side(needle__triage *t, needle__mapped_file file, needle_error *err)
+static needle_status sift_without_side(needle__salvage_rows *t, needle__mapped_file file, needle_error *err)
 {
     needle_status st = needle__part_scan_open(t->pinned, t->part, &t->scan, t->means->control, err);
     if (needle__blames_a_part(st))
@@ -148,7 +149,7 @@ static needle_status sift_without_side(needle__triage *t, needle__mapped_file fi
     return sift_groups(t, file, needle__scan_footer(t->scan), err);
 }
 
-needle_status needle__triage_run(needle__triage *t, needle_error *err)
+needle_status needle__salvage_rows_run(needle__salvage_rows *t, needle_error *err)
 {
     needle_lake *lake = t->pinned->lake;
     const needle__control *control = t->means->control;
@@ -164,9 +165,9 @@ needle_status needle__triage_run(needle__triage *t, needle_error *err)
         return NEEDLE_OK;
     NEEDLE__TRY(st);
 
-    st = needle__side_acquire(lake, t->part, &t->side, err);
+    st = needle__sidecar_acquire(lake, t->part, &t->side, err);
     if (st == NEEDLE_OK)
-        st = needle__side_load(t->side, t->part, control, err);
+        st = needle__sidecar_load(t->side, t->part, control, err);
     if (needle__blames_a_part(st))
         return sift_without_side(t, file, err);
     NEEDLE__TRY(st);
@@ -178,7 +179,7 @@ needle_status needle__triage_run(needle__triage *t, needle_error *err)
 /* Each stretch is read as it was tried, so that no read strays into a damaged piece. */
 static needle_status next_rows(void *self, needle__column **batch, needle_error *err)
 {
-    needle__triage *t = self;
+    needle__salvage_rows *t = self;
     for (*batch = NULL;; t->next_sound++) {
         if (t->reading.next)
             NEEDLE__TRY(t->reading.next(t->reading.self, batch, err));
@@ -188,16 +189,16 @@ static needle_status next_rows(void *self, needle__column **batch, needle_error 
     }
 }
 
-needle__batches needle__triage_rows(needle__triage *t)
+needle__batches needle__salvage_rows_rows(needle__salvage_rows *t)
 {
     return (needle__batches){&t->pinned->table->stored, t, next_rows, stop_reading};
 }
 
-void needle__triage_release(needle__triage *t)
+void needle__salvage_rows_release(needle__salvage_rows *t)
 {
     stop_reading(t);
     needle__scan_close(t->scan);
-    needle__side_release(t->side);
+    needle__sidecar_release(t->side);
     needle__arena_release(&t->arena);
     free(t->sound);
 }

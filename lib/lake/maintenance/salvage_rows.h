@@ -14,8 +14,8 @@
 /* Rows of the part that can be read together. */
 typedef struct {
     const needle__mapped_file *file;
-    uint64_t file_start; /* the part's row that is the first in the map of `file` */
-    needle__run rows;    /* of the part */
+    uint64_t file_start;    /* the part's row that is the first in the map of `file` */
+    needle__row_range rows; /* of the part */
 } needle__sound_rows;
 
 /* The caller sets the first three members, which must outlive it. */
@@ -29,19 +29,19 @@ typedef struct {
     uint64_t row_count;
 
     needle__arena arena;
-    needle__side *side;
+    needle__sidecar *side;
     needle__scan *scan;  /* owns the schema if there is no side */
     uint64_t bad_streak; /* rows found bad since the last good one */
     size_t next_sound;
-    needle__run run; /* what `reading` reads, in the rows of its file */
+    needle__row_range run; /* what `reading` reads, in the rows of its file */
     needle__batches reading;
-} needle__triage;
+} needle__salvage_rows;
 
 /* The caller releases the triage, also after a failure. */
-needle_status needle__triage_run(needle__triage *triage, needle_error *err);
+needle_status needle__salvage_rows_run(needle__salvage_rows *triage, needle_error *err);
 
 /* The sound rows, as the table's `stored`. They can be read once, while the triage lasts. */
-needle__batches needle__triage_rows(needle__triage *triage);
-void needle__triage_release(needle__triage *triage);
+needle__batches needle__salvage_rows_rows(needle__salvage_rows *triage);
+void needle__salvage_rows_release(needle__salvage_rows *triage);
 
 #endif

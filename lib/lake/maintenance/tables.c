@@ -217,7 +217,7 @@ static needle_status define_view(needle_lake *lake, json_t *spec, needle__table_
         needle__pinned pinned;
         needle__table_release(*out);
         *out = NULL;
-        needle__lake_expire(lake);
+        needle__lake_invalidate(lake);
         NEEDLE__TRY(needle__lake_pin(lake, source, 0, &no_parts, &pinned, NULL, err));
         *out = declared_again(spec, &pinned);
         st = *out ? needle__fail(err, NEEDLE_EEXISTS, "the lake has a table \"%s\" already", (*out)->name)
@@ -251,7 +251,7 @@ needle_status needle_table_create(needle_lake *lake, const char *spec, uint32_t 
     NEEDLE__TRY(check_arguments(lake, spec, report, err));
     NEEDLE__TRY(needle__flags_check(flags, NEEDLE_TABLE_IF_MISSING, err));
     needle_status st = define_new(lake, spec, &table, err);
-    needle__lake_expire(lake);
+    needle__lake_invalidate(lake);
     if (st == NEEDLE_EEXISTS && table && flags & NEEDLE_TABLE_IF_MISSING)
         st = check_existing(lake, table, report, err);
     else if (st == NEEDLE_OK && report)
@@ -327,7 +327,7 @@ static needle_status redefine(needle_lake *lake, const char *name, const char *c
             st = tie_views(&pinned, err);
         if (st == NEEDLE_OK && (!next || strcmp(next->json, pinned.table->json) != 0))
             st = needle__catalog_define(lake->catalog, pinned.table, next, pinned.seq, NULL, err);
-        needle__lake_expire(lake);
+        needle__lake_invalidate(lake);
         needle__table_release(next);
         needle__pinned_release(&pinned);
     }

@@ -15,7 +15,7 @@ needle_status needle__upkeep_begin(needle_lake *lake, char **report, needle_erro
         *report = NULL;
     if (!lake)
         return needle__fail(err, NEEDLE_EINVAL, "the lake is NULL");
-    needle__lake_expire(lake);
+    needle__lake_invalidate(lake);
     return NEEDLE_OK;
 }
 
@@ -128,7 +128,7 @@ needle_status needle__hide_part(needle__hiding *h, const needle__part *part, nee
     if (!NEEDLE__GROW(h->dropped, h->dropped_capacity, h->dropped_count + 1))
         return needle__no_memory(err);
     h->dropped[h->dropped_count++] = part->id;
-    h->rows += mask ? part->rows - needle__runs_rows((needle__run_list){mask->runs, mask->run_count})
+    h->rows += mask ? part->rows - needle__row_ranges_rows((needle__row_ranges){mask->runs, mask->run_count})
                     : needle__part_visible_rows(part);
     if (mask)
         *mask = h->masks[--h->mask_count];
@@ -156,7 +156,7 @@ static int by_state(const void *left, const void *right)
 
 static needle_status find_rows(needle__hiding *h, const needle__pinned *pinned, needle__live_part *live,
                                needle__bytes packing_key, const needle__bytes *lookup_key,
-                               needle__run_list *out, const needle__control *control, needle_error *err)
+                               needle__row_ranges *out, const needle__control *control, needle_error *err)
 {
     needle__finding finding = {live->info.id, needle__part_visible_rows(&live->info), {0}};
     const needle__finding *known =
@@ -195,7 +195,7 @@ needle_status needle__hide_rows(needle__hiding *h, const needle__pinned *pinned,
                                 const needle__control *control, needle_error *err)
 {
     const needle__part *part = &live->info;
-    needle__run_list found;
+    needle__row_ranges found;
     if (holds_only(part, packing_key, lookup_key))
         return needle__hide_part(h, part, err);
     NEEDLE__TRY(find_rows(h, pinned, live, packing_key, lookup_key, &found, control, err));
@@ -204,18 +204,18 @@ needle_status needle__hide_rows(needle__hiding *h, const needle__pinned *pinned,
 
     needle__mask *mask = mask_of(h, part->id),
                  wider = mask ? *mask : (needle__mask){part->id, part->mask, part->mask_count, {0}};
-    needle__run *runs = needle__arena_alloc(&h->arena, wider.run_count + found.count, sizeof *runs);
+    needle__row_range *runs = needle__arena_alloc(&h->arena, wider.run_count + found.count, sizeof *runs);
     if (!runs || (!mask && !NEEDLE__GROW(h->masks, h->mask_capacity, h->mask_count + 1)))
         return needle__no_memory(err);
     memcpy(runs, found.items, found.count * sizeof *runs);
     memcpy(runs + found.count, wider.runs, wider.run_count * sizeof *runs);
-    wider = (needle__mask){part->id, runs, needle__runs_order(runs, wider.run_count + found.count),
+    wider = (needle__mask){part->id, runs, needle__row_ranges_order(runs, wider.run_count + found.count),
                            wider.tenants};
     if (runs[0].count == part->rows)
         return needle__hide_part(h, part, err);
     NEEDLE__TRY(add_tenant(h, &wider.tenants, packing_key, err));
     *(mask ? mask : &h->masks[h->mask_count++]) = wider;
-    h->rows += needle__runs_rows(found);
+    h->rows += needle__row_ranges_rows(found);
     return NEEDLE_OK;
 }
 
@@ -228,7 +228,7 @@ needle_status needle__hiding_commit(needle__hiding *h, needle_lake *lake, needle
     commit.masks = h->masks;
     commit.mask_count = h->mask_count;
     needle_status st = needle__catalog_commit(lake->catalog, &commit, &result, control, err);
-    needle__lake_expire(lake);
+    needle__lake_invalidate(lake);
     *seq = result.seq;
     return st;
 }

@@ -43,7 +43,7 @@ needle_status needle__upkeep_pin_dead(const needle__pinned *source, const needle
 typedef struct {
     int64_t part;
     uint64_t visible_rows;
-    needle__run_list rows;
+    needle__row_ranges rows;
 } needle__finding;
 
 /* Parts to drop and masks to widen, gathered for one commit. {0} is empty. */

@@ -40,12 +40,12 @@ static needle_status check_size(const needle__lake_check *c, const needle__part 
 }
 
 /* A side object that is open already would be that of an earlier moment. The caller releases *out. */
-static needle_status read_side(const needle__lake_check *c, const needle__part *part, needle__side **out,
+static needle_status read_side(const needle__lake_check *c, const needle__part *part, needle__sidecar **out,
                                needle_error *err)
 {
-    needle__side_pool_drop(c->lake->sides, part->id);
-    NEEDLE__TRY(needle__side_acquire(c->lake, part, out, err));
-    NEEDLE__TRY(needle__side_load(*out, part, c->control, err));
+    needle__sidecar_pool_drop(c->lake->sides, part->id);
+    NEEDLE__TRY(needle__sidecar_acquire(c->lake, part, out, err));
+    NEEDLE__TRY(needle__sidecar_load(*out, part, c->control, err));
     return needle__object_verify((*out)->fragment->objects, c->control, err);
 }
 
@@ -64,7 +64,7 @@ static needle_status check_version(const needle__lake_check *c, const needle__ma
 
 /* Without a `side`, the file is checked by its own CRCs. */
 static needle_status read_data(const needle__lake_check *c, const needle__part *part,
-                               const needle__side *side, needle_error *err)
+                               const needle__sidecar *side, needle_error *err)
 {
     if (side) {
         NEEDLE__TRY(needle__parquet_verify(c->lake->store, &side->file, c->control, err));
@@ -99,7 +99,7 @@ static needle_status check_part(void *context, size_t number, size_t worker, nee
     const needle__lake_check *c = r->check;
     const needle__part *part = &r->parts[number].part->info;
     needle_error **kept = r->parts[number].problems, problem;
-    needle__side *side = NULL;
+    needle__sidecar *side = NULL;
     (void)worker;
     NEEDLE__TRY(needle__control_check(c->control, err));
 
@@ -113,7 +113,7 @@ static needle_status check_part(void *context, size_t number, size_t worker, nee
             found = read_data(c, part, kept[NEEDLE__PART_SIDE] ? NULL : side, &problem);
         st = keep_finding(found, &problem, &kept[NEEDLE__PART_DATA], err);
     }
-    needle__side_release(side);
+    needle__sidecar_release(side);
 
     pthread_mutex_lock(&r->lock);
     needle__control_progress(c->control, "verify", ++r->done, r->count);
@@ -137,7 +137,7 @@ static needle_status sift_findings(round *r, int64_t table_id, size_t *replaced,
 {
     needle__lake_check *c = r->check;
     needle__pinned now;
-    needle__lake_expire(c->lake);
+    needle__lake_invalidate(c->lake);
     needle_status st = needle__lake_pin(c->lake, NULL, table_id, NULL, &now, c->control, err);
     st = st == NEEDLE_ENOTFOUND ? NEEDLE_OK : st; /* dropped meanwhile */
     for (size_t i = 0; st == NEEDLE_OK && i < r->count; i++) {

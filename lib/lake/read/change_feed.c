@@ -93,7 +93,7 @@ static needle_status write_feed(feed_writer *w, const needle_feed_options *o, ne
     needle__feed_request request = {0, o->after, o->limit, write_entry, w};
     uint64_t head;
     NEEDLE__TRY(check_position(w->lake, o->after, &head, err));
-    needle__lake_expire(w->lake);
+    needle__lake_invalidate(w->lake);
     NEEDLE__TRY(needle__lake_tables(w->lake, &w->tables, &w->table_count, NULL, err));
     for (size_t i = 0; o->table && i < w->table_count; i++)
         request.table_id = strcmp(w->tables[i]->name, o->table) == 0 ? w->tables[i]->id : request.table_id;

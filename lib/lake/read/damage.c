@@ -68,7 +68,7 @@ needle_status needle__part_is_live(needle_lake *lake, const needle__part *part, 
                                    const needle__control *control, needle_error *err)
 {
     needle__pinned now;
-    needle__lake_expire(lake);
+    needle__lake_invalidate(lake);
     needle_status st = needle__lake_pin(lake, NULL, part->table_id, NULL, &now, control, err);
     *live = needle__pinned_part(&now, part->id) != NULL;
     needle__pinned_release(&now);

@@ -32,7 +32,7 @@ static needle_status aim(const needle_query *q, const needle__access *a, const n
 }
 
 /* Pins the parts of the searches. Sets *altered, instead, if the table has changed since it was resolved. */
-static needle_status pin_parts(needle_query *q, needle__reading *reading, needle__search *searches,
+static needle_status pin_parts(needle_query *q, needle__part_hits *reading, needle__search *searches,
                                bool *altered, needle_error *err)
 {
     needle__pinned *pinned = &reading->access.pinned, newer;
@@ -62,17 +62,17 @@ static needle_status pin_parts(needle_query *q, needle__reading *reading, needle
         searches[i].part_count =
             (filter.packing_key_count > 1 ? pinned->key_ends[i] : pinned->part_count) - first;
     }
-    return moved ? needle__reading_describe(q, reading, err) : NEEDLE_OK;
+    return moved ? needle__part_hits_describe(q, reading, err) : NEEDLE_OK;
 }
 
 static needle_status look_up(needle_query *q, needle_lake *lake, const needle_text *keys, size_t key_count,
                              bool as_is, bool *altered, needle_error *err)
 {
     const needle_query_options *o = &q->options;
-    needle__reading *reading;
+    needle__part_hits *reading;
     if (needle__query_has(q, NEEDLE_QUERY_NO_VERIFY))
         NEEDLE__TRY(needle_scope_check(o->scope, NEEDLE_ACTION_OPERATE, o->table, err));
-    NEEDLE__TRY(needle__reading_new(q, lake, &reading, err));
+    NEEDLE__TRY(needle__part_hits_new(q, lake, &reading, err));
     needle__access_request request = {o->scope, NEEDLE_ACTION_READ, o->table, o->namespace_id};
     NEEDLE__TRY(as_is
                     ? needle__access_resolve_as_is(lake, &request, &q->arena, &reading->access, err)
@@ -82,7 +82,7 @@ static needle_status look_up(needle_query *q, needle_lake *lake, const needle_te
     if (keys && reading->access.lookup_key < 0)
         return needle__fail(err, NEEDLE_EFORBIDDEN, "table \"%s\" has no column to look a key up in",
                             o->table);
-    NEEDLE__TRY(needle__reading_describe(q, reading, err));
+    NEEDLE__TRY(needle__part_hits_describe(q, reading, err));
     NEEDLE__TRY(needle__query_prepare(q, NULL, keys, key_count, err));
 
     needle__search *searches = needle__arena_alloc(&q->arena, q->answer_count, sizeof *searches);
@@ -91,7 +91,7 @@ static needle_status look_up(needle_query *q, needle_lake *lake, const needle_te
     for (size_t i = 0; i < q->answer_count; i++)
         NEEDLE__TRY(aim(q, &reading->access, &q->answers[i], &searches[i], err));
     NEEDLE__TRY(pin_parts(q, reading, searches, altered, err));
-    return *altered || reading->view ? NEEDLE_OK : needle__reading_find(q, reading, searches, err);
+    return *altered || reading->view ? NEEDLE_OK : needle__part_hits_find(q, reading, searches, err);
 }
 
 /* A lookup on the state at hand, made while the catalog is asked whether that state is the newest. */
@@ -132,7 +132,7 @@ static needle_status try_guess(guess *g, bool *confirmed, needle_error *err)
 {
     uint64_t head;
     NEEDLE__TRY(needle__catalog_head_during(g->lake->catalog, make_guess, g, &head, &g->query->control, err));
-    const needle__reading *reading = g->query->provider.self;
+    const needle__part_hits *reading = g->query->provider.self;
     *confirmed = g->made && reading->access.pinned.seq == head;
     return NEEDLE_OK;
 }
@@ -182,8 +182,8 @@ needle_status needle_lake_scan(needle_lake *lake, const needle_query_options *op
 static needle_status read_parts(needle_query *q, const needle__pinned *pinned, const needle__search *search,
                                 const needle__part_read_options *opts, needle_error *err)
 {
-    needle__reading *reading;
-    NEEDLE__TRY(needle__reading_new(q, pinned->lake, &reading, err));
+    needle__part_hits *reading;
+    NEEDLE__TRY(needle__part_hits_new(q, pinned->lake, &reading, err));
     q->provider.cache = opts->serves ? q->provider.cache : NULL;
     reading->serves = opts->serves;
     q->provider.memory_bytes = opts->memory_bytes;
@@ -197,11 +197,11 @@ static needle_status read_parts(needle_query *q, const needle__pinned *pinned, c
         .lookup_key = -1,
         .time = -1,
     };
-    NEEDLE__TRY(needle__reading_describe(q, reading, err));
+    NEEDLE__TRY(needle__part_hits_describe(q, reading, err));
     reading->table.recompute = !opts->columns;
     NEEDLE__TRY(needle__query_prepare(q, NULL, NULL, 0, err));
     if (!opts->hit)
-        return needle__reading_find(q, reading, search, err);
+        return needle__part_hits_find(q, reading, search, err);
     q->answers->hits =
         (needle__hits){.items = needle__arena_copy(&q->arena, opts->hit, sizeof *opts->hit), .count = 1};
     return q->answers->hits.items ? NEEDLE_OK : needle__no_memory(err);

@@ -14,7 +14,7 @@
 
 static void release_reading(void *self)
 {
-    needle__reading *reading = self;
+    needle__part_hits *reading = self;
     if (reading->serves && reading->query->answers) {
         const needle__answer *own = reading->query->answers;
         reading->serves->files_touched += own->files_touched;
@@ -23,7 +23,7 @@ static void release_reading(void *self)
     }
     needle__view_reading_close(reading->view);
     for (size_t i = 0; i < reading->side_count; i++)
-        needle__side_release(reading->sides[i]);
+        needle__sidecar_release(reading->sides[i]);
     needle__pinned_release(&reading->access.pinned);
 }
 
@@ -37,8 +37,8 @@ static needle_status visit_count(void *self, const needle__hit *hit, needle__cov
     return NEEDLE_OK;
 }
 
-needle_status needle__reading_new(needle_query *q, needle_lake *lake, needle__reading **out,
-                                  needle_error *err)
+needle_status needle__part_hits_new(needle_query *q, needle_lake *lake, needle__part_hits **out,
+                                    needle_error *err)
 {
     *out = needle__arena_alloc(&q->arena, 1, sizeof **out);
     if (!*out)
@@ -65,7 +65,7 @@ static const needle__path *set_path(needle__path *path, const needle__field *sch
     return path;
 }
 
-needle_status needle__reading_describe(needle_query *q, needle__reading *reading, needle_error *err)
+needle_status needle__part_hits_describe(needle_query *q, needle__part_hits *reading, needle_error *err)
 {
     const needle__access *a = &reading->access;
     reading->tenant = (needle__constant){(size_t)a->packing_key, a->tenant_text};
@@ -101,66 +101,68 @@ static void join_keys(const needle__field *packing, needle__bytes packing_key, n
     needle__buf_append(out, lookup_key.next, lookup_key.left);
 }
 
-static needle_status find_stored(const needle__table_def *table, const needle__side *side,
-                                 const needle__search *search, needle__arena *arena, needle__run_list *out,
+static needle_status find_stored(const needle__table_def *table, const needle__sidecar *side,
+                                 const needle__search *search, needle__arena *arena, needle__row_ranges *out,
                                  const needle__control *control, needle_error *err)
 {
     if (!search->packing_key) {
-        *out = (needle__run_list){
-            needle__arena_copy(arena, &(needle__run){0, side->file.rows}, sizeof(needle__run)),
+        *out = (needle__row_ranges){
+            needle__arena_copy(arena, &(needle__row_range){0, side->file.rows}, sizeof(needle__row_range)),
             side->file.rows > 0};
         return out->items ? NEEDLE_OK : needle__no_memory(err);
     }
     if (!search->lookup_key) {
         size_t postings =
             table->packing_key == table->lookup_key ? NEEDLE__TABLE_KEYS : NEEDLE__TABLE_DIMENSIONS;
-        return needle__side_find(side, postings, *search->packing_key, arena, out, control, err);
+        return needle__sidecar_find(side, postings, *search->packing_key, arena, out, control, err);
     }
     needle__buf key = {0};
     join_keys(&table->schema.children[table->packing_key], *search->packing_key, *search->lookup_key, &key);
     needle_status st = needle__buf_status(&key, err);
     if (st == NEEDLE_OK)
-        st = needle__side_find(side, NEEDLE__TABLE_KEYS, needle__buf_bytes(&key), arena, out, control, err);
+        st =
+            needle__sidecar_find(side, NEEDLE__TABLE_KEYS, needle__buf_bytes(&key), arena, out, control, err);
     needle__buf_release(&key);
     return st;
 }
 
 static needle_status find_visible(const needle__table_def *table, const needle__part *part,
-                                  needle__side *side, const needle__search *search, needle__arena *arena,
-                                  needle__run_list *out, const needle__control *control, needle_error *err)
+                                  needle__sidecar *side, const needle__search *search, needle__arena *arena,
+                                  needle__row_ranges *out, const needle__control *control, needle_error *err)
 {
-    NEEDLE__TRY(needle__side_load(side, part, control, err));
+    NEEDLE__TRY(needle__sidecar_load(side, part, control, err));
     NEEDLE__TRY(find_stored(table, side, search, arena, out, control, err));
     if (part->mask_count == 0 || out->count == 0)
         return NEEDLE_OK;
-    needle__run_list mask = {part->mask, part->mask_count};
-    needle__run *runs = needle__arena_alloc(arena, needle__runs_subtract(*out, mask, NULL), sizeof *runs);
+    needle__row_ranges mask = {part->mask, part->mask_count};
+    needle__row_range *runs =
+        needle__arena_alloc(arena, needle__row_ranges_subtract(*out, mask, NULL), sizeof *runs);
     if (!runs)
         return needle__no_memory(err);
-    *out = (needle__run_list){runs, needle__runs_subtract(*out, mask, runs)};
+    *out = (needle__row_ranges){runs, needle__row_ranges_subtract(*out, mask, runs)};
     return NEEDLE_OK;
 }
 
 needle_status needle__part_find(const needle__pinned *pinned, needle__live_part *part,
                                 needle__bytes packing_key, const needle__bytes *lookup_key,
-                                needle__arena *arena, const needle__run **runs, size_t *run_count,
+                                needle__arena *arena, const needle__row_range **runs, size_t *run_count,
                                 const needle__control *control, needle_error *err)
 {
     bool paired = pinned->table->packing_key != pinned->table->lookup_key;
     needle__search search = {.packing_key = &packing_key, .lookup_key = paired ? lookup_key : NULL};
-    needle__run_list found = {0};
-    needle__side *side = NULL;
+    needle__row_ranges found = {0};
+    needle__sidecar *side = NULL;
     int64_t min_ms, max_ms;
     needle_status st = NEEDLE_OK;
     if (!paired && lookup_key && needle__bytes_compare(packing_key, *lookup_key) != 0)
         st = needle__fail(err, NEEDLE_EINVAL, "in this table a key is its own namespace");
-    else if (needle__summary_spans(&part->info, packing_key, search.lookup_key, &min_ms, &max_ms))
-        st = needle__side_acquire(pinned->lake, &part->info, &side, err);
+    else if (needle__part_stats_spans(&part->info, packing_key, search.lookup_key, &min_ms, &max_ms))
+        st = needle__sidecar_acquire(pinned->lake, &part->info, &side, err);
     if (side) {
         st = find_visible(pinned->table, &part->info, side, &search, arena, &found, control, err);
         st = needle__object_confirm(side->fragment->objects, st, err);
     }
-    needle__side_release(side);
+    needle__sidecar_release(side);
     *runs = found.items;
     *run_count = found.count;
     return st;
@@ -175,7 +177,7 @@ typedef struct {
 
 typedef struct {
     needle_query *q;
-    needle__reading *reading;
+    needle__part_hits *reading;
     candidate *candidates; /* those of one part stand together */
     size_t count;
     needle__bytes stored_schema; /* of the last file that was copied, and that decoded */
@@ -192,8 +194,8 @@ static needle_status shortlist(finder *f, const needle__search *search, needle__
         needle__hit *hit = &hits->items[hits->count];
         hit->min_ms = part->min_ms;
         hit->max_ms = part->max_ms;
-        if ((search->packing_key && !needle__summary_spans(part, *search->packing_key, search->lookup_key,
-                                                           &hit->min_ms, &hit->max_ms)) ||
+        if ((search->packing_key && !needle__part_stats_spans(part, *search->packing_key, search->lookup_key,
+                                                              &hit->min_ms, &hit->max_ms)) ||
             !needle__query_may_match(f->q, hit->min_ms, hit->max_ms))
             continue;
         hit->null_times = part->null_times;
@@ -234,8 +236,8 @@ static needle_status copy_file(finder *f, needle__mapped_file *file, needle_erro
 /* Opens the sides of the candidates from `first` on, up to `most` of them, and says where that ends. */
 static needle_status open_sides(finder *f, size_t first, size_t most, size_t *end, needle_error *err)
 {
-    needle__reading *r = f->reading;
-    needle__wave wave = {0};
+    needle__part_hits *r = f->reading;
+    needle__object_wave wave = {0};
     needle_status st = NEEDLE_OK;
     for (*end = first; st == NEEDLE_OK && *end < f->count; ++*end) {
         const needle__part *part = f->candidates[*end].part;
@@ -243,37 +245,37 @@ static needle_status open_sides(finder *f, size_t first, size_t most, size_t *en
             continue;
         if (r->side_count == most)
             break;
-        st = needle__side_acquire(r->access.pinned.lake, part, &r->sides[r->side_count], err);
+        st = needle__sidecar_acquire(r->access.pinned.lake, part, &r->sides[r->side_count], err);
         if (st == NEEDLE_OK)
-            needle__side_want(r->sides[r->side_count++], &wave);
+            needle__sidecar_want(r->sides[r->side_count++], &wave);
     }
-    return needle__wave_finish(&wave, st, &f->q->control, err);
+    return needle__object_wave_finish(&wave, st, &f->q->control, err);
 }
 
 /* Finishes the hits in the open sides. If more follow, these are closed, and the hits get copies. */
 static needle_status finish_hits(finder *f, size_t first, size_t end, needle_error *err)
 {
-    needle__reading *r = f->reading;
+    needle__part_hits *r = f->reading;
     const candidate *c = f->candidates + first;
     for (size_t i = 0; i < r->side_count; i++) {
-        NEEDLE__TRY(needle__side_load(r->sides[i], c->part, &f->q->control, err));
+        NEEDLE__TRY(needle__sidecar_load(r->sides[i], c->part, &f->q->control, err));
         needle__mapped_file file = r->sides[i]->file;
         const needle__object *object = r->sides[i]->fragment->objects;
         needle_status st = end < f->count ? copy_file(f, &file, err) : NEEDLE_OK;
         for (; st == NEEDLE_OK && c < f->candidates + end && c->part->id == r->sides[i]->part_id; c++) {
-            needle__run_list runs = {0};
+            needle__row_ranges runs = {0};
             st = find_visible(r->access.pinned.table, c->part, r->sides[i], c->search, &f->q->arena, &runs,
                               &f->q->control, err);
             c->hit->file = file;
             c->hit->map_source = end < f->count ? NULL : r->sides[i]->map_source;
             c->hit->runs = runs.items;
             c->hit->run_count = runs.count;
-            c->hit->rows = needle__runs_rows(runs);
+            c->hit->rows = needle__row_ranges_rows(runs);
         }
         NEEDLE__TRY(needle__object_confirm(object, st, err));
     }
     while (end < f->count && r->side_count > 0)
-        needle__side_release(r->sides[--r->side_count]);
+        needle__sidecar_release(r->sides[--r->side_count]);
     return needle__control_check(&f->q->control, err);
 }
 
@@ -287,15 +289,15 @@ static void drop_empty(needle__hits *hits)
     hits->count = kept;
 }
 
-needle_status needle__reading_find(needle_query *q, needle__reading *reading, const needle__search *searches,
-                                   needle_error *err)
+needle_status needle__part_hits_find(needle_query *q, needle__part_hits *reading,
+                                     const needle__search *searches, needle_error *err)
 {
-    size_t parts = 0, most = needle__side_pool_share(reading->access.pinned.lake->sides);
+    size_t parts = 0, most = needle__sidecar_pool_share(reading->access.pinned.lake->sides);
     for (size_t i = 0; i < q->answer_count; i++)
         parts += searches[i].part_count;
     finder f = {q, reading, .candidates = needle__arena_alloc(&q->arena, parts, sizeof *f.candidates)};
-    reading->sides =
-        (needle__side **)needle__arena_alloc(&q->arena, NEEDLE__MIN(parts, most), sizeof(needle__side *));
+    reading->sides = (needle__sidecar **)needle__arena_alloc(&q->arena, NEEDLE__MIN(parts, most),
+                                                             sizeof(needle__sidecar *));
     if (!f.candidates || !reading->sides)
         return needle__no_memory(err);
     for (size_t i = 0; i < q->answer_count; i++)

@@ -12,17 +12,17 @@ typedef struct {
     needle__path key_path;
     needle__path time_path;
     needle__constant tenant;
-    needle__side **sides; /* those that hits point into; in a query of very many parts, most have copies */
+    needle__sidecar **sides; /* those that hits point into; in a query of very many parts, most have copies */
     size_t side_count;
     struct needle__view_reading *view; /* where a view's rows come from instead */
     needle_query *query;
     needle__answer *serves; /* of another query, whose totals get this one's; NULL: none */
-} needle__reading;
+} needle__part_hits;
 
 /* Makes a reading the query's provider. The caller then sets its `access`, and describes it. */
-needle_status needle__reading_new(needle_query *q, needle_lake *lake, needle__reading **out,
-                                  needle_error *err);
-needle_status needle__reading_describe(needle_query *q, needle__reading *reading, needle_error *err);
+needle_status needle__part_hits_new(needle_query *q, needle_lake *lake, needle__part_hits **out,
+                                    needle_error *err);
+needle_status needle__part_hits_describe(needle_query *q, needle__part_hits *reading, needle_error *err);
 
 /* Some parts, and which of their rows are wanted. */
 typedef struct {
@@ -33,7 +33,7 @@ typedef struct {
 } needle__search;
 
 /* Gives each of the query's answers the hits of its search. */
-needle_status needle__reading_find(needle_query *q, needle__reading *reading, const needle__search *searches,
-                                   needle_error *err);
+needle_status needle__part_hits_find(needle_query *q, needle__part_hits *reading,
+                                     const needle__search *searches, needle_error *err);
 
 #endif

@@ -11,7 +11,7 @@
  * `arena`. Opens the side object only if the catalog's summary leaves it possible that there are any. */
 needle_status needle__part_find(const needle__pinned *pinned, needle__live_part *part,
                                 needle__bytes packing_key, const needle__bytes *lookup_key,
-                                needle__arena *arena, const needle__run **runs, size_t *run_count,
+                                needle__arena *arena, const needle__row_range **runs, size_t *run_count,
                                 const needle__control *control, needle_error *err);
 
 typedef struct {

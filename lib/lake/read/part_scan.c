@@ -36,7 +36,7 @@ typedef struct {
     needle__bytes wanted[2]; /* the packing key, and the lookup key */
     size_t key_count;
     needle__buf key;
-    needle__run *runs;
+    needle__row_range *runs;
     size_t run_count, run_capacity;
 } search;
 
@@ -61,7 +61,7 @@ static needle_status search_batch(search *s, const needle__column *batch, uint64
             continue;
         if (!NEEDLE__GROW(s->runs, s->run_capacity, s->run_count + 1))
             return needle__no_memory(err);
-        s->runs[s->run_count++] = (needle__run){first_row + row, end - row};
+        s->runs[s->run_count++] = (needle__row_range){first_row + row, end - row};
     }
     return needle__buf_status(&s->key, err);
 }
@@ -84,25 +84,26 @@ static needle_status search_file(search *s, const needle__table_def *table, need
 }
 
 static needle_status keep_visible(search *s, const needle__part *part, needle__arena *arena,
-                                  needle__run_list *out, needle_error *err)
+                                  needle__row_ranges *out, needle_error *err)
 {
-    needle__run_list found = {s->runs, needle__runs_join(s->runs, s->run_count)};
-    needle__run_list mask = {part->mask, part->mask_count};
-    needle__run *runs = needle__arena_alloc(arena, needle__runs_subtract(found, mask, NULL), sizeof *runs);
+    needle__row_ranges found = {s->runs, needle__row_ranges_join(s->runs, s->run_count)};
+    needle__row_ranges mask = {part->mask, part->mask_count};
+    needle__row_range *runs =
+        needle__arena_alloc(arena, needle__row_ranges_subtract(found, mask, NULL), sizeof *runs);
     if (!runs)
         return needle__no_memory(err);
-    *out = (needle__run_list){runs, needle__runs_subtract(found, mask, runs)};
+    *out = (needle__row_ranges){runs, needle__row_ranges_subtract(found, mask, runs)};
     return NEEDLE_OK;
 }
 
 needle_status needle__part_scan_find(const needle__pinned *pinned, const needle__part *part,
                                      needle__bytes packing_key, const needle__bytes *lookup_key,
-                                     needle__arena *arena, needle__run_list *out,
+                                     needle__arena *arena, needle__row_ranges *out,
                                      const needle__control *control, needle_error *err)
 {
     search s = {.wanted = {packing_key}, .key_count = 1};
     needle__scan *scan;
-    *out = (needle__run_list){0};
+    *out = (needle__row_ranges){0};
     if (lookup_key && pinned->table->packing_key != pinned->table->lookup_key)
         s.wanted[s.key_count++] = *lookup_key;
     needle_status st = needle__part_scan_open(pinned, part, &scan, control, err);

@@ -23,7 +23,7 @@ struct needle__lake_state {
     atomic_bool has_keys;  /* see needle__part_filter */
     pthread_rwlock_t lock; /* guards the rest, and changes to `seq` and `has_keys` */
     int64_t committed_ms;
-    needle__roster *rosters;
+    needle__live_parts *rosters;
     size_t roster_count, roster_capacity;
 };
 
@@ -57,7 +57,7 @@ needle__lake_state *needle__lake_state_new(void)
 static void clear(needle__lake_state *state)
 {
     while (state->roster_count > 0)
-        needle__roster_release(&state->rosters[--state->roster_count]);
+        needle__live_parts_release(&state->rosters[--state->roster_count]);
     state->seq = 0;
     state->nonce = 0;
     state->checked_ns = 0;
@@ -166,7 +166,7 @@ static needle_status on_view_cursor(void *context, int64_t view_id, const needle
     return c && needle__view_progress_note(&c->cursors, cursor) ? NEEDLE_OK : needle__no_memory(err);
 }
 
-static needle__roster *find_roster(const needle__lake_state *state, const char *name, int64_t id)
+static needle__live_parts *find_roster(const needle__lake_state *state, const char *name, int64_t id)
 {
     for (size_t i = 0; i < state->roster_count; i++) {
         const needle__table_def *table = state->rosters[i].table;
@@ -179,7 +179,7 @@ static needle__roster *find_roster(const needle__lake_state *state, const char *
 /* Leaves in `c` what the change has displaced. */
 static needle_status apply(needle__lake_state *state, change *c, needle_error *err)
 {
-    needle__roster *roster = find_roster(state, NULL, c->table_id);
+    needle__live_parts *roster = find_roster(state, NULL, c->table_id);
     if (c->table && !roster) {
         if (!NEEDLE__GROW(state->rosters, state->roster_capacity, state->roster_count + 1))
             return needle__no_memory(err);
@@ -192,13 +192,13 @@ static needle_status apply(needle__lake_state *state, change *c, needle_error *e
         roster->table = c->table;
         c->table = old;
     } else if (c->part) {
-        return needle__roster_put(roster, c->part, &c->part, err);
+        return needle__live_parts_put(roster, c->part, &c->part, err);
     } else if (c->cursors.size > 0) {
         return needle__view_progress_apply(&roster->progress, needle__buf_bytes(&c->cursors), err);
     } else if (c->removed_name) {
-        c->part = needle__roster_take(roster, c->removed_id);
+        c->part = needle__live_parts_take(roster, c->removed_id);
     } else {
-        needle__roster_release(roster);
+        needle__live_parts_release(roster);
         memmove(roster, &state->rosters[--state->roster_count], sizeof *roster);
     }
     return NEEDLE_OK;
@@ -243,7 +243,7 @@ static needle_status follow(needle_lake *lake, bool with_keys, const needle__con
         if (c->removed_name)
             needle__lake_forget_part(lake, c->removed_id, c->removed_name);
         else if (c->part && !follower.every_part) /* a takeover may have given it another identity */
-            needle__side_pool_drop(lake->sides, c->part->info.id);
+            needle__sidecar_pool_drop(lake->sides, c->part->info.id);
     }
     on_start(&changes);
     free(changes.items);
@@ -282,15 +282,15 @@ static needle_status catch_up(needle_lake *lake, bool with_keys, const needle__c
     return st;
 }
 
-void needle__lake_expire(needle_lake *lake)
+void needle__lake_invalidate(needle_lake *lake)
 {
     uint64_t now = needle__monotonic_ns(), last = lake->state->expired_ns;
     while (last < now && !atomic_compare_exchange_weak(&lake->state->expired_ns, &last, now))
         continue;
 }
 
-static needle_status pin_parts(needle__roster *roster, const needle__part_filter *filter, needle__pinned *out,
-                               needle_error *err)
+static needle_status pin_parts(needle__live_parts *roster, const needle__part_filter *filter,
+                               needle__pinned *out, needle_error *err)
 {
     needle__part_list parts = {0};
     needle_status st = NEEDLE_OK;
@@ -298,11 +298,11 @@ static needle_status pin_parts(needle__roster *roster, const needle__part_filter
         out->key_ends = needle__calloc(filter->packing_key_count, sizeof *out->key_ends);
         st = out->key_ends ? NEEDLE_OK : needle__no_memory(err);
         for (size_t k = 0; st == NEEDLE_OK && k < filter->packing_key_count; k++) {
-            st = needle__roster_find(roster, &filter->packing_keys[k], &parts, err);
+            st = needle__live_parts_find(roster, &filter->packing_keys[k], &parts, err);
             out->key_ends[k] = parts.count;
         }
     } else if (!filter->no_parts) {
-        st = needle__roster_find(roster, NULL, &parts, err);
+        st = needle__live_parts_find(roster, NULL, &parts, err);
     }
     out->parts = parts.items;
     out->part_count = parts.count;
@@ -323,12 +323,12 @@ needle_status needle__lake_pin(needle_lake *lake, const char *name, int64_t id,
 
     needle_status st = NEEDLE_OK;
     pthread_rwlock_rdlock(&state->lock);
-    needle__roster *roster = find_roster(state, name, id);
-    if (roster && filter->packing_keys && needle__roster_wants_map(roster, filter->packing_key_count)) {
+    needle__live_parts *roster = find_roster(state, name, id);
+    if (roster && filter->packing_keys && needle__live_parts_wants_map(roster, filter->packing_key_count)) {
         pthread_rwlock_unlock(&state->lock);
         pthread_rwlock_wrlock(&state->lock);
         roster = find_roster(state, name, id);
-        st = roster ? needle__roster_map(roster, err) : st;
+        st = roster ? needle__live_parts_map(roster, err) : st;
     }
     if (roster && st == NEEDLE_OK) {
         *out = (needle__pinned){.lake = needle__lake_retain(lake),
@@ -361,24 +361,24 @@ void needle__pinned_release(needle__pinned *pinned)
     *pinned = (needle__pinned){0};
 }
 
-static needle_status copy_roster(needle__roster *from, needle_text tenant, needle__roster *to,
+static needle_status copy_roster(needle__live_parts *from, needle_text tenant, needle__live_parts *to,
                                  needle_error *err)
 {
     const needle__field *field = &from->table->schema.children[from->table->packing_key];
     to->table = needle__table_retain(from->table);
     to->progress = needle__view_progress_retain(from->progress);
     if (!tenant.data)
-        return needle__roster_copy(from, NULL, to, err);
+        return needle__live_parts_copy(from, NULL, to, err);
     needle__buf key = {0};
     needle_status st = needle__key_parse(&field, 1, tenant, &key, NULL);
     if (st == NEEDLE_OK)
-        st = needle__roster_copy(from, &(needle__bytes){key.data, key.size}, to, NULL);
+        st = needle__live_parts_copy(from, &(needle__bytes){key.data, key.size}, to, NULL);
     needle__buf_release(&key);
     /* With a key of another type, the table holds nothing of this namespace. */
     return st == NEEDLE_ENOMEM ? needle__no_memory(err) : NEEDLE_OK;
 }
 
-static bool is_among(const needle__roster *roster, const int64_t *ids, size_t id_count)
+static bool is_among(const needle__live_parts *roster, const int64_t *ids, size_t id_count)
 {
     for (size_t i = 0; i < id_count; i++) {
         if (ids[i] == roster->table->id)
@@ -393,7 +393,8 @@ static needle_status copy_state(needle__lake_state *from, needle_text tenant, co
     bool maps = false;
     pthread_rwlock_rdlock(&from->lock);
     for (size_t i = 0; tenant.data && i < from->roster_count; i++)
-        maps |= is_among(&from->rosters[i], ids, id_count) && needle__roster_wants_map(&from->rosters[i], 1);
+        maps |=
+            is_among(&from->rosters[i], ids, id_count) && needle__live_parts_wants_map(&from->rosters[i], 1);
     if (maps) {
         pthread_rwlock_unlock(&from->lock);
         pthread_rwlock_wrlock(&from->lock);
@@ -405,7 +406,7 @@ static needle_status copy_state(needle__lake_state *from, needle_text tenant, co
     for (size_t i = 0; st == NEEDLE_OK && i < from->roster_count; i++) {
         if (!is_among(&from->rosters[i], ids, id_count))
             continue;
-        st = maps ? needle__roster_map(&from->rosters[i], err) : NEEDLE_OK;
+        st = maps ? needle__live_parts_map(&from->rosters[i], err) : NEEDLE_OK;
         if (st == NEEDLE_OK)
             st = copy_roster(&from->rosters[i], tenant, &to->rosters[to->roster_count++], err);
     }

@@ -22,7 +22,7 @@ static needle_status open_lake(needle_lake *lake, const char *location, const ne
         NEEDLE__TRY(
             needle__cache_open(o.cache_bytes ? o.cache_bytes : DEFAULT_CACHE_BYTES, &lake->cache, err));
     lake->state = needle__lake_state_new();
-    lake->sides = needle__side_pool_new(!needle__uri_is_local(needle__catalog_store(lake->catalog)));
+    lake->sides = needle__sidecar_pool_new(!needle__uri_is_local(needle__catalog_store(lake->catalog)));
     return lake->state && lake->sides ? NEEDLE_OK : needle__no_memory(err);
 }
 
@@ -55,7 +55,7 @@ void needle_lake_close(needle_lake *lake)
         return;
     needle__lake_state_free(lake->state);
     if (!lake->origin) {
-        needle__side_pool_free(lake->sides);
+        needle__sidecar_pool_free(lake->sides);
         needle__cache_close(lake->cache);
         needle__catalog_close(lake->catalog);
         needle_store_close(lake->store);
@@ -72,7 +72,7 @@ char *needle__lake_uri(const needle_lake *lake, const char *part_name, needle__p
 
 void needle__lake_forget_part(needle_lake *lake, int64_t id, const char *name)
 {
-    needle__side_pool_drop(lake->sides, id);
+    needle__sidecar_pool_drop(lake->sides, id);
     for (int object = NEEDLE__PART_DATA; object <= NEEDLE__PART_SIDE; object++) {
         char *uri = needle__lake_uri(lake, name, (needle__part_object)object);
         if (uri && !needle__uri_is_local(uri))

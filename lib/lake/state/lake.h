@@ -15,7 +15,7 @@ struct needle_lake {
     needle_store *store;
     needle__cache *cache; /* NULL: none */
     struct needle__lake_state *state;
-    struct needle__side_pool *sides;
+    struct needle__sidecar_pool *sides;
     needle__key_census_cache key_census;
     uint64_t max_staleness_ns;
     needle_lake *origin; /* of a frozen lake, which owns only its state; otherwise NULL */
@@ -78,7 +78,7 @@ bool needle__lake_has_keys(const needle_lake *lake);
 uint64_t needle__lake_defined_seq(const needle_lake *lake);
 
 /* Makes the next reader ask the catalog, whatever staleness is allowed: call it after a commit. */
-void needle__lake_expire(needle_lake *lake);
+void needle__lake_invalidate(needle_lake *lake);
 
 /* Catches up, and gives a lake for reading that stays at that commit, and has only the tables of these ids,
  * or with NULL all. With a `tenant` it holds only the parts of that namespace, and must be asked for no

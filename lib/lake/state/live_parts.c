@@ -7,7 +7,7 @@
 
 enum { SEARCHES_BEFORE_MAP = 8, FEWEST_BUCKETS = 64, CACHE_LINE = 64, SUMMARY_BYTES = 128 };
 
-static void drop_map(needle__roster *r)
+static void drop_map(needle__live_parts *r)
 {
     free(r->buckets);
     free(r->holders);
@@ -16,7 +16,7 @@ static void drop_map(needle__roster *r)
     r->bucket_count = r->key_count = r->holder_count = r->holder_capacity = 0;
 }
 
-void needle__roster_release(needle__roster *r)
+void needle__live_parts_release(needle__live_parts *r)
 {
     for (size_t i = 0; i < r->slot_count; i++)
         needle__live_part_release(r->slots[i].part);
@@ -32,18 +32,18 @@ static uint64_t hash_of(needle__bytes key)
 }
 
 /* The bucket that has this hash, or the empty one where it would be. */
-static needle__roster_bucket *find_bucket(const needle__roster *r, uint64_t hash)
+static needle__live_parts_bucket *find_bucket(const needle__live_parts *r, uint64_t hash)
 {
     for (uint64_t at = hash;; at++) {
-        needle__roster_bucket *bucket = &r->buckets[at & (r->bucket_count - 1)];
+        needle__live_parts_bucket *bucket = &r->buckets[at & (r->bucket_count - 1)];
         if (bucket->hash == hash || bucket->hash == 0)
             return bucket;
     }
 }
 
-static bool double_buckets(needle__roster *r)
+static bool double_buckets(needle__live_parts *r)
 {
-    needle__roster_bucket *old = r->buckets;
+    needle__live_parts_bucket *old = r->buckets;
     size_t old_count = r->bucket_count;
     r->bucket_count = old ? old_count * 2 : FEWEST_BUCKETS;
     r->buckets = needle__calloc(r->bucket_count, sizeof *r->buckets);
@@ -55,13 +55,13 @@ static bool double_buckets(needle__roster *r)
     return r->buckets != NULL;
 }
 
-static bool add_holder(needle__roster *r, uint64_t hash, uint32_t slot)
+static bool add_holder(needle__live_parts *r, uint64_t hash, uint32_t slot)
 {
     if (r->key_count >= r->bucket_count / 4 * 3 && !double_buckets(r))
         return false;
-    needle__roster_bucket *bucket = find_bucket(r, hash);
+    needle__live_parts_bucket *bucket = find_bucket(r, hash);
     if (bucket->hash == 0) {
-        *bucket = (needle__roster_bucket){hash, {slot, 0}};
+        *bucket = (needle__live_parts_bucket){hash, {slot, 0}};
         r->key_count++;
     } else if (bucket->newest.slot != slot) {
         if (r->holder_count == UINT32_MAX ||
@@ -73,7 +73,7 @@ static bool add_holder(needle__roster *r, uint64_t hash, uint32_t slot)
     return true;
 }
 
-static bool add_holders(needle__roster *r, size_t slot)
+static bool add_holders(needle__live_parts *r, size_t slot)
 {
     needle__bytes list = r->slots[slot].part->info.packing_keys;
     needle__buf key = {0};
@@ -86,7 +86,7 @@ static bool add_holders(needle__roster *r, size_t slot)
 }
 
 /* Maps the slots from `first` on. A map that cannot be finished is dropped, since it would hide parts. */
-static needle_status map_slots(needle__roster *r, size_t first, needle_error *err)
+static needle_status map_slots(needle__live_parts *r, size_t first, needle_error *err)
 {
     bool mapped = r->buckets || double_buckets(r);
     for (size_t i = first; mapped && i < r->slot_count; i++)
@@ -97,18 +97,18 @@ static needle_status map_slots(needle__roster *r, size_t first, needle_error *er
     return needle__no_memory(err);
 }
 
-bool needle__roster_wants_map(const needle__roster *r, size_t searches)
+bool needle__live_parts_wants_map(const needle__live_parts *r, size_t searches)
 {
     return !r->buckets && !r->one_key && atomic_load(&r->searches) + searches > SEARCHES_BEFORE_MAP;
 }
 
-needle_status needle__roster_map(needle__roster *r, needle_error *err)
+needle_status needle__live_parts_map(needle__live_parts *r, needle_error *err)
 {
     return r->buckets ? NEEDLE_OK : map_slots(r, 0, err);
 }
 
 /* The first slot whose id is not below this one. */
-static size_t find_slot(const needle__roster *r, int64_t id)
+static size_t find_slot(const needle__live_parts *r, int64_t id)
 {
     size_t low = 0, high = r->slot_count;
     while (low < high) {
@@ -121,8 +121,8 @@ static size_t find_slot(const needle__roster *r, int64_t id)
     return low;
 }
 
-needle_status needle__roster_put(needle__roster *r, needle__live_part *part, needle__live_part **replaced,
-                                 needle_error *err)
+needle_status needle__live_parts_put(needle__live_parts *r, needle__live_part *part,
+                                     needle__live_part **replaced, needle_error *err)
 {
     size_t at = find_slot(r, part->info.id);
     *replaced = NULL;
@@ -136,11 +136,11 @@ needle_status needle__roster_put(needle__roster *r, needle__live_part *part, nee
         return at < r->slot_count ? needle__fail(err, NEEDLE_ECORRUPT, "the catalog's parts are out of order")
                                   : needle__no_memory(err);
     }
-    r->slots[r->slot_count++] = (needle__roster_slot){part->info.id, part};
+    r->slots[r->slot_count++] = (needle__live_parts_slot){part->info.id, part};
     return r->buckets ? map_slots(r, at, err) : NEEDLE_OK;
 }
 
-needle__live_part *needle__roster_take(needle__roster *r, int64_t id)
+needle__live_part *needle__live_parts_take(needle__live_parts *r, int64_t id)
 {
     size_t at = find_slot(r, id);
     needle__live_part *part = at < r->slot_count && r->slots[at].id == id ? r->slots[at].part : NULL;
@@ -168,10 +168,10 @@ static bool add_part(needle__part_list *list, needle__live_part *part)
     return true;
 }
 
-static bool find_mapped(const needle__roster *r, needle__bytes key, needle__part_list *out)
+static bool find_mapped(const needle__live_parts *r, needle__bytes key, needle__part_list *out)
 {
     /* Equal hashes may let a part through in vain; its postings have the last word. */
-    const needle__roster_bucket *bucket = find_bucket(r, hash_of(key));
+    const needle__live_parts_bucket *bucket = find_bucket(r, hash_of(key));
     for (const needle__holder *holder = bucket->hash ? &bucket->newest : NULL; holder;
          holder = holder->older ? &r->holders[holder->older - 1] : NULL) {
         needle__live_part *part = r->slots[holder->slot].part;
@@ -186,14 +186,14 @@ static bool find_mapped(const needle__roster *r, needle__bytes key, needle__part
     return true;
 }
 
-static bool find_unmapped(needle__roster *r, const needle__bytes *key, needle__part_list *out)
+static bool find_unmapped(needle__live_parts *r, const needle__bytes *key, needle__part_list *out)
 {
     needle__buf scratch = {0};
     bool found = true;
     atomic_fetch_add(&r->searches, key != NULL);
     for (size_t i = 0; found && i < r->slot_count; i++) {
         needle__live_part *part = r->slots[i].part;
-        if (part && (!key || needle__summary_holds(&part->info, *key, &scratch)))
+        if (part && (!key || needle__part_stats_holds(&part->info, *key, &scratch)))
             found = add_part(out, part);
     }
     found &= !scratch.failed;
@@ -209,8 +209,8 @@ static int compare_parts(const void *left, const void *right)
                                         : (a->id > b->id) - (a->id < b->id);
 }
 
-needle_status needle__roster_find(needle__roster *r, const needle__bytes *packing_key, needle__part_list *out,
-                                  needle_error *err)
+needle_status needle__live_parts_find(needle__live_parts *r, const needle__bytes *packing_key,
+                                      needle__part_list *out, needle_error *err)
 {
     size_t first = out->count;
     packing_key = r->one_key ? NULL : packing_key;
@@ -221,8 +221,8 @@ needle_status needle__roster_find(needle__roster *r, const needle__bytes *packin
     return NEEDLE_OK;
 }
 
-needle_status needle__roster_copy(needle__roster *r, const needle__bytes *packing_key, needle__roster *out,
-                                  needle_error *err)
+needle_status needle__live_parts_copy(needle__live_parts *r, const needle__bytes *packing_key,
+                                      needle__live_parts *out, needle_error *err)
 {
     needle__part_list parts = {0};
     bool found = packing_key && r->buckets ? find_mapped(r, *packing_key, &parts)
@@ -231,7 +231,8 @@ needle_status needle__roster_copy(needle__roster *r, const needle__bytes *packin
     out->slots = found ? needle__calloc(parts.count, sizeof *out->slots) : NULL;
     for (size_t i = 0; i < parts.count; i++) {
         if (out->slots)
-            out->slots[out->slot_count++] = (needle__roster_slot){parts.items[i]->info.id, parts.items[i]};
+            out->slots[out->slot_count++] =
+                (needle__live_parts_slot){parts.items[i]->info.id, parts.items[i]};
         else
             needle__live_part_release(parts.items[i]);
     }

@@ -11,7 +11,7 @@
 typedef struct {
     int64_t id;
     needle__live_part *part; /* NULL: a gap */
-} needle__roster_slot;
+} needle__live_parts_slot;
 
 /* A part that holds a packing key. */
 typedef struct {
@@ -23,21 +23,21 @@ typedef struct {
 typedef struct {
     uint64_t hash; /* of a packing key; 0: empty */
     needle__holder newest;
-} needle__roster_bucket;
+} needle__live_parts_bucket;
 
 typedef struct {
     needle__table_def *table;
     struct needle__view_progress *progress; /* of a view */
-    needle__roster_slot *slots;
+    needle__live_parts_slot *slots;
     size_t slot_count, slot_capacity;
     size_t gaps;
-    bool one_key;                   /* a copy for one packing key, so that every search finds all of it */
-    atomic_size_t searches;         /* made without the map */
-    needle__roster_bucket *buckets; /* NULL: no map yet */
+    bool one_key;                       /* a copy for one packing key, so that every search finds all of it */
+    atomic_size_t searches;             /* made without the map */
+    needle__live_parts_bucket *buckets; /* NULL: no map yet */
     size_t bucket_count, key_count;
     needle__holder *holders;
     size_t holder_count, holder_capacity;
-} needle__roster;
+} needle__live_parts;
 
 typedef struct {
     needle__live_part **items;
@@ -46,23 +46,24 @@ typedef struct {
 
 /* Takes a reference over, also on failure. *replaced is the part that had the same id, for the caller to
  * release; NULL if there was none. */
-needle_status needle__roster_put(needle__roster *roster, needle__live_part *part,
-                                 needle__live_part **replaced, needle_error *err);
+needle_status needle__live_parts_put(needle__live_parts *roster, needle__live_part *part,
+                                     needle__live_part **replaced, needle_error *err);
 
 /* Hands the roster's reference to the caller; NULL if it has no such part. */
-needle__live_part *needle__roster_take(needle__roster *roster, int64_t id);
+needle__live_part *needle__live_parts_take(needle__live_parts *roster, int64_t id);
 
-bool needle__roster_wants_map(const needle__roster *roster, size_t searches);
-needle_status needle__roster_map(needle__roster *roster, needle_error *err);
+bool needle__live_parts_wants_map(const needle__live_parts *roster, size_t searches);
+needle_status needle__live_parts_map(needle__live_parts *roster, needle_error *err);
 
 /* Appends new references to the parts that hold a packing key, or with NULL to all, by partition and id. */
-needle_status needle__roster_find(needle__roster *roster, const needle__bytes *packing_key,
-                                  needle__part_list *out, needle_error *err);
+needle_status needle__live_parts_find(needle__live_parts *roster, const needle__bytes *packing_key,
+                                      needle__part_list *out, needle_error *err);
 
-/* Fills an empty roster, which is never changed afterwards, with what needle__roster_find() would give. */
-needle_status needle__roster_copy(needle__roster *roster, const needle__bytes *packing_key,
-                                  needle__roster *out, needle_error *err);
+/* Fills an empty roster, which is never changed afterwards, with what needle__live_parts_find() would give.
+ */
+needle_status needle__live_parts_copy(needle__live_parts *roster, const needle__bytes *packing_key,
+                                      needle__live_parts *out, needle_error *err);
 
-void needle__roster_release(needle__roster *roster);
+void needle__live_parts_release(needle__live_parts *roster);
 
 #endif

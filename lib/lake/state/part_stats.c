@@ -26,7 +26,7 @@ static int compare_pair(needle__key_pair pair, needle__bytes packing_key, const 
     return order || !lookup_key ? order : needle__bytes_compare(pair.lookup, *lookup_key);
 }
 
-bool needle__summary_holds(const needle__part *part, needle__bytes packing_key, needle__buf *scratch)
+bool needle__part_stats_holds(const needle__part *part, needle__bytes packing_key, needle__buf *scratch)
 {
     needle__bytes first = part->first_key, last = part->last_key, list = part->packing_keys;
     needle__key_pair pair;
@@ -39,8 +39,8 @@ bool needle__summary_holds(const needle__part *part, needle__bytes packing_key, 
     return order == 0;
 }
 
-bool needle__summary_spans(const needle__part *part, needle__bytes packing_key,
-                           const needle__bytes *lookup_key, int64_t *min_ms, int64_t *max_ms)
+bool needle__part_stats_spans(const needle__part *part, needle__bytes packing_key,
+                              const needle__bytes *lookup_key, int64_t *min_ms, int64_t *max_ms)
 {
     needle__bytes in = part->spans;
     needle__key_pair first, last;
@@ -77,7 +77,7 @@ int64_t needle__time_ms(const needle__column *times, size_t row)
     return to_ms(time, times->field);
 }
 
-static void append_key(needle__summary *s, const needle__column *column, size_t row, needle__buf *out)
+static void append_key(needle__part_stats *s, const needle__column *column, size_t row, needle__buf *out)
 {
     s->scratch.size = 0;
     if (column)
@@ -85,14 +85,14 @@ static void append_key(needle__summary *s, const needle__column *column, size_t 
     needle__buf_sized(out, s->scratch.data, s->scratch.size);
 }
 
-static void append_pair(needle__summary *s, const needle__column *packing, const needle__column *lookup,
+static void append_pair(needle__part_stats *s, const needle__column *packing, const needle__column *lookup,
                         size_t row, needle__buf *out)
 {
     append_key(s, packing, row, out);
     append_key(s, lookup, row, out);
 }
 
-static void add_packing_keys(needle__summary *s, const needle__column *packing)
+static void add_packing_keys(needle__part_stats *s, const needle__column *packing)
 {
     needle__buf *key = &s->scratch, *previous = &s->previous_key;
     for (size_t row = 0; row < packing->length; row = needle__key_run_end(&packing, 1, row)) {
@@ -111,7 +111,7 @@ static void add_packing_keys(needle__summary *s, const needle__column *packing)
     }
 }
 
-static void add_times(needle__summary *s, const needle__column *times, size_t first, size_t end)
+static void add_times(needle__part_stats *s, const needle__column *times, size_t first, size_t end)
 {
     /* Flipping the top bit makes unsigned times order as signed ones. */
     int64_t flip = times->field->type == NEEDLE__UINT ? INT64_MIN : 0, low = INT64_MAX, high = INT64_MIN;
@@ -129,7 +129,7 @@ static void add_times(needle__summary *s, const needle__column *times, size_t fi
     }
 }
 
-static void end_span(needle__summary *s)
+static void end_span(needle__part_stats *s)
 {
     needle__buf_append(&s->spans, s->last.data, s->last.size);
     needle__buf_varint(&s->spans, needle__zigzag(s->span_min_ms));
@@ -138,15 +138,15 @@ static void end_span(needle__summary *s)
     s->max_ms = NEEDLE__MAX(s->max_ms, s->span_max_ms);
 }
 
-static bool has_failed(const needle__summary *s)
+static bool has_failed(const needle__part_stats *s)
 {
     return s->first.failed || s->last.failed || s->packing_keys.failed || s->previous_key.failed ||
            s->spans.failed || s->scratch.failed;
 }
 
-needle_status needle__summary_add(needle__summary *s, const needle__column *packing,
-                                  const needle__column *lookup, const needle__column *times,
-                                  needle_error *err)
+needle_status needle__part_stats_add(needle__part_stats *s, const needle__column *packing,
+                                     const needle__column *lookup, const needle__column *times,
+                                     needle_error *err)
 {
     if (s->rows == 0 && packing->length > 0) {
         s->min_ms = INT64_MAX;
@@ -178,8 +178,8 @@ static bool keep(needle__arena *arena, const needle__buf *buf, needle__bytes *ou
     return out->next != NULL;
 }
 
-needle_status needle__summary_finish(needle__summary *s, needle__arena *arena, needle__part *part,
-                                     needle_error *err)
+needle_status needle__part_stats_finish(needle__part_stats *s, needle__arena *arena, needle__part *part,
+                                        needle_error *err)
 {
     if (s->rows % NEEDLE__SPAN_ROWS != 0)
         end_span(s);
@@ -194,11 +194,11 @@ needle_status needle__summary_finish(needle__summary *s, needle__arena *arena, n
     return NEEDLE_OK;
 }
 
-void needle__summary_release(needle__summary *s)
+void needle__part_stats_release(needle__part_stats *s)
 {
     needle__buf *buffers[] = {&s->first,        &s->last,  &s->packing_keys,
                               &s->previous_key, &s->spans, &s->scratch};
     for (size_t i = 0; i < NEEDLE__COUNT(buffers); i++)
         needle__buf_release(buffers[i]);
-    *s = (needle__summary){0};
+    *s = (needle__part_stats){0};
 }

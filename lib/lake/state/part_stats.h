@@ -24,12 +24,12 @@ bool needle__pair_next(needle__bytes *in, needle__key_pair *out);
 bool needle__packing_keys_next(needle__bytes *list, needle__buf *key);
 
 /* `scratch` shows if memory ran out. */
-bool needle__summary_holds(const needle__part *part, needle__bytes packing_key, needle__buf *scratch);
+bool needle__part_stats_holds(const needle__part *part, needle__bytes packing_key, needle__buf *scratch);
 
 /* Whether some row group may hold the packing key, and the lookup key if one is given. Sets the bounds on the
  * times of those row groups. */
-bool needle__summary_spans(const needle__part *part, needle__bytes packing_key,
-                           const needle__bytes *lookup_key, int64_t *min_ms, int64_t *max_ms);
+bool needle__part_stats_spans(const needle__part *part, needle__bytes packing_key,
+                              const needle__bytes *lookup_key, int64_t *min_ms, int64_t *max_ms);
 
 /* Summarizes sorted rows as they are written. {0} is empty. */
 typedef struct {
@@ -43,17 +43,17 @@ typedef struct {
     needle__buf previous_key;
     needle__buf spans;
     needle__buf scratch;
-} needle__summary;
+} needle__part_stats;
 
 /* `lookup` and `times` may be NULL. */
-needle_status needle__summary_add(needle__summary *s, const needle__column *packing,
-                                  const needle__column *lookup, const needle__column *times,
-                                  needle_error *err);
+needle_status needle__part_stats_add(needle__part_stats *s, const needle__column *packing,
+                                     const needle__column *lookup, const needle__column *times,
+                                     needle_error *err);
 
 /* Fills the part's rows, times and keys, which live in `arena`. */
-needle_status needle__summary_finish(needle__summary *s, needle__arena *arena, needle__part *part,
-                                     needle_error *err);
-void needle__summary_release(needle__summary *s);
+needle_status needle__part_stats_finish(needle__part_stats *s, needle__arena *arena, needle__part *part,
+                                        needle_error *err);
+void needle__part_stats_release(needle__part_stats *s);
 
 /* A time, which is not null, in milliseconds rounded down. */
 int64_t needle__time_ms(const needle__column *times, size_t row);

@@ -16,20 +16,20 @@ enum {
 };
 
 /* Part ids rise one by one, so indexing by id rarely puts two live parts in one slot. */
-struct needle__side_pool {
+struct needle__sidecar_pool {
     pthread_mutex_t lock;
     size_t slot_count;
     size_t share;
-    needle__side *slots[];
+    needle__sidecar *slots[];
 };
 
-needle__side_pool *needle__side_pool_new(bool remote)
+needle__sidecar_pool *needle__sidecar_pool_new(bool remote)
 {
     struct rlimit files = {1024, 1024}; /* of which connections to the store may take half */
     if (remote)
         getrlimit(RLIMIT_NOFILE, &files);
     size_t slots = remote ? NEEDLE__MIN(files.rlim_cur / 4 + 1, REMOTE_SLOTS) : LOCAL_SLOTS;
-    needle__side_pool *pool = needle__calloc(1, sizeof *pool + slots * sizeof(needle__side *));
+    needle__sidecar_pool *pool = needle__calloc(1, sizeof *pool + slots * sizeof(needle__sidecar *));
     if (pool) {
         pool->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
         pool->slot_count = slots;
@@ -38,19 +38,19 @@ needle__side_pool *needle__side_pool_new(bool remote)
     return pool;
 }
 
-void needle__side_pool_free(needle__side_pool *pool)
+void needle__sidecar_pool_free(needle__sidecar_pool *pool)
 {
     for (size_t i = 0; pool && i < pool->slot_count; i++)
-        needle__side_release(pool->slots[i]);
+        needle__sidecar_release(pool->slots[i]);
     free(pool);
 }
 
-size_t needle__side_pool_share(const needle__side_pool *pool)
+size_t needle__sidecar_pool_share(const needle__sidecar_pool *pool)
 {
     return pool->share;
 }
 
-void needle__side_release(needle__side *side)
+void needle__sidecar_release(needle__sidecar *side)
 {
     if (!side || atomic_fetch_sub(&side->references, 1) != 1)
         return;
@@ -59,22 +59,23 @@ void needle__side_release(needle__side *side)
     free(side);
 }
 
-static needle__side **slot_of(needle__side_pool *pool, int64_t part_id)
+static needle__sidecar **slot_of(needle__sidecar_pool *pool, int64_t part_id)
 {
     return &pool->slots[(uint64_t)part_id % pool->slot_count];
 }
 
-void needle__side_pool_drop(needle__side_pool *pool, int64_t part_id)
+void needle__sidecar_pool_drop(needle__sidecar_pool *pool, int64_t part_id)
 {
     pthread_mutex_lock(&pool->lock);
-    needle__side **slot = slot_of(pool, part_id), *side = *slot && (*slot)->part_id == part_id ? *slot : NULL;
+    needle__sidecar **slot = slot_of(pool, part_id),
+                    *side = *slot && (*slot)->part_id == part_id ? *slot : NULL;
     if (side)
         *slot = NULL;
     pthread_mutex_unlock(&pool->lock);
-    needle__side_release(side);
+    needle__sidecar_release(side);
 }
 
-static needle_status open_side(needle_lake *lake, const needle__part *part, needle__side *side,
+static needle_status open_side(needle_lake *lake, const needle__part *part, needle__sidecar *side,
                                needle_error *err)
 {
     char *uri = needle__lake_uri(lake, part->name, NEEDLE__PART_SIDE);
@@ -97,11 +98,11 @@ static needle_status open_side(needle_lake *lake, const needle__part *part, need
     return st;
 }
 
-needle_status needle__side_acquire(needle_lake *lake, const needle__part *part, needle__side **out,
-                                   needle_error *err)
+needle_status needle__sidecar_acquire(needle_lake *lake, const needle__part *part, needle__sidecar **out,
+                                      needle_error *err)
 {
-    needle__side_pool *pool = lake->sides;
-    needle__side **slot = slot_of(pool, part->id);
+    needle__sidecar_pool *pool = lake->sides;
+    needle__sidecar **slot = slot_of(pool, part->id);
     pthread_mutex_lock(&pool->lock);
     bool usable =
         *slot && (*slot)->part_id == part->id && !needle__object_is_spoiled((*slot)->fragment->objects) &&
@@ -115,7 +116,7 @@ needle_status needle__side_acquire(needle_lake *lake, const needle__part *part, 
         return NEEDLE_OK;
     }
 
-    needle__side *side = needle__calloc(1, sizeof *side), *displaced = side;
+    needle__sidecar *side = needle__calloc(1, sizeof *side), *displaced = side;
     if (!side)
         return needle__no_memory(err);
     atomic_init(&side->references, 1);
@@ -129,24 +130,24 @@ needle_status needle__side_acquire(needle_lake *lake, const needle__part *part, 
         *out = *slot = side;
         pthread_mutex_unlock(&pool->lock);
     }
-    needle__side_release(displaced);
+    needle__sidecar_release(displaced);
     return st;
 }
 
-void needle__side_want(const needle__side *side, needle__wave *wave)
+void needle__sidecar_want(const needle__sidecar *side, needle__object_wave *wave)
 {
     const needle__object *object = side->fragment->objects;
     if (!object->remote || side->loaded)
         return;
     uint64_t end = object->data_size <= FETCH_WHOLE ? object->data_size : FETCH_END;
-    needle__wave_want(wave, object, 0, sizeof(needle__object_header));
-    needle__wave_want(wave, object, object->data_size - end, end);
+    needle__object_wave_want(wave, object, 0, sizeof(needle__object_header));
+    needle__object_wave_want(wave, object, object->data_size - end, end);
 }
 
 /* Every use of a mapping costs two system calls, to see that its file is intact. That would dominate a lookup
  * in many small parts, so those keep their map and schema in memory. */
-static needle_status load_schema(needle__side *side, uint32_t schema_number, const needle__control *control,
-                                 needle_error *err)
+static needle_status load_schema(needle__sidecar *side, uint32_t schema_number,
+                                 const needle__control *control, needle_error *err)
 {
     needle__arena *arena = &side->fragment->arena;
     needle__bytes map = side->file.map, stored;
@@ -168,7 +169,7 @@ static needle_status load_schema(needle__side *side, uint32_t schema_number, con
     return NEEDLE_OK;
 }
 
-static needle_status load(needle__side *side, const needle__part *part, const needle__control *control,
+static needle_status load(needle__sidecar *side, const needle__part *part, const needle__control *control,
                           needle_error *err)
 {
     needle__fragment *fragment = side->fragment;
@@ -183,8 +184,8 @@ static needle_status load(needle__side *side, const needle__part *part, const ne
     return load_schema(side, entry.record->schema, control, err);
 }
 
-needle_status needle__side_load(needle__side *side, const needle__part *part, const needle__control *control,
-                                needle_error *err)
+needle_status needle__sidecar_load(needle__sidecar *side, const needle__part *part,
+                                   const needle__control *control, needle_error *err)
 {
     if (side->loaded)
         return NEEDLE_OK;
@@ -197,14 +198,14 @@ needle_status needle__side_load(needle__side *side, const needle__part *part, co
     return st;
 }
 
-needle_status needle__side_find(const needle__side *side, size_t table, needle__bytes key,
-                                needle__arena *arena, needle__run_list *out, const needle__control *control,
-                                needle_error *err)
+needle_status needle__sidecar_find(const needle__sidecar *side, size_t table, needle__bytes key,
+                                   needle__arena *arena, needle__row_ranges *out,
+                                   const needle__control *control, needle_error *err)
 {
     const needle__postings *postings = needle__fragment_table(side->fragment, 0, table);
     needle__extent place;
     needle__bytes value;
-    *out = (needle__run_list){0};
+    *out = (needle__row_ranges){0};
     if (postings->block_count == 0)
         return needle__object_damaged(postings->object, "it has no postings", err);
     NEEDLE__TRY(needle__postings_block(postings, needle__postings_bucket(postings, needle__key_hash(key)),
@@ -213,17 +214,17 @@ needle_status needle__side_find(const needle__side *side, size_t table, needle__
     NEEDLE__TRY(needle__object_bytes(postings->object, place.offset, place.size, &value, control, err));
 
     size_t count = 0;
-    needle__piece piece = {0};
+    needle__posting piece = {0};
     for (needle__bytes rest = value; rest.left > 0; count += piece.run_count) {
-        if (!needle__piece_next(&rest, false, &piece) || piece.file != 0)
+        if (!needle__posting_next(&rest, false, &piece) || piece.file != 0)
             return needle__object_damaged(postings->object, "bad postings", err);
     }
-    needle__run *runs = needle__arena_alloc(arena, count, sizeof *runs);
+    needle__row_range *runs = needle__arena_alloc(arena, count, sizeof *runs);
     if (!runs)
         return needle__no_memory(err);
-    for (size_t at = 0; value.left > 0 && needle__piece_next(&value, false, &piece); at += piece.run_count)
-        needle__piece_runs(&piece, runs + at);
-    *out = (needle__run_list){runs, count > 1 ? needle__runs_order(runs, count) : count};
+    for (size_t at = 0; value.left > 0 && needle__posting_next(&value, false, &piece); at += piece.run_count)
+        needle__posting_row_ranges(&piece, runs + at);
+    *out = (needle__row_ranges){runs, count > 1 ? needle__row_ranges_order(runs, count) : count};
     if (count > 0 && runs[out->count - 1].first + runs[out->count - 1].count > side->file.rows)
         return needle__object_damaged(postings->object, "postings lie past the file's end", err);
     return NEEDLE_OK;

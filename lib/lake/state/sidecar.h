@@ -10,7 +10,7 @@
 #include "index/format/posting.h"
 #include "lake/state/lake.h"
 
-typedef struct needle__side_pool needle__side_pool;
+typedef struct needle__sidecar_pool needle__sidecar_pool;
 
 typedef struct {
     atomic_size_t references;
@@ -20,29 +20,29 @@ typedef struct {
     pthread_mutex_t loading;
     needle__mapped_file file;
     const needle__object *map_source; /* what its map and schema lie in; NULL if they are copies */
-} needle__side;
+} needle__sidecar;
 
-needle__side_pool *needle__side_pool_new(bool remote); /* NULL when out of memory */
-void needle__side_pool_free(needle__side_pool *pool);  /* accepts NULL */
-void needle__side_pool_drop(needle__side_pool *pool, int64_t part_id);
+needle__sidecar_pool *needle__sidecar_pool_new(bool remote); /* NULL when out of memory */
+void needle__sidecar_pool_free(needle__sidecar_pool *pool);  /* accepts NULL */
+void needle__sidecar_pool_drop(needle__sidecar_pool *pool, int64_t part_id);
 
 /* How many one query may hold open: each takes a mapping, and a remote one a descriptor too. */
-size_t needle__side_pool_share(const needle__side_pool *pool);
+size_t needle__sidecar_pool_share(const needle__sidecar_pool *pool);
 
 /* Reads nothing from a remote store yet. The caller releases *out. */
-needle_status needle__side_acquire(needle_lake *lake, const needle__part *part, needle__side **out,
-                                   needle_error *err);
-void needle__side_release(needle__side *side); /* accepts NULL */
+needle_status needle__sidecar_acquire(needle_lake *lake, const needle__part *part, needle__sidecar **out,
+                                      needle_error *err);
+void needle__sidecar_release(needle__sidecar *side); /* accepts NULL */
 
 /* Adds what loading will read, so that many remote ones take one round trip. */
-void needle__side_want(const needle__side *side, needle__wave *wave);
-needle_status needle__side_load(needle__side *side, const needle__part *part, const needle__control *control,
-                                needle_error *err);
+void needle__sidecar_want(const needle__sidecar *side, needle__object_wave *wave);
+needle_status needle__sidecar_load(needle__sidecar *side, const needle__part *part,
+                                   const needle__control *control, needle_error *err);
 
 /* The rows of a key in one of a loaded side's tables of postings, masked ones too. They live in `arena`.
  * Call needle__object_confirm() on the side's object before you rely on them. */
-needle_status needle__side_find(const needle__side *side, size_t table, needle__bytes key,
-                                needle__arena *arena, needle__run_list *out, const needle__control *control,
-                                needle_error *err);
+needle_status needle__sidecar_find(const needle__sidecar *side, size_t table, needle__bytes key,
+                                   needle__arena *arena, needle__row_ranges *out,
+                                   const needle__control *control, needle_error *err);
 
 #endif

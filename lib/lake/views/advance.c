@@ -137,7 +137,7 @@ needle_status needle__view_advance_to(needle_lake *lake, int64_t view_id, int64_
         st = needle__view_pin(lake, view_id, NULL, &a.state, means->control, err);
         bool dropped = st == NEEDLE_ENOTFOUND;
         st = dropped ? NEEDLE_OK : st == NEEDLE_OK ? carry_out(&a, seq, out, err) : st;
-        needle__lake_expire(lake);
+        needle__lake_invalidate(lake);
         if (a.state.source.table && needle__blames_a_part(st) && is_overtaken(&a))
             st =
                 needle__fail(err, NEEDLE_ECONFLICT, "another worker has replaced the parts that a view read");

@@ -18,7 +18,7 @@ static void add_at(uint64_t *limbs, size_t count, __int128 value)
         carry = carry > 0 ? ++limbs[i] == 0 : -(limbs[i]-- == 0);
 }
 
-static void add_float(needle__total *total, double value)
+static void add_float(needle__exact_sum *total, double value)
 {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
@@ -34,7 +34,7 @@ static void add_float(needle__total *total, double value)
     add_at(total->limbs + shift / 64, NEEDLE__FLOAT_LIMBS - shift / 64, value < 0 ? -size : size);
 }
 
-void needle__total_add(needle__total *total, const needle__column *values, size_t row)
+void needle__exact_sum_add(needle__exact_sum *total, const needle__column *values, size_t row)
 {
     __int128 value;
     total->count++;
@@ -49,10 +49,10 @@ void needle__total_add(needle__total *total, const needle__column *values, size_
     add_at(total->limbs, NEEDLE__EXACT_LIMBS, value);
 }
 
-bool needle__total_merge(needle__total *total, const needle__field *of, needle__bytes stored)
+bool needle__exact_sum_merge(needle__exact_sum *total, const needle__field *of, needle__bytes stored)
 {
     uint64_t limbs[NEEDLE__FLOAT_LIMBS], count, zeros;
-    size_t size = needle__total_limbs(of) * sizeof *limbs;
+    size_t size = needle__exact_sum_limbs(of) * sizeof *limbs;
     const uint8_t *flags;
     if (!needle__bytes_varint(&stored, &count) || count == 0 || !needle__bytes_take(&stored, 1, &flags) ||
         *flags > ALL_FLAGS || !needle__bytes_varint(&stored, &zeros) || zeros > size ||
@@ -73,10 +73,10 @@ bool needle__total_merge(needle__total *total, const needle__field *of, needle__
     return true;
 }
 
-void needle__total_store(const needle__total *total, const needle__field *of, needle__buf *out)
+void needle__exact_sum_store(const needle__exact_sum *total, const needle__field *of, needle__buf *out)
 {
     const uint8_t *bytes = (const uint8_t *)total->limbs;
-    size_t first = 0, end = needle__total_limbs(of) * sizeof *total->limbs;
+    size_t first = 0, end = needle__exact_sum_limbs(of) * sizeof *total->limbs;
     while (first < end && bytes[first] == 0)
         first++;
     while (end > first + 1 && bytes[end - 1] == (bytes[end - 2] >> 7 ? 0xff : 0))
@@ -88,7 +88,7 @@ void needle__total_store(const needle__total *total, const needle__field *of, ne
 }
 
 /* Writes a total's size, and says whether it is negative. */
-static bool take_size(const needle__total *total, size_t count, uint64_t *out)
+static bool take_size(const needle__exact_sum *total, size_t count, uint64_t *out)
 {
     bool negative = total->limbs[count - 1] >> 63, carry = negative;
     for (size_t i = 0; i < count; i++)
@@ -99,10 +99,10 @@ static bool take_size(const needle__total *total, size_t count, uint64_t *out)
 
 /* The total is the result times 2^*power, but that any bits below its highest 64 only set the last of those.
  * Rounding that to a double gives what rounding the whole would. */
-static __int128 take_top(const needle__total *total, const needle__field *of, int *power)
+static __int128 take_top(const needle__exact_sum *total, const needle__field *of, int *power)
 {
     uint64_t size[NEEDLE__FLOAT_LIMBS];
-    size_t top = needle__total_limbs(of);
+    size_t top = needle__exact_sum_limbs(of);
     bool negative = take_size(total, top--, size);
     while (top > 0 && size[top] == 0)
         top--;
@@ -119,15 +119,15 @@ static __int128 take_top(const needle__total *total, const needle__field *of, in
     return negative ? -(__int128)bits : bits;
 }
 
-static double flagged(const needle__total *total)
+static double flagged(const needle__exact_sum *total)
 {
     return total->flags == HAS_PLUS_INFINITY    ? INFINITY
            : total->flags == HAS_MINUS_INFINITY ? -INFINITY
                                                 : NAN;
 }
 
-bool needle__total_sum(const needle__total *total, const needle__field *of, const needle__field *as,
-                       uint8_t *out)
+bool needle__exact_sum_value(const needle__exact_sum *total, const needle__field *of, const needle__field *as,
+                             uint8_t *out)
 {
     if (of->type != NEEDLE__FLOAT) {
         needle__wide wide;
@@ -140,7 +140,7 @@ bool needle__total_sum(const needle__total *total, const needle__field *of, cons
     return total->flags || isfinite(sum);
 }
 
-double needle__total_mean(const needle__total *total, const needle__field *of)
+double needle__exact_sum_mean(const needle__exact_sum *total, const needle__field *of)
 {
     if (total->flags)
         return flagged(total);

@@ -17,31 +17,31 @@ typedef struct {
     uint64_t count;
     uint64_t flags;
     uint64_t limbs[]; /* the lowest first */
-} needle__total;
+} needle__exact_sum;
 
 /* Each function takes `of`, the type of the values that are added. */
-static inline size_t needle__total_limbs(const needle__field *of)
+static inline size_t needle__exact_sum_limbs(const needle__field *of)
 {
     return of->type == NEEDLE__FLOAT ? NEEDLE__FLOAT_LIMBS : NEEDLE__EXACT_LIMBS;
 }
 
-static inline size_t needle__total_size(const needle__field *of)
+static inline size_t needle__exact_sum_size(const needle__field *of)
 {
-    return sizeof(needle__total) + needle__total_limbs(of) * sizeof(uint64_t);
+    return sizeof(needle__exact_sum) + needle__exact_sum_limbs(of) * sizeof(uint64_t);
 }
 
 /* Adds a value that is not null. */
-void needle__total_add(needle__total *total, const needle__column *values, size_t row);
+void needle__exact_sum_add(needle__exact_sum *total, const needle__column *values, size_t row);
 
 /* Adds a stored total; false if the bytes are none. */
-bool needle__total_merge(needle__total *total, const needle__field *of, needle__bytes stored);
+bool needle__exact_sum_merge(needle__exact_sum *total, const needle__field *of, needle__bytes stored);
 
-void needle__total_store(const needle__total *total, const needle__field *of, needle__buf *out);
+void needle__exact_sum_store(const needle__exact_sum *total, const needle__field *of, needle__buf *out);
 
 /* Writes the value of a total of at least one, as a sum of type `as`; false if that cannot hold it. A sum of
  * floats is rounded once, to the nearest. */
-bool needle__total_sum(const needle__total *total, const needle__field *of, const needle__field *as,
-                       uint8_t *out);
-double needle__total_mean(const needle__total *total, const needle__field *of);
+bool needle__exact_sum_value(const needle__exact_sum *total, const needle__field *of, const needle__field *as,
+                             uint8_t *out);
+double needle__exact_sum_mean(const needle__exact_sum *total, const needle__field *of);
 
 #endif

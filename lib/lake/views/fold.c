@@ -42,8 +42,9 @@ needle_status needle__fold_open(const needle__view_shape *shape, needle__fold **
     f->shape = shape;
     for (size_t i = 0; i < shape->stored.child_count; i++) {
         const needle__view_column *column = &shape->columns[i];
-        f->lanes[i].state_size =
-            needle__view_is_total(column) ? needle__total_size(&column->expression->type) : sizeof(uint64_t);
+        f->lanes[i].state_size = needle__view_is_total(column)
+                                     ? needle__exact_sum_size(&column->expression->type)
+                                     : sizeof(uint64_t);
         f->state_bytes += f->lanes[i].state_size;
         NEEDLE__TRY(needle__column_init(&f->lanes[i].values, &shape->stored.children[i], err));
     }
@@ -180,8 +181,9 @@ static needle_status accumulate(needle__fold *f, size_t number, const needle__co
             NEEDLE__TRY(
                 keep_extreme(l, state, column->function == NEEDLE__VIEW_MAX ? 1 : -1, values, row, err));
         else if (raw)
-            needle__total_add(state, values, row);
-        else if (!needle__total_merge(state, &column->expression->type, needle__column_value(values, row)))
+            needle__exact_sum_add(state, values, row);
+        else if (!needle__exact_sum_merge(state, &column->expression->type,
+                                          needle__column_value(values, row)))
             return needle__fail(err, NEEDLE_ECORRUPT,
                                 "a part of the view \"%s\" holds a damaged sum in \"%s\"",
                                 f->shape->table->name, values->field->name);
@@ -218,7 +220,7 @@ static needle_status put_state(needle__fold *f, size_t number, const void *state
     if (!needle__view_is_total(column))
         return needle__column_append_slice(out, &f->lanes[number].values, lead - 1, 1, err);
     f->scratch.size = 0;
-    needle__total_store(state, &column->expression->type, &f->scratch);
+    needle__exact_sum_store(state, &column->expression->type, &f->scratch);
     NEEDLE__TRY(needle__buf_status(&f->scratch, err));
     return needle__column_append_value(out, needle__buf_bytes(&f->scratch), 1, err);
 }

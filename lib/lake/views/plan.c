@@ -92,7 +92,7 @@ typedef struct {
     bool all_lost;
     needle__bytes *lost;
     size_t lost_count, lost_capacity;
-    needle__run *runs;
+    needle__row_range *runs;
     size_t run_count, run_capacity;
 } planner;
 
@@ -149,7 +149,7 @@ static needle_status find_lost_rows(planner *p, const needle__pinned *pinned, ne
 {
     p->key.size = p->run_count = 0;
     for (needle__bytes list = part->info.packing_keys; needle__packing_keys_next(&list, &p->key);) {
-        needle__run_list found = {0};
+        needle__row_ranges found = {0};
         if (is_lost(p))
             NEEDLE__TRY(needle__part_find(pinned, part, needle__buf_bytes(&p->key), NULL, &p->plan->arena,
                                           &found.items, &found.count, p->control, err));
@@ -158,7 +158,7 @@ static needle_status find_lost_rows(planner *p, const needle__pinned *pinned, ne
         for (size_t i = 0; i < found.count; i++)
             p->runs[p->run_count++] = found.items[i];
     }
-    p->run_count = p->run_count > 0 ? needle__runs_order(p->runs, p->run_count) : 0;
+    p->run_count = p->run_count > 0 ? needle__row_ranges_order(p->runs, p->run_count) : 0;
     return needle__buf_status(&p->key, err);
 }
 
@@ -178,13 +178,13 @@ static needle_status add_masked(planner *p, const needle__pinned *pinned, needle
     bool of_view = pinned->table->view != NULL;
     NEEDLE__TRY(find_lost_rows(p, pinned, part, err));
     needle__live_part *copy = needle__arena_alloc(&p->plan->arena, 1, sizeof *copy);
-    needle__run *mask = needle__arena_alloc(&p->plan->arena, p->run_count + 1, sizeof *mask);
+    needle__row_range *mask = needle__arena_alloc(&p->plan->arena, p->run_count + 1, sizeof *mask);
     if (!copy || !mask)
         return needle__no_memory(err);
-    needle__run_list whole = {&(needle__run){0, part->info.rows}, 1}, lost = {p->runs, p->run_count};
+    needle__row_ranges whole = {&(needle__row_range){0, part->info.rows}, 1}, lost = {p->runs, p->run_count};
     copy->info = part->info;
     copy->info.mask = mask;
-    copy->info.mask_count = of_view ? lost.count : needle__runs_subtract(whole, lost, mask);
+    copy->info.mask_count = of_view ? lost.count : needle__row_ranges_subtract(whole, lost, mask);
     for (size_t i = 0; of_view && i < lost.count; i++)
         mask[i] = lost.items[i];
     return add_part(of_view ? &p->plan->results : &p->plan->rows, copy, err);

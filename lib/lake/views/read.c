@@ -86,20 +86,20 @@ static needle_status finish_totals(view_reading *v, const needle__view_column *c
                                    const needle__column *states, needle__column *out, needle_error *err)
 {
     const needle__field *of = &column->expression->type;
-    uint64_t room[sizeof(needle__total) / sizeof(uint64_t) + NEEDLE__FLOAT_LIMBS];
-    needle__total *total = (needle__total *)room;
+    uint64_t room[sizeof(needle__exact_sum) / sizeof(uint64_t) + NEEDLE__FLOAT_LIMBS];
+    needle__exact_sum *total = (needle__exact_sum *)room;
     for (size_t row = 0; row < states->length; row++) {
         uint8_t value[NEEDLE__WIDE_BYTES];
-        memset(room, 0, needle__total_size(of));
+        memset(room, 0, needle__exact_sum_size(of));
         if (needle__column_is_null(states, row) ||
-            !needle__total_merge(total, of, needle__column_value(states, row))) {
+            !needle__exact_sum_merge(total, of, needle__column_value(states, row))) {
             NEEDLE__TRY(
                 needle__column_append_nulls(out, 1, err)); /* a fold has written it, so it is not damaged */
             continue;
         }
         if (column->function == NEEDLE__VIEW_AVG)
-            memcpy(value, &(double){needle__total_mean(total, of)}, sizeof(double));
-        else if (!needle__total_sum(total, of, out->field, value))
+            memcpy(value, &(double){needle__exact_sum_mean(total, of)}, sizeof(double));
+        else if (!needle__exact_sum_value(total, of, out->field, value))
             return refuse_sum(v, out->field, err);
         NEEDLE__TRY(needle__column_append_value(out, (needle__bytes){value, out->field->width}, 1, err));
     }
@@ -109,7 +109,7 @@ static needle_status finish_totals(view_reading *v, const needle__view_column *c
 static needle_status derive(void *self, needle__answer *answer, needle__column *out, bool *ended,
                             needle_error *err)
 {
-    view_reading *v = ((needle__reading *)self)->view;
+    view_reading *v = ((needle__part_hits *)self)->view;
     needle__column *batch;
     if (v->answer != answer)
         NEEDLE__TRY(begin_answer(v, answer, err));
@@ -138,7 +138,7 @@ static needle_status order_by_keys(view_reading *v, needle__arena *arena, needle
     return paths ? NEEDLE_OK : needle__no_memory(err);
 }
 
-needle_status needle__view_reading_open(needle_query *q, needle__reading *reading,
+needle_status needle__view_reading_open(needle_query *q, needle__part_hits *reading,
                                         const needle__search *searches, const needle__part_filter *filter,
                                         bool *altered, needle_error *err)
 {
@@ -156,7 +156,7 @@ needle_status needle__view_reading_open(needle_query *q, needle__reading *readin
     pinned->seq = v->state.view.seq;
     pinned->committed_ms = v->state.view.committed_ms;
     q->provider.derive = derive;
-    NEEDLE__TRY(needle__reading_describe(q, reading, err));
+    NEEDLE__TRY(needle__part_hits_describe(q, reading, err));
     NEEDLE__TRY(needle__view_shape_init(&v->shape, pinned->table, &q->shape.work, &q->arena, err));
     return order_by_keys(v, &q->arena, err);
 }

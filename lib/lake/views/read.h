@@ -6,7 +6,7 @@
 
 /* Gives a prepared query the rows of its searches, one for each answer, of which only the keys are set. With
  * `filter` it pins their parts. Sets *altered, instead, if the view has changed since it was resolved. */
-needle_status needle__view_reading_open(needle_query *q, needle__reading *reading,
+needle_status needle__view_reading_open(needle_query *q, needle__part_hits *reading,
                                         const needle__search *searches, const needle__part_filter *filter,
                                         bool *altered, needle_error *err);
 void needle__view_reading_close(struct needle__view_reading *view); /* accepts NULL */

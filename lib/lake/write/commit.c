@@ -27,7 +27,7 @@ struct needle_commit {
     needle__staging *staging;
     needle__column batch;
     needle__rules rules;
-    needle__computer computer;
+    needle__computed_columns computer;
     uint64_t rows;
     int64_t *removed;
     size_t removed_count, removed_capacity;
@@ -41,7 +41,7 @@ static needle_status set_up(needle_commit *c, needle_lake *lake, const char *tab
     char random_id[NEEDLE__COMMIT_ID_SIZE];
     NEEDLE__TRY(needle__flags_check(o->flags, NEEDLE_COMMIT_EXCLUSIVE, err));
     NEEDLE__TRY(needle__control_init(&c->control, o->hooks, 0, err));
-    needle__lake_expire(lake);
+    needle__lake_invalidate(lake);
     NEEDLE__TRY(needle__lake_pin(lake, table, 0, &(needle__part_filter){.no_parts = true}, &c->pinned,
                                  &c->control, err));
     NEEDLE__TRY(needle__view_refuse_writes(c->pinned.table, err));
@@ -191,7 +191,7 @@ static needle_status publish(needle_commit *c, needle__buf *json, needle_error *
         needle_status st =
             needle__catalog_commit(c->pinned.lake->catalog, &commit, &result, &c->control, err);
         c->named = st == NEEDLE_OK ? !result.repeated : st == NEEDLE_EUNAVAILABLE;
-        needle__lake_expire(c->pinned.lake);
+        needle__lake_invalidate(c->pinned.lake);
         NEEDLE__TRY(st);
     }
     needle__json_open(json, NULL, '{');
@@ -227,7 +227,7 @@ void needle_commit_close(needle_commit *c)
         return;
     needle__staging_close(c->staging, !c->named);
     needle__column_release(&c->batch);
-    needle__computer_release(&c->computer);
+    needle__computed_columns_release(&c->computer);
     needle__arena_release(&c->arena);
     needle__pinned_release(&c->pinned);
     free(c->removed);

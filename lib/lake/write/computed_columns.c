@@ -5,7 +5,7 @@
 #include "column/epoch.h"
 #include "expr/expr.h"
 
-static needle_status prepare(needle__computer *c, const needle__table_def *table, needle_error *err)
+static needle_status prepare(needle__computed_columns *c, const needle__table_def *table, needle_error *err)
 {
     size_t count = table->schema.child_count;
     if (c->count > 0)
@@ -78,7 +78,7 @@ static needle_status check_unit(const needle__field *visible, const needle__colu
     return NEEDLE_OK;
 }
 
-static needle_status compute(needle__computer *c, const needle__table_def *table,
+static needle_status compute(needle__computed_columns *c, const needle__table_def *table,
                              const needle__field *visible, size_t column, size_t rows, size_t *failed_row,
                              needle_error *err)
 {
@@ -110,7 +110,8 @@ static needle_status compute(needle__computer *c, const needle__table_def *table
     return fill_nulls(given, &c->computed[column], &c->merged[column], err);
 }
 
-static needle_status check_key(const needle__computer *c, size_t column, size_t *row, needle_error *err)
+static needle_status check_key(const needle__computed_columns *c, size_t column, size_t *row,
+                               needle_error *err)
 {
     const needle__column *keys = c->results[column];
     if (keys->null_count == 0)
@@ -122,7 +123,7 @@ static needle_status check_key(const needle__computer *c, size_t column, size_t 
 }
 
 /* The batch's own column becomes the computer's room for the next batch. */
-static void hand_over(needle__computer *c, size_t column, needle__column *target)
+static void hand_over(needle__computed_columns *c, size_t column, needle__column *target)
 {
     needle__column *own =
         c->results[column] == &c->merged[column] ? &c->merged[column] : &c->computed[column];
@@ -135,7 +136,7 @@ static void hand_over(needle__computer *c, size_t column, needle__column *target
     target->field = room.field;
 }
 
-needle_status needle__compute_batch(needle__computer *c, const needle__table_def *table,
+needle_status needle__compute_batch(needle__computed_columns *c, const needle__table_def *table,
                                     const needle__field *visible, needle__column *batch, size_t *row,
                                     needle_error *err)
 {
@@ -160,12 +161,12 @@ needle_status needle__compute_batch(needle__computer *c, const needle__table_def
     return NEEDLE_OK;
 }
 
-static bool is_wanted(const needle__computer *c, const needle__column_def *def)
+static bool is_wanted(const needle__computed_columns *c, const needle__column_def *def)
 {
     return def->checked || (c->row_by_row && def->tested);
 }
 
-needle_status needle__compute_row(needle__computer *c, const needle__table_def *table,
+needle_status needle__compute_row(needle__computed_columns *c, const needle__table_def *table,
                                   const needle__field *visible, const needle__column *batch, size_t row,
                                   needle_error *err)
 {
@@ -185,10 +186,10 @@ needle_status needle__compute_row(needle__computer *c, const needle__table_def *
     return NEEDLE_OK;
 }
 
-void needle__computer_release(needle__computer *c)
+void needle__computed_columns_release(needle__computed_columns *c)
 {
     for (size_t i = 0; i < 3 * c->count; i++)
         needle__column_release(&c->slices[i]);
     needle__arena_release(&c->arena);
-    *c = (needle__computer){0};
+    *c = (needle__computed_columns){0};
 }

@@ -10,7 +10,7 @@ typedef struct {
     needle__column block;
 } worker;
 
-struct needle__fan_out {
+struct needle__parallel_write {
     needle__part_write_options options; /* of each writer */
     needle__sorted_rows rows;
     size_t *ends; /* of each partition */
@@ -20,13 +20,13 @@ struct needle__fan_out {
     needle__buf parts;
 };
 
-static int64_t partition_at(const needle__fan_out *f, size_t at)
+static int64_t partition_at(const needle__parallel_write *f, size_t at)
 {
     const needle__column *partitions = &f->rows.batch->children[f->options.table->stored.child_count];
     return needle__column_int(partitions, f->rows.order ? f->rows.order[at] : at);
 }
 
-static bool find_partitions(needle__fan_out *f, size_t *largest)
+static bool find_partitions(needle__parallel_write *f, size_t *largest)
 {
     *largest = 0;
     for (size_t first = 0, end; first < f->rows.batch->length; first = end) {
@@ -47,7 +47,7 @@ static bool find_partitions(needle__fan_out *f, size_t *largest)
 }
 
 /* With no workers, leaves the rows to one writer. */
-static needle_status choose_workers(needle__fan_out *f, needle_error *err)
+static needle_status choose_workers(needle__parallel_write *f, needle_error *err)
 {
     size_t largest, threads = f->options.threads ? f->options.threads : needle__core_count();
     if (!find_partitions(f, &largest))
@@ -66,10 +66,10 @@ static needle_status choose_workers(needle__fan_out *f, needle_error *err)
     return NEEDLE_OK;
 }
 
-needle_status needle__fan_out_plan(const needle__part_write_options *opts, needle__sorted_rows rows,
-                                   needle__fan_out **out, needle_error *err)
+needle_status needle__parallel_write_plan(const needle__part_write_options *opts, needle__sorted_rows rows,
+                                          needle__parallel_write **out, needle_error *err)
 {
-    needle__fan_out *f = needle__calloc(1, sizeof *f);
+    needle__parallel_write *f = needle__calloc(1, sizeof *f);
     *out = NULL;
     if (!f)
         return needle__no_memory(err);
@@ -79,12 +79,12 @@ needle_status needle__fan_out_plan(const needle__part_write_options *opts, needl
     if (f->worker_count > 0)
         *out = f;
     else
-        needle__fan_out_close(f, false);
+        needle__parallel_write_close(f, false);
     return st;
 }
 
 /* Rows differ in size, and the large ones may sort together, so a block grows in steps. */
-static needle_status gather(const needle__fan_out *f, size_t *at, size_t end, needle__column *block,
+static needle_status gather(const needle__parallel_write *f, size_t *at, size_t end, needle__column *block,
                             needle_error *err)
 {
     needle__column rows = {
@@ -102,7 +102,7 @@ static needle_status gather(const needle__fan_out *f, size_t *at, size_t end, ne
 
 static needle_status write_partition(void *context, size_t task, size_t thread, needle_error *err)
 {
-    const needle__fan_out *f = context;
+    const needle__parallel_write *f = context;
     worker *w = &f->workers[thread];
     size_t at = task > 0 ? f->ends[task - 1] : 0;
     int64_t partition = partition_at(f, at);
@@ -128,8 +128,8 @@ static int compare_parts(const void *left, const void *right)
     return (a->place > b->place) - (a->place < b->place);
 }
 
-needle_status needle__fan_out_write(needle__fan_out *f, const needle__part **parts, size_t *count,
-                                    needle_error *err)
+needle_status needle__parallel_write_write(needle__parallel_write *f, const needle__part **parts,
+                                           size_t *count, needle_error *err)
 {
     NEEDLE__TRY(needle__parallel(f->partition_count, f->worker_count, write_partition, f, err));
     for (size_t i = 0; i < f->worker_count; i++) {
@@ -148,7 +148,7 @@ needle_status needle__fan_out_write(needle__fan_out *f, const needle__part **par
     return NEEDLE_OK;
 }
 
-void needle__fan_out_close(needle__fan_out *f, bool discard)
+void needle__parallel_write_close(needle__parallel_write *f, bool discard)
 {
     if (!f)
         return;

@@ -6,7 +6,7 @@
 
 #include "lake/write/part_write.h"
 
-typedef struct needle__fan_out needle__fan_out;
+typedef struct needle__parallel_write needle__parallel_write;
 
 typedef struct {
     const needle__column *batch; /* the columns of `stored`, and then each row's partition */
@@ -14,14 +14,14 @@ typedef struct {
 } needle__sorted_rows;
 
 /* *out is NULL where one writer is the better choice. The rows must outlive it. */
-needle_status needle__fan_out_plan(const needle__part_write_options *opts, needle__sorted_rows rows,
-                                   needle__fan_out **out, needle_error *err);
+needle_status needle__parallel_write_plan(const needle__part_write_options *opts, needle__sorted_rows rows,
+                                          needle__parallel_write **out, needle_error *err);
 
 /* As needle__part_writer_finish(). */
-needle_status needle__fan_out_write(needle__fan_out *fan_out, const needle__part **parts, size_t *count,
-                                    needle_error *err);
+needle_status needle__parallel_write_write(needle__parallel_write *fan_out, const needle__part **parts,
+                                           size_t *count, needle_error *err);
 
 /* As needle__part_writer_close(). */
-void needle__fan_out_close(needle__fan_out *fan_out, bool discard);
+void needle__parallel_write_close(needle__parallel_write *fan_out, bool discard);
 
 #endif

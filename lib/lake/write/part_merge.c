@@ -178,7 +178,7 @@ static needle_status replace_parts(const needle__pinned *pinned, const needle__m
     bool discard = st != NEEDLE_OK;
     if (st == NEEDLE_OK)
         st = needle__catalog_commit(pinned->lake->catalog, &commit, &result, means->control, err);
-    needle__lake_expire(pinned->lake);
+    needle__lake_invalidate(pinned->lake);
     needle__part_writer_close(writer, discard || st == NEEDLE_ECONFLICT);
     needle__arena_release(&arena);
     return st;

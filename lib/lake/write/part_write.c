@@ -20,7 +20,7 @@ struct needle__part_writer {
     needle__row_order order;
     size_t packing, lookup; /* positions in `stored` */
     needle__settings settings;
-    needle__recipe recipe;
+    needle__indexing_rules recipe;
     needle__job job;
     needle__writer_id id;
 
@@ -29,8 +29,8 @@ struct needle__part_writer {
     size_t finished; /* parts of which no upload can still be on its way */
     needle__file_writer *file;
     needle__builder *builder;
-    needle__feed *feed;
-    needle__summary summary;
+    needle__row_indexer *feed;
+    needle__part_stats summary;
 };
 
 static size_t stored_position(const needle__table_def *table, size_t column)
@@ -169,7 +169,8 @@ static needle_status begin_part(needle__part_writer *w, int64_t partition, needl
 
     NEEDLE__TRY(open_file(w, part.name, err));
     NEEDLE__TRY(needle__builder_open(&w->job, &w->recipe, 1, &w->builder, err));
-    return needle__feed_open(w->builder, 0, &table->stored, NULL, 0, (needle__run_list){0}, 0, &w->feed, err);
+    return needle__row_indexer_open(w->builder, 0, &table->stored, NULL, 0, (needle__row_ranges){0}, 0,
+                                    &w->feed, err);
 }
 
 needle_status needle__part_writer_add(needle__part_writer *w, int64_t partition, const needle__column *batch,
@@ -185,9 +186,9 @@ needle_status needle__part_writer_add(needle__part_writer *w, int64_t partition,
         NEEDLE__TRY(needle__part_writer_cut(w, err));
     if (!w->file)
         NEEDLE__TRY(begin_part(w, partition, err));
-    NEEDLE__TRY(needle__summary_add(&w->summary, packing, lookup == packing ? NULL : lookup,
-                                    needle__table_times(w->options.table, batch), err));
-    NEEDLE__TRY(needle__feed_rows(w->feed, batch, err));
+    NEEDLE__TRY(needle__part_stats_add(&w->summary, packing, lookup == packing ? NULL : lookup,
+                                       needle__table_times(w->options.table, batch), err));
+    NEEDLE__TRY(needle__row_indexer_add(w->feed, batch, err));
     return needle__file_writer_add(w->file, batch, err);
 }
 
@@ -213,10 +214,10 @@ static needle_status write_side(needle__part_writer *w, needle__part *part, need
 
 static void close_part(needle__part_writer *w)
 {
-    needle__feed_close(w->feed);
+    needle__row_indexer_close(w->feed);
     needle__builder_close(w->builder);
     needle__file_writer_close(w->file);
-    needle__summary_release(&w->summary);
+    needle__part_stats_release(&w->summary);
     w->feed = NULL;
     w->builder = NULL;
     w->file = NULL;
@@ -233,11 +234,11 @@ needle_status needle__part_writer_cut(needle__part_writer *w, needle_error *err)
     part->has_checksums = needle__map_has_checksums(written.file.map);
     assert(part->has_checksums);   /* or compaction would rewrite it for ever */
     written.file.uri = part->name; /* a lake may be moved */
-    NEEDLE__TRY(needle__feed_finish(w->feed, &written.file, err));
-    needle__feed_close(w->feed);
+    NEEDLE__TRY(needle__row_indexer_finish(w->feed, &written.file, err));
+    needle__row_indexer_close(w->feed);
     w->feed = NULL;
     NEEDLE__TRY(write_side(w, part, err));
-    NEEDLE__TRY(needle__summary_finish(&w->summary, &w->arena, part, err));
+    NEEDLE__TRY(needle__part_stats_finish(&w->summary, &w->arena, part, err));
     close_part(w);
     w->finished++;
     return NEEDLE_OK;

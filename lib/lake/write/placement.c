@@ -67,10 +67,10 @@ static needle_status count_rows(needle__part_placer *p, const needle__column *ke
     needle_status st = load_key(keys, row, &p->key, err);
     *rows = 0;
     for (size_t i = 0; st == NEEDLE_OK && i < p->plan->count; i++) {
-        needle__run_list runs;
+        needle__row_ranges runs;
         st = needle__part_find(p->pinned, p->plan->parts[i], needle__buf_bytes(&p->key), NULL, &arena,
                                &runs.items, &runs.count, p->control, err);
-        *rows += needle__runs_rows(runs);
+        *rows += needle__row_ranges_rows(runs);
     }
     needle__arena_release(&arena);
     return st;

@@ -19,7 +19,7 @@ struct needle__staging {
     needle__row_sorter *sorter;
     needle__part_write_options writing;
     needle__part_writer *writer;
-    needle__fan_out *fan_out;
+    needle__parallel_write *fan_out;
 };
 
 static needle_status set_up(needle__staging *s, needle__part_write_options options, needle_error *err)
@@ -115,9 +115,9 @@ needle_status needle__staging_finish(needle__staging *s, const needle__part **pa
     needle__sorted_rows held;
     NEEDLE__TRY(needle__row_sorter_held(s->sorter, &held.batch, &held.order, err));
     if (held.batch)
-        NEEDLE__TRY(needle__fan_out_plan(&s->writing, held, &s->fan_out, err));
+        NEEDLE__TRY(needle__parallel_write_plan(&s->writing, held, &s->fan_out, err));
     if (s->fan_out)
-        return needle__fan_out_write(s->fan_out, parts, count, err);
+        return needle__parallel_write_write(s->fan_out, parts, count, err);
     for (;;) {
         needle__column *sorted;
         NEEDLE__TRY(needle__row_sorter_next(s->sorter, &sorted, err));
@@ -132,7 +132,7 @@ void needle__staging_close(needle__staging *s, bool discard)
     if (!s)
         return;
     needle__part_writer_close(s->writer, discard);
-    needle__fan_out_close(s->fan_out, discard);
+    needle__parallel_write_close(s->fan_out, discard);
     needle__row_sorter_close(s->sorter);
     needle__column_release(&s->partitions);
     needle__column_release(&s->slice);

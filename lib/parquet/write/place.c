@@ -229,7 +229,7 @@ static needle_status write_copies(needle__placer *p, const needle__out_chunk *ch
                                   size_t *taken, needle_error *err)
 {
     size_t leaves = p->plan->leaf_count;
-    needle__copies_head head = {NEEDLE__COPIES_MAGIC, (uint32_t)leaves, (uint32_t)chunks[0].page_count};
+    needle__page_copies_head head = {NEEDLE__COPIES_MAGIC, (uint32_t)leaves, (uint32_t)chunks[0].page_count};
     NEEDLE__TRY(needle__place_bytes(p, &head, sizeof head, err));
     NEEDLE__TRY(needle__place_bytes(p, order, leaves * sizeof *order, err));
     for (size_t i = 0; i < head.pages * leaves; i++)

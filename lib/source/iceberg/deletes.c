@@ -163,28 +163,28 @@ static needle_status apply_group(void *context, needle__ice_group *group, size_t
 
 static int compare_runs(const void *left, const void *right)
 {
-    const needle__run *a = left, *b = right;
+    const needle__row_range *a = left, *b = right;
     return (a->first > b->first) - (a->first < b->first);
 }
 
 /* Sorts runs, joins those that touch, and leaves out positions that the file does not have. */
-static size_t tidy(needle__run *runs, size_t count, uint64_t rows)
+static size_t tidy(needle__row_range *runs, size_t count, uint64_t rows)
 {
     size_t kept = 0;
     qsort(runs, count, sizeof *runs, compare_runs);
     for (size_t i = 0; i < count && runs[i].first < rows; i++) {
         uint64_t end = NEEDLE__MIN(runs[i].first + runs[i].count, rows);
-        needle__run *last = kept > 0 ? &runs[kept - 1] : NULL;
+        needle__row_range *last = kept > 0 ? &runs[kept - 1] : NULL;
         if (last && runs[i].first <= last->first + last->count)
             last->count = NEEDLE__MAX(last->count, end - last->first);
         else
-            runs[kept++] = (needle__run){runs[i].first, end - runs[i].first};
+            runs[kept++] = (needle__row_range){runs[i].first, end - runs[i].first};
     }
     return kept;
 }
 
 needle_status needle__ice_deleted_rows(needle__ice_deletes *deletes, const needle__source_file *file,
-                                       needle__run **runs, size_t *count, needle_error *err)
+                                       needle__row_range **runs, size_t *count, needle_error *err)
 {
     request r = {.deletes = deletes, .file = file};
     *runs = NULL;
@@ -196,7 +196,7 @@ needle_status needle__ice_deleted_rows(needle__ice_deletes *deletes, const needl
         needle__buf_release(&r.runs);
         return st;
     }
-    *runs = (needle__run *)(void *)r.runs.data;
+    *runs = (needle__row_range *)(void *)r.runs.data;
     *count = tidy(*runs, r.runs.size / sizeof **runs, file->rows > 0 ? file->rows : UINT64_MAX);
     return NEEDLE_OK;
 }

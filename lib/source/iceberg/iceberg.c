@@ -30,8 +30,8 @@ static void close_source(needle__source *source)
     free(self);
 }
 
-static needle_status deleted_rows(needle__source *source, const needle__source_file *file, needle__run **runs,
-                                  size_t *count, needle_error *err)
+static needle_status deleted_rows(needle__source *source, const needle__source_file *file,
+                                  needle__row_range **runs, size_t *count, needle_error *err)
 {
     return needle__ice_deleted_rows(((iceberg *)source)->deletes, file, runs, count, err);
 }

@@ -11,7 +11,7 @@
 enum { NO_LINK = -1 };
 
 typedef struct {
-    needle__run run;
+    needle__row_range run;
     int64_t sequence;
     int64_t previous; /* the link before it for the same data file */
 } chain_link;

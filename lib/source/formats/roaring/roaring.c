@@ -18,11 +18,12 @@ typedef struct {
 
 void needle__row_ranges_append(needle__buf *ranges, uint64_t first, uint64_t count)
 {
-    needle__run *last = ranges->size > 0 ? (needle__run *)(void *)(ranges->data + ranges->size) - 1 : NULL;
+    needle__row_range *last =
+        ranges->size > 0 ? (needle__row_range *)(void *)(ranges->data + ranges->size) - 1 : NULL;
     if (last && last->first + last->count == first)
         last->count += count;
     else
-        needle__buf_append(ranges, &(needle__run){first, count}, sizeof(needle__run));
+        needle__buf_append(ranges, &(needle__row_range){first, count}, sizeof(needle__row_range));
 }
 
 static bool emit(decoder *d, uint64_t first, uint64_t count)

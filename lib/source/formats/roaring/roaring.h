@@ -5,7 +5,7 @@
 #include "base/buf.h"
 #include "base/row_ranges.h"
 
-/* Appends a needle__run to an array of them, or lengthens the last range if the two touch. */
+/* Appends a needle__row_range to an array of them, or lengthens the last range if the two touch. */
 void needle__row_ranges_append(needle__buf *ranges, uint64_t first, uint64_t count);
 
 /* Checks a bitmap, and appends its rows to `ranges` in rising order. *cardinality is the number of rows. */

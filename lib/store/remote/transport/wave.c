@@ -165,9 +165,9 @@ static needle_status drive(wave *w, needle_error *err)
     return NEEDLE_OK;
 }
 
-needle_status needle__wave(needle__transfer *first, size_t count, size_t stride,
-                           const needle__transport_limits *limits, needle__traffic *traffic,
-                           const needle__control *control, needle_error *err)
+needle_status needle__object_wave(needle__transfer *first, size_t count, size_t stride,
+                                  const needle__transport_limits *limits, needle__traffic *traffic,
+                                  const needle__control *control, needle_error *err)
 {
     wave w = {.limits = limits,
               .control = control,
