@@ -1,5 +1,6 @@
-"""A folder of lib/ includes only from the rows above its own; the frontends include only the public API."""
+"""Includes run one way: down the layers of lib/, down the subfolders of each folder, and never in a circle."""
 
+import graphlib
 import re
 from pathlib import PurePosixPath
 
@@ -7,63 +8,100 @@ import pytest
 
 from support.paths import SOURCE_DIR
 
-ROWS = [
-    {"base"},
-    {"column", "store", "auth"},
-    {"parquet", "expr", "sort"},
-    {"catalog", "source"},
-    {"index"},
-    {"query", "prepare"},
-    {"lake"},
-    {"sql"},
-    {"tenant"},
-]
-ROW_OF = {folder: number for number, row in enumerate(ROWS) for folder in row}
-INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+# The subfolders of each folder, from the lowest. `a < b` lets b include a, and those between two signs may not
+# include each other. A dot stands for the folder's own files, and may stand twice: its headers are then on the
+# lower level, and its source files on the higher.
+LAYERS = {
+    "lib": "base < column store auth < parquet expr sort < catalog source < index < query prepare < lake"
+    " < ingest < sql < tenant",
+    "lib/store": ". < local < cache < remote < .",
+    "lib/store/remote": ". < transport < client < s3 http < gcs < .",
+    "lib/source": ". < formats < directory iceberg",
+    "lib/source/formats": ". < avro roaring",
+    "lib/parquet": ". < write",
+    "lib/index": "format < read < build < distributed maintenance",
+    "lib/lake": "state < read < write < views < maintenance",
+    "lib/ingest": "rows < files kafka",
+    "lib/sql": ". < worker",
+    "cli": "support < commands < .",
+    "daemon": "support < config < http workers < routes < .",
+}
+INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
+
+
+def level(folder, rest):
+    """The level within `folder` of a file, whose path goes on with the names `rest`."""
+    name = rest[0] if len(rest) > 1 else "."
+    levels = [number for number, row in enumerate(LAYERS[folder].split("<")) if name in row.split()]
+    assert levels, f"LAYERS does not place {name} within {folder}"
+    return levels[0] if rest[-1].endswith(".h") else levels[-1]
 
 
 def may_include(source, header):
-    parts = PurePosixPath(source).parts
-    folder, slash, _ = header.partition("/")
-    if ".." in header.split("/") or folder in ("", "lib", "cli", "daemon", "bindings", "tests"):
-        return False
-    if not slash or folder not in ROW_OF:
+    """Both are paths from the top. Frontends include only their own files, and the public API."""
+    source, header = PurePosixPath(source).parts, PurePosixPath(header).parts
+    if source[0] != header[0]:
+        return header[:2] == ("bindings", "signals")
+    if source[:-1] == header[:-1]:
         return True
-    return parts[0] == "lib" and (folder == parts[1] or ROW_OF[folder] < ROW_OF[parts[1]])
+    shared = next(i for i, (a, b) in enumerate(zip(source, header, strict=False)) if a != b)
+    folder = "/".join(source[:shared])
+    return folder not in LAYERS or level(folder, header[shared:]) < level(folder, source[shared:])
+
+
+def includes():
+    """Each pair of a file and a header of the project's own that it includes."""
+    for top in ("include", "lib", "cli", "daemon", "bindings", "examples"):
+        for path in sorted((SOURCE_DIR / top).rglob("*")):
+            names = INCLUDE.findall(path.read_text()) if path.suffix in (".c", ".h", ".cpp", ".inc") else []
+            for name in names:
+                places = [path.parent, SOURCE_DIR / top, SOURCE_DIR / "lib", SOURCE_DIR / "bindings/signals"]
+                for header in [place / name for place in places if (place / name).exists()][:1]:
+                    yield str(path.relative_to(SOURCE_DIR)), str(header.resolve().relative_to(SOURCE_DIR))
 
 
 @pytest.mark.parametrize(
     ("source", "header", "allowed"),
     [
-        ("lib/index/a.c", "base/buf.h", True),
-        ("lib/index/a.c", "index/b.h", True),
-        ("lib/index/a.c", "sys/stat.h", True),
-        ("lib/index/a.c", "query/plan.h", False),
-        ("lib/store/a.c", "column/key.h", False),
-        ("lib/store/a.c", "../index/b.h", False),
-        ("cli/a.c", "needle/query.h", True),
-        ("cli/a.c", "base/buf.h", False),
-        ("include/needle/a.h", "base/buf.h", False),
+        ("lib/index/read/a.c", "lib/base/buf.h", True),
+        ("lib/index/read/a.c", "lib/index/read/b.h", True),
+        ("lib/index/read/a.c", "lib/index/format/b.h", True),
+        ("lib/index/read/a.c", "lib/index/build/b.h", False),
+        ("lib/index/distributed/a.c", "lib/index/maintenance/b.h", False),
+        ("lib/index/read/a.c", "lib/query/plan.h", False),
+        ("lib/store/a.c", "lib/column/key.h", False),
+        ("cli/main.c", "cli/commands/commands.h", True),
+        ("cli/support/a.c", "cli/commands/commands.h", False),
+        ("cli/main.c", "lib/index/read/snapshot.h", False),
+        ("include/needle/a.h", "lib/base/buf.h", False),
     ],
 )
 def test_the_rule(source, header, allowed):
     assert may_include(source, header) == allowed
 
 
-def test_every_folder_has_a_row():
-    assert {path.name for path in (SOURCE_DIR / "lib").iterdir() if path.is_dir()} <= set(ROW_OF)
+def test_every_folder_has_its_place():
+    for top in ("lib", "cli", "daemon"):
+        for path in (SOURCE_DIR / top).rglob("*.c"):
+            parts = path.relative_to(SOURCE_DIR).parts
+            for depth in range(1, len(parts) - 1):
+                assert "/".join(parts[:depth]) in LAYERS, f"LAYERS does not order the folders above {path}"
+                level("/".join(parts[:depth]), parts[depth:])
 
 
 def test_includes_follow_the_layers():
-    includes = [
-        (str(path.relative_to(SOURCE_DIR)), header)
-        for top in ("include", "lib", "cli", "daemon", "bindings", "examples")
-        for path in (SOURCE_DIR / top).rglob("*")
-        if path.suffix in (".c", ".h", ".cpp", ".inc")
-        for header in INCLUDE.findall(path.read_text())
-    ]
-    assert ("cli/main.c", "commands.h") in includes
-    assert [pair for pair in includes if not may_include(*pair)] == []
+    pairs = list(includes())
+    assert ("cli/main.c", "cli/commands/commands.h") in pairs
+    assert [pair for pair in pairs if not may_include(*pair)] == []
+
+
+def test_no_files_include_each_other_in_a_circle():
+    """A source file and the header of its name count as one."""
+    graph = {}
+    for pair in includes():
+        source, header = (path.rpartition(".")[0] for path in pair)
+        graph.setdefault(source, set()).update({header} - {source})
+    graphlib.TopologicalSorter(graph).prepare()
 
 
 def test_the_top_level_holds_nothing_else():
