@@ -1,5 +1,6 @@
 /* needle-sql-worker: the fork server, and the workers that it forks. sql/wire.h describes both. */
 #include <errno.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -24,10 +25,9 @@ enum {
     FRESH_BYTES = 64 << 20 /* more than a worker has after a small query, DuckDB's code included */
 };
 
-/* A query then finds the work done that DuckDB leaves for the first one. */
-#define WARM_UP                                                                                \
-    "SELECT range::VARCHAR AS k, count(DISTINCT range), avg(range), max(now()) FROM range(3) " \
-    "GROUP BY k ORDER BY k"
+/* Workers then inherit the work that DuckDB leaves for its first query. Each page that this writes, they must
+ * copy. */
+#define WARM_UP "SELECT now()::DATE::VARCHAR"
 
 /* Most of a new worker's first query goes to page faults, which this takes ahead of time. */
 #define FAULT_IN \
@@ -55,6 +55,7 @@ static needle_status prepare(const char *version, const char *duckdb, needle_err
     if (st != NEEDLE_OK)
         return needle__error_prefix(err, NEEDLE_EUNSUPPORTED,
                                     "%s must have the extensions icu and json built in", duckdb);
+    malloc_trim(0);
     return needle__sandbox_enter(err);
 }
 
