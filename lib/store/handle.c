@@ -1,0 +1,85 @@
+#include "store/handle.h"
+
+#include "base/memory.h"
+#include "base/options.h"
+#include "store/backend.h"
+
+static const needle__backend *const BACKENDS[] = {&needle__local_backend, &needle__remote_backend};
+
+bool needle__store_own_text(needle__arena *arena, const char **text)
+{
+    bool given = *text && **text;
+    *text = given ? needle__arena_text(arena, *text) : NULL;
+    return !given || *text;
+}
+
+static needle_status copy_service(needle_store *store, needle__service_kind kind,
+                                  const needle_service_options *theirs, needle_error *err)
+{
+    needle_service_options *ours = &store->services[kind];
+    NEEDLE__TRY(NEEDLE__OPTIONS(ours, theirs, err));
+    const char **texts[] = {&ours->endpoint, &ours->region, &ours->access_key, &ours->secret_key,
+                            &ours->session_token};
+    for (size_t i = 0; i < NEEDLE__COUNT(texts); i++) {
+        if (!needle__store_own_text(&store->arena, texts[i]))
+            return needle__no_memory(err);
+    }
+    if (ours->addressing > NEEDLE_ADDRESSING_VIRTUAL)
+        return needle__fail(err, NEEDLE_EINVAL, "addressing is %u, which is no needle_addressing",
+                            ours->addressing);
+    if (!ours->access_key != !ours->secret_key)
+        return needle__fail(err, NEEDLE_EINVAL, "give both access_key and secret_key, or neither");
+    return NEEDLE_OK;
+}
+
+static needle_status copy_options(needle_store *store, const needle_store_options *theirs, needle_error *err)
+{
+    needle_store_options *ours = &store->options;
+    NEEDLE__TRY(NEEDLE__OPTIONS(ours, theirs, err));
+    NEEDLE__TRY(copy_service(store, NEEDLE__SERVICE_S3, ours->s3, err));
+    NEEDLE__TRY(copy_service(store, NEEDLE__SERVICE_GCS, ours->gcs, err));
+    ours->s3 = ours->gcs = NULL;
+    if (!needle__store_own_text(&store->arena, &ours->ca_file) ||
+        !needle__store_own_text(&store->arena, &ours->cache_dir))
+        return needle__no_memory(err);
+    return NEEDLE_OK;
+}
+
+needle_status needle_store_open(const needle_store_options *opts, needle_store **out, needle_error *err)
+{
+    NEEDLE__REQUIRE(out, err);
+    *out = NULL;
+    needle_store *store = needle__calloc(1, sizeof *store);
+    if (!store)
+        return needle__no_memory(err);
+    atomic_init(&store->references, 1);
+    needle_status st = copy_options(store, opts, err);
+    if (st == NEEDLE_OK)
+        *out = store;
+    else
+        needle_store_close(store);
+    return st;
+}
+
+void needle_store_close(needle_store *store)
+{
+    while (store && atomic_fetch_sub(&store->references, 1) == 1) {
+        needle_store *base = store->base;
+        for (size_t i = 0; i < NEEDLE__COUNT(BACKENDS); i++) {
+            if (BACKENDS[i]->close)
+                BACKENDS[i]->close(store);
+        }
+        needle__arena_release(&store->arena);
+        free(store);
+        store = base;
+    }
+}
+
+needle_status needle__store_use(needle_store *given, needle_store **out, needle_error *err)
+{
+    if (!given)
+        return needle_store_open(NULL, out, err);
+    atomic_fetch_add(&given->references, 1);
+    *out = given;
+    return NEEDLE_OK;
+}
