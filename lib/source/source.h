@@ -45,7 +45,7 @@ typedef struct needle__source {
     /* All deleted rows of a file, in an array that the caller frees. Called from several threads, only for
      * a file whose `deletes` digest is new to the index. */
     needle_status (*deleted_rows)(struct needle__source *self, const needle__source_file *file,
-                                  needle__row_range **runs, size_t *count, needle_error *err);
+                                  needle__row_range **ranges, size_t *count, needle_error *err);
 
     void (*close)(struct needle__source *self);
 } needle__source;

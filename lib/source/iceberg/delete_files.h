@@ -25,7 +25,7 @@ needle_status needle__ice_check_rows(const needle__scan *scan, const needle__ice
 needle_status needle__ice_positions_load(const needle__ice_table *table, const needle__ice_entry *deletes,
                                          needle__ice_delete_set *into, needle_error *err);
 void needle__ice_positions_apply(const needle__ice_delete_set *loaded, const needle__ice_entry *data,
-                                 needle__buf *runs);
+                                 needle__buf *ranges);
 
 /* Equality deletes: `map` leads from values to the highest sequence number that deletes them. `deletes` of
  * the second call is any of the files loaded; it reads the equality columns of the data file. */
@@ -33,12 +33,12 @@ needle_status needle__ice_equality_load(const needle__ice_table *table, const ne
                                         needle__ice_delete_set *into, needle_error *err);
 needle_status needle__ice_equality_apply(const needle__ice_table *table, const needle__ice_delete_set *loaded,
                                          const needle__ice_entry *deletes, const needle__source_file *file,
-                                         needle__buf *runs, needle_error *err);
+                                         needle__buf *ranges, needle_error *err);
 
 /* Deletion vectors: `data` holds a whole Puffin file, which serves all the vectors in it. */
 needle_status needle__ice_puffin_load(const needle__ice_table *table, const needle__ice_entry *vector,
                                       needle__ice_delete_set *into, needle_error *err);
 needle_status needle__ice_puffin_apply(const needle__ice_delete_set *loaded, const needle__ice_entry *vector,
-                                       needle__buf *runs, needle_error *err);
+                                       needle__buf *ranges, needle_error *err);
 
 #endif

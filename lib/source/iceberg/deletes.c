@@ -28,7 +28,7 @@ struct needle__ice_deletes {
 typedef struct {
     needle__ice_deletes *deletes;
     const needle__source_file *file;
-    needle__buf runs;
+    needle__buf ranges;
 } request;
 
 static void empty_slot(slot *s)
@@ -134,10 +134,10 @@ static needle_status fill_slot(needle__ice_deletes *d, slot *s, const needle__ic
 static needle_status apply_slot(request *r, const slot *s, const needle__ice_entry *first, needle_error *err)
 {
     if (first->content == NEEDLE__ICE_VECTOR)
-        return needle__ice_puffin_apply(&s->loaded, first, &r->runs, err);
+        return needle__ice_puffin_apply(&s->loaded, first, &r->ranges, err);
     if (first->content == NEEDLE__ICE_EQUALITY)
-        return needle__ice_equality_apply(r->deletes->table, &s->loaded, first, r->file, &r->runs, err);
-    needle__ice_positions_apply(&s->loaded, r->file->detail, &r->runs);
+        return needle__ice_equality_apply(r->deletes->table, &s->loaded, first, r->file, &r->ranges, err);
+    needle__ice_positions_apply(&s->loaded, r->file->detail, &r->ranges);
     return NEEDLE_OK;
 }
 
@@ -161,42 +161,42 @@ static needle_status apply_group(void *context, needle__ice_group *group, size_t
     return st;
 }
 
-static int compare_runs(const void *left, const void *right)
+static int compare_ranges(const void *left, const void *right)
 {
     const needle__row_range *a = left, *b = right;
     return (a->first > b->first) - (a->first < b->first);
 }
 
-/* Sorts runs, joins those that touch, and leaves out positions that the file does not have. */
-static size_t tidy(needle__row_range *runs, size_t count, uint64_t rows)
+/* Sorts ranges, joins those that touch, and leaves out positions that the file does not have. */
+static size_t tidy(needle__row_range *ranges, size_t count, uint64_t rows)
 {
     size_t kept = 0;
-    qsort(runs, count, sizeof *runs, compare_runs);
-    for (size_t i = 0; i < count && runs[i].first < rows; i++) {
-        uint64_t end = NEEDLE__MIN(runs[i].first + runs[i].count, rows);
-        needle__row_range *last = kept > 0 ? &runs[kept - 1] : NULL;
-        if (last && runs[i].first <= last->first + last->count)
+    qsort(ranges, count, sizeof *ranges, compare_ranges);
+    for (size_t i = 0; i < count && ranges[i].first < rows; i++) {
+        uint64_t end = NEEDLE__MIN(ranges[i].first + ranges[i].count, rows);
+        needle__row_range *last = kept > 0 ? &ranges[kept - 1] : NULL;
+        if (last && ranges[i].first <= last->first + last->count)
             last->count = NEEDLE__MAX(last->count, end - last->first);
         else
-            runs[kept++] = (needle__row_range){runs[i].first, end - runs[i].first};
+            ranges[kept++] = (needle__row_range){ranges[i].first, end - ranges[i].first};
     }
     return kept;
 }
 
 needle_status needle__ice_deleted_rows(needle__ice_deletes *deletes, const needle__source_file *file,
-                                       needle__row_range **runs, size_t *count, needle_error *err)
+                                       needle__row_range **ranges, size_t *count, needle_error *err)
 {
     request r = {.deletes = deletes, .file = file};
-    *runs = NULL;
+    *ranges = NULL;
     *count = 0;
     needle_status st = needle__ice_match(deletes->delete_index, file->detail, apply_group, &r, err);
-    if (st == NEEDLE_OK && (r.runs.failed || !needle__buf_reserve(&r.runs, 0)))
+    if (st == NEEDLE_OK && (r.ranges.failed || !needle__buf_reserve(&r.ranges, 0)))
         st = needle__no_memory(err);
     if (st != NEEDLE_OK) {
-        needle__buf_release(&r.runs);
+        needle__buf_release(&r.ranges);
         return st;
     }
-    *runs = (needle__row_range *)(void *)r.runs.data;
-    *count = tidy(*runs, r.runs.size / sizeof **runs, file->rows > 0 ? file->rows : UINT64_MAX);
+    *ranges = (needle__row_range *)(void *)r.ranges.data;
+    *count = tidy(*ranges, r.ranges.size / sizeof **ranges, file->rows > 0 ? file->rows : UINT64_MAX);
     return NEEDLE_OK;
 }

@@ -17,6 +17,6 @@ void needle__ice_deletes_close(needle__ice_deletes *deletes); /* accepts NULL */
 /* As needle__source.deleted_rows. The file's `detail` is its needle__ice_entry, whose digest has been taken.
  */
 needle_status needle__ice_deleted_rows(needle__ice_deletes *deletes, const needle__source_file *file,
-                                       needle__row_range **runs, size_t *count, needle_error *err);
+                                       needle__row_range **ranges, size_t *count, needle_error *err);
 
 #endif

@@ -219,7 +219,7 @@ needle_status needle__ice_equality_load(const needle__ice_table *table, const ne
 
 needle_status needle__ice_equality_apply(const needle__ice_table *table, const needle__ice_delete_set *loaded,
                                          const needle__ice_entry *deletes, const needle__source_file *file,
-                                         needle__buf *runs, needle_error *err)
+                                         needle__buf *ranges, needle_error *err)
 {
     const needle__ice_entry *data = file->detail;
     reader r = {0};
@@ -229,7 +229,7 @@ needle_status needle__ice_equality_apply(const needle__ice_table *table, const n
         for (size_t row = 0; row < r.batch.length; row++, position++) {
             const needle__ice_pair *match = needle__ice_hash_map_find(&loaded->map, row_key(&r, row));
             if (match && match->value > data->sequence)
-                needle__row_ranges_append(runs, position, 1);
+                needle__row_ranges_append(ranges, position, 1);
         }
         st = needle__buf_status(&r.key, err);
     }

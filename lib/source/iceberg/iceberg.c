@@ -31,9 +31,9 @@ static void close_source(needle__source *source)
 }
 
 static needle_status deleted_rows(needle__source *source, const needle__source_file *file,
-                                  needle__row_range **runs, size_t *count, needle_error *err)
+                                  needle__row_range **ranges, size_t *count, needle_error *err)
 {
-    return needle__ice_deleted_rows(((iceberg *)source)->deletes, file, runs, count, err);
+    return needle__ice_deleted_rows(((iceberg *)source)->deletes, file, ranges, count, err);
 }
 
 /* The id comes as text too, for readers that hold JSON numbers as doubles. */

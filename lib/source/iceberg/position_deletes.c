@@ -11,7 +11,7 @@
 enum { NO_LINK = -1 };
 
 typedef struct {
-    needle__row_range run;
+    needle__row_range range;
     int64_t sequence;
     int64_t previous; /* the link before it for the same data file */
 } chain_link;
@@ -57,8 +57,8 @@ static bool add_position(needle__ice_delete_set *into, needle__ice_pair *chain, 
                          int64_t sequence)
 {
     chain_link *last = chain->value == NO_LINK ? NULL : (chain_link *)(void *)into->data.data + chain->value;
-    if (last && last->sequence == sequence && last->run.first + last->run.count == row) {
-        last->run.count++;
+    if (last && last->sequence == sequence && last->range.first + last->range.count == row) {
+        last->range.count++;
         return true;
     }
     chain_link link = {{row, 1}, sequence, chain->value};
@@ -106,12 +106,12 @@ needle_status needle__ice_positions_load(const needle__ice_table *table, const n
 }
 
 void needle__ice_positions_apply(const needle__ice_delete_set *loaded, const needle__ice_entry *data,
-                                 needle__buf *runs)
+                                 needle__buf *ranges)
 {
     const needle__ice_pair *chain = needle__ice_hash_map_find(&loaded->map, needle__ice_key(data->path));
     const chain_link *links = (const chain_link *)(const void *)loaded->data.data;
     for (int64_t at = chain ? chain->value : NO_LINK; at != NO_LINK; at = links[at].previous) {
         if (links[at].sequence >= data->sequence)
-            needle__buf_append(runs, &links[at].run, sizeof links[at].run);
+            needle__buf_append(ranges, &links[at].range, sizeof links[at].range);
     }
 }

@@ -37,7 +37,7 @@ needle_status needle__ice_puffin_load(const needle__ice_table *table, const need
     return st == NEEDLE_OK ? st : needle__error_prefix(err, st, "%s", vector->path);
 }
 
-static needle_status read_vector(needle__bytes file, const needle__ice_entry *vector, needle__buf *runs,
+static needle_status read_vector(needle__bytes file, const needle__ice_entry *vector, needle__buf *ranges,
                                  needle_error *err)
 {
     needle__bytes blob = {NULL, vector->blob_size};
@@ -45,7 +45,7 @@ static needle_status read_vector(needle__bytes file, const needle__ice_entry *ve
     if (!needle__bytes_take(&file, vector->blob_offset, &blob.next) ||
         !needle__bytes_take(&file, blob.left, &blob.next))
         return needle__fail(err, NEEDLE_ECORRUPT, "it lies past the end of the file");
-    NEEDLE__TRY(needle__ice_vector_decode(blob, runs, &rows, err));
+    NEEDLE__TRY(needle__ice_vector_decode(blob, ranges, &rows, err));
     if (rows != vector->rows)
         return needle__fail(err, NEEDLE_ECORRUPT,
                             "it holds %" PRIu64 " rows, but the manifest counts %" PRIu64, rows,
@@ -54,9 +54,9 @@ static needle_status read_vector(needle__bytes file, const needle__ice_entry *ve
 }
 
 needle_status needle__ice_puffin_apply(const needle__ice_delete_set *loaded, const needle__ice_entry *vector,
-                                       needle__buf *runs, needle_error *err)
+                                       needle__buf *ranges, needle_error *err)
 {
-    needle_status st = read_vector(needle__buf_bytes(&loaded->data), vector, runs, err);
+    needle_status st = read_vector(needle__buf_bytes(&loaded->data), vector, ranges, err);
     if (st != NEEDLE_OK)
         return needle__error_prefix(err, st, "%s: deletion vector at byte %" PRIu64, vector->path,
                                     vector->blob_offset);
