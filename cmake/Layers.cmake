@@ -12,7 +12,12 @@ function(needle_requires)
     string(MAKE_C_IDENTIFIER "NEEDLE_DEP_${module}" prefix)
     pkg_check_modules(${prefix} REQUIRED QUIET ${module})
     target_include_directories(needle_objects SYSTEM PRIVATE ${${prefix}_INCLUDE_DIRS})
-    set_property(GLOBAL APPEND PROPERTY NEEDLE_LINK_FLAGS ${${prefix}_LDFLAGS})
+    # A -L for one of the linker's own folders would outrank the folder in which a later library was found.
+    set(flags ${${prefix}_LDFLAGS})
+    foreach(folder IN LISTS CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
+      list(REMOVE_ITEM flags "-L${folder}")
+    endforeach()
+    set_property(GLOBAL APPEND PROPERTY NEEDLE_LINK_FLAGS ${flags})
   endforeach()
 endfunction()
 
