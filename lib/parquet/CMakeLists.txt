@@ -1,11 +1,16 @@
 needle_sources(
-  arrow_entry.c assemble.c bits.c checksum.c codec.c convert.c page_copies.c cursor.c delta.c dictionary.c element.c
-  entries.c file.c footer.c format.c hybrid.c levels.c map.c mapper.c seek_points.c byte_ranges.c rebase.c scan.c schema.c
-  schema_store.c snappy.c spark_entry.c split.c file_reader.c thrift.c unshred.c values.c variant.c verify.c page_walk.c window.c
-  zone.c)
+  format/format.c format/thrift.c
+  metadata/arrow_hints.c metadata/element_type.c metadata/footer.c metadata/java_zone.c metadata/pandas.c
+  metadata/schema.c metadata/schema_codec.c metadata/spark_hints.c metadata/type_hints.c
+  map/checksum.c map/map.c
+  page/codec.c page/snappy.c page/window.c
+  encoding/bits.c encoding/delta.c encoding/dictionary.c encoding/hybrid.c encoding/levels.c encoding/values.c
+  logical/convert.c logical/rebase.c logical/unshred.c logical/variant.c
+  read/assemble.c read/byte_ranges.c read/cursor.c
+  mapping/file_reader.c mapping/mapper.c mapping/page_copies.c mapping/page_walk.c mapping/seek_points.c
+  mapping/split.c
+  api.c scan.c verify.c)
 needle_requires(libzstd liblz4 libdeflate libbrotlidec jansson)
-
-needle_sources(pandas.c)
 
 if(NEEDLE_WITH_WRITER)
   add_subdirectory(write)

@@ -3,8 +3,8 @@
 #include "parquet/scan.h"
 
 #include "base/memory.h"
-#include "parquet/assemble.h"
-#include "parquet/page_walk.h"
+#include "parquet/mapping/page_walk.h"
+#include "parquet/read/assemble.h"
 
 enum {
     FIRST_BATCH_ROWS = 1024,

@@ -4,7 +4,7 @@
 #define NEEDLE_PARQUET_SCAN_H
 
 #include "column/column.h"
-#include "parquet/footer.h"
+#include "parquet/metadata/footer.h"
 #include "store/store.h"
 
 typedef struct needle__scan needle__scan;

@@ -1,6 +1,6 @@
 #include "parquet/verify.h"
 
-#include "parquet/file_reader.h"
+#include "parquet/mapping/file_reader.h"
 #include "parquet/scan.h"
 #include "store/uri.h"
 

@@ -2,7 +2,7 @@
 #ifndef NEEDLE_PARQUET_VERIFY_H
 #define NEEDLE_PARQUET_VERIFY_H
 
-#include "parquet/mapped.h"
+#include "parquet/map/mapped_file.h"
 
 /* Reads the whole file from its store, whatever its time or tag. NEEDLE_ECORRUPT if it is not the file that
  * was mapped, and NEEDLE_ESTALE if it is gone or has another size. If the map has no checksums, it checks

@@ -6,7 +6,7 @@
 #include "index/build/null_columns.h"
 #include "index/build/schema_union.h"
 #include "index/build/skipped_files.h"
-#include "parquet/pandas.h"
+#include "parquet/metadata/pandas.h"
 #include "store/uri.h"
 
 enum { BATCH_SHARE = 32, SMALLEST_BATCH = 64 << 10 }; /* of the memory budget; in bytes */

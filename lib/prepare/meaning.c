@@ -1,7 +1,7 @@
 #include "prepare/meaning.h"
 
 #include "base/memory.h"
-#include "parquet/format.h"
+#include "parquet/format/format.h"
 
 /* Spark's INT96 never counts nanoseconds, and Arrow's says whether it does. Hive's and Impala's may. */
 static bool may_have_nanoseconds(const needle__field *field, const needle__node *node)

@@ -3,7 +3,7 @@
 #define NEEDLE_PREPARE_PART_H
 
 #include "index/build/update.h"
-#include "parquet/writer.h"
+#include "parquet/write/file_writer.h"
 #include "prepare/events.h"
 
 /* {0} is closed. It must not move while open. */

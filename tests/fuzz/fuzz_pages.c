@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "column/text.h"
 #include "fuzz.h"
-#include "parquet/assemble.h"
+#include "parquet/read/assemble.h"
 #include "parquet/scan.h"
 
 enum { MOST_ROWS = 1 << 16, MOST_BYTES = 4 << 20, PICKS = 9 };

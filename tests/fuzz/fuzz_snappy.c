@@ -2,7 +2,7 @@
 #include <snappy-c.h>
 
 #include "fuzz.h"
-#include "parquet/snappy.h"
+#include "parquet/page/snappy.h"
 
 enum { LARGEST = 1 << 18 };
 

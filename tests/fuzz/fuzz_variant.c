@@ -2,7 +2,7 @@
  * the rest of an object whose field "b" is shredded. Whatever is accepted must come out as JSON. */
 #include "base/json_load.h"
 #include "fuzz.h"
-#include "parquet/unshred.h"
+#include "parquet/logical/unshred.h"
 
 static void check_json(const needle__column *column)
 {

@@ -3,7 +3,7 @@
 
 #include "base/buf.h"
 #include "base/memory.h"
-#include "parquet/bits.h"
+#include "parquet/encoding/bits.h"
 
 enum { MOST = 700 };
 

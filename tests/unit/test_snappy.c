@@ -5,7 +5,7 @@
 
 #include "base/buf.h"
 #include "base/memory.h"
-#include "parquet/snappy.h"
+#include "parquet/page/snappy.h"
 
 /* Noise mixed with repeats of every distance and length, some of which overlap themselves. */
 static void make_input(uint64_t *seed, needle__buf *out)

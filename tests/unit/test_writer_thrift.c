@@ -9,8 +9,8 @@
 #include <thrift/c_glib/transport/thrift_memory_buffer.h>
 
 #include "base/memory.h"
-#include "parquet/footer.h"
-#include "parquet/format.h"
+#include "parquet/format/format.h"
+#include "parquet/metadata/footer.h"
 
 /* Any Thrift value. The items of a struct are its fields. */
 typedef struct {

@@ -3,7 +3,7 @@
 #define NEEDLE_PARQUET_WRITE_COMPRESS_H
 
 #include "base/buf.h"
-#include "parquet/format.h"
+#include "parquet/format/format.h"
 
 enum {
     NEEDLE__RAW_FRAME_MAX = 65535,

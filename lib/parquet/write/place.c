@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "column/render.h"
-#include "parquet/page_copies.h"
+#include "parquet/mapping/page_copies.h"
 #include "parquet/write/encode.h"
 
 enum { PENDING_BYTES = 256 << 10, USUAL_HEADER = 26 };
@@ -224,7 +224,8 @@ static void order_copies(const needle__out_plan *plan, uint32_t *order)
     }
 }
 
-/* parquet/page_copies.h describes this region. `taken` counts the bytes of each chunk that are copied. */
+/* parquet/mapping/page_copies.h describes this region. `taken` counts the bytes of each chunk that are
+ * copied. */
 static needle_status write_copies(needle__placer *p, const needle__out_chunk *chunks, const uint32_t *order,
                                   size_t *taken, needle_error *err)
 {

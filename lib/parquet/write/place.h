@@ -3,9 +3,9 @@
 #define NEEDLE_PARQUET_WRITE_PLACE_H
 
 #include "base/hash.h"
-#include "parquet/mapper.h"
+#include "parquet/mapping/mapper.h"
+#include "parquet/write/file_writer.h"
 #include "parquet/write/metadata.h"
-#include "parquet/writer.h"
 
 /* Set the first group of fields and zero the rest. */
 typedef struct {

@@ -3,8 +3,8 @@
 #define NEEDLE_PARQUET_WRITE_PLAN_H
 
 #include "column/field.h"
-#include "parquet/format.h"
-#include "parquet/schema.h"
+#include "parquet/format/format.h"
+#include "parquet/metadata/schema.h"
 
 typedef struct {
     const needle__field *field;

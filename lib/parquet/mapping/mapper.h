@@ -1,0 +1,46 @@
+/* Builds a file map from pages, as a scan meets them or a writer makes them. For each page it checks the
+ * CRC, proves which blocks can be decompressed alone, counts rows and nulls, finds seek points, and takes
+ * checksums. */
+#ifndef NEEDLE_PARQUET_MAPPING_MAPPER_H
+#define NEEDLE_PARQUET_MAPPING_MAPPER_H
+
+#include "parquet/format/format.h"
+#include "parquet/map/map.h"
+#include "parquet/metadata/schema.h"
+
+typedef struct needle__mapper needle__mapper;
+
+typedef struct {
+    size_t leaf;
+    needle__codec codec;
+    const needle__page_header *header;
+    uint64_t offset;       /* where lookups find the stored bytes, which follow the header */
+    const uint8_t *stored; /* header->stored_size bytes, then NEEDLE__BUF_SLACK readable ones */
+    const uint8_t *raw;    /* NULL, or a writer's header->raw_size uncompressed bytes, with the same slack */
+} needle__mapper_page;
+
+/* Without `fine`, each page is left as one block, which is all that reading it from its start needs. */
+needle_status needle__mapper_open(const needle__schema *schema, bool fine, needle__mapper **out,
+                                  needle_error *err);
+void needle__mapper_close(needle__mapper *mapper);
+
+/* Each leaf's pages come in order; those of different leaves may alternate. */
+needle_status needle__mapper_add(needle__mapper *mapper, const needle__mapper_page *page, needle_error *err);
+
+/* Ends a leaf's chunk, and checks that it held the row group's `rows`. */
+needle_status needle__mapper_end_chunk(needle__mapper *mapper, size_t leaf, uint64_t rows, needle_error *err);
+
+/* Sets NEEDLE__MAP_* flags. */
+void needle__mapper_flag(needle__mapper *mapper, uint32_t flags);
+
+/* The pages of a leaf so far. Valid until the next page is added. */
+needle__leaf_map needle__mapper_leaf(const needle__mapper *mapper, size_t leaf);
+
+/* Drops the pages of finished row groups, when no map will be asked for. */
+void needle__mapper_forget(needle__mapper *mapper);
+
+/* Appends the map, whose size is a multiple of 8. `checksum` is the XXH3 of the whole file. */
+needle_status needle__mapper_finish(needle__mapper *mapper, uint64_t checksum, needle__buf *out,
+                                    needle_error *err);
+
+#endif

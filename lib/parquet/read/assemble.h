@@ -1,0 +1,35 @@
+/* Building a column from its leaves' levels and values. {0} is an idle assembler; it holds only scratch. */
+#ifndef NEEDLE_PARQUET_READ_ASSEMBLE_H
+#define NEEDLE_PARQUET_READ_ASSEMBLE_H
+
+#include "column/column.h"
+#include "parquet/read/cursor.h"
+
+typedef struct {
+    needle__level_lists levels;
+    needle__buf valid;
+    needle__buf data;
+    needle__buf ends;
+} needle__assembler;
+
+/* Gives a cursor that is open on a leaf. It is used only until the next call. */
+typedef needle_status (*needle__cursor_fn)(void *context, size_t leaf, needle__cursor **out,
+                                           needle_error *err);
+
+typedef struct {
+    const needle__schema *schema;
+    needle__cursor_fn cursor;
+    void *context;
+    const needle__row_range *runs;
+    size_t run_count;
+} needle__selection;
+
+/* Appends the selected rows of the file's top-level column `index` to `column`, which has the same type.
+ * Before it returns NEEDLE__NEED_MORE it has tried every leaf. */
+needle_status needle__assemble(needle__assembler *a, const needle__selection *selection, size_t index,
+                               needle__column *column, needle_error *err);
+
+size_t needle__assembler_memory(const needle__assembler *a);
+void needle__assembler_release(needle__assembler *a);
+
+#endif

@@ -1,0 +1,127 @@
+#include "parquet/read/byte_ranges.h"
+
+#include "base/memory.h"
+#include "parquet/encoding/levels.h"
+#include "parquet/encoding/values.h"
+#include "parquet/map/checksum.h"
+
+typedef struct {
+    needle__range_planner *reach;
+    needle__page_ref ref;
+    bool whole;
+    needle_error *err;
+} page_reach;
+
+static bool is_cached(needle__range_planner *reach, needle__page_ref ref, size_t block)
+{
+    needle__cache_key key = reach->key;
+    key.offset = ref.page->offset + ref.blocks[block].stored_offset;
+    needle__cached *cached = reach->cache ? needle__cache_find(reach->cache, &key) : NULL;
+    if (cached)
+        reach->keep(reach, &key, cached);
+    return cached != NULL;
+}
+
+/* Reports the blocks that hold some raw bytes. If `exact`, the reader asks only for the extents of those
+ * bytes. */
+static needle_status reach_raw(const page_reach *p, size_t start, size_t end, bool exact)
+{
+    const needle__page *page = p->ref.page;
+    if (start >= end)
+        return NEEDLE_OK;
+    for (size_t b = NEEDLE__BLOCK_SEARCH(p->ref, raw_offset, start);
+         b < page->block_count && p->ref.blocks[b].raw_offset < end; b++) {
+        const needle__block *block = &p->ref.blocks[b];
+        size_t skipped = 0, size = needle__block_size(block);
+        if (is_cached(p->reach, p->ref, b))
+            continue;
+        if (p->whole)
+            return p->reach->range(p->reach, page->offset, page->stored_size, p->err);
+        if (needle__block_kind_of(block) == NEEDLE__BLOCK_RAW && !p->reach->cache) {
+            skipped = NEEDLE__MAX(start, block->raw_offset) - block->raw_offset;
+            size = exact ? NEEDLE__MIN(size, end - block->raw_offset) : size;
+            needle__extents_cover(page, needle__block_size(block), &skipped, &size);
+        }
+        if (size > skipped)
+            NEEDLE__TRY(p->reach->range(p->reach, page->offset + block->stored_offset + skipped,
+                                        size - skipped, p->err));
+    }
+    return NEEDLE_OK;
+}
+
+/* Rows `first` up to `end`, counted within the page. */
+static needle_status reach_page(const page_reach *p, const needle__leaf *leaf, size_t first, size_t end)
+{
+    const needle__page *page = p->ref.page;
+    size_t bits = needle__plain_bits(leaf), body = page->body;
+    bool leveled = needle__levels_needed(leaf, page);
+    if (leveled)
+        NEEDLE__TRY(reach_raw(p, 0, body, true));
+    if (page->values == 0)
+        return NEEDLE_OK;
+
+    if (!leveled && page->encoding == NEEDLE__ENCODING_PLAIN && bits > 0)
+        return reach_raw(p, body + first * bits / 8, body + (end * bits + 7) / 8, true);
+    if (!leveled && page->encoding == NEEDLE__ENCODING_BYTE_STREAM_SPLIT) {
+        for (size_t k = 0; k < leaf->width; k++)
+            NEEDLE__TRY(reach_raw(p, body + k * page->values + first, body + k * page->values + end, true));
+        return NEEDLE_OK;
+    }
+    if (!(page->flags & NEEDLE__PAGE_POINTS))
+        return reach_raw(p, body, page->raw_size, false);
+
+    /* A point in a row that repeats may stand after some of the row's values. */
+    size_t from = leaf->max_rep == 0 ? NEEDLE__BLOCK_SEARCH(p->ref, row, first)
+                  : first > 0        ? NEEDLE__BLOCK_SEARCH(p->ref, row, first - 1)
+                                     : 0;
+    size_t after = NEEDLE__BLOCK_SEARCH(p->ref, row, end - 1) + 1;
+    return reach_raw(p, p->ref.blocks[from].entry,
+                     after < page->block_count ? p->ref.blocks[after].entry : page->raw_size, false);
+}
+
+static needle_status reach_dictionary(needle__range_planner *reach, const needle__leaf *leaf,
+                                      const needle__leaf_map *map, const needle__page *user, uint64_t rows,
+                                      needle_error *err)
+{
+    needle__page_ref ref;
+    if (!user)
+        return NEEDLE_OK;
+    NEEDLE__TRY(needle__map_dictionary(map, user, &ref, err));
+    for (size_t b = 0; b < ref.page->block_count; b++) {
+        if (!is_cached(reach, ref, b))
+            return reach->dictionary(reach, leaf, ref, rows, err);
+    }
+    return NEEDLE_OK;
+}
+
+needle_status needle__byte_ranges_of_rows(needle__range_planner *reach, const needle__leaf *leaf,
+                                          const needle__leaf_map *map, const needle__row_range *runs,
+                                          size_t run_count, needle_error *err)
+{
+    const needle__page *user = NULL; /* of the last dictionary met */
+    uint64_t dictionary_rows = 0;
+    for (size_t r = 0; r < run_count; r++) {
+        uint64_t start = runs[r].first, end = start + runs[r].count;
+        for (size_t i = needle__map_find_row(map, start);
+             i < map->page_count && map->pages[i].first_row < end; i++) {
+            page_reach p = {.reach = reach, .err = err};
+            NEEDLE__TRY(needle__map_page(map, i, &p.ref, err));
+            const needle__page *page = p.ref.page;
+            size_t first = NEEDLE__MAX(start, page->first_row) - page->first_row,
+                   last = NEEDLE__MIN(end - page->first_row, page->rows);
+            if (last <= first)
+                continue;
+            p.whole = needle__page_read_whole(p.ref, last - first);
+            NEEDLE__TRY(reach_page(&p, leaf, first, last));
+            if (page->encoding != NEEDLE__ENCODING_RLE_DICTIONARY || page->values == 0)
+                continue;
+            if (user && user->detail != page->detail) {
+                NEEDLE__TRY(reach_dictionary(reach, leaf, map, user, dictionary_rows, err));
+                dictionary_rows = 0;
+            }
+            user = page;
+            dictionary_rows += last - first;
+        }
+    }
+    return reach_dictionary(reach, leaf, map, user, dictionary_rows, err);
+}
