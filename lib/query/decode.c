@@ -1,7 +1,7 @@
 /* Working through the units. Rows that need no filter, sort or cut are decoded straight into the batch;
  * others are held first, and picked from there. */
 #include "base/memory.h"
-#include "parquet/format.h"
+#include "parquet/format/format.h"
 #include "query/query.h"
 #include "query/recount.h"
 #include "store/uri.h"

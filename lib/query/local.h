@@ -3,8 +3,8 @@
 #ifndef NEEDLE_QUERY_LOCAL_H
 #define NEEDLE_QUERY_LOCAL_H
 
-#include "parquet/mapped.h"
-#include "parquet/window.h"
+#include "parquet/map/mapped_file.h"
+#include "parquet/page/window.h"
 
 typedef struct {
     needle__input input; /* first, so that it can be cast */

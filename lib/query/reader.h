@@ -3,7 +3,7 @@
 #ifndef NEEDLE_QUERY_READER_H
 #define NEEDLE_QUERY_READER_H
 
-#include "parquet/assemble.h"
+#include "parquet/read/assemble.h"
 #include "query/bind.h"
 
 typedef struct needle__reader needle__reader;

@@ -2,7 +2,7 @@
  * null in each of many columns, can stand for far more. So the file's map gives a guess at the size of a row,
  * which sets the first piece, and the rows of each piece set the next. */
 #include "base/memory.h"
-#include "parquet/format.h"
+#include "parquet/format/format.h"
 #include "query/query.h"
 
 enum { PIECE_BYTES = 8 << 20, FEW_ROWS = 64 /* not worth a guess */, OFFSET_BYTES = 4 };

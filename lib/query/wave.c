@@ -1,7 +1,7 @@
 #include "query/wave.h"
 
 #include "base/memory.h"
-#include "parquet/byte_ranges.h"
+#include "parquet/read/byte_ranges.h"
 #include "query/query.h"
 
 enum {

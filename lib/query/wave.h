@@ -5,8 +5,8 @@
 
 #include <needle/query.h>
 
-#include "parquet/mapped.h"
-#include "parquet/window.h"
+#include "parquet/map/mapped_file.h"
+#include "parquet/page/window.h"
 #include "query/pins.h"
 
 struct needle__unit;

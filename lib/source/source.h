@@ -4,7 +4,7 @@
 #define NEEDLE_SOURCE_SOURCE_H
 
 #include "base/row_ranges.h"
-#include "parquet/schema.h"
+#include "parquet/metadata/schema.h"
 #include "store/store.h"
 
 /* A value that all rows of a file share: of a Hive folder by name, or of a table's partition by field id. */

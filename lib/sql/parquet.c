@@ -1,6 +1,6 @@
 /* A result as one Parquet file, in the writer's plain layout. */
 #include "base/system.h"
-#include "parquet/writer.h"
+#include "parquet/write/file_writer.h"
 #include "sql/result.h"
 
 enum { WRITER_MEMORY = 256 << 20 };

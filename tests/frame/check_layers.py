@@ -18,7 +18,7 @@ LAYERS = {
     "lib/store/remote": ". < transport < client < s3 http < gcs < .",
     "lib/source": ". < formats < directory iceberg",
     "lib/source/formats": ". < avro roaring",
-    "lib/parquet": ". < write",
+    "lib/parquet": "format < metadata < map < page < encoding < logical < read mapping < . write",
     "lib/index": "format < read < build < distributed maintenance",
     "lib/lake": "state < read < write < views < maintenance",
     "lib/ingest": "rows < files kafka",

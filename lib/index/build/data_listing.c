@@ -6,7 +6,7 @@
 #include "index/build/column_binding.h"
 #include "index/build/hive_types.h"
 #include "index/build/skipped_files.h"
-#include "parquet/pandas.h"
+#include "parquet/metadata/pandas.h"
 #include "parquet/scan.h"
 #include "source/directory/directory.h"
 #include "source/directory/non_parquet.h"

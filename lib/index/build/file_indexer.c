@@ -6,7 +6,7 @@
 #include "column/cast.h"
 #include "column/key.h"
 #include "index/build/column_binding.h"
-#include "parquet/pandas.h"
+#include "parquet/metadata/pandas.h"
 #include "parquet/scan.h"
 #include "store/uri.h"
 

@@ -1,6 +1,6 @@
 #include "index/build/null_columns.h"
 
-#include "parquet/map.h"
+#include "parquet/map/map.h"
 
 static needle_status has_values(needle__bytes map, size_t leaf, bool *out, needle_error *err)
 {

@@ -5,7 +5,7 @@
 #include <needle/index.h>
 
 #include "column/column.h"
-#include "parquet/mapped.h"
+#include "parquet/map/mapped_file.h"
 #include "source/source.h"
 
 /* One change to an index. It holds the writer's lock, and publishes at most once. */

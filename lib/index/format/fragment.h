@@ -9,7 +9,7 @@
 
 #include "index/format/postings.h"
 #include "index/read/relocation.h"
-#include "parquet/mapped.h"
+#include "parquet/map/mapped_file.h"
 #include "source/source.h"
 
 /* The tables of postings. */

@@ -8,7 +8,7 @@
 #include "column/column.h"
 #include "column/key.h"
 #include "index/format/object.h"
-#include "parquet/mapped.h"
+#include "parquet/map/mapped_file.h"
 #include "store/cache/block_cache.h"
 
 typedef struct needle__snapshot needle__snapshot;

@@ -9,8 +9,8 @@
 #include "index/build/fragment_builder.h"
 #include "lake/state/part_stats.h"
 #include "lake/write/writer_id.h"
-#include "parquet/map.h"
-#include "parquet/writer.h"
+#include "parquet/map/map.h"
+#include "parquet/write/file_writer.h"
 
 enum { SMALLEST_BUDGET = 4 << 20, DISCARD_MS = 10000 };
 
