@@ -14,10 +14,10 @@ static needle_status note_rows(needle_query *q, needle__answer *answer, size_t r
     answer->rows += rows;
     answer->quota -= rows;
     q->rows_left -= rows;
-    if (q->span_count > 0 && q->spans[q->span_count - 1].answer == answer)
-        q->spans[q->span_count - 1].rows += rows;
-    else if (NEEDLE__GROW(q->spans, q->span_capacity, q->span_count + 1))
-        q->spans[q->span_count++] = (needle__span){answer, rows};
+    if (q->answer_rows_count > 0 && q->answer_rows[q->answer_rows_count - 1].answer == answer)
+        q->answer_rows[q->answer_rows_count - 1].rows += rows;
+    else if (NEEDLE__GROW(q->answer_rows, q->answer_rows_capacity, q->answer_rows_count + 1))
+        q->answer_rows[q->answer_rows_count++] = (needle__answer_rows){answer, rows};
     else
         return needle__no_memory(err);
     return NEEDLE_OK;
@@ -65,7 +65,7 @@ static needle_status trim_held(needle_query *q, const needle__answer *answer, ne
     if (q->held.length < wanted * 2 ||
         (q->held.length < wanted * 2 + SURPLUS_ROWS && needle__column_bytes(&q->held) < SURPLUS_BYTES))
         return NEEDLE_OK;
-    NEEDLE__TRY(needle__query_pick(q, err));
+    NEEDLE__TRY(needle__order_pick(q, err));
     needle__column best = {0};
     needle_status st = needle__column_init(&best, &q->shape.work, err);
     if (st == NEEDLE_OK)
@@ -112,7 +112,7 @@ static bool reads_itself(const needle_query *q, const needle__unit *unit)
 }
 
 /* Appends the rows of a unit, or of a piece of one, to a batch. */
-static needle_status read_rows(needle_query *q, const needle__unit *unit, const needle__unit *piece,
+static needle_status read_rows(needle_query *q, const needle__unit *unit, const needle__unit *slice,
                                needle__column *batch, needle_error *err)
 {
     const needle__mapped_file *file = &unit->hit->file;
@@ -121,15 +121,15 @@ static needle_status read_rows(needle_query *q, const needle__unit *unit, const 
     if (direct)
         needle__local_begin(&q->local, file, verify && !q->provider.immutable, q->provider.cache,
                             &unit->answer->traffic);
-    needle__request request = {&q->shape,
-                               unit->answer->text,
-                               unit->hit,
-                               piece->runs,
-                               piece->run_count,
-                               piece->rows,
-                               needle__unit_needs_time(q, unit),
-                               direct ? &q->local.input : needle__read_wave_input(q, unit),
-                               &q->control};
+    needle__reader_request request = {&q->shape,
+                                      unit->answer->text,
+                                      unit->hit,
+                                      slice->row_ranges,
+                                      slice->range_count,
+                                      slice->rows,
+                                      needle__unit_needs_time(q, unit),
+                                      direct ? &q->local.input : needle__read_wave_input(q, unit),
+                                      &q->control};
     needle_status st = needle__reader_read(q->reader, &request, batch, err);
     if (st == NEEDLE_OK && !verify && q->by_key)
         st = check_keys(q, unit->answer, batch, first, err);
@@ -143,28 +143,28 @@ static needle_status read_rows(needle_query *q, const needle__unit *unit, const 
 static void leave_unit(needle_query *q)
 {
     q->next_unit++;
-    q->unit_done = q->piece_rows = 0;
+    q->unit_done = q->slice_rows = 0;
 }
 
 /* Sets *full if the batch should be handed over before this unit is tried again. */
 static needle_status decode_unit(needle_query *q, const needle__unit *unit, bool *full, needle_error *err)
 {
     needle__answer *answer = unit->answer;
-    needle__unit piece;
-    q->piece_rows = q->piece_rows ? q->piece_rows : needle__slice_first_rows(q, unit);
-    NEEDLE__TRY(needle__slice_cut(q, unit, q->unit_done, q->piece_rows, &piece, err));
+    needle__unit slice;
+    q->slice_rows = q->slice_rows ? q->slice_rows : needle__slice_first_rows(q, unit);
+    NEEDLE__TRY(needle__slice_cut(q, unit, q->unit_done, q->slice_rows, &slice, err));
     bool straight = !needle__unit_needs_time(q, unit) && answer->skip == 0 &&
-                    piece.rows <= NEEDLE__MIN(answer->quota, q->rows_left);
+                    slice.rows <= NEEDLE__MIN(answer->quota, q->rows_left);
     if (!straight && !q->held.field)
         NEEDLE__TRY(needle__column_init(&q->held, &q->shape.work, err));
 
     needle__column *batch = straight ? &q->out : &q->held;
-    bool last = q->unit_done + piece.rows == unit->rows;
+    bool last = q->unit_done + slice.rows == unit->rows;
     size_t bytes_before = last ? 0 : needle__column_bytes(batch);
-    needle_status st = read_rows(q, unit, &piece, batch, err);
+    needle_status st = read_rows(q, unit, &slice, batch, err);
     *full = st == NEEDLE_ELIMIT && q->out.length > 0;
-    if (st == NEEDLE_ELIMIT && (*full || piece.rows > 1)) {
-        q->piece_rows = (piece.rows + 15) / 16;
+    if (st == NEEDLE_ELIMIT && (*full || slice.rows > 1)) {
+        q->slice_rows = (slice.rows + 15) / 16;
         return NEEDLE_OK;
     }
     if (st == NEEDLE_ELIMIT && batch->length > 0)
@@ -174,19 +174,19 @@ static needle_status decode_unit(needle_query *q, const needle__unit *unit, bool
                             NEEDLE__MAX_COLUMN_BYTES >> 20);
     NEEDLE__TRY(st);
     if (unit->filtered)
-        NEEDLE__TRY(needle__recount_rows(q, unit, q->held.length - piece.rows, err));
+        NEEDLE__TRY(needle__recount_rows(q, unit, q->held.length - slice.rows, err));
     answer->files_touched += answer->last_hit != unit->hit;
     answer->last_hit = unit->hit;
-    q->unit_done += piece.rows;
+    q->unit_done += slice.rows;
     if (!last)
-        q->piece_rows = needle__slice_rows(q, (needle__column_bytes(batch) - bytes_before) / piece.rows);
+        q->slice_rows = needle__slice_rows(q, (needle__column_bytes(batch) - bytes_before) / slice.rows);
     if (!last && q->shape.operands) /* the batch does not show how large the inputs of expressions are */
-        q->piece_rows = NEEDLE__MIN(q->piece_rows, needle__slice_first_rows(q, unit));
+        q->slice_rows = NEEDLE__MIN(q->slice_rows, needle__slice_first_rows(q, unit));
 
     if (straight) {
-        NEEDLE__TRY(note_rows(q, answer, piece.rows, err));
-    } else if (piece.ends_group || q->options.order == NEEDLE_ORDER_STORED) {
-        NEEDLE__TRY(needle__query_pick(q, err));
+        NEEDLE__TRY(note_rows(q, answer, slice.rows, err));
+    } else if (slice.ends_group || q->options.order == NEEDLE_ORDER_STORED) {
+        NEEDLE__TRY(needle__order_pick(q, err));
         q->picks_answer = answer;
     } else {
         NEEDLE__TRY(trim_held(q, answer, err));
@@ -203,12 +203,12 @@ static needle_status probe_wave(needle_query *q, needle_error *err)
     needle_status st = needle__column_init(&scratch, &q->shape.work, err);
     for (size_t i = q->next_unit + 1; st == NEEDLE_OK && i < q->wave.end_unit; i++) {
         const needle__unit *unit = &q->units[i];
-        needle__unit piece;
+        needle__unit slice;
         if (needle__read_wave_at_once(q, unit) || !needle__unit_wanted(unit, q))
             continue;
-        st = needle__slice_cut(q, unit, 0, needle__slice_first_rows(q, unit), &piece, err);
+        st = needle__slice_cut(q, unit, 0, needle__slice_first_rows(q, unit), &slice, err);
         if (st == NEEDLE_OK)
-            st = read_rows(q, unit, &piece, &scratch, err);
+            st = read_rows(q, unit, &slice, &scratch, err);
         if (st == NEEDLE__NEED_MORE || st == NEEDLE_ELIMIT || st == NEEDLE_ECORRUPT)
             st = NEEDLE_OK; /* the unit meets it again in its turn */
         needle__column_clear(&scratch);
@@ -282,7 +282,7 @@ static needle_status step_derived(needle_query *q, needle_error *err)
     if (!ended && q->options.order != NEEDLE_ORDER_STORED)
         return trim_held(q, answer, err);
     q->picks_answer = answer;
-    return needle__query_pick(q, err);
+    return needle__order_pick(q, err);
 }
 
 static needle_status fill_batch(needle_query *q, needle_error *err)
@@ -292,7 +292,7 @@ static needle_status fill_batch(needle_query *q, needle_error *err)
     q->started = true;
     if (q->ahead.field) {
         q->out = q->ahead;
-        q->span_count = q->ahead_spans;
+        q->answer_rows_count = q->ahead_answer_rows_count;
         q->ahead = (needle__column){0};
         return NEEDLE_OK;
     }
@@ -304,7 +304,7 @@ static needle_status fill_batch(needle_query *q, needle_error *err)
             NEEDLE__TRY(emit_picks(q, err));
         } else if (q->provider.derive && q->next_derived < q->answer_count) {
             NEEDLE__TRY(step_derived(q, err));
-        } else if (q->next_unit < q->unit_count || needle__query_claim(q)) {
+        } else if (q->next_unit < q->unit_count || needle__shared_scan_claim(q)) {
             NEEDLE__TRY(step(q, &full, err));
         } else {
             needle__reader_give_back(q->reader);
@@ -341,9 +341,9 @@ needle_status needle__query_read_ahead(needle_query *q, needle_error *err)
         return NEEDLE_OK;
     NEEDLE__TRY(needle__query_advance(q, err));
     q->ahead = q->out;
-    q->ahead_spans = q->span_count;
+    q->ahead_answer_rows_count = q->answer_rows_count;
     q->out = (needle__column){0};
-    q->span_count = 0;
+    q->answer_rows_count = 0;
     q->started = false;
     return NEEDLE_OK;
 }

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "query/query.h"
 
-static void write_ranges(const needle__byte_ranges *ranges, needle__deferred deferred, needle__buf *out)
+static void write_ranges(const needle__byte_ranges *ranges, needle__deferred_reads deferred, needle__buf *out)
 {
     uint64_t bytes = deferred.bytes;
     needle__json_open(out, "ranges", '[');
@@ -26,7 +26,7 @@ static void write_ranges(const needle__byte_ranges *ranges, needle__deferred def
 static needle_status explain_answer(needle_query *q, const needle__answer *answer, size_t *next,
                                     needle__byte_ranges *ranges, needle__buf *out, needle_error *err)
 {
-    needle__deferred deferred = {0};
+    needle__deferred_reads deferred = {0};
     uint64_t rows = 0;
     ranges->count = 0;
     needle__report_head(q, answer, out);

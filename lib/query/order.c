@@ -17,7 +17,7 @@ static int compare_rows(const void *left, const void *right)
                                 : (a->row > b->row) - (a->row < b->row);
 }
 
-bool needle__query_within_bounds(const needle_query *q, const needle__column *times, size_t row)
+bool needle__order_within_bounds(const needle_query *q, const needle__column *times, size_t row)
 {
     if (needle__column_is_null(times, row))
         return false;
@@ -46,7 +46,7 @@ static needle_status sort_picks(const needle_query *q, const needle__column *tim
     return NEEDLE_OK;
 }
 
-needle_status needle__query_pick(needle_query *q, needle_error *err)
+needle_status needle__order_pick(needle_query *q, needle_error *err)
 {
     bool sorting = q->options.order != NEEDLE_ORDER_STORED;
     bool filtering =
@@ -62,7 +62,7 @@ needle_status needle__query_pick(needle_query *q, needle_error *err)
     size_t count = 0;
     for (size_t row = 0; row < q->held.length; row++) {
         picks[count] = (uint32_t)row;
-        count += !filtering || needle__query_within_bounds(q, times, row);
+        count += !filtering || needle__order_within_bounds(q, times, row);
     }
     q->picks.size = count * sizeof *picks;
     return sorting && count > 1 ? sort_picks(q, times, picks, count, err) : NEEDLE_OK;

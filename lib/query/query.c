@@ -128,8 +128,8 @@ void needle_query_close(needle_query *q)
     needle__column_release(&q->ahead);
     needle__column_release(&q->held);
     needle__buf_release(&q->picks);
-    needle__buf_release(&q->piece_runs);
-    free(q->spans);
+    needle__buf_release(&q->slice_ranges);
+    free(q->answer_rows);
     free(q->units);
     if (q->provider.release)
         q->provider.release(q->provider.self);

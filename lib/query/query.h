@@ -35,8 +35,8 @@ typedef struct {
 typedef struct needle__unit {
     needle__answer *answer;
     const needle__hit *hit;
-    const needle__row_range *runs;
-    size_t run_count;
+    const needle__row_range *row_ranges;
+    size_t range_count;
     uint64_t rows;
     bool filtered;   /* some of its rows may fail the time bounds */
     bool ends_group; /* when ordering: no later row sorts before any row so far */
@@ -46,7 +46,7 @@ typedef struct needle__unit {
 typedef struct {
     needle__answer *answer;
     size_t rows;
-} needle__span;
+} needle__answer_rows;
 
 /* Where a query's table comes from: an index's snapshot, or a managed lake. */
 typedef struct {
@@ -88,13 +88,13 @@ struct needle_query {
     needle__unit *units;
     size_t unit_count;
     size_t unit_capacity;
-    needle__shared_scan *turns; /* if set, `unit_count` is only where this query's turn ends */
+    needle__shared_scan *shared_scan; /* if set, `unit_count` is only where this query's turn ends */
 
     size_t next_derived; /* the answer, where the provider derives rows */
     size_t next_unit;
     uint64_t unit_done;  /* rows of that unit */
-    uint64_t piece_rows; /* to decode next; 0 until the unit is begun */
-    needle__buf piece_runs;
+    uint64_t slice_rows; /* to decode next; 0 until the unit is begun */
+    needle__buf slice_ranges;
     uint64_t rows_left; /* of max_rows */
     bool own_io;        /* decoding may read local files itself */
     bool started;
@@ -105,15 +105,15 @@ struct needle_query {
     needle__read_wave wave;
 
     needle__column out;
-    needle__column ahead; /* a first batch that was read ahead, and its `span_count` */
-    size_t ahead_spans;
+    needle__column ahead; /* a first batch that was read ahead, and its `answer_rows_count` */
+    size_t ahead_answer_rows_count;
     needle__column held; /* decoded rows that wait to be filtered or sorted */
     needle__buf picks;   /* uint32 rows of `held` that are still to be output, from `next_pick` on */
     size_t next_pick;
     needle__answer *picks_answer;
-    needle__span *spans;
-    size_t span_count;
-    size_t span_capacity;
+    needle__answer_rows *answer_rows;
+    size_t answer_rows_count;
+    size_t answer_rows_capacity;
 };
 
 static inline bool needle__query_has(const needle_query *q, uint64_t flag)
@@ -157,7 +157,7 @@ bool needle__query_may_match(const needle_query *q, int64_t min_ms, int64_t max_
 
 /* Whether the index shows that all of a hit's rows pass them, and whether one decoded row does. */
 bool needle__query_all_match(const needle_query *q, const needle__hit *hit);
-bool needle__query_within_bounds(const needle_query *q, const needle__column *times, size_t row);
+bool needle__order_within_bounds(const needle_query *q, const needle__column *times, size_t row);
 
 /* Makes the units. */
 needle_status needle__query_select(needle_query *q, needle_error *err);
@@ -168,13 +168,13 @@ uint64_t needle__slice_rows(const needle_query *q, uint64_t row_bytes);
 
 /* Describes up to `rows` of a unit's rows after the first `skip`. The piece lasts until the next call. */
 needle_status needle__slice_cut(needle_query *q, const needle__unit *unit, uint64_t skip, uint64_t rows,
-                                needle__unit *piece, needle_error *err);
+                                needle__unit *slice, needle_error *err);
 
 /* The query's rows; closing them closes it. */
 needle__batches needle__query_batches(needle_query *q);
 
-/* Fills `out` and `spans` with the next batch, or leaves them empty at the end. NEEDLE__NEED_MORE if it has
- * to wait for a wave. */
+/* Fills `out` and `answer_rows` with the next batch, or leaves them empty at the end. NEEDLE__NEED_MORE if it
+ * has to wait for a wave. */
 needle_status needle__query_decode(needle_query *q, needle_error *err);
 
 /* Likewise, but it reads whatever it needs. */
@@ -184,7 +184,7 @@ needle_status needle__query_advance(needle_query *q, needle_error *err);
 needle_status needle__query_read_ahead(needle_query *q, needle_error *err);
 
 /* Appends to `picks` the rows of `held` that pass the time bounds, in the order asked for. */
-needle_status needle__query_pick(needle_query *q, needle_error *err);
+needle_status needle__order_pick(needle_query *q, needle_error *err);
 
 /* Every public stage runs between these two. The first repeats an earlier failure. The second records one,
  * which the stage has described in `q->failure`, and hands it to the caller. */

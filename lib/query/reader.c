@@ -15,7 +15,7 @@ enum { POOL_SLOTS = 64, SLOTS_PER_CORE = 4, POOLED_BYTES = 6 << 20 };
 struct needle__reader {
     needle__cursor cursor;
     needle__assembler assembler;
-    const needle__request *request;
+    const needle__reader_request *request;
 };
 
 /* Each core has a cache line of slots, so that a reader's buffers stay in that core's cache. */
@@ -75,15 +75,15 @@ static needle_status open_cursor(void *context, size_t leaf, needle__cursor **ou
 static needle_status read_stored(needle__reader *reader, size_t index, needle__column *column,
                                  needle_error *err)
 {
-    const needle__request *r = reader->request;
-    needle__selection selection = {r->hit->file.schema, open_cursor, reader, r->runs, r->run_count};
+    const needle__reader_request *r = reader->request;
+    needle__selection selection = {r->hit->file.schema, open_cursor, reader, r->row_ranges, r->range_count};
     return needle__assemble(&reader->assembler, &selection, index, column, err);
 }
 
 static needle_status read_cast(needle__reader *reader, size_t index, needle__column *column,
                                needle_error *err)
 {
-    const needle__request *r = reader->request;
+    const needle__reader_request *r = reader->request;
     needle__column stored = {0};
     needle_status st = needle__column_init(&stored, &r->hit->file.schema->root.children[index], err);
     if (st == NEEDLE_OK)
@@ -94,7 +94,7 @@ static needle_status read_cast(needle__reader *reader, size_t index, needle__col
     return st;
 }
 
-static needle_status repeat_key(const needle__request *r, size_t part, needle__column *column,
+static needle_status repeat_key(const needle__reader_request *r, size_t part, needle__column *column,
                                 needle_error *err)
 {
     needle_text parts[NEEDLE__MAX_KEY_PARTS];
@@ -102,7 +102,7 @@ static needle_status repeat_key(const needle__request *r, size_t part, needle__c
     return needle__text_parse(column, parts[part], r->rows, err);
 }
 
-static const needle__constant *constant_of(const needle__request *r, size_t slot)
+static const needle__constant *constant_of(const needle__reader_request *r, size_t slot)
 {
     for (size_t i = 0; i < r->hit->constant_count && slot < r->shape->work.child_count; i++) {
         if (r->hit->constants[i].column == r->shape->columns[slot])
@@ -114,7 +114,7 @@ static const needle__constant *constant_of(const needle__request *r, size_t slot
 static needle_status read_column(needle__reader *reader, needle__origin origin, size_t i,
                                  needle__column *column, needle_error *err)
 {
-    const needle__request *r = reader->request;
+    const needle__reader_request *r = reader->request;
     if (needle__slot_is_time(r->shape, i) && !r->with_time)
         return needle__column_append_nulls(column, r->rows, err);
     const needle__constant *constant = constant_of(r, i);
@@ -139,7 +139,7 @@ static needle_status read_column(needle__reader *reader, needle__origin origin, 
 
 /* The new rows of each slot, for expressions to read. */
 typedef struct {
-    const needle__request *request;
+    const needle__reader_request *request;
     needle__column *batch;
     needle__column *own; /* for each slot: what the batch does not hold, or not from its first row on */
     const needle__column **inputs;
@@ -211,7 +211,7 @@ static needle_status read_computed(needle__reader *reader, needle__column *batch
     return st;
 }
 
-needle_status needle__reader_read(needle__reader *reader, const needle__request *request,
+needle_status needle__reader_read(needle__reader *reader, const needle__reader_request *request,
                                   needle__column *batch, needle_error *err)
 {
     const needle__origin *origins = needle__shape_bind(request->shape, request->hit->file.schema);

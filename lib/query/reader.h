@@ -16,17 +16,17 @@ typedef struct {
     needle__shape *shape;
     needle_text key; /* as typed */
     const needle__hit *hit;
-    const needle__row_range *runs;
-    size_t run_count;
+    const needle__row_range *row_ranges;
+    size_t range_count;
     uint64_t rows;
     bool with_time; /* otherwise a time column that was not asked for is left null */
     needle__input *input;
     const needle__control *control; /* for warnings */
-} needle__request;
+} needle__reader_request;
 
 /* Appends the rows to a batch of the shape's `output` or `work`; after a failure the batch is as it was.
  * Before it returns NEEDLE__NEED_MORE it has tried every column. */
-needle_status needle__reader_read(needle__reader *reader, const needle__request *request,
+needle_status needle__reader_read(needle__reader *reader, const needle__reader_request *request,
                                   needle__column *batch, needle_error *err);
 
 /* Puts all blocks of a dictionary page in the input's cache. */

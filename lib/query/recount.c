@@ -65,7 +65,7 @@ static needle_status aggregate(needle_query *q, const needle__hit *hit, const ne
     }
     for (size_t end; first < q->held.length; first = end + 1) {
         end = first;
-        while (end < q->held.length && needle__query_within_bounds(q, times, end))
+        while (end < q->held.length && needle__order_within_bounds(q, times, end))
             end++;
         r->rows += end - first;
         if (end > first)
@@ -98,7 +98,7 @@ needle_status needle__recount_rows(needle_query *q, const needle__unit *unit, si
     }
     const needle__column *times = needle__column_at(&q->held, &q->shape.time);
     for (size_t row = first; row < q->held.length; row++)
-        r->rows += needle__query_within_bounds(q, times, row);
+        r->rows += needle__order_within_bounds(q, times, row);
     return NEEDLE_OK;
 }
 
@@ -202,7 +202,7 @@ static needle_status run_second(needle_query *q, needle__answer *answers, size_t
         if (second->out.length == 0)
             break;
         needle__column_clear(&second->out);
-        second->span_count = 0;
+        second->answer_rows_count = 0;
     }
     for (size_t i = 0; i < count; i++)
         NEEDLE__TRY(take_results(q, &second->answers[i], &answers[i], err));

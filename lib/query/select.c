@@ -48,23 +48,24 @@ static uint64_t unit_rows(const needle_query *q, const needle__hit *hit)
 static needle_status add_units(needle_query *q, needle__answer *answer, const needle__hit *hit, uint64_t skip,
                                uint64_t most, needle_error *err)
 {
-    const needle__row_range *run = hit->runs;
+    const needle__row_range *row_range = hit->row_ranges;
     uint64_t step = unit_rows(q, hit);
     for (uint64_t left = NEEDLE__MIN(hit->rows - skip, most); left > 0;) {
-        for (; skip >= run->count; run++)
-            skip -= run->count;
-        needle__unit unit = {answer, hit, run, 0, NEEDLE__MIN(left, step), !needle__query_all_match(q, hit),
-                             false};
+        for (; skip >= row_range->count; row_range++)
+            skip -= row_range->count;
+        needle__unit unit = {
+            answer, hit, row_range, 0, NEEDLE__MIN(left, step), !needle__query_all_match(q, hit), false};
         uint64_t covered = 0;
         while (covered < skip + unit.rows)
-            covered += run[unit.run_count++].count;
+            covered += row_range[unit.range_count++].count;
         if (covered > unit.rows) {
-            needle__row_range *cut = needle__arena_copy(&q->arena, run, unit.run_count * sizeof *run);
+            needle__row_range *cut =
+                needle__arena_copy(&q->arena, row_range, unit.range_count * sizeof *row_range);
             if (!cut)
                 return needle__no_memory(err);
             cut[0] = (needle__row_range){cut[0].first + skip, cut[0].count - skip};
-            cut[unit.run_count - 1].count -= covered - skip - unit.rows;
-            unit.runs = cut;
+            cut[unit.range_count - 1].count -= covered - skip - unit.rows;
+            unit.row_ranges = cut;
         }
         if (!NEEDLE__GROW(q->units, q->unit_capacity, q->unit_count + 1))
             return needle__no_memory(err);

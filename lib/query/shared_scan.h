@@ -15,16 +15,16 @@ typedef struct needle__shared_scan {
 } needle__shared_scan;
 
 /* Makes a query that has decoded nothing yield only the rows that it claims. One that cannot be shared, as it
- * is ordered or cut or has no units, is left whole. `turns` must outlive it. */
-needle_status needle__query_take_turns(needle_query *q, needle__shared_scan *turns, needle_error *err);
+ * is ordered or cut or has no units, is left whole. `shared_scan` must outlive it. */
+needle_status needle__shared_scan_join(needle_query *q, needle__shared_scan *shared_scan, needle_error *err);
 
 /* Once the first thread has opened its query: whether one more may, and should. */
-static inline bool needle__shared_scan_to_spare(needle__shared_scan *turns)
+static inline bool needle__shared_scan_to_spare(needle__shared_scan *shared_scan)
 {
-    return atomic_fetch_sub(&turns->spare, 1) > 0;
+    return atomic_fetch_sub(&shared_scan->spare, 1) > 0;
 }
 
 /* Gives a query that has used its units up some more, if it takes turns and any are left. */
-bool needle__query_claim(needle_query *q);
+bool needle__shared_scan_claim(needle_query *q);
 
 #endif

@@ -5,7 +5,7 @@
 #include "parquet/format/format.h"
 #include "query/query.h"
 
-enum { PIECE_BYTES = 8 << 20, FEW_ROWS = 64 /* not worth a guess */, OFFSET_BYTES = 4 };
+enum { SLICE_BYTES = 8 << 20, FEW_ROWS = 64 /* not worth a guess */, OFFSET_BYTES = 4 };
 
 /* What a value takes in a batch even if it is null. */
 static uint64_t slot_bytes(const needle__field *field)
@@ -43,7 +43,7 @@ static uint64_t guess_row_bytes(needle_query *q, const needle__unit *unit)
         if (origins[i].kind == NEEDLE__FROM_FILE || origins[i].kind == NEEDLE__FROM_CAST) {
             const needle__node *node = &file->schema->node.children[origins[i].index];
             for (size_t leaf = node->first_leaf; leaf < node->first_leaf + node->leaf_count; leaf++)
-                bytes += leaf_bytes(file, leaf, unit->runs->first);
+                bytes += leaf_bytes(file, leaf, unit->row_ranges->first);
         }
         total += NEEDLE__MAX(bytes, slot_bytes(&q->shape.work.children[i]));
     }
@@ -53,7 +53,7 @@ static uint64_t guess_row_bytes(needle_query *q, const needle__unit *unit)
 uint64_t needle__slice_rows(const needle_query *q, uint64_t row_bytes)
 {
     uint64_t room =
-        q->provider.memory_bytes ? NEEDLE__MIN(q->provider.memory_bytes / 2, PIECE_BYTES) : PIECE_BYTES;
+        q->provider.memory_bytes ? NEEDLE__MIN(q->provider.memory_bytes / 2, SLICE_BYTES) : SLICE_BYTES;
     return room / (row_bytes + 1) + 1;
 }
 
@@ -63,25 +63,25 @@ uint64_t needle__slice_first_rows(needle_query *q, const needle__unit *unit)
 }
 
 needle_status needle__slice_cut(needle_query *q, const needle__unit *unit, uint64_t skip, uint64_t rows,
-                                needle__unit *piece, needle_error *err)
+                                needle__unit *slice, needle_error *err)
 {
-    *piece = *unit;
-    piece->rows = NEEDLE__MIN(rows, unit->rows - skip);
-    piece->ends_group &= skip + piece->rows == unit->rows;
-    if (piece->rows == unit->rows)
+    *slice = *unit;
+    slice->rows = NEEDLE__MIN(rows, unit->rows - skip);
+    slice->ends_group &= skip + slice->rows == unit->rows;
+    if (slice->rows == unit->rows)
         return NEEDLE_OK;
 
-    const needle__row_range *run = unit->runs;
-    for (; skip >= run->count; run++)
-        skip -= run->count;
-    q->piece_runs.size = 0;
-    for (uint64_t left = piece->rows; left > 0; run++, skip = 0) {
-        needle__row_range part = {run->first + skip, NEEDLE__MIN(run->count - skip, left)};
-        if (!needle__buf_append(&q->piece_runs, &part, sizeof part))
+    const needle__row_range *row_range = unit->row_ranges;
+    for (; skip >= row_range->count; row_range++)
+        skip -= row_range->count;
+    q->slice_ranges.size = 0;
+    for (uint64_t left = slice->rows; left > 0; row_range++, skip = 0) {
+        needle__row_range part = {row_range->first + skip, NEEDLE__MIN(row_range->count - skip, left)};
+        if (!needle__buf_append(&q->slice_ranges, &part, sizeof part))
             return needle__no_memory(err);
         left -= part.count;
     }
-    piece->runs = (const needle__row_range *)q->piece_runs.data;
-    piece->run_count = q->piece_runs.size / sizeof *piece->runs;
+    slice->row_ranges = (const needle__row_range *)q->slice_ranges.data;
+    slice->range_count = q->slice_ranges.size / sizeof *slice->row_ranges;
     return NEEDLE_OK;
 }

@@ -97,7 +97,7 @@ needle_status needle_query_supply(needle_query *q, needle_error *err)
 static needle_status export_batch(needle_query *q, needle_status st, struct ArrowArray *batch,
                                   needle_error *err)
 {
-    q->span_count = 0;
+    q->answer_rows_count = 0;
     if (st == NEEDLE_OK && q->out.length > 0)
         st = needle__arrow_export(&q->out, batch, &q->failure);
     return needle__query_leave(q, st, err);
@@ -137,7 +137,7 @@ static needle_status next_batch(void *self, needle__column **batch, needle_error
     NEEDLE__TRY(needle__query_enter(q, err));
     if (q->out.length > 0)
         needle__column_clear(&q->out);
-    q->span_count = 0;
+    q->answer_rows_count = 0;
     NEEDLE__TRY(needle__query_leave(q, needle__query_advance(q, &q->failure), err));
     *batch = q->out.length > 0 ? &q->out : NULL;
     return NEEDLE_OK;

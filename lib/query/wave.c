@@ -12,13 +12,13 @@ enum {
     PROBE_BYTES = 4
 };
 
-static const needle__mapped_file *file_of(const needle__byte_range *stretch)
+static const needle__mapped_file *file_of(const needle__byte_range *range)
 {
-    return &stretch->unit->hit->file;
+    return &range->unit->hit->file;
 }
 
 /* A snapshot holds each file's map once, so its address names the file. */
-static int compare_stretches(const void *left, const void *right)
+static int compare_ranges(const void *left, const void *right)
 {
     const needle__byte_range *a = left, *b = right;
     uintptr_t x = (uintptr_t)file_of(a)->map.next, y = (uintptr_t)file_of(b)->map.next;
@@ -30,17 +30,17 @@ static bool same_file(const needle__byte_range *a, const needle__byte_range *b)
     return file_of(a)->map.next == file_of(b)->map.next;
 }
 
-static needle_status add(needle__byte_ranges *list, needle__byte_range stretch, needle_error *err)
+static needle_status add(needle__byte_ranges *list, needle__byte_range range, needle_error *err)
 {
     needle__byte_range *last = list->items && list->count > 0 ? &list->items[list->count - 1] : NULL;
-    if (stretch.offset > file_of(&stretch)->identity.size ||
-        stretch.size > file_of(&stretch)->identity.size - stretch.offset)
+    if (range.offset > file_of(&range)->identity.size ||
+        range.size > file_of(&range)->identity.size - range.offset)
         return needle__fail(err, NEEDLE_ECORRUPT, "the index's map of a file points past its end");
-    if (last && last->unit == stretch.unit && !last->data && stretch.offset >= last->offset &&
-        stretch.offset <= last->offset + last->size)
-        last->size = NEEDLE__MAX(last->size, stretch.offset + stretch.size - last->offset);
+    if (last && last->unit == range.unit && !last->data && range.offset >= last->offset &&
+        range.offset <= last->offset + last->size)
+        last->size = NEEDLE__MAX(last->size, range.offset + range.size - last->offset);
     else if (NEEDLE__GROW(list->items, list->capacity, list->count + 1) && list->items)
-        list->items[list->count++] = stretch;
+        list->items[list->count++] = range;
     else
         return needle__no_memory(err);
     return NEEDLE_OK;
@@ -58,7 +58,7 @@ void needle__read_wave_merge(const needle_query *q, needle__byte_ranges *list)
 {
     if (list->count < 2)
         return;
-    qsort(list->items, list->count, sizeof *list->items, compare_stretches);
+    qsort(list->items, list->count, sizeof *list->items, compare_ranges);
     needle__byte_range *last = list->items;
     for (const needle__byte_range *next = last + 1; next < list->items + list->count; next++) {
         uint64_t gap = needle__read_wave_at_once(q, next->unit) ? NEAR_BYTES : 0;
@@ -73,11 +73,11 @@ void needle__read_wave_merge(const needle_query *q, needle__byte_ranges *list)
 }
 
 typedef struct {
-    needle__range_planner reach; /* first, so that it can be cast */
+    needle__range_planner base; /* first, so that it can be cast */
     needle_query *query;
     const needle__unit *unit;
     needle__byte_ranges *out;
-    needle__deferred *deferred;
+    needle__deferred_reads *deferred;
 } planner;
 
 static needle_status plan_range(needle__range_planner *self, uint64_t offset, size_t size, needle_error *err)
@@ -117,7 +117,7 @@ static needle_status plan_dictionary(needle__range_planner *self, const needle__
 }
 
 needle_status needle__read_wave_ranges(needle_query *q, const needle__unit *unit, needle__cache *cache,
-                                       needle__byte_ranges *out, needle__deferred *deferred,
+                                       needle__byte_ranges *out, needle__deferred_reads *deferred,
                                        needle_error *err)
 {
     const needle__mapped_file *file = &unit->hit->file;
@@ -127,7 +127,7 @@ needle_status needle__read_wave_ranges(needle_query *q, const needle__unit *unit
                  out,
                  deferred};
     if (cache)
-        p.reach.key = needle__mapped_cache_key(file);
+        p.base.key = needle__mapped_cache_key(file);
 
     const needle__origin *origins = needle__shape_bind(&q->shape, file->schema);
     for (size_t i = 0; i < q->shape.slot_count; i++) {
@@ -138,8 +138,8 @@ needle_status needle__read_wave_ranges(needle_query *q, const needle__unit *unit
         for (size_t leaf = node->first_leaf; leaf < node->first_leaf + node->leaf_count; leaf++) {
             needle__leaf_map map;
             NEEDLE__TRY(needle__map_leaf(file->map, leaf, &map, err));
-            NEEDLE__TRY(needle__byte_ranges_of_rows(&p.reach, &file->schema->leaves[leaf], &map, unit->runs,
-                                                    unit->run_count, err));
+            NEEDLE__TRY(needle__byte_ranges_of_rows(&p.base, &file->schema->leaves[leaf], &map,
+                                                    unit->row_ranges, unit->range_count, err));
         }
     }
     return NEEDLE_OK;
@@ -171,7 +171,7 @@ static uint64_t bytes_from(const needle__byte_ranges *list, size_t first)
     return bytes;
 }
 
-static needle_status plan_unit(needle_query *q, const needle__unit *unit, needle__deferred *deferred,
+static needle_status plan_unit(needle_query *q, const needle__unit *unit, needle__deferred_reads *deferred,
                                needle_error *err)
 {
     needle__byte_ranges *wanted = &q->wave.wanted;
@@ -197,7 +197,7 @@ needle_status needle__read_wave_plan(needle_query *q, needle_error *err)
                                                                                : REMOTE_WAVE_BYTES,
              bytes = 0;
     most = q->provider.memory_bytes ? NEEDLE__MIN(most, q->provider.memory_bytes / 2) : most;
-    needle__deferred deferred = {0}; /* which the wave will come to hold too */
+    needle__deferred_reads deferred = {0}; /* which the wave will come to hold too */
     for (wave->end_unit = q->next_unit; wave->end_unit < q->unit_count;) {
         const needle__unit *unit = &q->units[wave->end_unit++];
         size_t before = wave->wanted.count;
@@ -238,14 +238,14 @@ needle_status needle__read_wave_hand_out(needle_query *q, needle_error *err)
         return needle__no_memory(err);
 
     for (size_t i = 0; i < wave->wanted.count; i++) {
-        needle__byte_range *stretch = &wave->wanted.items[i];
-        const needle__mapped_file *file = file_of(stretch);
-        files += i > 0 && !same_file(stretch - 1, stretch);
+        needle__byte_range *range = &wave->wanted.items[i];
+        const needle__mapped_file *file = file_of(range);
+        files += i > 0 && !same_file(range - 1, range);
         *files = (needle_file){file->uri, file->identity.size, time_to_expect(q, file), file->identity.tag};
-        stretch->data = needle__malloc(stretch->size + NEEDLE__BUF_SLACK);
-        if (!stretch->data)
+        range->data = needle__malloc(range->size + NEEDLE__BUF_SLACK);
+        if (!range->data)
             return needle__no_memory(err);
-        ranges[i] = (needle_range){files, stretch->offset, stretch->size, stretch->data};
+        ranges[i] = (needle_range){files, range->offset, range->size, range->data};
     }
     wave->ranges = ranges;
     return NEEDLE_OK;
@@ -278,7 +278,7 @@ needle_status needle__read_wave_accept(needle_query *q, const needle__traffic *t
            wave->wanted.count * sizeof *wave->held.items);
     wave->held.count += wave->wanted.count;
     if (wave->held.count > wave->wanted.count)
-        qsort(wave->held.items, wave->held.count, sizeof *wave->held.items, compare_stretches);
+        qsort(wave->held.items, wave->held.count, sizeof *wave->held.items, compare_ranges);
     wave->wanted.count = 0;
     wave->ranges = NULL;
     return NEEDLE_OK;
@@ -337,7 +337,7 @@ static needle_status read_held(needle__input *self, uint64_t offset, size_t size
     size_t low = 0, high = wave->held.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (compare_stretches(&wave->held.items[middle], &asked) <= 0)
+        if (compare_ranges(&wave->held.items[middle], &asked) <= 0)
             low = middle + 1;
         else
             high = middle;

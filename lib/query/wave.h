@@ -47,18 +47,18 @@ typedef struct {
 typedef struct {
     uint64_t bytes;
     uint64_t reads;
-} needle__deferred;
+} needle__deferred_reads;
 
 /* Whether a unit is read in one round, dictionaries and all. */
 bool needle__read_wave_at_once(const needle_query *q, const struct needle__unit *unit);
 
 /* Appends the ranges of a unit, as if the cache were `cache`. `deferred` may be NULL. */
 needle_status needle__read_wave_ranges(needle_query *q, const struct needle__unit *unit, needle__cache *cache,
-                                       needle__byte_ranges *out, needle__deferred *deferred,
+                                       needle__byte_ranges *out, needle__deferred_reads *deferred,
                                        needle_error *err);
 
 /* Sorts by file and offset, and joins those that touch, or are near where that saves a request. */
-void needle__read_wave_merge(const needle_query *q, needle__byte_ranges *stretches);
+void needle__read_wave_merge(const needle_query *q, needle__byte_ranges *ranges);
 
 /* Drops the last wave, and plans one from the query's next unit on. */
 needle_status needle__read_wave_plan(needle_query *q, needle_error *err);

@@ -125,21 +125,21 @@ static inline void assert_hits(const tiny_lake *lake, needle__hits hits, bool by
     size_t next = 0;
     for (size_t file = 0; file < lake->files; file++) {
         const needle__hit *hit = next < hits.count ? &hits.items[next] : NULL;
-        size_t run = 0, inside = 0;
+        size_t range = 0, inside = 0;
         for (size_t row = by_v ? (size_t)value : 0; row < (by_v ? (size_t)value + 1 : lake->rows); row++) {
             if ((!by_v && lake_key(lake, file, row) != value) || (hidden && hidden(lake, file, row)))
                 continue;
-            if (!hit || run == hit->run_count) {
+            if (!hit || range == hit->range_count) {
                 fail_msg("row %zu of file %zu is missing", row, file);
                 return;
             }
             assert_int_equal(strtoul(strrchr(hit->file.uri, '/') + 1, NULL, 10), file);
-            assert_int_equal(hit->runs[run].first + inside, row);
-            inside = (inside + 1) % hit->runs[run].count;
-            run += inside == 0;
+            assert_int_equal(hit->row_ranges[range].first + inside, row);
+            inside = (inside + 1) % hit->row_ranges[range].count;
+            range += inside == 0;
         }
-        if (hit && run + inside > 0) {
-            assert_int_equal(run, hit->run_count);
+        if (hit && range + inside > 0) {
+            assert_int_equal(range, hit->range_count);
             next++;
         }
     }

@@ -182,7 +182,7 @@ FAULTY(needle__store_list,
         needle_error *err),
        (s, uri, visit, context, c, err))
 FAULTY(needle__reader_read,
-       (needle__reader * r, const needle__request *request, needle__column *batch, needle_error *err),
+       (needle__reader * r, const needle__reader_request *request, needle__column *batch, needle_error *err),
        (r, request, batch, err))
 /* NOLINTEND(bugprone-macro-parentheses) */
 

@@ -1,10 +1,10 @@
-/* Pieces, sets of runs and blocks of postings, each against a plain model. */
+/* Postings, row ranges and the blocks of a table of postings, each against a plain model. */
 #include "lakes.h"
 
 #include "index/format/posting.h"
 #include "index/format/postings.h"
 
-static size_t runs_of_bits(uint64_t bits, needle__row_range *out)
+static size_t ranges_of_bits(uint64_t bits, needle__row_range *out)
 {
     size_t count = 0;
     for (uint64_t row = 0; row < 64; row++) {
@@ -14,7 +14,7 @@ static size_t runs_of_bits(uint64_t bits, needle__row_range *out)
     return needle__row_ranges_join(out, count);
 }
 
-static void subtracting_runs_is_and_not(void **state)
+static void subtracting_row_ranges_is_and_not(void **state)
 {
     (void)state;
     uint64_t seed = 1;
@@ -23,19 +23,19 @@ static void subtracting_runs_is_and_not(void **state)
         rows = round % 2 ? rows | rows << 1 : rows;
         mask = round % 3 ? mask & mask << 1 : mask | mask << 1;
         needle__row_range a[64], b[64], left[64], expected[64];
-        needle__row_ranges all = {a, runs_of_bits(rows, a)}, hidden = {b, runs_of_bits(mask, b)};
-        size_t count = runs_of_bits(rows & ~mask, expected);
+        needle__row_ranges all = {a, ranges_of_bits(rows, a)}, hidden = {b, ranges_of_bits(mask, b)};
+        size_t count = ranges_of_bits(rows & ~mask, expected);
         assert_int_equal(needle__row_ranges_subtract(all, hidden, left), count);
         assert_memory_equal(left, expected, count * sizeof *left);
 
         memcpy(a + all.count, b, hidden.count * sizeof *b);
-        count = runs_of_bits(rows | mask, expected);
+        count = ranges_of_bits(rows | mask, expected);
         assert_int_equal(needle__row_ranges_order(a, all.count + hidden.count), count);
         assert_memory_equal(a, expected, count * sizeof *a);
     }
 }
 
-static void pieces_round_trip_at_every_edge_of_the_packed_word(void **state)
+static void postings_round_trip_at_every_edge_of_the_packed_word(void **state)
 {
     static const uint64_t edges[] = {0,       1,       2, 31, 32, 63, 64, 65, 4095, 4096, (1 << 20) - 1,
                                      1 << 20, 1U << 31};
@@ -43,22 +43,23 @@ static void pieces_round_trip_at_every_edge_of_the_packed_word(void **state)
     (void)state;
     for (size_t i = 0; i < n * n * n * 2; i++) {
         uint64_t step = edges[i % n];
-        needle__row_range runs[] = {{edges[i / n % n], edges[i / n / n % n] + 1}, {1ULL << 50, 1}}, back[2];
+        needle__row_range row_ranges[] = {{edges[i / n % n], edges[i / n / n % n] + 1}, {1ULL << 50, 1}},
+                          back[2];
         size_t count = 1 + i / n / n / n;
         needle__buf body = {0}, stored = {0};
-        needle__posting_encode(runs, count, &body);
+        needle__posting_encode(row_ranges, count, &body);
         needle__buf_sized(&body, "sum", 3);
         assert_true(needle__posting_append(step, needle__buf_bytes(&body), &stored));
 
         needle__bytes in = needle__buf_bytes(&stored);
-        needle__posting piece = {.file = 7};
-        assert_true(needle__posting_next(&in, true, &piece));
-        assert_true(in.left == 0 && piece.file == 7 + step && piece.run_count == count);
-        assert_memory_equal(piece.covering.next, "sum", 3);
-        needle__posting_row_ranges(&piece, back);
-        assert_memory_equal(back, runs, count * sizeof *runs);
+        needle__posting posting = {.file = 7};
+        assert_true(needle__posting_next(&in, true, &posting));
+        assert_true(in.left == 0 && posting.file == 7 + step && posting.range_count == count);
+        assert_memory_equal(posting.covering.next, "sum", 3);
+        needle__posting_row_ranges(&posting, back);
+        assert_memory_equal(back, row_ranges, count * sizeof *row_ranges);
         for (size_t cut = 0; cut < stored.size; cut++)
-            assert_false(needle__posting_next(&(needle__bytes){stored.data, cut}, true, &piece));
+            assert_false(needle__posting_next(&(needle__bytes){stored.data, cut}, true, &posting));
         needle__buf_release(&body);
         needle__buf_release(&stored);
     }
@@ -76,7 +77,7 @@ static needle__bytes nth_key(size_t n, uint8_t *room)
     return (needle__bytes){room, size};
 }
 
-static size_t pieces_of(size_t n)
+static size_t postings_of(size_t n)
 {
     return n % 3 == 1 ? 0 : n == 300 ? 50000 : n % 101 == 0 ? 200 : 1 + n % 2;
 }
@@ -97,7 +98,7 @@ static void check_table(bool sorted, size_t keys)
         needle__bytes key = nth_key(n, room);
         needle__buf body = {0};
         needle__posting_encode(&(needle__row_range){n, 1}, 1, &body);
-        for (uint64_t file = pieces_of(n); file-- > 0;) {
+        for (uint64_t file = postings_of(n); file-- > 0;) {
             needle__record record = {sorted ? needle__key_prefix(key) : needle__key_hash(key), key,
                                      file << 32, needle__buf_bytes(&body)};
             assert_ok(needle__sorter_add(sorter, 0, &record, &err));
@@ -114,7 +115,7 @@ static void check_table(bool sorted, size_t keys)
     needle__postings table = needle__postings_of(&object, 0, 1);
     for (size_t n = 0; n < keys + 100; n++) {
         needle__bytes key = nth_key(n, room), value;
-        needle__extent found;
+        needle__span found;
         uint64_t block = needle__postings_bucket(&table, needle__key_hash(key));
         if (sorted)
             assert_ok(needle__postings_locate(&table, key, &block, NULL, &err));
@@ -122,10 +123,10 @@ static void check_table(bool sorted, size_t keys)
         assert_ok(needle__postings_search(&table, found, key, &found, NULL, &err));
         assert_ok(needle__object_bytes(&object, found.offset, found.size, &value, NULL, &err));
         size_t count = 0;
-        for (needle__posting piece = {0}; value.left > 0; count++)
-            assert_true(needle__posting_next(&value, false, &piece) && piece.file == count &&
-                        piece.last.first == n);
-        assert_int_equal(count, n < keys ? pieces_of(n) : 0);
+        for (needle__posting posting = {0}; value.left > 0; count++)
+            assert_true(needle__posting_next(&value, false, &posting) && posting.file == count &&
+                        posting.last.first == n);
+        assert_int_equal(count, n < keys ? postings_of(n) : 0);
     }
     needle__object_close(&object);
     needle__object_writer_close(&writer);
@@ -158,8 +159,8 @@ static void ranges_of_hashes_meet_without_a_gap(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(subtracting_runs_is_and_not),
-        cmocka_unit_test(pieces_round_trip_at_every_edge_of_the_packed_word),
+        cmocka_unit_test(subtracting_row_ranges_is_and_not),
+        cmocka_unit_test(postings_round_trip_at_every_edge_of_the_packed_word),
         cmocka_unit_test(blocks_hold_exactly_their_keys),
         cmocka_unit_test(ranges_of_hashes_meet_without_a_gap),
     };

@@ -38,7 +38,7 @@ needle_status needle__update_conclude(needle__update *u, const needle__diff *dif
     }
     uint64_t skipped;
     bool repetition;
-    NEEDLE__TRY(needle__times_check_added(u, err));
+    NEEDLE__TRY(needle__epoch_check_added(u, err));
     NEEDLE__TRY(needle__skipped_settle(u, &skipped, err));
     if (skipped > 0 && skipped == diff->scan_count && diff->unchanged == 0)
         return needle__fail(err, NEEDLE_ECORRUPT, "none of the data's Parquet files can be read");
@@ -111,17 +111,17 @@ needle_status needle_index_build(const char *root, const char *const *data, size
 
 void needle__update_set_folders(needle__update *u, const needle__field *folders)
 {
-    u->recipe.folders = folders;
+    u->rules.folders = folders;
 }
 
-static needle_status start_feeding(needle__update *u, needle_error *err)
+static needle_status open_indexers_builder(needle__update *u, needle_error *err)
 {
     if (u->next.table_id)
         return needle__fail(err, NEEDLE_EINVAL, "the index at %s follows the table %s, not plain files",
-                            u->home->root, u->next.table_id);
+                            u->index_root->root, u->next.table_id);
     if (!u->members)
         NEEDLE__TRY(needle__update_draft(u, u->base ? &u->base->state : NULL, err));
-    return needle__builder_open(&u->job, &u->recipe, 1, &u->builder, err);
+    return needle__builder_open(&u->job, &u->rules, 1, &u->builder, err);
 }
 
 needle_status needle__update_row_indexer(needle__update *u, const needle__field *schema,
@@ -129,10 +129,10 @@ needle_status needle__update_row_indexer(needle__update *u, const needle__field 
                                          needle__row_indexer **out, needle_error *err)
 {
     *out = NULL;
-    pthread_mutex_lock(&u->feeding);
-    needle_status st = u->builder ? NEEDLE_OK : start_feeding(u, err);
-    uint64_t number = u->feeds++;
-    pthread_mutex_unlock(&u->feeding);
+    pthread_mutex_lock(&u->indexers_lock);
+    needle_status st = u->builder ? NEEDLE_OK : open_indexers_builder(u, err);
+    uint64_t number = u->indexer_count++;
+    pthread_mutex_unlock(&u->indexers_lock);
     NEEDLE__TRY(st);
     return needle__row_indexer_open(u->builder, number, schema, values, value_count, (needle__row_ranges){0},
                                     0, out, err);
@@ -146,9 +146,9 @@ needle_status needle__update_commit(needle__update *u, const char *data, char **
         return needle__fail(err, NEEDLE_EINVAL, "%s",
                             u->builder ? "a file was not finished, so it cannot be indexed"
                                        : "there are no files to index");
-    needle__diff diff = {.scan_count = u->feeds, .dropped = u->next.totals.files, .changed = true};
+    needle__diff diff = {.scan_count = u->indexer_count, .dropped = u->next.totals.files, .changed = true};
     u->member_count = 0;
-    u->next.root = u->home->root;
+    u->next.root = u->index_root->root;
     u->next.indexed_at = (uint64_t)needle__wall_ms();
     NEEDLE__TRY(needle__update_spell_data(u, &data, 1, &u->data, err));
     NEEDLE__TRY(needle__update_add(u, u->builder, err));

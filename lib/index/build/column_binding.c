@@ -29,8 +29,8 @@ typedef struct needle__bound {
 
 static const needle__field hive_field = {.name = "", .type = NEEDLE__UTF8, .nullable = true};
 
-const needle__partition_value *needle__values_find(const needle__partition_value *values, size_t count,
-                                                   const needle__field *field)
+const needle__partition_value *needle__binding_value_for(const needle__partition_value *values, size_t count,
+                                                         const needle__field *field)
 {
     for (size_t i = 0; field->has_id && i < count; i++) {
         if (values[i].id == field->id)
@@ -39,8 +39,8 @@ const needle__partition_value *needle__values_find(const needle__partition_value
     return NULL;
 }
 
-const needle__partition_value *needle__values_named(const needle__partition_value *values, size_t count,
-                                                    const char *name)
+const needle__partition_value *needle__binding_value_named(const needle__partition_value *values,
+                                                           size_t count, const char *name)
 {
     const needle__partition_value *alike = NULL;
     for (size_t i = 0; i < count; i++) {
@@ -52,11 +52,11 @@ const needle__partition_value *needle__values_named(const needle__partition_valu
     return alike;
 }
 
-const needle__field *needle__folder_type(const needle__indexing_rules *recipe,
-                                         const needle__partition_value *value)
+const needle__field *needle__binding_folder_type(const needle__indexing_rules *rules,
+                                                 const needle__partition_value *value)
 {
-    ptrdiff_t at = recipe->folders ? needle__name_find(recipe->folders, value->name) : -1;
-    return at >= 0 ? &recipe->folders->children[at] : &hive_field;
+    ptrdiff_t at = rules->folders ? needle__name_find(rules->folders, value->name) : -1;
+    return at >= 0 ? &rules->folders->children[at] : &hive_field;
 }
 
 static void use_value(bound *b, const needle__partition_value *value)
@@ -80,8 +80,9 @@ static needle_status bind_folder(const needle__indexed_column *column, const nee
     return NEEDLE_OK;
 }
 
-const needle__field *needle__declared_count(const needle__settings *settings,
-                                            const needle__indexed_column *column, const needle__field *own)
+const needle__field *needle__binding_declared_count(const needle__settings *settings,
+                                                    const needle__indexed_column *column,
+                                                    const needle__field *own)
 {
     ptrdiff_t at = needle__name_find(&settings->declared, column->name);
     if (at < 0 || column->role == NEEDLE__ROLE_TIME)
@@ -94,18 +95,18 @@ const needle__field *needle__declared_count(const needle__settings *settings,
     return gains_unit || loses_digits || (loses_unit && declared->width == own->width) ? declared : NULL;
 }
 
-static needle_status bind_plain(const needle__indexing_rules *recipe, const needle__indexed_column *column,
+static needle_status bind_plain(const needle__indexing_rules *rules, const needle__indexed_column *column,
                                 const needle__field *root, const needle__partition_value *values,
                                 size_t value_count, bound *b, needle_error *err)
 {
-    const needle__partition_value *value = needle__values_named(values, value_count, column->name);
+    const needle__partition_value *value = needle__binding_value_named(values, value_count, column->name);
     if (value && !(column->exact && needle__field_find(root, column->name) >= 0))
-        return bind_folder(column, needle__folder_type(recipe, value), value, b, err);
+        return bind_folder(column, needle__binding_folder_type(rules, value), value, b, err);
     needle_status st = needle__settings_locate(column, root, false, &b->path, err);
     if (b->path.field) {
         b->origin = st == NEEDLE_OK ? STORED : UNSUITED;
         b->position = b->path.steps[0];
-        b->declared = needle__declared_count(recipe->settings, column, b->path.field);
+        b->declared = needle__binding_declared_count(rules->settings, column, b->path.field);
     } else if (column->role == NEEDLE__ROLE_KEY) {
         b->origin = LACKING;
     }
@@ -123,7 +124,7 @@ static needle_status bind_table(const needle__indexed_column *column, const need
     b->top = &table->children[b->path.steps[0]];
     ptrdiff_t position = needle__field_pair(root, b->top, NEEDLE__BY_ID);
     if (position < 0) {
-        const needle__partition_value *value = needle__values_find(values, value_count, b->top);
+        const needle__partition_value *value = needle__binding_value_for(values, value_count, b->top);
         b->origin = ABSENT;
         if (value)
             use_value(b, value);
@@ -135,27 +136,27 @@ static needle_status bind_table(const needle__indexed_column *column, const need
     return needle__cast_check(&root->children[position], b->top, NEEDLE__BY_ID, err);
 }
 
-static needle_status bind_column(const needle__indexing_rules *recipe, size_t number,
+static needle_status bind_column(const needle__indexing_rules *rules, size_t number,
                                  const needle__field *root, const needle__partition_value *values,
                                  size_t value_count, bound *b, needle_error *err)
 {
-    const needle__indexed_column *column = &recipe->settings->columns[number];
+    const needle__indexed_column *column = &rules->settings->columns[number];
     b->origin = MISSING;
     b->declared = NULL;
-    return recipe->table ? bind_table(column, recipe->table, root, values, value_count, b, err)
-                         : bind_plain(recipe, column, root, values, value_count, b, err);
+    return rules->table ? bind_table(column, rules->table, root, values, value_count, b, err)
+                        : bind_plain(rules, column, root, values, value_count, b, err);
 }
 
-needle_status needle__binding_select(const needle__indexing_rules *recipe, const needle__field *root,
+needle_status needle__binding_select(const needle__indexing_rules *rules, const needle__field *root,
                                      const needle__partition_value *values, size_t value_count, size_t *out,
                                      size_t *count, needle_error *err)
 {
     *count = 0;
-    for (size_t i = 0; i < recipe->settings->column_count; i++) {
+    for (size_t i = 0; i < rules->settings->column_count; i++) {
         bound b;
-        NEEDLE__TRY(bind_column(recipe, i, root, values, value_count, &b, err));
+        NEEDLE__TRY(bind_column(rules, i, root, values, value_count, &b, err));
         if (b.origin == LACKING)
-            return needle__settings_missing(&recipe->settings->columns[i], root, err);
+            return needle__settings_missing(&rules->settings->columns[i], root, err);
         if (b.origin != UNSUITED && b.origin != STORED && b.origin != CAST)
             continue;
         size_t at = 0;
@@ -169,19 +170,19 @@ needle_status needle__binding_select(const needle__indexing_rules *recipe, const
     return NEEDLE_OK;
 }
 
-needle_status needle__binding_open(needle__binding *binding, const needle__indexing_rules *recipe,
+needle_status needle__binding_open(needle__binding *binding, const needle__indexing_rules *rules,
                                    const needle__field *root, const needle__partition_value *values,
                                    size_t value_count, needle_error *err)
 {
-    size_t count = recipe->settings->column_count;
+    size_t count = rules->settings->column_count;
     *binding = (needle__binding){needle__calloc(count, sizeof(bound)),
-                                 needle__calloc(count, sizeof(needle__column *)), 0, recipe->settings, root};
+                                 needle__calloc(count, sizeof(needle__column *)), 0, rules->settings, root};
     if (!binding->bound || !binding->columns)
         return needle__no_memory(err);
     binding->count = count;
     for (size_t i = 0; i < count; i++) {
         bound *b = &binding->bound[i];
-        NEEDLE__TRY(bind_column(recipe, i, root, values, value_count, b, err));
+        NEEDLE__TRY(bind_column(rules, i, root, values, value_count, b, err));
         if (b->origin >= CAST || b->declared)
             NEEDLE__TRY(needle__column_init(&b->made, b->declared ? b->declared : b->top, err));
     }
@@ -255,7 +256,8 @@ static const needle__field *mapping_of(const needle__field *mapping, const needl
     if (field->type == NEEDLE__MAP)
         name = i == 0 ? "key" : "value";
     ptrdiff_t at = needle__field_find(mapping, name);
-    if (at < 0 || (file && needle__values_find(file->values, file->value_count, &mapping->children[at])))
+    if (at < 0 ||
+        (file && needle__binding_value_for(file->values, file->value_count, &mapping->children[at])))
         return &unmapped;
     return &mapping->children[at];
 }

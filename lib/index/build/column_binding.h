@@ -7,25 +7,26 @@
 
 /* Lists, in rising order, the top-level columns of `root` that indexing reads. `out` has room for the
  * settings' column_count. NEEDLE_EINVAL if a plain file lacks a key column. */
-needle_status needle__binding_select(const needle__indexing_rules *recipe, const needle__field *root,
+needle_status needle__binding_select(const needle__indexing_rules *rules, const needle__field *root,
                                      const needle__partition_value *values, size_t value_count, size_t *out,
                                      size_t *count, needle_error *err);
 
 /* The partition value of a table that stands in for a top-level field, or NULL. */
-const needle__partition_value *needle__values_find(const needle__partition_value *values, size_t count,
-                                                   const needle__field *field);
+const needle__partition_value *needle__binding_value_for(const needle__partition_value *values, size_t count,
+                                                         const needle__field *field);
 
 /* The Hive folder that a column's name means, or NULL. */
-const needle__partition_value *needle__values_named(const needle__partition_value *values, size_t count,
-                                                    const char *name);
+const needle__partition_value *needle__binding_value_named(const needle__partition_value *values,
+                                                           size_t count, const char *name);
 
-const needle__field *needle__folder_type(const needle__indexing_rules *recipe,
-                                         const needle__partition_value *value);
+const needle__field *needle__binding_folder_type(const needle__indexing_rules *rules,
+                                                 const needle__partition_value *value);
 
 /* The declared type, if it makes durations of a file's integers or the reverse, or has a coarser unit;
  * otherwise NULL. The keys of the two differ, so such a column is cast before it is indexed. */
-const needle__field *needle__declared_count(const needle__settings *settings,
-                                            const needle__indexed_column *column, const needle__field *own);
+const needle__field *needle__binding_declared_count(const needle__settings *settings,
+                                                    const needle__indexed_column *column,
+                                                    const needle__field *own);
 
 typedef struct {
     struct needle__bound *bound;
@@ -37,7 +38,7 @@ typedef struct {
 } needle__binding;
 
 /* Close it also after a failure. The arguments must outlive it. */
-needle_status needle__binding_open(needle__binding *binding, const needle__indexing_rules *recipe,
+needle_status needle__binding_open(needle__binding *binding, const needle__indexing_rules *rules,
                                    const needle__field *root, const needle__partition_value *values,
                                    size_t value_count, needle_error *err);
 needle_status needle__binding_load(needle__binding *binding, const needle__column *batch, needle_error *err);

@@ -46,7 +46,7 @@ static needle_status recall_data(needle__update *u, needle__bytes *out, needle_e
             needle__object_read(&u->base->state.object, NEEDLE__SECTION_DATA, 0, out, &u->job.control, err));
     if (out->left == 0 || out->next[out->left - 1] != '\0')
         return needle__fail(err, NEEDLE_EINVAL, "no data is given, and the index at %s remembers none",
-                            u->home->root);
+                            u->index_root->root);
     needle__buf items = {0};
     for (size_t at = 0; at < out->left; at += strlen((const char *)out->next + at) + 1) {
         const char *item = needle__relocate(u->base->relocation, (const char *)out->next + at, &u->arena);
@@ -67,7 +67,7 @@ needle_status needle__update_holds(const needle__live_file *known, size_t count,
 {
     const needle__live_file *found = bsearch(file->uri, known, count, sizeof *known, compare_to_file);
     *out = false;
-    return found ? needle__file_is_current(&found->entry, file, out, err) : NEEDLE_OK;
+    return found ? needle__diff_is_current(&found->entry, file, out, err) : NEEDLE_OK;
 }
 
 static needle_status flag_indexed(needle__update *u, const needle__source *source, bool *flags,
@@ -113,8 +113,8 @@ static needle_status list_data(needle__update *u, needle__bytes data, bool recal
         return needle__no_memory(err);
     for (size_t i = 0, at = 0; i < count; at += strlen(items[i++]) + 1)
         items[i] = (const char *)data.next + at;
-    NEEDLE__TRY(needle__directory_list(u->job.store, items, count, u->home->root, recalled, &u->job.control,
-                                       out, err));
+    NEEDLE__TRY(needle__directory_list(u->job.store, items, count, u->index_root->root, recalled,
+                                       &u->job.control, out, err));
     NEEDLE__TRY(sift(u, *out, err));
     needle__folder_rules rules = {.arena = &u->arena,
                                   .store = u->job.store,
@@ -123,7 +123,7 @@ static needle_status list_data(needle__update *u, needle__bytes data, bool recal
                                   .kept = u->base ? u->base->table.schema : NULL,
                                   .time_column = u->next.settings.spec.time_column};
     NEEDLE__TRY(needle__folders_type(&rules, *out, folders, err));
-    u->recipe.folders = folders;
+    u->rules.folders = folders;
     return NEEDLE_OK;
 }
 
@@ -169,7 +169,7 @@ static needle_status search_file(search *s, const needle__source_file *file, nee
         if (!item->name)
             continue;
         if (needle__field_resolve(&needle__scan_schema(scan)->root, item->name, &path, NULL) == NEEDLE_OK ||
-            needle__values_named(file->values, file->value_count, item->name)) {
+            needle__binding_value_named(file->values, file->value_count, item->name)) {
             item->name = NULL;
             s->left--;
         } else {
@@ -213,7 +213,7 @@ needle_status needle__update_from_data(needle__update *u, const char *const *dat
         return needle__fail(
             err, NEEDLE_EINVAL,
             "the index at %s follows the table %s, not plain files; update it with iceberg-index",
-            u->home->root, u->next.table_id);
+            u->index_root->root, u->next.table_id);
     needle__bytes stored;
     NEEDLE__TRY(data_count > 0 ? needle__update_spell_data(u, data, data_count, &stored, err)
                                : recall_data(u, &stored, err));
@@ -232,7 +232,7 @@ needle_status needle__update_from_data(needle__update *u, const char *const *dat
                             "%" PRIu64 " indexed files are not among the data given, and leave the index",
                             diff->dropped);
     u->amended |= moved || (u->base && u->base->elsewhere);
-    u->next.root = u->home->root;
+    u->next.root = u->index_root->root;
     diff->changed |= u->amended || had_skipped;
     u->data = stored;
     return NEEDLE_OK;

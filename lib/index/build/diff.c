@@ -27,8 +27,8 @@ static needle_status check_origin(const needle__update *u, const needle__source 
     if (!u->base || same_text(was, now))
         return NEEDLE_OK;
     return needle__fail(err, NEEDLE_EINVAL,
-                        "the index at %s follows %s%s, not %s%s; build a new index elsewhere", u->home->root,
-                        was ? "the table " : "plain files", was ? was : "",
+                        "the index at %s follows %s%s, not %s%s; build a new index elsewhere",
+                        u->index_root->root, was ? "the table " : "plain files", was ? was : "",
                         now ? "the table " : "plain files", now ? now : "");
 }
 
@@ -63,9 +63,9 @@ static needle_status adopt(needle__update *u, const needle__source *source, bool
                             : needle__settings_pin(&u->next.settings, source->schema, err));
     const needle__field *schema = source->schema;
     if (schema && u->base)
-        NEEDLE__TRY(needle__promotion_follow(u, source->schema, &schema, err));
+        NEEDLE__TRY(needle__key_promotion_follow(u, source->schema, &schema, err));
     uint64_t old_schema, new_schema, old_mapping = u->next.mapping;
-    NEEDLE__TRY(digest_of(u->recipe.table, &old_schema, err));
+    NEEDLE__TRY(digest_of(u->rules.table, &old_schema, err));
     NEEDLE__TRY(digest_of(schema, &new_schema, err));
     NEEDLE__TRY(digest_of(source->name_mapping, &u->next.mapping, err));
     *changed = !u->base || old_schema != new_schema || old_mapping != u->next.mapping ||
@@ -73,39 +73,39 @@ static needle_status adopt(needle__update *u, const needle__source *source, bool
     u->next.table_id = source->table_id;
     u->next.as_of = source->as_of;
     u->next.indexed_at = (uint64_t)needle__wall_ms();
-    u->recipe.table = schema;
-    u->recipe.name_mapping = source->name_mapping;
+    u->rules.table = schema;
+    u->rules.name_mapping = source->name_mapping;
     u->memo = source->memo;
     return NEEDLE_OK;
 }
 
-needle_status needle__file_has_values(const needle__file_entry *entry, const needle__source_file *file,
-                                      bool *out, needle_error *err)
+needle_status needle__diff_same_values(const needle__file_entry *entry, const needle__source_file *file,
+                                       bool *out, needle_error *err)
 {
     needle__buf names = {0};
-    needle__names_encode((const char *)entry->names.next, entry->tag, file->values, file->value_count,
-                         &names);
+    needle__fragment_encode_names((const char *)entry->names.next, entry->tag, file->values,
+                                  file->value_count, &names);
     *out = needle__bytes_compare(needle__buf_bytes(&names), entry->names) == 0;
     needle_status st = needle__buf_status(&names, err);
     needle__buf_release(&names);
     return st;
 }
 
-needle_status needle__file_is_current(const needle__file_entry *entry, const needle__source_file *file,
+needle_status needle__diff_is_current(const needle__file_entry *entry, const needle__source_file *file,
                                       bool *out, needle_error *err)
 {
     needle__identity identity;
     needle__file_stored_identity(entry, &identity);
     *out = file->has_identity ? needle__identity_equal(&identity, &file->identity)
                               : identity.size == file->identity.size;
-    return *out ? needle__file_has_values(entry, file, out, err) : NEEDLE_OK;
+    return *out ? needle__diff_same_values(entry, file, out, err) : NEEDLE_OK;
 }
 
 /* A file whose deleted rows the source must give. */
 typedef struct {
     const needle__source_file *file;
     needle__row_ranges *rows;
-    needle__pending *rescan; /* wanted only if the rows differ from those of `mark`; or NULL */
+    needle__pending_file *rescan; /* wanted only if the rows differ from those of `mark`; or NULL */
     needle__mark *mark;
 } masking;
 
@@ -138,11 +138,11 @@ static needle_status has_current_ids(const needle__update *u, const needle__sour
     const needle__schema *schema;
     *out = !(known->entry.record->flags & NEEDLE__FILE_MAPPED_IDS) ||
            u->base->registry.mapping == u->next.mapping;
-    if (*out || !u->recipe.name_mapping)
+    if (*out || !u->rules.name_mapping)
         return NEEDLE_OK;
     NEEDLE__TRY(needle__fragment_schema(known->member->fragment, known->entry.record->schema, &schema,
                                         &u->job.control, err));
-    *out = needle__binding_has_ids(u->recipe.name_mapping, &schema->root, file);
+    *out = needle__binding_has_ids(u->rules.name_mapping, &schema->root, file);
     return NEEDLE_OK;
 }
 
@@ -164,10 +164,10 @@ static needle_status compare_file(comparison *c, const needle__source_file *file
     const needle__update *u = c->update;
     needle__mark *mark = known ? &known->member->marks[known->number] : NULL;
     needle__row_ranges *deleted = NULL;
-    needle__pending *scan = NULL;
+    needle__pending_file *scan = NULL;
     bool keep = false, for_aggregates = false;
     if (known) {
-        NEEDLE__TRY(needle__file_is_current(&known->entry, file, &keep, err));
+        NEEDLE__TRY(needle__diff_is_current(&known->entry, file, &keep, err));
         keep = keep && !u->rescan && !known->entry.moved &&
                known->entry.record->flags & NEEDLE__FILE_CHECKSUMS && !was_restored(c, &known->entry);
         if (keep)
@@ -221,12 +221,12 @@ static needle_status read_deletes(void *context, size_t task, size_t worker, nee
 {
     (void)worker;
     const comparison *c = context;
-    needle__row_range *runs = NULL;
+    needle__row_range *row_ranges = NULL;
     size_t count = 0;
     NEEDLE__TRY(needle__control_check(&c->update->job.control, err));
-    NEEDLE__TRY(c->source->deleted_rows(c->source, c->maskings[task].file, &runs, &count, err));
-    ((void **)(void *)c->update->borrowed.data)[task] = runs;
-    *c->maskings[task].rows = (needle__row_ranges){runs, needle__row_ranges_order(runs, count)};
+    NEEDLE__TRY(c->source->deleted_rows(c->source, c->maskings[task].file, &row_ranges, &count, err));
+    ((void **)(void *)c->update->borrowed.data)[task] = row_ranges;
+    *c->maskings[task].rows = (needle__row_ranges){row_ranges, needle__row_ranges_order(row_ranges, count)};
     return NEEDLE_OK;
 }
 

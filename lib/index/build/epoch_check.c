@@ -2,8 +2,8 @@
 
 #include "store/uri.h"
 
-needle_status needle__times_judge(const needle__settings *settings, const needle__column *times,
-                                  uint32_t *flags, needle_error *err)
+needle_status needle__epoch_check_batch(const needle__settings *settings, const needle__column *times,
+                                        uint32_t *flags, needle_error *err)
 {
     needle__epoch_unit given = settings->epoch_unit, unit = given ? given : NEEDLE__EPOCH_MS;
     needle__type type = times->field->type;
@@ -37,7 +37,7 @@ static needle_status find_odd(const needle__update *u, const needle__fragment *f
     return NEEDLE_OK;
 }
 
-needle_status needle__times_check_added(const needle__update *u, needle_error *err)
+needle_status needle__epoch_check_added(const needle__update *u, needle_error *err)
 {
     const char *added = NULL, *earlier = NULL;
     if (u->base && u->added && !u->epoch_unit_given)

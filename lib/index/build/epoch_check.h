@@ -9,10 +9,10 @@
 #include "index/build/update_internal.h"
 
 /* Judges a batch of the time column, and adds to its file's `flags`. */
-needle_status needle__times_judge(const needle__settings *settings, const needle__column *times,
-                                  uint32_t *flags, needle_error *err);
+needle_status needle__epoch_check_batch(const needle__settings *settings, const needle__column *times,
+                                        uint32_t *flags, needle_error *err);
 
 /* Judges the files of the added fragment against the others. */
-needle_status needle__times_check_added(const needle__update *update, needle_error *err);
+needle_status needle__epoch_check_added(const needle__update *update, needle_error *err);
 
 #endif

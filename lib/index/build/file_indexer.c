@@ -18,26 +18,26 @@ static needle_status in_file(needle_status st, const char *uri, needle_error *er
     return st == NEEDLE_OK ? st : needle__error_prefix(err, st, "%s", needle__uri_show(uri).text);
 }
 
-static needle_status find_columns(needle__scan *scan, const needle__indexing_rules *recipe,
+static needle_status find_columns(needle__scan *scan, const needle__indexing_rules *rules,
                                   const needle__source_file *file, size_t *columns, size_t *count,
                                   needle_error *err)
 {
-    const needle__settings *settings = recipe->settings;
+    const needle__settings *settings = rules->settings;
     *count = 0;
-    if (!recipe->table && needle__scan_rows(scan) == 0)
+    if (!rules->table && needle__scan_rows(scan) == 0)
         return NEEDLE_OK;
-    needle_status st = needle__binding_select(recipe, &needle__scan_schema(scan)->root, file->values,
+    needle_status st = needle__binding_select(rules, &needle__scan_schema(scan)->root, file->values,
                                               file->value_count, columns, count, err);
-    for (size_t i = 0; st == NEEDLE_EINVAL && !recipe->table && i < settings->spec.key_column_count; i++)
+    for (size_t i = 0; st == NEEDLE_EINVAL && !rules->table && i < settings->spec.key_column_count; i++)
         NEEDLE__TRY(needle__pandas_check(needle__scan_footer(scan), settings->columns[i].name, err));
     return st;
 }
 
-static needle_status select_columns(needle__scan *scan, const needle__indexing_rules *recipe,
+static needle_status select_columns(needle__scan *scan, const needle__indexing_rules *rules,
                                     const needle__source_file *file, bool map, needle_error *err)
 {
     size_t columns[MOST_COLUMNS], count;
-    NEEDLE__TRY(in_file(find_columns(scan, recipe, file, columns, &count, err), file->uri, err));
+    NEEDLE__TRY(in_file(find_columns(scan, rules, file, columns, &count, err), file->uri, err));
     return needle__scan_select(scan, columns, count, map, err);
 }
 
@@ -54,51 +54,51 @@ static needle_status check_listing(const needle__scan *scan, const needle__sourc
     return NEEDLE_OK;
 }
 
-static needle_status feed_file(needle__scan *scan, needle__row_indexer *feed, const char *uri,
-                               needle__buf *map, needle_error *err)
+static needle_status index_rows(needle__scan *scan, needle__row_indexer *indexer, const char *uri,
+                                needle__buf *map, needle_error *err)
 {
     for (;;) {
         needle__column *batch;
         NEEDLE__TRY(needle__scan_next(scan, &batch, err));
         if (!batch)
             break;
-        NEEDLE__TRY(in_file(needle__row_indexer_add(feed, batch, err), uri, err));
+        NEEDLE__TRY(in_file(needle__row_indexer_add(indexer, batch, err), uri, err));
     }
     NEEDLE__TRY(needle__scan_map(scan, map, err));
     needle__mapped_file file = {uri, *needle__scan_identity(scan), needle__scan_rows(scan),
                                 needle__scan_schema(scan), needle__buf_bytes(map)};
-    return in_file(needle__row_indexer_finish(feed, &file, err), uri, err);
+    return in_file(needle__row_indexer_finish(indexer, &file, err), uri, err);
 }
 
-needle_status needle__file_index(needle__builder *builder, uint64_t number, needle_store *store,
-                                 const needle__source_file *file, needle__row_ranges deleted,
-                                 needle_error *err)
+needle_status needle__file_indexer_scan(needle__builder *builder, uint64_t number, needle_store *store,
+                                        const needle__source_file *file, needle__row_ranges deleted,
+                                        needle_error *err)
 {
-    const needle__indexing_rules *recipe = needle__builder_recipe(builder);
+    const needle__indexing_rules *rules = needle__builder_rules(builder);
     needle__scan *scan;
-    needle__row_indexer *feed = NULL;
+    needle__row_indexer *indexer = NULL;
     needle__buf map = {0};
     bool assigned = false;
     NEEDLE__TRY(needle__scan_open(store, file->uri, file->has_identity ? &file->identity : NULL,
                                   &needle__builder_job(builder)->control, &scan, err));
     needle_status st = check_listing(scan, file, err);
-    if (st == NEEDLE_OK && recipe->table)
-        st = needle__binding_assign_ids(recipe->name_mapping, &needle__scan_schema(scan)->root, file,
+    if (st == NEEDLE_OK && rules->table)
+        st = needle__binding_assign_ids(rules->name_mapping, &needle__scan_schema(scan)->root, file,
                                         &assigned, err);
-    if (st == NEEDLE_OK && recipe->table)
-        st = needle__cast_check(&needle__scan_schema(scan)->root, recipe->table, NEEDLE__BY_ID, err);
+    if (st == NEEDLE_OK && rules->table)
+        st = needle__cast_check(&needle__scan_schema(scan)->root, rules->table, NEEDLE__BY_ID, err);
     st = in_file(st, file->uri, err);
     if (st == NEEDLE_OK)
-        st = select_columns(scan, recipe, file, true, err);
+        st = select_columns(scan, rules, file, true, err);
     if (st == NEEDLE_OK)
         st = in_file(needle__row_indexer_open(builder, number, needle__scan_selection(scan), file->values,
                                               file->value_count, deleted,
-                                              assigned ? NEEDLE__FILE_MAPPED_IDS : 0, &feed, err),
+                                              assigned ? NEEDLE__FILE_MAPPED_IDS : 0, &indexer, err),
                      file->uri, err);
     if (st == NEEDLE_OK)
-        st = feed_file(scan, feed, file->uri, &map, err);
+        st = index_rows(scan, indexer, file->uri, &map, err);
     needle__buf_release(&map);
-    needle__row_indexer_close(feed);
+    needle__row_indexer_close(indexer);
     needle__scan_close(scan);
     return st;
 }
@@ -146,13 +146,13 @@ static needle_status visit_keys(key_reader *r, needle_error *err)
     return NEEDLE_OK;
 }
 
-static needle_status read_keys(key_reader *r, const needle__indexing_rules *recipe,
+static needle_status read_keys(key_reader *r, const needle__indexing_rules *rules,
                                const needle__source_file *file, needle_error *err)
 {
-    needle__settings settings = *recipe->settings;
+    needle__settings settings = *rules->settings;
     r->part_count = settings.column_count = settings.spec.key_column_count;
     needle__indexing_rules keys_only = {
-        .settings = &settings, .table = recipe->table, .folders = recipe->folders};
+        .settings = &settings, .table = rules->table, .folders = rules->folders};
     needle_status st = select_columns(r->scan, &keys_only, file, false, err);
     if (st == NEEDLE_OK)
         st = in_file(needle__binding_open(&r->binding, &keys_only, needle__scan_selection(r->scan),
@@ -165,9 +165,9 @@ static needle_status read_keys(key_reader *r, const needle__indexing_rules *reci
     return st;
 }
 
-needle_status needle__file_keys(const needle__indexing_rules *recipe, needle_store *store,
-                                needle__fragment *fragment, uint64_t number, needle__key_fn visit,
-                                void *context, const needle__control *control, needle_error *err)
+needle_status needle__file_indexer_keys(const needle__indexing_rules *rules, needle_store *store,
+                                        needle__fragment *fragment, uint64_t number, needle__key_fn visit,
+                                        void *context, const needle__control *control, needle_error *err)
 {
     key_reader r = {.visit = visit, .context = context};
     needle__file_entry entry;
@@ -180,25 +180,26 @@ needle_status needle__file_keys(const needle__indexing_rules *recipe, needle_sto
     needle__identity indexed;
     needle__file_identity(&entry, &indexed);
     /* Release 0.1.0 made its keys without the types that footer entries give. */
-    if (recipe->settings->exact && needle__identity_equal(&indexed, needle__scan_identity(r.scan)))
+    if (rules->settings->exact && needle__identity_equal(&indexed, needle__scan_identity(r.scan)))
         needle__scan_read_as(r.scan, schema);
     needle__arena arena = {0};
     needle__source_file file = {.uri = entry.uri};
-    needle_status st = needle__values_decode(&arena, entry.values, &file.values, &file.value_count, err);
+    needle_status st =
+        needle__fragment_decode_values(&arena, entry.values, &file.values, &file.value_count, err);
     if (st == NEEDLE_OK)
-        st = read_keys(&r, recipe, &file, err);
+        st = read_keys(&r, rules, &file, err);
     needle__arena_release(&arena);
     needle__scan_close(r.scan);
     return st;
 }
 
-needle_status needle__new_file_keys(const needle__indexing_rules *recipe, needle_store *store,
-                                    const needle__source_file *file, needle__key_fn visit, void *context,
-                                    const needle__control *control, needle_error *err)
+needle_status needle__file_indexer_new_keys(const needle__indexing_rules *rules, needle_store *store,
+                                            const needle__source_file *file, needle__key_fn visit,
+                                            void *context, const needle__control *control, needle_error *err)
 {
     key_reader r = {.visit = visit, .context = context};
     NEEDLE__TRY(needle__scan_open(store, file->uri, &file->identity, control, &r.scan, err));
-    needle_status st = read_keys(&r, recipe, file, err);
+    needle_status st = read_keys(&r, rules, file, err);
     needle__scan_close(r.scan);
     return st;
 }

@@ -5,22 +5,22 @@
 #include "index/build/fragment_builder.h"
 
 /* Scans and maps a file into the builder, under `number`. */
-needle_status needle__file_index(needle__builder *builder, uint64_t number, needle_store *store,
-                                 const needle__source_file *file, needle__row_ranges deleted,
-                                 needle_error *err);
-
-/* Takes a run of rows with one key that is not null. Set *stop to end the reading. */
-typedef needle_status (*needle__key_fn)(void *context, needle__bytes key, needle__row_range run, bool *stop,
+needle_status needle__file_indexer_scan(needle__builder *builder, uint64_t number, needle_store *store,
+                                        const needle__source_file *file, needle__row_ranges deleted,
                                         needle_error *err);
 
+/* Takes a run of rows with one key that is not null. Set *stop to end the reading. */
+typedef needle_status (*needle__key_fn)(void *context, needle__bytes key, needle__row_range row_range,
+                                        bool *stop, needle_error *err);
+
 /* Reads the keys of a file of a fragment, in the version that the store has now. */
-needle_status needle__file_keys(const needle__indexing_rules *recipe, needle_store *store,
-                                needle__fragment *fragment, uint64_t number, needle__key_fn visit,
-                                void *context, const needle__control *control, needle_error *err);
+needle_status needle__file_indexer_keys(const needle__indexing_rules *rules, needle_store *store,
+                                        needle__fragment *fragment, uint64_t number, needle__key_fn visit,
+                                        void *context, const needle__control *control, needle_error *err);
 
 /* The same for a plain file that is in no fragment. */
-needle_status needle__new_file_keys(const needle__indexing_rules *recipe, needle_store *store,
-                                    const needle__source_file *file, needle__key_fn visit, void *context,
-                                    const needle__control *control, needle_error *err);
+needle_status needle__file_indexer_new_keys(const needle__indexing_rules *rules, needle_store *store,
+                                            const needle__source_file *file, needle__key_fn visit,
+                                            void *context, const needle__control *control, needle_error *err);
 
 #endif

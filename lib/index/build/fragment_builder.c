@@ -6,31 +6,31 @@
 enum {
     MOST_TABLES = NEEDLE__TABLE_DIMENSIONS + NEEDLE__MAX_DIMENSIONS,
     MEMORY_A_SCAN = 16 << 20,
-    PIECES_A_BUCKET = 64,
+    POSTINGS_A_BUCKET = 64,
     KEY_BYTES_A_BUCKET = 4096
 };
 
 typedef struct {
     pthread_mutex_t lock;
-    uint64_t pieces[MOST_TABLES];
+    uint64_t postings[MOST_TABLES];
     uint64_t key_bytes[MOST_TABLES];
     uint64_t uncounted; /* pieces since the lane was taken */
 } lane;
 
 typedef struct {
     uint64_t hash;
-    needle__extent place;
+    needle__span place;
 } known_schema;
 
 struct needle__builder {
     const needle__job *job;
-    const needle__indexing_rules *recipe;
+    const needle__indexing_rules *rules;
     uint64_t ranges;
     size_t table_count;
     needle__sorter *sorters[MOST_TABLES];
     atomic_bool broken;
     atomic_size_t next_lane;
-    _Atomic uint64_t pieces;
+    _Atomic uint64_t postings;
 
     pthread_mutex_t lock; /* guards the dictionary, from here to `lanes` */
     needle__file_record *files;
@@ -42,7 +42,7 @@ struct needle__builder {
     lane lanes[];
 };
 
-needle_status needle__builder_open(const needle__job *job, const needle__indexing_rules *recipe,
+needle_status needle__builder_open(const needle__job *job, const needle__indexing_rules *rules,
                                    uint64_t ranges, needle__builder **out, needle_error *err)
 {
     *out = NULL;
@@ -50,9 +50,9 @@ needle_status needle__builder_open(const needle__job *job, const needle__indexin
     if (!b)
         return needle__no_memory(err);
     b->job = job;
-    b->recipe = recipe;
+    b->rules = rules;
     b->ranges = ranges;
-    b->table_count = NEEDLE__TABLE_DIMENSIONS + recipe->settings->spec.dimension_count;
+    b->table_count = NEEDLE__TABLE_DIMENSIONS + rules->settings->spec.dimension_count;
     b->names = b->maps = (needle__spill_buffer){.folder = job->spill, .limit = job->memory_bytes / 64};
     pthread_mutex_init(&b->lock, NULL);
     for (size_t i = 0; i < job->threads; i++)
@@ -95,9 +95,9 @@ const needle__job *needle__builder_job(const needle__builder *b)
     return b->job;
 }
 
-const needle__indexing_rules *needle__builder_recipe(const needle__builder *b)
+const needle__indexing_rules *needle__builder_rules(const needle__builder *b)
 {
-    return b->recipe;
+    return b->rules;
 }
 
 needle_status needle__builder_expect(needle__builder *b, uint64_t file, needle_error *err)
@@ -137,8 +137,8 @@ needle_status needle__builder_add_file(needle__builder *b, uint64_t file, needle
     if (map.left % 8 != 0)
         return needle__fail(err, NEEDLE_EINVAL, "the size of a file map must be a multiple of 8");
     pthread_mutex_lock(&b->lock);
-    record.names = (needle__extent){needle__spill_buffer_size(&b->names), names.left};
-    record.map = (needle__extent){needle__spill_buffer_size(&b->maps), map.left};
+    record.names = (needle__span){needle__spill_buffer_size(&b->names), names.left};
+    record.map = (needle__span){needle__spill_buffer_size(&b->maps), map.left};
     record.flags |= NEEDLE__FILE_PRESENT;
     needle_status st = intern_schema(b, schema, &record.schema) ? NEEDLE_OK : needle__no_memory(err);
     if (st == NEEDLE_OK)
@@ -167,7 +167,7 @@ bool needle__builder_is_whole(const needle__builder *b)
 
 uint64_t needle__builder_postings(const needle__builder *b)
 {
-    return atomic_load(&b->pieces);
+    return atomic_load(&b->postings);
 }
 
 /* Lanes are taken in turn, so that they fill evenly, and their last sorts share the cores evenly. */
@@ -184,7 +184,7 @@ size_t needle__builder_take_lane(needle__builder *b)
 
 void needle__builder_leave_lane(needle__builder *b, size_t number)
 {
-    atomic_fetch_add(&b->pieces, b->lanes[number].uncounted);
+    atomic_fetch_add(&b->postings, b->lanes[number].uncounted);
     b->lanes[number].uncounted = 0;
     pthread_mutex_unlock(&b->lanes[number].lock);
 }
@@ -192,9 +192,9 @@ void needle__builder_leave_lane(needle__builder *b, size_t number)
 needle_status needle__builder_add_posting(needle__builder *b, size_t number, size_t table, needle__bytes key,
                                           uint64_t hash, uint64_t tie, needle__bytes body, needle_error *err)
 {
-    bool sorted = needle__table_is_sorted(b->recipe->settings, table);
+    bool sorted = needle__table_is_sorted(b->rules->settings, table);
     needle__record record = {sorted ? needle__key_prefix(key) : hash, key, tie, body};
-    b->lanes[number].pieces[table]++;
+    b->lanes[number].postings[table]++;
     b->lanes[number].uncounted++;
     b->lanes[number].key_bytes[table] += key.left;
     needle_status st = needle__sorter_add(b->sorters[table], number, &record, err);
@@ -216,16 +216,16 @@ static needle_status write_table(needle__builder *b, uint32_t table, uint64_t *p
                                  needle__object_writer *writer, const needle__control *control,
                                  needle_error *err)
 {
-    uint64_t pieces = 0, key_bytes = 0;
+    uint64_t postings = 0, key_bytes = 0;
     for (size_t i = 0; i < b->job->threads; i++) {
-        pieces += b->lanes[i].pieces[table];
+        postings += b->lanes[i].postings[table];
         key_bytes += b->lanes[i].key_bytes[table];
     }
-    if (pieces == 0)
+    if (postings == 0)
         return NEEDLE_OK;
     needle__postings_layout layout = {table, 0, b->ranges, pairs, b->job->spill};
-    if (!needle__table_is_sorted(b->recipe->settings, table))
-        layout.block_count = NEEDLE__MAX(pieces / PIECES_A_BUCKET, key_bytes / KEY_BYTES_A_BUCKET) + 1;
+    if (!needle__table_is_sorted(b->rules->settings, table))
+        layout.block_count = NEEDLE__MAX(postings / POSTINGS_A_BUCKET, key_bytes / KEY_BYTES_A_BUCKET) + 1;
     needle_status st = needle__postings_write(writer, &layout, b->sorters[table], control, err);
     needle__sorter_close(b->sorters[table]);
     b->sorters[table] = NULL;
@@ -248,26 +248,26 @@ static needle_status write_keys(needle__builder *b, needle__object_writer *write
     return st;
 }
 
-static needle_status write_tape(needle__object_writer *writer, needle__section_kind kind,
-                                const needle__spill_buffer *tape, needle_error *err)
+static needle_status write_spilled(needle__object_writer *writer, needle__section_kind kind,
+                                   const needle__spill_buffer *spilled, needle_error *err)
 {
     NEEDLE__TRY(needle__object_begin(writer, kind, 0, err));
-    NEEDLE__TRY(needle__object_write_tape(writer, tape, err));
+    NEEDLE__TRY(needle__object_write_spilled(writer, spilled, err));
     return needle__object_end(writer, 0, err);
 }
 
 static needle_status write_dictionary(const needle__builder *b, needle__object_writer *writer,
                                       needle_error *err)
 {
-    NEEDLE__TRY(write_tape(writer, NEEDLE__SECTION_MAPS, &b->maps, err));
-    NEEDLE__TRY(write_tape(writer, NEEDLE__SECTION_NAMES, &b->names, err));
+    NEEDLE__TRY(write_spilled(writer, NEEDLE__SECTION_MAPS, &b->maps, err));
+    NEEDLE__TRY(write_spilled(writer, NEEDLE__SECTION_NAMES, &b->names, err));
     NEEDLE__TRY(needle__object_begin(writer, NEEDLE__SECTION_FILES, 0, err));
     NEEDLE__TRY(needle__object_write(writer, b->files, b->file_count * sizeof *b->files, err));
     NEEDLE__TRY(needle__object_end(writer, b->file_count, err));
 
     NEEDLE__TRY(needle__object_begin(writer, NEEDLE__SECTION_SCHEMAS, 0, err));
     for (size_t i = 0; i < b->schema_count; i++) {
-        needle__extent place = b->schemas[i].place;
+        needle__span place = b->schemas[i].place;
         place.offset += b->schema_count * sizeof place;
         NEEDLE__TRY(needle__object_write(writer, &place, sizeof place, err));
     }

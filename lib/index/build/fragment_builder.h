@@ -30,13 +30,13 @@ typedef struct {
 
 typedef struct needle__builder needle__builder;
 
-/* The object will hold one of `ranges` ranges of hashes. `job` and `recipe` must outlive the builder. */
-needle_status needle__builder_open(const needle__job *job, const needle__indexing_rules *recipe,
+/* The object will hold one of `ranges` ranges of hashes. `job` and `rules` must outlive the builder. */
+needle_status needle__builder_open(const needle__job *job, const needle__indexing_rules *rules,
                                    uint64_t ranges, needle__builder **out, needle_error *err);
 void needle__builder_close(needle__builder *builder); /* accepts NULL */
 
 const needle__job *needle__builder_job(const needle__builder *builder);
-const needle__indexing_rules *needle__builder_recipe(const needle__builder *builder);
+const needle__indexing_rules *needle__builder_rules(const needle__builder *builder);
 
 /* Makes room for files up to this number, as must be done before their pieces come. */
 needle_status needle__builder_expect(needle__builder *builder, uint64_t file, needle_error *err);
@@ -89,11 +89,11 @@ typedef struct {
 
 /* Adds the donor's pieces in one of `ranges` ranges of hashes, and for range 0 its files. Forgotten keys and
  * rows are left out. */
-needle_status needle__builder_merge(needle__builder *builder, const needle__merge_input *donor,
+needle_status needle__builder_merge(needle__builder *builder, const needle__merge_input *input,
                                     uint64_t range, uint64_t ranges, needle_error *err);
 
 /* Fetches what absorbing will read of remote donors, for all of them in the same round trips. */
-needle_status needle__builder_prefetch(needle__builder *builder, needle__fragment *const *donors,
+needle_status needle__builder_prefetch(needle__builder *builder, needle__fragment *const *inputs,
                                        size_t count, uint64_t range, uint64_t ranges, needle_error *err);
 
 #endif

@@ -10,7 +10,7 @@ enum { BLOCKS_A_TASK = 2048, EVICT_BYTES = 1 << 20, PREFETCH_BYTES = 4 << 20 };
 /* One table of one object of the donor. */
 typedef struct {
     needle__builder *builder;
-    const needle__merge_input *donor;
+    const needle__merge_input *input;
     uint64_t range, ranges;
     size_t table;
     const needle__postings *postings;
@@ -20,32 +20,33 @@ typedef struct {
 typedef struct {
     const pass *pass;
     size_t lane;
-    needle__row_range *runs;
+    needle__row_range *row_ranges;
     size_t capacity;
     needle__buf body;
 } worker;
 
 /* Makes the piece's body, without the rows of `mask`. It is empty if none is left. */
-static needle_status make_body(worker *w, const needle__posting *piece, needle__row_ranges mask,
+static needle_status make_body(worker *w, const needle__posting *posting, needle__row_ranges mask,
                                needle_error *err)
 {
-    size_t count = piece->run_count;
+    size_t count = posting->range_count;
     w->body.size = 0;
-    if (!NEEDLE__GROW(w->runs, w->capacity, count))
+    if (!NEEDLE__GROW(w->row_ranges, w->capacity, count))
         return needle__no_memory(err);
-    needle__posting_row_ranges(piece, w->runs);
-    size_t left =
-        mask.count > 0 ? needle__row_ranges_subtract((needle__row_ranges){w->runs, count}, mask, NULL) : 0;
-    if (!NEEDLE__GROW(w->runs, w->capacity, count + left))
+    needle__posting_row_ranges(posting, w->row_ranges);
+    size_t left = mask.count > 0
+                      ? needle__row_ranges_subtract((needle__row_ranges){w->row_ranges, count}, mask, NULL)
+                      : 0;
+    if (!NEEDLE__GROW(w->row_ranges, w->capacity, count + left))
         return needle__no_memory(err);
     if (mask.count > 0) {
-        needle__row_ranges_subtract((needle__row_ranges){w->runs, count}, mask, w->runs + count);
-        needle__posting_encode(w->runs + count, left, &w->body);
+        needle__row_ranges_subtract((needle__row_ranges){w->row_ranges, count}, mask, w->row_ranges + count);
+        needle__posting_encode(w->row_ranges + count, left, &w->body);
     } else {
-        needle__posting_encode(w->runs, count, &w->body);
+        needle__posting_encode(w->row_ranges, count, &w->body);
     }
-    if (piece->covering.left > 0 && w->body.size > 0)
-        needle__buf_sized(&w->body, piece->covering.next, piece->covering.left);
+    if (posting->covering.left > 0 && w->body.size > 0)
+        needle__buf_sized(&w->body, posting->covering.next, posting->covering.left);
     return needle__buf_status(&w->body, err);
 }
 
@@ -53,25 +54,25 @@ static needle_status take_entry(void *context, needle__bytes key, needle__bytes 
 {
     worker *w = context;
     const pass *p = w->pass;
-    const needle__indexing_rules *recipe = needle__builder_recipe(p->builder);
+    const needle__indexing_rules *rules = needle__builder_rules(p->builder);
     const needle__object *object = p->postings->object;
     uint64_t hash = needle__key_hash(key), order = 0;
     if (needle__hash_range(hash, p->ranges) != p->range)
         return NEEDLE_OK;
-    const needle__forgotten_key *forgotten = p->table == NEEDLE__TABLE_KEYS && p->donor->marks
-                                                 ? needle__forgotten_find(&recipe->forgotten, key)
+    const needle__forgotten_key *forgotten = p->table == NEEDLE__TABLE_KEYS && p->input->marks
+                                                 ? needle__forgotten_find(&rules->forgotten, key)
                                                  : NULL;
     const uint8_t *passed = value.next;
-    for (needle__posting piece = {0}; value.left > 0; order++) {
-        if (!needle__posting_next(&value, needle__table_covers(recipe->settings, p->table), &piece) ||
-            piece.file >= p->donor->fragment->file_count)
+    for (needle__posting posting = {0}; value.left > 0; order++) {
+        if (!needle__posting_next(&value, needle__table_covers(rules->settings, p->table), &posting) ||
+            posting.file >= p->input->fragment->file_count)
             return needle__object_damaged(object, "bad postings", err);
-        uint64_t file = p->donor->numbers[piece.file], tie = file << 32 | (uint32_t)order;
+        uint64_t file = p->input->numbers[posting.file], tie = file << 32 | (uint32_t)order;
         if (file == NEEDLE__LEFT_OUT)
             continue;
-        bool masked = p->table >= NEEDLE__TABLE_DIMENSIONS && p->donor->marks;
-        NEEDLE__TRY(make_body(w, &piece,
-                              masked ? p->donor->marks[piece.file].forgotten : (needle__row_ranges){0}, err));
+        bool masked = p->table >= NEEDLE__TABLE_DIMENSIONS && p->input->marks;
+        NEEDLE__TRY(make_body(
+            w, &posting, masked ? p->input->marks[posting.file].forgotten : (needle__row_ranges){0}, err));
         if (forgotten)
             NEEDLE__TRY(needle__builder_add_hidden(p->builder, w->lane, forgotten, tie, err));
         else if (w->body.size > 0)
@@ -95,7 +96,7 @@ static needle_status take_blocks(void *context, size_t task, size_t thread, need
         p->postings, first, NEEDLE__MIN(first + BLOCKS_A_TASK - 1, p->last), NEEDLE__EVICT_PAGES, take_entry,
         &w, &needle__builder_job(p->builder)->control, err);
     needle__builder_leave_lane(p->builder, w.lane);
-    free(w.runs);
+    free(w.row_ranges);
     needle__buf_release(&w.body);
     return st;
 }
@@ -109,7 +110,7 @@ static bool choose_blocks(pass *p)
     p->first = 0;
     p->last = postings->block_count - 1;
     if (postings->ranges == 1 &&
-        !needle__table_is_sorted(needle__builder_recipe(p->builder)->settings, p->table)) {
+        !needle__table_is_sorted(needle__builder_rules(p->builder)->settings, p->table)) {
         p->first = needle__postings_bucket(postings, needle__hash_range_start(p->range, p->ranges));
         p->last = needle__postings_bucket(postings, needle__hash_range_start(p->range + 1, p->ranges) - 1);
     }
@@ -129,7 +130,7 @@ static needle_status add_renamed(needle__builder *builder, uint64_t number, need
                                  needle_error *err)
 {
     needle__buf names = {0};
-    needle__names_encode(file->uri, file->identity.tag, file->values, file->value_count, &names);
+    needle__fragment_encode_names(file->uri, file->identity.tag, file->values, file->value_count, &names);
     record.mtime_ns = file->identity.mtime_ns;
     needle_status st = needle__buf_status(&names, err);
     if (st == NEEDLE_OK)
@@ -138,10 +139,10 @@ static needle_status add_renamed(needle__builder *builder, uint64_t number, need
     return st;
 }
 
-static needle_status take_files(needle__builder *builder, const needle__merge_input *donor, needle_error *err)
+static needle_status take_files(needle__builder *builder, const needle__merge_input *input, needle_error *err)
 {
     const needle__control *control = &needle__builder_job(builder)->control;
-    const needle__fragment *fragment = donor->fragment;
+    const needle__fragment *fragment = input->fragment;
     needle__object_wave wave = {0};
     needle__fragment_want_files(fragment, &wave);
     needle__object_wave_want(&wave, fragment->objects, fragment->maps.offset, fragment->maps.size);
@@ -149,15 +150,15 @@ static needle_status take_files(needle__builder *builder, const needle__merge_in
     for (uint64_t i = 0, touched = 0; i < fragment->file_count; i++) {
         needle__file_entry file;
         needle__bytes schema, map;
-        if (donor->numbers[i] == NEEDLE__LEFT_OUT)
+        if (input->numbers[i] == NEEDLE__LEFT_OUT)
             continue;
         NEEDLE__TRY(needle__fragment_file(fragment, i, &file, control, err));
         NEEDLE__TRY(needle__fragment_stored_schema(fragment, file.record->schema, &schema, control, err));
         NEEDLE__TRY(needle__fragment_map(fragment, file.record, &map, control, err));
-        uint64_t number = donor->numbers[i];
+        uint64_t number = input->numbers[i];
         NEEDLE__TRY(needle__builder_expect(builder, number, err));
-        if (donor->renamed)
-            NEEDLE__TRY(add_renamed(builder, number, *file.record, donor->renamed[number], schema, map, err));
+        if (input->renamed)
+            NEEDLE__TRY(add_renamed(builder, number, *file.record, input->renamed[number], schema, map, err));
         else
             NEEDLE__TRY(
                 needle__builder_add_file(builder, number, *file.record, file.names, schema, map, err));
@@ -169,18 +170,18 @@ static needle_status take_files(needle__builder *builder, const needle__merge_in
     return NEEDLE_OK;
 }
 
-needle_status needle__builder_merge(needle__builder *builder, const needle__merge_input *donor,
+needle_status needle__builder_merge(needle__builder *builder, const needle__merge_input *input,
                                     uint64_t range, uint64_t ranges, needle_error *err)
 {
     if (range == 0)
-        NEEDLE__TRY(take_files(builder, donor, err));
-    pass p = {.builder = builder, .donor = donor, .range = range, .ranges = ranges};
-    for (size_t i = 0; i < donor->fragment->object_count; i++) {
-        for (p.table = 0; p.table < donor->fragment->table_count; p.table++) {
-            p.postings = needle__fragment_table(donor->fragment, i, p.table);
+        NEEDLE__TRY(take_files(builder, input, err));
+    pass p = {.builder = builder, .input = input, .range = range, .ranges = ranges};
+    for (size_t i = 0; i < input->fragment->object_count; i++) {
+        for (p.table = 0; p.table < input->fragment->table_count; p.table++) {
+            p.postings = needle__fragment_table(input->fragment, i, p.table);
             NEEDLE__TRY(take_table(&p, err));
         }
-        needle__object_evict(&donor->fragment->objects[i], 0, donor->fragment->objects[i].size);
+        needle__object_evict(&input->fragment->objects[i], 0, input->fragment->objects[i].size);
     }
     return NEEDLE_OK;
 }
@@ -202,7 +203,7 @@ static needle_status want_blocks(const pass *p, needle__object_wave *wave, needl
 {
     const needle__control *control = &needle__builder_job(p->builder)->control;
     uint64_t last = NEEDLE__MIN(p->last, p->first + PREFETCH_BYTES / 8 - 1);
-    needle__extent from, to;
+    needle__span from, to;
     NEEDLE__TRY(needle__postings_block(p->postings, p->first, &from, control, err));
     NEEDLE__TRY(needle__postings_block(p->postings, last, &to, control, err));
     want_some(wave, p->postings->object, from.offset, to.offset + to.size - from.offset);
@@ -224,20 +225,20 @@ static needle_status want_tables(pass p, const needle__fragment *fragment, want_
     return NEEDLE_OK;
 }
 
-needle_status needle__builder_prefetch(needle__builder *builder, needle__fragment *const *donors,
+needle_status needle__builder_prefetch(needle__builder *builder, needle__fragment *const *inputs,
                                        size_t count, uint64_t range, uint64_t ranges, needle_error *err)
 {
     static const want_fn rounds[] = {want_directory, want_blocks};
     pass p = {.builder = builder, .range = range, .ranges = ranges};
     needle__object_wave wave = {0};
     for (size_t i = 0; range == 0 && i < count; i++) {
-        needle__fragment_want_files(donors[i], &wave);
-        want_some(&wave, donors[i]->objects, donors[i]->maps.offset, donors[i]->maps.size);
+        needle__fragment_want_files(inputs[i], &wave);
+        want_some(&wave, inputs[i]->objects, inputs[i]->maps.offset, inputs[i]->maps.size);
     }
     needle_status st = NEEDLE_OK;
     for (size_t round = 0; st == NEEDLE_OK && round < sizeof rounds / sizeof *rounds; round++) {
         for (size_t i = 0; st == NEEDLE_OK && i < count; i++)
-            st = want_tables(p, donors[i], rounds[round], &wave, err);
+            st = want_tables(p, inputs[i], rounds[round], &wave, err);
         st = needle__object_wave_finish(&wave, st, &needle__builder_job(builder)->control, err);
     }
     return st;

@@ -8,7 +8,7 @@ typedef struct {
     uint64_t hash;
     uint32_t key_at;
     uint32_t key_size;
-    uint32_t runs;
+    uint32_t row_ranges;
     uint32_t hidden;
 } group;
 
@@ -16,7 +16,7 @@ typedef struct {
     uint32_t group;
     uint32_t first;
     uint32_t count;
-} logged_run;
+} logged_range;
 
 static inline group *groups_of(const needle__key_grouper *t)
 {
@@ -37,7 +37,7 @@ static inline needle__covering *covering_of(const needle__key_grouper *t, size_t
 static inline size_t memory_of(const needle__key_grouper *t)
 {
     return t->groups.size * 2 + t->keys.size +
-           t->log.size / sizeof(logged_run) * (sizeof(logged_run) + sizeof(needle__row_range)) +
+           t->log.size / sizeof(logged_range) * (sizeof(logged_range) + sizeof(needle__row_range)) +
            t->coverings.size + t->extremes.total;
 }
 
@@ -67,7 +67,7 @@ static needle_status add_group(needle__key_grouper *t, needle__bytes key, uint64
     if (key.left > NEEDLE__MAX_KEY_BYTES)
         return needle__fail(err, NEEDLE_ELIMIT, "a key of %zu bytes exceeds the limit of %d", key.left,
                             NEEDLE__MAX_KEY_BYTES);
-    const needle__forgotten *forgotten = &needle__builder_recipe(t->builder)->forgotten;
+    const needle__forgotten *forgotten = &needle__builder_rules(t->builder)->forgotten;
     group g = {hash, (uint32_t)t->keys.size, (uint32_t)key.left, 0,
                t->table == NEEDLE__TABLE_KEYS && needle__forgotten_find(forgotten, key)};
     if (!needle__buf_append(&t->keys, key.next, key.left) || !needle__buf_reserve(&t->groups, sizeof g))
@@ -118,12 +118,12 @@ void needle__key_grouper_expect(const needle__key_grouper *t, const uint64_t *ha
 }
 
 needle_status needle__key_grouper_add(needle__key_grouper *t, needle__bytes key, uint64_t hash,
-                                      needle__row_range run, bool *hidden, needle__covering **covering,
+                                      needle__row_range row_range, bool *hidden, needle__covering **covering,
                                       needle_error *err)
 {
-    if (memory_of(t) >= t->limit || (run.first + run.count - t->base) >> 32) {
+    if (memory_of(t) >= t->limit || (row_range.first + row_range.count - t->base) >> 32) {
         NEEDLE__TRY(needle__key_grouper_flush(t, err));
-        t->base = run.first;
+        t->base = row_range.first;
     }
     uint32_t number = 0;
     NEEDLE__TRY(find_group(t, key, hash, &number, err));
@@ -132,44 +132,45 @@ needle_status needle__key_grouper_add(needle__key_grouper *t, needle__bytes key,
     *covering = t->covering_size > 0 && !g->hidden ? covering_of(t, number) : NULL;
     if (g->hidden)
         return NEEDLE_OK;
-    logged_run entry = {number, (uint32_t)(run.first - t->base), (uint32_t)run.count};
+    logged_range entry = {number, (uint32_t)(row_range.first - t->base), (uint32_t)row_range.count};
     if (!needle__buf_append(&t->log, &entry, sizeof entry))
         return needle__no_memory(err);
-    g->runs++;
+    g->row_ranges++;
     return NEEDLE_OK;
 }
 
-/* Afterwards a group's `runs` is where its own end in `out`. */
+/* Afterwards a group's `row_ranges` is where its own end in `out`. */
 static void order_log(needle__key_grouper *t, needle__row_range *out)
 {
     group *groups = groups_of(t);
     uint32_t start = 0;
     for (size_t i = 0; i < t->groups.size / sizeof *groups; i++) {
-        uint32_t runs = groups[i].runs;
-        groups[i].runs = start;
-        start += runs;
+        uint32_t row_ranges = groups[i].row_ranges;
+        groups[i].row_ranges = start;
+        start += row_ranges;
     }
-    const logged_run *log = (const logged_run *)(const void *)t->log.data;
+    const logged_range *log = (const logged_range *)(const void *)t->log.data;
     for (size_t i = 0; i < t->log.size / sizeof *log; i++)
-        out[groups[log[i].group].runs++] = (needle__row_range){t->base + log[i].first, log[i].count};
+        out[groups[log[i].group].row_ranges++] = (needle__row_range){t->base + log[i].first, log[i].count};
 }
 
-static needle_status hand_over(needle__key_grouper *t, size_t lane, needle__row_range *runs,
+static needle_status hand_over(needle__key_grouper *t, size_t lane, needle__row_range *row_ranges,
                                needle__buf *body, needle__buf *values, needle_error *err)
 {
-    const needle__indexing_rules *recipe = needle__builder_recipe(t->builder);
+    const needle__indexing_rules *rules = needle__builder_rules(t->builder);
     uint64_t tie = t->file << 32 | (uint32_t)t->flushes++;
-    for (size_t i = 0, start = 0; i < t->groups.size / sizeof(group); start = groups_of(t)[i++].runs) {
+    for (size_t i = 0, start = 0; i < t->groups.size / sizeof(group); start = groups_of(t)[i++].row_ranges) {
         const group *g = &groups_of(t)[i];
         if (g->hidden) {
-            const needle__forgotten_key *key = needle__forgotten_find(&recipe->forgotten, key_of(t, g));
+            const needle__forgotten_key *key = needle__forgotten_find(&rules->forgotten, key_of(t, g));
             NEEDLE__TRY(needle__builder_add_hidden(t->builder, lane, key, tie, err));
             continue;
         }
         body->size = values->size = 0;
-        needle__posting_encode(runs + start, needle__row_ranges_join(runs + start, g->runs - start), body);
+        needle__posting_encode(row_ranges + start,
+                               needle__row_ranges_join(row_ranges + start, g->row_ranges - start), body);
         if (t->covering_size > 0) {
-            needle__covering_encode(recipe->settings, covering_of(t, i), values);
+            needle__covering_encode(rules->settings, covering_of(t, i), values);
             needle__buf_sized(body, values->data, values->size);
         }
         if (body->failed || values->failed)
@@ -184,17 +185,17 @@ needle_status needle__key_grouper_flush(needle__key_grouper *t, needle_error *er
 {
     if (t->groups.size == 0)
         return NEEDLE_OK;
-    needle__row_range *runs = needle__malloc(t->log.size / sizeof(logged_run) * sizeof *runs);
-    if (!runs)
+    needle__row_range *row_ranges = needle__malloc(t->log.size / sizeof(logged_range) * sizeof *row_ranges);
+    if (!row_ranges)
         return needle__no_memory(err);
-    order_log(t, runs);
+    order_log(t, row_ranges);
     needle__buf body = {0}, values = {0};
     size_t lane = needle__builder_take_lane(t->builder);
-    needle_status st = hand_over(t, lane, runs, &body, &values, err);
+    needle_status st = hand_over(t, lane, row_ranges, &body, &values, err);
     needle__builder_leave_lane(t->builder, lane);
     needle__buf_release(&body);
     needle__buf_release(&values);
-    free(runs);
+    free(row_ranges);
 
     t->groups.size = t->keys.size = t->log.size = t->coverings.size = 0;
     needle__arena_release(&t->extremes);

@@ -26,14 +26,14 @@ typedef struct {
 } needle__key_grouper;
 
 /* Says that keys with these hashes will soon be added. */
-void needle__key_grouper_expect(const needle__key_grouper *tally, const uint64_t *hashes, size_t count);
+void needle__key_grouper_expect(const needle__key_grouper *grouper, const uint64_t *hashes, size_t count);
 
 /* Notes a run, which must follow all earlier ones. Sets *hidden if its key is forgotten, and otherwise
  * *covering to the group's values, if it has any. They are valid until the next call. */
-needle_status needle__key_grouper_add(needle__key_grouper *tally, needle__bytes key, uint64_t hash,
-                                      needle__row_range run, bool *hidden, needle__covering **covering,
+needle_status needle__key_grouper_add(needle__key_grouper *grouper, needle__bytes key, uint64_t hash,
+                                      needle__row_range row_range, bool *hidden, needle__covering **covering,
                                       needle_error *err);
-needle_status needle__key_grouper_flush(needle__key_grouper *tally, needle_error *err);
-void needle__key_grouper_release(needle__key_grouper *tally);
+needle_status needle__key_grouper_flush(needle__key_grouper *grouper, needle_error *err);
+void needle__key_grouper_release(needle__key_grouper *grouper);
 
 #endif

@@ -74,8 +74,8 @@ static needle_status follow(const needle__update *u, size_t table, size_t first,
     return st;
 }
 
-needle_status needle__promotion_follow(needle__update *u, const needle__field *table,
-                                       const needle__field **out, needle_error *err)
+needle_status needle__key_promotion_follow(needle__update *u, const needle__field *table,
+                                           const needle__field **out, needle_error *err)
 {
     const needle__settings *settings = &u->next.settings;
     needle__field *root = needle__arena_alloc(&u->arena, 1, sizeof *root);

@@ -7,7 +7,7 @@
 /* Gives the schema to store for `table`, which has all the indexed columns of the update's base. In it, a
  * date that became a timestamp remembers that an integer counts days. NEEDLE_EUNSUPPORTED if the text that
  * names a key of the index would name another one, as 0.1 does once a float is a double. */
-needle_status needle__promotion_follow(needle__update *update, const needle__field *table,
-                                       const needle__field **out, needle_error *err);
+needle_status needle__key_promotion_follow(needle__update *update, const needle__field *table,
+                                           const needle__field **out, needle_error *err);
 
 #endif

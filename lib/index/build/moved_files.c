@@ -11,7 +11,7 @@
 typedef struct {
     needle__update *update;
     needle__diff *diff;
-    needle__pending **doubtful; /* those whose checksums must be compared */
+    needle__pending_file **doubtful; /* those whose checksums must be compared */
     size_t doubtful_count;
 } pairing;
 
@@ -58,7 +58,7 @@ static needle__live_file *find_nearest(const needle__diff *diff, const char *uri
     return &diff->leaving[nearest];
 }
 
-static needle_status pair(pairing *p, needle__pending *pending, bool data_moved, needle_error *err)
+static needle_status pair(pairing *p, needle__pending_file *pending, bool data_moved, needle_error *err)
 {
     const needle__source_file *file = pending->file;
     bool tied, same_values;
@@ -68,7 +68,7 @@ static needle_status pair(pairing *p, needle__pending *pending, bool data_moved,
         return NEEDLE_OK;
     if (!known->entry.moved && strcmp(known->entry.uri, file->uri) == 0) /* it has changed in place */
         return NEEDLE_OK;
-    NEEDLE__TRY(needle__file_has_values(&known->entry, file, &same_values, err));
+    NEEDLE__TRY(needle__diff_same_values(&known->entry, file, &same_values, err));
     if (!same_values)
         return NEEDLE_OK;
 
@@ -87,7 +87,7 @@ static needle_status compare_bytes(void *context, size_t task, size_t worker, ne
     (void)worker;
     const pairing *p = context;
     const needle__job *job = &p->update->job;
-    needle__pending *pending = p->doubtful[task];
+    needle__pending_file *pending = p->doubtful[task];
     needle__mapped_file file = {.uri = pending->file->uri, .identity = pending->file->identity};
     NEEDLE__TRY(needle__fragment_map(pending->origin->member->fragment, pending->origin->entry.record,
                                      &file.map, &job->control, err));
@@ -110,7 +110,8 @@ needle_status needle__update_find_moved(needle__update *u, needle__diff *diff, b
         NEEDLE__TRY(pair(&p, &diff->scans[i], data_moved, err));
     NEEDLE__TRY(needle__parallel(p.doubtful_count, u->job.threads, compare_bytes, &p, err));
 
-    for (const needle__pending *pending = diff->scans; pending < diff->scans + diff->scan_count; pending++) {
+    for (const needle__pending_file *pending = diff->scans; pending < diff->scans + diff->scan_count;
+         pending++) {
         diff->moved += pending->origin != NULL;
         diff->dropped -= pending->origin && pending->origin->gone;
     }

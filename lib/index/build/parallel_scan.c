@@ -13,7 +13,7 @@
 
 /* A round may end at this share of its length, once it has spent so long on each piece that a checkpoint adds
  * little. Slow stores and files of few keys get there. */
-enum { EARLY_SHARE = 16, EARLY_NS_A_PIECE = 10000 };
+enum { EARLY_SHARE = 16, EARLY_NS_A_POSTING = 10000 };
 
 /* Scanning a remote file is mostly waiting. */
 enum { REMOTE_SCANS_A_THREAD = 4, MEMORY_A_REMOTE_SCAN = 64 << 20 };
@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     needle__update *update;
     needle_store *store;
-    const needle__pending *files;
+    const needle__pending_file *files;
     size_t count;
     uint8_t *progress; /* for each file */
     needle__builder *builder;
@@ -47,16 +47,16 @@ static bool checkpoint_is_due(const gathering *g)
     uint64_t spent = needle__monotonic_ns() - g->round_start;
     if (g->round_ns == 0 || spent < g->round_ns / EARLY_SHARE)
         return false;
-    return spent >= g->round_ns || spent / EARLY_NS_A_PIECE >= needle__builder_postings(g->builder);
+    return spent >= g->round_ns || spent / EARLY_NS_A_POSTING >= needle__builder_postings(g->builder);
 }
 
 static needle_status read_or_skip(gathering *g, size_t number, needle_error *err)
 {
     const needle__update *u = g->update;
-    const needle__pending *pending = &g->files[number];
+    const needle__pending_file *pending = &g->files[number];
     needle_error why;
     needle_status st =
-        needle__file_index(g->builder, number, g->store, pending->file, pending->deleted, &why);
+        needle__file_indexer_scan(g->builder, number, g->store, pending->file, pending->deleted, &why);
     if (st == NEEDLE_OK)
         return st;
     if (u->next.table_id || !needle__is_damage(st) || !needle__builder_is_sound(g->builder))
@@ -70,7 +70,7 @@ static needle_status scan_file(void *context, size_t task, size_t worker, needle
 {
     (void)worker;
     gathering *g = context;
-    const needle__pending *pending = &g->files[task];
+    const needle__pending_file *pending = &g->files[task];
     if (g->progress[task] != WAITING || atomic_load(&g->pause))
         return NEEDLE_OK;
     NEEDLE__TRY(needle__control_check(&g->update->job.control, err));
@@ -90,7 +90,7 @@ static needle_status scan_file(void *context, size_t task, size_t worker, needle
 
 static int compare_uri(const void *uri, const void *pending)
 {
-    return strcmp(uri, ((const needle__pending *)pending)->file->uri);
+    return strcmp(uri, ((const needle__pending_file *)pending)->file->uri);
 }
 
 /* A checkpoint's note is the digest, and then each file's digest of deletes. A file that was skipped is tried
@@ -119,10 +119,11 @@ static needle_status match_files(gathering *g, checkpoint *c, bool own, needle_e
         if (!usable || !(scanned || (own && records[i].flags & NEEDLE__FILE_SKIPPED)))
             continue;
         NEEDLE__TRY(needle__fragment_file(c->fragment, i, &entry, control, err));
-        const needle__pending *pending = bsearch(entry.uri, g->files, g->count, sizeof *pending, compare_uri);
+        const needle__pending_file *pending =
+            bsearch(entry.uri, g->files, g->count, sizeof *pending, compare_uri);
         if (pending && g->progress[pending - g->files] != SAVED &&
             pending->file->deletes == needle__load64(note.next + 8 + 8 * i))
-            NEEDLE__TRY(needle__file_is_current(&entry, pending->file, &current, err));
+            NEEDLE__TRY(needle__diff_is_current(&entry, pending->file, &current, err));
         if (current)
             c->numbers[i] = (uint64_t)(pending - g->files);
     }
@@ -133,7 +134,7 @@ static needle_status adopt(gathering *g, needle__ref *ref, bool verify, needle_e
 {
     needle__update *u = g->update;
     checkpoint c = {0};
-    needle_status st = needle__index_root_open_fragment(u->home, &(needle__fragment_ref){"", ref, 1},
+    needle_status st = needle__index_root_open_fragment(u->index_root, &(needle__fragment_ref){"", ref, 1},
                                                         &u->next.settings, &c.fragment, &u->job.control, err);
     if (st == NEEDLE_OK && verify)
         st = needle__object_verify(c.fragment->objects, &u->job.control, err);
@@ -175,8 +176,8 @@ static needle_status make_digest(gathering *g, needle_error *err)
     needle__buf text = {0};
     needle__settings_write(&u->next.settings, &text);
     needle__buf_text(&text, u->next.table_id ? u->next.table_id : "");
-    if (u->recipe.folders && !u->recipe.table)
-        needle__field_encode(u->recipe.folders, &text);
+    if (u->rules.folders && !u->rules.table)
+        needle__field_encode(u->rules.folders, &text);
     g->digest =
         needle__hash(text.data, text.size, u->next.mapping ^ (u->base ? u->base->registry.state.id : 0));
     needle_status st = needle__buf_status(&text, err);
@@ -192,8 +193,8 @@ static needle_status resume(gathering *g, uint64_t *resumed, needle_error *err)
     needle__buf found = {0};
     needle_error why;
     if (g->count > 1)
-        (void)needle__store_list(u->job.store, u->home->objects, note_checkpoint, &found, &u->job.control,
-                                 NULL);
+        (void)needle__store_list(u->job.store, u->index_root->objects, note_checkpoint, &found,
+                                 &u->job.control, NULL);
     needle__ref *refs = (needle__ref *)(void *)found.data;
     for (size_t i = 0; i < found.size / sizeof *refs; i++) {
         if (refs[i].generation == u->next.generation && adopt(g, &refs[i], true, &why) != NEEDLE_OK)
@@ -244,7 +245,7 @@ static needle_status run_rounds(gathering *g, needle_error *err)
     needle__control_progress(&u->job.control, "scan", g->files_done, g->count);
     for (;; g->round_ns = NEEDLE__MIN(2 * g->round_ns, LONGEST_ROUND)) {
         needle__ref ref;
-        NEEDLE__TRY(needle__builder_open(&u->job, &u->recipe, 1, &g->builder, err));
+        NEEDLE__TRY(needle__builder_open(&u->job, &u->rules, 1, &g->builder, err));
         g->round_start = needle__monotonic_ns();
         g->round_bytes = 0;
         atomic_store(&g->pause, false);
@@ -260,7 +261,7 @@ static needle_status run_rounds(gathering *g, needle_error *err)
 }
 
 /* Takes the files that have only moved from the fragments that hold them. */
-static needle_status absorb_moved(gathering *g, needle_error *err)
+static needle_status merge_moved(gathering *g, needle_error *err)
 {
     needle__arena *arena = &g->update->arena;
     const needle__live_file **origins = needle__arena_alloc(arena, g->count, sizeof(needle__live_file *));
@@ -289,16 +290,17 @@ static needle_status gather(gathering *g, uint64_t *resumed, needle_error *err)
     }
     NEEDLE__TRY(run_rounds(g, err));
     for (size_t i = 0; i < g->checkpoint_count; i++) {
-        needle__merge_input donor = {.fragment = g->checkpoints[i].fragment,
+        needle__merge_input input = {.fragment = g->checkpoints[i].fragment,
                                      .numbers = g->checkpoints[i].numbers};
-        NEEDLE__TRY(needle__builder_merge(g->builder, &donor, 0, 1, err));
+        NEEDLE__TRY(needle__builder_merge(g->builder, &input, 0, 1, err));
         needle__control_progress(&g->update->job.control, "merge", i + 1, g->checkpoint_count);
     }
-    return any_moved ? absorb_moved(g, err) : NEEDLE_OK;
+    return any_moved ? merge_moved(g, err) : NEEDLE_OK;
 }
 
-needle_status needle__update_scan(needle__update *update, needle_store *store, const needle__pending *files,
-                                  size_t count, uint64_t *resumed, needle__builder **out, needle_error *err)
+needle_status needle__update_scan(needle__update *update, needle_store *store,
+                                  const needle__pending_file *files, size_t count, uint64_t *resumed,
+                                  needle__builder **out, needle_error *err)
 {
     gathering g = {.update = update,
                    .store = store,

@@ -18,7 +18,7 @@ needle_status needle__update_create(const needle__update *u, needle__ref_kind ki
     *ref = (needle__ref){.kind = kind, .generation = u->next.generation};
     NEEDLE__TRY(needle__random(&ref->id, sizeof ref->id, err));
     ref->id |= ref->id == 0;
-    char *uri = needle__index_root_uri(u->home, ref);
+    char *uri = needle__index_root_uri(u->index_root, ref);
     if (!uri)
         return needle__no_memory(err);
     needle_status st = needle__object_create(writer, u->job.store, uri, u->job.spill, control, err);
@@ -42,7 +42,7 @@ needle_status needle__update_write(const needle__update *u, needle__builder *bui
     return st;
 }
 
-static bool is_live(const needle__member *member)
+static bool is_live(const needle__draft_fragment *member)
 {
     for (uint64_t i = 0; i < member->fragment->file_count; i++) {
         if (!member->marks[i].dropped)
@@ -72,15 +72,15 @@ needle_status needle__update_attach(needle__update *u, const needle__ref *object
                                 object_count};
     if (!ref.name || !ref.objects)
         return needle__no_memory(err);
-    NEEDLE__TRY(
-        needle__index_root_open_fragment(u->home, &ref, &u->next.settings, &u->added, &u->job.control, err));
+    NEEDLE__TRY(needle__index_root_open_fragment(u->index_root, &ref, &u->next.settings, &u->added,
+                                                 &u->job.control, err));
     needle__object_wave wave = {0};
     needle__fragment_want_files(u->added, &wave);
     NEEDLE__TRY(needle__object_wave_run(&wave, &u->job.control, err));
     needle__mark *marks = needle__arena_alloc(&u->arena, u->added->file_count, sizeof *marks);
     if (!marks)
         return needle__no_memory(err);
-    u->members[u->member_count++] = (needle__member){ref, u->added, marks};
+    u->members[u->member_count++] = (needle__draft_fragment){ref, u->added, marks};
     return NEEDLE_OK;
 }
 
@@ -92,18 +92,19 @@ needle_status needle__update_add(needle__update *u, needle__builder *builder, ne
     return needle__update_attach(u, &u->unpublished[0], 1, err);
 }
 
-static needle_status write_mask(needle__object_writer *writer, needle__row_ranges runs, needle__extent *place,
-                                needle_error *err)
+static needle_status write_mask(needle__object_writer *writer, needle__row_ranges row_ranges,
+                                needle__span *place, needle_error *err)
 {
-    *place = (needle__extent){(writer->offset - writer->section.offset) / sizeof *runs.items, runs.count};
-    return needle__object_write(writer, runs.items, runs.count * sizeof *runs.items, err);
+    *place = (needle__span){(writer->offset - writer->section.offset) / sizeof *row_ranges.items,
+                            row_ranges.count};
+    return needle__object_write(writer, row_ranges.items, row_ranges.count * sizeof *row_ranges.items, err);
 }
 
 static needle_status write_marks(const needle__update *u, needle__buf *stored, needle__object_writer *writer,
                                  needle_error *err)
 {
     NEEDLE__TRY(needle__object_begin(writer, NEEDLE__SECTION_MASKS, 0, err));
-    for (const needle__member *member = u->members; member < u->members + u->member_count; member++) {
+    for (const needle__draft_fragment *member = u->members; member < u->members + u->member_count; member++) {
         for (uint64_t file = 0; file < member->fragment->file_count; file++) {
             const needle__mark *mark = &member->marks[file];
             if (!mark->dropped && !mark->deletes && !mark->deleted.count && !mark->forgotten.count)
@@ -134,7 +135,7 @@ static needle_status write_bytes(needle__object_writer *writer, needle__section_
 static needle_status write_sections(const needle__update *u, const needle__field *schema,
                                     needle__buf *scratch, needle__object_writer *writer, needle_error *err)
 {
-    const needle__forgotten *forgotten = &u->recipe.forgotten;
+    const needle__forgotten *forgotten = &u->rules.forgotten;
     if (schema)
         needle__field_encode(schema, scratch);
     NEEDLE__TRY(needle__object_add(writer, NEEDLE__SECTION_TABLE, 0, scratch, 0, err));
@@ -158,9 +159,9 @@ needle_status needle__update_write_state(const needle__update *u, const needle__
     return st;
 }
 
-static needle__totals total_up(const needle__live_file *files, size_t count)
+static needle__registry_totals total_up(const needle__live_file *files, size_t count)
 {
-    needle__totals totals = {.files = count};
+    needle__registry_totals totals = {.files = count};
     for (const needle__live_file *file = files; file < files + count; file++) {
         const needle__file_record *record = file->entry.record;
         uint64_t deleted = needle__row_ranges_rows(file->member->marks[file->number].deleted);
@@ -190,7 +191,7 @@ static needle_status settle(needle__update *u, needle_error *err)
 
     needle__live_file *files;
     size_t count;
-    const needle__field *schema = u->recipe.table;
+    const needle__field *schema = u->rules.table;
     needle__object_writer writer = {0};
     needle__ref *state = &u->unpublished[1];
     needle_status st = needle__update_files(u, &files, &count, err);
@@ -237,9 +238,9 @@ static void sweep_garbage(const needle__update *u)
     sweep s = {.update = u};
     needle_error err;
     needle_status st =
-        needle__store_list(u->job.store, u->home->objects, note_if_garbage, &s, &u->job.control, &err);
+        needle__store_list(u->job.store, u->index_root->objects, note_if_garbage, &s, &u->job.control, &err);
     for (size_t at = 0; st == NEEDLE_OK && at < s.names.size; at += strlen((char *)s.names.data + at) + 1) {
-        char *uri = needle__format("%s/%s", u->home->objects, (char *)s.names.data + at);
+        char *uri = needle__format("%s/%s", u->index_root->objects, (char *)s.names.data + at);
         st = uri ? needle__store_remove(u->job.store, uri, &u->job.control, &err) : needle__no_memory(&err);
         free(uri);
     }
@@ -254,7 +255,7 @@ static needle_status put_registry(needle__update *u, needle__bytes text, needle_
 {
     NEEDLE__TRY(needle__update_check_race(u, err));
     NEEDLE__TRY(needle__control_check(&u->job.control, err));
-    needle_status st = needle__store_put(u->job.store, u->home->registry, text,
+    needle_status st = needle__store_put(u->job.store, u->index_root->registry, text,
                                          u->base ? NEEDLE__PUT_IF_MATCH : NEEDLE__PUT_IF_ABSENT,
                                          u->base ? &u->base->identity : NULL, &u->job.control, err);
     /* Even a conflict may hide a success: the reply was lost, and another writer has built on this registry.
@@ -271,7 +272,7 @@ needle_status needle__update_publish(needle__update *u, needle_error *err)
     needle__registry_write(&u->next, &text);
     needle_status st = needle__buf_status(&text, err);
     if (st == NEEDLE_OK) /* first, so that nothing is published that cannot be opened */
-        st = needle__snapshot_open(u->home, needle__buf_bytes(&text), &published, &u->job.control, err);
+        st = needle__snapshot_open(u->index_root, needle__buf_bytes(&text), &published, &u->job.control, err);
     if (st == NEEDLE_OK && u->base) /* from which the new objects were made */
         st = needle__snapshot_confirm(u->base, st, err);
     if (st == NEEDLE_OK)
@@ -295,7 +296,7 @@ needle_status needle__update_report(needle__update *u, needle__buf *json, char *
 {
     needle_status st = NEEDLE_OK;
     if (report) {
-        const needle__member *last = u->member_count > 0 ? &u->members[u->member_count - 1] : NULL;
+        const needle__draft_fragment *last = u->member_count > 0 ? &u->members[u->member_count - 1] : NULL;
         needle__json_text(json, "fragment", last && last->fragment == u->added ? last->ref.name : NULL);
         needle__json_thousandths(json, "seconds", (needle__monotonic_ns() - u->started_ns) / 1000000);
         st = needle__snapshot_stats(u->published ? u->published : u->base, REPORT_ENTRIES, json, NULL, err);

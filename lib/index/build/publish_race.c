@@ -12,7 +12,7 @@ enum { PATIENCE_MINUTES = 5 };
 
 typedef struct {
     const needle__ref *ours;
-    int64_t ours_ns, rival_ns; /* by the store's clock */
+    int64_t ours_ns, competitor_ns; /* by the store's clock */
     bool rivalled;
 } sighting;
 
@@ -29,7 +29,7 @@ static needle_status note_state(void *context, const char *name, const needle__i
         s->ours_ns = identity->mtime_ns;
     } else {
         s->rivalled = true;
-        s->rival_ns = NEEDLE__MAX(s->rival_ns, identity->mtime_ns);
+        s->competitor_ns = NEEDLE__MAX(s->competitor_ns, identity->mtime_ns);
     }
     return NEEDLE_OK;
 }
@@ -58,12 +58,12 @@ static needle_status try_server(const needle__update *u, bool *obeys, needle_err
 {
     needle__ref ref = {.kind = NEEDLE__REF_PLAN, .generation = u->next.generation};
     NEEDLE__TRY(needle__random(&ref.id, sizeof ref.id, err));
-    char *uri = needle__index_root_uri(u->home, &ref);
+    char *uri = needle__index_root_uri(u->index_root, &ref);
     if (!uri)
         return needle__no_memory(err);
     needle_status st = break_condition(u, uri, err);
     free(uri);
-    needle__index_root_discard(u->home, &ref);
+    needle__index_root_discard(u->index_root, &ref);
     *obeys = st == NEEDLE_ECONFLICT;
     return *obeys ? NEEDLE_OK : st;
 }
@@ -71,7 +71,7 @@ static needle_status try_server(const needle__update *u, bool *obeys, needle_err
 needle_status needle__update_check_registry(const needle__update *u, needle_error *err)
 {
     needle__identity now;
-    needle_status st = needle__store_stat(u->job.store, u->home->registry, &now, &u->job.control, err);
+    needle_status st = needle__store_stat(u->job.store, u->index_root->registry, &now, &u->job.control, err);
     if (st != NEEDLE_OK && st != NEEDLE_ENOTFOUND)
         return st;
     if (u->base ? st == NEEDLE_OK && needle__identity_equal(&now, &u->base->identity) : st != NEEDLE_OK)
@@ -81,11 +81,11 @@ needle_status needle__update_check_registry(const needle__update *u, needle_erro
 
 needle_status needle__update_check_race(const needle__update *u, needle_error *err)
 {
-    if (needle__uri_is_local(u->home->root))
+    if (needle__uri_is_local(u->index_root->root))
         return NEEDLE_OK;
     sighting s = {.ours = &u->next.state};
-    bool listed = needle__store_list(u->job.store, u->home->objects, note_state, &s, &u->job.control, NULL) ==
-                  NEEDLE_OK;
+    bool listed = needle__store_list(u->job.store, u->index_root->objects, note_state, &s, &u->job.control,
+                                     NULL) == NEEDLE_OK;
     if (listed && !s.rivalled)
         return NEEDLE_OK;
     bool obeys;
@@ -93,10 +93,10 @@ needle_status needle__update_check_race(const needle__update *u, needle_error *e
     if (obeys)
         return NEEDLE_OK;
     NEEDLE__TRY(needle__update_check_registry(u, err));
-    if (listed && s.rival_ns < s.ours_ns - PATIENCE_MINUTES * 60000000000LL)
+    if (listed && s.competitor_ns < s.ours_ns - PATIENCE_MINUTES * 60000000000LL)
         return NEEDLE_OK;
     return needle__fail(err, NEEDLE_ECONFLICT,
                         "another writer may be publishing the index at %s, and the store ignores conditional "
                         "writes; try again, or in %d minutes if that writer was killed",
-                        u->home->root, PATIENCE_MINUTES);
+                        u->index_root->root, PATIENCE_MINUTES);
 }

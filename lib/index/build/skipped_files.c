@@ -25,7 +25,7 @@ needle_status needle__skipped_add(needle__builder *builder, uint64_t number, con
     needle__file_record record = {
         .flags = NEEDLE__FILE_SKIPPED, .size = file->identity.size, .mtime_ns = file->identity.mtime_ns};
     needle__buf names = {0}, message = {0};
-    needle__names_encode(file->uri, file->identity.tag, file->values, file->value_count, &names);
+    needle__fragment_encode_names(file->uri, file->identity.tag, file->values, file->value_count, &names);
     needle__buf_text(&message, why->message);
     needle__buf_zeros(&message, 8 - message.size % 8);
     needle_status st = names.failed || message.failed ? needle__no_memory(err) : NEEDLE_OK;

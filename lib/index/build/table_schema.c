@@ -102,13 +102,13 @@ static needle_status list_inputs(draft *d, size_t count, needle_error *err)
                                  .rows = entry->record->rows,
                                  .schema = &schema->root,
                                  .has_null_columns = entry->record->flags & NEEDLE__FILE_NULL_COLUMNS};
-        NEEDLE__TRY(
-            needle__values_decode(&u->arena, entry->values, &inputs[i].values, &inputs[i].value_count, err));
+        NEEDLE__TRY(needle__fragment_decode_values(&u->arena, entry->values, &inputs[i].values,
+                                                   &inputs[i].value_count, err));
     }
     d->inputs = (needle__union){.arena = &u->arena,
                                 .files = inputs,
                                 .file_count = count,
-                                .folders = u->recipe.folders,
+                                .folders = u->rules.folders,
                                 .declared = &u->next.settings.declared,
                                 .blank = blank_from_map,
                                 .blank_nested = blank_by_reading,
@@ -163,7 +163,7 @@ static bool has_keys(const needle__update *u, size_t number)
                 return true;
         }
     }
-    return table == NEEDLE__TABLE_KEYS && u->recipe.forgotten.count > 0;
+    return table == NEEDLE__TABLE_KEYS && u->rules.forgotten.count > 0;
 }
 
 static void keep_spelling(const draft *d, size_t number)
@@ -240,18 +240,18 @@ static needle_status check_column(const draft *d, const needle__union_file *file
                                   needle_error *err)
 {
     const needle__partition_value *value =
-        needle__values_named(file->values, file->value_count, column->name);
+        needle__binding_value_named(file->values, file->value_count, column->name);
     needle__path here;
     if (value) {
         if (needle__name_find(d->root, value->name) != (ptrdiff_t)table->steps[0])
             return refuse_twin(column, value->name, err);
-        return check_type(column, needle__folder_type(&d->update->recipe, value), table->field, err);
+        return check_type(column, needle__binding_folder_type(&d->update->rules, value), table->field, err);
     }
     if (needle__field_resolve(file->schema, column->name, &here, NULL) != NEEDLE_OK)
         return NEEDLE_OK;
     if (!is_same_column(file->schema, &here, d->root, table))
         return refuse_twin(column, here.field->name, err);
-    if (needle__declared_count(&d->update->next.settings, column, here.field))
+    if (needle__binding_declared_count(&d->update->next.settings, column, here.field))
         return NEEDLE_OK;
     return check_type(column, here.field, table->field, err);
 }
@@ -285,7 +285,7 @@ static needle_status check_forgotten(const draft *d, needle_error *err)
 {
     const needle__update *u = d->update;
     const needle__settings *settings = &u->next.settings;
-    for (size_t i = 0; u->base && u->recipe.forgotten.count > 0 && i < settings->spec.key_column_count; i++) {
+    for (size_t i = 0; u->base && u->rules.forgotten.count > 0 && i < settings->spec.key_column_count; i++) {
         needle__path path;
         NEEDLE__TRY(needle__settings_locate(&settings->columns[i], d->root, false, &path, err));
         const needle__field *was = u->base->paths[i].field;

@@ -47,13 +47,13 @@ static needle_status read_options(needle__update *u, const char *root, const nee
         if (!u->fragment_name)
             return needle__no_memory(err);
     }
-    NEEDLE__TRY(needle__index_root_open(root, options.store, NULL, &u->home, err));
-    if (strncmp(u->home->root, "http", strlen("http")) == 0)
+    NEEDLE__TRY(needle__index_root_open(root, options.store, NULL, &u->index_root, err));
+    if (strncmp(u->index_root->root, "http", strlen("http")) == 0)
         return needle__fail(err, NEEDLE_EUNSUPPORTED,
                             "%s: an index cannot be written over HTTP; use a folder, s3:// or gs://",
-                            needle__uri_show(u->home->root).text);
-    u->job.store = u->home->store;
-    u->job.spill = needle__uri_is_local(u->home->root) ? u->home->root : NULL;
+                            needle__uri_show(u->index_root->root).text);
+    u->job.store = u->index_root->store;
+    u->job.spill = needle__uri_is_local(u->index_root->root) ? u->index_root->root : NULL;
     u->job.memory_bytes =
         options.memory_bytes ? NEEDLE__MIN(options.memory_bytes, 1ULL << 50) : DEFAULT_MEMORY;
     u->job.threads_given = options.threads > 0;
@@ -64,7 +64,7 @@ static needle_status read_options(needle__update *u, const char *root, const nee
 
 static needle_status make_root(needle__update *u, needle_error *err)
 {
-    char *path = u->home->root;
+    char *path = u->index_root->root;
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         mkdir(path, 0777); /* a failure shows below */
@@ -79,10 +79,10 @@ static needle_status make_root(needle__update *u, needle_error *err)
 /* The lock only spares a loser its work: publishing is conditional here too. */
 static needle_status take_lock(needle__update *u, bool create, needle_error *err)
 {
-    if (!needle__uri_is_local(u->home->root) || (!create && access(u->home->registry, F_OK) != 0))
+    if (!needle__uri_is_local(u->index_root->root) || (!create && access(u->index_root->registry, F_OK) != 0))
         return NEEDLE_OK;
     NEEDLE__TRY(make_root(u, err));
-    char *path = needle__format("%s/" LOCK_NAME, u->home->root);
+    char *path = needle__format("%s/" LOCK_NAME, u->index_root->root);
     if (!path)
         return needle__no_memory(err);
     u->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
@@ -93,9 +93,11 @@ static needle_status take_lock(needle__update *u, bool create, needle_error *err
     if (cause == EWOULDBLOCK) {
         u->made_root = false;
         return needle__fail(err, NEEDLE_ECONFLICT,
-                            "another writer holds the index at %s; try again when it is done", u->home->root);
+                            "another writer holds the index at %s; try again when it is done",
+                            u->index_root->root);
     }
-    return cause ? needle__fail_errno(err, cause, "cannot lock the index at %s", u->home->root) : NEEDLE_OK;
+    return cause ? needle__fail_errno(err, cause, "cannot lock the index at %s", u->index_root->root)
+                 : NEEDLE_OK;
 }
 
 /* A table's settings are compared once its schema is known, so they are copied. */
@@ -131,30 +133,31 @@ static needle_status start(needle__update *u, const char *root, const needle_ind
         NEEDLE__TRY(take_lock(u, given.key_column_count > 0, err));
 
     needle_error why;
-    needle_status st = needle__snapshot_load(u->home, NULL, &u->base, &u->job.control, &why);
+    needle_status st = needle__snapshot_load(u->index_root, NULL, &u->base, &u->job.control, &why);
     if (st != NEEDLE_OK && (st != NEEDLE_ENOTFOUND || flags & NEEDLE__UPDATE_EXISTING)) {
         if (err)
             *err = why;
         return st;
     }
-    u->recipe.settings = &u->next.settings;
-    u->recipe.judges_times = true;
+    u->rules.settings = &u->next.settings;
+    u->rules.judges_times = true;
     if (u->base) {
         u->next = u->base->registry;
-        u->recipe.table = u->next.table_id ? u->base->table.schema : NULL;
-        u->recipe.folders = u->base->table.schema;
+        u->rules.table = u->next.table_id ? u->base->table.schema : NULL;
+        u->rules.folders = u->base->table.schema;
         NEEDLE__TRY(needle__object_read(&u->base->state.object, NEEDLE__SECTION_MEMO, 0, &u->memo,
                                         &u->job.control, err));
     }
     u->next.generation++;
     if (!u->base ||
         !u->base->relocation) /* otherwise the stored URIs go with the stored root, until a build */
-        u->next.root = u->home->root;
+        u->next.root = u->index_root->root;
     if (!spec)
         return NEEDLE_OK;
     if (!u->base && given.key_column_count == 0)
         return needle__fail(err, NEEDLE_EINVAL,
-                            "there is no index at %s yet, and a new one needs a key column", u->home->root);
+                            "there is no index at %s yet, and a new one needs a key column",
+                            u->index_root->root);
     return read_spec(u, given, err);
 }
 
@@ -167,7 +170,7 @@ needle_status needle__update_start(const char *root, const needle_index_spec *sp
     if (!u)
         return needle__no_memory(err);
     u->lock = -1;
-    pthread_mutex_init(&u->feeding, NULL);
+    pthread_mutex_init(&u->indexers_lock, NULL);
     u->started_ns = needle__monotonic_ns();
     u->checkpoint_ns = FIRST_CHECKPOINT_SECONDS * 1000000000ULL;
     needle_status st = start(u, root, spec, opts, flags, err);
@@ -205,14 +208,14 @@ needle_status needle__update_outcome(const needle__update *u, needle_status stat
 /* A first build that failed leaves nothing, unless it kept a checkpoint. */
 static void remove_empty_root(const needle__update *u)
 {
-    if (rmdir(u->home->objects) != 0 && errno != ENOENT)
+    if (rmdir(u->index_root->objects) != 0 && errno != ENOENT)
         return;
-    int folder = open(u->home->root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int folder = open(u->index_root->root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return;
     unlinkat(folder, LOCK_NAME, 0);
     close(folder);
-    rmdir(u->home->root);
+    rmdir(u->index_root->root);
 }
 
 void needle__update_close(needle__update *u)
@@ -223,7 +226,7 @@ void needle__update_close(needle__update *u)
     needle__fragment_close(u->added);
     for (size_t i = 0; i < NEEDLE__COUNT(u->unpublished); i++) {
         if (u->unpublished[i].id)
-            needle__index_root_discard(u->home, &u->unpublished[i]);
+            needle__index_root_discard(u->index_root, &u->unpublished[i]);
     }
     if (u->made_root)
         remove_empty_root(u);
@@ -236,9 +239,9 @@ void needle__update_close(needle__update *u)
     needle__buf_release(&u->borrowed);
     needle__snapshot_release(u->published);
     needle__snapshot_release(u->base);
-    needle__index_root_release(u->home);
+    needle__index_root_release(u->index_root);
     needle__arena_release(&u->arena);
-    pthread_mutex_destroy(&u->feeding);
+    pthread_mutex_destroy(&u->indexers_lock);
     free(u);
 }
 
@@ -270,14 +273,14 @@ needle_status needle__update_draft(needle__update *u, const needle__state *state
     if (!u->members)
         return needle__no_memory(err);
     if (!state)
-        return needle__random(u->recipe.forgotten.salt, sizeof u->recipe.forgotten.salt, err);
+        return needle__random(u->rules.forgotten.salt, sizeof u->rules.forgotten.salt, err);
 
     needle__object_wave wave = {0};
     needle__object_wave_want(&wave, &state->object, 0, state->object.data_size);
     for (size_t i = 0; i < count; i++)
         needle__fragment_want_files(u->base->fragments[i], &wave);
     NEEDLE__TRY(needle__object_wave_run(&wave, control, err));
-    NEEDLE__TRY(needle__state_forgotten(state, &u->recipe.forgotten, control, err));
+    NEEDLE__TRY(needle__state_forgotten(state, &u->rules.forgotten, control, err));
     NEEDLE__TRY(needle__object_read(&state->object, NEEDLE__SECTION_DATA, 0, &u->data, control, err));
     NEEDLE__TRY(needle__object_read(&state->object, NEEDLE__SECTION_MEMO, 0, &u->memo, control, err));
     for (; u->member_count < count; u->member_count++) {
@@ -289,7 +292,7 @@ needle_status needle__update_draft(needle__update *u, const needle__state *state
             NEEDLE__TRY(
                 needle__state_mark(state, fragment->objects->id, file, &marks[file], NULL, control, err));
         u->members[u->member_count] =
-            (needle__member){u->base->registry.fragments[u->member_count], fragment, marks};
+            (needle__draft_fragment){u->base->registry.fragments[u->member_count], fragment, marks};
     }
     return NEEDLE_OK;
 }
@@ -309,7 +312,7 @@ needle_status needle__update_files(needle__update *u, needle__live_file **out, s
     needle__live_file *files = *out = needle__calloc(most, sizeof *files);
     if (!files)
         return needle__no_memory(err);
-    for (needle__member *member = u->members; member < u->members + u->member_count; member++) {
+    for (needle__draft_fragment *member = u->members; member < u->members + u->member_count; member++) {
         for (uint64_t number = 0; number < member->fragment->file_count; number++) {
             if (member->marks[number].dropped)
                 continue;

@@ -49,13 +49,13 @@ void needle__update_set_folders(needle__update *update, const needle__field *fol
 needle_status needle__update_row_indexer(needle__update *update, const needle__field *schema,
                                          const needle__partition_value *values, size_t value_count,
                                          needle__row_indexer **out, needle_error *err);
-needle_status needle__row_indexer_add(needle__row_indexer *feed, const needle__column *batch,
+needle_status needle__row_indexer_add(needle__row_indexer *indexer, const needle__column *batch,
                                       needle_error *err);
 
 /* After the last row. `file` is copied, and gives the URI and identity that the file has in the end. */
-needle_status needle__row_indexer_finish(needle__row_indexer *feed, const needle__mapped_file *file,
+needle_status needle__row_indexer_finish(needle__row_indexer *indexer, const needle__mapped_file *file,
                                          needle_error *err);
-void needle__row_indexer_close(needle__row_indexer *feed); /* accepts NULL */
+void needle__row_indexer_close(needle__row_indexer *indexer); /* accepts NULL */
 
 /* Publishes the finished feeds, once all are closed, as the whole content of the index. `data` is the
  * folder that a later needle_index_build() will look in. */

@@ -14,11 +14,11 @@ typedef struct {
     needle__fragment_ref ref;
     needle__fragment *fragment;
     needle__mark *marks; /* one for each file */
-} needle__member;
+} needle__draft_fragment;
 
 struct needle__update {
     needle__job job;
-    needle__index_root *home;
+    needle__index_root *index_root;
     needle__arena arena;
     uint64_t started_ns;
     uint64_t checkpoint_ns;    /* of scanning, before the first checkpoint */
@@ -35,18 +35,18 @@ struct needle__update {
     needle__snapshot *base; /* NULL for a new index */
     needle__snapshot *published;
     needle__registry next; /* publishing fills in its totals and objects */
-    needle__indexing_rules recipe;
+    needle__indexing_rules rules;
     needle__bytes data; /* where the files came from: a series of strings */
     needle__bytes memo;
-    needle__member *members; /* with room for one more */
+    needle__draft_fragment *members; /* with room for one more */
     size_t member_count;
     needle__fragment *added;
     needle__ref unpublished[2]; /* a fragment and a state, to remove on closing if their ids are set */
     needle__buf borrowed;       /* pointers to free on closing */
 
-    pthread_mutex_t feeding; /* guards the builder of feeds, and their count */
+    pthread_mutex_t indexers_lock; /* guards the builder of feeds, and their count */
     needle__builder *builder;
-    uint64_t feeds;
+    uint64_t indexer_count;
 };
 
 enum {
@@ -65,7 +65,7 @@ needle_status needle__update_draft(needle__update *update, const needle__state *
 
 /* A file of the draft that is not dropped. */
 typedef struct {
-    needle__member *member;
+    needle__draft_fragment *member;
     uint64_t number;
     needle__file_entry entry;
     bool gone;   /* the source has no file of its URI */
@@ -112,7 +112,7 @@ needle_status needle__update_publish(needle__update *update, needle_error *err);
 
 #define needle__update_lost(update, err)                                                             \
     needle__fail((err), NEEDLE_ECONFLICT, "another writer changed the index at %s first; try again", \
-                 (update)->home->root)
+                 (update)->index_root->root)
 
 /* NEEDLE_ECONFLICT if the registry is no longer the one that the update started from. */
 needle_status needle__update_check_registry(const needle__update *update, needle_error *err);
@@ -129,10 +129,10 @@ typedef struct {
     const needle__source_file *file;
     needle__row_ranges deleted;
     const needle__live_file *origin; /* NULL, or the same file under its old URI, which spares the scan */
-} needle__pending;
+} needle__pending_file;
 
 typedef struct {
-    needle__pending *scans; /* by URI */
+    needle__pending_file *scans; /* by URI */
     size_t scan_count;
     needle__live_file *leaving; /* the files that were gone or changed */
     size_t leaving_count;
@@ -170,16 +170,17 @@ needle_status needle__update_find_moved(needle__update *update, needle__diff *di
 needle_status needle__update_relist(needle__update *update, needle__source **out, needle_error *err);
 
 /* Whether the index read the same version of the same file, with the same partition values. */
-needle_status needle__file_is_current(const needle__file_entry *entry, const needle__source_file *file,
+needle_status needle__diff_is_current(const needle__file_entry *entry, const needle__source_file *file,
                                       bool *out, needle_error *err);
 
-needle_status needle__file_has_values(const needle__file_entry *entry, const needle__source_file *file,
-                                      bool *out, needle_error *err);
+needle_status needle__diff_same_values(const needle__file_entry *entry, const needle__source_file *file,
+                                       bool *out, needle_error *err);
 
 /* Scans files into a new builder, numbered by their positions. With `resumed`, it keeps checkpoints, and
  * counts the files that earlier ones supplied. Close *out also after a failure. */
-needle_status needle__update_scan(needle__update *update, needle_store *store, const needle__pending *files,
-                                  size_t count, uint64_t *resumed, needle__builder **out, needle_error *err);
+needle_status needle__update_scan(needle__update *update, needle_store *store,
+                                  const needle__pending_file *files, size_t count, uint64_t *resumed,
+                                  needle__builder **out, needle_error *err);
 
 /* Gives the added fragment its files' deletes, publishes if anything changed, and reports as a build does. */
 needle_status needle__update_conclude(needle__update *update, const needle__diff *diff, char **report,

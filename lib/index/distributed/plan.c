@@ -16,16 +16,16 @@ typedef struct {
     uint64_t has_identity;
     uint64_t rows;
     uint64_t deletes;
-    uint64_t run_count;
+    uint64_t range_count;
     uint64_t names_size;
 } stored_file;
 
-static void encode_file(const needle__pending *pending, needle__buf *names, needle__buf *out)
+static void encode_file(const needle__pending_file *pending, needle__buf *names, needle__buf *out)
 {
     const needle__source_file *file = pending->file;
     names->size = 0;
-    needle__names_encode(file->uri, file->has_identity ? file->identity.tag : "", file->values,
-                         file->value_count, names);
+    needle__fragment_encode_names(file->uri, file->has_identity ? file->identity.tag : "", file->values,
+                                  file->value_count, names);
     stored_file stored = {file->identity.size, file->identity.mtime_ns, file->has_identity, file->rows,
                           file->deletes,       pending->deleted.count,  names->size};
     needle__buf_append(out, &stored, sizeof stored);
@@ -64,10 +64,10 @@ static needle_status write_object(needle__update *u, const needle__diff *diff, s
     needle__registry next = u->next;
     next.fragment_count = 0;
     needle__registry_write(&next, &registry);
-    if (u->recipe.name_mapping)
-        needle__field_encode(u->recipe.name_mapping, &mapping);
-    if (u->recipe.folders && !u->recipe.table)
-        needle__field_encode(u->recipe.folders, &folders);
+    if (u->rules.name_mapping)
+        needle__field_encode(u->rules.name_mapping, &mapping);
+    if (u->rules.folders && !u->rules.table)
+        needle__field_encode(u->rules.folders, &folders);
     needle__object_writer writer;
     needle_status st = needle__update_create(u, NEEDLE__REF_PLAN, ref, &writer, &u->job.control, err);
     if (st == NEEDLE_OK)
@@ -77,7 +77,7 @@ static needle_status write_object(needle__update *u, const needle__diff *diff, s
     if (st == NEEDLE_OK)
         st = needle__object_add(&writer, NEEDLE__SECTION_PLAN, PART_FOLDERS, &folders, 0, err);
     if (st == NEEDLE_OK)
-        st = needle__update_write_state(u, u->recipe.table, &writer, err);
+        st = needle__update_write_state(u, u->rules.table, &writer, err);
     if (st == NEEDLE_OK)
         st = write_shares(diff, shares, bytes, &writer, err);
     if (st == NEEDLE_OK)
@@ -105,7 +105,7 @@ needle_status needle__plan_write(needle__update *u, const needle__diff *diff, si
     needle__buf json = {0};
     needle__json_open(&json, NULL, '{');
     needle__json_uint(&json, "format_version", NEEDLE__INDEX_VERSION);
-    needle__json_text(&json, "root", u->home->root);
+    needle__json_text(&json, "root", u->index_root->root);
     needle__json_uint(&json, "shares", shares);
     needle__json_uint(&json, "ranges", ranges);
     needle__json_uint(&json, "files", diff->scan_count);
@@ -142,18 +142,18 @@ static needle_status read_object(needle__plan *plan, const needle__ref *ref, nee
     needle__object *object = &plan->state.object;
     needle__object_wave wave = {0};
     needle__bytes registry;
-    NEEDLE__TRY(needle__object_wave_finish(&wave, needle__index_root_map(u->home, ref, object, &wave, err),
-                                           &u->job.control, err));
+    NEEDLE__TRY(needle__object_wave_finish(
+        &wave, needle__index_root_map(u->index_root, ref, object, &wave, err), &u->job.control, err));
     NEEDLE__TRY(needle__state_load(&plan->state, &u->job.control, err));
     NEEDLE__TRY(
         needle__object_read(object, NEEDLE__SECTION_PLAN, PART_REGISTRY, &registry, &u->job.control, err));
     NEEDLE__TRY(needle__registry_read(&u->arena, object->uri, registry, &u->next, err));
-    NEEDLE__TRY(read_field(plan, NEEDLE__SECTION_TABLE, 0, &u->recipe.table, err));
-    NEEDLE__TRY(read_field(plan, NEEDLE__SECTION_PLAN, PART_MAPPING, &u->recipe.name_mapping, err));
-    NEEDLE__TRY(read_field(plan, NEEDLE__SECTION_PLAN, PART_FOLDERS, &u->recipe.folders, err));
+    NEEDLE__TRY(read_field(plan, NEEDLE__SECTION_TABLE, 0, &u->rules.table, err));
+    NEEDLE__TRY(read_field(plan, NEEDLE__SECTION_PLAN, PART_MAPPING, &u->rules.name_mapping, err));
+    NEEDLE__TRY(read_field(plan, NEEDLE__SECTION_PLAN, PART_FOLDERS, &u->rules.folders, err));
     for (size_t i = 0; i < object->section_count; i++)
         plan->shares += object->sections[i].kind == NEEDLE__SECTION_SHARE;
-    return needle__state_forgotten(&plan->state, &u->recipe.forgotten, &u->job.control, err);
+    return needle__state_forgotten(&plan->state, &u->rules.forgotten, &u->job.control, err);
 }
 
 static needle_status read_message(needle__plan *plan, const cJSON *json, const needle_job_options *opts,
@@ -183,7 +183,7 @@ static needle_status read_message(needle__plan *plan, const cJSON *json, const n
     if (base != (u->base ? u->base->registry.state.id : 0))
         return needle__fail(err, NEEDLE_ECONFLICT,
                             "the index at %s has changed since this build was planned; plan again",
-                            u->home->root);
+                            u->index_root->root);
     if (!u->fragment_name)
         NEEDLE__TRY(needle__json_read_text(&u->arena, json, "fragment", &u->fragment_name, err));
     if (object)
@@ -210,17 +210,17 @@ void needle__plan_close(needle__plan *plan)
     needle__update_close(plan->update);
 }
 
-static needle_status decode_file(needle__plan *plan, needle__bytes *in, needle__pending *out,
+static needle_status decode_file(needle__plan *plan, needle__bytes *in, needle__pending_file *out,
                                  needle_error *err)
 {
     stored_file stored;
-    const uint8_t *runs, *names, *padding;
+    const uint8_t *row_ranges, *names, *padding;
     needle__file_entry entry;
-    if (!needle__bytes_copy(in, &stored, sizeof stored) || stored.run_count > in->left ||
-        !needle__bytes_take(in, stored.run_count * sizeof(needle__row_range), &runs) ||
+    if (!needle__bytes_copy(in, &stored, sizeof stored) || stored.range_count > in->left ||
+        !needle__bytes_take(in, stored.range_count * sizeof(needle__row_range), &row_ranges) ||
         !needle__bytes_take(in, stored.names_size, &names) ||
         !needle__bytes_take(in, (0 - stored.names_size) % 8, &padding) ||
-        !needle__names_decode((needle__bytes){names, stored.names_size}, &entry))
+        !needle__fragment_decode_names((needle__bytes){names, stored.names_size}, &entry))
         return needle__object_damaged(&plan->state.object, "bad list of files", err);
     needle__source_file *file = needle__arena_alloc(&plan->update->arena, 1, sizeof *file);
     if (!file)
@@ -231,12 +231,13 @@ static needle_status decode_file(needle__plan *plan, needle__bytes *in, needle__
                                   .deletes = stored.deletes};
     entry.record = &(needle__file_record){.size = stored.size, .mtime_ns = stored.mtime_ns};
     needle__file_identity(&entry, &file->identity);
-    *out = (needle__pending){.file = file,
-                             .deleted = {(const needle__row_range *)(const void *)runs, stored.run_count}};
-    return needle__values_decode(&plan->update->arena, entry.values, &file->values, &file->value_count, err);
+    *out = (needle__pending_file){
+        .file = file, .deleted = {(const needle__row_range *)(const void *)row_ranges, stored.range_count}};
+    return needle__fragment_decode_values(&plan->update->arena, entry.values, &file->values,
+                                          &file->value_count, err);
 }
 
-needle_status needle__plan_files(needle__plan *plan, size_t first, size_t end, needle__pending **out,
+needle_status needle__plan_files(needle__plan *plan, size_t first, size_t end, needle__pending_file **out,
                                  size_t *count, needle_error *err)
 {
     const needle__object *object = &plan->state.object;

@@ -24,7 +24,7 @@ needle_status needle__plan_open(needle__plan *plan, const char *message, const n
 void needle__plan_close(needle__plan *plan);
 
 /* The files of the shares from `first` up to `end`. They live as long as the plan. */
-needle_status needle__plan_files(needle__plan *plan, size_t first, size_t end, needle__pending **out,
+needle_status needle__plan_files(needle__plan *plan, size_t first, size_t end, needle__pending_file **out,
                                  size_t *count, needle_error *err);
 
 #endif

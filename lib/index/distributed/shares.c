@@ -83,7 +83,7 @@ static needle_status scan_share(needle__plan *plan, size_t share, char **scanned
         return needle__fail(err, NEEDLE_EINVAL, "the plan has %zu shares, so there is none numbered %zu",
                             plan->shares, share);
     needle__update *u = plan->update;
-    needle__pending *files;
+    needle__pending_file *files;
     needle__builder *builder;
     needle__ref ref;
     size_t count;
@@ -116,7 +116,7 @@ static needle_status open_shares(const needle__update *u, needle__ref *refs, siz
     needle__object_wave wave = {0};
     needle_status st = NEEDLE_OK;
     for (size_t i = 0; st == NEEDLE_OK && i < count; i++)
-        st = needle__index_root_map_fragment(u->home, &(needle__fragment_ref){"", &refs[i], 1},
+        st = needle__index_root_map_fragment(u->index_root, &(needle__fragment_ref){"", &refs[i], 1},
                                              &u->next.settings, &out[i], &wave, err);
     st = needle__object_wave_finish(&wave, st, &u->job.control, err);
     for (size_t i = 0; st == NEEDLE_OK && i < count; i++)
@@ -125,8 +125,8 @@ static needle_status open_shares(const needle__update *u, needle__ref *refs, siz
 }
 
 /* The shares' files are numbered one share after another. */
-static needle_status absorb_share(const needle__plan *plan, needle__builder *builder, needle__fragment *share,
-                                  size_t range, uint64_t *first_file, needle_error *err)
+static needle_status merge_share(const needle__plan *plan, needle__builder *builder, needle__fragment *share,
+                                 size_t range, uint64_t *first_file, needle_error *err)
 {
     uint64_t *numbers = needle__calloc(share->file_count, sizeof *numbers);
     if (!numbers)
@@ -140,8 +140,8 @@ static needle_status absorb_share(const needle__plan *plan, needle__builder *bui
 }
 
 /* A range takes little from each share, so on a store the time would go to round trips, one after another. */
-static needle_status absorb_group(const needle__plan *plan, needle__builder *builder, needle__ref *refs,
-                                  size_t count, size_t range, uint64_t *first_file, needle_error *err)
+static needle_status merge_group(const needle__plan *plan, needle__builder *builder, needle__ref *refs,
+                                 size_t count, size_t range, uint64_t *first_file, needle_error *err)
 {
     needle__fragment *shares[SHARES_AT_ONCE] = {0};
     needle_status st = open_shares(plan->update, refs, count, shares, err);
@@ -149,7 +149,7 @@ static needle_status absorb_group(const needle__plan *plan, needle__builder *bui
         st = needle__builder_prefetch(builder, shares, count, range, plan->ranges, err);
     for (size_t i = 0; i < count; i++) {
         if (st == NEEDLE_OK)
-            st = absorb_share(plan, builder, shares[i], range, first_file, err);
+            st = merge_share(plan, builder, shares[i], range, first_file, err);
         needle__fragment_close(shares[i]);
     }
     return st;
@@ -165,12 +165,12 @@ static needle_status merge_range(needle__plan *plan, size_t range, const char *c
     needle__ref *shares, ref;
     needle__builder *builder;
     NEEDLE__TRY(read_messages(plan, "share", scanned, count, plan->shares, &shares, err));
-    NEEDLE__TRY(needle__builder_open(&u->job, &u->recipe, plan->ranges, &builder, err));
+    NEEDLE__TRY(needle__builder_open(&u->job, &u->rules, plan->ranges, &builder, err));
     needle_status st = NEEDLE_OK;
     uint64_t first_file = 0;
     for (size_t i = 0; st == NEEDLE_OK && i < count; i += SHARES_AT_ONCE) {
         size_t group = NEEDLE__MIN(count - i, SHARES_AT_ONCE);
-        st = absorb_group(plan, builder, &shares[i], group, range, &first_file, err);
+        st = merge_group(plan, builder, &shares[i], group, range, &first_file, err);
         needle__control_progress(&u->job.control, "merge", i + group, count);
     }
     if (st == NEEDLE_OK)

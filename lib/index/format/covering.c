@@ -20,8 +20,8 @@ static int64_t to_ms(int64_t value, int64_t unit_ns)
     return value / units - (value % units < 0);
 }
 
-void needle__time_span_add(needle__time_span *span, const needle__settings *settings,
-                           const needle__column *column, size_t first, size_t count)
+void needle__time_bounds_add(needle__time_bounds *bounds, const needle__settings *settings,
+                             const needle__column *column, size_t first, size_t count)
 {
     int64_t low = INT64_MAX, high = INT64_MIN;
     if (column && column->null_count == 0 && column->field->width == 8 &&
@@ -34,7 +34,7 @@ void needle__time_span_add(needle__time_span *span, const needle__settings *sett
     } else {
         for (size_t row = first; row < first + count; row++) {
             if (!column || needle__column_is_null(column, row)) {
-                span->nulls = true;
+                bounds->nulls = true;
                 continue;
             }
             int64_t value = needle__column_int(column, row);
@@ -49,8 +49,8 @@ void needle__time_span_add(needle__time_span *span, const needle__settings *sett
     int64_t unit_ns = needle__settings_time_unit_ns(settings, column->field);
     low = to_ms(low, unit_ns);
     high = to_ms(high, unit_ns);
-    span->min_ms = NEEDLE__MIN(span->min_ms, low);
-    span->max_ms = NEEDLE__MAX(span->max_ms, high);
+    bounds->min_ms = NEEDLE__MIN(bounds->min_ms, low);
+    bounds->max_ms = NEEDLE__MAX(bounds->max_ms, high);
 }
 
 /* Makes `into` cover `more` too, borrowing its key. False if a sum overflows. */
@@ -128,7 +128,8 @@ needle_status needle__covering_add(const needle__settings *settings, needle__cov
                                    const needle__column *const *columns, size_t first, size_t count,
                                    needle__arena *arena, needle__buf *scratch, needle_error *err)
 {
-    needle__time_span_add(&covering->times, settings, columns[needle__settings_time(settings)], first, count);
+    needle__time_bounds_add(&covering->times, settings, columns[needle__settings_time(settings)], first,
+                            count);
     for (size_t i = 0; i < settings->aggregate_count; i++) {
         const needle__aggregate *aggregate = &settings->aggregates[i];
         const needle__column *column = aggregate->column >= 0 ? columns[aggregate->column] : NULL;
@@ -151,7 +152,7 @@ needle_status needle__covering_add(const needle__settings *settings, needle__cov
     return NEEDLE_OK;
 }
 
-static void encode_times(const needle__time_span *times, needle__buf *out)
+static void encode_times(const needle__time_bounds *times, needle__buf *out)
 {
     bool any = times->min_ms <= times->max_ms;
     needle__buf_byte(out, (any ? HAS_TIMES : 0) | (times->nulls ? HAS_NULL_TIMES : 0));
@@ -161,7 +162,7 @@ static void encode_times(const needle__time_span *times, needle__buf *out)
     }
 }
 
-bool needle__covering_times(needle__bytes *stored, needle__time_span *out)
+bool needle__covering_times(needle__bytes *stored, needle__time_bounds *out)
 {
     uint64_t flags, low, width;
     if (!needle__bytes_varint(stored, &flags))
@@ -232,11 +233,11 @@ static needle_status damaged(needle_error *err)
 static needle_status combine(const needle__settings *settings, needle__bytes a, needle__bytes b,
                              needle__buf *out, needle_error *err)
 {
-    needle__time_span left, right;
+    needle__time_bounds left, right;
     if (!needle__covering_times(&a, &left) || !needle__covering_times(&b, &right))
         return damaged(err);
-    encode_times(&(needle__time_span){NEEDLE__MIN(left.min_ms, right.min_ms),
-                                      NEEDLE__MAX(left.max_ms, right.max_ms), left.nulls || right.nulls},
+    encode_times(&(needle__time_bounds){NEEDLE__MIN(left.min_ms, right.min_ms),
+                                        NEEDLE__MAX(left.max_ms, right.max_ms), left.nulls || right.nulls},
                  out);
     for (size_t i = 0; i < settings->aggregate_count; i++) {
         needle__covering_value total, more;
@@ -330,7 +331,7 @@ static needle_status visit_all(const needle__settings *settings, const needle__p
                                needle__bytes stored, uint64_t rows, needle__covering_fn visit, void *context,
                                needle__buf *json, needle_error *err)
 {
-    needle__time_span times;
+    needle__time_bounds times;
     if (!needle__covering_times(&stored, &times))
         return damaged(err);
     bool timed = paths[needle__settings_time(settings)].field != NULL;

@@ -14,13 +14,13 @@ typedef struct {
     int64_t min_ms;
     int64_t max_ms;
     bool nulls;
-} needle__time_span;
+} needle__time_bounds;
 
-#define NEEDLE__NO_TIMES ((needle__time_span){INT64_MAX, INT64_MIN, false})
+#define NEEDLE__NO_TIMES ((needle__time_bounds){INT64_MAX, INT64_MIN, false})
 
 /* Widens the span by some rows. `column` is NULL where a file lacks it. */
-void needle__time_span_add(needle__time_span *span, const needle__settings *settings,
-                           const needle__column *column, size_t first, size_t count);
+void needle__time_bounds_add(needle__time_bounds *bounds, const needle__settings *settings,
+                             const needle__column *column, size_t first, size_t count);
 
 /* Stored: the numbers never change. */
 typedef enum {
@@ -44,7 +44,7 @@ typedef struct {
 
 /* While scanning. Its size is needle__covering_size(), and it starts zeroed, with NEEDLE__NO_TIMES. */
 typedef struct {
-    needle__time_span times;
+    needle__time_bounds times;
     needle__covering_value totals[];
 } needle__covering;
 
@@ -65,7 +65,7 @@ void needle__covering_encode(const needle__settings *settings, const needle__cov
 needle_status needle__covering_combine(const needle__settings *settings, needle__bytes *into,
                                        needle__bytes more, needle__arena *arena, needle_error *err);
 
-bool needle__covering_times(needle__bytes *stored, needle__time_span *out);
+bool needle__covering_times(needle__bytes *stored, needle__time_bounds *out);
 
 needle__covering_source needle__covering_source_of(const needle__snapshot *snapshot);
 

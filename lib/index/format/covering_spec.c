@@ -103,8 +103,8 @@ static bool name_is_taken(const needle__settings *s, const char *name)
     return taken;
 }
 
-needle_status needle__aggregates_parse(needle__arena *arena, const char *text, needle__settings *settings,
-                                       needle_error *err)
+needle_status needle__covering_spec_parse(needle__arena *arena, const char *text, needle__settings *settings,
+                                          needle_error *err)
 {
     bool implied = text[strspn(text, BLANKS)] == '\0';
     parser p = {arena, text, implied ? STANDARD : text, err};

@@ -39,7 +39,7 @@ needle_status needle__fragment_load(needle__fragment *fragment, const needle__co
     fragment->maps = needle__object_section(first, NEEDLE__SECTION_MAPS, 0);
     fragment->schemas = needle__object_section(first, NEEDLE__SECTION_SCHEMAS, 0);
     fragment->file_count = fragment->files.size / sizeof(needle__file_record);
-    if (fragment->schemas.count > fragment->schemas.size / sizeof(needle__extent))
+    if (fragment->schemas.count > fragment->schemas.size / sizeof(needle__span))
         return needle__object_damaged(first, "bad list of schemas", err);
     fragment->decoded = needle__calloc(fragment->schemas.count, sizeof *fragment->decoded);
     return fragment->decoded ? NEEDLE_OK : needle__no_memory(err);
@@ -61,7 +61,7 @@ void needle__fragment_close(needle__fragment *fragment)
 }
 
 static needle_status read_part(const needle__fragment *fragment, const needle__section *section,
-                               needle__extent part, needle__bytes *out, const needle__control *control,
+                               needle__span part, needle__bytes *out, const needle__control *control,
                                needle_error *err)
 {
     if (part.offset > section->size || part.size > section->size - part.offset)
@@ -75,7 +75,7 @@ static needle_status read_record(const needle__fragment *fragment, uint64_t file
                                  needle_error *err)
 {
     needle__bytes bytes;
-    needle__extent place = {NEEDLE__MIN(file, fragment->file_count) * sizeof **out, sizeof **out};
+    needle__span place = {NEEDLE__MIN(file, fragment->file_count) * sizeof **out, sizeof **out};
     NEEDLE__TRY(read_part(fragment, &fragment->files, place, &bytes, control, err));
     *out = (const needle__file_record *)(const void *)bytes.next;
     return NEEDLE_OK;
@@ -144,7 +144,7 @@ needle_status needle__fragment_file(const needle__fragment *fragment, uint64_t f
     needle__bytes names;
     NEEDLE__TRY(read_record(fragment, file, &out->record, control, err));
     NEEDLE__TRY(read_part(fragment, &fragment->names, out->record->names, &names, control, err));
-    if (!needle__names_decode(names, out) || out->record->schema >= fragment->schemas.count)
+    if (!needle__fragment_decode_names(names, out) || out->record->schema >= fragment->schemas.count)
         return needle__object_damaged(fragment->objects, "bad file dictionary", err);
     return fragment->relocation ? relocate_file((needle__fragment *)fragment, file, out, err) : NEEDLE_OK;
 }
@@ -161,7 +161,7 @@ needle_status needle__fragment_stored_schema(const needle__fragment *fragment, u
                                              needle__bytes *out, const needle__control *control,
                                              needle_error *err)
 {
-    needle__extent place = {number * sizeof place, sizeof place};
+    needle__span place = {number * sizeof place, sizeof place};
     NEEDLE__TRY(read_part(fragment, &fragment->schemas, place, out, control, err));
     memcpy(&place, out->next, sizeof place);
     return read_part(fragment, &fragment->schemas, place, out, control, err);
@@ -199,8 +199,8 @@ void needle__file_identity(const needle__file_entry *file, needle__identity *out
         needle__file_stored_identity(file, out);
 }
 
-void needle__names_encode(const char *uri, const char *tag, const needle__partition_value *values,
-                          size_t count, needle__buf *out)
+void needle__fragment_encode_names(const char *uri, const char *tag, const needle__partition_value *values,
+                                   size_t count, needle__buf *out)
 {
     needle__buf_append(out, uri, strlen(uri) + 1);
     needle__buf_append(out, tag, strlen(tag) + 1);
@@ -220,7 +220,7 @@ static bool take_string(needle__bytes *in, const char **out)
     return end && needle__bytes_take(in, (size_t)(end + 1 - in->next), &taken);
 }
 
-bool needle__names_decode(needle__bytes names, needle__file_entry *out)
+bool needle__fragment_decode_names(needle__bytes names, needle__file_entry *out)
 {
     out->names = out->values = names;
     out->moved = false;
@@ -228,7 +228,7 @@ bool needle__names_decode(needle__bytes names, needle__file_entry *out)
            strlen(out->tag) < NEEDLE__TAG_SIZE;
 }
 
-bool needle__values_next(needle__bytes *values, needle__partition_value *out)
+bool needle__fragment_next_value(needle__bytes *values, needle__partition_value *out)
 {
     uint64_t head;
     needle__bytes text = {0};
@@ -240,16 +240,17 @@ bool needle__values_next(needle__bytes *values, needle__partition_value *out)
     return true;
 }
 
-needle_status needle__values_decode(needle__arena *arena, needle__bytes values,
-                                    const needle__partition_value **out, size_t *count, needle_error *err)
+needle_status needle__fragment_decode_values(needle__arena *arena, needle__bytes values,
+                                             const needle__partition_value **out, size_t *count,
+                                             needle_error *err)
 {
     needle__partition_value value;
     *count = 0;
-    for (needle__bytes rest = values; needle__values_next(&rest, &value);)
+    for (needle__bytes rest = values; needle__fragment_next_value(&rest, &value);)
         ++*count;
     needle__partition_value *all = needle__arena_alloc(arena, *count, sizeof *all);
     for (size_t i = 0; all && i < *count; i++)
-        needle__values_next(&values, &all[i]);
+        needle__fragment_next_value(&values, &all[i]);
     *out = all;
     return all ? NEEDLE_OK : needle__no_memory(err);
 }

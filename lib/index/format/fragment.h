@@ -31,8 +31,8 @@ enum {
 
 /* As stored. `names` and `map` count from the start of their sections. */
 typedef struct {
-    needle__extent names;
-    needle__extent map;
+    needle__span names;
+    needle__span map;
     uint32_t schema;
     uint32_t flags;
     uint64_t size;
@@ -50,7 +50,7 @@ typedef struct {
     needle__bytes names; /* the stored form of the three below */
     const char *uri;
     const char *tag;
-    needle__bytes values; /* for needle__values_next() */
+    needle__bytes values; /* for needle__fragment_next_value() */
     bool moved;           /* `uri` is not the stored one, since the index was moved with its lake */
 } needle__file_entry;
 
@@ -110,13 +110,14 @@ void needle__file_stored_identity(const needle__file_entry *file, needle__identi
 void needle__file_identity(const needle__file_entry *file, needle__identity *out);
 
 /* The stored form of a file's URI, tag and partition values. */
-void needle__names_encode(const char *uri, const char *tag, const needle__partition_value *values,
-                          size_t count, needle__buf *out);
-bool needle__names_decode(needle__bytes names, needle__file_entry *out);
+void needle__fragment_encode_names(const char *uri, const char *tag, const needle__partition_value *values,
+                                   size_t count, needle__buf *out);
+bool needle__fragment_decode_names(needle__bytes names, needle__file_entry *out);
 
 /* False at the end. */
-bool needle__values_next(needle__bytes *values, needle__partition_value *out);
-needle_status needle__values_decode(needle__arena *arena, needle__bytes values,
-                                    const needle__partition_value **out, size_t *count, needle_error *err);
+bool needle__fragment_next_value(needle__bytes *values, needle__partition_value *out);
+needle_status needle__fragment_decode_values(needle__arena *arena, needle__bytes values,
+                                             const needle__partition_value **out, size_t *count,
+                                             needle_error *err);
 
 #endif

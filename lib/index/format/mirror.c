@@ -128,27 +128,27 @@ static needle_status fetch(const chunk *chunks, size_t count, const needle__cont
     needle__read *reads = needle__calloc(2 * count, sizeof *reads);
     uint8_t *memory = needle__malloc(count * (CHUNK + CHUNK / PAGE * 8)), *next = memory;
     needle_status st = reads && memory ? NEEDLE_OK : needle__no_memory(err);
-    size_t stretches = 0;
-    for (size_t first = 0, end; st == NEEDLE_OK && first < count; first = end, stretches++) {
-        const needle__object *object = owners[stretches] = chunks[first].object;
+    size_t span_count = 0;
+    for (size_t first = 0, end; st == NEEDLE_OK && first < count; first = end, span_count++) {
+        const needle__object *object = owners[span_count] = chunks[first].object;
         for (end = first + 1; end < count && end - first < CHUNKS_A_READ && chunks[end].object == object &&
                               chunks[end].number == chunks[end - 1].number + 1;)
             end++;
         uint64_t offset = chunks[first].number * CHUNK;
         size_t size = NEEDLE__MIN((end - first) * CHUNK, object->data_size - offset);
         size_t sums = (size + PAGE - 1) / PAGE * 8;
-        reads[2 * stretches] = (needle__read){object->uri, NULL, offset, size, next};
-        reads[2 * stretches + 1] =
+        reads[2 * span_count] = (needle__read){object->uri, NULL, offset, size, next};
+        reads[2 * span_count + 1] =
             (needle__read){object->uri, NULL, object->data_size + offset / PAGE * 8, sums, next + size};
         next += size + sums;
     }
     if (st == NEEDLE_OK)
-        st = needle__store_read(chunks[0].object->remote, reads, 2 * stretches, NULL, control, err);
+        st = needle__store_read(chunks[0].object->remote, reads, 2 * span_count, NULL, control, err);
     if (st == NEEDLE_ESTALE || st == NEEDLE_ENOTFOUND)
         st =
             needle__error_prefix(err, NEEDLE_ENOTFOUND,
                                  "a file of the index is gone; if the index has changed, refresh the handle");
-    for (size_t i = 0; st == NEEDLE_OK && i < stretches; i++)
+    for (size_t i = 0; st == NEEDLE_OK && i < span_count; i++)
         st = keep_pages(owners[i], &reads[2 * i], &reads[2 * i + 1], err);
     free(memory);
     free(reads);

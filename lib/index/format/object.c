@@ -31,8 +31,7 @@ static needle_status map_local(needle__object *object, needle_error *err)
 {
     int fd = open(object->uri, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
-        return errno == ENOENT ? needle__object_damaged(object, "it is missing", err)
-                               : needle__fail_errno(err, errno, "%s", object->uri);
+        return needle__fail_errno(err, errno, "%s", object->uri);
     needle_status st = map_file(object, fd, err);
     close(fd);
     return st;

@@ -186,8 +186,8 @@ needle_status needle__object_begin(needle__object_writer *writer, needle__sectio
                                    needle_error *err);
 needle_status needle__object_write(needle__object_writer *writer, const void *data, size_t size,
                                    needle_error *err);
-needle_status needle__object_write_tape(needle__object_writer *writer, const needle__spill_buffer *tape,
-                                        needle_error *err);
+needle_status needle__object_write_spilled(needle__object_writer *writer, const needle__spill_buffer *spilled,
+                                           needle_error *err);
 needle_status needle__object_end(needle__object_writer *writer, uint64_t count, needle_error *err);
 
 /* A whole section at once. It fails if an append to `content` has. */

@@ -32,13 +32,13 @@ needle_status needle__object_write(needle__object_writer *writer, const void *da
     return NEEDLE_OK;
 }
 
-needle_status needle__object_write_tape(needle__object_writer *writer, const needle__spill_buffer *tape,
-                                        needle_error *err)
+needle_status needle__object_write_spilled(needle__object_writer *writer, const needle__spill_buffer *spilled,
+                                           needle_error *err)
 {
     uint8_t part[4 * PAGE];
-    for (uint64_t at = 0, end = needle__spill_buffer_size(tape); at < end; at += sizeof part) {
+    for (uint64_t at = 0, end = needle__spill_buffer_size(spilled); at < end; at += sizeof part) {
         size_t size = NEEDLE__MIN(end - at, sizeof part);
-        NEEDLE__TRY(needle__spill_buffer_read(tape, at, part, size, err));
+        NEEDLE__TRY(needle__spill_buffer_read(spilled, at, part, size, err));
         NEEDLE__TRY(needle__object_write(writer, part, size, err));
     }
     return NEEDLE_OK;

@@ -13,57 +13,58 @@ enum {
     FIRST_SHIFT = 32 - FIRST_BITS
 };
 
-static inline bool next_run(needle__bytes *in, needle__row_range *run, bool *more)
+static inline bool next_range(needle__bytes *in, needle__row_range *row_range, bool *more)
 {
     uint64_t head, extra = 0;
     if (!needle__bytes_varint(in, &head) || (head & LONGER && !needle__bytes_varint(in, &extra)))
         return false;
-    run->first += run->count + (head >> 2);
-    run->count = head & LONGER ? extra + 2 : 1;
+    row_range->first += row_range->count + (head >> 2);
+    row_range->count = head & LONGER ? extra + 2 : 1;
     *more = head & MORE;
-    return (run->first | extra) >> ROW_BITS == 0;
+    return (row_range->first | extra) >> ROW_BITS == 0;
 }
 
-static bool read_runs(needle__bytes *in, needle__posting *piece)
+static bool read_row_ranges(needle__bytes *in, needle__posting *posting)
 {
     uint64_t step;
     if (in->left > 0 && *in->next & 1) {
         uint32_t word;
         if (!needle__bytes_copy(in, &word, sizeof word))
             return false;
-        piece->file += (word >> 1) % (1 << STEP_BITS);
-        piece->last = (needle__row_range){word >> FIRST_SHIFT, (word >> COUNT_SHIFT) % (1 << COUNT_BITS) + 1};
-        piece->run_count = 1;
+        posting->file += (word >> 1) % (1 << STEP_BITS);
+        posting->last =
+            (needle__row_range){word >> FIRST_SHIFT, (word >> COUNT_SHIFT) % (1 << COUNT_BITS) + 1};
+        posting->range_count = 1;
         return true;
     }
     if (!needle__bytes_varint(in, &step) || step >> 1 > UINT32_MAX)
         return false;
-    piece->file += step >> 1;
-    piece->runs = *in;
-    for (bool more = true; more; piece->run_count++) {
-        if (!next_run(in, &piece->last, &more))
+    posting->file += step >> 1;
+    posting->row_ranges = *in;
+    for (bool more = true; more; posting->range_count++) {
+        if (!next_range(in, &posting->last, &more))
             return false;
     }
-    piece->runs.left -= in->left;
+    posting->row_ranges.left -= in->left;
     return true;
 }
 
-bool needle__posting_next(needle__bytes *in, bool covering, needle__posting *piece)
+bool needle__posting_next(needle__bytes *in, bool covering, needle__posting *posting)
 {
-    *piece = (needle__posting){.file = piece->file};
-    return read_runs(in, piece) && (!covering || needle__bytes_sized(in, &piece->covering));
+    *posting = (needle__posting){.file = posting->file};
+    return read_row_ranges(in, posting) && (!covering || needle__bytes_sized(in, &posting->covering));
 }
 
-void needle__posting_row_ranges(const needle__posting *piece, needle__row_range *out)
+void needle__posting_row_ranges(const needle__posting *posting, needle__row_range *out)
 {
-    needle__bytes in = piece->runs;
-    needle__row_range run = {0};
+    needle__bytes in = posting->row_ranges;
+    needle__row_range row_range = {0};
     bool more;
-    for (size_t i = 0; i + 1 < piece->run_count; i++) {
-        next_run(&in, &run, &more);
-        out[i] = run;
+    for (size_t i = 0; i + 1 < posting->range_count; i++) {
+        next_range(&in, &row_range, &more);
+        out[i] = row_range;
     }
-    out[piece->run_count - 1] = piece->last;
+    out[posting->range_count - 1] = posting->last;
 }
 
 bool needle__posting_append(uint64_t step, needle__bytes body, needle__buf *out)
@@ -72,11 +73,13 @@ bool needle__posting_append(uint64_t step, needle__bytes body, needle__buf *out)
         return false;
     uint8_t *end = out->data + out->size;
     needle__bytes rest = body;
-    needle__row_range run = {0};
+    needle__row_range row_range = {0};
     bool more;
-    if (step >> STEP_BITS == 0 && next_run(&rest, &run, &more) && !more && run.first >> FIRST_BITS == 0 &&
-        (run.count - 1) >> COUNT_BITS == 0 && body.left - rest.left >= sizeof(uint32_t) - 1) {
-        uint32_t word = (uint32_t)(run.first << FIRST_SHIFT | (run.count - 1) << COUNT_SHIFT | step << 1 | 1);
+    if (step >> STEP_BITS == 0 && next_range(&rest, &row_range, &more) && !more &&
+        row_range.first >> FIRST_BITS == 0 && (row_range.count - 1) >> COUNT_BITS == 0 &&
+        body.left - rest.left >= sizeof(uint32_t) - 1) {
+        uint32_t word =
+            (uint32_t)(row_range.first << FIRST_SHIFT | (row_range.count - 1) << COUNT_SHIFT | step << 1 | 1);
         end = mempcpy(end, &word, sizeof word);
         body = rest;
     } else {
@@ -88,55 +91,55 @@ bool needle__posting_append(uint64_t step, needle__bytes body, needle__buf *out)
     return true;
 }
 
-void needle__posting_encode(const needle__row_range *runs, size_t count, needle__buf *out)
+void needle__posting_encode(const needle__row_range *row_ranges, size_t count, needle__buf *out)
 {
     uint64_t end = 0;
     for (size_t i = 0; i < count; i++) {
-        bool longer = runs[i].count > 1;
-        needle__buf_varint(out,
-                           (runs[i].first - end) << 2 | (i + 1 < count ? MORE : 0) | (longer ? LONGER : 0));
+        bool longer = row_ranges[i].count > 1;
+        needle__buf_varint(out, (row_ranges[i].first - end) << 2 | (i + 1 < count ? MORE : 0) |
+                                    (longer ? LONGER : 0));
         if (longer)
-            needle__buf_varint(out, runs[i].count - 2);
-        end = runs[i].first + runs[i].count;
+            needle__buf_varint(out, row_ranges[i].count - 2);
+        end = row_ranges[i].first + row_ranges[i].count;
     }
 }
 
-size_t needle__row_ranges_join(needle__row_range *runs, size_t count)
+size_t needle__row_ranges_join(needle__row_range *row_ranges, size_t count)
 {
     size_t last = 0;
     for (size_t i = 1; i < count; i++) {
-        if (runs[i].first > runs[last].first + runs[last].count)
-            runs[++last] = runs[i];
+        if (row_ranges[i].first > row_ranges[last].first + row_ranges[last].count)
+            row_ranges[++last] = row_ranges[i];
         else
-            runs[last].count =
-                NEEDLE__MAX(runs[last].count, runs[i].first + runs[i].count - runs[last].first);
+            row_ranges[last].count = NEEDLE__MAX(
+                row_ranges[last].count, row_ranges[i].first + row_ranges[i].count - row_ranges[last].first);
     }
     return count > 0 ? last + 1 : 0;
 }
 
-static int compare_runs(const void *left, const void *right)
+static int compare_row_ranges(const void *left, const void *right)
 {
     const needle__row_range *a = left, *b = right;
     return (a->first > b->first) - (a->first < b->first);
 }
 
-size_t needle__row_ranges_order(needle__row_range *runs, size_t count)
+size_t needle__row_ranges_order(needle__row_range *row_ranges, size_t count)
 {
     for (size_t i = 1; i < count; i++) {
-        if (runs[i].first < runs[i - 1].first) {
-            qsort(runs, count, sizeof *runs, compare_runs);
+        if (row_ranges[i].first < row_ranges[i - 1].first) {
+            qsort(row_ranges, count, sizeof *row_ranges, compare_row_ranges);
             break;
         }
     }
-    return needle__row_ranges_join(runs, count);
+    return needle__row_ranges_join(row_ranges, count);
 }
 
-size_t needle__row_ranges_seek(needle__row_ranges runs, uint64_t row)
+size_t needle__row_ranges_seek(needle__row_ranges row_ranges, uint64_t row)
 {
-    size_t low = 0, high = runs.count;
+    size_t low = 0, high = row_ranges.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (runs.items[middle].first + runs.items[middle].count <= row)
+        if (row_ranges.items[middle].first + row_ranges.items[middle].count <= row)
             low = middle + 1;
         else
             high = middle;
@@ -144,11 +147,12 @@ size_t needle__row_ranges_seek(needle__row_ranges runs, uint64_t row)
     return low;
 }
 
-size_t needle__row_ranges_subtract(needle__row_ranges runs, needle__row_ranges mask, needle__row_range *out)
+size_t needle__row_ranges_subtract(needle__row_ranges row_ranges, needle__row_ranges mask,
+                                   needle__row_range *out)
 {
     size_t count = 0;
-    for (size_t i = 0; i < runs.count; i++) {
-        uint64_t row = runs.items[i].first, end = row + runs.items[i].count;
+    for (size_t i = 0; i < row_ranges.count; i++) {
+        uint64_t row = row_ranges.items[i].first, end = row + row_ranges.items[i].count;
         for (size_t at = needle__row_ranges_seek(mask, row); row < end; at++) {
             bool cut = at < mask.count && mask.items[at].first < end;
             uint64_t stop = cut ? mask.items[at].first : end;
@@ -161,10 +165,10 @@ size_t needle__row_ranges_subtract(needle__row_ranges runs, needle__row_ranges m
     return count;
 }
 
-uint64_t needle__row_ranges_rows(needle__row_ranges runs)
+uint64_t needle__row_ranges_rows(needle__row_ranges row_ranges)
 {
     uint64_t rows = 0;
-    for (size_t i = 0; i < runs.count; i++)
-        rows += runs.items[i].count;
+    for (size_t i = 0; i < row_ranges.count; i++)
+        rows += row_ranges.items[i].count;
     return rows;
 }

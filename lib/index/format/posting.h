@@ -15,9 +15,9 @@
 
 typedef struct {
     uint64_t file;
-    needle__bytes runs; /* empty if `last` is the only one, and was packed */
+    needle__bytes row_ranges; /* empty if `last` is the only one, and was packed */
     needle__bytes covering;
-    uint64_t run_count;
+    uint64_t range_count;
     needle__row_range last;
 } needle__posting;
 
@@ -27,29 +27,31 @@ typedef struct {
 } needle__row_ranges;
 
 /* Reads the piece after *piece, which starts as {0}. False if the bytes are not one. */
-bool needle__posting_next(needle__bytes *in, bool covering, needle__posting *piece);
+bool needle__posting_next(needle__bytes *in, bool covering, needle__posting *posting);
 
-/* Writes the `run_count` runs of a piece. */
-void needle__posting_row_ranges(const needle__posting *piece, needle__row_range *out);
+/* Writes the `range_count` runs of a piece. */
+void needle__posting_row_ranges(const needle__posting *posting, needle__row_range *out);
 
 /* Appends the runs of a body: at least one. */
-void needle__posting_encode(const needle__row_range *runs, size_t count, needle__buf *out);
+void needle__posting_encode(const needle__row_range *row_ranges, size_t count, needle__buf *out);
 
 /* Appends a whole piece. */
 bool needle__posting_append(uint64_t step, needle__bytes body, needle__buf *out);
 
 /* Joins runs that touch or overlap, which must be in order of their first rows. Returns how many remain. */
-size_t needle__row_ranges_join(needle__row_range *runs, size_t count);
+size_t needle__row_ranges_join(needle__row_range *row_ranges, size_t count);
 
 /* Sorts runs, and joins them. */
-size_t needle__row_ranges_order(needle__row_range *runs, size_t count);
+size_t needle__row_ranges_order(needle__row_range *row_ranges, size_t count);
 
 /* The position of the first run that ends after `row`. */
-size_t needle__row_ranges_seek(needle__row_ranges runs, uint64_t row);
+size_t needle__row_ranges_seek(needle__row_ranges row_ranges, uint64_t row);
 
-/* Writes the rows of `runs` that are not in `mask`, unless `out` is NULL. Returns how many runs they make. */
-size_t needle__row_ranges_subtract(needle__row_ranges runs, needle__row_ranges mask, needle__row_range *out);
+/* Writes the rows of `row_ranges` that are not in `mask`, unless `out` is NULL. Returns how many runs they
+ * make. */
+size_t needle__row_ranges_subtract(needle__row_ranges row_ranges, needle__row_ranges mask,
+                                   needle__row_range *out);
 
-uint64_t needle__row_ranges_rows(needle__row_ranges runs);
+uint64_t needle__row_ranges_rows(needle__row_ranges row_ranges);
 
 #endif

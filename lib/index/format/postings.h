@@ -48,7 +48,7 @@ static inline uint64_t needle__key_prefix(needle__bytes key)
 typedef struct {
     uint64_t offset;
     uint64_t size;
-} needle__extent;
+} needle__span;
 
 typedef struct {
     const needle__object *object;
@@ -70,13 +70,12 @@ static inline uint64_t needle__postings_bucket(const needle__postings *table, ui
 needle_status needle__postings_locate(const needle__postings *table, needle__bytes key, uint64_t *block,
                                       const needle__control *control, needle_error *err);
 
-needle_status needle__postings_block(const needle__postings *table, uint64_t number, needle__extent *block,
+needle_status needle__postings_block(const needle__postings *table, uint64_t number, needle__span *block,
                                      const needle__control *control, needle_error *err);
 
 /* `value` is empty if the block lacks the key. */
-needle_status needle__postings_search(const needle__postings *table, needle__extent block, needle__bytes key,
-                                      needle__extent *value, const needle__control *control,
-                                      needle_error *err);
+needle_status needle__postings_search(const needle__postings *table, needle__span block, needle__bytes key,
+                                      needle__span *value, const needle__control *control, needle_error *err);
 
 /* `key` lives during the call. */
 typedef needle_status (*needle__entry_fn)(void *context, needle__bytes key, needle__bytes value,

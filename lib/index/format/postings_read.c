@@ -7,7 +7,7 @@ enum { WALK_BLOCKS = 2048 }; /* fetched at once */
 typedef struct {
     uint64_t shared; /* bytes of the previous key */
     needle__bytes suffix;
-    needle__extent value;
+    needle__span value;
 } entry;
 
 static inline bool read_length(needle__bytes *in, unsigned nibble, uint64_t *out)
@@ -39,13 +39,13 @@ needle__postings needle__postings_of(const needle__object *object, uint32_t tabl
                               needle__object_section(object, NEEDLE__SECTION_BLOCKS, table).count, ranges};
 }
 
-needle_status needle__postings_block(const needle__postings *table, uint64_t number, needle__extent *block,
+needle_status needle__postings_block(const needle__postings *table, uint64_t number, needle__span *block,
                                      const needle__control *control, needle_error *err)
 {
     needle__bytes bytes;
     NEEDLE__TRY(needle__object_bytes(table->object, table->directory + 8 * number, 8, &bytes, control, err));
     uint64_t place = needle__load64(bytes.next);
-    *block = (needle__extent){place >> NEEDLE__BLOCK_SIZE_BITS, place % (1 << NEEDLE__BLOCK_SIZE_BITS)};
+    *block = (needle__span){place >> NEEDLE__BLOCK_SIZE_BITS, place % (1 << NEEDLE__BLOCK_SIZE_BITS)};
     return NEEDLE_OK;
 }
 
@@ -55,7 +55,7 @@ needle_status needle__postings_locate(const needle__postings *table, needle__byt
     *block = 0;
     for (uint64_t end = table->block_count; end - *block > 1;) {
         uint64_t middle = *block + (end - *block) / 2;
-        needle__extent place;
+        needle__span place;
         needle__bytes in;
         entry first;
         NEEDLE__TRY(needle__postings_block(table, middle, &place, control, err));
@@ -72,13 +72,12 @@ needle_status needle__postings_locate(const needle__postings *table, needle__byt
 
 /* No key is rebuilt. `matched` bytes of the previous one, which is smaller, equal those of `key`: an entry
  * that shares more with it is smaller too, and one that shares less is larger. */
-needle_status needle__postings_search(const needle__postings *table, needle__extent block, needle__bytes key,
-                                      needle__extent *value, const needle__control *control,
-                                      needle_error *err)
+needle_status needle__postings_search(const needle__postings *table, needle__span block, needle__bytes key,
+                                      needle__span *value, const needle__control *control, needle_error *err)
 {
     needle__bytes in;
     NEEDLE__TRY(needle__object_bytes(table->object, block.offset, block.size, &in, control, err));
-    *value = (needle__extent){0};
+    *value = (needle__span){0};
     for (size_t matched = 0; in.left > 0;) {
         entry e;
         if (!read_entry(table->object, &in, &e))
@@ -112,7 +111,7 @@ typedef struct {
 static needle_status walk_block(walk *w, uint64_t number, needle_error *err)
 {
     const needle__object *object = w->table->object;
-    needle__extent place;
+    needle__span place;
     needle__bytes in, value;
     NEEDLE__TRY(needle__postings_block(w->table, number, &place, w->control, err));
     NEEDLE__TRY(needle__object_bytes(object, place.offset, place.size, &in, w->control, err));
@@ -129,10 +128,10 @@ static needle_status walk_block(walk *w, uint64_t number, needle_error *err)
     return NEEDLE_OK;
 }
 
-static needle_status walk_stretch(walk *w, uint64_t first, uint64_t last, needle_error *err)
+static needle_status walk_blocks(walk *w, uint64_t first, uint64_t last, needle_error *err)
 {
     const needle__object *object = w->table->object;
-    needle__extent from, to;
+    needle__span from, to;
     needle__bytes places;
     needle__object_wave wave = {0};
     NEEDLE__TRY(needle__control_check(w->control, err));
@@ -159,7 +158,7 @@ needle_status needle__postings_walk(const needle__postings *table, uint64_t firs
     walk w = {table, pages, visit, context, control, {0}};
     needle_status st = NEEDLE_OK;
     for (; st == NEEDLE_OK && first <= last; first += WALK_BLOCKS)
-        st = walk_stretch(&w, first, NEEDLE__MIN(last, first + WALK_BLOCKS - 1), err);
+        st = walk_blocks(&w, first, NEEDLE__MIN(last, first + WALK_BLOCKS - 1), err);
     needle__buf_release(&w.key);
     return st;
 }

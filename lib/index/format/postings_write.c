@@ -189,7 +189,7 @@ static needle_status pack(packer *p, needle__sorter *records, const needle__cont
     NEEDLE__TRY(needle__object_end(p->writer, p->keys, err));
 
     NEEDLE__TRY(needle__object_begin(p->writer, NEEDLE__SECTION_DIRECTORY, p->layout->table, err));
-    NEEDLE__TRY(needle__object_write_tape(p->writer, &p->directory, err));
+    NEEDLE__TRY(needle__object_write_spilled(p->writer, &p->directory, err));
     return needle__object_end(p->writer, p->blocks, err);
 }
 

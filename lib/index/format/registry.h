@@ -55,7 +55,7 @@ typedef struct {
     uint64_t entries;
     uint64_t null_keys;
     uint64_t files_without_checksums;
-} needle__totals;
+} needle__registry_totals;
 
 typedef struct {
     uint64_t generation; /* counts publications from 1 */
@@ -65,7 +65,7 @@ typedef struct {
     const char *table_id; /* NULL for plain files */
     const char *as_of;    /* the source's, or NULL */
     uint64_t mapping;     /* a digest of the table's name mapping */
-    needle__totals totals;
+    needle__registry_totals totals;
     needle__ref state;
     needle__fragment_ref *fragments;
     size_t fragment_count;

@@ -124,7 +124,7 @@ needle_status needle__settings_parse(needle__arena *arena, const needle_index_sp
     if (!spec->covering)
         return NEEDLE_OK;
     NEEDLE__TRY(copy_text(arena, &out->spec.covering, "covering list", err));
-    return needle__aggregates_parse(arena, out->spec.covering, out, err);
+    return needle__covering_spec_parse(arena, out->spec.covering, out, err);
 }
 
 static bool find_id(const needle__field *parent, int32_t id, needle__path *path)

@@ -72,8 +72,8 @@ needle_status needle__settings_parse(needle__arena *arena, const needle_index_sp
                                      needle__settings *out, needle_error *err);
 
 /* Parses `sum(a),max(b) AS best` into the aggregates, and adds their inputs to the columns. */
-needle_status needle__aggregates_parse(needle__arena *arena, const char *text, needle__settings *settings,
-                                       needle_error *err);
+needle_status needle__covering_spec_parse(needle__arena *arena, const char *text, needle__settings *settings,
+                                          needle_error *err);
 
 /* NEEDLE_EINVAL names the first setting that `given` states, and that differs from `stored`. `table` is the
  * current schema of a table, whose columns may have been renamed, or NULL. */

@@ -10,21 +10,21 @@ needle_status needle__state_load(needle__state *state, const needle__control *co
     return NEEDLE_OK;
 }
 
-static needle_status read_mask(const needle__state *state, needle__extent runs, needle__row_ranges *out,
+static needle_status read_mask(const needle__state *state, needle__span row_ranges, needle__row_ranges *out,
                                needle__object_wave *wave, const needle__control *control, needle_error *err)
 {
     uint64_t stored = state->masks.size / sizeof(needle__row_range);
-    if (runs.offset > stored || runs.size > stored - runs.offset)
+    if (row_ranges.offset > stored || row_ranges.size > stored - row_ranges.offset)
         return needle__object_damaged(&state->object, "a mask is out of bounds", err);
-    uint64_t offset = state->masks.offset + runs.offset * sizeof(needle__row_range);
+    uint64_t offset = state->masks.offset + row_ranges.offset * sizeof(needle__row_range);
     if (wave) {
-        needle__object_wave_want(wave, &state->object, offset, runs.size * sizeof(needle__row_range));
+        needle__object_wave_want(wave, &state->object, offset, row_ranges.size * sizeof(needle__row_range));
         return NEEDLE_OK;
     }
     needle__bytes bytes;
-    NEEDLE__TRY(needle__object_bytes(&state->object, offset, runs.size * sizeof(needle__row_range), &bytes,
-                                     control, err));
-    *out = (needle__row_ranges){(const needle__row_range *)(const void *)bytes.next, runs.size};
+    NEEDLE__TRY(needle__object_bytes(&state->object, offset, row_ranges.size * sizeof(needle__row_range),
+                                     &bytes, control, err));
+    *out = (needle__row_ranges){(const needle__row_range *)(const void *)bytes.next, row_ranges.size};
     return NEEDLE_OK;
 }
 
@@ -57,21 +57,21 @@ needle_status needle__state_mark(const needle__state *state, uint64_t fragment, 
     return read_mask(state, mark->forgotten, &out->forgotten, wave, control, err);
 }
 
-static bool subtract(needle__row_ranges *runs, needle__row_ranges mask, needle__arena *arena)
+static bool subtract(needle__row_ranges *row_ranges, needle__row_ranges mask, needle__arena *arena)
 {
-    if (mask.count == 0 || runs->count == 0)
+    if (mask.count == 0 || row_ranges->count == 0)
         return true;
     needle__row_range *left =
-        needle__arena_alloc(arena, needle__row_ranges_subtract(*runs, mask, NULL), sizeof *left);
+        needle__arena_alloc(arena, needle__row_ranges_subtract(*row_ranges, mask, NULL), sizeof *left);
     if (left)
-        *runs = (needle__row_ranges){left, needle__row_ranges_subtract(*runs, mask, left)};
+        *row_ranges = (needle__row_ranges){left, needle__row_ranges_subtract(*row_ranges, mask, left)};
     return left != NULL;
 }
 
-needle_status needle__mark_apply(const needle__mark *mark, needle__row_ranges *runs, needle__arena *arena,
-                                 needle_error *err)
+needle_status needle__mark_apply(const needle__mark *mark, needle__row_ranges *row_ranges,
+                                 needle__arena *arena, needle_error *err)
 {
-    return subtract(runs, mark->deleted, arena) && subtract(runs, mark->forgotten, arena)
+    return subtract(row_ranges, mark->deleted, arena) && subtract(row_ranges, mark->forgotten, arena)
                ? NEEDLE_OK
                : needle__no_memory(err);
 }

@@ -23,8 +23,8 @@ typedef struct {
     uint64_t file;
     uint64_t dropped;
     uint64_t deletes;
-    needle__extent deleted;
-    needle__extent forgotten;
+    needle__span deleted;
+    needle__span forgotten;
 } needle__stored_mark;
 
 int needle__marks_compare(const void *left, const void *right);
@@ -43,8 +43,8 @@ needle_status needle__state_mark(const needle__state *state, uint64_t fragment, 
                                  needle_error *err);
 
 /* Replaces *runs by what neither mask hides, which may live in `arena`. */
-needle_status needle__mark_apply(const needle__mark *mark, needle__row_ranges *runs, needle__arena *arena,
-                                 needle_error *err);
+needle_status needle__mark_apply(const needle__mark *mark, needle__row_ranges *row_ranges,
+                                 needle__arena *arena, needle_error *err);
 
 enum { NEEDLE__HIDDEN_KEY_SIZE = 16 }; /* of a digest, as the key of a fragment's hidden table */
 

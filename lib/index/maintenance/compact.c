@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "index/build/update_internal.h"
 
-static bool has_forgotten_rows(const needle__member *member)
+static bool has_forgotten_rows(const needle__draft_fragment *member)
 {
     for (uint64_t i = 0; i < member->fragment->file_count; i++) {
         if (member->marks[i].forgotten.count > 0)
@@ -14,7 +14,7 @@ static bool has_forgotten_rows(const needle__member *member)
 
 static bool is_compact(const needle__update *u, size_t live_files)
 {
-    const needle__member *only = u->members;
+    const needle__draft_fragment *only = u->members;
     return u->member_count == 0 ||
            (u->member_count == 1 && only->fragment->file_count == live_files && !has_forgotten_rows(only) &&
             (!u->fragment_name || strcmp(u->fragment_name, only->ref.name) == 0));
@@ -42,11 +42,11 @@ needle_status needle__update_merge(needle__update *u, needle__builder *builder,
         (*of_member)[files[i]->number] = i;
     }
     for (size_t i = 0; i < u->member_count; i++) {
-        const needle__member *member = &u->members[i];
-        needle__merge_input donor = {member->fragment, numbers[i],
+        const needle__draft_fragment *member = &u->members[i];
+        needle__merge_input input = {member->fragment, numbers[i],
                                      has_forgotten_rows(member) ? member->marks : NULL, renamed};
         if (numbers[i])
-            NEEDLE__TRY(needle__builder_merge(builder, &donor, 0, 1, err));
+            NEEDLE__TRY(needle__builder_merge(builder, &input, 0, 1, err));
         needle__control_progress(&u->job.control, "merge", i + 1, u->member_count);
     }
     return NEEDLE_OK;
@@ -65,7 +65,7 @@ static needle_status merge(needle__update *u, const needle__live_file *files, si
         marks[i].forgotten = (needle__row_ranges){0};
     }
     needle__builder *builder;
-    NEEDLE__TRY(needle__builder_open(&u->job, &u->recipe, 1, &builder, err));
+    NEEDLE__TRY(needle__builder_open(&u->job, &u->rules, 1, &builder, err));
     needle_status st = needle__update_merge(u, builder, taken, NULL, count, err);
     u->member_count = 0;
     if (st == NEEDLE_OK)
@@ -97,8 +97,8 @@ static needle_status look_for_replaced(void *context, const char *name, const ne
 static needle_status retire_replaced(needle__update *u, needle_error *err)
 {
     search s = {&u->base->registry, false};
-    NEEDLE__TRY(
-        needle__store_list(u->job.store, u->home->objects, look_for_replaced, &s, &u->job.control, err));
+    NEEDLE__TRY(needle__store_list(u->job.store, u->index_root->objects, look_for_replaced, &s,
+                                   &u->job.control, err));
     return s.found ? needle__update_publish(u, err) : NEEDLE_OK;
 }
 
@@ -112,7 +112,7 @@ static needle_status compact(needle__update *u, char **report, needle_error *err
     size_t merged = st == NEEDLE_OK && !is_compact(u, count) ? u->member_count : 0;
     if (merged > 0)
         st = merge(u, files, count, err);
-    else if (st == NEEDLE_OK && u->recipe.forgotten.count > 0)
+    else if (st == NEEDLE_OK && u->rules.forgotten.count > 0)
         st = retire_replaced(u, err);
     free(files);
     NEEDLE__TRY(st);

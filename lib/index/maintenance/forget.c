@@ -37,7 +37,7 @@ static needle_status parse_keys(forgetting *f, const needle_text *texts, needle_
     needle__forgotten_key *asked = needle__arena_alloc(&u->arena, f->count, sizeof *asked);
     if (!f->keys || !f->digests || !asked)
         return needle__no_memory(err);
-    f->asked = u->recipe.forgotten;
+    f->asked = u->rules.forgotten;
     for (size_t i = 0; i < f->count; i++, key->size = 0) {
         NEEDLE__TRY(needle__key_parse(parts, table->key_count, texts[i], key, err));
         f->keys[i] = (needle__bytes){needle__arena_copy(&u->arena, key->data, key->size), key->size};
@@ -55,7 +55,7 @@ static needle_status parse_keys(forgetting *f, const needle_text *texts, needle_
 
 static needle_status extend_list(forgetting *f, needle_error *err)
 {
-    needle__forgotten *list = &f->update->recipe.forgotten;
+    needle__forgotten *list = &f->update->rules.forgotten;
     needle__forgotten_key *all = needle__arena_alloc(&f->update->arena, list->count + f->count, sizeof *all);
     if (!all)
         return needle__no_memory(err);
@@ -74,28 +74,29 @@ static needle_status extend_list(forgetting *f, needle_error *err)
 }
 
 /* Adds pieces of one file to its mask. */
-static needle_status mask_file(forgetting *f, const needle__found *pieces, size_t count, needle_error *err)
+static needle_status mask_file(forgetting *f, const needle__found *postings, size_t count, needle_error *err)
 {
     needle__update *u = f->update;
-    needle__mark *mark = &u->members[pieces->fragment].marks[pieces->piece.file];
+    needle__mark *mark = &u->members[postings->fragment].marks[postings->posting.file];
     if (mark->dropped)
         return NEEDLE_OK;
     size_t added = 0;
     for (size_t i = 0; i < count; i++)
-        added += pieces[i].piece.run_count;
-    needle__row_range *runs = needle__arena_alloc(&u->arena, added + mark->forgotten.count, sizeof *runs);
-    if (!runs)
+        added += postings[i].posting.range_count;
+    needle__row_range *row_ranges =
+        needle__arena_alloc(&u->arena, added + mark->forgotten.count, sizeof *row_ranges);
+    if (!row_ranges)
         return needle__no_memory(err);
-    for (size_t i = 0, at = 0; i < count; at += pieces[i++].piece.run_count)
-        needle__posting_row_ranges(&pieces[i].piece, runs + at);
-    added = needle__row_ranges_order(runs, added);
+    for (size_t i = 0, at = 0; i < count; at += postings[i++].posting.range_count)
+        needle__posting_row_ranges(&postings[i].posting, row_ranges + at);
+    added = needle__row_ranges_order(row_ranges, added);
 
-    needle__row_ranges visible = {runs, added};
+    needle__row_ranges visible = {row_ranges, added};
     NEEDLE__TRY(needle__mark_apply(mark, &visible, &u->arena, err));
     f->rows_hidden += needle__row_ranges_rows(visible);
     for (size_t i = 0; i < mark->forgotten.count; i++)
-        runs[added++] = mark->forgotten.items[i];
-    mark->forgotten = (needle__row_ranges){runs, needle__row_ranges_order(runs, added)};
+        row_ranges[added++] = mark->forgotten.items[i];
+    mark->forgotten = (needle__row_ranges){row_ranges, needle__row_ranges_order(row_ranges, added)};
     return NEEDLE_OK;
 }
 
@@ -104,10 +105,10 @@ static needle_status probe(forgetting *f, size_t table, const needle__bytes *key
     const needle__snapshot *base = f->update->base;
     NEEDLE__TRY(needle__snapshot_probe(base, table, keys, f->count, &f->found, &f->update->job.control, err));
     for (const needle__found *p = f->found.items; p < f->found.items + f->found.count; p++) {
-        if (p->piece.file >= base->fragments[p->fragment]->file_count)
+        if (p->posting.file >= base->fragments[p->fragment]->file_count)
             return needle__object_damaged(base->fragments[p->fragment]->objects, "bad postings", err);
     }
-    needle__found_order(&f->found);
+    needle__probe_sort(&f->found);
     return NEEDLE_OK;
 }
 
@@ -115,7 +116,7 @@ static size_t end_of_file(const needle__found_list *found, size_t first)
 {
     size_t end = first + 1;
     while (end < found->count && found->items[end].fragment == found->items[first].fragment &&
-           found->items[end].piece.file == found->items[first].piece.file)
+           found->items[end].posting.file == found->items[first].posting.file)
         end++;
     return end;
 }
@@ -125,10 +126,10 @@ typedef struct {
     bool held;
 } search;
 
-static needle_status look_for_keys(void *context, needle__bytes key, needle__row_range run, bool *stop,
+static needle_status look_for_keys(void *context, needle__bytes key, needle__row_range row_range, bool *stop,
                                    needle_error *err)
 {
-    (void)run;
+    (void)row_range;
     (void)err;
     search *s = context;
     *stop = s->held = needle__forgotten_find(s->asked, key) != NULL;
@@ -147,8 +148,8 @@ static needle_status still_holds(const forgetting *f, const needle__found *found
     if (st != NEEDLE_OK || needle__identity_equal(&was, &is))
         return needle__control_check(&u->job.control, err);
     search s = {&f->asked, false};
-    st = needle__file_keys(&u->recipe, u->job.store, u->base->fragments[found->fragment], found->piece.file,
-                           look_for_keys, &s, &u->job.control, NULL);
+    st = needle__file_indexer_keys(&u->rules, u->job.store, u->base->fragments[found->fragment],
+                                   found->posting.file, look_for_keys, &s, &u->job.control, NULL);
     *out = s.held || st != NEEDLE_OK;
     return NEEDLE_OK;
 }
@@ -175,11 +176,11 @@ static needle_status check_indexed(forgetting *f, needle_error *err)
         needle__file_entry entry;
         bool held;
         needle__mark mark;
-        NEEDLE__TRY(
-            needle__snapshot_mark(u->base, found->fragment, found->piece.file, &mark, &u->job.control, err));
+        NEEDLE__TRY(needle__snapshot_mark(u->base, found->fragment, found->posting.file, &mark,
+                                          &u->job.control, err));
         if (mark.dropped)
             continue;
-        NEEDLE__TRY(needle__fragment_file(u->base->fragments[found->fragment], found->piece.file, &entry,
+        NEEDLE__TRY(needle__fragment_file(u->base->fragments[found->fragment], found->posting.file, &entry,
                                           &u->job.control, err));
         NEEDLE__TRY(still_holds(f, found, &entry, &held, err));
         if (held)
@@ -209,8 +210,8 @@ static needle_status check_if_new(forgetting *f, const needle__source_file *file
         return NEEDLE_OK;
     search s = {&f->asked, false};
     needle_error why;
-    needle_status st =
-        needle__new_file_keys(&u->recipe, u->job.store, file, look_for_keys, &s, &u->job.control, &why);
+    needle_status st = needle__file_indexer_new_keys(&u->rules, u->job.store, file, look_for_keys, &s,
+                                                     &u->job.control, &why);
     NEEDLE__TRY(excuse(f, st, &why, err));
     return s.held ? add_holder(f, needle__arena_text(&u->arena, file->uri), err) : NEEDLE_OK;
 }
@@ -249,8 +250,8 @@ static needle_status check_deleted(forgetting *f, needle_error *err)
             continue;
         search s = {&f->asked, false};
         needle_error why;
-        st = needle__file_keys(&u->recipe, u->job.store, file->member->fragment, file->number, look_for_keys,
-                               &s, &u->job.control, &why);
+        st = needle__file_indexer_keys(&u->rules, u->job.store, file->member->fragment, file->number,
+                                       look_for_keys, &s, &u->job.control, &why);
         st = excuse(f, st, &why, err);
         if (st == NEEDLE_OK && s.held)
             st = add_holder(f, file->entry.uri, err);

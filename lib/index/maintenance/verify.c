@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     needle__snapshot *snapshot;
     needle__control control;
-    needle__indexing_rules recipe;
+    needle__indexing_rules rules;
     checked_file *files;
     size_t count, capacity;
     pthread_mutex_t lock; /* guards `done` and `bytes_checked` */
@@ -82,7 +82,7 @@ static needle_status check_bytes(verification *v, const checked_file *file, need
     needle__file_identity(&file->entry, &mapped.identity);
     NEEDLE__TRY(needle__fragment_map(v->snapshot->fragments[file->fragment], file->entry.record, &mapped.map,
                                      &v->control, err));
-    return needle__parquet_verify(v->snapshot->home->store, &mapped, &v->control, err);
+    return needle__parquet_verify(v->snapshot->index_root->store, &mapped, &v->control, err);
 }
 
 static needle_status check_file(void *context, size_t task, size_t worker, needle_error *err)
@@ -95,7 +95,7 @@ static needle_status check_file(void *context, size_t task, size_t worker, needl
     NEEDLE__TRY(needle__control_check(&v->control, err));
     needle__file_identity(&file->entry, &was);
     needle_status st =
-        needle__store_stat(v->snapshot->home->store, file->entry.uri, &is, &v->control, &problem);
+        needle__store_stat(v->snapshot->index_root->store, file->entry.uri, &is, &v->control, &problem);
     if (st == NEEDLE_ENOTFOUND || (st == NEEDLE_OK && !needle__identity_equal(&was, &is)))
         st = needle__fail_stale(file->entry.uri, &was, st == NEEDLE_OK ? &is : NULL, &problem);
     bool read = st == NEEDLE_OK && v->deep;
@@ -123,10 +123,10 @@ typedef struct {
     uint64_t next_row, step;
 } sampler;
 
-static bool has_row(needle__row_ranges runs, uint64_t row)
+static bool has_row(needle__row_ranges row_ranges, uint64_t row)
 {
-    size_t at = needle__row_ranges_seek(runs, row);
-    return at < runs.count && runs.items[at].first <= row;
+    size_t at = needle__row_ranges_seek(row_ranges, row);
+    return at < row_ranges.count && row_ranges.items[at].first <= row;
 }
 
 /* A row must be found under its key exactly if nothing hides it. */
@@ -139,11 +139,11 @@ static needle_status check_row(sampler *s, needle__bytes key, uint64_t row, need
     needle_status st = needle__snapshot_find(v->snapshot, NULL, &key, 1, &arena, &hits, &v->control, err);
     for (size_t i = 0; st == NEEDLE_OK && i < hits.count; i++) {
         if (strcmp(hits.items[i].file.uri, s->file->entry.uri) == 0)
-            found = has_row((needle__row_ranges){hits.items[i].runs, hits.items[i].run_count}, row);
+            found = has_row((needle__row_ranges){hits.items[i].row_ranges, hits.items[i].range_count}, row);
     }
     needle__arena_release(&arena);
     v->rows_sampled++;
-    bool hidden = has_row(s->mark.deleted, row) || needle__forgotten_find(&v->recipe.forgotten, key);
+    bool hidden = has_row(s->mark.deleted, row) || needle__forgotten_find(&v->rules.forgotten, key);
     if (st != NEEDLE_OK || found != hidden)
         return st;
     return needle__fail(err, NEEDLE_ESTALE,
@@ -153,11 +153,11 @@ static needle_status check_row(sampler *s, needle__bytes key, uint64_t row, need
                         s->file->entry.uri, row);
 }
 
-static needle_status sample_run(void *context, needle__bytes key, needle__row_range run, bool *stop,
-                                needle_error *err)
+static needle_status sample_row_range(void *context, needle__bytes key, needle__row_range row_range,
+                                      bool *stop, needle_error *err)
 {
     sampler *s = context;
-    uint64_t end = run.first + run.count, row = NEEDLE__MAX(s->next_row, run.first);
+    uint64_t end = row_range.first + row_range.count, row = NEEDLE__MAX(s->next_row, row_range.first);
     *stop = end >= SAMPLED_ROWS;
     if (row >= end)
         return NEEDLE_OK;
@@ -171,9 +171,10 @@ static needle_status sample_file(verification *v, const checked_file *file, uint
     sampler s = {v, file, .step = NEEDLE__MIN(file->entry.record->rows, SAMPLED_ROWS) / SAMPLES_A_FILE + 1};
     s.next_row = chance % s.step;
     NEEDLE__TRY(needle__snapshot_mark(v->snapshot, file->fragment, file->number, &s.mark, &v->control, err));
-    NEEDLE__TRY(needle__state_forgotten(&v->snapshot->state, &v->recipe.forgotten, &v->control, err));
-    return needle__file_keys(&v->recipe, v->snapshot->home->store, v->snapshot->fragments[file->fragment],
-                             file->number, sample_run, &s, &v->control, err);
+    NEEDLE__TRY(needle__state_forgotten(&v->snapshot->state, &v->rules.forgotten, &v->control, err));
+    return needle__file_indexer_keys(&v->rules, v->snapshot->index_root->store,
+                                     v->snapshot->fragments[file->fragment], file->number, sample_row_range,
+                                     &s, &v->control, err);
 }
 
 /* Each run takes other files and rows. */
@@ -226,9 +227,9 @@ needle_status needle_index_verify(needle_index *index, uint32_t flags, const nee
     verification v = {.lock = PTHREAD_MUTEX_INITIALIZER};
     NEEDLE__TRY(needle__control_init(&v.control, hooks, 0, err));
     v.snapshot = needle__snapshot_acquire(index);
-    v.recipe.settings = &v.snapshot->registry.settings;
-    v.recipe.folders = v.snapshot->table.schema;
-    v.recipe.table = v.snapshot->registry.table_id ? v.snapshot->table.schema : NULL;
+    v.rules.settings = &v.snapshot->registry.settings;
+    v.rules.folders = v.snapshot->table.schema;
+    v.rules.table = v.snapshot->registry.table_id ? v.snapshot->table.schema : NULL;
     needle_status st = verify(&v, flags & NEEDLE_VERIFY_DEEP, err);
     if (st == NEEDLE_OK) {
         needle__buf json = {0};

@@ -15,7 +15,7 @@ typedef struct {
 
 static bool same_file(const needle__found *a, const needle__found *b)
 {
-    return a->key == b->key && a->fragment == b->fragment && a->piece.file == b->piece.file;
+    return a->key == b->key && a->fragment == b->fragment && a->posting.file == b->posting.file;
 }
 
 static needle_status fetch_files(const finder *f, const needle__found_list *found, needle_error *err)
@@ -23,7 +23,7 @@ static needle_status fetch_files(const finder *f, const needle__found_list *foun
     const needle__snapshot *s = f->snapshot;
     needle__object_wave wave = {0};
     for (const needle__found *p = found->items; p < found->items + found->count; p++)
-        needle__fragment_want_record(s->fragments[p->fragment], p->piece.file, &wave);
+        needle__fragment_want_record(s->fragments[p->fragment], p->posting.file, &wave);
     needle__object_wave_want(&wave, &s->state.object, s->state.marks.offset, s->state.marks.size);
     needle_status st = needle__object_wave_run(&wave, f->control, err);
     for (const needle__found *p = found->items; st == NEEDLE_OK && p < found->items + found->count; p++) {
@@ -31,10 +31,10 @@ static needle_status fetch_files(const finder *f, const needle__found_list *foun
         needle__mark mark;
         if (p > found->items && same_file(p - 1, p))
             continue;
-        st = needle__state_mark(&s->state, fragment->objects->id, p->piece.file, &mark, &wave, f->control,
+        st = needle__state_mark(&s->state, fragment->objects->id, p->posting.file, &mark, &wave, f->control,
                                 err);
         if (st == NEEDLE_OK && !mark.dropped)
-            st = needle__fragment_want_file(fragment, p->piece.file, &wave, f->control, err);
+            st = needle__fragment_want_file(fragment, p->posting.file, &wave, f->control, err);
     }
     return needle__object_wave_finish(&wave, st, f->control, err);
 }
@@ -45,14 +45,14 @@ static needle_status set_constants(const finder *f, needle__bytes values, needle
     const needle__table *table = &f->snapshot->table;
     needle__partition_value value;
     size_t most = 0;
-    for (needle__bytes rest = values; needle__values_next(&rest, &value);)
+    for (needle__bytes rest = values; needle__fragment_next_value(&rest, &value);)
         most++;
     if (most == 0)
         return NEEDLE_OK;
     needle__constant *constants = needle__arena_alloc(f->arena, most, sizeof *constants);
     if (!constants)
         return needle__no_memory(err);
-    while (needle__values_next(&values, &value)) {
+    while (needle__fragment_next_value(&values, &value)) {
         needle__field wanted = {.name = value.name, .id = value.id, .has_id = true};
         bool outranks = table->match == NEEDLE__BY_NAME && !f->snapshot->registry.settings.exact;
         ptrdiff_t column = outranks ? needle__name_find(table->schema, value.name)
@@ -70,10 +70,10 @@ static needle_status set_file(const finder *f, const needle__found *found, needl
 {
     needle__fragment *fragment = f->snapshot->fragments[found->fragment];
     needle__file_entry file;
-    NEEDLE__TRY(needle__fragment_file(fragment, found->piece.file, &file, f->control, err));
+    NEEDLE__TRY(needle__fragment_file(fragment, found->posting.file, &file, f->control, err));
     NEEDLE__TRY(needle__fragment_map(fragment, file.record, &hit->file.map, f->control, err));
     NEEDLE__TRY(needle__fragment_schema(fragment, file.record->schema, &hit->file.schema, f->control, err));
-    const needle__row_range *last = &hit->runs[hit->run_count - 1];
+    const needle__row_range *last = &hit->row_ranges[hit->range_count - 1];
     if (last->first + last->count > file.record->rows)
         return needle__object_damaged(fragment->objects, "postings lie past a file's end", err);
     needle__file_identity(&file, &hit->file.identity);
@@ -90,7 +90,7 @@ static needle_status set_file(const finder *f, const needle__found *found, needl
     return set_constants(f, file.values, hit, err);
 }
 
-static needle_status set_covering(const finder *f, const needle__found *pieces, size_t count,
+static needle_status set_covering(const finder *f, const needle__found *postings, size_t count,
                                   needle__hit *hit, needle_error *err)
 {
     needle__bytes *stored = needle__arena_alloc(f->arena, 1, sizeof *stored);
@@ -98,14 +98,15 @@ static needle_status set_covering(const finder *f, const needle__found *pieces, 
         return needle__no_memory(err);
     for (size_t i = 0; i < count; i++)
         NEEDLE__TRY(needle__covering_combine(&f->snapshot->registry.settings, stored,
-                                             pieces[i].piece.covering, f->arena, err));
+                                             postings[i].posting.covering, f->arena, err));
     stored->next = needle__arena_copy(f->arena, stored->next, stored->left);
     if (!stored->next)
         return needle__no_memory(err);
     needle__bytes rest = *stored;
-    needle__time_span times;
+    needle__time_bounds times;
     if (!needle__covering_times(&rest, &times))
-        return needle__object_damaged(f->snapshot->fragments[pieces->fragment]->objects, "bad postings", err);
+        return needle__object_damaged(f->snapshot->fragments[postings->fragment]->objects, "bad postings",
+                                      err);
     hit->covering = stored;
     hit->min_ms = times.min_ms;
     hit->max_ms = times.max_ms;
@@ -114,32 +115,33 @@ static needle_status set_covering(const finder *f, const needle__found *pieces, 
 }
 
 /* Leaves `hit` as it is if none of the rows of these pieces, all of one file, is visible. */
-static needle_status make_hit(const finder *f, const needle__found *pieces, size_t count, needle__hit *hit,
+static needle_status make_hit(const finder *f, const needle__found *postings, size_t count, needle__hit *hit,
                               needle_error *err)
 {
     needle__mark mark;
-    NEEDLE__TRY(
-        needle__snapshot_mark(f->snapshot, pieces->fragment, pieces->piece.file, &mark, f->control, err));
+    NEEDLE__TRY(needle__snapshot_mark(f->snapshot, postings->fragment, postings->posting.file, &mark,
+                                      f->control, err));
     if (mark.dropped)
         return NEEDLE_OK;
-    size_t run_count = 0;
+    size_t range_count = 0;
     for (size_t i = 0; i < count; i++)
-        run_count += pieces[i].piece.run_count;
-    needle__row_range *runs = needle__arena_alloc(f->arena, run_count, sizeof *runs);
-    if (!runs)
+        range_count += postings[i].posting.range_count;
+    needle__row_range *row_ranges = needle__arena_alloc(f->arena, range_count, sizeof *row_ranges);
+    if (!row_ranges)
         return needle__no_memory(err);
-    for (size_t i = 0, at = 0; i < count; at += pieces[i++].piece.run_count)
-        needle__posting_row_ranges(&pieces[i].piece, runs + at);
-    needle__row_ranges visible = {runs, count > 1 ? needle__row_ranges_order(runs, run_count) : run_count};
+    for (size_t i = 0, at = 0; i < count; at += postings[i++].posting.range_count)
+        needle__posting_row_ranges(&postings[i].posting, row_ranges + at);
+    needle__row_ranges visible = {row_ranges, count > 1 ? needle__row_ranges_order(row_ranges, range_count)
+                                                        : range_count};
     NEEDLE__TRY(needle__mark_apply(&mark, &visible, f->arena, err));
     if (visible.count == 0)
         return NEEDLE_OK;
 
-    hit->runs = visible.items;
-    hit->run_count = visible.count;
+    hit->row_ranges = visible.items;
+    hit->range_count = visible.count;
     hit->rows = needle__row_ranges_rows(visible);
-    NEEDLE__TRY(set_file(f, pieces, hit, err));
-    return pieces->piece.covering.left > 0 ? set_covering(f, pieces, count, hit, err) : NEEDLE_OK;
+    NEEDLE__TRY(set_file(f, postings, hit, err));
+    return postings->posting.covering.left > 0 ? set_covering(f, postings, count, hit, err) : NEEDLE_OK;
 }
 
 static int compare_hits(const void *left, const void *right)
@@ -148,21 +150,21 @@ static int compare_hits(const void *left, const void *right)
     return strcmp(a->file.uri, b->file.uri);
 }
 
-static needle_status make_hits(const finder *f, const needle__found *pieces, size_t count, needle__hits *out,
-                               needle_error *err)
+static needle_status make_hits(const finder *f, const needle__found *postings, size_t count,
+                               needle__hits *out, needle_error *err)
 {
     size_t files = 1;
     for (size_t i = 1; i < count; i++)
-        files += !same_file(&pieces[i - 1], &pieces[i]);
+        files += !same_file(&postings[i - 1], &postings[i]);
     out->items = needle__arena_alloc(f->arena, files, sizeof *out->items);
     if (!out->items)
         return needle__no_memory(err);
     bool ordered = true;
     for (size_t first = 0, end; first < count; first = end) {
-        for (end = first + 1; end < count && same_file(&pieces[first], &pieces[end]);)
+        for (end = first + 1; end < count && same_file(&postings[first], &postings[end]);)
             end++;
         needle__hit *hit = &out->items[out->count];
-        NEEDLE__TRY(make_hit(f, pieces + first, end - first, hit, err));
+        NEEDLE__TRY(make_hit(f, postings + first, end - first, hit, err));
         if (hit->rows > 0 && out->count++ > 0)
             ordered &= compare_hits(hit - 1, hit) < 0;
     }

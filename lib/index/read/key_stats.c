@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 
-enum { KEYS_A_SLICE = 1 << 14, KEYS_A_DRAW = 2 };
+enum { KEYS_A_HASH_RANGE = 1 << 14, KEYS_A_DRAW = 2 };
 
 typedef struct {
     uint64_t hash;
@@ -20,22 +20,22 @@ typedef struct {
     slot *slots;
     size_t slot_count, key_count;
     uint64_t entries;
-    needle__buf runs;
-} slice;
+    needle__buf row_ranges;
+} key_set;
 
-static needle_status is_visible(slice *s, const needle__posting *piece, bool *out, needle_error *err)
+static needle_status is_visible(key_set *s, const needle__posting *posting, bool *out, needle_error *err)
 {
     needle__mark mark;
-    NEEDLE__TRY(needle__snapshot_mark(s->snapshot, s->fragment, piece->file, &mark, s->control, err));
+    NEEDLE__TRY(needle__snapshot_mark(s->snapshot, s->fragment, posting->file, &mark, s->control, err));
     *out = !mark.dropped;
     if (mark.dropped || mark.deleted.count + mark.forgotten.count == 0)
         return NEEDLE_OK;
-    if (!needle__buf_reserve(&s->runs, piece->run_count * sizeof(needle__row_range)))
+    if (!needle__buf_reserve(&s->row_ranges, posting->range_count * sizeof(needle__row_range)))
         return needle__no_memory(err);
-    needle__row_range *runs = (needle__row_range *)(void *)s->runs.data;
-    needle__posting_row_ranges(piece, runs);
+    needle__row_range *row_ranges = (needle__row_range *)(void *)s->row_ranges.data;
+    needle__posting_row_ranges(posting, row_ranges);
     /* Forgetting masks all of a key's rows or none. */
-    needle__row_ranges list = {runs, piece->run_count};
+    needle__row_ranges list = {row_ranges, posting->range_count};
     *out = needle__row_ranges_subtract(list, mark.forgotten, NULL) > 0 &&
            needle__row_ranges_subtract(list, mark.deleted, NULL) > 0;
     return NEEDLE_OK;
@@ -52,7 +52,7 @@ static slot *slot_for(slot *slots, size_t count, const needle__buf *keys, uint64
     }
 }
 
-static bool grow_slots(slice *s)
+static bool grow_slots(key_set *s)
 {
     size_t count = NEEDLE__MAX(2 * s->slot_count, 16);
     slot *slots = needle__malloc(count * sizeof *slots);
@@ -72,17 +72,17 @@ static bool grow_slots(slice *s)
 
 static needle_status take_entry(void *context, needle__bytes key, needle__bytes value, needle_error *err)
 {
-    slice *s = context;
+    key_set *s = context;
     uint64_t hash = needle__key_hash(key), counted = UINT64_MAX;
     if (hash < s->low || hash > s->high)
         return NEEDLE_OK;
     bool covering = needle__table_covers(&s->snapshot->registry.settings, NEEDLE__TABLE_KEYS), visible;
-    for (needle__posting piece = {0}; value.left > 0;) {
-        if (!needle__posting_next(&value, covering, &piece))
+    for (needle__posting posting = {0}; value.left > 0;) {
+        if (!needle__posting_next(&value, covering, &posting))
             return needle__object_damaged(s->snapshot->fragments[s->fragment]->objects, "bad postings", err);
-        NEEDLE__TRY(is_visible(s, &piece, &visible, err));
-        s->entries += visible && piece.file != counted;
-        counted = visible ? piece.file : counted;
+        NEEDLE__TRY(is_visible(s, &posting, &visible, err));
+        s->entries += visible && posting.file != counted;
+        counted = visible ? posting.file : counted;
     }
     if (counted == UINT64_MAX)
         return NEEDLE_OK;
@@ -98,7 +98,7 @@ static needle_status take_entry(void *context, needle__bytes key, needle__bytes 
     return NEEDLE_OK;
 }
 
-static needle_status take_slice(slice *s, uint64_t number, uint64_t count, needle_error *err)
+static needle_status load_hash_range(key_set *s, uint64_t number, uint64_t count, needle_error *err)
 {
     s->low = needle__hash_range_start(number, count);
     s->high = needle__hash_range_start(number + 1, count) - 1;
@@ -121,10 +121,10 @@ static needle_status take_slice(slice *s, uint64_t number, uint64_t count, needl
     return NEEDLE_OK;
 }
 
-static void release_slice(slice *s)
+static void release_key_set(key_set *s)
 {
     needle__buf_release(&s->keys);
-    needle__buf_release(&s->runs);
+    needle__buf_release(&s->row_ranges);
     free(s->slots);
 }
 
@@ -138,9 +138,9 @@ static uint64_t stored_keys(const needle__snapshot *snapshot)
     return keys;
 }
 
-needle_status needle__snapshot_count_keys(needle__snapshot *snapshot, uint64_t most_entries,
-                                          needle__key_counts *out, const needle__control *control,
-                                          needle_error *err)
+needle_status needle__key_stats_count(needle__snapshot *snapshot, uint64_t most_entries,
+                                      needle__key_counts *out, const needle__control *control,
+                                      needle_error *err)
 {
     uint64_t keys = stored_keys(snapshot), entries = snapshot->registry.totals.entries;
     *out = (needle__key_counts){NEEDLE__MIN(keys, entries), entries,
@@ -150,21 +150,21 @@ needle_status needle__snapshot_count_keys(needle__snapshot *snapshot, uint64_t m
     needle_status st = NEEDLE_OK;
     pthread_mutex_lock(&snapshot->lock);
     if (!snapshot->counts.exact) {
-        slice s = {.snapshot = snapshot, .control = control};
-        uint64_t slices = keys / KEYS_A_SLICE + 1, distinct = 0;
-        for (uint64_t i = 0; st == NEEDLE_OK && i < slices; i++) {
-            st = take_slice(&s, i, slices, err);
+        key_set s = {.snapshot = snapshot, .control = control};
+        uint64_t range_count = keys / KEYS_A_HASH_RANGE + 1, distinct = 0;
+        for (uint64_t i = 0; st == NEEDLE_OK && i < range_count; i++) {
+            st = load_hash_range(&s, i, range_count, err);
             distinct += s.key_count;
         }
         snapshot->counts = (needle__key_counts){distinct, s.entries, st == NEEDLE_OK};
-        release_slice(&s);
+        release_key_set(&s);
     }
     *out = snapshot->counts;
     pthread_mutex_unlock(&snapshot->lock);
     return st;
 }
 
-static needle_status list_keys(const slice *s, size_t *wanted, needle__buf *text, needle__buf *json,
+static needle_status list_keys(const key_set *s, size_t *wanted, needle__buf *text, needle__buf *json,
                                needle_error *err)
 {
     const needle__table *table = &s->snapshot->table;
@@ -191,18 +191,18 @@ needle_status needle_index_sample(needle_index *index, size_t count, uint64_t se
     *report = NULL;
     NEEDLE__REQUIRE(index, err);
     needle__snapshot *snapshot = needle__snapshot_acquire(index);
-    uint64_t slices = 1;
-    while (slices * KEYS_A_DRAW < stored_keys(snapshot))
-        slices *= 2;
+    uint64_t range_count = 1;
+    while (range_count * KEYS_A_DRAW < stored_keys(snapshot))
+        range_count *= 2;
     /* An odd step visits each of a power of two once. */
     uint64_t start = needle__hash(&seed, sizeof seed, 0), step = needle__hash(&seed, sizeof seed, 1) | 1;
-    slice s = {.snapshot = snapshot};
+    key_set s = {.snapshot = snapshot};
     needle__buf json = {0}, text = {0};
     needle__json_open(&json, NULL, '{');
     needle__json_open(&json, "keys", '[');
     needle_status st = NEEDLE_OK;
-    for (uint64_t i = 0; st == NEEDLE_OK && count > 0 && i < slices; i++) {
-        st = take_slice(&s, (start + i * step) % slices, slices, err);
+    for (uint64_t i = 0; st == NEEDLE_OK && count > 0 && i < range_count; i++) {
+        st = load_hash_range(&s, (start + i * step) % range_count, range_count, err);
         if (st == NEEDLE_OK)
             st = list_keys(&s, &count, &text, &json, err);
     }
@@ -212,7 +212,7 @@ needle_status needle_index_sample(needle_index *index, size_t count, uint64_t se
         st = needle__buf_finish(&json, report, err);
     needle__buf_release(&json);
     needle__buf_release(&text);
-    release_slice(&s);
+    release_key_set(&s);
     needle__snapshot_release(snapshot);
     return st;
 }

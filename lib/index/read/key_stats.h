@@ -6,8 +6,8 @@
 #include "index/read/snapshot_internal.h"
 
 /* Exact if that is free, or takes a pass over at most `most_entries` entries. */
-needle_status needle__snapshot_count_keys(needle__snapshot *snapshot, uint64_t most_entries,
-                                          needle__key_counts *out, const needle__control *control,
-                                          needle_error *err);
+needle_status needle__key_stats_count(needle__snapshot *snapshot, uint64_t most_entries,
+                                      needle__key_counts *out, const needle__control *control,
+                                      needle_error *err);
 
 #endif

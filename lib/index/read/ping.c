@@ -30,18 +30,19 @@ static needle_status try_fragment(search *s, size_t number, needle_error *err)
         if (mark.dropped)
             continue;
         NEEDLE__TRY(needle__fragment_file(fragment, left, &file, s->control, err));
-        s->outcome = needle__store_stat(s->snapshot->home->store, file.uri, &identity, s->control, err);
+        s->outcome = needle__store_stat(s->snapshot->index_root->store, file.uri, &identity, s->control, err);
         s->tried++;
         left -= left < stride ? left : stride;
     }
     return NEEDLE_OK;
 }
 
-static needle_status reach(const needle__snapshot *snapshot, const needle__control *control,
-                           needle_error *err)
+static needle_status try_index(const needle__snapshot *snapshot, const needle__control *control,
+                               needle_error *err)
 {
     needle__identity identity;
-    NEEDLE__TRY(needle__store_stat(snapshot->home->store, snapshot->home->registry, &identity, control, err));
+    NEEDLE__TRY(needle__store_stat(snapshot->index_root->store, snapshot->index_root->registry, &identity,
+                                   control, err));
     search s = {.snapshot = snapshot, .control = control};
     for (size_t left = snapshot->registry.fragment_count; left > 0 && wants_another(&s); left--)
         NEEDLE__TRY(try_fragment(&s, left - 1, err));
@@ -54,7 +55,7 @@ needle_status needle_index_ping(needle_index *index, uint64_t timeout_ms, needle
     NEEDLE__REQUIRE(index, err);
     NEEDLE__TRY(needle__control_init(&control, NULL, timeout_ms, err));
     needle__snapshot *snapshot = needle__snapshot_acquire(index);
-    needle_status st = needle__snapshot_confirm(snapshot, reach(snapshot, &control, err), err);
+    needle_status st = needle__snapshot_confirm(snapshot, try_index(snapshot, &control, err), err);
     needle__snapshot_release(snapshot);
     return st;
 }

@@ -11,7 +11,7 @@ typedef struct {
     size_t fragment;
     const needle__postings *table;
     uint64_t block;
-    needle__extent place; /* of the block, and then of the value */
+    needle__span place; /* of the block, and then of the value */
 } probe;
 
 typedef struct {
@@ -23,15 +23,15 @@ typedef struct {
     const needle__bytes *low, *high;
 } search;
 
-static needle_status add_pieces(search *s, needle__bytes value, needle_error *err)
+static needle_status add_postings(search *s, needle__bytes value, needle_error *err)
 {
     bool covering = needle__table_covers(&s->snapshot->registry.settings, s->table);
-    for (needle__posting piece = {0}; value.left > 0;) {
-        if (!needle__posting_next(&value, covering, &piece))
+    for (needle__posting posting = {0}; value.left > 0;) {
+        if (!needle__posting_next(&value, covering, &posting))
             return needle__object_damaged(s->snapshot->fragments[s->fragment]->objects, "bad postings", err);
         if (!NEEDLE__GROW(s->out->items, s->out->capacity, s->out->count + 1))
             return needle__no_memory(err);
-        s->out->items[s->out->count++] = (needle__found){s->key, s->fragment, piece};
+        s->out->items[s->out->count++] = (needle__found){s->key, s->fragment, posting};
     }
     return NEEDLE_OK;
 }
@@ -76,7 +76,7 @@ static needle_status run_probes(search *s, const needle__bytes *keys, probe *pro
         s->fragment = p->fragment;
         NEEDLE__TRY(
             needle__object_bytes(p->table->object, p->place.offset, p->place.size, &value, s->control, err));
-        NEEDLE__TRY(add_pieces(s, value, err));
+        NEEDLE__TRY(add_postings(s, value, err));
     }
     return needle__control_check(s->control, err);
 }
@@ -110,7 +110,7 @@ static needle_status add_if_inside(void *context, needle__bytes key, needle__byt
     if ((s->low && needle__bytes_compare(key, *s->low) < 0) ||
         (s->high && needle__bytes_compare(key, *s->high) > 0))
         return NEEDLE_OK;
-    return add_pieces(s, value, err);
+    return add_postings(s, value, err);
 }
 
 static int compare_files(const void *left, const void *right)
@@ -118,10 +118,10 @@ static int compare_files(const void *left, const void *right)
     const needle__found *a = left, *b = right;
     if (a->fragment != b->fragment)
         return a->fragment < b->fragment ? -1 : 1;
-    return (a->piece.file > b->piece.file) - (a->piece.file < b->piece.file);
+    return (a->posting.file > b->posting.file) - (a->posting.file < b->posting.file);
 }
 
-void needle__found_order(needle__found_list *found)
+void needle__probe_sort(needle__found_list *found)
 {
     if (found->count > 1)
         qsort(found->items, found->count, sizeof *found->items, compare_files);
@@ -149,6 +149,6 @@ needle_status needle__snapshot_probe_range(const needle__snapshot *snapshot, siz
                                               control, err));
         }
     }
-    needle__found_order(out);
+    needle__probe_sort(out);
     return NEEDLE_OK;
 }

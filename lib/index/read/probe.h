@@ -7,7 +7,7 @@
 typedef struct {
     size_t key; /* its position among those asked for */
     size_t fragment;
-    needle__posting piece;
+    needle__posting posting;
 } needle__found;
 
 typedef struct {
@@ -16,7 +16,7 @@ typedef struct {
 } needle__found_list;
 
 /* By fragment and file alone. */
-void needle__found_order(needle__found_list *found);
+void needle__probe_sort(needle__found_list *found);
 
 needle_status needle__snapshot_probe(const needle__snapshot *snapshot, size_t table,
                                      const needle__bytes *keys, size_t key_count, needle__found_list *out,

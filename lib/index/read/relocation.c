@@ -72,7 +72,7 @@ static needle_status probe(const search *s, const needle__relocation *move, cons
         *found = stat(moved, &info) == 0;
         return NEEDLE_OK;
     }
-    needle_status st = needle__store_stat(s->snapshot->home->store, moved, &identity, s->control, err);
+    needle_status st = needle__store_stat(s->snapshot->index_root->store, moved, &identity, s->control, err);
     *found = st == NEEDLE_OK;
     return st == NEEDLE_ENOTFOUND || st == NEEDLE_ESTOREACCESS ? NEEDLE_OK : st;
 }
@@ -122,7 +122,8 @@ static needle_status probe_for_like(const search *s, const needle__relocation *m
     if (file[size] != '/' || !*moved)
         return NEEDLE_OK;
     likeness l = {.model = file + size + 1};
-    needle_status st = needle__store_list(s->snapshot->home->store, moved, compare_name, &l, s->control, err);
+    needle_status st =
+        needle__store_list(s->snapshot->index_root->store, moved, compare_name, &l, s->control, err);
     *found = l.found;
     bool unlistable = st == NEEDLE_ENOTFOUND || st == NEEDLE_ESTOREACCESS || st == NEEDLE_EUNSUPPORTED ||
                       st == NEEDLE_EINVAL || st == NEEDLE_EIO;
@@ -132,7 +133,7 @@ static needle_status probe_for_like(const search *s, const needle__relocation *m
 /* Whether the index has the same path below the new folder as it had below the old one. */
 static bool keeps_its_place(const search *s, const needle__relocation *move)
 {
-    return strcmp(s->root + strlen(move->from), s->snapshot->home->root + strlen(move->to)) == 0;
+    return strcmp(s->root + strlen(move->from), s->snapshot->index_root->root + strlen(move->to)) == 0;
 }
 
 /* The length of an item's names before the first that has a wildcard. */
@@ -192,7 +193,7 @@ static needle_status climb(search *s, needle__relocation *out, needle_error *err
 {
     needle__arena *arena = &s->snapshot->arena;
     char *from = needle__arena_text(arena, s->root);
-    char *to = needle__arena_text(arena, s->snapshot->home->root);
+    char *to = needle__arena_text(arena, s->snapshot->index_root->root);
     if (!from || !to)
         return needle__no_memory(err);
     for (size_t below = 0; !is_same_folder(from, to);) {
@@ -214,14 +215,14 @@ static needle_status climb(search *s, needle__relocation *out, needle_error *err
 static needle_status try_original(search *s, const char *from, size_t to_size, needle__relocation *out,
                                   needle_error *err)
 {
-    const needle__index_root *home = s->snapshot->home;
+    const needle__index_root *index_root = s->snapshot->index_root;
     struct stat info;
-    char *root = needle__format("%s%s", from, home->root + to_size);
+    char *root = needle__format("%s%s", from, index_root->root + to_size);
     char *object = root ? needle__format("%s/" NEEDLE__OBJECTS_NAME "/%s", root,
                                          needle__ref_format(s->snapshot->registry.fragments->objects).text)
                         : NULL;
     needle_status st = object ? NEEDLE_OK : needle__no_memory(err);
-    if (st == NEEDLE_OK && strcmp(root, home->root) != 0 && stat(object, &info) == 0) {
+    if (st == NEEDLE_OK && strcmp(root, index_root->root) != 0 && stat(object, &info) == 0) {
         s->root = needle__arena_text(&s->snapshot->arena, root);
         st = s->root ? climb(s, out, err) : needle__no_memory(err);
     }
@@ -233,7 +234,7 @@ static needle_status try_original(search *s, const char *from, size_t to_size, n
 /* Version 1 does not say where the index lay, so a local one looks for its original near its first item. */
 static needle_status find_original(search *s, needle__relocation *out, needle_error *err)
 {
-    const char *item = (const char *)s->data.next, *root = s->snapshot->home->root;
+    const char *item = (const char *)s->data.next, *root = s->snapshot->index_root->root;
     if (!needle__uri_is_local(item) || s->snapshot->registry.fragment_count == 0)
         return NEEDLE_OK;
     char *from = needle__arena_copy(&s->snapshot->arena, item, stem_size(item));
@@ -252,8 +253,8 @@ needle_status needle__relocation_find(needle__snapshot *snapshot, const needle__
                                       needle_error *err)
 {
     needle__registry *registry = &snapshot->registry;
-    bool rootless = !registry->root && needle__uri_is_local(snapshot->home->root);
-    snapshot->elsewhere = registry->root && !is_same_folder(registry->root, snapshot->home->root);
+    bool rootless = !registry->root && needle__uri_is_local(snapshot->index_root->root);
+    snapshot->elsewhere = registry->root && !is_same_folder(registry->root, snapshot->index_root->root);
     if ((!snapshot->elsewhere && !rootless) || registry->table_id) /* a table names its own files */
         return NEEDLE_OK;
     search s = {.snapshot = snapshot, .control = control, .root = registry->root};

@@ -24,9 +24,9 @@ static needle_status open_objects(needle__snapshot *s, const needle__control *co
     if (!s->fragments)
         return needle__no_memory(err);
     needle__object_wave wave = {0};
-    needle_status st = needle__index_root_map(s->home, &registry->state, &s->state.object, &wave, err);
+    needle_status st = needle__index_root_map(s->index_root, &registry->state, &s->state.object, &wave, err);
     for (size_t i = 0; st == NEEDLE_OK && i < registry->fragment_count; i++)
-        st = needle__index_root_map_fragment(s->home, &registry->fragments[i], &registry->settings,
+        st = needle__index_root_map_fragment(s->index_root, &registry->fragments[i], &registry->settings,
                                              &s->fragments[i], &wave, err);
     NEEDLE__TRY(needle__object_wave_finish(&wave, st, control, err));
 
@@ -107,7 +107,7 @@ static needle_status read_table(needle__snapshot *s, const needle__control *cont
 }
 
 /* With `current`, gives NULL if the registry is the same, and its objects are still sound. */
-static needle_status open_snapshot(needle__index_root *home, needle__bytes registry,
+static needle_status open_snapshot(needle__index_root *index_root, needle__bytes registry,
                                    const needle__snapshot *current, needle__snapshot **out,
                                    const needle__control *control, needle_error *err)
 {
@@ -117,9 +117,9 @@ static needle_status open_snapshot(needle__index_root *home, needle__bytes regis
         return needle__no_memory(err);
     atomic_init(&s->references, 1);
     pthread_mutex_init(&s->lock, NULL);
-    s->home = needle__index_root_retain(home);
+    s->index_root = needle__index_root_retain(index_root);
     s->registry_size = registry.left;
-    needle_status st = needle__registry_read(&s->arena, home->registry, registry, &s->registry, err);
+    needle_status st = needle__registry_read(&s->arena, index_root->registry, registry, &s->registry, err);
     bool wanted = !current || current->registry.state.id != s->registry.state.id ||
                   needle__snapshot_confirm(current, NEEDLE_OK, NULL) != NEEDLE_OK;
     if (st == NEEDLE_OK && wanted)
@@ -133,10 +133,10 @@ static needle_status open_snapshot(needle__index_root *home, needle__bytes regis
     return st;
 }
 
-needle_status needle__snapshot_open(needle__index_root *home, needle__bytes registry, needle__snapshot **out,
-                                    const needle__control *control, needle_error *err)
+needle_status needle__snapshot_open(needle__index_root *index_root, needle__bytes registry,
+                                    needle__snapshot **out, const needle__control *control, needle_error *err)
 {
-    return open_snapshot(home, registry, NULL, out, control, err);
+    return open_snapshot(index_root, registry, NULL, out, control, err);
 }
 
 static bool still_needed(const void *registry, const char *name)
@@ -147,7 +147,7 @@ static bool still_needed(const void *registry, const char *name)
 
 /* Two publications between reading a registry and opening its objects may remove them, so a failure stands
  * only if the registry is still the same. */
-needle_status needle__snapshot_load(needle__index_root *home, const needle__snapshot *current,
+needle_status needle__snapshot_load(needle__index_root *index_root, const needle__snapshot *current,
                                     needle__snapshot **out, const needle__control *control, needle_error *err)
 {
     *out = NULL;
@@ -157,11 +157,11 @@ needle_status needle__snapshot_load(needle__index_root *home, const needle__snap
     uint64_t tried = 0;
     for (int attempt = 0; attempt < LOAD_ATTEMPTS; attempt++) {
         text.size = 0;
-        needle_status got =
-            needle__store_get(home->store, home->registry, LARGEST_REGISTRY, &text, &identity, control, err);
+        needle_status got = needle__store_get(index_root->store, index_root->registry, LARGEST_REGISTRY,
+                                              &text, &identity, control, err);
         if (got != NEEDLE_OK) {
             st = got == NEEDLE_ENOTFOUND
-                     ? needle__error_prefix(err, got, "there is no index at %s", home->root)
+                     ? needle__error_prefix(err, got, "there is no index at %s", index_root->root)
                      : got;
             break;
         }
@@ -169,7 +169,7 @@ needle_status needle__snapshot_load(needle__index_root *home, const needle__snap
         if (attempt > 0 && digest == tried)
             break;
         tried = digest;
-        st = open_snapshot(home, needle__buf_bytes(&text), current, out, control, err);
+        st = open_snapshot(index_root, needle__buf_bytes(&text), current, out, control, err);
         if (st != NEEDLE_ECORRUPT && st != NEEDLE_ENOTFOUND)
             break;
         st = NEEDLE_ECORRUPT; /* only a missing registry means that there is no index */
@@ -179,7 +179,7 @@ needle_status needle__snapshot_load(needle__index_root *home, const needle__snap
     needle__buf_release(&text);
     if (*out) {
         (*out)->identity = identity;
-        needle__mirror_prune(home->mirror, still_needed, &(*out)->registry);
+        needle__mirror_prune(index_root->mirror, still_needed, &(*out)->registry);
     }
     return st;
 }
@@ -241,7 +241,7 @@ void needle__snapshot_release(needle__snapshot *snapshot)
         needle__fragment_close(snapshot->fragments[i]);
     needle__object_close(&snapshot->state.object);
     needle__arena_release(&snapshot->arena);
-    needle__index_root_release(snapshot->home);
+    needle__index_root_release(snapshot->index_root);
     pthread_mutex_destroy(&snapshot->lock);
     free(snapshot);
 }
@@ -253,12 +253,12 @@ const needle__table *needle__snapshot_table(const needle__snapshot *snapshot)
 
 needle_store *needle__snapshot_store(const needle__snapshot *snapshot)
 {
-    return snapshot->home->store;
+    return snapshot->index_root->store;
 }
 
 needle__cache *needle__snapshot_cache(const needle__snapshot *snapshot)
 {
-    return snapshot->home->cache;
+    return snapshot->index_root->cache;
 }
 
 static needle_status preload_object(void *context, const needle__object *object, needle_error *err)
@@ -269,10 +269,10 @@ static needle_status preload_object(void *context, const needle__object *object,
 }
 
 /* Leaves *out NULL if nothing is new. */
-static needle_status load_next(const needle_index *index, needle__index_root *home, needle__snapshot **out,
-                               needle_error *err)
+static needle_status load_next(const needle_index *index, needle__index_root *index_root,
+                               needle__snapshot **out, needle_error *err)
 {
-    NEEDLE__TRY(needle__snapshot_load(home, index->current, out, NULL, err));
+    NEEDLE__TRY(needle__snapshot_load(index_root, index->current, out, NULL, err));
     needle_status st =
         *out && index->preload ? needle__snapshot_each_object(*out, preload_object, NULL, err) : NEEDLE_OK;
     if (st != NEEDLE_OK) {
@@ -297,15 +297,15 @@ needle_status needle_index_open(const char *root, const needle_index_options *op
     pthread_mutex_init(&index->lock, NULL);
     index->preload = options.flags & NEEDLE_INDEX_FULL;
 
-    needle__index_root *home;
+    needle__index_root *index_root;
     needle__snapshot *first = NULL;
-    needle_status st = needle__index_root_open(root, options.store, options.mirror_dir, &home, err);
+    needle_status st = needle__index_root_open(root, options.store, options.mirror_dir, &index_root, err);
     if (st == NEEDLE_OK && !(options.flags & NEEDLE_INDEX_NO_CACHE))
-        st = needle__cache_open(options.cache_bytes ? options.cache_bytes : DEFAULT_CACHE_BYTES, &home->cache,
-                                err);
+        st = needle__cache_open(options.cache_bytes ? options.cache_bytes : DEFAULT_CACHE_BYTES,
+                                &index_root->cache, err);
     if (st == NEEDLE_OK)
-        st = load_next(index, home, &first, err);
-    needle__index_root_release(home);
+        st = load_next(index, index_root, &first, err);
+    needle__index_root_release(index_root);
     index->current = first;
     if (st == NEEDLE_OK)
         *out = index;
@@ -329,7 +329,7 @@ needle_status needle_index_refresh(needle_index *index, int *changed, needle_err
     needle__snapshot *next, *old = NULL;
     NEEDLE__REQUIRE(index, err);
     pthread_mutex_lock(&index->refreshing);
-    needle_status st = load_next(index, index->current->home, &next, err);
+    needle_status st = load_next(index, index->current->index_root, &next, err);
     if (next) {
         pthread_mutex_lock(&index->lock);
         old = index->current;

@@ -50,8 +50,8 @@ typedef struct {
     const needle__object *map_source; /* holds the file's map, so confirm it after a read; NULL for a copy */
     const needle__constant *constants;
     size_t constant_count;
-    const needle__row_range *runs;
-    size_t run_count;
+    const needle__row_range *row_ranges;
+    size_t range_count;
     uint64_t rows;
     /* Bounds on the rows' times in milliseconds, rounded down: the key's own if it has covering values,
      * otherwise the file's. min_ms > max_ms if every time is null. */

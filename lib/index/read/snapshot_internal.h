@@ -15,7 +15,7 @@ typedef struct {
 
 struct needle__snapshot {
     atomic_size_t references;
-    needle__index_root *home;
+    needle__index_root *index_root;
     needle__arena arena;
     needle__registry registry;
     needle__identity identity; /* of registry.json */
@@ -32,13 +32,14 @@ struct needle__snapshot {
 
 /* Reads the current registry. NEEDLE_ENOTFOUND if there is none. *out is NULL if it is that of `current`,
  * which may be NULL. */
-needle_status needle__snapshot_load(needle__index_root *home, const needle__snapshot *current,
+needle_status needle__snapshot_load(needle__index_root *index_root, const needle__snapshot *current,
                                     needle__snapshot **out, const needle__control *control,
                                     needle_error *err);
 
 /* From the text of a registry. */
-needle_status needle__snapshot_open(needle__index_root *home, needle__bytes registry, needle__snapshot **out,
-                                    const needle__control *control, needle_error *err);
+needle_status needle__snapshot_open(needle__index_root *index_root, needle__bytes registry,
+                                    needle__snapshot **out, const needle__control *control,
+                                    needle_error *err);
 
 /* Calls `visit` for the state and each object of each fragment. */
 needle_status needle__snapshot_each_object(const needle__snapshot *snapshot,
