@@ -70,9 +70,9 @@ static needle_status write_batch(writer *w, needle_error *err)
         NEEDLE__TRY(needle__render_rows(w->render, &q->out, 0, q->out.length, &w->text, err));
         return drain_if_full(w, err);
     }
-    for (size_t i = 0, first = 0; i < q->span_count; first += q->spans[i++].rows) {
-        NEEDLE__TRY(reach_answer(w, q->spans[i].answer, err));
-        NEEDLE__TRY(needle__render_rows(w->render, &q->out, first, q->spans[i].rows, &w->text, err));
+    for (size_t i = 0, first = 0; i < q->answer_rows_count; first += q->answer_rows[i++].rows) {
+        NEEDLE__TRY(reach_answer(w, q->answer_rows[i].answer, err));
+        NEEDLE__TRY(needle__render_rows(w->render, &q->out, first, q->answer_rows[i].rows, &w->text, err));
         NEEDLE__TRY(drain_if_full(w, err));
     }
     return NEEDLE_OK;
@@ -93,7 +93,7 @@ static needle_status write_all(writer *w, needle_error *err)
             break;
         NEEDLE__TRY(write_batch(w, err));
         needle__column_clear(&q->out);
-        q->span_count = 0;
+        q->answer_rows_count = 0;
     }
     if (json) {
         NEEDLE__TRY(reach_answer(w, q->answers + q->answer_count, err));

@@ -275,7 +275,7 @@ needle_status needle__sql_scan(needle__sql_job *job, const needle__sql_selection
     if (st == NEEDLE_OK && !is_made && s->queries_left == 1) {
         st = open_next(s, err);
         if (st == NEEDLE_OK && s->query->answer_count == 1)
-            st = needle__query_take_turns(s->query, turns, err);
+            st = needle__shared_scan_join(s->query, turns, err);
     }
     if (st == NEEDLE_OK)
         *out = (needle__batches){&s->schema, s, is_made ? next_made : next_read, close_scan};

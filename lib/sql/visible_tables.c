@@ -157,13 +157,13 @@ void needle__visible_tables_owner(const needle__visible_tables *reach, needle__b
     if (reach->lake)
         needle__json_text(out, "lake", needle__catalog_id(reach->lake->catalog));
     if (reach->hits) {
-        needle__json_text(out, "hits", reach->hits->home->root);
+        needle__json_text(out, "hits", reach->hits->index_root->root);
         for (size_t i = 0; i < reach->key.size; i++)
             needle__buf_printf(out, "%02x", (uint8_t)reach->key.data[i]);
     }
     for (size_t i = 0; i < reach->options->index_count; i++) {
         needle__snapshot *snapshot = needle__snapshot_acquire(reach->options->indexes[i].index);
-        needle__json_text(out, "index", snapshot->home->root);
+        needle__json_text(out, "index", snapshot->index_root->root);
         needle__snapshot_release(snapshot);
     }
 }

@@ -24,8 +24,8 @@ static needle_status start_reading(needle__salvage_rows *t, needle__sound_rows a
     stop_reading(t);
     t->run = (needle__row_range){at.rows.first - at.file_start, at.rows.count};
     needle__hit hit = {.file = *at.file,
-                       .runs = &t->run,
-                       .run_count = 1,
+                       .row_ranges = &t->run,
+                       .range_count = 1,
                        .rows = at.rows.count,
                        .min_ms = t->part->min_ms,
                        .max_ms = t->part->max_ms,

@@ -268,8 +268,8 @@ static needle_status finish_hits(finder *f, size_t first, size_t end, needle_err
                               &f->q->control, err);
             c->hit->file = file;
             c->hit->map_source = end < f->count ? NULL : r->sides[i]->map_source;
-            c->hit->runs = runs.items;
-            c->hit->run_count = runs.count;
+            c->hit->row_ranges = runs.items;
+            c->hit->range_count = runs.count;
             c->hit->rows = needle__row_ranges_rows(runs);
         }
         NEEDLE__TRY(needle__object_confirm(object, st, err));

@@ -1,8 +1,6 @@
 #include "lake/state/sidecar.h"
 
-#include <errno.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "base/memory.h"
 
@@ -89,7 +87,7 @@ static needle_status open_side(needle_lake *lake, const needle__part *part, need
         st = needle__object_map(side->fragment->objects, lake->store, uri, part->side_bytes, part->side_id,
                                 NULL, err);
     /* A reader that outlasts the grace period finds this of a sound lake. */
-    if (st == NEEDLE_ECORRUPT && needle__uri_is_local(uri) && access(uri, F_OK) != 0 && errno == ENOENT)
+    if (st == NEEDLE_ENOTFOUND)
         st = needle__fail(
             err, NEEDLE_ESTALE,
             "%s: stale: the file is gone; try again, since its part may have been replaced and collected",
@@ -203,7 +201,7 @@ needle_status needle__sidecar_find(const needle__sidecar *side, size_t table, ne
                                    const needle__control *control, needle_error *err)
 {
     const needle__postings *postings = needle__fragment_table(side->fragment, 0, table);
-    needle__extent place;
+    needle__span place;
     needle__bytes value;
     *out = (needle__row_ranges){0};
     if (postings->block_count == 0)
@@ -215,14 +213,15 @@ needle_status needle__sidecar_find(const needle__sidecar *side, size_t table, ne
 
     size_t count = 0;
     needle__posting piece = {0};
-    for (needle__bytes rest = value; rest.left > 0; count += piece.run_count) {
+    for (needle__bytes rest = value; rest.left > 0; count += piece.range_count) {
         if (!needle__posting_next(&rest, false, &piece) || piece.file != 0)
             return needle__object_damaged(postings->object, "bad postings", err);
     }
     needle__row_range *runs = needle__arena_alloc(arena, count, sizeof *runs);
     if (!runs)
         return needle__no_memory(err);
-    for (size_t at = 0; value.left > 0 && needle__posting_next(&value, false, &piece); at += piece.run_count)
+    for (size_t at = 0; value.left > 0 && needle__posting_next(&value, false, &piece);
+         at += piece.range_count)
         needle__posting_row_ranges(&piece, runs + at);
     *out = (needle__row_ranges){runs, count > 1 ? needle__row_ranges_order(runs, count) : count};
     if (count > 0 && runs[out->count - 1].first + runs[out->count - 1].count > side->file.rows)
