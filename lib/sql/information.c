@@ -31,15 +31,18 @@ static needle__sql_table describe(const char *name, needle__sql_route route, con
         .name = name, .route = route, .schema = schema, .key = -1, .time = -1, .rows = 1};
 }
 
-bool needle__sql_information_table(const char *name, needle__sql_table *out)
+needle_status needle__sql_information_find(needle__visible_tables *reach, const char *name,
+                                           const needle__sql_table **out, needle_error *err)
 {
+    needle__sql_table table;
+    *out = NULL;
     if (strcasecmp(name, "tables") == 0)
-        *out = describe("tables", NEEDLE__SQL_ABOUT_TABLES, of_tables, NEEDLE__COUNT(of_tables));
+        table = describe("tables", NEEDLE__SQL_ABOUT_TABLES, of_tables, NEEDLE__COUNT(of_tables));
     else if (strcasecmp(name, "columns") == 0)
-        *out = describe("columns", NEEDLE__SQL_ABOUT_COLUMNS, of_columns, NEEDLE__COUNT(of_columns));
+        table = describe("columns", NEEDLE__SQL_ABOUT_COLUMNS, of_columns, NEEDLE__COUNT(of_columns));
     else
-        return false;
-    return true;
+        return NEEDLE_OK;
+    return needle__visible_tables_add(reach, &table, out, err);
 }
 
 static needle_status add_row(const char *const *facts, int64_t position, const size_t *columns,

@@ -4,8 +4,9 @@
 
 #include "sql/visible_tables.h"
 
-/* False if information_schema has no table of this name. */
-bool needle__sql_information_table(const char *name, needle__sql_table *out);
+/* *out is NULL if information_schema has no table of this name. */
+needle_status needle__sql_information_find(needle__visible_tables *reach, const char *name,
+                                           const needle__sql_table **out, needle_error *err);
 
 /* Appends all rows of such a table to a batch of these of its columns. */
 needle_status needle__sql_information_rows(const needle__visible_tables *reach,

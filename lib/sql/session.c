@@ -13,6 +13,7 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "sql/cursors.h"
+#include "sql/information.h"
 #include "sql/result.h"
 
 enum { POLL_MS = 10, LONGEST_REQUEST = 64 << 20, LONGEST_NAME = 4096 };
@@ -74,7 +75,7 @@ static needle_status describe(session *s, needle__bytes request, needle__buf *re
     memcpy(name, spelled.next, spelled.left);
     name[spelled.left] = '\0';
     if (kind == NEEDLE__WIRE_INFORMATION)
-        NEEDLE__TRY(needle__visible_tables_find_information(&s->job->reach, name, &table, err));
+        NEEDLE__TRY(needle__sql_information_find(&s->job->reach, name, &table, err));
     else
         NEEDLE__TRY(needle__visible_tables_find(&s->job->reach, name, &table, err));
     if (table) {

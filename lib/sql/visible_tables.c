@@ -11,7 +11,6 @@
 #include "lake/read/access.h"
 #include "lake/read/logical_tables.h"
 #include "query/query.h"
-#include "sql/information.h"
 
 enum { GUESSED_ROWS = 1000 }; /* of one key in an index, or of one tenant in a part */
 
@@ -398,15 +397,11 @@ needle_status needle__visible_tables_find(needle__visible_tables *reach, const c
     return screen_fault(reach, st, err);
 }
 
-needle_status needle__visible_tables_find_information(needle__visible_tables *reach, const char *name,
-                                                      const needle__sql_table **out, needle_error *err)
+needle_status needle__visible_tables_add(needle__visible_tables *reach, needle__sql_table *table,
+                                         const needle__sql_table **out, needle_error *err)
 {
-    needle__sql_table table;
-    *out = NULL;
-    if (!needle__sql_information_table(name, &table))
-        return NEEDLE_OK;
     pthread_mutex_lock(&reach->lock);
-    needle_status st = keep(reach, &table, out, err);
+    needle_status st = keep(reach, table, out, err);
     pthread_mutex_unlock(&reach->lock);
     return st;
 }

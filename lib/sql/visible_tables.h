@@ -73,9 +73,9 @@ void needle__visible_tables_owner(const needle__visible_tables *reach, needle__b
 needle_status needle__visible_tables_find(needle__visible_tables *reach, const char *name,
                                           const needle__sql_table **out, needle_error *err);
 
-/* The same in information_schema. */
-needle_status needle__visible_tables_find_information(needle__visible_tables *reach, const char *name,
-                                                      const needle__sql_table **out, needle_error *err);
+/* Gives an id to a table that is made up and not found, and keeps a copy of it. */
+needle_status needle__visible_tables_add(needle__visible_tables *reach, needle__sql_table *table,
+                                         const needle__sql_table **out, needle_error *err);
 
 /* NULL if no table that was found has this id. */
 const needle__sql_table *needle__visible_tables_table(needle__visible_tables *reach, uint64_t id);

@@ -11,10 +11,12 @@ HELLO, STARTED = 4, 6
 
 def work(lane):
     socket.send_fds(lane, [struct.pack("<QQ", HELLO, 0)], [os.pidfd_open(os.getpid())])
-    while header := lane.recv(16, socket.MSG_WAITALL):
+    if header := lane.recv(16, socket.MSG_WAITALL):
         lane.recv(struct.unpack("<QQ", header)[1], socket.MSG_WAITALL)
         lane.sendall(struct.pack("<QQ", STARTED, 0) + Path(sys.argv[0]).with_name("script").read_bytes())
         lane.shutdown(socket.SHUT_WR)
+    while lane.recv(1 << 16):  # the library's replies
+        pass
 
 
 control = socket.socket(fileno=3)

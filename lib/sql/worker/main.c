@@ -11,11 +11,11 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "sql/worker/binding.h"
 #include "sql/worker/database.h"
 #include "sql/worker/lanes.h"
 #include "sql/worker/sandbox.h"
 #include "sql/worker/statement.h"
-#include "sql/worker/tables.h"
 #include "sql/worker/utc.h"
 
 enum {
@@ -44,7 +44,7 @@ static needle_status prepare(const char *version, const char *duckdb, needle_err
     NEEDLE__TRY(needle__duck_open(duckdb, &database, err));
     NEEDLE__TRY(needle__duck_connect(&connection, err));
     needle__duck_utc_register(connection);
-    needle_status st = needle__duck_tables_register(database, connection, err);
+    needle_status st = needle__duck_binding_register(database, connection, err);
     if (st == NEEDLE_OK)
         st = needle__duck_execute(
             connection,

@@ -5,9 +5,6 @@
 
 #include "sql/worker/library.h"
 
-/* Its first column holds nothing, since DuckDB reads that one when it only counts rows. */
-#define NEEDLE__DUCK_DUMMY "needle dummy"
-
 needle_status needle__duck_scan_register(duck_connection *connection, needle_error *err);
 
 #endif

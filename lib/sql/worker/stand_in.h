@@ -11,6 +11,7 @@
 #include <jansson.h>
 
 #include "sql/params.h"
+#include "sql/worker/library.h"
 #include "sql/worker/tables.h"
 #include "sql/worker/tokens.h"
 

@@ -5,10 +5,7 @@
 #include <strings.h>
 
 #include "base/memory.h"
-#include "sql/worker/database.h"
 #include "sql/worker/lanes.h"
-#include "sql/worker/scan.h"
-#include "sql/worker/stand_in.h"
 
 static struct {
     pthread_mutex_t lock; /* a function such as json_serialize_plan() may bind on any thread */
@@ -105,49 +102,10 @@ const needle__duck_table *needle__duck_table_known(size_t number)
     return table;
 }
 
-static void add_argument(duck_replacement *replacement, duck_value *value)
+int64_t needle__duck_next_reference(bool *standing_in)
 {
-    needle__duck.replacement_scan_add_parameter(replacement, value);
-    needle__duck.destroy_value(&value);
-}
-
-static void add_text(duck_replacement *replacement, const char *text)
-{
-    add_argument(replacement, needle__duck.create_varchar_length(text, strlen(text)));
-}
-
-static void replace_name(duck_replacement *replacement, const char *name, void *unused)
-{
-    (void)unused;
-    const needle__duck_table *table = needle__duck_table_find(NEEDLE__WIRE_TABLE, name);
-    if (!table)
-        return;
-    if (references.standing_in) {
-        needle__buf text = {0};
-        needle__duck_stand_in(table, (int64_t)references.stand_ins++, &text);
-        needle__duck.replacement_scan_set_function_name(replacement, "query");
-        add_text(replacement, needle__buf_string(&text));
-        needle__buf_release(&text);
-        return;
-    }
-    needle__duck.replacement_scan_set_function_name(replacement, "needle_table");
-    add_text(replacement, name);
-    add_argument(replacement, needle__duck.create_int64((int64_t)references.bound++));
-}
-
-needle_status needle__duck_tables_register(duck_database *database, duck_connection *connection,
-                                           needle_error *err)
-{
-#define ROWS_OF(arguments) \
-    "AS TABLE SELECT * EXCLUDE (\"" NEEDLE__DUCK_DUMMY "\") FROM needle_scan(" arguments ");"
-    _Static_assert(NEEDLE__DUCK_LOOKUP == -1, "the macro spells it");
-    NEEDLE__TRY(needle__duck_scan_register(connection, err));
-    needle__duck.add_replacement_scan(database, replace_name, NULL, NULL);
-    return needle__duck_execute(
-        connection,
-        "CREATE MACRO needle_table(name, reference) " ROWS_OF(
-            "name, reference, NULL") "CREATE MACRO lookup(name, keys) " ROWS_OF("name, -1, keys"),
-        err);
+    *standing_in = references.standing_in;
+    return (int64_t)(*standing_in ? references.stand_ins++ : references.bound++);
 }
 
 size_t needle__duck_tables_stand_in(bool on)

@@ -1,14 +1,12 @@
-/* The query's tables inside DuckDB.
- *
- * DuckDB's catalog has none. When it misses a name, a replacement scan asks the library for the table, and
- * puts a call of the table function needle_scan() in its place. lookup() is a macro over the same function.
- * Each time that a statement is bound, its references to tables are numbered in order, so that each can be
- * pruned by itself. */
+/* The query's tables, as the library has described them. Each time that a statement is bound, its references
+ * to tables are numbered in order, so that each can be pruned by itself. */
 #ifndef NEEDLE_SQL_WORKER_TABLES_H
 #define NEEDLE_SQL_WORKER_TABLES_H
 
 #include "sql/wire.h"
-#include "sql/worker/library.h"
+
+/* The first column of needle_scan() holds nothing, since DuckDB reads that one when it only counts rows. */
+#define NEEDLE__DUCK_DUMMY "needle dummy"
 
 /* The numbers that needle_scan() takes in place of a reference's. */
 enum { NEEDLE__DUCK_LOOKUP = -1, NEEDLE__DUCK_INFORMATION = -2, NEEDLE__DUCK_UNPRUNED = -3 };
@@ -37,14 +35,14 @@ typedef struct {
     needle__duck_rows rows;
 } needle__duck_pruning;
 
-needle_status needle__duck_tables_register(duck_database *database, duck_connection *connection,
-                                           needle_error *err);
-
 /* Asks the library, unless the table is known. NULL if the query can reach none of that name. */
 const needle__duck_table *needle__duck_table_find(needle__wire_name_kind kind, const char *name);
 
 /* The tables that the query has found so far, from 0 on; NULL after the last. */
 const needle__duck_table *needle__duck_table_known(size_t number);
+
+/* Numbers the reference that is being bound. */
+int64_t needle__duck_next_reference(bool *standing_in);
 
 /* While this is on, names are bound to stand-ins; see stand_in.h. Gives the number of references that were
  * bound to stand-ins since the last call. */
