@@ -1,6 +1,7 @@
-needle_sources(catalog.c commit.c computed.c define.c feed.c follow.c forks.c period.c schema.c spec.c sqlite.c table.c transaction.c type_name.c upkeep.c)
-needle_sources(fence.c owner_marker.c position.c store_listing.c take_over.c)
-needle_sources(view.c view_records.c view_spec.c)
+needle_sources(
+  catalog.c change_feed.c commit.c computed.c define.c fence.c follow.c forks.c owner_marker.c period.c
+  position.c schema.c sqlite.c store_listing.c table_load.c table_spec.c take_over.c transaction.c
+  type_name.c upkeep.c view.c view_records.c view_spec.c)
 needle_requires(sqlite3 jansson)
 
 if(NEEDLE_WITH_POSTGRES)

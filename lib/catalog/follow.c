@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
-#include "catalog/feed.h"
+#include "catalog/change_feed.h"
 #include "catalog/transaction.h"
 
 needle_status needle__catalog_changed(needle__catalog *catalog, uint64_t seq, bool *changed,

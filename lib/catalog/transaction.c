@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "base/system.h"
-#include "catalog/feed.h"
+#include "catalog/change_feed.h"
 #include "catalog/fence.h"
 #include "catalog/forks.h"
 

@@ -1,3 +1,4 @@
+needle_sources(lookup.c tables.c)
 add_subdirectory(state)
 add_subdirectory(read)
 add_subdirectory(write)

@@ -9,8 +9,8 @@
 #include "lake/maintenance/retention.h"
 #include "lake/read/damage.h"
 #include "lake/state/view_cursors.h"
-#include "lake/views/materialize.h"
-#include "lake/write/part_merge.h"
+#include "lake/maintenance/materialize.h"
+#include "lake/maintenance/part_merge.h"
 
 enum { DEFAULT_MEMORY = 1 << 30, WORKER_MEMORY = 128 << 20, MOST_LOSSES = 50 };
 

@@ -13,7 +13,7 @@
 #include "lake/maintenance/salvage_rows.h"
 #include "lake/maintenance/verify.h"
 #include "lake/read/damage.h"
-#include "lake/views/materialize.h"
+#include "lake/maintenance/materialize.h"
 
 enum { DEFAULT_MEMORY = 1 << 30, MOST_ATTEMPTS = 50 };
 

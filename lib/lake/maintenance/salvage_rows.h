@@ -8,7 +8,7 @@
 
 #include "column/arrow.h"
 #include "lake/state/sidecar.h"
-#include "lake/write/part_merge.h"
+#include "lake/maintenance/part_merge.h"
 #include "parquet/scan.h"
 
 /* Rows of the part that can be read together. */

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/utf8.h"
-#include "catalog/feed.h"
+#include "catalog/change_feed.h"
 #include "lake/read/report.h"
 
 enum { ADDED, MASKED, REMOVED, LISTS, LONGEST_NAME = 512 };

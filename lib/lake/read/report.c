@@ -5,7 +5,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "catalog/feed.h"
+#include "catalog/change_feed.h"
 #include "column/text.h"
 
 void needle__lake_report_instant(needle__buf *json, const char *name, int64_t ms)

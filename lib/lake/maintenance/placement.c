@@ -1,4 +1,4 @@
-#include "lake/write/placement.h"
+#include "lake/maintenance/placement.h"
 
 #include "base/memory.h"
 #include "column/key.h"

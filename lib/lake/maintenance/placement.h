@@ -3,8 +3,8 @@
  * `packed` fills each to the target size, and `separated` also ends one at each tenant. `by_size` packs, but
  * gives a tenant that would fill a quarter of a file its own. Sizes are judged in rows, from the inputs'
  * bytes a row, since a part's true size shows only as its row groups are written. */
-#ifndef NEEDLE_LAKE_WRITE_PLACEMENT_H
-#define NEEDLE_LAKE_WRITE_PLACEMENT_H
+#ifndef NEEDLE_LAKE_MAINTENANCE_PLACEMENT_H
+#define NEEDLE_LAKE_MAINTENANCE_PLACEMENT_H
 
 #include "lake/maintenance/compaction_picker.h"
 #include "lake/write/part_write.h"

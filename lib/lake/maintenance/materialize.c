@@ -1,5 +1,5 @@
 /* A pass over views: each partition that is behind is brought up to the state in which the pass found it. */
-#include "lake/views/materialize.h"
+#include "lake/maintenance/materialize.h"
 
 #include <needle/upkeep.h>
 #include <pthread.h>
@@ -11,7 +11,7 @@
 #include "catalog/view.h"
 #include "lake/read/damage.h"
 #include "lake/state/view_cursors.h"
-#include "lake/views/advance.h"
+#include "lake/maintenance/view_advance.h"
 #include "lake/views/plan.h"
 
 enum { DEFAULT_MEMORY = 1 << 30, WORKER_MEMORY = 128 << 20 };

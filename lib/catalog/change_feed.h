@@ -1,6 +1,6 @@
 /* Reading the catalog's history, its cursors, and how busy a handle is. */
-#ifndef NEEDLE_CATALOG_FEED_H
-#define NEEDLE_CATALOG_FEED_H
+#ifndef NEEDLE_CATALOG_CHANGE_FEED_H
+#define NEEDLE_CATALOG_CHANGE_FEED_H
 
 #include "catalog/catalog.h"
 

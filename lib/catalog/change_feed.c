@@ -1,4 +1,4 @@
-#include "catalog/feed.h"
+#include "catalog/change_feed.h"
 
 #include <inttypes.h>
 

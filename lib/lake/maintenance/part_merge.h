@@ -1,7 +1,7 @@
 /* Carrying out one merge: its runs are read side by side, a part of each at a time, and written as one run
  * that replaces them. Built only with NEEDLE_WITH_WRITER. */
-#ifndef NEEDLE_LAKE_WRITE_PART_MERGE_H
-#define NEEDLE_LAKE_WRITE_PART_MERGE_H
+#ifndef NEEDLE_LAKE_MAINTENANCE_PART_MERGE_H
+#define NEEDLE_LAKE_MAINTENANCE_PART_MERGE_H
 
 #include "column/arrow.h"
 #include "lake/maintenance/compaction_picker.h"

@@ -1,4 +1,4 @@
-#include "lake/views/advance.h"
+#include "lake/maintenance/view_advance.h"
 
 #include "base/memory.h"
 #include "catalog/view_records.h"

@@ -1,9 +1,9 @@
 /* Bringing one partition of a view up to date. One commit adds the results for the source's new rows,
  * replaces the parts that hold outdated ones, and moves the cursor. Built only with NEEDLE_WITH_WRITER. */
-#ifndef NEEDLE_LAKE_VIEWS_ADVANCE_H
-#define NEEDLE_LAKE_VIEWS_ADVANCE_H
+#ifndef NEEDLE_LAKE_MAINTENANCE_VIEW_ADVANCE_H
+#define NEEDLE_LAKE_MAINTENANCE_VIEW_ADVANCE_H
 
-#include "lake/write/part_merge.h"
+#include "lake/maintenance/part_merge.h"
 
 typedef struct {
     uint64_t commits, conflicts;

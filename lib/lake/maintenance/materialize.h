@@ -1,10 +1,10 @@
 /* What compaction needs of views. A view that fails is noted in `problems`, as JSON, and the rest goes on.
  * Built only with NEEDLE_WITH_WRITER. */
-#ifndef NEEDLE_LAKE_VIEWS_MATERIALIZE_H
-#define NEEDLE_LAKE_VIEWS_MATERIALIZE_H
+#ifndef NEEDLE_LAKE_MAINTENANCE_MATERIALIZE_H
+#define NEEDLE_LAKE_MAINTENANCE_MATERIALIZE_H
 
 #include "lake/maintenance/upkeep.h"
-#include "lake/write/part_merge.h"
+#include "lake/maintenance/part_merge.h"
 
 /* Whether other work goes on after this outcome of a view's. A view has a folder, expressions and spill files
  * of its own, and its source's erasures must not wait for those. */
