@@ -1,4 +1,5 @@
-/* Making, opening and closing a catalog. */
+#include "catalog/catalog.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -7,8 +8,11 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "catalog/commit_id.h"
 #include "catalog/fence.h"
 #include "catalog/forks.h"
+#include "catalog/handle.h"
+#include "catalog/schema.h"
 
 static bool is_postgres(const char *location)
 {
@@ -68,40 +72,9 @@ static needle_status map_begun(needle__catalog *catalog, needle_error *err)
     return NEEDLE_OK;
 }
 
-const char *needle__path_below(const char *folder, const char *path)
-{
-    size_t size = strlen(folder);
-    return strncmp(path, folder, size) == 0 && path[size] == '/' ? path + size + 1 : NULL;
-}
-
-#define USUAL_STORE "data" /* spelled "" */
-
-const char *needle__catalog_spell_store(const needle__catalog *catalog, const char *store)
-{
-    const char *inside = catalog->folder ? needle__path_below(catalog->folder, store) : NULL;
-    if (!inside)
-        return store;
-    return strcmp(inside, USUAL_STORE) == 0 ? "" : inside;
-}
-
 static bool is_relative(const char *spelled)
 {
     return !needle__uri_is_local(spelled) && !strstr(spelled, "://");
-}
-
-needle_status needle__catalog_check_current(const needle__catalog *catalog, needle__db_value version,
-                                            needle__db_value store, needle_error *err)
-{
-    if (version.number > needle__catalog_newest_version())
-        return needle__fail(err, NEEDLE_EVERSION,
-                            "the catalog has been upgraded to version %" PRId64 "; upgrade Needle",
-                            version.number);
-    const char *spelled = needle__db_string(store);
-    if (!spelled || (strcmp(spelled, catalog->store) != 0 &&
-                     strcmp(spelled, needle__catalog_spell_store(catalog, catalog->store)) != 0))
-        return needle__fail(err, NEEDLE_ESTALE, "the lake's store has moved from %s; open the lake again",
-                            catalog->store);
-    return NEEDLE_OK;
 }
 
 static needle_status read_identity(void *context, const needle__db_value *row, needle_error *err)
@@ -114,7 +87,7 @@ static needle_status read_identity(void *context, const needle__db_value *row, n
     free(catalog->store);
     catalog->id = needle__strdup(id);
     if (is_relative(store))
-        catalog->store = needle__format("%s/%s", catalog->folder, *store ? store : USUAL_STORE);
+        catalog->store = needle__format("%s/%s", catalog->folder, *store ? store : NEEDLE__USUAL_STORE);
     else
         catalog->store = needle__strdup(store);
     return catalog->id && catalog->store ? NEEDLE_OK : needle__no_memory(err);

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "base/system.h"
+#include "catalog/fence.h"
+#include "catalog/handle.h"
 #include "catalog/transaction.h"
-
-#define INT(number) needle__db_int((int64_t)(number))
 
 typedef struct {
     int64_t head; /* first, for needle__db_read_int() */
@@ -82,13 +82,14 @@ needle_status needle__catalog_feed(needle__catalog *catalog, const needle__feed_
         " LEFT JOIN needle_tables t ON t.id = CASE c.table_id WHEN 0 THEN c.seq ELSE c.table_id END"
         " LEFT JOIN needle_changes h ON h.seq = c.seq AND $3 IN (0, h.table_id)"
         " ORDER BY c.seq, h.op, h.part_id",
-        NEEDLE__DB_VALUES(INT(request->after), INT(head), INT(request->table_id), INT(limit)), read_entry,
-        (void *)request};
+        NEEDLE__DB_VALUES(NEEDLE__SQL_INT(request->after), NEEDLE__SQL_INT(head),
+                          NEEDLE__SQL_INT(request->table_id), NEEDLE__SQL_INT(limit)),
+        read_entry, (void *)request};
     return needle__catalog_run(catalog, NEEDLE__ONE_STATEMENT, &statement, NULL, control, err);
 }
 
 typedef struct {
-    needle__cursor_fn visit;
+    needle__change_feed_cursor_fn visit;
     void *context;
 } cursor_reader;
 
@@ -99,8 +100,9 @@ static needle_status read_cursor(void *context, const needle__db_value *row, nee
                          err);
 }
 
-needle_status needle__catalog_cursors(needle__catalog *catalog, const char *name, needle__cursor_fn visit,
-                                      void *context, const needle__control *control, needle_error *err)
+needle_status needle__catalog_cursors(needle__catalog *catalog, const char *name,
+                                      needle__change_feed_cursor_fn visit, void *context,
+                                      const needle__control *control, needle_error *err)
 {
     cursor_reader reader = {visit, context};
     needle__statement statement = {name ? "SELECT name, seq, at_ms FROM needle_cursors WHERE name = $1"
@@ -119,8 +121,9 @@ needle_status needle__catalog_set_cursor(needle__catalog *catalog, const char *n
 {
     /* Standing at `seq` counts as success, so that the statement may run again after a lost reply. */
     needle__statement statement = {"UPDATE needle_cursors" MOVE_CURSOR " WHERE name = $1 AND seq IN ($2, $4)",
-                                   NEEDLE__DB_VALUES(needle__db_text(name), INT(seq), INT(needle__wall_ms()),
-                                                     INT(expected ? *expected : 0)),
+                                   NEEDLE__DB_VALUES(needle__db_text(name), NEEDLE__SQL_INT(seq),
+                                                     NEEDLE__SQL_INT(needle__wall_ms()),
+                                                     NEEDLE__SQL_INT(expected ? *expected : 0)),
                                    NULL, NULL};
     if (!expected) {
         statement.sql = "INSERT INTO needle_cursors VALUES ($1, $2, $3)"
@@ -128,7 +131,7 @@ needle_status needle__catalog_set_cursor(needle__catalog *catalog, const char *n
         statement.value_count = 3;
     }
     uint64_t rows;
-    NEEDLE__TRY(needle__catalog_run(catalog, NEEDLE__WRITING, &statement, &rows, NULL, err));
+    NEEDLE__TRY(needle__fence_run(catalog, &statement, &rows, NULL, err));
     if (expected && rows == 0)
         return needle__fail(err, NEEDLE_ECONFLICT, "the cursor \"%s\" does not stand at %" PRIu64, name,
                             *expected);
@@ -139,5 +142,16 @@ needle_status needle__catalog_drop_cursor(needle__catalog *catalog, const char *
 {
     needle__statement statement = {"DELETE FROM needle_cursors WHERE name = $1",
                                    NEEDLE__DB_VALUES(needle__db_text(name)), NULL, NULL};
-    return needle__catalog_run(catalog, NEEDLE__WRITING, &statement, NULL, NULL, err);
+    return needle__fence_run(catalog, &statement, NULL, NULL, err);
+}
+
+needle_status needle__catalog_changed(needle__catalog *catalog, uint64_t seq, bool *changed,
+                                      const needle__control *control, needle_error *err)
+{
+    /* Writers raise `begun` before they commit, and a crash can lose it only along with every reader. */
+    uint64_t head = catalog->begun ? *catalog->begun : UINT64_MAX;
+    if (seq == 0 || head != seq)
+        NEEDLE__TRY(needle__catalog_head(catalog, &head, control, err));
+    *changed = head != seq;
+    return NEEDLE_OK;
 }

@@ -2,7 +2,8 @@
 #ifndef NEEDLE_CATALOG_CHANGE_FEED_H
 #define NEEDLE_CATALOG_CHANGE_FEED_H
 
-#include "catalog/catalog.h"
+#include "catalog/fwd.h"
+#include "catalog/part.h"
 
 /* One part that a commit changed, or a commit that changed none. It lives during the callback. */
 typedef struct {
@@ -30,23 +31,27 @@ needle_status needle__catalog_head(needle__catalog *catalog, uint64_t *head, con
 needle_status needle__catalog_feed(needle__catalog *catalog, const needle__feed_request *request,
                                    uint64_t head, const needle__control *control, needle_error *err);
 
-typedef needle_status (*needle__cursor_fn)(void *context, const char *name, uint64_t seq, int64_t ms,
-                                           needle_error *err);
+typedef needle_status (*needle__change_feed_cursor_fn)(void *context, const char *name, uint64_t seq,
+                                                       int64_t ms, needle_error *err);
 
 /* Visits the cursor of this name, or with NULL all of them, by name. */
-needle_status needle__catalog_cursors(needle__catalog *catalog, const char *name, needle__cursor_fn visit,
-                                      void *context, const needle__control *control, needle_error *err);
+needle_status needle__catalog_cursors(needle__catalog *catalog, const char *name,
+                                      needle__change_feed_cursor_fn visit, void *context,
+                                      const needle__control *control, needle_error *err);
 
 /* As needle_cursor_set() and needle_cursor_drop(). */
 needle_status needle__catalog_set_cursor(needle__catalog *catalog, const char *name, uint64_t seq,
                                          const uint64_t *expected, needle_error *err);
 needle_status needle__catalog_drop_cursor(needle__catalog *catalog, const char *name, needle_error *err);
 
-typedef struct {
-    uint64_t commits, conflicts;
-    size_t connections, busy, most_connections;
-} needle__catalog_load;
+/* Asks for the newest commit, and runs `work` at most once while the question travels. `work` holds a
+ * connection up, so it must be short, and must not use the catalog. */
+needle_status needle__catalog_head_during(needle__catalog *catalog, void (*work)(void *context),
+                                          void *context, uint64_t *head, const needle__control *control,
+                                          needle_error *err);
 
-needle__catalog_load needle__catalog_measure(needle__catalog *catalog);
+/* Whether a commit after `seq` may have landed. Every lookup asks, so it is as cheap as it can be. */
+needle_status needle__catalog_changed(needle__catalog *catalog, uint64_t seq, bool *changed,
+                                      const needle__control *control, needle_error *err);
 
 #endif

@@ -1,4 +1,5 @@
-/* The one way in which parts change, and the records that lead up to it. */
+#include "catalog/commit.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -6,9 +7,10 @@
 #include "base/system.h"
 #include "base/utf8.h"
 #include "catalog/fence.h"
+#include "catalog/handle.h"
+#include "catalog/owner_marker.h"
 #include "catalog/view_records.h"
 
-#define INT(number) needle__db_int((int64_t)(number))
 #define BYTES(span) needle__db_blob((span).next, (span).left)
 
 enum { LONGEST_ID = 512 };
@@ -36,8 +38,8 @@ static needle_status read_landed(void *context, const needle__db_value *row, nee
 needle_status needle__catalog_landed(needle__catalog *catalog, int64_t table_id, const char *id,
                                      needle__landed *out, const needle__control *control, needle_error *err)
 {
-    needle__statement statement = {find_commit, NEEDLE__DB_VALUES(needle__db_text(id), INT(table_id)),
-                                   read_landed, out};
+    needle__statement statement = {
+        find_commit, NEEDLE__DB_VALUES(needle__db_text(id), NEEDLE__SQL_INT(table_id)), read_landed, out};
     *out = (needle__landed){0};
     NEEDLE__TRY(check_id(id, err));
     return needle__catalog_run(catalog, NEEDLE__ONE_STATEMENT, &statement, NULL, control, err);
@@ -59,14 +61,6 @@ needle_status needle__commit_check_repeat(const needle__commit *commit, const ne
         "the id \"%s\" has been used for other rows or removals, so nothing was changed; give this "
         "commit an id of its own",
         commit->id);
-}
-
-needle_status needle__commit_random_id(char *out, needle_error *err)
-{
-    uint64_t random[2];
-    NEEDLE__TRY(needle__random(random, sizeof random, err));
-    (void)snprintf(out, NEEDLE__COMMIT_ID_SIZE, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
-    return NEEDLE_OK;
 }
 
 typedef struct {
@@ -95,16 +89,17 @@ needle_status needle__commit_begin(needle__catalog *catalog, needle__db *db, con
         db, err,
         "UPDATE needle_lake SET head = head + 1, head_ms = CASE WHEN head_ms > $1 THEN head_ms ELSE $1 END,"
         " last_part = last_part + $2 RETURNING head, head_ms, last_part - $2, version, store",
-        read_head, &reader, INT(needle__wall_ms()), INT(new_parts)));
+        read_head, &reader, NEEDLE__SQL_INT(needle__wall_ms()), NEEDLE__SQL_INT(new_parts)));
     NEEDLE__TRY(needle__db_exec(db, err,
                                 "INSERT INTO needle_commits VALUES ($1, $2, $3, $4, $5, NULL, $6) ON "
                                 "CONFLICT (id, table_id) DO NOTHING",
-                                INT(head->seq), needle__db_text(id), needle__db_text(kind), INT(table_id),
-                                INT(head->ms), INT(nonce >> NEEDLE__MARKER_SHIFT)));
+                                NEEDLE__SQL_INT(head->seq), needle__db_text(id), needle__db_text(kind),
+                                NEEDLE__SQL_INT(table_id), NEEDLE__SQL_INT(head->ms),
+                                NEEDLE__SQL_INT(nonce >> NEEDLE__MARKER_SHIFT)));
     *repeated = db->rows == 0;
     if (*repeated)
         return needle__db_query(db, err, find_commit, needle__db_read_int, &head->seq, needle__db_text(id),
-                                INT(table_id));
+                                NEEDLE__SQL_INT(table_id));
     if (catalog->begun)
         *catalog->begun = head->seq;
     return NEEDLE_OK;
@@ -129,7 +124,7 @@ static needle_status touch_table(const committer *c, needle__db *db, int64_t tab
     NEEDLE__TRY(needle__db_exec(
         db, err,
         "UPDATE needle_tables SET parts_seq = $1 WHERE id = $2 AND name IS NOT NULL AND parts_seq <= $3",
-        INT(c->head.seq), INT(table_id), INT(unchanged_since)));
+        NEEDLE__SQL_INT(c->head.seq), NEEDLE__SQL_INT(table_id), NEEDLE__SQL_INT(unchanged_since)));
     return EXPECT_ROW(db, err, "the table has changed meanwhile, or been dropped");
 }
 
@@ -140,14 +135,15 @@ static needle_status log_change(const committer *c, needle__db *db, const char *
         db, err,
         "INSERT INTO needle_changes SELECT $1, id, $2, table_id, name, partition_ms, level, row_count, bytes"
         " FROM needle_parts WHERE id = $3 AND changed_seq <= $4",
-        INT(c->head.seq), needle__db_text(op), INT(part), INT(unchanged_since)));
+        NEEDLE__SQL_INT(c->head.seq), needle__db_text(op), NEEDLE__SQL_INT(part),
+        NEEDLE__SQL_INT(unchanged_since)));
     return EXPECT_ROW(db, err, "part %" PRId64 " has been replaced, removed or masked meanwhile", part);
 }
 
 static needle_status check_unmasked(needle__db *db, int64_t part, needle_error *err)
 {
-    NEEDLE__TRY(
-        needle__db_exec(db, err, "SELECT 1 FROM needle_parts WHERE id = $1 AND masked_seq > 0", INT(part)));
+    NEEDLE__TRY(needle__db_exec(db, err, "SELECT 1 FROM needle_parts WHERE id = $1 AND masked_seq > 0",
+                                NEEDLE__SQL_INT(part)));
     if (db->rows == 0)
         return NEEDLE_OK;
     return needle__fail(err, NEEDLE_ECONFLICT,
@@ -168,9 +164,10 @@ static needle_status remove_part(const committer *c, needle__db *db, int64_t par
     NEEDLE__TRY(needle__db_exec(db, err,
                                 "INSERT INTO needle_garbage SELECT id, table_id, name, bytes + side_bytes, "
                                 "$1, $2, " NEEDLE__MASKED_SINCE " FROM needle_parts WHERE id = $3",
-                                INT(c->head.seq), INT(c->head.ms), INT(part)));
+                                NEEDLE__SQL_INT(c->head.seq), NEEDLE__SQL_INT(c->head.ms),
+                                NEEDLE__SQL_INT(part)));
     NEEDLE__TRY(needle__db_query(db, err, "DELETE FROM needle_parts WHERE id = $1 RETURNING table_id",
-                                 needle__db_read_int, &owner, INT(part)));
+                                 needle__db_read_int, &owner, NEEDLE__SQL_INT(part)));
     if (owner != c->commit->table_id && strcmp(c->commit->kind, "user") == 0)
         return needle__fail(err, NEEDLE_EINVAL, "part %" PRId64 " belongs to another table", part);
     return NEEDLE_OK;
@@ -185,7 +182,7 @@ static needle_status mask_part(const committer *c, needle__db *db, const needle_
                            "UPDATE needle_parts SET mask = $1, changed_seq = $2,"
                            " masked_seq = CASE WHEN masked_seq = 0 THEN $2 ELSE masked_seq END WHERE id = $3",
                            needle__db_blob(mask->runs, mask->run_count * sizeof *mask->runs),
-                           INT(c->head.seq), INT(mask->part));
+                           NEEDLE__SQL_INT(c->head.seq), NEEDLE__SQL_INT(mask->part));
 }
 
 static needle_status add_part(const committer *c, needle__db *db, size_t number, needle_error *err)
@@ -202,13 +199,16 @@ static needle_status add_part(const committer *c, needle__db *db, size_t number,
         db, err,
         "INSERT INTO needle_parts VALUES ($1, $2, $3, $4, $5, $6, $3, $7, $8, $9, $10, $11, $12, $13, $14, "
         "$15, $16, $17, $18, $19, $20, $21, $22, 0, $23, $24, $25, $26, 0, $27)",
-        INT(id), INT(p->table_id), INT(c->head.seq), needle__db_text(p->name), INT(p->partition),
-        INT(p->level), INT(c->head.ms), INT(p->rows), INT(p->identity.size), INT(p->identity.mtime_ns),
-        needle__db_text(p->identity.tag), INT(p->side_bytes), INT(p->side_id), INT(p->min_ms), INT(p->max_ms),
-        INT(p->null_times), needle__db_blob(p->mask, p->mask_count * sizeof *p->mask), BYTES(p->first_key),
-        BYTES(p->last_key), BYTES(p->spans), INT(p->run ? p->run : c->head.seq), INT(p->place),
-        INT(p->first_run ? p->first_run : c->head.seq), INT(p->has_checksums), INT(p->column_count),
-        INT(p->last_column_id), BYTES(p->packing_keys)));
+        NEEDLE__SQL_INT(id), NEEDLE__SQL_INT(p->table_id), NEEDLE__SQL_INT(c->head.seq),
+        needle__db_text(p->name), NEEDLE__SQL_INT(p->partition), NEEDLE__SQL_INT(p->level),
+        NEEDLE__SQL_INT(c->head.ms), NEEDLE__SQL_INT(p->rows), NEEDLE__SQL_INT(p->identity.size),
+        NEEDLE__SQL_INT(p->identity.mtime_ns), needle__db_text(p->identity.tag),
+        NEEDLE__SQL_INT(p->side_bytes), NEEDLE__SQL_INT(p->side_id), NEEDLE__SQL_INT(p->min_ms),
+        NEEDLE__SQL_INT(p->max_ms), NEEDLE__SQL_INT(p->null_times),
+        needle__db_blob(p->mask, p->mask_count * sizeof *p->mask), BYTES(p->first_key), BYTES(p->last_key),
+        BYTES(p->spans), NEEDLE__SQL_INT(p->run ? p->run : c->head.seq), NEEDLE__SQL_INT(p->place),
+        NEEDLE__SQL_INT(p->first_run ? p->first_run : c->head.seq), NEEDLE__SQL_INT(p->has_checksums),
+        NEEDLE__SQL_INT(p->column_count), NEEDLE__SQL_INT(p->last_column_id), BYTES(p->packing_keys)));
     return log_change(c, db, "add", id, c->head.seq, err);
 }
 
@@ -219,18 +219,20 @@ static needle_status move_offset(const committer *c, needle__db *db, const needl
                                 "UPDATE needle_offsets SET next_offset = $1, last_offset = $7, last_mark = "
                                 "$8 WHERE table_id = $2 AND source = "
                                 "$3 AND partition_id = $4 AND epoch = $5 AND next_offset = $6",
-                                INT(o->to), INT(c->commit->table_id), needle__db_text(o->source),
-                                INT(o->partition), INT(o->epoch), INT(o->from), INT(o->last_offset),
-                                INT(o->last_mark)));
+                                NEEDLE__SQL_INT(o->to), NEEDLE__SQL_INT(c->commit->table_id),
+                                needle__db_text(o->source), NEEDLE__SQL_INT(o->partition),
+                                NEEDLE__SQL_INT(o->epoch), NEEDLE__SQL_INT(o->from),
+                                NEEDLE__SQL_INT(o->last_offset), NEEDLE__SQL_INT(o->last_mark)));
     return EXPECT_ROW(db, err, "another worker has taken over partition %d of %s", o->partition, o->source);
 }
 
 static needle_status move_cursor(const committer *c, needle__db *db, needle_error *err)
 {
     const needle__commit *commit = c->commit;
-    NEEDLE__TRY(needle__db_exec(
-        db, err, "UPDATE needle_cursors SET seq = $1, at_ms = $2 WHERE name = $3 AND seq = $4",
-        INT(commit->cursor_to), INT(c->head.ms), needle__db_text(commit->cursor), INT(commit->cursor_from)));
+    NEEDLE__TRY(needle__db_exec(db, err,
+                                "UPDATE needle_cursors SET seq = $1, at_ms = $2 WHERE name = $3 AND seq = $4",
+                                NEEDLE__SQL_INT(commit->cursor_to), NEEDLE__SQL_INT(c->head.ms),
+                                needle__db_text(commit->cursor), NEEDLE__SQL_INT(commit->cursor_from)));
     return EXPECT_ROW(db, err, "the cursor \"%s\" has moved or expired meanwhile", commit->cursor);
 }
 
@@ -238,7 +240,7 @@ static needle_status settle_repeat(const committer *c, needle__db *db, needle_er
 {
     needle__landed landed = {0};
     NEEDLE__TRY(needle__db_query(db, err, find_commit, read_landed, &landed, needle__db_text(c->id),
-                                 INT(c->commit->table_id)));
+                                 NEEDLE__SQL_INT(c->commit->table_id)));
     NEEDLE__TRY(needle__commit_check_repeat(c->commit, &landed, err));
     return NEEDLE__ROLL_BACK;
 }
@@ -253,7 +255,7 @@ static needle_status apply(void *context, needle__db *db, needle_error *err)
         return settle_repeat(c, db, err);
     if (commit->digest)
         NEEDLE__TRY(needle__db_exec(db, err, "UPDATE needle_commits SET digest = $1 WHERE seq = $2",
-                                    needle__db_text(commit->digest), INT(c->head.seq)));
+                                    needle__db_text(commit->digest), NEEDLE__SQL_INT(c->head.seq)));
     NEEDLE__TRY(
         touch_table(c, db, commit->table_id, commit->exclusive ? commit->base_seq : c->head.seq, err));
     for (size_t i = 0; i < commit->offset_count; i++)
@@ -281,65 +283,10 @@ needle_status needle__catalog_commit(needle__catalog *catalog, const needle__com
     *out = (needle__commit_result){0};
     NEEDLE__TRY(commit->id ? check_id(commit->id, err) : needle__commit_random_id(random_id, err));
 
-    needle_status st = needle__catalog_transact(catalog, NEEDLE__WRITING, apply, &c, control, err);
+    needle_status st = needle__fence_write(catalog, apply, &c, control, err);
     catalog->commits += st == NEEDLE_OK && c.sent;
     catalog->conflicts += st == NEEDLE_ECONFLICT;
     if (st == NEEDLE_OK)
         *out = (needle__commit_result){c.head.seq, c.repeated && !c.sent};
     return st;
-}
-
-needle_status needle__catalog_intend(needle__catalog *catalog, const needle__intent *intent,
-                                     const needle__control *control, needle_error *err)
-{
-    /* Rows that were read before an erasure must not be uploaded once its receipt says that they are gone. */
-    needle__statement statement = {
-        "INSERT INTO needle_intents SELECT $1, $2, 0, $3, CASE WHEN $4 > 0 THEN $4 ELSE head END, $5 FROM "
-        "needle_lake"
-        " WHERE $4 = 0 OR NOT EXISTS (SELECT 1 FROM needle_erasures WHERE id > $4 AND destroyed_ms > 0"
-        " AND ($3 IN (table_id, dead_table_id) OR (SELECT NULLIF(source_id, 0) FROM needle_tables t WHERE "
-        "t.id = $3)"
-        " IN (table_id, dead_table_id))) ON CONFLICT (name) DO UPDATE SET at_ms = $2",
-        NEEDLE__DB_VALUES(needle__db_text(intent->name), INT(needle__wall_ms()), INT(intent->table_id),
-                          INT(intent->base_seq), needle__db_text(intent->writer)),
-        NULL, NULL};
-    uint64_t rows;
-    /* The commit checks again, so the parts of one commit need not each read the marker. */
-    needle__transaction_kind kind =
-        needle__fence_just_passed(catalog) ? NEEDLE__WRITING_UNFENCED : NEEDLE__WRITING;
-    NEEDLE__TRY(needle__catalog_run(catalog, kind, &statement, &rows, control, err));
-    return rows > 0 ? NEEDLE_OK
-                    : needle__fail(err, NEEDLE_ECONFLICT, "rows of the table have been erased meanwhile");
-}
-
-needle_status needle__catalog_retract(needle__catalog *catalog, const char *name,
-                                      const needle__control *control, needle_error *err)
-{
-    needle__statement statement = {"DELETE FROM needle_intents WHERE name = $1",
-                                   NEEDLE__DB_VALUES(needle__db_text(name)), NULL, NULL};
-    return needle__catalog_run(catalog, NEEDLE__WRITING_UNFENCED, &statement, NULL, control, err);
-}
-
-static needle_status read_claim(void *context, const needle__db_value *row, needle_error *err)
-{
-    needle__offset *offset = context;
-    (void)err;
-    offset->epoch = row[0].number;
-    offset->from = row[1].number;
-    offset->last_offset = row[2].number;
-    offset->last_mark = row[3].number;
-    return NEEDLE_OK;
-}
-
-needle_status needle__catalog_claim(needle__catalog *catalog, int64_t table_id, needle__offset *offset,
-                                    const needle__control *control, needle_error *err)
-{
-    needle__statement statement = {
-        "INSERT INTO needle_offsets VALUES ($1, $2, $3, 1, -1, -1, 0) ON CONFLICT (table_id, source, "
-        "partition_id)"
-        " DO UPDATE SET epoch = needle_offsets.epoch + 1 RETURNING epoch, next_offset, last_offset, "
-        "last_mark",
-        NEEDLE__DB_VALUES(INT(table_id), needle__db_text(offset->source), INT(offset->partition)), read_claim,
-        offset};
-    return needle__catalog_run(catalog, NEEDLE__WRITING, &statement, NULL, control, err);
 }

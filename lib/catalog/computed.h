@@ -3,6 +3,7 @@
 #define NEEDLE_CATALOG_COMPUTED_H
 
 #include "catalog/spec.h"
+#include "catalog/table.h"
 
 /* The length of the first column in text such as "a:int64,b:utf8 alias concat(a, ',')", if it is computed,
  * and otherwise 0. `type` is where its type begins. */

@@ -86,4 +86,10 @@ needle_status needle__sqlite_connect(const char *path, bool create, needle__db *
 needle_status needle__postgres_connect(const char *uri, needle__db **out, const needle__control *control,
                                        needle_error *err);
 
+/* A statement that has parameters, and whose rows nobody reads yet. */
+#define NEEDLE__STATEMENT(sql, ...) (&(needle__statement){(sql), NEEDLE__DB_VALUES(__VA_ARGS__), NULL, NULL})
+
+/* An integer parameter of any integer type. */
+#define NEEDLE__SQL_INT(number) needle__db_int((int64_t)(number))
+
 #endif

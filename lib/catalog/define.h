@@ -2,7 +2,9 @@
 #ifndef NEEDLE_CATALOG_DEFINE_H
 #define NEEDLE_CATALOG_DEFINE_H
 
-#include "catalog/catalog.h"
+#include "base/control.h"
+#include "catalog/fwd.h"
+#include "catalog/table.h"
 
 /* Stores a table's spec. With `previous` NULL it makes a table, or fails with NEEDLE_EEXISTS. Otherwise it
  * replaces that definition, or with `next` NULL drops the table and its parts; NEEDLE_ECONFLICT if
@@ -11,10 +13,5 @@
 needle_status needle__catalog_define(needle__catalog *catalog, const needle__table_def *previous,
                                      const needle__table_def *next, uint64_t base_seq,
                                      const needle__control *control, needle_error *err);
-
-/* Makes or replaces one of a namespace's logical tables; with no columns, removes it. */
-needle_status needle__catalog_give(needle__catalog *catalog, needle_text namespace_id,
-                                   const needle__logical_table *table, const needle__control *control,
-                                   needle_error *err);
 
 #endif

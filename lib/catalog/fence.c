@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/system.h"
+#include "catalog/handle.h"
 #include "catalog/position.h"
 #include "catalog/store_listing.h"
 
@@ -266,4 +267,14 @@ needle_status needle__fence_claim(const needle__catalog *catalog, needle__db *db
     return needle__fail(err, NEEDLE_EEXISTS,
                         "%s belongs to another lake; choose another store, or empty it if that lake is gone",
                         catalog->store);
+}
+
+needle_status needle__fence_run(needle__catalog *catalog, const needle__statement *statement, uint64_t *rows,
+                                const needle__control *control, needle_error *err)
+{
+    needle__single_statement s = {statement, 0};
+    needle_status st = needle__fence_write(catalog, needle__transaction_run_single, &s, control, err);
+    if (rows)
+        *rows = s.rows;
+    return st;
 }

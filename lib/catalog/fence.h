@@ -14,6 +14,10 @@
 needle_status needle__fence_write(needle__catalog *catalog, needle__transaction_fn body, void *context,
                                   const needle__control *control, needle_error *err);
 
+/* A fenced write of one statement. Unless `rows` is NULL, *rows counts the rows returned or changed. */
+needle_status needle__fence_run(needle__catalog *catalog, const needle__statement *statement, uint64_t *rows,
+                                const needle__control *control, needle_error *err);
+
 /* Whether the catalog was found to be the owner within the last second. */
 bool needle__fence_just_passed(const needle__catalog *catalog);
 
@@ -23,5 +27,15 @@ void needle__fence_flush(needle__catalog *catalog);
 /* Makes a new lake's catalog the owner of its store, in the transaction that makes it. NEEDLE_EEXISTS if the
  * store is in use. */
 needle_status needle__fence_claim(const needle__catalog *catalog, needle__db *db, needle_error *err);
+
+/* NEEDLE_ESTOREACCESS unless this catalog owns its store, as every write also finds. Call it between reading
+ * what is to be deleted and deleting it: it records the newest commit in the store. */
+needle_status needle__catalog_confirm_owner(needle__catalog *catalog, const needle__control *control,
+                                            needle_error *err);
+
+/* The same at most once a second, for a long run of deletions that began with the call above, or to
+ * refuse work before it starts. */
+needle_status needle__catalog_recheck_owner(needle__catalog *catalog, const needle__control *control,
+                                            needle_error *err);
 
 #endif

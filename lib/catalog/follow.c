@@ -1,29 +1,11 @@
-/* Reading what has changed since a commit. */
+#include "catalog/follow.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "base/memory.h"
-#include "catalog/change_feed.h"
+#include "catalog/handle.h"
 #include "catalog/transaction.h"
-
-needle_status needle__catalog_changed(needle__catalog *catalog, uint64_t seq, bool *changed,
-                                      const needle__control *control, needle_error *err)
-{
-    /* Writers raise `begun` before they commit, and a crash can lose it only along with every reader. */
-    uint64_t head = catalog->begun ? *catalog->begun : UINT64_MAX;
-    if (seq == 0 || head != seq)
-        NEEDLE__TRY(needle__catalog_head(catalog, &head, control, err));
-    *changed = head != seq;
-    return NEEDLE_OK;
-}
-
-bool needle__catalog_can_overlap(needle__catalog *catalog)
-{
-    if (catalog->folder)
-        return false;
-    needle__catalog_load load = needle__catalog_measure(catalog);
-    return load.busy < load.most_connections / 2;
-}
 
 typedef struct {
     const needle__catalog *catalog;

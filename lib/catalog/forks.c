@@ -1,5 +1,10 @@
 #include "catalog/forks.h"
 
+#include <pthread.h>
+
+#include "catalog/connection_pool.h"
+#include "catalog/handle.h"
+
 /* A fork, which writes, goes before later transactions, which read; none of those starts another. */
 static pthread_rwlock_t gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER; /* taken while holding the gate */

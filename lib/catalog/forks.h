@@ -4,7 +4,8 @@
 #ifndef NEEDLE_CATALOG_FORKS_H
 #define NEEDLE_CATALOG_FORKS_H
 
-#include "catalog/transaction.h"
+#include "base/error.h"
+#include "catalog/fwd.h"
 
 /* Forgetting also closes the catalog's connections. It accepts one that was never watched. */
 needle_status needle__forks_watch(needle__catalog *catalog, needle_error *err);

@@ -3,7 +3,8 @@
 #ifndef NEEDLE_CATALOG_OWNER_MARKER_H
 #define NEEDLE_CATALOG_OWNER_MARKER_H
 
-#include "catalog/catalog.h"
+#include "catalog/commit_id.h"
+#include "store/store.h"
 
 /* Hashes and nonces are shifted down to 53 bits, which any program that handles JSON keeps exact. */
 enum { NEEDLE__MARKER_SHIFT = 11 };
@@ -32,5 +33,8 @@ needle_status needle__owner_marker_read(needle_store *store, const char *root, n
 needle_status needle__owner_marker_write(needle_store *store, const char *root,
                                          const needle__owner_marker *marker, needle__put_mode mode,
                                          const needle__control *control, needle_error *err);
+
+/* The object at the top of a lake's store; see marker.h. */
+#define NEEDLE__LAKE_MARKER "_needle_lake.json"
 
 #endif

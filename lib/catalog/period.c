@@ -1,5 +1,6 @@
 #include "catalog/period.h"
 
+#include <string.h>
 #include <strings.h>
 
 #include "catalog/spec.h"

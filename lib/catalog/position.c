@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "catalog/handle.h"
 
 static int64_t shorten(uint64_t hash)
 {

@@ -2,6 +2,7 @@
 #ifndef NEEDLE_CATALOG_POSITION_H
 #define NEEDLE_CATALOG_POSITION_H
 
+#include "catalog/owner_marker.h"
 #include "catalog/transaction.h"
 
 typedef struct {

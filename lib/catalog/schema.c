@@ -1,9 +1,8 @@
-/* The catalog's tables. Each version is a script that upgrades the one before; a released script never
- * changes. BYTEA is no type of SQLite's, which stores a blob as it is in a column of any type. */
+#include "catalog/schema.h"
+
 #include <inttypes.h>
 
 #include "base/memory.h"
-#include "catalog/transaction.h"
 
 static const char *const upgrades[] = {
     /* One row. Updating it is the lock that puts commits in order. */

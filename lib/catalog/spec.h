@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-#include "catalog/table.h"
+#include "base/error.h"
 
 /* The expressions of version 1 are lenient; see expr/expr.h. When such a table gains a computed column, it
  * becomes version 2, and its member `lenient_below_id` sets the older columns apart. */
@@ -27,18 +27,5 @@ needle_status needle__spec_check_name(const char *name, needle_error *err);
 
 /* Reads "90d", "12h", "30min" or "30m", "10s", "250ms" or a number of seconds; "none" and null give 0. */
 needle_status needle__spec_duration(const json_t *value, const char *what, int64_t *ms, needle_error *err);
-
-/* The definition of a stored spec. */
-needle_status needle__table_from_spec(int64_t id, json_t *spec, needle__table_def **out, needle_error *err);
-
-/* Turns a user's spec of a table into the stored one. */
-needle_status needle__spec_complete(json_t *spec, needle_error *err);
-
-/* The definition that a user's spec asks for, with id 0. */
-needle_status needle__table_new(const char *spec, needle__table_def **out, needle_error *err);
-
-/* The definition after a user's changes. */
-needle_status needle__table_altered(const needle__table_def *table, const char *changes,
-                                    needle__table_def **out, needle_error *err);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "catalog/handle.h"
 #include "catalog/transaction.h"
 
 enum { LONGEST_NAME = 1024 };

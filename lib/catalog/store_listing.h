@@ -2,7 +2,9 @@
 #ifndef NEEDLE_CATALOG_STORE_LISTING_H
 #define NEEDLE_CATALOG_STORE_LISTING_H
 
-#include "catalog/catalog.h"
+#include "base/arena.h"
+#include "base/control.h"
+#include "catalog/fwd.h"
 
 typedef struct {
     int64_t part;

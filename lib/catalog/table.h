@@ -74,20 +74,7 @@ typedef struct needle__table_def {
     const struct needle__view_def *view; /* NULL unless it is a materialized view */
 } needle__table_def;
 
-/* Parses what the catalog stores. The caller releases *out. */
-needle_status needle__table_load(int64_t id, const char *json, needle__table_def **out, needle_error *err);
 needle__table_def *needle__table_retain(needle__table_def *table);
 void needle__table_release(needle__table_def *table); /* accepts NULL */
-
-/* A tenant's own name and columns over a physical table. */
-typedef struct {
-    const char *name;
-    int64_t table_id;
-    struct needle__logical_column {
-        const char *name;
-        int32_t id; /* of the physical column; one that was dropped is left out */
-    } * columns;
-    size_t column_count;
-} needle__logical_table;
 
 #endif

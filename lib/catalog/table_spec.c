@@ -1,9 +1,11 @@
-/* From what a user writes to a stored spec: a new table, or changes to one. table.c checks the result. */
+#include "catalog/table_spec.h"
+
 #include "catalog/spec.h"
 
 #include "base/memory.h"
 #include "catalog/computed.h"
 #include "catalog/period.h"
+#include "catalog/table_load.h"
 #include "catalog/type_name.h"
 
 #define SETTINGS NEEDLE__LAYOUT_SETTINGS, "max_event_age", "max_event_ahead", "retention"

@@ -5,6 +5,9 @@
 #include <inttypes.h>
 
 #include "base/memory.h"
+#include "catalog/catalog.h"
+#include "catalog/fence.h"
+#include "catalog/handle.h"
 #include "catalog/position.h"
 #include "catalog/store_listing.h"
 

@@ -2,7 +2,7 @@
 #ifndef NEEDLE_CATALOG_TAKE_OVER_H
 #define NEEDLE_CATALOG_TAKE_OVER_H
 
-#include "catalog/catalog.h"
+#include "catalog/fwd.h"
 
 typedef struct {
     uint64_t seq;

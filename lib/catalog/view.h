@@ -7,6 +7,7 @@
 #define NEEDLE_CATALOG_VIEW_H
 
 #include "catalog/spec.h"
+#include "catalog/table.h"
 #include "expr/expr.h"
 
 #define NEEDLE__VIEW_SCOPED_ALONE "tenant_scoped_alone"
@@ -39,18 +40,6 @@ typedef struct needle__view_def {
     bool keeps_lookup_key;              /* its lookup key is the source's */
     bool scoped_alone;                  /* it was made tenant-scoped while its source was not */
 } needle__view_def;
-
-/* The definition that a user's spec asks for, with id 0. */
-needle_status needle__view_new(json_t *spec, const needle__table_def *source, needle__table_def **out,
-                               needle_error *err);
-
-/* The same for a spec that declares `view` again, so with the names that the source's columns had then. */
-needle_status needle__view_again(json_t *spec, const needle__table_def *view, const needle__table_def *source,
-                                 needle__table_def **out, needle_error *err);
-
-/* needle__table_altered() for a view. */
-needle_status needle__view_altered(const needle__table_def *view, const needle__table_def *source,
-                                   const char *changes, needle__table_def **out, needle_error *err);
 
 /* A stored spec's columns as those of a table, without their expressions. The caller releases it. */
 json_t *needle__view_typed_columns(const json_t *columns);

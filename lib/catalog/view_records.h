@@ -31,4 +31,9 @@ needle_status needle__view_record_advance(void *advance, needle__db *db, uint64_
 
 needle_status needle__view_forget(needle__db *db, int64_t view_id, needle_error *err);
 
+/* A needle__commit's `also`, with the needle__part of a view that it removes as its context: records a loss
+ * of all that part's keys. See view_records.h. */
+needle_status needle__results_record_loss(void *part, struct needle__db *db, uint64_t seq, int64_t ms,
+                                          needle_error *err);
+
 #endif

@@ -1,6 +1,8 @@
-/* From what a user writes for a view to its stored spec. Its columns and keys are worked out, and completed
- * as any table's are; the members that define it then join the result. */
+#include "catalog/view_spec.h"
+
 #include "base/memory.h"
+#include "catalog/table_load.h"
+#include "catalog/table_spec.h"
 #include "catalog/view.h"
 
 enum { MOST_KEYS = 16 };

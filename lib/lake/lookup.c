@@ -1,8 +1,9 @@
 /* Lookups and scans of a managed table, as queries like those on an attached index. */
 #include "auth/scope.h"
 #include "base/memory.h"
+#include "catalog/change_feed.h"
+#include "catalog/connection_pool.h"
 #include "lake/read/part_hits.h"
-#include "lake/read/part_read.h"
 #include "lake/views/read.h"
 
 /* Whether the caller may have a key's rows at all, and which parts' keys find them. */
@@ -177,47 +178,4 @@ needle_status needle_lake_scan(needle_lake *lake, const needle_query_options *op
                                needle_error *err)
 {
     return start(lake, NULL, 0, opts, out, err);
-}
-
-static needle_status read_parts(needle_query *q, const needle__pinned *pinned, const needle__search *search,
-                                const needle__part_read_options *opts, needle_error *err)
-{
-    needle__part_hits *reading;
-    NEEDLE__TRY(needle__part_hits_new(q, pinned->lake, &reading, err));
-    q->provider.cache = opts->serves ? q->provider.cache : NULL;
-    reading->serves = opts->serves;
-    q->provider.memory_bytes = opts->memory_bytes;
-    q->control = opts->control ? *opts->control : q->control;
-    reading->access = (needle__access){
-        .pinned = {.lake = needle__lake_retain(pinned->lake),
-                   .table = needle__table_retain(pinned->table),
-                   .seq = pinned->seq},
-        .schema = opts->columns && !pinned->table->view ? pinned->table->schema : pinned->table->stored,
-        .packing_key = -1,
-        .lookup_key = -1,
-        .time = -1,
-    };
-    NEEDLE__TRY(needle__part_hits_describe(q, reading, err));
-    reading->table.recompute = !opts->columns;
-    NEEDLE__TRY(needle__query_prepare(q, NULL, NULL, 0, err));
-    if (!opts->hit)
-        return needle__part_hits_find(q, reading, search, err);
-    q->answers->hits =
-        (needle__hits){.items = needle__arena_copy(&q->arena, opts->hit, sizeof *opts->hit), .count = 1};
-    return q->answers->hits.items ? NEEDLE_OK : needle__no_memory(err);
-}
-
-needle_status needle__parts_read(const needle__pinned *pinned, needle__live_part *const *parts, size_t count,
-                                 const needle__part_read_options *opts, needle__batches *out,
-                                 needle_error *err)
-{
-    needle_query_options options = {
-        .struct_size = sizeof options, .columns = opts->columns, .column_count = opts->column_count};
-    needle__search search = {parts, count, opts->packing_key, opts->lookup_key};
-    needle_query *q;
-    *out = (needle__batches){0};
-    NEEDLE__TRY(needle__query_new(&options, &q, err));
-    NEEDLE__TRY(needle__query_launch(q, read_parts(q, pinned, &search, opts, &q->failure), &q, err));
-    *out = needle__query_batches(q);
-    return NEEDLE_OK;
 }

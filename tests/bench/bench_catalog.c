@@ -9,9 +9,13 @@
 
 #include "base/memory.h"
 #include "base/system.h"
+#include "catalog/commit_id.h"
+#include "catalog/fence.h"
+#include "catalog/intents.h"
 #include "catalog/transaction.h"
 #include "lake/state/lake.h"
 #include "lake/state/part_stats.h"
+#include "lake/state/pin.h"
 
 enum { TENANTS = 10, BATCH = 1000 };
 
@@ -94,7 +98,7 @@ static needle_status fill(bench *b, size_t total, needle_error *err)
         for (size_t i = 0; st == NEEDLE_OK && i < b->count; i++)
             st = make_part(b, first + i, total, &arena, &b->parts[i], err);
         if (st == NEEDLE_OK)
-            st = needle__catalog_transact(b->lake->catalog, NEEDLE__WRITING, intend_all, b, NULL, err);
+            st = needle__fence_write(b->lake->catalog, intend_all, b, NULL, err);
         if (st == NEEDLE_OK)
             st = add_parts(b, b->parts, b->count, err);
         needle__arena_release(&arena);

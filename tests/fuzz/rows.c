@@ -1,6 +1,7 @@
 #include "rows.h"
 
 #include "catalog/spec.h"
+#include "catalog/table_spec.h"
 #include "column/text.h"
 #include "ingest/files/load.h"
 #include "ingest/rows/json_rows.h"

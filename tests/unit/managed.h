@@ -8,6 +8,7 @@
 #include <needle/table.h>
 #include <stdio.h>
 
+#include "lake/state/pin.h"
 #include "lake/write/staging.h"
 
 typedef struct {

@@ -1,6 +1,7 @@
 /* Reading managed tables: by key and by tenant, through masks, changes of schema and scopes. */
 #include "managed.h"
 
+#include "lake/read/part_hits.h"
 #include "lake/read/part_read.h"
 
 #define EVENTS(...) ((needle_query_options){.table = "events", __VA_ARGS__})

@@ -4,8 +4,9 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/system.h"
-#include "catalog/upkeep.h"
+#include "catalog/upkeep_totals.h"
 #include "lake/maintenance/compaction_picker.h"
+#include "lake/maintenance/table_set.h"
 #include "lake/maintenance/upkeep.h"
 #include "lake/views/plan.h"
 

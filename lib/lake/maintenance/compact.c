@@ -6,11 +6,12 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/system.h"
+#include "catalog/fence.h"
+#include "lake/maintenance/materialize.h"
+#include "lake/maintenance/part_merge.h"
 #include "lake/maintenance/retention.h"
 #include "lake/read/damage.h"
 #include "lake/state/view_cursors.h"
-#include "lake/maintenance/materialize.h"
-#include "lake/maintenance/part_merge.h"
 
 enum { DEFAULT_MEMORY = 1 << 30, WORKER_MEMORY = 128 << 20, MOST_LOSSES = 50 };
 

@@ -8,6 +8,7 @@
 #define NEEDLE_LAKE_MAINTENANCE_COMPACTION_PICKER_H
 
 #include "lake/state/lake.h"
+#include "lake/state/live_part.h"
 
 typedef struct {
     needle__live_part **parts; /* by run, and then place; a stretch of the array that was planned on */

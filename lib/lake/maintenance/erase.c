@@ -4,8 +4,10 @@
 #include <needle/upkeep.h>
 
 #include "base/options.h"
-#include "catalog/upkeep.h"
+#include "catalog/erasures.h"
 #include "column/key.h"
+#include "lake/maintenance/masking.h"
+#include "lake/maintenance/table_set.h"
 #include "lake/maintenance/upkeep.h"
 #include "lake/read/access.h"
 #include "lake/read/damage.h"

@@ -8,10 +8,11 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/system.h"
+#include "catalog/fence.h"
 #include "catalog/view.h"
+#include "lake/maintenance/view_advance.h"
 #include "lake/read/damage.h"
 #include "lake/state/view_cursors.h"
-#include "lake/maintenance/view_advance.h"
 #include "lake/views/plan.h"
 
 enum { DEFAULT_MEMORY = 1 << 30, WORKER_MEMORY = 128 << 20 };

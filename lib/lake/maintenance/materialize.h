@@ -3,8 +3,9 @@
 #ifndef NEEDLE_LAKE_MAINTENANCE_MATERIALIZE_H
 #define NEEDLE_LAKE_MAINTENANCE_MATERIALIZE_H
 
-#include "lake/maintenance/upkeep.h"
 #include "lake/maintenance/part_merge.h"
+#include "lake/maintenance/table_set.h"
+#include "lake/maintenance/upkeep.h"
 
 /* Whether other work goes on after this outcome of a view's. A view has a folder, expressions and spill files
  * of its own, and its source's erasures must not wait for those. */

@@ -3,9 +3,9 @@
 #include <assert.h>
 
 #include "base/memory.h"
+#include "lake/maintenance/placement.h"
 #include "lake/read/part_read.h"
 #include "lake/views/fold.h"
-#include "lake/maintenance/placement.h"
 #include "sort/merge.h"
 
 enum { RUN_BYTES = 3 << 20, AMPLE_RUN_BYTES = 16 << 20, MOST_RUNS = 128, MERGED_BATCH_BYTES = 1 << 20 };

@@ -5,6 +5,7 @@
 
 #include "column/arrow.h"
 #include "lake/maintenance/compaction_picker.h"
+#include "lake/state/pin.h"
 
 typedef struct {
     size_t memory_bytes;

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "column/key.h"
 #include "index/format/posting.h"
-#include "lake/read/part_read.h"
+#include "lake/read/part_hits.h"
 
 enum { HEAVY_SHARE = 4 };
 

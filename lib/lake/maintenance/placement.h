@@ -7,6 +7,7 @@
 #define NEEDLE_LAKE_MAINTENANCE_PLACEMENT_H
 
 #include "lake/maintenance/compaction_picker.h"
+#include "lake/state/pin.h"
 #include "lake/write/part_write.h"
 
 typedef struct {

@@ -7,9 +7,12 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/system.h"
+#include "catalog/erasures.h"
+#include "catalog/garbage.h"
 #include "column/text.h"
 #include "lake/maintenance/upkeep.h"
 #include "lake/read/damage.h"
+#include "lake/state/pin.h"
 #include "store/bucket.h"
 
 enum { BUCKET_TIMEOUT_MS = 5000 };

@@ -2,7 +2,7 @@
 #ifndef NEEDLE_LAKE_MAINTENANCE_RECEIPT_H
 #define NEEDLE_LAKE_MAINTENANCE_RECEIPT_H
 
-#include "catalog/upkeep.h"
+#include "catalog/upkeep_totals.h"
 
 /* Before it deletes anything: the times of rewrites, which only the garbage's own records tell. */
 needle_status needle__erasures_note_rewrites(needle__records r, needle_error *err);

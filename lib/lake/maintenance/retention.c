@@ -5,8 +5,9 @@
 #include "base/json.h"
 #include "base/system.h"
 #include "catalog/period.h"
+#include "catalog/retention.h"
 #include "catalog/spec.h"
-#include "catalog/upkeep.h"
+#include "lake/maintenance/masking.h"
 #include "lake/read/access.h"
 #include "lake/read/damage.h"
 

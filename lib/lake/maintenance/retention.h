@@ -4,6 +4,7 @@
 #ifndef NEEDLE_LAKE_MAINTENANCE_RETENTION_H
 #define NEEDLE_LAKE_MAINTENANCE_RETENTION_H
 
+#include "lake/maintenance/table_set.h"
 #include "lake/maintenance/upkeep.h"
 
 typedef struct {

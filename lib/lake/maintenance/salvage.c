@@ -9,11 +9,11 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/system.h"
-#include "catalog/upkeep.h"
+#include "catalog/view_records.h"
+#include "lake/maintenance/materialize.h"
 #include "lake/maintenance/salvage_rows.h"
 #include "lake/maintenance/verify.h"
 #include "lake/read/damage.h"
-#include "lake/maintenance/materialize.h"
 
 enum { DEFAULT_MEMORY = 1 << 30, MOST_ATTEMPTS = 50 };
 

@@ -1,7 +1,7 @@
 #include "lake/maintenance/salvage_rows.h"
 
 #include "base/memory.h"
-#include "lake/maintenance/upkeep.h"
+#include "lake/read/damage.h"
 #include "lake/read/part_read.h"
 #include "lake/read/part_scan.h"
 

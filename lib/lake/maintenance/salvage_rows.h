@@ -7,8 +7,8 @@
 #define NEEDLE_LAKE_MAINTENANCE_SALVAGE_ROWS_H
 
 #include "column/arrow.h"
-#include "lake/state/sidecar.h"
 #include "lake/maintenance/part_merge.h"
+#include "lake/state/sidecar.h"
 #include "parquet/scan.h"
 
 /* Rows of the part that can be read together. */

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/system.h"
+#include "catalog/owner_marker.h"
 #include "lake/read/damage.h"
 #include "lake/state/sidecar.h"
 #include "parquet/verify.h"

@@ -3,6 +3,7 @@
 #ifndef NEEDLE_LAKE_MAINTENANCE_VERIFY_H
 #define NEEDLE_LAKE_MAINTENANCE_VERIFY_H
 
+#include "lake/maintenance/table_set.h"
 #include "lake/maintenance/upkeep.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "catalog/view_records.h"
-#include "lake/maintenance/upkeep.h"
+#include "lake/read/damage.h"
 #include "lake/state/view_cursors.h"
 #include "lake/views/partials.h"
 #include "lake/write/part_write.h"

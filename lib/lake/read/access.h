@@ -3,6 +3,7 @@
 #define NEEDLE_LAKE_READ_ACCESS_H
 
 #include "lake/state/lake.h"
+#include "lake/state/pin.h"
 
 typedef struct {
     const needle_scope *scope; /* may be NULL */

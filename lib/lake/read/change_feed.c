@@ -8,6 +8,7 @@
 #include "base/utf8.h"
 #include "catalog/change_feed.h"
 #include "lake/read/report.h"
+#include "lake/state/pin.h"
 
 enum { ADDED, MASKED, REMOVED, LISTS, LONGEST_NAME = 512 };
 
@@ -169,36 +170,6 @@ needle_status needle_cursor_drop(needle_lake *lake, const char *name, needle_err
 {
     NEEDLE__TRY(check_cursor(lake, name, err));
     return needle__catalog_drop_cursor(lake->catalog, name, err);
-}
-
-typedef struct {
-    needle__buf *json;
-    uint64_t head;
-} cursor_writer;
-
-static needle_status write_cursor(void *context, const char *name, uint64_t seq, int64_t ms,
-                                  needle_error *err)
-{
-    const cursor_writer *w = context;
-    needle__json_open(w->json, NULL, '{');
-    needle__json_text(w->json, "name", name);
-    needle__json_uint(w->json, "seq", seq);
-    needle__json_uint(w->json, "lag", w->head - NEEDLE__MIN(seq, w->head));
-    needle__lake_report_instant(w->json, "updated_at", ms);
-    needle__json_close(w->json, '}');
-    return needle__buf_status(w->json, err);
-}
-
-needle_status needle__lake_report_cursors(needle__buf *json, needle_lake *lake,
-                                          const needle__control *control, needle_error *err)
-{
-    cursor_writer w = {json, 0};
-    NEEDLE__TRY(needle__catalog_head(lake->catalog, &w.head, control, err));
-    needle__json_uint(json, "head", w.head);
-    needle__json_open(json, "cursors", '[');
-    NEEDLE__TRY(needle__catalog_cursors(lake->catalog, NULL, write_cursor, &w, control, err));
-    needle__json_close(json, ']');
-    return NEEDLE_OK;
 }
 
 needle_status needle_cursor_list(needle_lake *lake, char **report, needle_error *err)

@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "catalog/upkeep.h"
-#include "lake/maintenance/upkeep.h"
+#include "catalog/erasures.h"
+#include "lake/state/pin.h"
 
 enum { RANDOM_DIGITS = 32 };
 
@@ -73,4 +73,15 @@ needle_status needle__part_is_live(needle_lake *lake, const needle__part *part, 
     *live = needle__pinned_part(&now, part->id) != NULL;
     needle__pinned_release(&now);
     return st == NEEDLE_ENOTFOUND ? NEEDLE_OK : st; /* its table has been dropped */
+}
+
+bool needle__blames_a_part(needle_status st)
+{
+    return st == NEEDLE_ECORRUPT || st == NEEDLE_ESTALE || st == NEEDLE_ENOTFOUND ||
+           st == NEEDLE_EUNSUPPORTED || st == NEEDLE_EVERSION || st == NEEDLE_ELIMIT;
+}
+
+bool needle__may_be_damage(needle_status st)
+{
+    return needle__blames_a_part(st) || st == NEEDLE_EIO;
 }

@@ -25,4 +25,10 @@ void needle__damage_note(needle_lake *lake, needle_error *problem, const needle_
 needle_status needle__part_is_live(needle_lake *lake, const needle__part *part, bool *live,
                                    const needle__control *control, needle_error *err);
 
+/* Whether a failure to read may be the fault of one part, so that a job can go on with the others. */
+bool needle__blames_a_part(needle_status st);
+
+/* The same, or an I/O error, which is a part's fault only if it names the part. */
+bool needle__may_be_damage(needle_status st);
+
 #endif

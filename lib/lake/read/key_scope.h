@@ -6,6 +6,7 @@
 #include <needle/auth.h>
 
 #include "lake/state/lake.h"
+#include "lake/state/pin.h"
 
 /* NEEDLE_EFORBIDDEN unless a scope with a key may use it in this table, which it otherwise reaches. With
  * `as_is` the catalog is not asked, and a scope is refused if only the catalog could tell. */

@@ -6,10 +6,10 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "catalog/define.h"
 #include "catalog/spec.h"
 #include "catalog/view.h"
 #include "lake/read/report.h"
+#include "lake/state/pin.h"
 #include "query/spelling.h"
 
 bool needle__open_to_tenants(needle_lake *lake, const needle__table_def *table)

@@ -2,6 +2,7 @@
 #ifndef NEEDLE_LAKE_READ_LOGICAL_TABLES_H
 #define NEEDLE_LAKE_READ_LOGICAL_TABLES_H
 
+#include "catalog/logical_table.h"
 #include "lake/state/lake.h"
 
 /* Whether every namespace sees its own rows of the table. A view also needs its source to allow that, unless

@@ -8,9 +8,7 @@
 #include "column/key_form.h"
 #include "column/text.h"
 #include "lake/read/damage.h"
-#include "lake/read/part_read.h"
 #include "lake/state/part_stats.h"
-#include "lake/views/read.h"
 
 static void release_reading(void *self)
 {
@@ -21,7 +19,8 @@ static void release_reading(void *self)
         reading->serves->traffic.bytes += own->traffic.bytes;
         reading->serves->traffic.requests += own->traffic.requests;
     }
-    needle__view_reading_close(reading->view);
+    if (reading->view)
+        reading->close_view(reading->view);
     for (size_t i = 0; i < reading->side_count; i++)
         needle__sidecar_release(reading->sides[i]);
     needle__pinned_release(&reading->access.pinned);

@@ -5,14 +5,8 @@
 
 #include "column/arrow.h"
 #include "lake/state/lake.h"
+#include "lake/state/pin.h"
 #include "query/query.h"
-
-/* The visible rows of a part that have a packing key, and unless it is NULL a lookup key. They live in
- * `arena`. Opens the side object only if the catalog's summary leaves it possible that there are any. */
-needle_status needle__part_find(const needle__pinned *pinned, needle__live_part *part,
-                                needle__bytes packing_key, const needle__bytes *lookup_key,
-                                needle__arena *arena, const needle__row_range **runs, size_t *run_count,
-                                const needle__control *control, needle_error *err);
 
 typedef struct {
     const char *const *columns; /* NULL: those of the table's `stored`; of a view, always among them */

@@ -5,6 +5,7 @@
 
 #include "index/format/posting.h"
 #include "lake/state/lake.h"
+#include "lake/state/pin.h"
 #include "parquet/scan.h"
 
 /* NEEDLE_ECORRUPT unless the footer agrees with the catalog. The caller closes *out, also after a failure. */

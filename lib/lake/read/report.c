@@ -6,7 +6,9 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "catalog/change_feed.h"
+#include "catalog/connection_pool.h"
 #include "column/text.h"
+#include "lake/state/pin.h"
 
 void needle__lake_report_instant(needle__buf *json, const char *name, int64_t ms)
 {
@@ -174,4 +176,34 @@ needle_status needle_lake_stats(needle_lake *lake, uint64_t timeout_ms, char **r
     if (st == NEEDLE_OK)
         st = report_tables(&json, lake, &control, err);
     return needle__lake_report_end(&json, st, report, err);
+}
+
+typedef struct {
+    needle__buf *json;
+    uint64_t head;
+} cursor_writer;
+
+static needle_status write_cursor(void *context, const char *name, uint64_t seq, int64_t ms,
+                                  needle_error *err)
+{
+    const cursor_writer *w = context;
+    needle__json_open(w->json, NULL, '{');
+    needle__json_text(w->json, "name", name);
+    needle__json_uint(w->json, "seq", seq);
+    needle__json_uint(w->json, "lag", w->head - NEEDLE__MIN(seq, w->head));
+    needle__lake_report_instant(w->json, "updated_at", ms);
+    needle__json_close(w->json, '}');
+    return needle__buf_status(w->json, err);
+}
+
+needle_status needle__lake_report_cursors(needle__buf *json, needle_lake *lake,
+                                          const needle__control *control, needle_error *err)
+{
+    cursor_writer w = {json, 0};
+    NEEDLE__TRY(needle__catalog_head(lake->catalog, &w.head, control, err));
+    needle__json_uint(json, "head", w.head);
+    needle__json_open(json, "cursors", '[');
+    NEEDLE__TRY(needle__catalog_cursors(lake->catalog, NULL, write_cursor, &w, control, err));
+    needle__json_close(json, ']');
+    return NEEDLE_OK;
 }

@@ -4,10 +4,9 @@
 
 #include "lake/state/lake.h"
 
-typedef struct needle__lake_state needle__lake_state;
-
-/* Starts before the first commit. NULL when out of memory. */
-needle__lake_state *needle__lake_state_new(void);
-void needle__lake_state_free(needle__lake_state *state); /* accepts NULL */
+/* Applies the commits that the lake's state lacks, unless the state is within the allowed staleness or the
+ * lake is frozen. With `with_keys`, it also loads the parts' sets of packing keys. */
+needle_status needle__lake_catch_up(needle_lake *lake, bool with_keys, const needle__control *control,
+                                    needle_error *err);
 
 #endif

@@ -2,8 +2,11 @@
 
 #include "base/memory.h"
 #include "base/options.h"
-#include "lake/state/catch_up.h"
-#include "lake/state/sidecar.h"
+#include "base/system.h"
+#include "catalog/change_feed.h"
+#include "catalog/owner_marker.h"
+#include "lake/state/sidecar_pool.h"
+#include "lake/state/state.h"
 
 enum { DEFAULT_CACHE_BYTES = 64 << 20, LONGEST_STALENESS_MS = 86400000 };
 
@@ -95,4 +98,21 @@ needle_status needle_lake_ping(needle_lake *lake, uint64_t timeout_ms, needle_er
         marker ? needle__store_stat(lake->store, marker, &identity, &control, err) : needle__no_memory(err);
     free(marker);
     return st;
+}
+
+bool needle__lake_has_keys(const needle_lake *lake)
+{
+    return lake->origin || lake->state->has_keys;
+}
+
+uint64_t needle__lake_defined_seq(const needle_lake *lake)
+{
+    return lake->state->defined_seq;
+}
+
+void needle__lake_invalidate(needle_lake *lake)
+{
+    uint64_t now = needle__monotonic_ns(), last = lake->state->expired_ns;
+    while (last < now && !atomic_compare_exchange_weak(&lake->state->expired_ns, &last, now))
+        continue;
 }

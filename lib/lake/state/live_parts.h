@@ -6,7 +6,8 @@
 #ifndef NEEDLE_LAKE_STATE_LIVE_PARTS_H
 #define NEEDLE_LAKE_STATE_LIVE_PARTS_H
 
-#include "lake/state/lake.h"
+#include "catalog/table.h"
+#include "lake/state/live_part.h"
 
 typedef struct {
     int64_t id;

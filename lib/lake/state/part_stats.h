@@ -7,7 +7,7 @@
 #ifndef NEEDLE_LAKE_STATE_PART_STATS_H
 #define NEEDLE_LAKE_STATE_PART_STATS_H
 
-#include "catalog/catalog.h"
+#include "catalog/part.h"
 #include "column/column.h"
 
 enum { NEEDLE__SPAN_ROWS = 1 << 17 }; /* of a row group in a part */

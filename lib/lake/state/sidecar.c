@@ -1,77 +1,13 @@
 #include "lake/state/sidecar.h"
 
-#include <sys/resource.h>
 
 #include "base/memory.h"
 
 enum {
-    LOCAL_SLOTS = 16384, /* well below the kernel's limit on mappings */
-    REMOTE_SLOTS = 512,  /* each holds a descriptor */
-    MOST_SHARE = 2048,
     LARGEST_COPY = 4 << 10, /* of a map and a schema together */
     FETCH_WHOLE = 1 << 20,
     FETCH_END = 64 << 10
 };
-
-/* Part ids rise one by one, so indexing by id rarely puts two live parts in one slot. */
-struct needle__sidecar_pool {
-    pthread_mutex_t lock;
-    size_t slot_count;
-    size_t share;
-    needle__sidecar *slots[];
-};
-
-needle__sidecar_pool *needle__sidecar_pool_new(bool remote)
-{
-    struct rlimit files = {1024, 1024}; /* of which connections to the store may take half */
-    if (remote)
-        getrlimit(RLIMIT_NOFILE, &files);
-    size_t slots = remote ? NEEDLE__MIN(files.rlim_cur / 4 + 1, REMOTE_SLOTS) : LOCAL_SLOTS;
-    needle__sidecar_pool *pool = needle__calloc(1, sizeof *pool + slots * sizeof(needle__sidecar *));
-    if (pool) {
-        pool->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-        pool->slot_count = slots;
-        pool->share = remote ? NEEDLE__MIN(files.rlim_cur / 8 + 1, MOST_SHARE) : MOST_SHARE;
-    }
-    return pool;
-}
-
-void needle__sidecar_pool_free(needle__sidecar_pool *pool)
-{
-    for (size_t i = 0; pool && i < pool->slot_count; i++)
-        needle__sidecar_release(pool->slots[i]);
-    free(pool);
-}
-
-size_t needle__sidecar_pool_share(const needle__sidecar_pool *pool)
-{
-    return pool->share;
-}
-
-void needle__sidecar_release(needle__sidecar *side)
-{
-    if (!side || atomic_fetch_sub(&side->references, 1) != 1)
-        return;
-    needle__fragment_close(side->fragment);
-    free((void *)side->file.uri);
-    free(side);
-}
-
-static needle__sidecar **slot_of(needle__sidecar_pool *pool, int64_t part_id)
-{
-    return &pool->slots[(uint64_t)part_id % pool->slot_count];
-}
-
-void needle__sidecar_pool_drop(needle__sidecar_pool *pool, int64_t part_id)
-{
-    pthread_mutex_lock(&pool->lock);
-    needle__sidecar **slot = slot_of(pool, part_id),
-                    *side = *slot && (*slot)->part_id == part_id ? *slot : NULL;
-    if (side)
-        *slot = NULL;
-    pthread_mutex_unlock(&pool->lock);
-    needle__sidecar_release(side);
-}
 
 static needle_status open_side(needle_lake *lake, const needle__part *part, needle__sidecar *side,
                                needle_error *err)
@@ -99,37 +35,26 @@ static needle_status open_side(needle_lake *lake, const needle__part *part, need
 needle_status needle__sidecar_acquire(needle_lake *lake, const needle__part *part, needle__sidecar **out,
                                       needle_error *err)
 {
-    needle__sidecar_pool *pool = lake->sides;
-    needle__sidecar **slot = slot_of(pool, part->id);
-    pthread_mutex_lock(&pool->lock);
-    bool usable =
-        *slot && (*slot)->part_id == part->id && !needle__object_is_spoiled((*slot)->fragment->objects) &&
-        needle__identity_equal(&(*slot)->file.identity, &part->identity); /* a takeover may record another */
-    *out = usable ? *slot : NULL;
-    if (*out)
-        atomic_fetch_add(&(*out)->references, 1);
-    pthread_mutex_unlock(&pool->lock);
+    *out = needle__sidecar_pool_find(lake->sides, part);
     if (*out) {
         needle__object_prepare((*out)->fragment->objects);
         return NEEDLE_OK;
     }
 
-    needle__sidecar *side = needle__calloc(1, sizeof *side), *displaced = side;
+    needle__sidecar *side = needle__calloc(1, sizeof *side);
     if (!side)
         return needle__no_memory(err);
     atomic_init(&side->references, 1);
     side->part_id = part->id;
     side->loading = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     needle_status st = open_side(lake, part, side, err);
-    if (st == NEEDLE_OK) {
-        atomic_fetch_add(&side->references, 1);
-        pthread_mutex_lock(&pool->lock);
-        displaced = *slot;
-        *out = *slot = side;
-        pthread_mutex_unlock(&pool->lock);
+    if (st != NEEDLE_OK) {
+        needle__sidecar_release(side);
+        return st;
     }
-    needle__sidecar_release(displaced);
-    return st;
+    needle__sidecar_pool_put(lake->sides, side);
+    *out = side;
+    return NEEDLE_OK;
 }
 
 void needle__sidecar_want(const needle__sidecar *side, needle__object_wave *wave)

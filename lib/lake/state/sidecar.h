@@ -9,30 +9,11 @@
 #include "index/format/fragment.h"
 #include "index/format/posting.h"
 #include "lake/state/lake.h"
-
-typedef struct needle__sidecar_pool needle__sidecar_pool;
-
-typedef struct {
-    atomic_size_t references;
-    int64_t part_id;
-    needle__fragment *fragment;
-    atomic_bool loaded; /* the fragment, and `file` */
-    pthread_mutex_t loading;
-    needle__mapped_file file;
-    const needle__object *map_source; /* what its map and schema lie in; NULL if they are copies */
-} needle__sidecar;
-
-needle__sidecar_pool *needle__sidecar_pool_new(bool remote); /* NULL when out of memory */
-void needle__sidecar_pool_free(needle__sidecar_pool *pool);  /* accepts NULL */
-void needle__sidecar_pool_drop(needle__sidecar_pool *pool, int64_t part_id);
-
-/* How many one query may hold open: each takes a mapping, and a remote one a descriptor too. */
-size_t needle__sidecar_pool_share(const needle__sidecar_pool *pool);
+#include "lake/state/sidecar_pool.h"
 
 /* Reads nothing from a remote store yet. The caller releases *out. */
 needle_status needle__sidecar_acquire(needle_lake *lake, const needle__part *part, needle__sidecar **out,
                                       needle_error *err);
-void needle__sidecar_release(needle__sidecar *side); /* accepts NULL */
 
 /* Adds what loading will read, so that many remote ones take one round trip. */
 void needle__sidecar_want(const needle__sidecar *side, needle__object_wave *wave);

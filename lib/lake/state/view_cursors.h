@@ -3,8 +3,10 @@
 #ifndef NEEDLE_LAKE_STATE_VIEW_CURSORS_H
 #define NEEDLE_LAKE_STATE_VIEW_CURSORS_H
 
+#include <stdatomic.h>
+
 #include "base/buf.h"
-#include "catalog/catalog.h"
+#include "catalog/follow.h"
 
 typedef struct needle__view_progress {
     atomic_size_t references;

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "catalog/view.h"
 #include "index/format/posting.h"
-#include "lake/read/part_read.h"
+#include "lake/read/part_hits.h"
 #include "lake/state/part_stats.h"
 #include "lake/state/view_cursors.h"
 

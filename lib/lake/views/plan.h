@@ -8,6 +8,7 @@
 #define NEEDLE_LAKE_VIEWS_PLAN_H
 
 #include "lake/state/live_parts.h"
+#include "lake/state/pin.h"
 
 /* A view and its source, as of one commit. */
 typedef struct {

@@ -138,6 +138,12 @@ static needle_status order_by_keys(view_reading *v, needle__arena *arena, needle
     return paths ? NEEDLE_OK : needle__no_memory(err);
 }
 
+static void close_reading(view_reading *v)
+{
+    leave_answer(v);
+    needle__view_state_release(&v->state);
+}
+
 needle_status needle__view_reading_open(needle_query *q, needle__part_hits *reading,
                                         const needle__search *searches, const needle__part_filter *filter,
                                         bool *altered, needle_error *err)
@@ -148,6 +154,7 @@ needle_status needle__view_reading_open(needle_query *q, needle__part_hits *read
     view_reading *v = reading->view = needle__arena_alloc(&q->arena, 1, sizeof *v);
     if (!v)
         return needle__no_memory(err);
+    reading->close_view = close_reading;
     *v = (view_reading){.query = q, .searches = searches, .one_tenant = filter->packing_key_count <= 1};
     NEEDLE__TRY(needle__view_pin(pinned->lake, pinned->table->id, filter, &v->state, &q->control, err));
     *altered = v->state.view.table != pinned->table;
@@ -159,12 +166,4 @@ needle_status needle__view_reading_open(needle_query *q, needle__part_hits *read
     NEEDLE__TRY(needle__part_hits_describe(q, reading, err));
     NEEDLE__TRY(needle__view_shape_init(&v->shape, pinned->table, &q->shape.work, &q->arena, err));
     return order_by_keys(v, &q->arena, err);
-}
-
-void needle__view_reading_close(view_reading *v)
-{
-    if (!v)
-        return;
-    leave_answer(v);
-    needle__view_state_release(&v->state);
 }

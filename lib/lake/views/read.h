@@ -9,6 +9,5 @@
 needle_status needle__view_reading_open(needle_query *q, needle__part_hits *reading,
                                         const needle__search *searches, const needle__part_filter *filter,
                                         bool *altered, needle_error *err);
-void needle__view_reading_close(struct needle__view_reading *view); /* accepts NULL */
 
 #endif

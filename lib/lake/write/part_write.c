@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/system.h"
+#include "catalog/intents.h"
 #include "index/build/fragment_builder.h"
 #include "lake/state/part_stats.h"
 #include "lake/write/writer_id.h"

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "catalog/computed.h"
 #include "catalog/view.h"
+#include "lake/state/pin.h"
 
 typedef struct {
     const needle__table_def *table;

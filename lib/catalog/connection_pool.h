@@ -1,0 +1,28 @@
+/* TOP */
+#ifndef NEEDLE_CATALOG_CONNECTION_POOL_H
+#define NEEDLE_CATALOG_CONNECTION_POOL_H
+
+#include "base/control.h"
+#include "catalog/fwd.h"
+
+typedef struct {
+    uint64_t commits, conflicts;
+    size_t connections, busy, most_connections;
+} needle__catalog_load;
+
+needle__catalog_load needle__catalog_measure(needle__catalog *catalog);
+
+/* Whether the catalog is a round trip away, and has connections to spare for the next call. */
+bool needle__catalog_can_overlap(needle__catalog *catalog);
+
+/* Closes the idle connections. */
+void needle__catalog_disconnect(needle__catalog *catalog);
+
+/* Gives an idle connection or a new one, and waits while all are busy. */
+needle_status needle__connection_pool_take(needle__catalog *catalog, struct needle__db **out,
+                                           const needle__control *control, needle_error *err);
+
+/* Returns a connection to the pool, or closes the connection if it is broken. */
+void needle__connection_pool_give_back(needle__catalog *catalog, struct needle__db *db);
+
+#endif

@@ -1,0 +1,13 @@
+/* TOP */
+#ifndef NEEDLE_CATALOG_FWD_H
+#define NEEDLE_CATALOG_FWD_H
+
+#include <stdbool.h>
+
+#include "base/control.h"
+#include "base/error.h"
+
+typedef struct needle__catalog needle__catalog;
+struct needle__db;
+
+#endif

@@ -1,0 +1,44 @@
+/* TOP */
+#ifndef NEEDLE_LAKE_MAINTENANCE_MASKING_H
+#define NEEDLE_LAKE_MAINTENANCE_MASKING_H
+
+#include "index/format/posting.h"
+#include "lake/state/pin.h"
+
+/* The rows that a search of a part found. Masks only widen, so the count of visible rows tells its state. */
+typedef struct {
+    int64_t part;
+    uint64_t visible_rows;
+    needle__row_ranges rows;
+} needle__finding;
+
+/* Parts to drop and masks to widen, gathered for one commit. {0} is empty. */
+typedef struct {
+    needle__arena arena;
+    int64_t *dropped;
+    size_t dropped_count, dropped_capacity;
+    needle__mask *masks;
+    size_t mask_count, mask_capacity;
+    uint64_t rows;
+    needle__finding *findings; /* the first `recalled` are from before a restart, in order */
+    size_t finding_count, finding_capacity, recalled;
+} needle__hiding;
+
+needle_status needle__hide_part(needle__hiding *h, const needle__part *part, needle_error *err);
+
+/* Hides a tenant's rows in a part, or with `lookup_key` only that key's. A part that is left with none is
+ * dropped, and one that holds no other tenant is dropped without being opened. If the side object is damaged,
+ * the rows are looked for in the Parquet file. */
+needle_status needle__hide_rows(needle__hiding *h, const needle__pinned *pinned, needle__live_part *part,
+                                needle__bytes packing_key, const needle__bytes *lookup_key,
+                                const needle__control *control, needle_error *err);
+
+/* `commit` gives the rest of the commit. */
+needle_status needle__hiding_commit(needle__hiding *h, needle_lake *lake, needle__commit commit,
+                                    uint64_t *seq, const needle__control *control, needle_error *err);
+
+/* Empties it for another attempt to hide the same one key, which opens only the parts that have changed. */
+void needle__hiding_restart(needle__hiding *h);
+void needle__hiding_release(needle__hiding *h);
+
+#endif

@@ -1,0 +1,129 @@
+#include "lake/state/pin.h"
+
+#include <inttypes.h>
+
+#include "base/memory.h"
+#include "catalog/view.h"
+#include "lake/state/catch_up.h"
+#include "lake/state/state.h"
+#include "lake/state/view_cursors.h"
+
+static needle_status pin_parts(needle__live_parts *roster, const needle__part_filter *filter,
+                               needle__pinned *out, needle_error *err)
+{
+    needle__part_list parts = {0};
+    needle_status st = NEEDLE_OK;
+    if (filter->packing_keys) {
+        out->key_ends = needle__calloc(filter->packing_key_count, sizeof *out->key_ends);
+        st = out->key_ends ? NEEDLE_OK : needle__no_memory(err);
+        for (size_t k = 0; st == NEEDLE_OK && k < filter->packing_key_count; k++) {
+            st = needle__live_parts_find(roster, &filter->packing_keys[k], &parts, err);
+            out->key_ends[k] = parts.count;
+        }
+    } else if (!filter->no_parts) {
+        st = needle__live_parts_find(roster, NULL, &parts, err);
+    }
+    out->parts = parts.items;
+    out->part_count = parts.count;
+    return st;
+}
+
+needle_status needle__lake_pin(needle_lake *lake, const char *name, int64_t id,
+                               const needle__part_filter *filter, needle__pinned *out,
+                               const needle__control *control, needle_error *err)
+{
+    static const needle__part_filter everything;
+    needle__lake_state *state = lake->state;
+    filter = filter ? filter : &everything;
+    *out = (needle__pinned){0};
+    bool with_keys = filter->with_keys || filter->packing_keys;
+    if (!filter->as_is || (with_keys && !state->has_keys))
+        NEEDLE__TRY(needle__lake_catch_up(lake, with_keys, control, err));
+
+    needle_status st = NEEDLE_OK;
+    pthread_rwlock_rdlock(&state->lock);
+    needle__live_parts *roster = needle__lake_state_find(state, name, id);
+    if (roster && filter->packing_keys && needle__live_parts_wants_map(roster, filter->packing_key_count)) {
+        pthread_rwlock_unlock(&state->lock);
+        pthread_rwlock_wrlock(&state->lock);
+        roster = needle__lake_state_find(state, name, id);
+        st = roster ? needle__live_parts_map(roster, err) : st;
+    }
+    if (roster && st == NEEDLE_OK) {
+        *out = (needle__pinned){.lake = needle__lake_retain(lake),
+                                .table = needle__table_retain(roster->table),
+                                .seq = state->seq,
+                                .committed_ms = state->committed_ms,
+                                .progress = needle__view_progress_retain(roster->progress)};
+        st = pin_parts(roster, filter, out, err);
+    }
+    pthread_rwlock_unlock(&state->lock);
+
+    if (!roster && name)
+        return needle__fail(err, NEEDLE_ENOTFOUND, "the lake has no table \"%s\"", name);
+    if (!roster)
+        return needle__fail(err, NEEDLE_ENOTFOUND, "table number %" PRId64 " has been dropped", id);
+    if (st != NEEDLE_OK)
+        needle__pinned_release(out);
+    return st;
+}
+
+void needle__pinned_release(needle__pinned *pinned)
+{
+    for (size_t i = 0; i < pinned->part_count; i++)
+        needle__live_part_release(pinned->parts[i]);
+    free((void *)pinned->parts);
+    free(pinned->key_ends);
+    needle__view_progress_release(pinned->progress);
+    needle__table_release(pinned->table);
+    needle_lake_close(pinned->lake);
+    *pinned = (needle__pinned){0};
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp((*(needle__table_def *const *)left)->name, (*(needle__table_def *const *)right)->name);
+}
+
+/* With a `source_id`, only the views of that table. */
+static needle_status list_tables(needle_lake *lake, int64_t source_id, needle__table_def ***out,
+                                 size_t *count, const needle__control *control, needle_error *err)
+{
+    needle__lake_state *state = lake->state;
+    *out = NULL;
+    *count = 0;
+    NEEDLE__TRY(needle__lake_catch_up(lake, false, control, err));
+    pthread_rwlock_rdlock(&state->lock);
+    *out = (needle__table_def **)needle__calloc(state->roster_count, sizeof(needle__table_def *));
+    for (size_t i = 0; *out && i < state->roster_count; i++) {
+        needle__table_def *table = state->rosters[i].table;
+        if (source_id == 0 || (table->view && table->view->source_id == source_id))
+            (*out)[(*count)++] = needle__table_retain(table);
+    }
+    pthread_rwlock_unlock(&state->lock);
+    if (!*out)
+        return needle__no_memory(err);
+    qsort((void *)*out, *count, sizeof(needle__table_def *), compare_names);
+    return NEEDLE_OK;
+}
+
+needle_status needle__lake_tables(needle_lake *lake, needle__table_def ***out, size_t *count,
+                                  const needle__control *control, needle_error *err)
+{
+    return list_tables(lake, 0, out, count, control, err);
+}
+
+needle_status needle__lake_views(needle_lake *lake, int64_t source_id, needle__table_def ***out,
+                                 size_t *count, const needle__control *control, needle_error *err)
+{
+    return list_tables(lake, source_id, out, count, control, err);
+}
+
+needle__live_part *needle__pinned_part(const needle__pinned *pinned, int64_t id)
+{
+    for (size_t i = 0; i < pinned->part_count; i++) {
+        if (pinned->parts[i]->info.id == id)
+            return pinned->parts[i];
+    }
+    return NULL;
+}
