@@ -97,38 +97,38 @@ static needle_status query_identity(void *context, needle__db *db, needle_error 
 {
     needle__statement statement = {
         .sql = "SELECT id, store FROM needle_lake", .row = read_identity, .context = context};
-    NEEDLE__TRY(db->run(db, &statement, err));
+    NEEDLE__TRY(db->execute(db, &statement, err));
     return db->rows > 0 ? NEEDLE_OK : needle__fail(err, NEEDLE_ECORRUPT, "the catalog names no store");
 }
 
 needle_status needle__catalog_identify(needle__catalog *catalog, needle_error *err)
 {
-    NEEDLE__TRY(needle__catalog_transact(catalog, NEEDLE__ONE_STATEMENT, query_identity, catalog, NULL, err));
+    NEEDLE__TRY(needle__transaction_run(catalog, NEEDLE__ONE_STATEMENT, query_identity, catalog, NULL, err));
     return catalog->folder && !catalog->begun ? map_begun(catalog, err) : NEEDLE_OK;
 }
 
 static needle_status read_version(void *context, needle__db *db, needle_error *err)
 {
-    return needle__catalog_version(db, context, err);
+    return needle__catalog_schema_version(db, context, err);
 }
 
 static needle_status upgrade(void *context, needle__db *db, needle_error *err)
 {
     (void)context;
-    return needle__catalog_migrate(db, err);
+    return needle__catalog_schema_migrate(db, err);
 }
 
 static needle_status open_existing(needle__catalog *catalog, needle_error *err)
 {
     int64_t version = 0;
     if (!catalog->folder || access(catalog->address, F_OK) == 0 || (errno != ENOENT && errno != ENOTDIR))
-        NEEDLE__TRY(needle__catalog_transact(catalog, NEEDLE__READING, read_version, &version, NULL, err));
+        NEEDLE__TRY(needle__transaction_run(catalog, NEEDLE__READING, read_version, &version, NULL, err));
     if (version == 0)
         return needle__fail(err, NEEDLE_ENOTFOUND, "%s holds no lake; make one with `needle init`",
                             catalog->folder ? catalog->folder : "that Postgres database");
-    if (version < needle__catalog_newest_version()) {
+    if (version < needle__catalog_schema_newest()) {
         needle_status st =
-            needle__catalog_transact(catalog, NEEDLE__WRITING_UNFENCED, upgrade, NULL, NULL, err);
+            needle__transaction_run(catalog, NEEDLE__WRITING_UNFENCED, upgrade, NULL, NULL, err);
         if (st != NEEDLE_OK)
             return needle__error_prefix(err, st, "upgrading the catalog from version %" PRId64, version);
     }
@@ -155,13 +155,13 @@ typedef struct {
     needle__catalog *catalog;
     const char *store;
     char id[NEEDLE__COMMIT_ID_SIZE];
-} founder;
+} creation;
 
-static needle_status found(void *context, needle__db *db, needle_error *err)
+static needle_status initialize(void *context, needle__db *db, needle_error *err)
 {
-    const founder *f = context;
-    const char *store = f->store ? needle__catalog_spell_store(f->catalog, f->store) : "";
-    NEEDLE__TRY(needle__catalog_migrate(db, err));
+    const creation *f = context;
+    const char *store = f->store ? needle__catalog_handle_spell_store(f->catalog, f->store) : "";
+    NEEDLE__TRY(needle__catalog_schema_migrate(db, err));
     NEEDLE__TRY(needle__db_exec(db, err, "UPDATE needle_lake SET id = $1, store = $2 WHERE id IS NULL",
                                 needle__db_text(f->id), needle__db_text(store)));
     if (db->rows == 0)
@@ -190,12 +190,12 @@ static needle_status make_folders(char *path, needle_error *err)
 
 static needle_status create(needle__catalog *catalog, const char *store, bool *created, needle_error *err)
 {
-    founder f = {catalog, store, ""};
+    creation f = {catalog, store, ""};
     catalog->creating = true;
-    NEEDLE__TRY(needle__commit_random_id(f.id, err));
+    NEEDLE__TRY(needle__commit_id_make(f.id, err));
     if (catalog->folder)
         NEEDLE__TRY(make_folders(catalog->folder, err));
-    NEEDLE__TRY(needle__catalog_transact(catalog, NEEDLE__WRITING_UNFENCED, found, &f, NULL, err));
+    NEEDLE__TRY(needle__transaction_run(catalog, NEEDLE__WRITING_UNFENCED, initialize, &f, NULL, err));
     NEEDLE__TRY(needle__catalog_identify(catalog, err));
     *created = strcmp(catalog->id, f.id) == 0;
     if (store && strcmp(store, catalog->store) != 0)

@@ -26,32 +26,32 @@ static needle_status ask_head(void *context, needle__db *db, needle_error *err)
     needle__statement statement = {
         .sql = "SELECT head FROM needle_lake", .row = needle__db_read_int, .context = context};
     db->meanwhile = work_once;
-    needle_status st = db->run(db, &statement, err);
+    needle_status st = db->execute(db, &statement, err);
     db->meanwhile = NULL;
     return st;
 }
 
-needle_status needle__catalog_head_during(needle__catalog *catalog, void (*work)(void *context),
-                                          void *context, uint64_t *head, const needle__control *control,
-                                          needle_error *err)
+needle_status needle__change_feed_head_during(needle__catalog *catalog, void (*work)(void *context),
+                                              void *context, uint64_t *head, const needle__control *control,
+                                              needle_error *err)
 {
     head_question question = {0, work, context};
     needle_status st =
-        needle__catalog_transact(catalog, NEEDLE__ONE_STATEMENT, ask_head, &question, control, err);
+        needle__transaction_run(catalog, NEEDLE__ONE_STATEMENT, ask_head, &question, control, err);
     *head = (uint64_t)question.head;
     return st;
 }
 
-needle_status needle__catalog_head(needle__catalog *catalog, uint64_t *head, const needle__control *control,
-                                   needle_error *err)
+needle_status needle__change_feed_head(needle__catalog *catalog, uint64_t *head,
+                                       const needle__control *control, needle_error *err)
 {
-    return needle__catalog_head_during(catalog, NULL, NULL, head, control, err);
+    return needle__change_feed_head_during(catalog, NULL, NULL, head, control, err);
 }
 
 static needle_status read_entry(void *context, const needle__db_value *row, needle_error *err)
 {
-    const needle__feed_request *request = context;
-    needle__feed_entry entry = {
+    const needle__change_feed_request *request = context;
+    needle__change_feed_entry entry = {
         .seq = (uint64_t)row[0].number,
         .id = needle__db_string(row[1]),
         .kind = needle__db_string(row[2]),
@@ -69,8 +69,8 @@ static needle_status read_entry(void *context, const needle__db_value *row, need
     return request->visit(request->context, &entry, err);
 }
 
-needle_status needle__catalog_feed(needle__catalog *catalog, const needle__feed_request *request,
-                                   uint64_t head, const needle__control *control, needle_error *err)
+needle_status needle__change_feed_read(needle__catalog *catalog, const needle__change_feed_request *request,
+                                       uint64_t head, const needle__control *control, needle_error *err)
 {
     uint64_t limit = request->limit && request->limit < head ? request->limit : head;
     needle__statement statement = {
@@ -85,7 +85,7 @@ needle_status needle__catalog_feed(needle__catalog *catalog, const needle__feed_
         NEEDLE__DB_VALUES(NEEDLE__SQL_INT(request->after), NEEDLE__SQL_INT(head),
                           NEEDLE__SQL_INT(request->table_id), NEEDLE__SQL_INT(limit)),
         read_entry, (void *)request};
-    return needle__catalog_run(catalog, NEEDLE__ONE_STATEMENT, &statement, NULL, control, err);
+    return needle__transaction_run_statement(catalog, NEEDLE__ONE_STATEMENT, &statement, NULL, control, err);
 }
 
 typedef struct {
@@ -100,24 +100,24 @@ static needle_status read_cursor(void *context, const needle__db_value *row, nee
                          err);
 }
 
-needle_status needle__catalog_cursors(needle__catalog *catalog, const char *name,
-                                      needle__change_feed_cursor_fn visit, void *context,
-                                      const needle__control *control, needle_error *err)
+needle_status needle__change_feed_cursors(needle__catalog *catalog, const char *name,
+                                          needle__change_feed_cursor_fn visit, void *context,
+                                          const needle__control *control, needle_error *err)
 {
     cursor_reader reader = {visit, context};
     needle__statement statement = {name ? "SELECT name, seq, at_ms FROM needle_cursors WHERE name = $1"
                                         : "SELECT name, seq, at_ms FROM needle_cursors ORDER BY name",
                                    &(needle__db_value[]){needle__db_text(name)}[0], name != NULL, read_cursor,
                                    &reader};
-    return needle__catalog_run(catalog, NEEDLE__ONE_STATEMENT, &statement, NULL, control, err);
+    return needle__transaction_run_statement(catalog, NEEDLE__ONE_STATEMENT, &statement, NULL, control, err);
 }
 
 /* Saving the same position is no move, or a reader that keeps failing on one commit would never expire. */
 #define MOVE_CURSOR \
     " SET seq = $2, at_ms = CASE WHEN needle_cursors.seq = $2 THEN needle_cursors.at_ms ELSE $3 END"
 
-needle_status needle__catalog_set_cursor(needle__catalog *catalog, const char *name, uint64_t seq,
-                                         const uint64_t *expected, needle_error *err)
+needle_status needle__change_feed_set_cursor(needle__catalog *catalog, const char *name, uint64_t seq,
+                                             const uint64_t *expected, needle_error *err)
 {
     /* Standing at `seq` counts as success, so that the statement may run again after a lost reply. */
     needle__statement statement = {"UPDATE needle_cursors" MOVE_CURSOR " WHERE name = $1 AND seq IN ($2, $4)",
@@ -138,20 +138,20 @@ needle_status needle__catalog_set_cursor(needle__catalog *catalog, const char *n
     return NEEDLE_OK;
 }
 
-needle_status needle__catalog_drop_cursor(needle__catalog *catalog, const char *name, needle_error *err)
+needle_status needle__change_feed_drop_cursor(needle__catalog *catalog, const char *name, needle_error *err)
 {
     needle__statement statement = {"DELETE FROM needle_cursors WHERE name = $1",
                                    NEEDLE__DB_VALUES(needle__db_text(name)), NULL, NULL};
     return needle__fence_run(catalog, &statement, NULL, NULL, err);
 }
 
-needle_status needle__catalog_changed(needle__catalog *catalog, uint64_t seq, bool *changed,
-                                      const needle__control *control, needle_error *err)
+needle_status needle__change_feed_has_moved(needle__catalog *catalog, uint64_t seq, bool *changed,
+                                            const needle__control *control, needle_error *err)
 {
     /* Writers raise `begun` before they commit, and a crash can lose it only along with every reader. */
     uint64_t head = catalog->begun ? *catalog->begun : UINT64_MAX;
     if (seq == 0 || head != seq)
-        NEEDLE__TRY(needle__catalog_head(catalog, &head, control, err));
+        NEEDLE__TRY(needle__change_feed_head(catalog, &head, control, err));
     *changed = head != seq;
     return NEEDLE_OK;
 }

@@ -27,7 +27,7 @@ static needle_status check_id(const char *id, needle_error *err)
 
 static needle_status read_landed(void *context, const needle__db_value *row, needle_error *err)
 {
-    needle__landed *landed = context;
+    needle__commit_landed *landed = context;
     (void)err;
     landed->seq = (uint64_t)row[0].number;
     if (row[1].type == NEEDLE__DB_TEXT)
@@ -35,17 +35,18 @@ static needle_status read_landed(void *context, const needle__db_value *row, nee
     return NEEDLE_OK;
 }
 
-needle_status needle__catalog_landed(needle__catalog *catalog, int64_t table_id, const char *id,
-                                     needle__landed *out, const needle__control *control, needle_error *err)
+needle_status needle__commit_find_landed(needle__catalog *catalog, int64_t table_id, const char *id,
+                                         needle__commit_landed *out, const needle__control *control,
+                                         needle_error *err)
 {
     needle__statement statement = {
         find_commit, NEEDLE__DB_VALUES(needle__db_text(id), NEEDLE__SQL_INT(table_id)), read_landed, out};
-    *out = (needle__landed){0};
+    *out = (needle__commit_landed){0};
     NEEDLE__TRY(check_id(id, err));
-    return needle__catalog_run(catalog, NEEDLE__ONE_STATEMENT, &statement, NULL, control, err);
+    return needle__transaction_run_statement(catalog, NEEDLE__ONE_STATEMENT, &statement, NULL, control, err);
 }
 
-needle_status needle__commit_check_repeat(const needle__commit *commit, const needle__landed *landed,
+needle_status needle__commit_check_repeat(const needle__commit *commit, const needle__commit_landed *landed,
                                           needle_error *err)
 {
     const char *first = strrchr(landed->digest, ':');
@@ -65,19 +66,19 @@ needle_status needle__commit_check_repeat(const needle__commit *commit, const ne
 
 typedef struct {
     const needle__catalog *catalog;
-    needle__head *head;
+    needle__commit_head *head;
 } head_reader;
 
 static needle_status read_head(void *context, const needle__db_value *row, needle_error *err)
 {
     const head_reader *reader = context;
-    *reader->head = (needle__head){(uint64_t)row[0].number, row[1].number, row[2].number};
-    return needle__catalog_check_current(reader->catalog, row[3], row[4], err);
+    *reader->head = (needle__commit_head){(uint64_t)row[0].number, row[1].number, row[2].number};
+    return needle__catalog_handle_check_current(reader->catalog, row[3], row[4], err);
 }
 
 needle_status needle__commit_begin(needle__catalog *catalog, needle__db *db, const char *id, const char *kind,
-                                   int64_t table_id, size_t new_parts, needle__head *head, bool *repeated,
-                                   needle_error *err)
+                                   int64_t table_id, size_t new_parts, needle__commit_head *head,
+                                   bool *repeated, needle_error *err)
 {
     head_reader reader = {catalog, head};
     uint64_t nonce;
@@ -109,7 +110,7 @@ typedef struct {
     needle__catalog *catalog;
     const needle__commit *commit;
     const char *id;
-    needle__head head;
+    needle__commit_head head;
     bool repeated;
     bool sent; /* an earlier run of ours got as far as its COMMIT */
 } committer;
@@ -160,7 +161,7 @@ static needle_status remove_part(const committer *c, needle__db *db, int64_t par
         NEEDLE__TRY(check_unmasked(db, part, err));
     NEEDLE__TRY(log_change(c, db, "remove", part, c->commit->base_seq, err));
     if (strcmp(c->commit->kind, "compact") != 0)
-        NEEDLE__TRY(needle__view_note_loss(db, c->head.seq, part, (needle__bytes){0}, err));
+        NEEDLE__TRY(needle__view_record_loss(db, c->head.seq, part, (needle__bytes){0}, err));
     NEEDLE__TRY(needle__db_exec(db, err,
                                 "INSERT INTO needle_garbage SELECT id, table_id, name, bytes + side_bytes, "
                                 "$1, $2, " NEEDLE__MASKED_SINCE " FROM needle_parts WHERE id = $3",
@@ -177,11 +178,11 @@ static needle_status mask_part(const committer *c, needle__db *db, const needle_
                                needle_error *err)
 {
     NEEDLE__TRY(log_change(c, db, "mask", mask->part, c->commit->base_seq, err));
-    NEEDLE__TRY(needle__view_note_loss(db, c->head.seq, mask->part, mask->tenants, err));
+    NEEDLE__TRY(needle__view_record_loss(db, c->head.seq, mask->part, mask->tenants, err));
     return needle__db_exec(db, err,
                            "UPDATE needle_parts SET mask = $1, changed_seq = $2,"
                            " masked_seq = CASE WHEN masked_seq = 0 THEN $2 ELSE masked_seq END WHERE id = $3",
-                           needle__db_blob(mask->runs, mask->run_count * sizeof *mask->runs),
+                           needle__db_blob(mask->row_ranges, mask->range_count * sizeof *mask->row_ranges),
                            NEEDLE__SQL_INT(c->head.seq), NEEDLE__SQL_INT(mask->part));
 }
 
@@ -203,16 +204,18 @@ static needle_status add_part(const committer *c, needle__db *db, size_t number,
         needle__db_text(p->name), NEEDLE__SQL_INT(p->partition), NEEDLE__SQL_INT(p->level),
         NEEDLE__SQL_INT(c->head.ms), NEEDLE__SQL_INT(p->rows), NEEDLE__SQL_INT(p->identity.size),
         NEEDLE__SQL_INT(p->identity.mtime_ns), needle__db_text(p->identity.tag),
-        NEEDLE__SQL_INT(p->side_bytes), NEEDLE__SQL_INT(p->side_id), NEEDLE__SQL_INT(p->min_ms),
+        NEEDLE__SQL_INT(p->sidecar_bytes), NEEDLE__SQL_INT(p->sidecar_id), NEEDLE__SQL_INT(p->min_ms),
         NEEDLE__SQL_INT(p->max_ms), NEEDLE__SQL_INT(p->null_times),
         needle__db_blob(p->mask, p->mask_count * sizeof *p->mask), BYTES(p->first_key), BYTES(p->last_key),
-        BYTES(p->spans), NEEDLE__SQL_INT(p->run ? p->run : c->head.seq), NEEDLE__SQL_INT(p->place),
-        NEEDLE__SQL_INT(p->first_run ? p->first_run : c->head.seq), NEEDLE__SQL_INT(p->has_checksums),
-        NEEDLE__SQL_INT(p->column_count), NEEDLE__SQL_INT(p->last_column_id), BYTES(p->packing_keys)));
+        BYTES(p->spans), NEEDLE__SQL_INT(p->sorted_run ? p->sorted_run : c->head.seq),
+        NEEDLE__SQL_INT(p->run_position),
+        NEEDLE__SQL_INT(p->first_sorted_run ? p->first_sorted_run : c->head.seq),
+        NEEDLE__SQL_INT(p->has_checksums), NEEDLE__SQL_INT(p->column_count),
+        NEEDLE__SQL_INT(p->last_column_id), BYTES(p->packing_keys)));
     return log_change(c, db, "add", id, c->head.seq, err);
 }
 
-static needle_status move_offset(const committer *c, needle__db *db, const needle__offset *o,
+static needle_status move_offset(const committer *c, needle__db *db, const needle__source_offset *o,
                                  needle_error *err)
 {
     NEEDLE__TRY(needle__db_exec(db, err,
@@ -238,7 +241,7 @@ static needle_status move_cursor(const committer *c, needle__db *db, needle_erro
 
 static needle_status settle_repeat(const committer *c, needle__db *db, needle_error *err)
 {
-    needle__landed landed = {0};
+    needle__commit_landed landed = {0};
     NEEDLE__TRY(needle__db_query(db, err, find_commit, read_landed, &landed, needle__db_text(c->id),
                                  NEEDLE__SQL_INT(c->commit->table_id)));
     NEEDLE__TRY(needle__commit_check_repeat(c->commit, &landed, err));
@@ -281,7 +284,7 @@ needle_status needle__catalog_commit(needle__catalog *catalog, const needle__com
     char random_id[NEEDLE__COMMIT_ID_SIZE];
     committer c = {.catalog = catalog, .commit = commit, .id = commit->id ? commit->id : random_id};
     *out = (needle__commit_result){0};
-    NEEDLE__TRY(commit->id ? check_id(commit->id, err) : needle__commit_random_id(random_id, err));
+    NEEDLE__TRY(commit->id ? check_id(commit->id, err) : needle__commit_id_make(random_id, err));
 
     needle_status st = needle__fence_write(catalog, apply, &c, control, err);
     catalog->commits += st == NEEDLE_OK && c.sent;

@@ -25,7 +25,7 @@ typedef struct {
     size_t removed_count;
     const needle__mask *masks;
     size_t mask_count;
-    const needle__offset *offsets; /* each conflicts unless its `epoch` and `from` are as stored */
+    const needle__source_offset *offsets; /* each conflicts unless its `epoch` and `from` are as stored */
     size_t offset_count;
     const char *cursor; /* NULL, or one to move; it conflicts unless that stands at `cursor_from` */
     uint64_t cursor_from;
@@ -51,14 +51,15 @@ enum { NEEDLE__DIGEST_SIZE = 64 };
 typedef struct {
     uint64_t seq;                     /* 0: none has landed */
     char digest[NEEDLE__DIGEST_SIZE]; /* "": none was recorded */
-} needle__landed;
+} needle__commit_landed;
 
 /* The table's commit that has this id. */
-needle_status needle__catalog_landed(needle__catalog *catalog, int64_t table_id, const char *id,
-                                     needle__landed *out, const needle__control *control, needle_error *err);
+needle_status needle__commit_find_landed(needle__catalog *catalog, int64_t table_id, const char *id,
+                                         needle__commit_landed *out, const needle__control *control,
+                                         needle_error *err);
 
 /* NEEDLE_EINVAL if the commit that has landed under its id held something else. */
-needle_status needle__commit_check_repeat(const needle__commit *commit, const needle__landed *landed,
+needle_status needle__commit_check_repeat(const needle__commit *commit, const needle__commit_landed *landed,
                                           needle_error *err);
 
 /* The commit that a writing transaction is making. */
@@ -66,13 +67,13 @@ typedef struct {
     uint64_t seq;
     int64_t ms;
     int64_t last_part; /* the id before the first that it may give */
-} needle__head;
+} needle__commit_head;
 
 /* Takes the next number, and with it the lock that puts commits in order, and ids for `new_parts`. If a
  * commit has this id already, sets *repeated and that one's number instead; the body must then return
  * NEEDLE__ROLL_BACK. */
 needle_status needle__commit_begin(needle__catalog *catalog, needle__db *db, const char *id, const char *kind,
-                                   int64_t table_id, size_t new_parts, needle__head *head, bool *repeated,
-                                   needle_error *err);
+                                   int64_t table_id, size_t new_parts, needle__commit_head *head,
+                                   bool *repeated, needle_error *err);
 
 #endif

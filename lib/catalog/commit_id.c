@@ -5,7 +5,7 @@
 
 #include "base/system.h"
 
-needle_status needle__commit_random_id(char *out, needle_error *err)
+needle_status needle__commit_id_make(char *out, needle_error *err)
 {
     uint64_t random[2];
     NEEDLE__TRY(needle__random(random, sizeof random, err));

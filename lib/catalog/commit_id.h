@@ -5,6 +5,6 @@
 #include "base/error.h"
 
 enum { NEEDLE__COMMIT_ID_SIZE = 33 };
-needle_status needle__commit_random_id(char *out, needle_error *err);
+needle_status needle__commit_id_make(char *out, needle_error *err);
 
 #endif

@@ -60,7 +60,7 @@ needle_status needle__connection_pool_take(needle__catalog *catalog, needle__db 
     return st;
 }
 
-void needle__catalog_disconnect(needle__catalog *catalog)
+void needle__connection_pool_close_idle(needle__catalog *catalog)
 {
     pthread_mutex_lock(&catalog->lock);
     needle__db *db = catalog->idle;
@@ -73,19 +73,19 @@ void needle__catalog_disconnect(needle__catalog *catalog)
     }
 }
 
-needle__catalog_load needle__catalog_measure(needle__catalog *catalog)
+needle__connection_pool_load needle__connection_pool_measure(needle__catalog *catalog)
 {
     pthread_mutex_lock(&catalog->lock);
-    needle__catalog_load load = {catalog->commits, catalog->conflicts, catalog->connections, catalog->busy,
-                                 MOST_CONNECTIONS};
+    needle__connection_pool_load load = {catalog->commits, catalog->conflicts, catalog->connections,
+                                         catalog->busy, MOST_CONNECTIONS};
     pthread_mutex_unlock(&catalog->lock);
     return load;
 }
 
-bool needle__catalog_can_overlap(needle__catalog *catalog)
+bool needle__connection_pool_can_overlap(needle__catalog *catalog)
 {
     if (catalog->folder)
         return false;
-    needle__catalog_load load = needle__catalog_measure(catalog);
+    needle__connection_pool_load load = needle__connection_pool_measure(catalog);
     return load.busy < load.most_connections / 2;
 }

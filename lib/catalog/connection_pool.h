@@ -8,15 +8,15 @@
 typedef struct {
     uint64_t commits, conflicts;
     size_t connections, busy, most_connections;
-} needle__catalog_load;
+} needle__connection_pool_load;
 
-needle__catalog_load needle__catalog_measure(needle__catalog *catalog);
+needle__connection_pool_load needle__connection_pool_measure(needle__catalog *catalog);
 
 /* Whether the catalog is a round trip away, and has connections to spare for the next call. */
-bool needle__catalog_can_overlap(needle__catalog *catalog);
+bool needle__connection_pool_can_overlap(needle__catalog *catalog);
 
 /* Closes the idle connections. */
-void needle__catalog_disconnect(needle__catalog *catalog);
+void needle__connection_pool_close_idle(needle__catalog *catalog);
 
 /* Gives an idle connection or a new one, and waits while all are busy. */
 needle_status needle__connection_pool_take(needle__catalog *catalog, struct needle__db **out,

@@ -59,7 +59,7 @@ typedef struct needle__db {
     /* If set, Postgres calls it with a statement's context between sending that and waiting for the reply. */
     void (*meanwhile)(void *context);
     struct needle__db *next_idle;
-    needle_status (*run)(struct needle__db *db, const needle__statement *statement, needle_error *err);
+    needle_status (*execute)(struct needle__db *db, const needle__statement *statement, needle_error *err);
     /* Statements without parameters or results. COMMIT fails if the transaction was rolled back instead. */
     needle_status (*script)(struct needle__db *db, const char *sql, needle_error *err);
     void (*close)(struct needle__db *db);
@@ -71,7 +71,7 @@ typedef struct needle__db {
 
 /* Run a statement that has at least one parameter. */
 #define needle__db_query(db, err, sql, row, context, ...) \
-    (db)->run((db), &(needle__statement){(sql), NEEDLE__DB_VALUES(__VA_ARGS__), (row), (context)}, (err))
+    (db)->execute((db), &(needle__statement){(sql), NEEDLE__DB_VALUES(__VA_ARGS__), (row), (context)}, (err))
 #define needle__db_exec(db, err, sql, ...) needle__db_query(db, err, sql, NULL, NULL, __VA_ARGS__)
 
 /* A needle__row_fn that stores a row's first value in an int64_t. */

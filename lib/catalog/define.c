@@ -16,7 +16,7 @@ typedef struct {
     char id[NEEDLE__COMMIT_ID_SIZE];
 } definer;
 
-static needle_status drop_contents(needle__db *db, int64_t table_id, const needle__head *head,
+static needle_status drop_contents(needle__db *db, int64_t table_id, const needle__commit_head *head,
                                    needle_error *err)
 {
     needle__db_value table = needle__db_int(table_id), seq = needle__db_int((int64_t)head->seq);
@@ -29,7 +29,7 @@ static needle_status drop_contents(needle__db *db, int64_t table_id, const needl
                                 "$2, $3, " NEEDLE__MASKED_SINCE " FROM needle_parts WHERE table_id = $1",
                                 table, seq, needle__db_int(head->ms)));
     NEEDLE__TRY(needle__db_exec(db, err, "DELETE FROM needle_parts WHERE table_id = $1", table));
-    NEEDLE__TRY(needle__view_forget(db, table_id, err));
+    NEEDLE__TRY(needle__view_records_forget(db, table_id, err));
     NEEDLE__TRY(needle__db_exec(db, err, "DELETE FROM needle_retention WHERE table_id = $1", table));
     NEEDLE__TRY(needle__db_exec(db, err, "DELETE FROM needle_offsets WHERE table_id = $1", table));
     return needle__db_exec(db, err, "DELETE FROM needle_logical_tables WHERE table_id = $1", table);
@@ -56,7 +56,7 @@ static needle_status define(void *context, needle__db *db, needle_error *err)
 {
     const definer *d = context;
     const char *kind = !d->previous ? "create_table" : d->next ? "alter_table" : "drop_table";
-    needle__head head;
+    needle__commit_head head;
     bool repeated;
     NEEDLE__TRY(needle__commit_begin(d->catalog, db, d->id, kind, d->previous ? d->previous->id : 0, 0, &head,
                                      &repeated, err));
@@ -90,6 +90,6 @@ needle_status needle__catalog_define(needle__catalog *catalog, const needle__tab
                                      const needle__control *control, needle_error *err)
 {
     definer d = {catalog, previous, next, base_seq, ""};
-    NEEDLE__TRY(needle__commit_random_id(d.id, err));
+    NEEDLE__TRY(needle__commit_id_make(d.id, err));
     return needle__fence_write(catalog, define, &d, control, err);
 }

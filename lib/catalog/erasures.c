@@ -75,7 +75,7 @@ needle_status needle__erasure_note_times(needle__records r, uint64_t id, int64_t
         noted, err);
 }
 
-needle_status needle__part_mark_damaged(needle__records r, const char *name, bool *live, needle_error *err)
+needle_status needle__erasure_note_damage(needle__records r, const char *name, bool *live, needle_error *err)
 {
     return needle__records_change(r,
                                   NEEDLE__STATEMENT("UPDATE needle_parts SET damaged_ms = $2 WHERE name = $1",
@@ -101,24 +101,24 @@ needle_status needle__erasure_damaged_parts(needle__records r, uint64_t id, cons
 static needle_status scrub(void *context, needle__db *db, needle_error *err)
 {
     NEEDLE__TRY(db->script(db, "VACUUM", err));
-    return db->run(db,
-                   &(needle__statement){.sql = "PRAGMA wal_checkpoint(TRUNCATE)",
-                                        .row = needle__db_read_int,
-                                        .context = context},
-                   err);
+    return db->execute(db,
+                       &(needle__statement){.sql = "PRAGMA wal_checkpoint(TRUNCATE)",
+                                            .row = needle__db_read_int,
+                                            .context = context},
+                       err);
 }
 
-bool needle__catalog_can_scrub(const needle__catalog *catalog)
+bool needle__erasure_can_scrub(const needle__catalog *catalog)
 {
     return catalog->folder != NULL;
 }
 
-needle_status needle__catalog_scrub(needle__records r, bool *done, needle_error *err)
+needle_status needle__erasure_scrub(needle__records r, bool *done, needle_error *err)
 {
     int64_t blocked = 0;
-    if (needle__catalog_can_scrub(r.catalog))
+    if (needle__erasure_can_scrub(r.catalog))
         NEEDLE__TRY(
-            needle__catalog_transact(r.catalog, NEEDLE__ONE_STATEMENT, scrub, &blocked, r.control, err));
+            needle__transaction_run(r.catalog, NEEDLE__ONE_STATEMENT, scrub, &blocked, r.control, err));
     *done = blocked == 0;
     return NEEDLE_OK;
 }

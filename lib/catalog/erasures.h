@@ -41,17 +41,17 @@ needle_status needle__erasure_note_times(needle__records r, uint64_t id, int64_t
                                          int64_t destroyed_ms, bool *noted, needle_error *err);
 
 /* Records that upkeep could not read a part. The record goes when the part does. */
-needle_status needle__part_mark_damaged(needle__records r, const char *name, bool *live, needle_error *err);
+needle_status needle__erasure_note_damage(needle__records r, const char *name, bool *live, needle_error *err);
 
 /* The names of the parts with that record which an erasure waits for: those that it needs rewritten, and
  * those in a partition where a view is to be computed again. */
 needle_status needle__erasure_damaged_parts(needle__records r, uint64_t id, const char ***out, size_t *count,
                                             needle_error *err);
 
-/* Whether needle__catalog_scrub() does anything. Postgres decides itself when deleted rows go. */
-bool needle__catalog_can_scrub(const needle__catalog *catalog);
+/* Whether needle__erasure_scrub() does anything. Postgres decides itself when deleted rows go. */
+bool needle__erasure_can_scrub(const needle__catalog *catalog);
 
 /* On SQLite, leaves no deleted row in the file or its log. Sets *done to false if readers prevent that. */
-needle_status needle__catalog_scrub(needle__records r, bool *done, needle_error *err);
+needle_status needle__erasure_scrub(needle__records r, bool *done, needle_error *err);
 
 #endif

@@ -44,40 +44,40 @@ static needle_status read_marker(const needle__catalog *catalog, needle__owner_m
 static needle_status check_contents(needle__catalog *catalog, bool holds_store,
                                     const needle__control *control, needle_error *err)
 {
-    needle__store_listing survey;
-    needle_status st = needle__store_listing_take(catalog, catalog->store, &survey, control, err);
+    needle__store_listing contents;
+    needle_status st = needle__store_listing_take(catalog, catalog->store, &contents, control, err);
     if (st == NEEDLE_ESTOREACCESS) /* a writer needs no right to list */
         st = NEEDLE_OK;
-    else if (st == NEEDLE_OK && survey.unknown > 0)
+    else if (st == NEEDLE_OK && contents.unknown > 0)
         st = needle__fail(err, NEEDLE_ESTOREACCESS,
                           READ_ONLY "it does not know the part %s/%s, so it may be an old copy" REMEDY,
-                          catalog->store, survey.first_unknown);
-    else if (st == NEEDLE_OK && survey.missing > 0 && !holds_store)
+                          catalog->store, contents.first_unknown);
+    else if (st == NEEDLE_OK && contents.missing > 0 && !holds_store)
         st = needle__fail(err, NEEDLE_ESTOREACCESS,
                           READ_ONLY "its part %s/%s is missing, so it may be an old copy" REMEDY,
-                          catalog->store, survey.first_missing);
-    needle__store_listing_release(&survey);
+                          catalog->store, contents.first_missing);
+    needle__store_listing_release(&contents);
     return st;
 }
 
 static needle_status adopt(needle__catalog *catalog, const needle__owner_marker *unowned,
                            const needle__control *control, needle_error *err)
 {
-    needle__catalog_position standing;
-    NEEDLE__TRY(needle__catalog_position_fetch(catalog, unowned, &standing, control, err));
-    if (standing.marker.seq > 0 && needle__catalog_birth_ms(catalog) > standing.head_ms &&
-        !standing.holds_store)
+    needle__catalog_position position;
+    NEEDLE__TRY(needle__catalog_position_fetch(catalog, unowned, &position, control, err));
+    if (position.marker.seq > 0 && needle__catalog_position_birth_ms(catalog) > position.head_ms &&
+        !position.holds_store)
         return needle__fail(err, NEEDLE_ESTOREACCESS,
                             READ_ONLY "its file is newer than its last commit, so it is a copy, and another "
                                       "catalog may use %s" REMEDY,
                             catalog->store);
-    NEEDLE__TRY(check_contents(catalog, standing.holds_store, control, err));
-    standing.marker.identity = unowned->identity;
-    return needle__owner_marker_write(catalog->objects, catalog->store, &standing.marker,
+    NEEDLE__TRY(check_contents(catalog, position.holds_store, control, err));
+    position.marker.identity = unowned->identity;
+    return needle__owner_marker_write(catalog->objects, catalog->store, &position.marker,
                                       NEEDLE__PUT_IF_MATCH, control, err);
 }
 
-static void pause_for_rival(void)
+static void pause_before_retry(void)
 {
     nanosleep(&(struct timespec){.tv_nsec = RACE_PAUSE_MS * 1000000L}, NULL);
 }
@@ -99,23 +99,23 @@ static needle_status read_owned_marker(needle__catalog *catalog, needle__owner_m
         if (races == MOST_RACES)
             return needle__fail(err, NEEDLE_EUNAVAILABLE, "%s/" NEEDLE__LAKE_MARKER " cannot be replaced",
                                 catalog->store);
-        pause_for_rival();
+        pause_before_retry();
     }
     return NEEDLE_OK;
 }
 
 static needle_status check_owner(needle__catalog *catalog, const needle__owner_marker *recorded,
-                                 const needle__catalog_position *standing, needle_error *err)
+                                 const needle__catalog_position *position, needle_error *err)
 {
-    const needle__owner_marker *own = &standing->marker;
+    const needle__owner_marker *own = &position->marker;
     bool same_place =
         own->owner.instance == recorded->owner.instance || own->owner.address == recorded->owner.address;
-    bool placed = same_place || standing->holds_store;
-    catalog->passed_ns = placed && standing->has_recorded ? needle__monotonic_ns() : 0;
+    bool placed = same_place || position->holds_store;
+    catalog->passed_ns = placed && position->has_recorded ? needle__monotonic_ns() : 0;
     if (!placed)
         return needle__fail(err, NEEDLE_ESTOREACCESS,
                             READ_ONLY "another copy of the catalog owns the store %s" REMEDY, catalog->store);
-    if (standing->has_recorded)
+    if (position->has_recorded)
         return NEEDLE_OK;
     if (own->seq < recorded->seq)
         return needle__fail(err, NEEDLE_ESTOREACCESS,
@@ -134,24 +134,24 @@ static needle_status record(needle__catalog *catalog, needle__owner_marker recor
 {
     int64_t wanted = -1;
     for (int races = 0; races < MOST_RACES; races++) {
-        needle__catalog_position standing;
-        NEEDLE__TRY(needle__catalog_position_fetch(catalog, &recorded, &standing, control, err));
-        NEEDLE__TRY(check_owner(catalog, &recorded, &standing, err));
+        needle__catalog_position position;
+        NEEDLE__TRY(needle__catalog_position_fetch(catalog, &recorded, &position, control, err));
+        NEEDLE__TRY(check_owner(catalog, &recorded, &position, err));
         if (wanted < 0)
-            wanted = standing.marker.seq;
+            wanted = position.marker.seq;
         if (recorded.seq >= wanted)
             return NEEDLE_OK;
-        if (may_wait && standing.head_ms - standing.recorded_ms < GCS_INTERVAL_MS) {
+        if (may_wait && position.head_ms - position.recorded_ms < GCS_INTERVAL_MS) {
             catalog->unrecorded = true;
             return NEEDLE_OK;
         }
-        standing.marker.identity = recorded.identity;
-        needle_status st = needle__owner_marker_write(catalog->objects, catalog->store, &standing.marker,
+        position.marker.identity = recorded.identity;
+        needle_status st = needle__owner_marker_write(catalog->objects, catalog->store, &position.marker,
                                                       NEEDLE__PUT_IF_MATCH, control, err);
         if (st != NEEDLE_ECONFLICT)
             return st;
         if (races > 0)
-            pause_for_rival();
+            pause_before_retry();
         NEEDLE__TRY(needle__control_check(control, err));
         NEEDLE__TRY(read_owned_marker(catalog, &recorded, control, err));
     }
@@ -159,19 +159,19 @@ static needle_status record(needle__catalog *catalog, needle__owner_marker recor
                         catalog->store);
 }
 
-needle_status needle__catalog_confirm_owner(needle__catalog *catalog, const needle__control *control,
-                                            needle_error *err)
+needle_status needle__fence_confirm_owner(needle__catalog *catalog, const needle__control *control,
+                                          needle_error *err)
 {
     needle__owner_marker recorded;
     NEEDLE__TRY(read_owned_marker(catalog, &recorded, control, err));
     return record(catalog, recorded, false, control, err);
 }
 
-needle_status needle__catalog_recheck_owner(needle__catalog *catalog, const needle__control *control,
-                                            needle_error *err)
+needle_status needle__fence_recheck_owner(needle__catalog *catalog, const needle__control *control,
+                                          needle_error *err)
 {
     return needle__fence_just_passed(catalog) ? NEEDLE_OK
-                                              : needle__catalog_confirm_owner(catalog, control, err);
+                                              : needle__fence_confirm_owner(catalog, control, err);
 }
 
 bool needle__fence_just_passed(const needle__catalog *catalog)
@@ -184,7 +184,7 @@ void needle__fence_flush(needle__catalog *catalog)
 {
     needle__control control;
     if (catalog->unrecorded && needle__control_init(&control, NULL, RECORDING_MS, NULL) == NEEDLE_OK)
-        (void)needle__catalog_confirm_owner(catalog, &control, NULL);
+        (void)needle__fence_confirm_owner(catalog, &control, NULL);
 }
 
 typedef struct {
@@ -199,9 +199,9 @@ typedef struct {
 static needle_status check_and_run(void *context, needle__db *db, needle_error *err)
 {
     fenced_write *w = context;
-    needle__catalog_position standing;
-    NEEDLE__TRY(needle__catalog_position_read(w->catalog, db, &w->recorded, &standing, err));
-    NEEDLE__TRY(check_owner(w->catalog, &w->recorded, &standing, err));
+    needle__catalog_position position;
+    NEEDLE__TRY(needle__catalog_position_read(w->catalog, db, &w->recorded, &position, err));
+    NEEDLE__TRY(check_owner(w->catalog, &w->recorded, &position, err));
     db->commit_begun = false;
     needle_status st = w->body(w->context, db, err);
     w->committed |= db->commit_begun;
@@ -228,7 +228,7 @@ needle_status needle__fence_write(needle__catalog *catalog, needle__transaction_
 {
     fenced_write w = {.catalog = catalog, .body = body, .context = context};
     NEEDLE__TRY(read_owned_marker(catalog, &w.recorded, control, err));
-    NEEDLE__TRY(needle__catalog_transact(catalog, NEEDLE__WRITING_UNFENCED, check_and_run, &w, control, err));
+    NEEDLE__TRY(needle__transaction_run(catalog, NEEDLE__WRITING_UNFENCED, check_and_run, &w, control, err));
     if (w.committed)
         record_commit(&w, control);
     return NEEDLE_OK;
@@ -238,7 +238,7 @@ static needle_status refuse_part(void *context, const char *name, const needle__
                                  needle_error *err)
 {
     (void)identity;
-    if (!needle__is_part_object(name))
+    if (!needle__store_listing_is_part_object(name))
         return NEEDLE_OK;
     return needle__fail(err, NEEDLE_EEXISTS,
                         "%s holds %s, which a new lake would collect as a stray part; choose another store",
@@ -247,14 +247,14 @@ static needle_status refuse_part(void *context, const char *name, const needle__
 
 needle_status needle__fence_claim(const needle__catalog *catalog, needle__db *db, needle_error *err)
 {
-    needle__catalog_position standing;
+    needle__catalog_position position;
     needle__owner_marker found = {0};
-    NEEDLE__TRY(needle__catalog_position_read(catalog, db, &found, &standing, err));
+    NEEDLE__TRY(needle__catalog_position_read(catalog, db, &found, &position, err));
     needle_status listed =
         needle__store_list(catalog->objects, catalog->store, refuse_part, catalog->store, NULL, err);
     needle_status st = NEEDLE_ECONFLICT;
     if (listed != NEEDLE_EEXISTS) /* a writer needs no right to list, and any other fault shows here too */
-        st = needle__owner_marker_write(catalog->objects, catalog->store, &standing.marker,
+        st = needle__owner_marker_write(catalog->objects, catalog->store, &position.marker,
                                         NEEDLE__PUT_IF_ABSENT, NULL, err);
     if (st != NEEDLE_ECONFLICT)
         return st;
@@ -273,7 +273,7 @@ needle_status needle__fence_run(needle__catalog *catalog, const needle__statemen
                                 const needle__control *control, needle_error *err)
 {
     needle__single_statement s = {statement, 0};
-    needle_status st = needle__fence_write(catalog, needle__transaction_run_single, &s, control, err);
+    needle_status st = needle__fence_write(catalog, needle__transaction_single_body, &s, control, err);
     if (rows)
         *rows = s.rows;
     return st;

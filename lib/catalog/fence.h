@@ -30,12 +30,12 @@ needle_status needle__fence_claim(const needle__catalog *catalog, needle__db *db
 
 /* NEEDLE_ESTOREACCESS unless this catalog owns its store, as every write also finds. Call it between reading
  * what is to be deleted and deleting it: it records the newest commit in the store. */
-needle_status needle__catalog_confirm_owner(needle__catalog *catalog, const needle__control *control,
-                                            needle_error *err);
+needle_status needle__fence_confirm_owner(needle__catalog *catalog, const needle__control *control,
+                                          needle_error *err);
 
 /* The same at most once a second, for a long run of deletions that began with the call above, or to
  * refuse work before it starts. */
-needle_status needle__catalog_recheck_owner(needle__catalog *catalog, const needle__control *control,
-                                            needle_error *err);
+needle_status needle__fence_recheck_owner(needle__catalog *catalog, const needle__control *control,
+                                          needle_error *err);
 
 #endif

@@ -18,7 +18,7 @@ typedef struct {
 static needle_status read_head(void *context, const needle__db_value *row, needle_error *err)
 {
     following *f = context;
-    NEEDLE__TRY(needle__catalog_check_current(f->catalog, row[0], row[1], err));
+    NEEDLE__TRY(needle__catalog_handle_check_current(f->catalog, row[0], row[1], err));
     f->reached = (needle__catalog_point){(uint64_t)row[2].number, row[4].number, row[3].number};
     if (f->reached.seq < f->after.seq)
         return needle__fail(err, NEEDLE_ESTALE,
@@ -68,8 +68,8 @@ static needle_status read_part(void *context, const needle__db_value *row, needl
         .added_ms = row[6].number,
         .rows = (uint64_t)row[7].number,
         .identity = {.size = (uint64_t)row[8].number, .mtime_ns = row[9].number},
-        .side_bytes = (uint64_t)row[11].number,
-        .side_id = (uint64_t)row[12].number,
+        .sidecar_bytes = (uint64_t)row[11].number,
+        .sidecar_id = (uint64_t)row[12].number,
         .min_ms = row[13].number,
         .max_ms = row[14].number,
         .null_times = row[15].number != 0,
@@ -79,9 +79,9 @@ static needle_status read_part(void *context, const needle__db_value *row, needl
         .last_key = row[18].bytes,
         .spans = row[19].bytes,
         .packing_keys = row[20].bytes,
-        .run = (uint64_t)row[21].number,
-        .place = (uint64_t)row[22].number,
-        .first_run = (uint64_t)row[23].number,
+        .sorted_run = (uint64_t)row[21].number,
+        .run_position = (uint64_t)row[22].number,
+        .first_sorted_run = (uint64_t)row[23].number,
         .has_checksums = row[24].number != 0,
         .column_count = (uint32_t)row[25].number,
         .last_column_id = (int32_t)row[26].number,
@@ -137,7 +137,7 @@ needle_status needle__catalog_follow(needle__catalog *catalog, needle__catalog_p
                                      needle_error *err)
 {
     following f = {.catalog = catalog, .follower = follower, .after = *point};
-    needle_status st = needle__catalog_transact(catalog, NEEDLE__READING, read_changes, &f, control, err);
+    needle_status st = needle__transaction_run(catalog, NEEDLE__READING, read_changes, &f, control, err);
     needle__buf_release(&f.mask);
     *point = f.reached;
     return st;

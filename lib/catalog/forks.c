@@ -25,7 +25,7 @@ static void before_fork(void)
 {
     pthread_rwlock_wrlock(&gate);
     for (needle__catalog *catalog = watched; catalog; catalog = catalog->next_watched)
-        needle__catalog_disconnect(catalog);
+        needle__connection_pool_close_idle(catalog);
 }
 
 /* The child's thread has another id, so it could not unlock the gate. */
@@ -64,6 +64,6 @@ void needle__forks_forget(needle__catalog *catalog)
     if (*link)
         *link = catalog->next_watched;
     pthread_mutex_unlock(&list_lock);
-    needle__catalog_disconnect(catalog);
+    needle__connection_pool_close_idle(catalog);
     needle__forks_allow();
 }

@@ -10,16 +10,16 @@ static void make_hold(const needle__db_value *row, void *item)
         (needle__cursor_hold){needle__db_string(row[0]), (uint64_t)row[1].number, stalled_ms};
 }
 
-needle_status needle__cursor_holds(needle__records r, needle__cursor_hold **out, size_t *count,
-                                   needle_error *err)
+needle_status needle__garbage_cursor_holds(needle__records r, needle__cursor_hold **out, size_t *count,
+                                           needle_error *err)
 {
     needle__statement statement = {.sql = "SELECT c.name, c.seq, c.at_ms, n.at_ms FROM needle_cursors c LEFT "
                                           "JOIN needle_commits n ON n.seq = c.seq + 1 ORDER BY c.name"};
     return needle__records_list(r, &statement, 4, make_hold, sizeof **out, (void *)out, count, err);
 }
 
-needle_status needle__cursor_expire(needle__records r, const needle__cursor_hold *cursor, bool *dropped,
-                                    needle_error *err)
+needle_status needle__garbage_expire_cursor(needle__records r, const needle__cursor_hold *cursor,
+                                            bool *dropped, needle_error *err)
 {
     return needle__records_change(
         r,
@@ -68,7 +68,8 @@ needle_status needle__garbage_forget(needle__records r, const needle__garbage *p
                  : NEEDLE_OK;
 }
 
-needle_status needle__part_names(needle__records r, const char ***out, size_t *count, needle_error *err)
+needle_status needle__garbage_known_names(needle__records r, const char ***out, size_t *count,
+                                          needle_error *err)
 {
     needle__statement statement = {
         .sql = "SELECT name FROM needle_parts UNION ALL SELECT name FROM needle_garbage"

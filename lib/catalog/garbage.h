@@ -10,12 +10,12 @@ typedef struct {
     int64_t stalled_ms; /* since when it has had a commit to read, and not moved; 0: it has none */
 } needle__cursor_hold;
 
-needle_status needle__cursor_holds(needle__records r, needle__cursor_hold **out, size_t *count,
-                                   needle_error *err);
+needle_status needle__garbage_cursor_holds(needle__records r, needle__cursor_hold **out, size_t *count,
+                                           needle_error *err);
 
 /* Drops a cursor, unless it has moved. */
-needle_status needle__cursor_expire(needle__records r, const needle__cursor_hold *cursor, bool *dropped,
-                                    needle_error *err);
+needle_status needle__garbage_expire_cursor(needle__records r, const needle__cursor_hold *cursor,
+                                            bool *dropped, needle_error *err);
 
 typedef struct {
     int64_t part_id;
@@ -34,6 +34,7 @@ needle_status needle__garbage_forget(needle__records r, const needle__garbage *p
                                      needle_error *err);
 
 /* The name of every part that is live, removed or being uploaded, from one state. */
-needle_status needle__part_names(needle__records r, const char ***out, size_t *count, needle_error *err);
+needle_status needle__garbage_known_names(needle__records r, const char ***out, size_t *count,
+                                          needle_error *err);
 
 #endif

@@ -4,30 +4,30 @@
 
 #include "catalog/schema.h"
 
-const char *needle__path_below(const char *folder, const char *path)
+const char *needle__catalog_handle_path_below(const char *folder, const char *path)
 {
     size_t size = strlen(folder);
     return strncmp(path, folder, size) == 0 && path[size] == '/' ? path + size + 1 : NULL;
 }
 
-const char *needle__catalog_spell_store(const needle__catalog *catalog, const char *store)
+const char *needle__catalog_handle_spell_store(const needle__catalog *catalog, const char *store)
 {
-    const char *inside = catalog->folder ? needle__path_below(catalog->folder, store) : NULL;
+    const char *inside = catalog->folder ? needle__catalog_handle_path_below(catalog->folder, store) : NULL;
     if (!inside)
         return store;
     return strcmp(inside, NEEDLE__USUAL_STORE) == 0 ? "" : inside;
 }
 
-needle_status needle__catalog_check_current(const needle__catalog *catalog, needle__db_value version,
-                                            needle__db_value store, needle_error *err)
+needle_status needle__catalog_handle_check_current(const needle__catalog *catalog, needle__db_value version,
+                                                   needle__db_value store, needle_error *err)
 {
-    if (version.number > needle__catalog_newest_version())
+    if (version.number > needle__catalog_schema_newest())
         return needle__fail(err, NEEDLE_EVERSION,
                             "the catalog has been upgraded to version %" PRId64 "; upgrade Needle",
                             version.number);
     const char *spelled = needle__db_string(store);
     if (!spelled || (strcmp(spelled, catalog->store) != 0 &&
-                     strcmp(spelled, needle__catalog_spell_store(catalog, catalog->store)) != 0))
+                     strcmp(spelled, needle__catalog_handle_spell_store(catalog, catalog->store)) != 0))
         return needle__fail(err, NEEDLE_ESTALE, "the lake's store has moved from %s; open the lake again",
                             catalog->store);
     return NEEDLE_OK;

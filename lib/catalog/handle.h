@@ -35,15 +35,15 @@ struct needle__catalog {
 };
 
 /* What follows "folder/" in `path`; NULL if that lies elsewhere. */
-const char *needle__path_below(const char *folder, const char *path);
+const char *needle__catalog_handle_path_below(const char *folder, const char *path);
 
 /* A store as the catalog holds it: one inside the catalog's folder is relative, and so moves with it. */
-const char *needle__catalog_spell_store(const needle__catalog *catalog, const char *store);
+const char *needle__catalog_handle_spell_store(const needle__catalog *catalog, const char *store);
 
 /* Fails if these columns of needle_lake show that the catalog was upgraded, or its store moved, since it was
  * opened. */
-needle_status needle__catalog_check_current(const needle__catalog *catalog, needle__db_value version,
-                                            needle__db_value store, needle_error *err);
+needle_status needle__catalog_handle_check_current(const needle__catalog *catalog, needle__db_value version,
+                                                   needle__db_value store, needle_error *err);
 
 /* The store inside a catalog's folder, which the catalog spells "". */
 #define NEEDLE__USUAL_STORE "data"

@@ -12,31 +12,31 @@ typedef struct {
 } needle__intent;
 
 /* Records, durably, that the objects of a part are about to be uploaded. */
-needle_status needle__catalog_intend(needle__catalog *catalog, const needle__intent *intent,
-                                     const needle__control *control, needle_error *err);
+needle_status needle__intent_record(needle__catalog *catalog, const needle__intent *intent,
+                                    const needle__control *control, needle_error *err);
 
 /* Withdraws an intent, once its objects are gone. */
-needle_status needle__catalog_retract(needle__catalog *catalog, const char *name,
-                                      const needle__control *control, needle_error *err);
+needle_status needle__intent_retract(needle__catalog *catalog, const char *name,
+                                     const needle__control *control, needle_error *err);
 
 typedef enum {
-    NEEDLE__UPLOAD_OPEN = 0,
-    NEEDLE__UPLOAD_CONDEMNED = 1,
-    NEEDLE__UPLOAD_SWEPT = 2
-} needle__upload_state;
+    NEEDLE__INTENT_OPEN = 0,
+    NEEDLE__INTENT_CONDEMNED = 1,
+    NEEDLE__INTENT_SWEPT = 2
+} needle__intent_state;
 
 typedef struct {
     const char *name;
     const char *writer;
     int64_t active_ms; /* of its writer's newest intent */
-    needle__upload_state state;
-} needle__upload_record;
+    needle__intent_state state;
+} needle__listed_intent;
 
-needle_status needle__uploads_list(needle__records r, needle__upload_record **out, size_t *count,
-                                   needle_error *err);
+needle_status needle__intent_list(needle__records r, needle__listed_intent **out, size_t *count,
+                                  needle_error *err);
 
 /* *found is false if the intent is gone, because its part was committed meanwhile. */
-needle_status needle__upload_mark(needle__records r, const char *name, needle__upload_state state,
-                                  bool *found, needle_error *err);
+needle_status needle__intent_set_state(needle__records r, const char *name, needle__intent_state state,
+                                       bool *found, needle_error *err);
 
 #endif

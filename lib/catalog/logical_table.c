@@ -4,9 +4,9 @@
 #include "catalog/fence.h"
 
 /* A logical table's columns are stored as a varint field id and a sized name for each. */
-needle_status needle__catalog_give(needle__catalog *catalog, needle_text namespace_id,
-                                   const needle__logical_table *table, const needle__control *control,
-                                   needle_error *err)
+needle_status needle__logical_table_put(needle__catalog *catalog, needle_text namespace_id,
+                                        const needle__logical_table *table, const needle__control *control,
+                                        needle_error *err)
 {
     needle__buf columns = {0};
     for (size_t i = 0; i < table->column_count; i++) {
@@ -33,11 +33,11 @@ needle_status needle__catalog_give(needle__catalog *catalog, needle_text namespa
 typedef struct {
     needle__arena *arena;
     needle__buf tables;
-} collector;
+} table_list;
 
 static needle_status read_logical(void *context, const needle__db_value *row, needle_error *err)
 {
-    collector *c = context;
+    table_list *c = context;
     needle__logical_table table = {
         needle__arena_copy(c->arena, row[0].bytes.next, row[0].bytes.left), row[1].number,
         needle__arena_alloc(c->arena, row[2].bytes.left / 2, sizeof *table.columns), 0};
@@ -55,15 +55,16 @@ static needle_status read_logical(void *context, const needle__db_value *row, ne
                                                                           : needle__no_memory(err);
 }
 
-needle_status needle__catalog_logical_tables(needle__catalog *catalog, needle_text namespace_id,
-                                             needle__arena *arena, needle__logical_table **out, size_t *count,
-                                             const needle__control *control, needle_error *err)
+needle_status needle__logical_table_list(needle__catalog *catalog, needle_text namespace_id,
+                                         needle__arena *arena, needle__logical_table **out, size_t *count,
+                                         const needle__control *control, needle_error *err)
 {
-    collector c = {arena, {0}};
+    table_list c = {arena, {0}};
     needle__statement statement = {
         "SELECT name, table_id, columns FROM needle_logical_tables WHERE namespace = $1 ORDER BY name",
         NEEDLE__DB_VALUES(needle__db_blob(namespace_id.data, namespace_id.size)), read_logical, &c};
-    needle_status st = needle__catalog_run(catalog, NEEDLE__ONE_STATEMENT, &statement, NULL, control, err);
+    needle_status st =
+        needle__transaction_run_statement(catalog, NEEDLE__ONE_STATEMENT, &statement, NULL, control, err);
     *out = needle__arena_copy(arena, c.tables.data, c.tables.size);
     *count = st == NEEDLE_OK && *out ? c.tables.size / sizeof **out : 0;
     needle__buf_release(&c.tables);

@@ -18,13 +18,13 @@ typedef struct {
 } needle__logical_table;
 
 /* The logical tables given to a namespace, which is text as needle__key_format() spells it. */
-needle_status needle__catalog_logical_tables(needle__catalog *catalog, needle_text namespace_id,
-                                             needle__arena *arena, needle__logical_table **out, size_t *count,
-                                             const needle__control *control, needle_error *err);
+needle_status needle__logical_table_list(needle__catalog *catalog, needle_text namespace_id,
+                                         needle__arena *arena, needle__logical_table **out, size_t *count,
+                                         const needle__control *control, needle_error *err);
 
 /* Makes or replaces one of a namespace's logical tables; with no columns, removes it. */
-needle_status needle__catalog_give(needle__catalog *catalog, needle_text namespace_id,
-                                   const needle__logical_table *table, const needle__control *control,
-                                   needle_error *err);
+needle_status needle__logical_table_put(needle__catalog *catalog, needle_text namespace_id,
+                                        const needle__logical_table *table, const needle__control *control,
+                                        needle_error *err);
 
 #endif

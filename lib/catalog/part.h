@@ -16,15 +16,16 @@ typedef struct {
     int32_t level;
     /* The parts of one run and partition are disjoint, and in order of `place`. A run is named by a commit:
      * its own if this is left 0, or for a rewrite, that of its newest input. */
-    uint64_t run;
-    uint64_t place;
-    uint64_t first_run; /* likewise, of its oldest input: its rows were committed from then up to `run` */
+    uint64_t sorted_run;
+    uint64_t run_position;
+    uint64_t
+        first_sorted_run; /* likewise, of its oldest input: its rows were committed from then up to `run` */
     uint64_t added_seq;
     int64_t added_ms;
     uint64_t rows;
     needle__identity identity;
-    uint64_t side_bytes;
-    uint64_t side_id;
+    uint64_t sidecar_bytes;
+    uint64_t sidecar_id;
     int64_t min_ms; /* rounded down; min_ms > max_ms if every time is null, or the table has none */
     int64_t max_ms;
     bool null_times;
@@ -51,8 +52,8 @@ static inline uint64_t needle__part_visible_rows(const needle__part *part)
 
 typedef struct {
     int64_t part;
-    const needle__row_range *runs; /* the whole new mask */
-    size_t run_count;
+    const needle__row_range *row_ranges; /* the whole new mask */
+    size_t range_count;
     needle__bytes tenants; /* whose rows it newly hides, as `packing_keys` in any order; empty: any */
 } needle__mask;
 

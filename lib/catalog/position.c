@@ -47,7 +47,7 @@ static needle_status lies_inside(const char *folder, const char *store, bool *in
         return NEEDLE_OK;
     if (!realpath(store, path))
         return errno == ENOENT ? NEEDLE_OK : needle__fail_errno(err, errno, "%s", store);
-    *inside = needle__path_below(folder, path) != NULL;
+    *inside = needle__catalog_handle_path_below(folder, path) != NULL;
     return NEEDLE_OK;
 }
 
@@ -72,9 +72,9 @@ static needle_status place_folder(const needle__catalog *catalog, needle__catalo
 }
 
 /* clang-format off */
-#define STANDING_COLUMNS \
+#define POSITION_COLUMNS \
     "SELECT version, store, l.id, head, head_ms, COALESCE(h.nonce, h.at_ms), COALESCE(r.nonce, r.at_ms), r.at_ms"
-#define STANDING_TABLES \
+#define POSITION_TABLES \
     " FROM needle_lake l LEFT JOIN needle_commits h ON h.seq = l.head LEFT JOIN needle_commits r ON r.seq = $1"
 /* A standby has its primary's system identifier and object ids. A restored dump has new ones. */
 #define POSTGRES_PLACE \
@@ -89,10 +89,10 @@ typedef struct {
     needle__catalog_position *out;
 } reading;
 
-static needle_status read_standing(void *context, const needle__db_value *row, needle_error *err)
+static needle_status read_position(void *context, const needle__db_value *row, needle_error *err)
 {
     const reading *r = context;
-    NEEDLE__TRY(needle__catalog_check_current(r->catalog, row[0], row[1], err));
+    NEEDLE__TRY(needle__catalog_handle_check_current(r->catalog, row[0], row[1], err));
     *r->out = (needle__catalog_position){
         .marker = {.readable = true, .owned = true, .seq = row[3].number, .nonce = row[5].number},
         .head_ms = row[4].number,
@@ -111,12 +111,12 @@ static needle_status read_standing(void *context, const needle__db_value *row, n
     return NEEDLE_OK;
 }
 
-static needle_status query_standing(void *context, needle__db *db, needle_error *err)
+static needle_status query_position(void *context, needle__db *db, needle_error *err)
 {
     const reading *r = context;
     const char *sql =
-        db->postgres ? STANDING_COLUMNS POSTGRES_PLACE STANDING_TABLES : STANDING_COLUMNS STANDING_TABLES;
-    NEEDLE__TRY(needle__db_query(db, err, sql, read_standing, context, needle__db_int(r->recorded->seq)));
+        db->postgres ? POSITION_COLUMNS POSTGRES_PLACE POSITION_TABLES : POSITION_COLUMNS POSITION_TABLES;
+    NEEDLE__TRY(needle__db_query(db, err, sql, read_position, context, needle__db_int(r->recorded->seq)));
     return db->rows > 0 ? NEEDLE_OK : needle__fail(err, NEEDLE_ECORRUPT, "the catalog names no store");
 }
 
@@ -124,18 +124,18 @@ needle_status needle__catalog_position_read(const needle__catalog *catalog, need
                                             const needle__owner_marker *recorded,
                                             needle__catalog_position *out, needle_error *err)
 {
-    return query_standing(&(reading){catalog, recorded, out}, db, err);
+    return query_position(&(reading){catalog, recorded, out}, db, err);
 }
 
 needle_status needle__catalog_position_fetch(needle__catalog *catalog, const needle__owner_marker *recorded,
                                              needle__catalog_position *out, const needle__control *control,
                                              needle_error *err)
 {
-    return needle__catalog_transact(catalog, NEEDLE__ONE_STATEMENT, query_standing,
-                                    &(reading){catalog, recorded, out}, control, err);
+    return needle__transaction_run(catalog, NEEDLE__ONE_STATEMENT, query_position,
+                                   &(reading){catalog, recorded, out}, control, err);
 }
 
-int64_t needle__catalog_birth_ms(const needle__catalog *catalog)
+int64_t needle__catalog_position_birth_ms(const needle__catalog *catalog)
 {
     struct statx info;
     if (!catalog->folder || statx(AT_FDCWD, catalog->address, 0, STATX_BTIME, &info) != 0 ||

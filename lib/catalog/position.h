@@ -24,6 +24,6 @@ needle_status needle__catalog_position_fetch(needle__catalog *catalog, const nee
                                              needle_error *err);
 
 /* When a SQLite catalog's file was made; 0 if that is not known. */
-int64_t needle__catalog_birth_ms(const needle__catalog *catalog);
+int64_t needle__catalog_position_birth_ms(const needle__catalog *catalog);
 
 #endif

@@ -160,7 +160,7 @@ static needle_status check_not_demoted(connection *c, needle_error *err)
     return needle__fail(err, NEEDLE_EUNAVAILABLE, "the Postgres catalog has become read-only");
 }
 
-static needle_status run(needle__db *db, const needle__statement *statement, needle_error *err)
+static needle_status execute_statement(needle__db *db, const needle__statement *statement, needle_error *err)
 {
     static const Oid oids[] = {[NEEDLE__DB_NULL] = 0,
                                [NEEDLE__DB_INT] = OID_INT8,
@@ -267,7 +267,7 @@ static needle_status inspect_session(connection *c, const needle__control *contr
         .context = c};
     c->db.control = control;
     c->pooled = c->read_only = true;
-    NEEDLE__TRY(run(&c->db, &statement, err));
+    NEEDLE__TRY(execute_statement(&c->db, &statement, err));
     if (c->read_only)
         c->db.expires_ns = needle__monotonic_ns() + (uint64_t)READ_ONLY_MS * 1000000;
     return NEEDLE_OK;
@@ -311,7 +311,8 @@ static needle_status open_connection(const char *uri, const char *wanted, needle
     connection *c = needle__calloc(1, sizeof *c);
     if (!c)
         return needle__no_memory(err);
-    c->db = (needle__db){.postgres = true, .run = run, .script = script, .close = disconnect};
+    c->db =
+        (needle__db){.postgres = true, .execute = execute_statement, .script = script, .close = disconnect};
     needle_status st = connect_to(c, uri, wanted, control, err);
     if (st == NEEDLE_OK)
         *out = &c->db;

@@ -34,7 +34,8 @@ needle_status needle__records_list(needle__records r, needle__statement *stateme
     lister l = {r.arena, columns, item_size, make, {0}};
     statement->row = add_item;
     statement->context = &l;
-    needle_status st = needle__catalog_run(r.catalog, NEEDLE__ONE_STATEMENT, statement, NULL, r.control, err);
+    needle_status st =
+        needle__transaction_run_statement(r.catalog, NEEDLE__ONE_STATEMENT, statement, NULL, r.control, err);
     statement->context = NULL;
     void *items = needle__arena_copy(r.arena, l.items.data, l.items.size);
     memcpy(out, (const void *)&items, sizeof items);

@@ -86,12 +86,12 @@ static const char *const upgrades[] = {
     "ALTER TABLE needle_commits ADD COLUMN nonce BIGINT;",
 };
 
-int64_t needle__catalog_newest_version(void)
+int64_t needle__catalog_schema_newest(void)
 {
     return NEEDLE__COUNT(upgrades);
 }
 
-needle_status needle__catalog_version(needle__db *db, int64_t *version, needle_error *err)
+needle_status needle__catalog_schema_version(needle__db *db, int64_t *version, needle_error *err)
 {
     const char *exists = db->postgres
                              ? "SELECT 1 FROM pg_class WHERE relname = $1::name AND pg_table_is_visible(oid)"
@@ -99,26 +99,26 @@ needle_status needle__catalog_version(needle__db *db, int64_t *version, needle_e
     *version = 0;
     NEEDLE__TRY(needle__db_exec(db, err, exists, needle__db_text("needle_lake")));
     if (db->rows > 0)
-        NEEDLE__TRY(db->run(db,
-                            &(needle__statement){.sql = "SELECT version FROM needle_lake",
-                                                 .row = needle__db_read_int,
-                                                 .context = version},
-                            err));
-    if (*version > needle__catalog_newest_version() || *version < 0)
+        NEEDLE__TRY(db->execute(db,
+                                &(needle__statement){.sql = "SELECT version FROM needle_lake",
+                                                     .row = needle__db_read_int,
+                                                     .context = version},
+                                err));
+    if (*version > needle__catalog_schema_newest() || *version < 0)
         return needle__fail(err, NEEDLE_EVERSION,
                             "the catalog has version %" PRId64 ", and this release reads up to %" PRId64
                             "; upgrade Needle",
-                            *version, needle__catalog_newest_version());
+                            *version, needle__catalog_schema_newest());
     return NEEDLE_OK;
 }
 
-needle_status needle__catalog_migrate(needle__db *db, needle_error *err)
+needle_status needle__catalog_schema_migrate(needle__db *db, needle_error *err)
 {
     int64_t version;
     if (db->postgres) /* the number spells "needle" */
         NEEDLE__TRY(db->script(db, "SELECT pg_advisory_xact_lock(121381771832421)", err));
-    NEEDLE__TRY(needle__catalog_version(db, &version, err));
-    for (; version < needle__catalog_newest_version(); version++)
+    NEEDLE__TRY(needle__catalog_schema_version(db, &version, err));
+    for (; version < needle__catalog_schema_newest(); version++)
         NEEDLE__TRY(db->script(db, upgrades[version], err));
     return needle__db_exec(db, err, "UPDATE needle_lake SET version = $1", needle__db_int(version));
 }

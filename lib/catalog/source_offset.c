@@ -4,7 +4,7 @@
 
 static needle_status read_claim(void *context, const needle__db_value *row, needle_error *err)
 {
-    needle__offset *offset = context;
+    needle__source_offset *offset = context;
     (void)err;
     offset->epoch = row[0].number;
     offset->from = row[1].number;
@@ -13,8 +13,9 @@ static needle_status read_claim(void *context, const needle__db_value *row, need
     return NEEDLE_OK;
 }
 
-needle_status needle__catalog_claim(needle__catalog *catalog, int64_t table_id, needle__offset *offset,
-                                    const needle__control *control, needle_error *err)
+needle_status needle__source_offset_claim(needle__catalog *catalog, int64_t table_id,
+                                          needle__source_offset *offset, const needle__control *control,
+                                          needle_error *err)
 {
     needle__statement statement = {
         "INSERT INTO needle_offsets VALUES ($1, $2, $3, 1, -1, -1, 0) ON CONFLICT (table_id, source, "

@@ -14,11 +14,12 @@ typedef struct {
     int64_t to;
     int64_t last_offset; /* of the last event before `to`; -1: not known */
     int64_t last_mark;   /* by which that event is recognized */
-} needle__offset;
+} needle__source_offset;
 
 /* Takes a partition of a source over, which fences every earlier claim. Sets all from `epoch` on, but `to`.
  */
-needle_status needle__catalog_claim(needle__catalog *catalog, int64_t table_id, needle__offset *offset,
-                                    const needle__control *control, needle_error *err);
+needle_status needle__source_offset_claim(needle__catalog *catalog, int64_t table_id,
+                                          needle__source_offset *offset, const needle__control *control,
+                                          needle_error *err);
 
 #endif

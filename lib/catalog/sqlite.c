@@ -187,7 +187,7 @@ static needle_status execute(connection *c, sqlite3_stmt *handle, const needle__
     return st;
 }
 
-static needle_status run(needle__db *db, const needle__statement *statement, needle_error *err)
+static needle_status execute_statement(needle__db *db, const needle__statement *statement, needle_error *err)
 {
     connection *c = (connection *)db;
     sqlite3_stmt *handle;
@@ -269,7 +269,7 @@ needle_status needle__sqlite_connect(const char *path, bool create, needle__db *
     *out = NULL;
     if (!c)
         return needle__no_memory(err);
-    c->db = (needle__db){.run = run, .script = script, .close = disconnect};
+    c->db = (needle__db){.execute = execute_statement, .script = script, .close = disconnect};
     c->lock = -1;
     c->path = needle__strdup(path);
     needle_status st = c->path ? set_up(c, create, err) : needle__no_memory(err);

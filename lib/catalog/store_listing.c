@@ -17,12 +17,12 @@ typedef struct {
 } object;
 
 typedef struct {
-    needle__store_listing *survey;
+    needle__store_listing *contents;
     object *objects; /* by name */
     size_t count, capacity;
 } listing;
 
-bool needle__is_part_object(const char *name)
+bool needle__store_listing_is_part_object(const char *name)
 {
     size_t digits = name[0] == 't' ? strspn(name + 1, "0123456789") : 0;
     const char *suffix = strrchr(name, '.');
@@ -34,10 +34,10 @@ static needle_status note_object(void *context, const char *name, const needle__
                                  needle_error *err)
 {
     listing *l = context;
-    if (!needle__is_part_object(name))
+    if (!needle__store_listing_is_part_object(name))
         return NEEDLE_OK;
-    object found = {.name = needle__arena_text(&l->survey->arena, name),
-                    .tag = needle__arena_text(&l->survey->arena, identity->tag),
+    object found = {.name = needle__arena_text(&l->contents->arena, name),
+                    .tag = needle__arena_text(&l->contents->arena, identity->tag),
                     .size = identity->size,
                     .mtime_ns = identity->mtime_ns};
     if (!found.name || !found.tag || !NEEDLE__GROW(l->objects, l->capacity, l->count + 1))
@@ -73,15 +73,16 @@ static needle_status note_known(void *context, const needle__db_value *row, need
 static needle_status note_live(void *context, const needle__db_value *row, needle_error *err)
 {
     const listing *l = context;
-    needle__store_listing *s = l->survey;
+    needle__store_listing *s = l->contents;
     if (row[0].type != NEEDLE__DB_TEXT || row[5].type != NEEDLE__DB_TEXT)
         return needle__fail(err, NEEDLE_ECORRUPT, "the catalog's row of a part is damaged");
     object *data = find(l, row[0].bytes, ".parquet");
-    const object *side = find(l, row[0].bytes, ".needle");
+    const object *sidecar = find(l, row[0].bytes, ".needle");
     s->live++;
     if (data)
         data->known = true;
-    if (!data || !side || data->size != (uint64_t)row[2].number || side->size != (uint64_t)row[3].number) {
+    if (!data || !sidecar || data->size != (uint64_t)row[2].number ||
+        sidecar->size != (uint64_t)row[3].number) {
         if (s->missing++ == 0)
             s->first_missing = needle__arena_text(&s->arena, needle__db_string(row[0]));
         return s->first_missing ? NEEDLE_OK : needle__no_memory(err);
@@ -97,7 +98,7 @@ static needle_status note_live(void *context, const needle__db_value *row, needl
 
 static needle_status compare(void *context, needle__db *db, needle_error *err)
 {
-    needle__store_listing *s = ((listing *)context)->survey;
+    needle__store_listing *s = ((listing *)context)->contents;
     const needle__statement statements[] = {
         {.sql = "SELECT head FROM needle_lake", .row = needle__db_read_int, .context = &s->seq},
         {.sql = "SELECT name, id, bytes, side_bytes, mtime_ns, tag FROM needle_parts",
@@ -109,7 +110,7 @@ static needle_status compare(void *context, needle__db *db, needle_error *err)
     };
     s->live = s->missing = s->changed_count = 0;
     for (size_t i = 0; i < NEEDLE__COUNT(statements); i++)
-        NEEDLE__TRY(db->run(db, &statements[i], err));
+        NEEDLE__TRY(db->execute(db, &statements[i], err));
     return NEEDLE_OK;
 }
 
@@ -128,7 +129,7 @@ static needle_status still_exists(needle_store *store, const char *root, const c
 static needle_status count_unknown(const listing *l, needle_store *store, const char *root,
                                    const needle__control *control, needle_error *err)
 {
-    needle__store_listing *s = l->survey;
+    needle__store_listing *s = l->contents;
     for (size_t i = 0; i < l->count; i++) {
         const char *name = l->objects[i].name;
         const char *suffix = strrchr(name, '.');
@@ -147,22 +148,22 @@ needle_status needle__store_listing_take(needle__catalog *catalog, const char *r
                                          needle__store_listing *out, const needle__control *control,
                                          needle_error *err)
 {
-    listing l = {.survey = out};
+    listing l = {.contents = out};
     *out = (needle__store_listing){0};
     needle_status st = needle__store_list(catalog->objects, root, note_object, &l, control, err);
     if (st == NEEDLE_OK && l.count > 0)
         qsort(l.objects, l.count, sizeof *l.objects, compare_names);
     if (st == NEEDLE_OK)
-        st = needle__catalog_transact(catalog, NEEDLE__READING, compare, &l, control, err);
+        st = needle__transaction_run(catalog, NEEDLE__READING, compare, &l, control, err);
     if (st == NEEDLE_OK)
         st = count_unknown(&l, catalog->objects, root, control, err);
     free(l.objects);
     return st;
 }
 
-void needle__store_listing_release(needle__store_listing *survey)
+void needle__store_listing_release(needle__store_listing *contents)
 {
-    needle__arena_release(&survey->arena);
-    free(survey->changed);
-    *survey = (needle__store_listing){0};
+    needle__arena_release(&contents->arena);
+    free(contents->changed);
+    *contents = (needle__store_listing){0};
 }

@@ -28,9 +28,9 @@ typedef struct {
 needle_status needle__store_listing_take(needle__catalog *catalog, const char *root,
                                          needle__store_listing *out, const needle__control *control,
                                          needle_error *err);
-void needle__store_listing_release(needle__store_listing *survey);
+void needle__store_listing_release(needle__store_listing *contents);
 
 /* Whether a name below a store could be one of a part's two objects. Nothing else is ever deleted. */
-bool needle__is_part_object(const char *name);
+bool needle__store_listing_is_part_object(const char *name);
 
 #endif

@@ -182,7 +182,7 @@ static needle_status read_spec(needle__table_def *t, json_t *spec, needle_error 
     t->lenient_below_id = (int32_t)(lenient & INT32_MAX);
     NEEDLE__TRY(needle__computed_compile(t, json_object_get(spec, "columns"), err));
     if (is_view)
-        NEEDLE__TRY(needle__view_read(t, spec, err));
+        NEEDLE__TRY(needle__view_load(t, spec, err));
 
     char *json = json_dumps(spec, JSON_COMPACT);
     t->json = json ? needle__arena_text(&t->arena, json) : NULL;
@@ -191,7 +191,7 @@ static needle_status read_spec(needle__table_def *t, json_t *spec, needle_error 
     return t->json && t->name ? NEEDLE_OK : needle__no_memory(err);
 }
 
-needle_status needle__table_from_spec(int64_t id, json_t *spec, needle__table_def **out, needle_error *err)
+needle_status needle__table_load_parsed(int64_t id, json_t *spec, needle__table_def **out, needle_error *err)
 {
     needle__table_def *table = needle__calloc(1, sizeof *table);
     *out = NULL;
@@ -215,7 +215,7 @@ needle_status needle__table_load(int64_t id, const char *json, needle__table_def
     if (st == NEEDLE_OK)
         st = needle__period_respell(spec, err);
     if (st == NEEDLE_OK)
-        st = needle__table_from_spec(id, spec, out, err);
+        st = needle__table_load_parsed(id, spec, out, err);
     json_decref(spec);
     if (st == NEEDLE_EINVAL)
         return needle__error_prefix(err, NEEDLE_ECORRUPT, "the catalog's table number %lld is damaged",

@@ -7,7 +7,7 @@
 #include "catalog/table.h"
 
 /* The definition of a stored spec. */
-needle_status needle__table_from_spec(int64_t id, json_t *spec, needle__table_def **out, needle_error *err);
+needle_status needle__table_load_parsed(int64_t id, json_t *spec, needle__table_def **out, needle_error *err);
 
 /* Parses what the catalog stores. The caller releases *out. */
 needle_status needle__table_load(int64_t id, const char *json, needle__table_def **out, needle_error *err);

@@ -108,7 +108,7 @@ static bool set_defaults(json_t *spec, json_t *values)
     return true;
 }
 
-needle_status needle__spec_complete(json_t *spec, needle_error *err)
+needle_status needle__table_spec_complete(json_t *spec, needle_error *err)
 {
     static const char *const known[] = {"name",           "columns",  "packing_key", "lookup_key",
                                         "time_column",    "sort_key", "partition",   SETTINGS,
@@ -152,15 +152,15 @@ needle_status needle__spec_complete(json_t *spec, needle_error *err)
         err);
 }
 
-needle_status needle__table_new(const char *text, needle__table_def **out, needle_error *err)
+needle_status needle__table_spec_define(const char *text, needle__table_def **out, needle_error *err)
 {
     json_t *spec;
     *out = NULL;
     needle_status st = needle__spec_parse(text, "the table's spec", &spec, err);
     if (st == NEEDLE_OK)
-        st = needle__spec_complete(spec, err);
+        st = needle__table_spec_complete(spec, err);
     if (st == NEEDLE_OK)
-        st = needle__table_from_spec(0, spec, out, err);
+        st = needle__table_load_parsed(0, spec, out, err);
     json_decref(spec);
     return st;
 }
@@ -310,8 +310,8 @@ static needle_status alter(const needle__table_def *table, json_t *spec, json_t 
     return done(json_object_update_existing(spec, changes) == 0, err);
 }
 
-needle_status needle__table_altered(const needle__table_def *table, const char *text, needle__table_def **out,
-                                    needle_error *err)
+needle_status needle__table_spec_alter(const needle__table_def *table, const char *text,
+                                       needle__table_def **out, needle_error *err)
 {
     json_t *spec = NULL, *changes;
     *out = NULL;
@@ -321,7 +321,7 @@ needle_status needle__table_altered(const needle__table_def *table, const char *
     if (st == NEEDLE_OK)
         st = alter(table, spec, changes, err);
     if (st == NEEDLE_OK)
-        st = needle__table_from_spec(table->id, spec, out, err);
+        st = needle__table_load_parsed(table->id, spec, out, err);
     if (st == NEEDLE_OK && (st = needle__computed_check_widening(table, *out, err)) != NEEDLE_OK) {
         needle__table_release(*out);
         *out = NULL;

@@ -62,7 +62,7 @@ static needle_status take_and_run(needle__catalog *catalog, attempt *a, const ne
     bool cut_off = db->broken && db->transient;
     needle__connection_pool_give_back(catalog, db);
     if (cut_off) /* as after a restart, which has ended the others too */
-        needle__catalog_disconnect(catalog);
+        needle__connection_pool_close_idle(catalog);
     return st;
 }
 
@@ -77,9 +77,9 @@ static needle_status try_once(needle__catalog *catalog, attempt *a, const needle
     return st;
 }
 
-needle_status needle__catalog_transact(needle__catalog *catalog, needle__transaction_kind kind,
-                                       needle__transaction_fn body, void *context,
-                                       const needle__control *control, needle_error *err)
+needle_status needle__transaction_run(needle__catalog *catalog, needle__transaction_kind kind,
+                                      needle__transaction_fn body, void *context,
+                                      const needle__control *control, needle_error *err)
 {
 
     attempt a = {kind, body, context, false, false};
@@ -102,21 +102,21 @@ needle_status needle__catalog_transact(needle__catalog *catalog, needle__transac
     return st;
 }
 
-needle_status needle__transaction_run_single(void *context, needle__db *db, needle_error *err)
+needle_status needle__transaction_single_body(void *context, needle__db *db, needle_error *err)
 {
     needle__single_statement *s = context;
-    NEEDLE__TRY(db->run(db, s->statement, err));
+    NEEDLE__TRY(db->execute(db, s->statement, err));
     s->rows = db->rows;
     return NEEDLE_OK;
 }
 
-needle_status needle__catalog_run(needle__catalog *catalog, needle__transaction_kind kind,
-                                  const needle__statement *statement, uint64_t *rows,
-                                  const needle__control *control, needle_error *err)
+needle_status needle__transaction_run_statement(needle__catalog *catalog, needle__transaction_kind kind,
+                                                const needle__statement *statement, uint64_t *rows,
+                                                const needle__control *control, needle_error *err)
 {
     needle__single_statement s = {statement, 0};
     needle_status st =
-        needle__catalog_transact(catalog, kind, needle__transaction_run_single, &s, control, err);
+        needle__transaction_run(catalog, kind, needle__transaction_single_body, &s, control, err);
     if (rows)
         *rows = s.rows;
     return st;

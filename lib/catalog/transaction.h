@@ -16,14 +16,14 @@ typedef enum {
 typedef needle_status (*needle__transaction_fn)(void *context, needle__db *db, needle_error *err);
 
 /* Commits if `body` succeeds. NEEDLE_EUNAVAILABLE once passing faults have lasted too long. */
-needle_status needle__catalog_transact(needle__catalog *catalog, needle__transaction_kind kind,
-                                       needle__transaction_fn body, void *context,
-                                       const needle__control *control, needle_error *err);
+needle_status needle__transaction_run(needle__catalog *catalog, needle__transaction_kind kind,
+                                      needle__transaction_fn body, void *context,
+                                      const needle__control *control, needle_error *err);
 
 /* A transaction of one statement. `rows`, which may be NULL, counts those that it returned or changed. */
-needle_status needle__catalog_run(needle__catalog *catalog, needle__transaction_kind kind,
-                                  const needle__statement *statement, uint64_t *rows,
-                                  const needle__control *control, needle_error *err);
+needle_status needle__transaction_run_statement(needle__catalog *catalog, needle__transaction_kind kind,
+                                                const needle__statement *statement, uint64_t *rows,
+                                                const needle__control *control, needle_error *err);
 
 /* From a body: undo the transaction, and succeed. */
 #define NEEDLE__ROLL_BACK ((needle_status)30)
@@ -33,6 +33,6 @@ typedef struct {
     const needle__statement *statement;
     uint64_t rows;
 } needle__single_statement;
-needle_status needle__transaction_run_single(void *context, needle__db *db, needle_error *err);
+needle_status needle__transaction_single_body(void *context, needle__db *db, needle_error *err);
 
 #endif

@@ -26,5 +26,6 @@ needle_status needle__upkeep_totals_read(needle__records r, needle__upkeep_total
                                    "min(hidden_ms) FROM needle_erasures WHERE destroyed_ms = 0),"
                                    " " RECENT_BYTES "), " RECENT_BYTES " AND c.kind IN ('compact', 'view'))",
                                    NEEDLE__DB_VALUES(NEEDLE__SQL_INT(RECENT_COMMITS)), read_totals, out};
-    return needle__catalog_run(r.catalog, NEEDLE__ONE_STATEMENT, &statement, NULL, r.control, err);
+    return needle__transaction_run_statement(r.catalog, NEEDLE__ONE_STATEMENT, &statement, NULL, r.control,
+                                             err);
 }

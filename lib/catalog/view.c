@@ -46,7 +46,7 @@ static needle_status find_type(const needle__view_column *column, needle__field 
     if (column->function == NEEDLE__VIEW_COUNT)
         return NEEDLE_OK;
     const needle__field *of = &column->expression->type;
-    if (!needle__view_is_total(column)) {
+    if (!needle__view_uses_exact_sum(column)) {
         *type = *of;
         return column->function != NEEDLE__VIEW_VALUE && needle__field_is_nested(of)
                    ? needle__fail(err, NEEDLE_EINVAL, "a list or a struct has no least or greatest value")
@@ -139,7 +139,7 @@ static needle_status read_columns(needle__table_def *t, needle__view_def *view, 
             aggregate != (columns[i].function != NEEDLE__VIEW_VALUE))
             return needle__fail(err, NEEDLE_EINVAL, "column \"%s\" is not what its expression gives",
                                 stored->name);
-        if (needle__view_is_total(&columns[i]))
+        if (needle__view_uses_exact_sum(&columns[i]))
             *stored = (needle__field){.name = stored->name,
                                       .type = NEEDLE__BINARY,
                                       .id = stored->id,
@@ -149,7 +149,7 @@ static needle_status read_columns(needle__table_def *t, needle__view_def *view, 
     return NEEDLE_OK;
 }
 
-needle_status needle__view_read(needle__table_def *t, json_t *spec, needle_error *err)
+needle_status needle__view_load(needle__table_def *t, json_t *spec, needle_error *err)
 {
     needle__view_def *view = needle__arena_alloc(&t->arena, 1, sizeof *view);
     if (!view)

@@ -26,7 +26,7 @@ typedef struct {
     const needle__expr *expression; /* NULL for a count of rows */
 } needle__view_column;
 
-static inline bool needle__view_is_total(const needle__view_column *column)
+static inline bool needle__view_uses_exact_sum(const needle__view_column *column)
 {
     return column->function == NEEDLE__VIEW_SUM || column->function == NEEDLE__VIEW_AVG;
 }
@@ -45,7 +45,7 @@ typedef struct needle__view_def {
 json_t *needle__view_typed_columns(const json_t *columns);
 
 /* Completes a table's definition from a stored spec that has a `source`. */
-needle_status needle__view_read(needle__table_def *table, json_t *spec, needle_error *err);
+needle_status needle__view_load(needle__table_def *table, json_t *spec, needle_error *err);
 
 /* For those above: the columns that a spec declares, as a list that the caller releases. */
 json_t *needle__view_items(json_t *spec);

@@ -7,8 +7,8 @@
     "NOT NULL"
 
 /* A masked part still lists the keys that were erased from it, so its loss counts from that erasure. */
-needle_status needle__view_note_loss(needle__db *db, uint64_t seq, int64_t part, needle__bytes tenants,
-                                     needle_error *err)
+needle_status needle__view_record_loss(needle__db *db, uint64_t seq, int64_t part, needle__bytes tenants,
+                                       needle_error *err)
 {
     NEEDLE__TRY(needle__db_exec(
         db, err,
@@ -43,7 +43,7 @@ needle_status needle__view_record_advance(void *advance, needle__db *db, uint64_
         NEEDLE__SQL_INT(a->view_id), NEEDLE__SQL_INT(a->partition), NEEDLE__SQL_INT(a->to));
 }
 
-needle_status needle__view_forget(needle__db *db, int64_t view_id, needle_error *err)
+needle_status needle__view_records_forget(needle__db *db, int64_t view_id, needle_error *err)
 {
     NEEDLE__TRY(needle__db_exec(db, err, "DELETE FROM needle_view_losses WHERE view_id = $1",
                                 NEEDLE__SQL_INT(view_id)));
@@ -53,8 +53,8 @@ needle_status needle__view_forget(needle__db *db, int64_t view_id, needle_error 
 
 /* The part may list keys whose erasures wait for the partition's other losses, so they wait for this one too.
  */
-needle_status needle__results_record_loss(void *part, needle__db *db, uint64_t seq, int64_t ms,
-                                          needle_error *err)
+needle_status needle__view_record_lost_results(void *part, needle__db *db, uint64_t seq, int64_t ms,
+                                               needle_error *err)
 {
     const needle__part *p = part;
     (void)ms;

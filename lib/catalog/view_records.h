@@ -15,8 +15,8 @@
     " l.partition_ms = needle_parts.partition_ms), masked_seq)"
 
 /* Records a loss for each view of a live part's table. With `tenants` empty, it is of all the part's keys. */
-needle_status needle__view_note_loss(needle__db *db, uint64_t seq, int64_t part, needle__bytes tenants,
-                                     needle_error *err);
+needle_status needle__view_record_loss(needle__db *db, uint64_t seq, int64_t part, needle__bytes tenants,
+                                       needle_error *err);
 
 typedef struct {
     int64_t view_id;
@@ -29,11 +29,11 @@ typedef struct {
 needle_status needle__view_record_advance(void *advance, needle__db *db, uint64_t seq, int64_t ms,
                                           needle_error *err);
 
-needle_status needle__view_forget(needle__db *db, int64_t view_id, needle_error *err);
+needle_status needle__view_records_forget(needle__db *db, int64_t view_id, needle_error *err);
 
 /* A needle__commit's `also`, with the needle__part of a view that it removes as its context: records a loss
  * of all that part's keys. See view_records.h. */
-needle_status needle__results_record_loss(void *part, struct needle__db *db, uint64_t seq, int64_t ms,
-                                          needle_error *err);
+needle_status needle__view_record_lost_results(void *part, struct needle__db *db, uint64_t seq, int64_t ms,
+                                               needle_error *err);
 
 #endif

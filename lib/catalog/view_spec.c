@@ -212,7 +212,7 @@ static needle_status draft_table(draft *d, needle_error *err)
     }
     NEEDLE__TRY(draft_columns(d, err));
     NEEDLE__TRY(choose_time(d, err));
-    return needle__spec_complete(d->plain, err);
+    return needle__table_spec_complete(d->plain, err);
 }
 
 /* Whoever opens a view of a closed source means it. Any other view closes with its source. */
@@ -266,14 +266,14 @@ static needle_status make_spec(draft *d, needle_error *err)
     return add_definition(d, err);
 }
 
-needle_status needle__view_new(json_t *spec, const needle__table_def *source, needle__table_def **out,
-                               needle_error *err)
+needle_status needle__view_spec_define(json_t *spec, const needle__table_def *source, needle__table_def **out,
+                                       needle_error *err)
 {
     draft d = {.source = source, .spec = json_deep_copy(spec)};
     *out = NULL;
     needle_status st = d.spec ? make_spec(&d, err) : needle__no_memory(err);
     if (st == NEEDLE_OK)
-        st = needle__table_from_spec(0, d.plain, out, err);
+        st = needle__table_load_parsed(0, d.plain, out, err);
     json_decref(d.spec);
     json_decref(d.items);
     json_decref(d.plain);
@@ -281,8 +281,9 @@ needle_status needle__view_new(json_t *spec, const needle__table_def *source, ne
     return st;
 }
 
-needle_status needle__view_again(json_t *spec, const needle__table_def *view, const needle__table_def *source,
-                                 needle__table_def **out, needle_error *err)
+needle_status needle__view_spec_redeclare(json_t *spec, const needle__table_def *view,
+                                          const needle__table_def *source, needle__table_def **out,
+                                          needle_error *err)
 {
     const needle__field *inputs = &view->view->inputs;
     needle__table_def then = {.id = source->id,
@@ -301,16 +302,16 @@ needle_status needle__view_again(json_t *spec, const needle__table_def *view, co
         ptrdiff_t input = needle__field_pair(inputs, &columns[i], NEEDLE__BY_ID);
         columns[i].name = input >= 0 ? inputs->children[input].name : ""; /* which no expression can name */
     }
-    needle_status st = needle__view_new(spec, &then, out, err);
+    needle_status st = needle__view_spec_define(spec, &then, out, err);
     free(columns);
     return st;
 }
 
-needle_status needle__view_altered(const needle__table_def *view, const needle__table_def *source,
-                                   const char *changes, needle__table_def **out, needle_error *err)
+needle_status needle__view_spec_alter(const needle__table_def *view, const needle__table_def *source,
+                                      const char *changes, needle__table_def **out, needle_error *err)
 {
     json_t *asked = NULL, *stored = NULL;
-    NEEDLE__TRY(needle__table_altered(view, changes, out, err));
+    NEEDLE__TRY(needle__table_spec_alter(view, changes, out, err));
     needle__table_def *altered = *out;
     needle_status st = needle__spec_parse(changes, "the change", &asked, err);
     if (st == NEEDLE_OK && !json_object_get(asked, "tenant_scoped")) {
@@ -323,7 +324,7 @@ needle_status needle__view_altered(const needle__table_def *view, const needle__
     if (st == NEEDLE_OK)
         st = note_opening(stored, source, err);
     if (st == NEEDLE_OK)
-        st = needle__table_from_spec(view->id, stored, out, err);
+        st = needle__table_load_parsed(view->id, stored, out, err);
     json_decref(asked);
     json_decref(stored);
     needle__table_release(altered);

@@ -7,8 +7,8 @@
 #include "lake/views/read.h"
 
 /* Whether the caller may have a key's rows at all, and which parts' keys find them. */
-static needle_status aim(const needle_query *q, const needle__access *a, const needle__answer *answer,
-                         needle__search *search, needle_error *err)
+static needle_status make_search(const needle_query *q, const needle__access *a, const needle__answer *answer,
+                                 needle__search *search, needle_error *err)
 {
     const needle__table_def *table = a->pinned.table;
     const needle__bytes *key = answer->text.data ? &answer->key : a->key_text.data ? &a->key : NULL;
@@ -49,7 +49,7 @@ static needle_status pin_parts(needle_query *q, needle__part_hits *reading, need
         filter.packing_keys = keys;
     }
     if (pinned->table->view)
-        return needle__view_reading_open(q, reading, searches, &filter, altered, err);
+        return needle__view_read_open(q, reading, searches, &filter, altered, err);
     NEEDLE__TRY(needle__lake_pin(pinned->lake, NULL, pinned->table->id, &filter, &newer, &q->control, err));
     *altered = newer.table != pinned->table;
     bool moved = newer.seq != pinned->seq;
@@ -90,7 +90,7 @@ static needle_status look_up(needle_query *q, needle_lake *lake, const needle_te
     if (!searches)
         return needle__no_memory(err);
     for (size_t i = 0; i < q->answer_count; i++)
-        NEEDLE__TRY(aim(q, &reading->access, &q->answers[i], &searches[i], err));
+        NEEDLE__TRY(make_search(q, &reading->access, &q->answers[i], &searches[i], err));
     NEEDLE__TRY(pin_parts(q, reading, searches, altered, err));
     return *altered || reading->view ? NEEDLE_OK : needle__part_hits_find(q, reading, searches, err);
 }
@@ -108,7 +108,7 @@ static bool worth_guessing(needle_lake *lake, const needle_query_options *o)
 {
     needle__pinned pinned = {0};
     bool worth = o->flags & NEEDLE_QUERY_READ_AHEAD && o->table && lake->max_staleness_ns == 0 &&
-                 needle__lake_has_keys(lake) && needle__catalog_can_overlap(lake->catalog) &&
+                 needle__lake_has_keys(lake) && needle__connection_pool_can_overlap(lake->catalog) &&
                  needle__uri_is_local(needle__catalog_store(lake->catalog)) &&
                  needle__lake_pin(lake, o->table, 0, &(needle__part_filter){.no_parts = true, .as_is = true},
                                   &pinned, NULL, NULL) == NEEDLE_OK &&
@@ -132,7 +132,8 @@ static void make_guess(void *context)
 static needle_status try_guess(guess *g, bool *confirmed, needle_error *err)
 {
     uint64_t head;
-    NEEDLE__TRY(needle__catalog_head_during(g->lake->catalog, make_guess, g, &head, &g->query->control, err));
+    NEEDLE__TRY(
+        needle__change_feed_head_during(g->lake->catalog, make_guess, g, &head, &g->query->control, err));
     const needle__part_hits *reading = g->query->provider.self;
     *confirmed = g->made && reading->access.pinned.seq == head;
     return NEEDLE_OK;

@@ -30,7 +30,7 @@ static needle_status check_arguments(const needle_lake *lake, const void *argume
 static needle_status effective_spec(const needle__pinned *pinned, json_t **out, needle_error *err)
 {
     NEEDLE__TRY(needle__spec_parse(pinned->table->json, "the table", out, err));
-    json_t *open = json_boolean(needle__open_to_tenants(pinned->lake, pinned->table));
+    json_t *open = json_boolean(needle__logical_tables_open_to_tenants(pinned->lake, pinned->table));
     return json_object_set_new(*out, "tenant_scoped", open) == 0 ? NEEDLE_OK : needle__no_memory(err);
 }
 
@@ -39,7 +39,7 @@ static needle_status write_spec(const needle__pinned *pinned, needle__buf *out, 
 {
     const char *text = pinned->table->json;
     char *rewritten = NULL;
-    if (pinned->table->tenant_scoped != needle__open_to_tenants(pinned->lake, pinned->table)) {
+    if (pinned->table->tenant_scoped != needle__logical_tables_open_to_tenants(pinned->lake, pinned->table)) {
         json_t *spec = NULL;
         if (effective_spec(pinned, &spec, err) == NEEDLE_OK)
             text = rewritten = json_dumps(spec, JSON_COMPACT);
@@ -59,7 +59,7 @@ static needle_status describe_one(needle_lake *lake, const char *name, needle__b
     uint64_t rows = 0, bytes = 0, behind = 0;
     NEEDLE__TRY(needle__lake_pin(lake, name, 0, NULL, &pinned, NULL, err));
     needle_status st = pinned.table->view
-                           ? needle__view_count_behind(lake, pinned.table->id, &behind, NULL, err)
+                           ? needle__view_plan_count_behind(lake, pinned.table->id, &behind, NULL, err)
                            : NEEDLE_OK;
     for (size_t i = 0; i < pinned.part_count; i++) {
         const needle__part *part = &pinned.parts[i]->info;
@@ -82,7 +82,7 @@ static needle_status describe_all(needle_lake *lake, needle__buf *out, needle_er
 {
     needle__table_def **tables;
     size_t count;
-    needle_status st = needle__lake_tables(lake, &tables, &count, NULL, err);
+    needle_status st = needle__lake_pin_tables(lake, &tables, &count, NULL, err);
     needle__buf_text(out, "{\"tables\":[");
     for (size_t i = 0; i < count; i++) {
         if (st == NEEDLE_OK)
@@ -204,7 +204,7 @@ static needle__table_def *declared_again(json_t *spec, const needle__pinned *sou
     needle__pinned view = {0};
     if (name && needle__lake_pin(source->lake, name, 0, &no_parts, &view, NULL, NULL) == NEEDLE_OK &&
         view.table->view && view.table->view->source_id == source->table->id)
-        (void)needle__view_again(spec, view.table, source->table, &wanted, NULL);
+        (void)needle__view_spec_redeclare(spec, view.table, source->table, &wanted, NULL);
     needle__pinned_release(&view);
     return wanted;
 }
@@ -223,7 +223,7 @@ static needle_status define_view(needle_lake *lake, json_t *spec, needle__table_
         NEEDLE__TRY(needle__lake_pin(lake, source, 0, &no_parts, &pinned, NULL, err));
         *out = declared_again(spec, &pinned);
         st = *out ? needle__fail(err, NEEDLE_EEXISTS, "the lake has a table \"%s\" already", (*out)->name)
-                  : needle__view_new(spec, pinned.table, out, err);
+                  : needle__view_spec_define(spec, pinned.table, out, err);
         if (st == NEEDLE_OK)
             st = needle__catalog_define(lake->catalog, NULL, *out, pinned.seq, NULL, err);
         needle__pinned_release(&pinned);
@@ -240,7 +240,7 @@ static needle_status define_new(needle_lake *lake, const char *text, needle__tab
     needle_status st = needle__spec_parse(text, "the table's spec", &spec, err);
     if (st == NEEDLE_OK && json_object_get(spec, "source"))
         st = define_view(lake, spec, out, err);
-    else if (st == NEEDLE_OK && (st = needle__table_new(text, out, err)) == NEEDLE_OK)
+    else if (st == NEEDLE_OK && (st = needle__table_spec_define(text, out, err)) == NEEDLE_OK)
         st = needle__catalog_define(lake->catalog, NULL, *out, 0, NULL, err);
     json_decref(spec);
     return st;
@@ -267,7 +267,7 @@ static needle_status check_views(const needle__pinned *source, const needle__tab
 {
     needle__table_def **views;
     size_t count;
-    needle_status st = needle__lake_views(source->lake, source->table->id, &views, &count, NULL, err);
+    needle_status st = needle__lake_pin_views(source->lake, source->table->id, &views, &count, NULL, err);
     for (size_t i = 0; i < count; i++) {
         if (st == NEEDLE_OK)
             st = needle__view_check_source(views[i], source->table, next, err);
@@ -282,10 +282,10 @@ static needle_status apply_changes(const needle__pinned *pinned, const char *cha
 {
     const needle__view_def *view = pinned->table->view;
     if (!view)
-        return needle__table_altered(pinned->table, changes, out, err);
+        return needle__table_spec_alter(pinned->table, changes, out, err);
     needle__pinned source;
     NEEDLE__TRY(needle__lake_pin(pinned->lake, NULL, view->source_id, &no_parts, &source, NULL, err));
-    needle_status st = needle__view_altered(pinned->table, source.table, changes, out, err);
+    needle_status st = needle__view_spec_alter(pinned->table, source.table, changes, out, err);
     needle__pinned_release(&source);
     return st;
 }
@@ -296,11 +296,11 @@ static needle_status tie_views(const needle__pinned *source, needle_error *err)
     needle__table_def **views;
     size_t count;
     bool tied = false;
-    needle_status st = needle__lake_views(source->lake, source->table->id, &views, &count, NULL, err);
+    needle_status st = needle__lake_pin_views(source->lake, source->table->id, &views, &count, NULL, err);
     for (size_t i = 0; i < count; i++) {
         needle__table_def *next = NULL;
         if (st == NEEDLE_OK && views[i]->view->scoped_alone)
-            st = needle__view_altered(views[i], source->table, "{\"tenant_scoped\":true}", &next, err);
+            st = needle__view_spec_alter(views[i], source->table, "{\"tenant_scoped\":true}", &next, err);
         if (next)
             st = needle__catalog_define(source->lake->catalog, views[i], next, source->seq, NULL, err);
         tied = tied || next;

@@ -38,7 +38,7 @@ static needle_status make_part(const bench *b, size_t number, size_t total, need
     needle__column packing = {.field = &fields[0], .length = TENANTS, .data.data = (uint8_t *)tenants},
                    time = {.field = &fields[1], .length = TENANTS, .data.data = (uint8_t *)times};
     needle__part_stats summary = {0};
-    NEEDLE__TRY(needle__commit_random_id(name, err));
+    NEEDLE__TRY(needle__commit_id_make(name, err));
     *part = (needle__part){.table_id = b->pinned.table->id, .name = needle__arena_text(arena, name)};
     needle_status st =
         part->name ? needle__part_stats_add(&summary, &packing, NULL, &time, err) : needle__no_memory(err);
@@ -64,8 +64,8 @@ static needle_status commit_one(void *context, size_t task, size_t worker, needl
     (void)worker;
     needle_status st = make_part(b, task, BATCH, &arena, &part, err);
     if (st == NEEDLE_OK)
-        st = needle__catalog_intend(b->lake->catalog, &(needle__intent){part.name, part.table_id, 0, "bench"},
-                                    NULL, err);
+        st = needle__intent_record(b->lake->catalog, &(needle__intent){part.name, part.table_id, 0, "bench"},
+                                   NULL, err);
     if (st == NEEDLE_OK)
         st = add_parts(b, &part, 1, err);
     needle__arena_release(&arena);

@@ -19,7 +19,7 @@ const needle__intake *fuzz_intake(bool ignore_unknown)
     static needle__intake intakes[2];
     needle_error err;
     if (!table) {
-        FUZZ_REQUIRE(FUZZ_MUST(needle__table_new(spec, &table, &err)));
+        FUZZ_REQUIRE(FUZZ_MUST(needle__table_spec_define(spec, &table, &err)));
         for (size_t i = 0; i < 2; i++)
             FUZZ_REQUIRE(FUZZ_MUST(needle__intake_init(&intakes[i], table, NULL,
                                                        (needle__rules){.ignore_unknown = i, .notes = &notes},

@@ -114,8 +114,8 @@ static void a_mask_hides_rows_and_defeats_an_older_plan(void **state)
                              .base_seq = pinned.seq,
                              .masks = &mask,
                              .mask_count = 1};
-    assert_ok(needle__part_find(&pinned, pinned.parts[0], tenant, &key, &arena, &mask.runs, &mask.run_count,
-                                NULL, &err));
+    assert_ok(needle__part_hits_find_rows(&pinned, pinned.parts[0], tenant, &key, &arena, &mask.row_ranges,
+                                          &mask.range_count, NULL, &err));
     assert_ok(needle__catalog_commit(lake->catalog, &commit, &result, NULL, &err));
     assert_rows(lake, EVENTS(N_OF("1")), NULL, "n;2;5;3;");
     assert_ok(needle__catalog_commit(lake->catalog, &commit, &result, NULL, &err));

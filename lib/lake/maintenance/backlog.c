@@ -22,7 +22,7 @@ static void count_partition(const needle__table_def *table, needle__live_part **
     for (size_t i = 0; i < count; i++) {
         needle__live_part *part = parts[i];
         out->without_checksums += !part->info.has_checksums;
-        out->with_dropped_columns += needle__part_has_dropped_column(table, &part->info);
+        out->with_dropped_columns += needle__compaction_picker_has_dropped_column(table, &part->info);
         if (needle__compaction_picker_plan_in_place(table, &part, 1).count > 0) {
             out->parts++;
             out->bytes += part->info.identity.size;
@@ -43,11 +43,11 @@ static needle_status count_table(needle_lake *lake, int64_t id, backlog *out, co
     needle__pinned pinned;
     needle_status st = needle__lake_pin(lake, NULL, id, NULL, &pinned, control, err);
     for (size_t first = 0, count; first < pinned.part_count; first += count) {
-        count = needle__partition_size(pinned.parts + first, pinned.part_count - first);
+        count = needle__compaction_picker_partition_size(pinned.parts + first, pinned.part_count - first);
         count_partition(pinned.table, pinned.parts + first, count, out);
     }
     if (st == NEEDLE_OK && pinned.table->view)
-        st = needle__view_count_behind(lake, id, &out->view_partitions, control, err);
+        st = needle__view_plan_count_behind(lake, id, &out->view_partitions, control, err);
     needle__pinned_release(&pinned);
     return st == NEEDLE_ENOTFOUND ? NEEDLE_OK : st; /* dropped meanwhile */
 }

@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     needle_lake *lake;
     needle__control control;
-    needle__rewrite_means means;
+    needle__rewrite_budget budget;
     bool final;
     bool masks_only;
     task *tasks;
@@ -41,9 +41,9 @@ static needle__merge_plan plan_partition(const pass *p, const needle__pinned *pi
 {
     needle__live_part **parts = pinned->parts + first;
     /* A view's results for rows that have been lost may be of erased ones, so they are not copied. */
-    if (count == 0 || needle__view_progress_find(pinned->progress, parts[0]->info.partition).lost.left > 0)
+    if (count == 0 || needle__view_cursors_find(pinned->view_cursors, parts[0]->info.partition).lost.left > 0)
         return (needle__merge_plan){0};
-    size_t most_runs = needle__rewrite_most_runs(p->means.memory_bytes);
+    size_t most_runs = needle__part_merge_most_runs(p->budget.memory_bytes);
     needle__merge_plan plan =
         may_merge ? needle__compaction_picker_plan(pinned->table, parts, count, p->final, most_runs)
                   : needle__compaction_picker_plan_in_place(pinned->table, parts, count);
@@ -55,7 +55,7 @@ static needle_status find_tasks(pass *p, int64_t table_id, needle_error *err)
     needle__pinned pinned;
     needle_status st = needle__lake_pin(p->lake, NULL, table_id, NULL, &pinned, &p->control, err);
     for (size_t first = 0, count; st == NEEDLE_OK && first < pinned.part_count; first += count) {
-        count = needle__partition_size(pinned.parts + first, pinned.part_count - first);
+        count = needle__compaction_picker_partition_size(pinned.parts + first, pinned.part_count - first);
         if (plan_partition(p, &pinned, first, count, true).count == 0)
             continue;
         if (NEEDLE__GROW(p->tasks, p->task_capacity, p->task_count + 1))
@@ -115,7 +115,7 @@ typedef struct {
         began_seq; /* runs that come later are left to the next pass, so that ingest cannot hold this one */
     struct damaged_part {
         int64_t id;
-        uint64_t run;
+        uint64_t sorted_run;
     } * damaged;
     size_t damaged_count, damaged_capacity;
     bool done;
@@ -128,9 +128,10 @@ static size_t gather(const progress *at, needle__pinned *pinned, bool for_mergin
     size_t count = 0;
     for (size_t i = 0; i < pinned->part_count; i++) {
         needle__live_part *part = pinned->parts[i];
-        bool usable = part->info.partition == at->task.partition && part->info.run <= at->began_seq;
+        bool usable = part->info.partition == at->task.partition && part->info.sorted_run <= at->began_seq;
         for (size_t k = 0; usable && k < at->damaged_count; k++)
-            usable = for_merging ? part->info.run != at->damaged[k].run : part->info.id != at->damaged[k].id;
+            usable = for_merging ? part->info.sorted_run != at->damaged[k].sorted_run
+                                 : part->info.id != at->damaged[k].id;
         if (usable) {
             pinned->parts[i] = pinned->parts[count];
             pinned->parts[count++] = part;
@@ -140,9 +141,9 @@ static size_t gather(const progress *at, needle__pinned *pinned, bool for_mergin
 }
 
 /* The input that a failure names; NULL if none. */
-static const needle__part *find_culprit(const needle__merge_plan *plan, const needle_error *problem)
+static const needle__part *find_damaged_input(const needle__merge_plan *plan, const needle_error *problem)
 {
-    for (size_t i = 0; needle__may_be_damage(problem->status) && i < plan->count; i++) {
+    for (size_t i = 0; needle__damage_is_possible(problem->status) && i < plan->count; i++) {
         if (needle__damage_names(problem, &plan->parts[i]->info))
             return &plan->parts[i]->info;
     }
@@ -154,19 +155,20 @@ static needle_status set_aside(pass *p, progress *at, const needle__pinned *pinn
                                const needle__merge_plan *plan, needle_error *problem, needle_error *err)
 {
     needle_status st = problem->status;
-    const needle__part *culprit = find_culprit(plan, problem);
-    if (!culprit && !(pinned->table->view ? needle__view_fails_alone(st) : needle__blames_a_part(st)))
+    const needle__part *damaged_input = find_damaged_input(plan, problem);
+    if (!damaged_input &&
+        !(pinned->table->view ? needle__materialize_fails_alone(st) : needle__damage_blames_part(st)))
         return needle__fail(err, st, "%s", problem->message);
     if (!p->masks_only) /* whose failures the second round meets again */
         note_problem(p, pinned->table->name, problem);
-    if (!culprit && plan->in_place)
-        culprit = &plan->parts[0]->info;
-    at->done = !culprit;
-    if (!culprit)
+    if (!damaged_input && plan->in_place)
+        damaged_input = &plan->parts[0]->info;
+    at->done = !damaged_input;
+    if (!damaged_input)
         return NEEDLE_OK;
     if (!NEEDLE__GROW(at->damaged, at->damaged_capacity, at->damaged_count + 1))
         return needle__no_memory(err);
-    at->damaged[at->damaged_count++] = (struct damaged_part){culprit->id, culprit->run};
+    at->damaged[at->damaged_count++] = (struct damaged_part){damaged_input->id, damaged_input->sorted_run};
     return NEEDLE_OK;
 }
 
@@ -179,12 +181,12 @@ static needle_status merge_once(pass *p, progress *at, needle__pinned *pinned, n
     at->done = plan.count == 0;
     if (at->done)
         return NEEDLE_OK;
-    if (plan.runs > 1)
-        NEEDLE__TRY(needle__views_precede(pinned, &plan, &p->means, err));
+    if (plan.sorted_run_count > 1)
+        NEEDLE__TRY(needle__materialize_before_merge(pinned, &plan, &p->budget, err));
     needle__rewritten written = {0};
     needle_error problem;
-    needle_status st = needle__rewrite(pinned, &plan, &p->means, &written, &problem);
-    if (needle__blames_a_part(st) && inputs_changed(p, pinned, &plan))
+    needle_status st = needle__part_merge(pinned, &plan, &p->budget, &written, &problem);
+    if (needle__damage_blames_part(st) && inputs_changed(p, pinned, &plan))
         st = needle__fail(&problem, NEEDLE_ECONFLICT, "another worker has replaced these parts");
     note_outcome(p, &plan, st, written);
     if (st == NEEDLE_ECONFLICT)
@@ -220,14 +222,14 @@ static needle_status run_round(pass *p, const needle_compact_options *o, const n
     size_t memory = o->memory_bytes ? o->memory_bytes : DEFAULT_MEMORY,
            threads = o->threads ? o->threads : needle__core_count();
     p->task_count = p->tasks_done = 0;
-    p->means = (needle__rewrite_means){memory, threads, &p->control};
+    p->budget = (needle__rewrite_budget){memory, threads, &p->control};
     if (p->masks_only)
-        NEEDLE__TRY(needle__views_settle(p->lake, tables, &p->means, &p->problems, err));
+        NEEDLE__TRY(needle__materialize_losses(p->lake, tables, &p->budget, &p->problems, err));
     for (size_t i = 0; i < tables->count; i++)
         NEEDLE__TRY(find_tasks(p, tables->ids[i], err));
     size_t workers = NEEDLE__MAX(NEEDLE__MIN(NEEDLE__MIN(threads, p->task_count), memory / WORKER_MEMORY), 1);
-    p->means.memory_bytes /= workers;
-    p->means.threads /= workers;
+    p->budget.memory_bytes /= workers;
+    p->budget.threads /= workers;
     return needle__parallel(p->task_count, workers, compact_partition, p, err);
 }
 
@@ -261,7 +263,7 @@ needle_status needle_lake_compact(needle_lake *lake, const needle_compact_option
     NEEDLE__TRY(NEEDLE__OPTIONS(&o, opts, err));
     NEEDLE__TRY(needle__flags_check(o.flags, NEEDLE_COMPACT_FINAL, err));
     NEEDLE__TRY(needle__control_init(&p.control, o.hooks, 0, err));
-    NEEDLE__TRY(needle__catalog_recheck_owner(lake->catalog, &p.control, err));
+    NEEDLE__TRY(needle__fence_recheck_owner(lake->catalog, &p.control, err));
     p.final = o.flags & NEEDLE_COMPACT_FINAL;
 
     needle_status st = needle__table_set_find(lake, o.table, &tables, &p.control, err);

@@ -5,7 +5,7 @@
 
 enum { TOP_LEVEL = 32 };
 
-size_t needle__partition_size(needle__live_part *const *parts, size_t count)
+size_t needle__compaction_picker_partition_size(needle__live_part *const *parts, size_t count)
 {
     size_t size = 0;
     while (size < count && parts[size]->info.partition == parts[0]->info.partition)
@@ -17,8 +17,9 @@ static int by_run(const void *left, const void *right)
 {
     const needle__part *a = &(*(needle__live_part *const *)left)->info,
                        *b = &(*(needle__live_part *const *)right)->info;
-    return a->run != b->run ? (a->run > b->run) - (a->run < b->run)
-                            : (a->place > b->place) - (a->place < b->place);
+    return a->sorted_run != b->sorted_run
+               ? (a->sorted_run > b->sorted_run) - (a->sorted_run < b->sorted_run)
+               : (a->run_position > b->run_position) - (a->run_position < b->run_position);
 }
 
 static int by_level(const void *left, const void *right)
@@ -34,10 +35,10 @@ static needle__merge_plan take_runs(needle__live_part **parts, size_t count, siz
     needle__merge_plan plan = {.parts = parts};
     for (; plan.count < count; plan.count++) {
         const needle__part *part = &parts[plan.count]->info;
-        bool starts = plan.count == 0 || part->run != parts[plan.count - 1]->info.run;
-        if (starts && plan.runs == most_runs)
+        bool starts = plan.count == 0 || part->sorted_run != parts[plan.count - 1]->info.sorted_run;
+        if (starts && plan.sorted_run_count == most_runs)
             break;
-        plan.runs += starts;
+        plan.sorted_run_count += starts;
         plan.level = NEEDLE__MAX(plan.level, NEEDLE__MIN(part->level, TOP_LEVEL - 1) + 1);
     }
     return plan;
@@ -47,20 +48,21 @@ static needle__merge_plan choose(const needle__table_def *table, needle__live_pa
                                  bool final, size_t most_runs)
 {
     /* When all will not fit in one merge, the lowest levels go first, since they are the smallest. */
-    if (final && (parts[0]->info.level == 0 || take_runs(parts, count, 2).runs > 1))
+    if (final && (parts[0]->info.level == 0 || take_runs(parts, count, 2).sorted_run_count > 1))
         return take_runs(parts, count, most_runs);
     for (size_t first = 0, size; first < count; first += size) {
         int32_t level = parts[first]->info.level;
         for (size = 1; first + size < count && parts[first + size]->info.level == level;)
             size++;
-        if (take_runs(parts + first, size, SIZE_MAX).runs >= (level == 0 ? table->l0_fanout : table->fanout))
+        if (take_runs(parts + first, size, SIZE_MAX).sorted_run_count >=
+            (level == 0 ? table->l0_fanout : table->fanout))
             return take_runs(parts + first, size, most_runs);
     }
     return (needle__merge_plan){0};
 }
 
 /* Ids only rise, so the part's columns that the table still has are those up to its last id. */
-bool needle__part_has_dropped_column(const needle__table_def *table, const needle__part *part)
+bool needle__compaction_picker_has_dropped_column(const needle__table_def *table, const needle__part *part)
 {
     size_t kept = 0;
     for (size_t i = 0; i < table->stored.child_count; i++)
@@ -81,7 +83,8 @@ needle__merge_plan needle__compaction_picker_plan_in_place(const needle__table_d
             return alone(&parts[i]);
     }
     for (size_t i = 0; i < count; i++) {
-        if (!parts[i]->info.has_checksums || needle__part_has_dropped_column(table, &parts[i]->info))
+        if (!parts[i]->info.has_checksums ||
+            needle__compaction_picker_has_dropped_column(table, &parts[i]->info))
             return alone(&parts[i]);
     }
     return (needle__merge_plan){0};

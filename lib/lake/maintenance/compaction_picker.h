@@ -13,13 +13,13 @@
 typedef struct {
     needle__live_part **parts; /* by run, and then place; a stretch of the array that was planned on */
     size_t count;              /* 0: nothing is due */
-    size_t runs;
+    size_t sorted_run_count;
     int32_t level; /* of the output */
     bool in_place; /* one masked or outdated part, whose rewrite takes its place in its run */
 } needle__merge_plan;
 
 /* The number of parts from the first on that share its partition. */
-size_t needle__partition_size(needle__live_part *const *parts, size_t count);
+size_t needle__compaction_picker_partition_size(needle__live_part *const *parts, size_t count);
 
 /* Reorders a partition's parts, and picks at most `most_runs` runs, which is at least 2. */
 needle__merge_plan needle__compaction_picker_plan(const needle__table_def *table, needle__live_part **parts,
@@ -29,7 +29,7 @@ needle__merge_plan needle__compaction_picker_plan(const needle__table_def *table
 needle__merge_plan needle__compaction_picker_plan_in_place(const needle__table_def *table,
                                                            needle__live_part **parts, size_t count);
 
-bool needle__part_has_dropped_column(const needle__table_def *table, const needle__part *part);
+bool needle__compaction_picker_has_dropped_column(const needle__table_def *table, const needle__part *part);
 
 static inline bool needle__plan_is_masked(const needle__merge_plan *plan)
 {

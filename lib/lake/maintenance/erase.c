@@ -21,7 +21,7 @@ typedef struct {
     needle__buf spelled; /* the namespace, as its logical tables are kept under it */
     bool one_key;        /* inside a namespace that has others */
     needle__pinned rows, letters;
-    needle__hiding hiding;
+    needle__masking masking;
     size_t unsearched;   /* parts that are too damaged for that */
     needle_error damage; /* of the first */
 } eraser;
@@ -65,7 +65,7 @@ static needle_status pass_over(eraser *e, needle_lake *lake, const needle__part 
                                const needle__control *control, needle_error *err)
 {
     bool live;
-    NEEDLE__TRY(needle__part_is_live(lake, part, &live, control, err));
+    NEEDLE__TRY(needle__damage_check_live(lake, part, &live, control, err));
     if (!live)
         return needle__fail(err, NEEDLE_ECONFLICT, "a part has been replaced meanwhile");
     needle__damage_advise(problem, part->name);
@@ -80,9 +80,9 @@ static needle_status hide_in(eraser *e, const needle__pinned *pinned, const need
     needle__bytes key = needle__buf_bytes(&e->lookup_key);
     for (size_t i = 0; i < pinned->part_count; i++) {
         needle_error problem;
-        needle_status st = needle__hide_rows(&e->hiding, pinned, pinned->parts[i], e->access.tenant,
-                                             e->one_key ? &key : NULL, control, &problem);
-        if (needle__may_be_damage(st))
+        needle_status st = needle__masking_hide_rows(&e->masking, pinned, pinned->parts[i], e->access.tenant,
+                                                     e->one_key ? &key : NULL, control, &problem);
+        if (needle__damage_is_possible(st))
             NEEDLE__TRY(pass_over(e, pinned->lake, &pinned->parts[i]->info, &problem, control, err));
         else if (st != NEEDLE_OK)
             return needle__fail(err, st, "%s", problem.message);
@@ -98,13 +98,13 @@ static needle_status hide_only(eraser *e, needle_lake *lake, const needle__contr
 {
     needle__commit commit = {.kind = "erase", .table_id = e->rows.table->id, .base_seq = e->rows.seq};
     uint64_t seq;
-    if (e->hiding.rows > 0)
-        NEEDLE__TRY(needle__hiding_commit(&e->hiding, lake, commit, &seq, control, err));
+    if (e->masking.rows > 0)
+        NEEDLE__TRY(needle__masking_commit(&e->masking, lake, commit, &seq, control, err));
     return needle__fail(err, e->damage.status,
                         "the erasure is incomplete: it hid %" PRIu64
                         " rows, but %zu of the parts could not be "
                         "searched: %s, and then erase again",
-                        e->hiding.rows, e->unsearched, e->damage.message);
+                        e->masking.rows, e->unsearched, e->damage.message);
 }
 
 /* The commit is exclusive: a part that arrived while it was planned could hold the key too. Each
@@ -115,11 +115,11 @@ static needle_status attempt(eraser *e, needle_lake *lake, uint64_t *id, const n
     needle__part_filter filter = {.packing_keys = &e->access.tenant, .packing_key_count = 1};
     e->unsearched = 0;
     NEEDLE__TRY(needle__lake_pin(lake, NULL, e->access.pinned.table->id, &filter, &e->rows, control, err));
-    NEEDLE__TRY(needle__upkeep_pin_dead(&e->rows, &filter, &e->letters, control, err));
+    NEEDLE__TRY(needle__table_set_pin_dead_letters(&e->rows, &filter, &e->letters, control, err));
     NEEDLE__TRY(hide_in(e, &e->rows, control, err));
     needle__erasure_note note = {e->rows.table->id,
                                  e->letters.table ? e->letters.table->id : 0,
-                                 e->hiding.rows,
+                                 e->masking.rows,
                                  {(const char *)e->spelled.data, e->spelled.size},
                                  e->access.tenant};
     NEEDLE__TRY(hide_in(e, &e->letters, control, err));
@@ -131,7 +131,7 @@ static needle_status attempt(eraser *e, needle_lake *lake, uint64_t *id, const n
                              .exclusive = true,
                              .also = needle__erasure_record,
                              .context = &note};
-    return needle__hiding_commit(&e->hiding, lake, commit, id, control, err);
+    return needle__masking_commit(&e->masking, lake, commit, id, control, err);
 }
 
 needle_status needle_lake_erase(needle_lake *lake, const needle_erase_options *opts, char **report,
@@ -154,11 +154,11 @@ needle_status needle_lake_erase(needle_lake *lake, const needle_erase_options *o
          tries++) {
         needle__lake_invalidate(lake);
         st = attempt(&e, lake, &id, &control, err);
-        needle__hiding_restart(&e.hiding);
+        needle__masking_restart(&e.masking);
         needle__pinned_release(&e.rows);
         needle__pinned_release(&e.letters);
     }
-    needle__hiding_release(&e.hiding);
+    needle__masking_release(&e.masking);
     needle__pinned_release(&e.access.pinned);
     needle__buf_release(&e.lookup_key);
     needle__buf_release(&e.spelled);

@@ -28,25 +28,25 @@ typedef struct {
     needle__records records;
     bool dry;
     int64_t now_ms, grace_ms, upload_ms, cursor_ms;
-    uint64_t read_by_all;    /* the last commit that every cursor has passed */
-    needle__garbage *doomed; /* one that cannot be deleted loses its name */
-    atomic_bool stuck;       /* some part could not be deleted */
-    needle_error failure;    /* of the first such */
+    uint64_t read_by_all;       /* the last commit that every cursor has passed */
+    needle__garbage *deletable; /* one that cannot be deleted loses its name */
+    atomic_bool stuck;          /* some part could not be deleted */
+    needle_error failure;       /* of the first such */
     uint64_t parts, bytes, waiting, uploads, strays, cursors, destroyed;
     needle__buf objects; /* for a dry run, as JSON */
     const char **listed;
     size_t listed_count, listed_capacity;
-} collector;
+} gc_pass;
 
 /* A draft holds rows too, and erasure must reach them. A part's name has only ever one writer. */
-static needle_status remove_with_draft(collector *c, const char *uri, needle_error *err)
+static needle_status remove_with_draft(gc_pass *c, const char *uri, needle_error *err)
 {
-    NEEDLE__TRY(needle__catalog_recheck_owner(c->lake->catalog, &c->control, err));
+    NEEDLE__TRY(needle__fence_recheck_owner(c->lake->catalog, &c->control, err));
     NEEDLE__TRY(needle__store_remove_draft(uri, err));
     return needle__store_remove(c->lake->store, uri, &c->control, err);
 }
 
-static needle_status remove_object(collector *c, char *uri, needle_error *err)
+static needle_status remove_object(gc_pass *c, char *uri, needle_error *err)
 {
     needle_status st = uri ? NEEDLE_OK : needle__no_memory(err);
     if (uri && c->dry)
@@ -57,22 +57,22 @@ static needle_status remove_object(collector *c, char *uri, needle_error *err)
     return st;
 }
 
-static needle_status remove_part(collector *c, const char *name, needle_error *err)
+static needle_status remove_part(gc_pass *c, const char *name, needle_error *err)
 {
     NEEDLE__TRY(remove_object(c, needle__lake_uri(c->lake, name, NEEDLE__PART_DATA), err));
-    return remove_object(c, needle__lake_uri(c->lake, name, NEEDLE__PART_SIDE), err);
+    return remove_object(c, needle__lake_uri(c->lake, name, NEEDLE__PART_SIDECAR), err);
 }
 
-static needle_status heed_cursors(collector *c, needle_error *err)
+static needle_status heed_cursors(gc_pass *c, needle_error *err)
 {
     needle__cursor_hold *cursors;
     size_t count;
-    NEEDLE__TRY(needle__cursor_holds(c->records, &cursors, &count, err));
+    NEEDLE__TRY(needle__garbage_cursor_holds(c->records, &cursors, &count, err));
     c->read_by_all = UINT64_MAX;
     for (size_t i = 0; i < count; i++) {
         bool expired = cursors[i].stalled_ms != 0 && cursors[i].stalled_ms <= c->now_ms - c->cursor_ms;
         if (expired && !c->dry)
-            NEEDLE__TRY(needle__cursor_expire(c->records, &cursors[i], &expired, err));
+            NEEDLE__TRY(needle__garbage_expire_cursor(c->records, &cursors[i], &expired, err));
         if (expired)
             needle__control_log(&c->control, NEEDLE_LOG_WARNING,
                                 "the cursor \"%s\" has stalled for too long, and %s dropped", cursors[i].name,
@@ -84,26 +84,26 @@ static needle_status heed_cursors(collector *c, needle_error *err)
     return NEEDLE_OK;
 }
 
-static needle_status remove_doomed(void *context, size_t number, size_t worker, needle_error *err)
+static needle_status remove_deletable(void *context, size_t number, size_t worker, needle_error *err)
 {
-    collector *c = context;
+    gc_pass *c = context;
     (void)worker;
     NEEDLE__TRY(needle__control_check(&c->control, err));
     needle_error problem;
-    needle_status st = remove_part(c, c->doomed[number].name, &problem);
+    needle_status st = remove_part(c, c->deletable[number].name, &problem);
     if (st != NEEDLE_EIO)
         return st == NEEDLE_OK ? st : needle__fail(err, st, "%s", problem.message);
-    c->doomed[number].name = NULL;
+    c->deletable[number].name = NULL;
     if (!atomic_exchange(&c->stuck, true))
         c->failure = problem;
     return NEEDLE_OK;
 }
 
 /* Moves *after past one page of garbage, or to -1 at the end. */
-static needle_status collect_page(collector *c, needle__records records, int64_t *after, needle_error *err)
+static needle_status collect_page(gc_pass *c, needle__records records, int64_t *after, needle_error *err)
 {
     needle__garbage *parts;
-    size_t count, doomed = 0;
+    size_t count, deletable = 0;
     NEEDLE__TRY(needle__garbage_list(records, *after, &parts, &count, err));
     *after = count > 0 ? parts[count - 1].part_id : -1;
     for (size_t i = 0; i < count; i++) {
@@ -111,25 +111,25 @@ static needle_status collect_page(collector *c, needle__records records, int64_t
             (c->grace_ms > 0 && parts[i].removed_ms > c->now_ms - c->grace_ms))
             continue;
         c->bytes += parts[i].bytes;
-        parts[doomed++] = parts[i];
+        parts[deletable++] = parts[i];
     }
-    if (doomed > 0 && !c->dry)
-        NEEDLE__TRY(needle__catalog_confirm_owner(c->lake->catalog, &c->control, err));
-    c->doomed = parts;
-    c->parts += doomed;
-    c->waiting += count - doomed;
+    if (deletable > 0 && !c->dry)
+        NEEDLE__TRY(needle__fence_confirm_owner(c->lake->catalog, &c->control, err));
+    c->deletable = parts;
+    c->parts += deletable;
+    c->waiting += count - deletable;
     bool serial = c->dry || needle__uri_is_local(needle__catalog_store(c->lake->catalog));
-    NEEDLE__TRY(needle__parallel(doomed, serial ? 1 : REMOTE_DELETERS, remove_doomed, c, err));
+    NEEDLE__TRY(needle__parallel(deletable, serial ? 1 : REMOTE_DELETERS, remove_deletable, c, err));
     needle__control_progress(&c->control, "collect", c->parts, 0);
     size_t deleted = 0;
-    for (size_t i = 0; i < doomed; i++) {
+    for (size_t i = 0; i < deletable; i++) {
         if (parts[i].name)
             parts[deleted++] = parts[i];
     }
     return c->dry ? NEEDLE_OK : needle__garbage_forget(records, parts, deleted, err);
 }
 
-static needle_status collect_parts(collector *c, needle_error *err)
+static needle_status collect_parts(gc_pass *c, needle_error *err)
 {
     needle_status st = NEEDLE_OK;
     for (int64_t after = 0; st == NEEDLE_OK && after >= 0;) {
@@ -142,33 +142,34 @@ static needle_status collect_parts(collector *c, needle_error *err)
 
 /* An upload is condemned before its objects go, so that its commit can no longer land. A writer that may be
  * alive could still finish it, so its record stays for a second sweep. */
-static needle_status sweep_upload(collector *c, const needle__upload_record *upload, needle_error *err)
+static needle_status sweep_upload(gc_pass *c, const needle__listed_intent *upload, needle_error *err)
 {
     int64_t silent_ms = c->now_ms - upload->active_ms;
-    bool gone = needle__writer_is_gone(upload->writer), found = true;
+    bool gone = needle__writer_id_is_gone(upload->writer), found = true;
     bool last = gone || silent_ms >= c->upload_ms + SECOND_SWEEP_MS;
-    if (upload->state == NEEDLE__UPLOAD_OPEN &&
+    if (upload->state == NEEDLE__INTENT_OPEN &&
         silent_ms < (gone ? c->grace_ms : NEEDLE__MAX(c->grace_ms, c->upload_ms)))
         return NEEDLE_OK;
-    if (upload->state == NEEDLE__UPLOAD_SWEPT && !last)
+    if (upload->state == NEEDLE__INTENT_SWEPT && !last)
         return NEEDLE_OK;
-    if (upload->state == NEEDLE__UPLOAD_OPEN && !c->dry)
-        NEEDLE__TRY(needle__upload_mark(c->records, upload->name, NEEDLE__UPLOAD_CONDEMNED, &found, err));
+    if (upload->state == NEEDLE__INTENT_OPEN && !c->dry)
+        NEEDLE__TRY(
+            needle__intent_set_state(c->records, upload->name, NEEDLE__INTENT_CONDEMNED, &found, err));
     if (!found)
         return NEEDLE_OK;
     NEEDLE__TRY(remove_part(c, upload->name, err));
-    c->uploads += upload->state != NEEDLE__UPLOAD_SWEPT;
+    c->uploads += upload->state != NEEDLE__INTENT_SWEPT;
     if (c->dry)
         return NEEDLE_OK;
-    return last ? needle__catalog_retract(c->lake->catalog, upload->name, &c->control, err)
-                : needle__upload_mark(c->records, upload->name, NEEDLE__UPLOAD_SWEPT, &found, err);
+    return last ? needle__intent_retract(c->lake->catalog, upload->name, &c->control, err)
+                : needle__intent_set_state(c->records, upload->name, NEEDLE__INTENT_SWEPT, &found, err);
 }
 
-static needle_status sweep_uploads(collector *c, needle_error *err)
+static needle_status sweep_uploads(gc_pass *c, needle_error *err)
 {
-    needle__upload_record *uploads;
+    needle__listed_intent *uploads;
     size_t count;
-    NEEDLE__TRY(needle__uploads_list(c->records, &uploads, &count, err));
+    NEEDLE__TRY(needle__intent_list(c->records, &uploads, &count, err));
     for (size_t i = 0; i < count; i++)
         NEEDLE__TRY(sweep_upload(c, &uploads[i], err));
     return NEEDLE_OK;
@@ -184,14 +185,14 @@ static needle__bytes stem_of(const char *name)
 static needle_status note_listed(void *context, const char *name, const needle__identity *identity,
                                  needle_error *err)
 {
-    collector *c = context;
+    gc_pass *c = context;
     if (c->grace_ms > 0 && identity->mtime_ns / 1000000 > c->now_ms - c->grace_ms)
         return NEEDLE_OK;
     char *target = needle__arena_copy(&c->arena, name, strlen(name) + 1);
     if (!target || !needle__grow((void *)&c->listed, &c->listed_capacity, c->listed_count + 1, sizeof name))
         return needle__no_memory(err);
     needle__store_final_name(target);
-    if (needle__is_part_object(target))
+    if (needle__store_listing_is_part_object(target))
         c->listed[c->listed_count++] = target;
     return NEEDLE_OK;
 }
@@ -202,14 +203,14 @@ static int compare_stems(const void *left, const void *right)
 }
 
 /* The store is listed before the catalog is read: an intent precedes its upload, so none can slip between. */
-static needle_status reconcile(collector *c, needle_error *err)
+static needle_status reconcile(gc_pass *c, needle_error *err)
 {
     const char *store = needle__catalog_store(c->lake->catalog), **known;
     size_t count;
     NEEDLE__TRY(needle__store_list(c->lake->store, store, note_listed, c, &c->control, err));
-    NEEDLE__TRY(needle__part_names(c->records, &known, &count, err));
+    NEEDLE__TRY(needle__garbage_known_names(c->records, &known, &count, err));
     /* Even in a dry run, since only the owner can tell a stray. */
-    NEEDLE__TRY(needle__catalog_confirm_owner(c->lake->catalog, &c->control, err));
+    NEEDLE__TRY(needle__fence_confirm_owner(c->lake->catalog, &c->control, err));
     qsort((void *)known, count, sizeof *known, compare_stems);
     for (size_t i = 0; i < c->listed_count; i++) {
         if (bsearch((const void *)&c->listed[i], (const void *)known, count, sizeof *known, compare_stems))
@@ -223,24 +224,24 @@ static needle_status reconcile(collector *c, needle_error *err)
 /* A dry run commits no expiry, so the garbage that one would make is not in the catalog. */
 static needle_status foresee_garbage(void *context, const needle__part *part, needle_error *err)
 {
-    collector *c = context;
+    gc_pass *c = context;
     if (c->grace_ms > 0 || c->read_by_all != UINT64_MAX) {
         c->waiting++;
         return NEEDLE_OK;
     }
     c->parts++;
-    c->bytes += part->identity.size + part->side_bytes;
+    c->bytes += part->identity.size + part->sidecar_bytes;
     return remove_part(c, part->name, err);
 }
 
-static needle_status collect(collector *c, bool listing, needle__expired *expired, needle_error *err)
+static needle_status collect_garbage(gc_pass *c, bool listing, needle__expired *expired, needle_error *err)
 {
     needle__table_set tables;
     c->now_ms = needle__wall_ms();
     if (c->dry)
         NEEDLE__TRY(heed_cursors(c, err));
     else
-        NEEDLE__TRY(needle__catalog_confirm_owner(c->lake->catalog, &c->control, err));
+        NEEDLE__TRY(needle__fence_confirm_owner(c->lake->catalog, &c->control, err));
     *expired = (needle__expired){.would_drop = foresee_garbage, .context = c};
     needle_status st = needle__table_set_find(c->lake, NULL, &tables, &c->control, err);
     if (st == NEEDLE_OK)
@@ -249,7 +250,7 @@ static needle_status collect(collector *c, bool listing, needle__expired *expire
     NEEDLE__TRY(st);
     c->now_ms = needle__wall_ms();
     if (!c->dry) {
-        NEEDLE__TRY(needle__erasures_note_rewrites(c->records, err));
+        NEEDLE__TRY(needle__receipt_note_rewrites(c->records, err));
         NEEDLE__TRY(heed_cursors(c, err));
     }
     NEEDLE__TRY(collect_parts(c, err));
@@ -257,11 +258,11 @@ static needle_status collect(collector *c, bool listing, needle__expired *expire
     if (listing)
         NEEDLE__TRY(reconcile(c, err));
     if (!c->dry)
-        NEEDLE__TRY(needle__erasures_settle(c->records, &c->destroyed, err));
+        NEEDLE__TRY(needle__receipt_note_destroyed(c->records, &c->destroyed, err));
     return c->stuck ? needle__fail(err, NEEDLE_EIO, "%s", c->failure.message) : NEEDLE_OK;
 }
 
-static void write_report(const collector *c, const needle__expired *expired, needle__buf *out)
+static void write_report(const gc_pass *c, const needle__expired *expired, needle__buf *out)
 {
     needle__json_open(out, NULL, '{');
     needle__json_bool(out, "dry_run", c->dry);
@@ -297,7 +298,7 @@ needle_status needle_lake_gc(needle_lake *lake, const needle_gc_options *opts, c
     NEEDLE__TRY(NEEDLE__OPTIONS(&o, opts, err));
     NEEDLE__TRY(
         needle__flags_check(o.flags, NEEDLE_GC_NO_GRACE | NEEDLE_GC_RECONCILE | NEEDLE_GC_DRY_RUN, err));
-    collector c = {
+    gc_pass c = {
         .lake = lake,
         .dry = o.flags & NEEDLE_GC_DRY_RUN,
         .grace_ms = o.flags & NEEDLE_GC_NO_GRACE ? 0 : milliseconds(o.grace_seconds, GRACE_SECONDS),
@@ -306,7 +307,7 @@ needle_status needle_lake_gc(needle_lake *lake, const needle_gc_options *opts, c
     };
     NEEDLE__TRY(needle__control_init(&c.control, o.hooks, 0, err));
     c.records = (needle__records){lake->catalog, &c.arena, &c.control};
-    needle_status st = collect(&c, o.flags & NEEDLE_GC_RECONCILE, &expired, err);
+    needle_status st = collect_garbage(&c, o.flags & NEEDLE_GC_RECONCILE, &expired, err);
     write_report(&c, &expired, &json);
     needle__buf_release(&c.objects);
     needle__arena_release(&c.arena);

@@ -10,7 +10,7 @@ typedef struct {
     int64_t part;
     uint64_t visible_rows;
     needle__row_ranges rows;
-} needle__finding;
+} needle__found_rows;
 
 /* Parts to drop and masks to widen, gathered for one commit. {0} is empty. */
 typedef struct {
@@ -20,25 +20,26 @@ typedef struct {
     needle__mask *masks;
     size_t mask_count, mask_capacity;
     uint64_t rows;
-    needle__finding *findings; /* the first `recalled` are from before a restart, in order */
+    needle__found_rows *findings; /* the first `recalled` are from before a restart, in order */
     size_t finding_count, finding_capacity, recalled;
-} needle__hiding;
+} needle__masking;
 
-needle_status needle__hide_part(needle__hiding *h, const needle__part *part, needle_error *err);
+needle_status needle__masking_drop_part(needle__masking *h, const needle__part *part, needle_error *err);
 
 /* Hides a tenant's rows in a part, or with `lookup_key` only that key's. A part that is left with none is
  * dropped, and one that holds no other tenant is dropped without being opened. If the side object is damaged,
  * the rows are looked for in the Parquet file. */
-needle_status needle__hide_rows(needle__hiding *h, const needle__pinned *pinned, needle__live_part *part,
-                                needle__bytes packing_key, const needle__bytes *lookup_key,
-                                const needle__control *control, needle_error *err);
+needle_status needle__masking_hide_rows(needle__masking *h, const needle__pinned *pinned,
+                                        needle__live_part *part, needle__bytes packing_key,
+                                        const needle__bytes *lookup_key, const needle__control *control,
+                                        needle_error *err);
 
 /* `commit` gives the rest of the commit. */
-needle_status needle__hiding_commit(needle__hiding *h, needle_lake *lake, needle__commit commit,
-                                    uint64_t *seq, const needle__control *control, needle_error *err);
+needle_status needle__masking_commit(needle__masking *h, needle_lake *lake, needle__commit commit,
+                                     uint64_t *seq, const needle__control *control, needle_error *err);
 
 /* Empties it for another attempt to hide the same one key, which opens only the parts that have changed. */
-void needle__hiding_restart(needle__hiding *h);
-void needle__hiding_release(needle__hiding *h);
+void needle__masking_restart(needle__masking *h);
+void needle__masking_release(needle__masking *h);
 
 #endif

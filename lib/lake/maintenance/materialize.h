@@ -9,17 +9,17 @@
 
 /* Whether other work goes on after this outcome of a view's. A view has a folder, expressions and spill files
  * of its own, and its source's erasures must not wait for those. */
-bool needle__view_fails_alone(needle_status st);
+bool needle__materialize_fails_alone(needle_status st);
 
 /* Recomputes the partitions of these tables' views that have lost rows, which erasures wait for. */
-needle_status needle__views_settle(needle_lake *lake, const needle__table_set *tables,
-                                   const needle__rewrite_means *means, needle__buf *problems,
-                                   needle_error *err);
+needle_status needle__materialize_losses(needle_lake *lake, const needle__table_set *tables,
+                                         const needle__rewrite_budget *budget, needle__buf *problems,
+                                         needle_error *err);
 
 /* Before a merge in a source, takes each of its views that has begun the partition past the runs to be
  * merged. A view would otherwise have to compute the whole partition again, and so does one that this fails
  * for. */
-needle_status needle__views_precede(const needle__pinned *source, const needle__merge_plan *plan,
-                                    const needle__rewrite_means *means, needle_error *err);
+needle_status needle__materialize_before_merge(const needle__pinned *source, const needle__merge_plan *plan,
+                                               const needle__rewrite_budget *budget, needle_error *err);
 
 #endif

@@ -7,9 +7,9 @@
 
 enum { HEAVY_SHARE = 4 };
 
-needle_status needle__part_placer_init(needle__part_placer *p, const needle__pinned *pinned,
-                                       const needle__merge_plan *plan, needle__part_writer *writer,
-                                       const needle__control *control, needle_error *err)
+needle_status needle__placement_init(needle__part_placer *p, const needle__pinned *pinned,
+                                     const needle__merge_plan *plan, needle__part_writer *writer,
+                                     const needle__control *control, needle_error *err)
 {
     const needle__table_def *table = pinned->table;
     uint64_t rows = 0, bytes = 1;
@@ -24,7 +24,7 @@ needle_status needle__part_placer_init(needle__part_placer *p, const needle__pin
     return needle__column_init(&p->slice, &table->stored, err);
 }
 
-void needle__part_placer_release(needle__part_placer *p)
+void needle__placement_release(needle__part_placer *p)
 {
     needle__buf_release(&p->tenant);
     needle__buf_release(&p->key);
@@ -67,10 +67,10 @@ static needle_status count_rows(needle__part_placer *p, const needle__column *ke
     needle_status st = load_key(keys, row, &p->key, err);
     *rows = 0;
     for (size_t i = 0; st == NEEDLE_OK && i < p->plan->count; i++) {
-        needle__row_ranges runs;
-        st = needle__part_find(p->pinned, p->plan->parts[i], needle__buf_bytes(&p->key), NULL, &arena,
-                               &runs.items, &runs.count, p->control, err);
-        *rows += needle__row_ranges_rows(runs);
+        needle__row_ranges row_ranges;
+        st = needle__part_hits_find_rows(p->pinned, p->plan->parts[i], needle__buf_bytes(&p->key), NULL,
+                                         &arena, &row_ranges.items, &row_ranges.count, p->control, err);
+        *rows += needle__row_ranges_rows(row_ranges);
     }
     needle__arena_release(&arena);
     return st;
@@ -91,7 +91,7 @@ static needle_status begin_tenant(needle__part_placer *p, const needle__column *
     return NEEDLE_OK;
 }
 
-needle_status needle__part_placer_add(needle__part_placer *p, const needle__column *batch, needle_error *err)
+needle_status needle__placement_add(needle__part_placer *p, const needle__column *batch, needle_error *err)
 {
     const needle__column *keys = &batch->children[p->packing_key];
     size_t written = 0;

@@ -26,10 +26,10 @@ typedef struct {
 } needle__part_placer;
 
 /* The arguments must outlive it. Release it also after a failure. */
-needle_status needle__part_placer_init(needle__part_placer *p, const needle__pinned *pinned,
-                                       const needle__merge_plan *plan, needle__part_writer *writer,
-                                       const needle__control *control, needle_error *err);
-needle_status needle__part_placer_add(needle__part_placer *p, const needle__column *batch, needle_error *err);
-void needle__part_placer_release(needle__part_placer *p);
+needle_status needle__placement_init(needle__part_placer *p, const needle__pinned *pinned,
+                                     const needle__merge_plan *plan, needle__part_writer *writer,
+                                     const needle__control *control, needle_error *err);
+needle_status needle__placement_add(needle__part_placer *p, const needle__column *batch, needle_error *err);
+void needle__placement_release(needle__part_placer *p);
 
 #endif

@@ -30,7 +30,7 @@ static bool is_unheld(const needle__erasure *e)
     return e->masked_parts + e->view_partitions + e->garbage_parts + e->uploads == 0;
 }
 
-needle_status needle__erasures_note_rewrites(needle__records r, needle_error *err)
+needle_status needle__receipt_note_rewrites(needle__records r, needle_error *err)
 {
     needle__erasure *pending;
     size_t count;
@@ -43,7 +43,7 @@ needle_status needle__erasures_note_rewrites(needle__records r, needle_error *er
     return NEEDLE_OK;
 }
 
-needle_status needle__erasures_settle(needle__records r, uint64_t *destroyed, needle_error *err)
+needle_status needle__receipt_note_destroyed(needle__records r, uint64_t *destroyed, needle_error *err)
 {
     needle__erasure *pending;
     size_t count;
@@ -53,7 +53,7 @@ needle_status needle__erasures_settle(needle__records r, uint64_t *destroyed, ne
         if (!is_unheld(&pending[i]))
             continue;
         if (!scrubbed)
-            NEEDLE__TRY(needle__catalog_scrub(r, &scrubbed, err));
+            NEEDLE__TRY(needle__erasure_scrub(r, &scrubbed, err));
         if (!scrubbed) {
             needle__control_log(
                 r.control, NEEDLE_LOG_WARNING,
@@ -121,7 +121,7 @@ static needle_status write_holds(needle__records r, const needle__erasure *e, ne
     write_hold(out, "replaced_parts", NULL, e->garbage_parts, "gc deletes them, after its grace period");
     write_hold(out, "uploads", NULL, e->uploads, "they are committed, or gc sweeps them");
     write_hold(out, "catalog", NULL, is_unheld(e), "gc runs once more");
-    NEEDLE__TRY(needle__cursor_holds(r, &cursors, &count, err));
+    NEEDLE__TRY(needle__garbage_cursor_holds(r, &cursors, &count, err));
     for (size_t i = 0; i < count; i++) {
         if (cursors[i].seq < e->last_removal_seq)
             write_hold(out, "cursor", cursors[i].name, e->last_removal_seq - cursors[i].seq,
@@ -184,7 +184,7 @@ static void write_warnings(const needle_lake *lake, const needle__erasure *e,
             "key, unless the rows had been erased before.");
     if (bucket)
         warn_of_bucket(bucket, out);
-    if (!needle__catalog_can_scrub(lake->catalog))
+    if (!needle__erasure_can_scrub(lake->catalog))
         needle__json_text(out, NULL,
                           "The catalog is on Postgres, whose log, replicas and dead rows may hold the key.");
     needle__json_close(out, ']');

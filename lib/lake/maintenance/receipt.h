@@ -5,10 +5,10 @@
 #include "catalog/upkeep_totals.h"
 
 /* Before it deletes anything: the times of rewrites, which only the garbage's own records tell. */
-needle_status needle__erasures_note_rewrites(needle__records r, needle_error *err);
+needle_status needle__receipt_note_rewrites(needle__records r, needle_error *err);
 
 /* Afterwards: those that nothing holds any more are destroyed, once the catalog is scrubbed. Adds to the
  * count. */
-needle_status needle__erasures_settle(needle__records r, uint64_t *destroyed, needle_error *err);
+needle_status needle__receipt_note_destroyed(needle__records r, uint64_t *destroyed, needle_error *err);
 
 #endif

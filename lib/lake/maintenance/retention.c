@@ -30,14 +30,14 @@ static bool is_older(const expiry *e, const needle__part *part, int64_t keep_ms)
 
 /* A part that cannot be searched is named and passed over. */
 static needle_status hide_tenant(const expiry *e, const needle__pinned *pinned, needle__live_part *part,
-                                 needle__bytes tenant, needle__hiding *h, needle_error *err)
+                                 needle__bytes tenant, needle__masking *h, needle_error *err)
 {
     needle_error problem;
     bool live;
-    needle_status st = needle__hide_rows(h, pinned, part, tenant, NULL, e->control, &problem);
-    if (!needle__may_be_damage(st))
+    needle_status st = needle__masking_hide_rows(h, pinned, part, tenant, NULL, e->control, &problem);
+    if (!needle__damage_is_possible(st))
         return st == NEEDLE_OK ? st : needle__fail(err, st, "%s", problem.message);
-    NEEDLE__TRY(needle__part_is_live(e->lake, &part->info, &live, e->control, err));
+    NEEDLE__TRY(needle__damage_check_live(e->lake, &part->info, &live, e->control, err));
     needle__damage_advise(&problem, part->info.name);
     if (live)
         needle__control_log(e->control, NEEDLE_LOG_WARNING, "rows of table \"%s\" could not expire: %s",
@@ -47,7 +47,7 @@ static needle_status hide_tenant(const expiry *e, const needle__pinned *pinned, 
 
 /* With no `periods`, hides what the table's own period does. */
 static needle_status plan(const expiry *e, const needle__pinned *pinned, const needle__retention *periods,
-                          needle__hiding *h, needle_error *err)
+                          needle__masking *h, needle_error *err)
 {
     for (size_t i = 0, tenant = 0; i < pinned->part_count; i++) {
         const needle__part *part = &pinned->parts[i]->info;
@@ -55,7 +55,7 @@ static needle_status plan(const expiry *e, const needle__pinned *pinned, const n
         while (periods && i == pinned->key_ends[tenant])
             tenant++;
         if (!periods && whole)
-            NEEDLE__TRY(needle__hide_part(h, part, err));
+            NEEDLE__TRY(needle__masking_drop_part(h, part, err));
         if (!periods || whole || !is_older(e, part, periods[tenant].keep_ms))
             continue;
         NEEDLE__TRY(hide_tenant(e, pinned, pinned->parts[i], periods[tenant].packing_key, h, err));
@@ -63,7 +63,7 @@ static needle_status plan(const expiry *e, const needle__pinned *pinned, const n
     return NEEDLE_OK;
 }
 
-static needle_status count_hidden(const expiry *e, const needle__pinned *pinned, const needle__hiding *h,
+static needle_status count_hidden(const expiry *e, const needle__pinned *pinned, const needle__masking *h,
                                   needle_error *err)
 {
     needle__expired *out = e->out;
@@ -87,19 +87,19 @@ static needle_status expire(const expiry *e, const needle__retention *periods,
     needle_status st = NEEDLE_ECONFLICT;
     for (int attempt = 0; st == NEEDLE_ECONFLICT && attempt < MOST_ATTEMPTS; attempt++) {
         needle__pinned pinned;
-        needle__hiding h = {0};
+        needle__masking h = {0};
         uint64_t seq;
         st = needle__lake_pin(e->lake, NULL, e->table_id, filter, &pinned, e->control, err);
         if (st == NEEDLE_OK)
             st = plan(e, &pinned, periods, &h, err);
         if (st == NEEDLE_OK && !e->dry && h.dropped_count + h.mask_count > 0)
-            st = needle__hiding_commit(
+            st = needle__masking_commit(
                 &h, e->lake,
                 (needle__commit){.kind = "retention", .table_id = e->table_id, .base_seq = pinned.seq}, &seq,
                 e->control, err);
         if (st == NEEDLE_OK)
             st = count_hidden(e, &pinned, &h, err);
-        needle__hiding_release(&h);
+        needle__masking_release(&h);
         needle__pinned_release(&pinned);
     }
     return st == NEEDLE_ENOTFOUND ? NEEDLE_OK : st; /* dropped meanwhile */

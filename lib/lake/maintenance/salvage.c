@@ -20,7 +20,7 @@ enum { DEFAULT_MEMORY = 1 << 30, MOST_ATTEMPTS = 50 };
 typedef struct {
     needle_lake *lake;
     needle__control control;
-    needle__rewrite_means means;
+    needle__rewrite_budget budget;
     bool drop, dry;
     uint64_t rows_kept, rows_lost;
     needle__buf parts, problems; /* JSON items */
@@ -48,31 +48,32 @@ static needle_status drop_results(salvager *s, const needle__pinned *pinned, con
 {
     needle__commit commit = {.removed = &part->id,
                              .removed_count = 1,
-                             .also = needle__results_record_loss,
+                             .also = needle__view_record_lost_results,
                              .context = (void *)part};
     return commit_loss(s, pinned, commit, err);
 }
 
-static needle_status keep_only_sound_rows(salvager *s, const needle__salvage_rows *triage, needle_error *err)
+static needle_status keep_only_sound_rows(salvager *s, const needle__salvage_rows *salvage, needle_error *err)
 {
-    const needle__part *part = triage->part;
-    if (triage->row_count == 0)
-        return commit_loss(s, triage->pinned, (needle__commit){.removed = &part->id, .removed_count = 1},
+    const needle__part *part = salvage->part;
+    if (salvage->row_count == 0)
+        return commit_loss(s, salvage->pinned, (needle__commit){.removed = &part->id, .removed_count = 1},
                            err);
-    needle__row_range *runs = needle__calloc(triage->sound_count + 1, sizeof *runs);
-    needle__mask mask = {.part = part->id, .runs = runs};
-    if (!runs)
+    needle__row_range *row_ranges = needle__calloc(salvage->sound_count + 1, sizeof *row_ranges);
+    needle__mask mask = {.part = part->id, .row_ranges = row_ranges};
+    if (!row_ranges)
         return needle__no_memory(err);
     uint64_t row = 0;
-    for (size_t i = 0; i <= triage->sound_count; i++) {
+    for (size_t i = 0; i <= salvage->sound_count; i++) {
         needle__row_range sound =
-            i < triage->sound_count ? triage->sound[i].rows : (needle__row_range){part->rows, 0};
+            i < salvage->sound_count ? salvage->sound[i].rows : (needle__row_range){part->rows, 0};
         if (sound.first > row)
-            runs[mask.run_count++] = (needle__row_range){row, sound.first - row};
+            row_ranges[mask.range_count++] = (needle__row_range){row, sound.first - row};
         row = sound.first + sound.count;
     }
-    needle_status st = commit_loss(s, triage->pinned, (needle__commit){.masks = &mask, .mask_count = 1}, err);
-    free(runs);
+    needle_status st =
+        commit_loss(s, salvage->pinned, (needle__commit){.masks = &mask, .mask_count = 1}, err);
+    free(row_ranges);
     return st;
 }
 
@@ -80,21 +81,22 @@ static needle_status keep_only_sound_rows(salvager *s, const needle__salvage_row
 static needle_status salvage_rows(salvager *s, const needle__pinned *pinned, needle__live_part *part,
                                   outcome *out, needle_error *err)
 {
-    needle__salvage_rows triage = {.pinned = pinned, .part = &part->info, .means = &s->means};
-    needle_status st = s->drop ? NEEDLE_OK : needle__salvage_rows_run(&triage, err);
-    uint64_t lost = needle__part_visible_rows(&part->info) - triage.row_count;
+    needle__salvage_rows salvage = {.pinned = pinned, .part = &part->info, .budget = &s->budget};
+    needle_status st = s->drop ? NEEDLE_OK : needle__salvage_rows_find(&salvage, err);
+    uint64_t lost = needle__part_visible_rows(&part->info) - salvage.row_count;
     if (st == NEEDLE_OK && !s->dry && lost > 0)
-        st = keep_only_sound_rows(s, &triage, err);
+        st = keep_only_sound_rows(s, &salvage, err);
     else if (st == NEEDLE_OK && !s->dry)
-        st = needle__rewrite_from(pinned, part, needle__salvage_rows_rows(&triage), &s->means, err);
+        st = needle__part_merge_replace_rows(pinned, part, needle__salvage_rows_read(&salvage), &s->budget,
+                                             err);
     if (st == NEEDLE_OK)
-        *out =
-            (outcome){triage.row_count, out->rows_lost + lost, s->dry || lost == 0 || triage.row_count == 0};
+        *out = (outcome){salvage.row_count, out->rows_lost + lost,
+                         s->dry || lost == 0 || salvage.row_count == 0};
     if (st == NEEDLE_OK && !s->dry && lost > 0)
         needle__control_log(&s->control, NEEDLE_LOG_WARNING,
                             "table \"%s\" has lost %" PRIu64 " rows of part %s", pinned->table->name, lost,
                             part->info.name);
-    needle__salvage_rows_release(&triage);
+    needle__salvage_rows_release(&salvage);
     return st;
 }
 
@@ -146,7 +148,7 @@ static needle_status salvage_part(salvager *s, const needle__checked_part *damag
     s->rows_lost += result.rows_lost;
     if (st == NEEDLE_OK) {
         report_part(s, damaged, result);
-    } else if (needle__may_be_damage(st)) {
+    } else if (needle__damage_is_possible(st)) {
         needle__control_log(&s->control, NEEDLE_LOG_WARNING, "part %s was not salvaged: %s", part->name,
                             problem.message);
         needle__upkeep_note_problem(&s->problems, damaged->table->name, &problem);
@@ -156,14 +158,14 @@ static needle_status salvage_part(salvager *s, const needle__checked_part *damag
     return NEEDLE_OK;
 }
 
-static needle_status salvage(salvager *s, needle__lake_check *check, const needle__table_set *tables,
+static needle_status salvage(salvager *s, needle__lake_verify *check, const needle__table_set *tables,
                              needle_error *err)
 {
     /* In a store that is not mounted, every part would seem to be missing. */
     needle_status st = needle_lake_ping(s->lake, 0, err);
     if (st != NEEDLE_OK)
         return needle__error_prefix(err, st, "nothing is salvaged while the lake's store cannot be found");
-    NEEDLE__TRY(needle__lake_check_run(check, tables, err));
+    NEEDLE__TRY(needle__lake_verify_run(check, tables, err));
     if (check->only && check->parts_checked == 0)
         return needle__fail(err, NEEDLE_ENOTFOUND, "there is no live part \"%s\"", check->only);
     for (size_t i = 0; i < check->damaged_count; i++)
@@ -171,10 +173,10 @@ static needle_status salvage(salvager *s, needle__lake_check *check, const needl
     needle__lake_invalidate(s->lake);
     if (s->dry || check->damaged_count == 0)
         return NEEDLE_OK;
-    return needle__views_settle(s->lake, tables, &s->means, &s->problems, err);
+    return needle__materialize_losses(s->lake, tables, &s->budget, &s->problems, err);
 }
 
-static void write_report(salvager *s, const needle__lake_check *check, needle__buf *out)
+static void write_report(salvager *s, const needle__lake_verify *check, needle__buf *out)
 {
     needle__json_open(out, NULL, '{');
     needle__json_bool(out, "ok", s->problems.size == 0);
@@ -203,14 +205,14 @@ needle_status needle_lake_salvage(needle_lake *lake, const needle_salvage_option
     if (s.drop && !o.part)
         return needle__fail(err, NEEDLE_EINVAL, "to drop a part with all of its rows, name the part");
     NEEDLE__TRY(needle__control_init(&s.control, o.hooks, 0, err));
-    s.means = (needle__rewrite_means){o.memory_bytes ? o.memory_bytes : DEFAULT_MEMORY,
-                                      o.threads ? o.threads : needle__core_count(), &s.control};
-    needle__lake_check check = {lake, &s.control, .deep = true, .only = o.part, .threads = s.means.threads};
+    s.budget = (needle__rewrite_budget){o.memory_bytes ? o.memory_bytes : DEFAULT_MEMORY,
+                                        o.threads ? o.threads : needle__core_count(), &s.control};
+    needle__lake_verify check = {lake, &s.control, .deep = true, .only = o.part, .threads = s.budget.threads};
     needle_status st = needle__table_set_find(lake, o.table, &tables, &s.control, err);
     if (st == NEEDLE_OK)
         st = salvage(&s, &check, &tables, err);
     write_report(&s, &check, &json);
-    needle__lake_check_release(&check);
+    needle__lake_verify_release(&check);
     needle__buf_release(&s.parts);
     free(tables.ids);
     return needle__upkeep_end(st, &json, report, err);

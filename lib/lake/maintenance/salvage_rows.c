@@ -22,23 +22,23 @@ static void stop_reading(void *self)
 static needle_status start_reading(needle__salvage_rows *t, needle__sound_rows at, needle_error *err)
 {
     stop_reading(t);
-    t->run = (needle__row_range){at.rows.first - at.file_start, at.rows.count};
+    t->range = (needle__row_range){at.rows.first - at.file_start, at.rows.count};
     needle__hit hit = {.file = *at.file,
-                       .row_ranges = &t->run,
+                       .row_ranges = &t->range,
                        .range_count = 1,
                        .rows = at.rows.count,
                        .min_ms = t->part->min_ms,
                        .max_ms = t->part->max_ms,
                        .null_times = t->part->null_times};
     needle__part_read_options options = {
-        .memory_bytes = t->means->memory_bytes / READ_SHARE + 1, .control = t->means->control, .hit = &hit};
-    return needle__parts_read(t->pinned, NULL, 0, &options, &t->reading, err);
+        .memory_bytes = t->budget->memory_bytes / READ_SHARE + 1, .control = t->budget->control, .hit = &hit};
+    return needle__part_read_open(t->pinned, NULL, 0, &options, &t->reading, err);
 }
 
 static needle_status try_rows(needle__salvage_rows *t, needle__sound_rows at, bool *sound, needle_error *err)
 {
     needle__column *batch = NULL;
-    NEEDLE__TRY(needle__control_check(t->means->control, err));
+    NEEDLE__TRY(needle__control_check(t->budget->control, err));
     needle_status st = start_reading(t, at, err);
     do {
         if (st == NEEDLE_OK)
@@ -59,7 +59,7 @@ static needle_status sift(needle__salvage_rows *t, needle__sound_rows at, needle
 {
     uint64_t count = at.rows.count;
     bool sound, worth_halving = count > 1;
-    needle__control_progress(t->means->control, "salvage", at.rows.first, t->part->rows);
+    needle__control_progress(t->budget->control, "salvage", at.rows.first, t->part->rows);
     NEEDLE__TRY(try_rows(t, at, &sound, err));
     if (sound) {
         if (!NEEDLE__GROW(t->sound, t->sound_capacity, t->sound_count + 1))
@@ -102,7 +102,7 @@ static needle_status map_file(needle__salvage_rows *t, size_t group, needle__map
     needle__scan *scan;
     needle__column *batch = NULL;
     needle__buf map = {0};
-    needle_status st = needle__part_scan_open(t->pinned, t->part, &scan, t->means->control, err);
+    needle_status st = needle__part_scan_open(t->pinned, t->part, &scan, t->budget->control, err);
     if (st == NEEDLE_OK && group != ALL_GROUPS)
         needle__scan_only_group(scan, group);
     if (st == NEEDLE_OK)
@@ -127,32 +127,33 @@ static needle_status sift_groups(needle__salvage_rows *t, needle__mapped_file fi
                                  const needle__footer *footer, needle_error *err)
 {
     needle_status st = map_file(t, ALL_GROUPS, &file, err);
-    if (!needle__blames_a_part(st))
+    if (!needle__damage_blames_part(st))
         return st == NEEDLE_OK ? sift_file(t, file, 0, err) : st;
     uint64_t row = 0;
     for (size_t group = 0; group < footer->group_count; group++) {
         st = map_file(t, group, &file, err);
-        if (!needle__blames_a_part(st))
+        if (!needle__damage_blames_part(st))
             NEEDLE__TRY(st == NEEDLE_OK ? sift_file(t, file, row, err) : st);
         row += (uint64_t)footer->groups[group].rows;
     }
     return NEEDLE_OK;
 }
 
-static needle_status sift_without_side(needle__salvage_rows *t, needle__mapped_file file, needle_error *err)
+static needle_status sift_without_sidecar(needle__salvage_rows *t, needle__mapped_file file,
+                                          needle_error *err)
 {
-    needle_status st = needle__part_scan_open(t->pinned, t->part, &t->scan, t->means->control, err);
-    if (needle__blames_a_part(st))
+    needle_status st = needle__part_scan_open(t->pinned, t->part, &t->scan, t->budget->control, err);
+    if (needle__damage_blames_part(st))
         return NEEDLE_OK;
     NEEDLE__TRY(st);
     file.schema = needle__scan_schema(t->scan);
     return sift_groups(t, file, needle__scan_footer(t->scan), err);
 }
 
-needle_status needle__salvage_rows_run(needle__salvage_rows *t, needle_error *err)
+needle_status needle__salvage_rows_find(needle__salvage_rows *t, needle_error *err)
 {
     needle_lake *lake = t->pinned->lake;
-    const needle__control *control = t->means->control;
+    const needle__control *control = t->budget->control;
     char *uri = needle__lake_uri(lake, t->part->name, NEEDLE__PART_DATA);
     needle__mapped_file file = {.uri = uri ? needle__arena_text(&t->arena, uri) : NULL,
                                 .rows = t->part->rows};
@@ -165,14 +166,14 @@ needle_status needle__salvage_rows_run(needle__salvage_rows *t, needle_error *er
         return NEEDLE_OK;
     NEEDLE__TRY(st);
 
-    st = needle__sidecar_acquire(lake, t->part, &t->side, err);
+    st = needle__sidecar_acquire(lake, t->part, &t->sidecar, err);
     if (st == NEEDLE_OK)
-        st = needle__sidecar_load(t->side, t->part, control, err);
-    if (needle__blames_a_part(st))
-        return sift_without_side(t, file, err);
+        st = needle__sidecar_load(t->sidecar, t->part, control, err);
+    if (needle__damage_blames_part(st))
+        return sift_without_sidecar(t, file, err);
     NEEDLE__TRY(st);
-    file.schema = t->side->file.schema;
-    file.map = t->side->file.map;
+    file.schema = t->sidecar->file.schema;
+    file.map = t->sidecar->file.map;
     return sift_file(t, file, 0, err);
 }
 
@@ -189,7 +190,7 @@ static needle_status next_rows(void *self, needle__column **batch, needle_error 
     }
 }
 
-needle__batches needle__salvage_rows_rows(needle__salvage_rows *t)
+needle__batches needle__salvage_rows_read(needle__salvage_rows *t)
 {
     return (needle__batches){&t->pinned->table->stored, t, next_rows, stop_reading};
 }
@@ -198,7 +199,7 @@ void needle__salvage_rows_release(needle__salvage_rows *t)
 {
     stop_reading(t);
     needle__scan_close(t->scan);
-    needle__sidecar_release(t->side);
+    needle__sidecar_release(t->sidecar);
     needle__arena_release(&t->arena);
     free(t->sound);
 }

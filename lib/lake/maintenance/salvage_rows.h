@@ -22,26 +22,26 @@ typedef struct {
 typedef struct {
     const needle__pinned *pinned;
     const needle__part *part;
-    const needle__rewrite_means *means;
+    const needle__rewrite_budget *budget;
 
     needle__sound_rows *sound; /* in order; masked rows are never among them */
     size_t sound_count, sound_capacity;
     uint64_t row_count;
 
     needle__arena arena;
-    needle__sidecar *side;
+    needle__sidecar *sidecar;
     needle__scan *scan;  /* owns the schema if there is no side */
     uint64_t bad_streak; /* rows found bad since the last good one */
     size_t next_sound;
-    needle__row_range run; /* what `reading` reads, in the rows of its file */
+    needle__row_range range; /* what `reading` reads, in the rows of its file */
     needle__batches reading;
 } needle__salvage_rows;
 
 /* The caller releases the triage, also after a failure. */
-needle_status needle__salvage_rows_run(needle__salvage_rows *triage, needle_error *err);
+needle_status needle__salvage_rows_find(needle__salvage_rows *salvage, needle_error *err);
 
 /* The sound rows, as the table's `stored`. They can be read once, while the triage lasts. */
-needle__batches needle__salvage_rows_rows(needle__salvage_rows *triage);
-void needle__salvage_rows_release(needle__salvage_rows *triage);
+needle__batches needle__salvage_rows_read(needle__salvage_rows *salvage);
+void needle__salvage_rows_release(needle__salvage_rows *salvage);
 
 #endif

@@ -4,8 +4,9 @@
 #include "catalog/view.h"
 #include "lake/state/dead_letters_name.h"
 
-needle_status needle__upkeep_pin_dead(const needle__pinned *source, const needle__part_filter *filter,
-                                      needle__pinned *out, const needle__control *control, needle_error *err)
+needle_status needle__table_set_pin_dead_letters(const needle__pinned *source,
+                                                 const needle__part_filter *filter, needle__pinned *out,
+                                                 const needle__control *control, needle_error *err)
 {
     char name[NEEDLE__DEAD_LETTER_NAME_SIZE];
     needle__dead_letters_name(source->table->name, name);
@@ -22,7 +23,7 @@ static needle_status find_named(needle_lake *lake, const char *name, int64_t ids
     needle__part_filter no_parts = {.no_parts = true};
     needle__pinned table, dead = {0};
     NEEDLE__TRY(needle__lake_pin(lake, name, 0, &no_parts, &table, control, err));
-    needle_status st = needle__upkeep_pin_dead(&table, &no_parts, &dead, control, err);
+    needle_status st = needle__table_set_pin_dead_letters(&table, &no_parts, &dead, control, err);
     ids[0] = table.table->id;
     ids[1] = dead.table ? dead.table->id : 0;
     needle__pinned_release(&dead);
@@ -39,7 +40,7 @@ needle_status needle__table_set_find(needle_lake *lake, const char *name, needle
     *out = (needle__table_set){0};
     if (name)
         NEEDLE__TRY(find_named(lake, name, named, control, err));
-    NEEDLE__TRY(needle__lake_tables(lake, &tables, &count, control, err));
+    NEEDLE__TRY(needle__lake_pin_tables(lake, &tables, &count, control, err));
     out->ids = needle__calloc(count, sizeof *out->ids);
     for (size_t i = 0; i < count; i++) {
         int64_t id = tables[i]->id, source = tables[i]->view ? tables[i]->view->source_id : id;

@@ -14,7 +14,8 @@ needle_status needle__table_set_find(needle_lake *lake, const char *name, needle
                                      const needle__control *control, needle_error *err);
 
 /* Pins the dead letters of a table, or leaves *out empty if it has none. */
-needle_status needle__upkeep_pin_dead(const needle__pinned *source, const needle__part_filter *filter,
-                                      needle__pinned *out, const needle__control *control, needle_error *err);
+needle_status needle__table_set_pin_dead_letters(const needle__pinned *source,
+                                                 const needle__part_filter *filter, needle__pinned *out,
+                                                 const needle__control *control, needle_error *err);
 
 #endif

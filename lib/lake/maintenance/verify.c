@@ -16,18 +16,18 @@ enum { REMOTE_STATS_AT_ONCE = 16, MOST_ROUNDS = 8, LONGEST_ID = 18 };
 
 /* The parts of one table that are checked together. */
 typedef struct {
-    needle__lake_check *check;
+    needle__lake_verify *check;
     needle__checked_part *parts;
     size_t count;
     pthread_mutex_t lock; /* guards `done` */
     size_t done;
 } round;
 
-static needle_status check_size(const needle__lake_check *c, const needle__part *part,
+static needle_status check_size(const needle__lake_verify *c, const needle__part *part,
                                 needle__part_object object, needle_error *err)
 {
     needle__identity found;
-    uint64_t size = object == NEEDLE__PART_DATA ? part->identity.size : part->side_bytes;
+    uint64_t size = object == NEEDLE__PART_DATA ? part->identity.size : part->sidecar_bytes;
     char *uri = needle__lake_uri(c->lake, part->name, object);
     needle_status st =
         uri ? needle__store_stat(c->lake->store, uri, &found, c->control, err) : needle__no_memory(err);
@@ -41,17 +41,17 @@ static needle_status check_size(const needle__lake_check *c, const needle__part 
 }
 
 /* A side object that is open already would be that of an earlier moment. The caller releases *out. */
-static needle_status read_side(const needle__lake_check *c, const needle__part *part, needle__sidecar **out,
-                               needle_error *err)
+static needle_status read_sidecar(const needle__lake_verify *c, const needle__part *part,
+                                  needle__sidecar **out, needle_error *err)
 {
-    needle__sidecar_pool_drop(c->lake->sides, part->id);
+    needle__sidecar_pool_drop(c->lake->sidecars, part->id);
     NEEDLE__TRY(needle__sidecar_acquire(c->lake, part, out, err));
     NEEDLE__TRY(needle__sidecar_load(*out, part, c->control, err));
     return needle__object_verify((*out)->fragment->objects, c->control, err);
 }
 
 /* On a store, a part without checksums is read only in the very version that was written. */
-static needle_status check_version(const needle__lake_check *c, const needle__mapped_file *file,
+static needle_status check_version(const needle__lake_verify *c, const needle__mapped_file *file,
                                    needle_error *err)
 {
     needle__identity found;
@@ -64,12 +64,12 @@ static needle_status check_version(const needle__lake_check *c, const needle__ma
 }
 
 /* Without a `side`, the file is checked by its own CRCs. */
-static needle_status read_data(const needle__lake_check *c, const needle__part *part,
-                               const needle__sidecar *side, needle_error *err)
+static needle_status read_data(const needle__lake_verify *c, const needle__part *part,
+                               const needle__sidecar *sidecar, needle_error *err)
 {
-    if (side) {
-        NEEDLE__TRY(needle__parquet_verify(c->lake->store, &side->file, c->control, err));
-        return check_version(c, &side->file, err);
+    if (sidecar) {
+        NEEDLE__TRY(needle__parquet_verify(c->lake->store, &sidecar->file, c->control, err));
+        return check_version(c, &sidecar->file, err);
     }
     char *uri = needle__lake_uri(c->lake, part->name, NEEDLE__PART_DATA);
     needle__mapped_file file = {.uri = uri, .identity = part->identity, .rows = part->rows};
@@ -85,7 +85,7 @@ static needle_status keep_finding(needle_status st, const needle_error *problem,
 {
     if (st == NEEDLE_OK)
         return NEEDLE_OK;
-    if (!needle__may_be_damage(st))
+    if (!needle__damage_is_possible(st))
         return needle__fail(err, st, "%s", problem->message);
     *kept = needle__malloc(sizeof *problem);
     if (!*kept)
@@ -97,24 +97,24 @@ static needle_status keep_finding(needle_status st, const needle_error *problem,
 static needle_status check_part(void *context, size_t number, size_t worker, needle_error *err)
 {
     round *r = context;
-    const needle__lake_check *c = r->check;
+    const needle__lake_verify *c = r->check;
     const needle__part *part = &r->parts[number].part->info;
     needle_error **kept = r->parts[number].problems, problem;
-    needle__sidecar *side = NULL;
+    needle__sidecar *sidecar = NULL;
     (void)worker;
     NEEDLE__TRY(needle__control_check(c->control, err));
 
-    needle_status found = check_size(c, part, NEEDLE__PART_SIDE, &problem);
+    needle_status found = check_size(c, part, NEEDLE__PART_SIDECAR, &problem);
     if (found == NEEDLE_OK && c->deep)
-        found = read_side(c, part, &side, &problem);
-    needle_status st = keep_finding(found, &problem, &kept[NEEDLE__PART_SIDE], err);
+        found = read_sidecar(c, part, &sidecar, &problem);
+    needle_status st = keep_finding(found, &problem, &kept[NEEDLE__PART_SIDECAR], err);
     if (st == NEEDLE_OK) {
         found = check_size(c, part, NEEDLE__PART_DATA, &problem);
         if (found == NEEDLE_OK && c->deep)
-            found = read_data(c, part, kept[NEEDLE__PART_SIDE] ? NULL : side, &problem);
+            found = read_data(c, part, kept[NEEDLE__PART_SIDECAR] ? NULL : sidecar, &problem);
         st = keep_finding(found, &problem, &kept[NEEDLE__PART_DATA], err);
     }
-    needle__sidecar_release(side);
+    needle__sidecar_release(sidecar);
 
     pthread_mutex_lock(&r->lock);
     needle__control_progress(c->control, "verify", ++r->done, r->count);
@@ -136,7 +136,7 @@ static bool is_chosen(const needle__part *part, const char *only)
 /* Moves the findings of the parts that are still live to the result, and counts the other findings. */
 static needle_status sift_findings(round *r, int64_t table_id, size_t *replaced, needle_error *err)
 {
-    needle__lake_check *c = r->check;
+    needle__lake_verify *c = r->check;
     needle__pinned now;
     needle__lake_invalidate(c->lake);
     needle_status st = needle__lake_pin(c->lake, NULL, table_id, NULL, &now, c->control, err);
@@ -144,13 +144,13 @@ static needle_status sift_findings(round *r, int64_t table_id, size_t *replaced,
     for (size_t i = 0; st == NEEDLE_OK && i < r->count; i++) {
         needle__checked_part *checked = &r->parts[i];
         const needle__part *part = &checked->part->info;
-        bool failed = checked->problems[NEEDLE__PART_DATA] || checked->problems[NEEDLE__PART_SIDE];
+        bool failed = checked->problems[NEEDLE__PART_DATA] || checked->problems[NEEDLE__PART_SIDECAR];
         if (failed && !needle__pinned_part(&now, part->id)) {
             ++*replaced;
             continue;
         }
         c->parts_checked++;
-        c->bytes_checked += c->deep ? part->identity.size + part->side_bytes : 0;
+        c->bytes_checked += c->deep ? part->identity.size + part->sidecar_bytes : 0;
         if (!failed)
             continue;
         if (!NEEDLE__GROW(c->damaged, c->damaged_capacity, c->damaged_count + 1)) {
@@ -167,7 +167,7 @@ static needle_status sift_findings(round *r, int64_t table_id, size_t *replaced,
 }
 
 /* Checks the parts whose ids lie above *last_id, and raises that. */
-static needle_status run_round(needle__lake_check *c, const needle__pinned *pinned, int64_t *last_id,
+static needle_status run_round(needle__lake_verify *c, const needle__pinned *pinned, int64_t *last_id,
                                size_t *replaced, needle_error *err)
 {
     round r = {c, needle__calloc(pinned->part_count, sizeof *r.parts), .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -187,14 +187,14 @@ static needle_status run_round(needle__lake_check *c, const needle__pinned *pinn
         st = sift_findings(&r, pinned->table->id, replaced, err);
     for (size_t i = 0; i < r.count; i++) {
         free(r.parts[i].problems[NEEDLE__PART_DATA]);
-        free(r.parts[i].problems[NEEDLE__PART_SIDE]);
+        free(r.parts[i].problems[NEEDLE__PART_SIDECAR]);
     }
     free(r.parts);
     return st;
 }
 
 /* Where parts were collected before their turn, another round checks the parts that replaced them. */
-static needle_status check_table(needle__lake_check *c, int64_t table_id, needle_error *err)
+static needle_status check_table(needle__lake_verify *c, int64_t table_id, needle_error *err)
 {
     int64_t last_id = 0;
     size_t replaced = 1;
@@ -212,21 +212,21 @@ static needle_status check_table(needle__lake_check *c, int64_t table_id, needle
     return NEEDLE_OK;
 }
 
-needle_status needle__lake_check_run(needle__lake_check *check, const needle__table_set *tables,
-                                     needle_error *err)
+needle_status needle__lake_verify_run(needle__lake_verify *check, const needle__table_set *tables,
+                                      needle_error *err)
 {
     for (size_t i = 0; i < tables->count; i++)
         NEEDLE__TRY(check_table(check, tables->ids[i], err));
     return NEEDLE_OK;
 }
 
-void needle__lake_check_release(needle__lake_check *check)
+void needle__lake_verify_release(needle__lake_verify *check)
 {
     for (size_t i = 0; i < check->damaged_count; i++) {
         needle__table_release(check->damaged[i].table);
         needle__live_part_release(check->damaged[i].part);
         free(check->damaged[i].problems[NEEDLE__PART_DATA]);
-        free(check->damaged[i].problems[NEEDLE__PART_SIDE]);
+        free(check->damaged[i].problems[NEEDLE__PART_SIDECAR]);
     }
     free(check->damaged);
 }
@@ -244,7 +244,7 @@ static void write_problem(const needle_error *problem, const char *uri, const ne
     needle__json_close(out, '}');
 }
 
-static needle_status check_marker(const needle__lake_check *c, needle__buf *problems, needle_error *err)
+static needle_status check_marker(const needle__lake_verify *c, needle__buf *problems, needle_error *err)
 {
     needle__identity identity;
     char *uri = needle__format("%s/" NEEDLE__LAKE_MARKER, needle__catalog_store(c->lake->catalog));
@@ -262,11 +262,11 @@ static needle_status check_marker(const needle__lake_check *c, needle__buf *prob
     return st == NEEDLE_OK ? st : needle__fail(err, st, "%s", problem.message);
 }
 
-static void write_findings(const needle__lake_check *c, needle__buf *problems)
+static void write_findings(const needle__lake_verify *c, needle__buf *problems)
 {
     for (size_t i = 0; i < c->damaged_count; i++) {
         const needle__checked_part *damaged = &c->damaged[i];
-        for (int object = NEEDLE__PART_DATA; object <= NEEDLE__PART_SIDE; object++) {
+        for (int object = NEEDLE__PART_DATA; object <= NEEDLE__PART_SIDECAR; object++) {
             if (!damaged->problems[object])
                 continue;
             char *uri = needle__lake_uri(c->lake, damaged->part->info.name, (needle__part_object)object);
@@ -287,12 +287,12 @@ needle_status needle_lake_verify(needle_lake *lake, uint32_t flags, const needle
     NEEDLE__TRY(needle__upkeep_begin(lake, report, err));
     NEEDLE__TRY(needle__flags_check(flags, NEEDLE_VERIFY_DEEP, err));
     NEEDLE__TRY(needle__control_init(&control, hooks, 0, err));
-    needle__lake_check check = {lake, &control, flags & NEEDLE_VERIFY_DEEP, .threads = needle__core_count()};
+    needle__lake_verify check = {lake, &control, flags & NEEDLE_VERIFY_DEEP, .threads = needle__core_count()};
     needle_status st = needle__table_set_find(lake, NULL, &tables, &control, err);
     if (st == NEEDLE_OK)
         st = check_marker(&check, &problems, err);
     if (st == NEEDLE_OK)
-        st = needle__lake_check_run(&check, &tables, err);
+        st = needle__lake_verify_run(&check, &tables, err);
     write_findings(&check, &problems);
 
     needle__buf json = {0};
@@ -301,7 +301,7 @@ needle_status needle_lake_verify(needle_lake *lake, uint32_t flags, const needle
     needle__json_uint(&json, "parts_checked", check.parts_checked);
     needle__json_uint(&json, "bytes_checked", check.bytes_checked);
     needle__upkeep_close_report(&json, &problems);
-    needle__lake_check_release(&check);
+    needle__lake_verify_release(&check);
     free(tables.ids);
     return needle__upkeep_end(st, &json, report, err);
 }

@@ -23,11 +23,11 @@ typedef struct {
     needle__checked_part *damaged;
     size_t damaged_count, damaged_capacity;
     uint64_t parts_checked, bytes_checked;
-} needle__lake_check;
+} needle__lake_verify;
 
 /* The caller releases the check, also after a failure. */
-needle_status needle__lake_check_run(needle__lake_check *check, const needle__table_set *tables,
-                                     needle_error *err);
-void needle__lake_check_release(needle__lake_check *check);
+needle_status needle__lake_verify_run(needle__lake_verify *check, const needle__table_set *tables,
+                                      needle_error *err);
+void needle__lake_verify_release(needle__lake_verify *check);
 
 #endif

@@ -12,7 +12,7 @@ enum { MOST_ATTEMPTS = 50, READ_SHARE = 16, WRITE_SHARE = 4, COMPUTE_SHARE = 2 }
 typedef struct {
     needle__view_state state;
     needle__view_advance advance;
-    const needle__rewrite_means *means;
+    const needle__rewrite_budget *budget;
     needle__view_plan plan;
     needle__view_shape shape;
     needle__part_writer *writer;
@@ -23,12 +23,12 @@ typedef struct {
 static needle_status open_both(attempt *a, needle_error *err)
 {
     const needle__table_def *view = a->state.view.table;
-    size_t memory = a->means->memory_bytes;
+    size_t memory = a->budget->memory_bytes;
     needle__part_write_options writing = {.lake = a->state.view.lake,
                                           .table = view,
                                           .memory_bytes = memory / WRITE_SHARE,
-                                          .threads = a->means->threads,
-                                          .control = a->means->control,
+                                          .threads = a->budget->threads,
+                                          .control = a->budget->control,
                                           .base_seq = a->advance.to};
     for (size_t i = 0; i < a->plan.outdated.count; i++)
         writing.level = NEEDLE__MAX(writing.level, a->plan.outdated.items[i]->info.level);
@@ -36,10 +36,10 @@ static needle_status open_both(attempt *a, needle_error *err)
         .state = &a->state,
         .plan = &a->plan,
         .shape = &a->shape,
-        .reading = {.memory_bytes = memory / READ_SHARE + 1, .control = a->means->control},
+        .reading = {.memory_bytes = memory / READ_SHARE + 1, .control = a->budget->control},
         .memory_bytes = memory / COMPUTE_SHARE};
     NEEDLE__TRY(needle__view_shape_init(&a->shape, view, &view->stored, &a->plan.arena, err));
-    NEEDLE__TRY(needle__table_order(view, &a->plan.arena, &request.order, err));
+    NEEDLE__TRY(needle__part_write_order(view, &a->plan.arena, &request.order, err));
     NEEDLE__TRY(needle__part_writer_open(&writing, &a->writer, err));
     return needle__view_partials(&request, &a->partials, err);
 }
@@ -76,7 +76,7 @@ static needle_status commit_results(attempt *a, needle__advanced *out, needle_er
         removed[i] = a->plan.outdated.items[i]->info.id;
     NEEDLE__TRY(needle__part_writer_finish(a->writer, &commit.added, &commit.added_count, err));
     needle_status st =
-        needle__catalog_commit(a->state.view.lake->catalog, &commit, &result, a->means->control, err);
+        needle__catalog_commit(a->state.view.lake->catalog, &commit, &result, a->budget->control, err);
     a->named = st != NEEDLE_ECONFLICT;
     NEEDLE__TRY(st);
     out->commits++;
@@ -92,11 +92,12 @@ static needle_status commit_results(attempt *a, needle__advanced *out, needle_er
 
 static needle_status carry_out(attempt *a, uint64_t seq, needle__advanced *out, needle_error *err)
 {
-    a->advance.from = needle__view_progress_find(a->state.view.progress, a->advance.partition).seq;
+    a->advance.from = needle__view_cursors_find(a->state.view.view_cursors, a->advance.partition).seq;
     a->advance.to = a->state.view.seq;
     if (a->advance.from >= seq)
         return NEEDLE_OK;
-    NEEDLE__TRY(needle__view_plan_advance(&a->state, a->advance.partition, &a->plan, a->means->control, err));
+    NEEDLE__TRY(
+        needle__view_plan_advance(&a->state, a->advance.partition, &a->plan, a->budget->control, err));
     NEEDLE__TRY(open_both(a, err));
     NEEDLE__TRY(write_results(a, err));
     return commit_results(a, out, err);
@@ -119,26 +120,26 @@ static bool is_overtaken(const attempt *a)
 {
     needle__view_state now;
     needle_status st =
-        needle__view_pin(a->state.view.lake, a->advance.view_id, NULL, &now, a->means->control, NULL);
+        needle__view_plan_pin(a->state.view.lake, a->advance.view_id, NULL, &now, a->budget->control, NULL);
     bool moved =
         st == NEEDLE_OK && now.view.seq != a->state.view.seq &&
         (!a->writer || !are_live(&a->plan.rows, &now.source) || !are_live(&a->plan.outdated, &now.view));
-    needle__view_state_release(&now);
+    needle__view_plan_unpin(&now);
     return moved || st == NEEDLE_ENOTFOUND;
 }
 
 needle_status needle__view_advance_to(needle_lake *lake, int64_t view_id, int64_t partition, uint64_t seq,
-                                      const needle__rewrite_means *means, needle__advanced *out,
+                                      const needle__rewrite_budget *budget, needle__advanced *out,
                                       needle_error *err)
 {
     needle_status st = NEEDLE_ECONFLICT;
     for (int tries = 0; st == NEEDLE_ECONFLICT && tries < MOST_ATTEMPTS; tries++) {
-        attempt a = {.advance = {.view_id = view_id, .partition = partition}, .means = means};
-        st = needle__view_pin(lake, view_id, NULL, &a.state, means->control, err);
+        attempt a = {.advance = {.view_id = view_id, .partition = partition}, .budget = budget};
+        st = needle__view_plan_pin(lake, view_id, NULL, &a.state, budget->control, err);
         bool dropped = st == NEEDLE_ENOTFOUND;
         st = dropped ? NEEDLE_OK : st == NEEDLE_OK ? carry_out(&a, seq, out, err) : st;
         needle__lake_invalidate(lake);
-        if (a.state.source.table && needle__blames_a_part(st) && is_overtaken(&a))
+        if (a.state.source.table && needle__damage_blames_part(st) && is_overtaken(&a))
             st =
                 needle__fail(err, NEEDLE_ECONFLICT, "another worker has replaced the parts that a view read");
         out->conflicts += st == NEEDLE_ECONFLICT;
@@ -146,7 +147,7 @@ needle_status needle__view_advance_to(needle_lake *lake, int64_t view_id, int64_
             a.partials.close(a.partials.self);
         needle__part_writer_close(a.writer, !a.named);
         needle__view_plan_release(&a.plan);
-        needle__view_state_release(&a.state);
+        needle__view_plan_unpin(&a.state);
     }
     return st;
 }

@@ -14,7 +14,7 @@ typedef struct {
 /* Unless another worker does so first, moves the cursor to `seq` or beyond. It succeeds for a view that has
  * been dropped. Adds to *out. */
 needle_status needle__view_advance_to(needle_lake *lake, int64_t view_id, int64_t partition, uint64_t seq,
-                                      const needle__rewrite_means *means, needle__advanced *out,
+                                      const needle__rewrite_budget *budget, needle__advanced *out,
                                       needle_error *err);
 
 #endif

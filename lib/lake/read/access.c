@@ -49,7 +49,8 @@ static bool may_see(const resolver *r, const needle__table_def *table, needle_te
 {
     if (!r->confined)
         return true;
-    return tenant.data ? needle__open_to_tenants(r->lake, table) : table->packing_key == table->lookup_key;
+    return tenant.data ? needle__logical_tables_open_to_tenants(r->lake, table)
+                       : table->packing_key == table->lookup_key;
 }
 
 /* A physical table that the caller may see comes first, and then one of the namespace's logical tables. */
@@ -68,7 +69,7 @@ static needle_status find_table(const resolver *r, const char *name, needle_text
 
     needle__logical_table logical = {0};
     if (tenant.data && !r->as_is)
-        NEEDLE__TRY(needle__namespace_find(r->lake, tenant, name, r->arena, &logical, r->control, err));
+        NEEDLE__TRY(needle__logical_tables_find(r->lake, tenant, name, r->arena, &logical, r->control, err));
     st = NEEDLE_ENOTFOUND;
     if (logical.name)
         st = needle__lake_pin(r->lake, NULL, logical.table_id, &filter, pinned, r->control, err);

@@ -45,7 +45,7 @@ static void end_commit(feed_writer *w)
     needle__json_close(&w->json, '}');
 }
 
-static void begin_commit(feed_writer *w, const needle__feed_entry *entry)
+static void begin_commit(feed_writer *w, const needle__change_feed_entry *entry)
 {
     end_commit(w);
     w->seq = entry->seq;
@@ -60,7 +60,7 @@ static void begin_commit(feed_writer *w, const needle__feed_entry *entry)
     needle__lake_report_instant(&w->json, "committed_at", entry->ms);
 }
 
-static needle_status write_entry(void *context, const needle__feed_entry *entry, needle_error *err)
+static needle_status write_entry(void *context, const needle__change_feed_entry *entry, needle_error *err)
 {
     feed_writer *w = context;
     if (entry->seq != w->seq)
@@ -82,7 +82,7 @@ static needle_status write_entry(void *context, const needle__feed_entry *entry,
 
 static needle_status check_position(needle_lake *lake, uint64_t seq, uint64_t *head, needle_error *err)
 {
-    NEEDLE__TRY(needle__catalog_head(lake->catalog, head, NULL, err));
+    NEEDLE__TRY(needle__change_feed_head(lake->catalog, head, NULL, err));
     if (seq > *head)
         return needle__fail(err, NEEDLE_EINVAL, "there is no commit %" PRIu64 ": the last is %" PRIu64, seq,
                             *head);
@@ -91,18 +91,18 @@ static needle_status check_position(needle_lake *lake, uint64_t seq, uint64_t *h
 
 static needle_status write_feed(feed_writer *w, const needle_feed_options *o, needle_error *err)
 {
-    needle__feed_request request = {0, o->after, o->limit, write_entry, w};
+    needle__change_feed_request request = {0, o->after, o->limit, write_entry, w};
     uint64_t head;
     NEEDLE__TRY(check_position(w->lake, o->after, &head, err));
     needle__lake_invalidate(w->lake);
-    NEEDLE__TRY(needle__lake_tables(w->lake, &w->tables, &w->table_count, NULL, err));
+    NEEDLE__TRY(needle__lake_pin_tables(w->lake, &w->tables, &w->table_count, NULL, err));
     for (size_t i = 0; o->table && i < w->table_count; i++)
         request.table_id = strcmp(w->tables[i]->name, o->table) == 0 ? w->tables[i]->id : request.table_id;
     if (o->table && request.table_id == 0)
         return needle__fail(err, NEEDLE_ENOTFOUND, "the lake has no table \"%s\"", o->table);
     needle__json_open(&w->json, NULL, '{');
     needle__json_open(&w->json, "commits", '[');
-    NEEDLE__TRY(needle__catalog_feed(w->lake->catalog, &request, head, NULL, err));
+    NEEDLE__TRY(needle__change_feed_read(w->lake->catalog, &request, head, NULL, err));
     end_commit(w);
     needle__json_close(&w->json, ']');
     needle__json_uint(&w->json, "after", o->after);
@@ -149,7 +149,7 @@ needle_status needle_cursor_get(needle_lake *lake, const char *name, uint64_t *s
     NEEDLE__REQUIRE(seq, err);
     *seq = 0;
     NEEDLE__TRY(check_cursor(lake, name, err));
-    NEEDLE__TRY(needle__catalog_cursors(lake->catalog, name, take_position, &found, NULL, err));
+    NEEDLE__TRY(needle__change_feed_cursors(lake->catalog, name, take_position, &found, NULL, err));
     if (found == UINT64_MAX)
         return needle__fail(err, NEEDLE_ENOTFOUND, "the lake has no cursor \"%s\"; set it to 0 to start",
                             name);
@@ -163,13 +163,13 @@ needle_status needle_cursor_set(needle_lake *lake, const char *name, uint64_t se
     uint64_t head;
     NEEDLE__TRY(check_cursor(lake, name, err));
     NEEDLE__TRY(check_position(lake, seq, &head, err));
-    return needle__catalog_set_cursor(lake->catalog, name, seq, expected, err);
+    return needle__change_feed_set_cursor(lake->catalog, name, seq, expected, err);
 }
 
 needle_status needle_cursor_drop(needle_lake *lake, const char *name, needle_error *err)
 {
     NEEDLE__TRY(check_cursor(lake, name, err));
-    return needle__catalog_drop_cursor(lake->catalog, name, err);
+    return needle__change_feed_drop_cursor(lake->catalog, name, err);
 }
 
 needle_status needle_cursor_list(needle_lake *lake, char **report, needle_error *err)

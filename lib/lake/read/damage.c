@@ -56,16 +56,16 @@ void needle__damage_note(needle_lake *lake, needle_error *problem, const needle_
 {
     char name[NEEDLE__PART_NAME_SIZE];
     bool live = false;
-    if (!needle__may_be_damage(problem->status) || !find_part_name(problem->message, name))
+    if (!needle__damage_is_possible(problem->status) || !find_part_name(problem->message, name))
         return;
     /* The problem is reported whether or not the catalog takes the record. */
-    (void)needle__part_mark_damaged((needle__records){lake->catalog, NULL, control}, name, &live, NULL);
+    (void)needle__erasure_note_damage((needle__records){lake->catalog, NULL, control}, name, &live, NULL);
     if (live)
         needle__damage_advise(problem, name);
 }
 
-needle_status needle__part_is_live(needle_lake *lake, const needle__part *part, bool *live,
-                                   const needle__control *control, needle_error *err)
+needle_status needle__damage_check_live(needle_lake *lake, const needle__part *part, bool *live,
+                                        const needle__control *control, needle_error *err)
 {
     needle__pinned now;
     needle__lake_invalidate(lake);
@@ -75,13 +75,13 @@ needle_status needle__part_is_live(needle_lake *lake, const needle__part *part, 
     return st == NEEDLE_ENOTFOUND ? NEEDLE_OK : st; /* its table has been dropped */
 }
 
-bool needle__blames_a_part(needle_status st)
+bool needle__damage_blames_part(needle_status st)
 {
     return st == NEEDLE_ECORRUPT || st == NEEDLE_ESTALE || st == NEEDLE_ENOTFOUND ||
            st == NEEDLE_EUNSUPPORTED || st == NEEDLE_EVERSION || st == NEEDLE_ELIMIT;
 }
 
-bool needle__may_be_damage(needle_status st)
+bool needle__damage_is_possible(needle_status st)
 {
-    return needle__blames_a_part(st) || st == NEEDLE_EIO;
+    return needle__damage_blames_part(st) || st == NEEDLE_EIO;
 }

@@ -22,13 +22,13 @@ void needle__damage_advise_reader(needle_error *failure);
 void needle__damage_note(needle_lake *lake, needle_error *problem, const needle__control *control);
 
 /* Whether the newest state has the part. If not, a failed read only means that it has been collected. */
-needle_status needle__part_is_live(needle_lake *lake, const needle__part *part, bool *live,
-                                   const needle__control *control, needle_error *err);
+needle_status needle__damage_check_live(needle_lake *lake, const needle__part *part, bool *live,
+                                        const needle__control *control, needle_error *err);
 
 /* Whether a failure to read may be the fault of one part, so that a job can go on with the others. */
-bool needle__blames_a_part(needle_status st);
+bool needle__damage_blames_part(needle_status st);
 
 /* The same, or an I/O error, which is a part's fault only if it names the part. */
-bool needle__may_be_damage(needle_status st);
+bool needle__damage_is_possible(needle_status st);
 
 #endif

@@ -42,16 +42,16 @@ static void add_table(needle__key_sets *sets, needle_lake *lake, const needle__t
     needle__pinned_release(&source);
 }
 
-static needle_status count_tables(needle_lake *lake, needle__key_census *census,
-                                  const needle__control *control, needle_error *err)
+static needle_status add_all_tables(needle_lake *lake, needle__key_column_names *names,
+                                    const needle__control *control, needle_error *err)
 {
     needle__table_def **tables;
     size_t count;
-    NEEDLE__TRY(needle__lake_tables(lake, &tables, &count, control, err));
+    NEEDLE__TRY(needle__lake_pin_tables(lake, &tables, &count, control, err));
     for (size_t i = 0; i < count; i++) {
-        add_table(&census->all, lake, tables[i]);
-        if (needle__open_to_tenants(lake, tables[i]))
-            add_table(&census->tenant_scoped, lake, tables[i]);
+        add_table(&names->all, lake, tables[i]);
+        if (needle__logical_tables_open_to_tenants(lake, tables[i]))
+            add_table(&names->tenant_scoped, lake, tables[i]);
         needle__table_release(tables[i]);
     }
     free((void *)tables);
@@ -59,10 +59,10 @@ static needle_status count_tables(needle_lake *lake, needle__key_census *census,
 }
 
 /* As of the state at hand, or later. A frozen lake takes that of its origin, which all its queries share. */
-static needle_status take_census(needle_lake *lake, bool as_is, needle__key_census *out,
-                                 const needle__control *control, needle_error *err)
+static needle_status summarize_key_columns(needle_lake *lake, bool as_is, needle__key_column_names *out,
+                                           const needle__control *control, needle_error *err)
 {
-    needle__key_census_cache *cache = &lake->key_census;
+    needle__key_column_names_cache *cache = &lake->key_column_names;
     uint64_t defined_seq = needle__lake_defined_seq(lake);
     pthread_mutex_lock(&cache->lock);
     *out = cache->latest;
@@ -72,8 +72,8 @@ static needle_status take_census(needle_lake *lake, bool as_is, needle__key_cens
     if (as_is)
         return needle__fail(err, NEEDLE_EFORBIDDEN, "the lake's tables have changed");
 
-    *out = (needle__key_census){.defined_seq = defined_seq};
-    NEEDLE__TRY(count_tables(lake, out, control, err));
+    *out = (needle__key_column_names){.defined_seq = defined_seq};
+    NEEDLE__TRY(add_all_tables(lake, out, control, err));
     pthread_mutex_lock(&cache->lock);
     cache->latest = *out;
     pthread_mutex_unlock(&cache->lock);
@@ -87,7 +87,7 @@ static needle_status add_logical_tables(needle_lake *lake, needle_text namespace
     needle__logical_table *given;
     size_t count;
     needle_status st =
-        needle__catalog_logical_tables(lake->catalog, namespace_id, &arena, &given, &count, control, err);
+        needle__logical_table_list(lake->catalog, namespace_id, &arena, &given, &count, control, err);
     for (size_t i = 0; st == NEEDLE_OK && i < count; i++) {
         needle__pinned pinned;
         if (needle__lake_pin(lake, NULL, given[i].table_id, &at_hand, &pinned, NULL, NULL) == NEEDLE_OK)
@@ -99,18 +99,19 @@ static needle_status add_logical_tables(needle_lake *lake, needle_text namespace
 }
 
 /* The key columns of the lake's tables that a scope could reach. */
-static needle_status find_reach(needle_lake *lake, const needle_scope *scope, bool as_is,
-                                needle__key_sets *out, const needle__control *control, needle_error *err)
+static needle_status find_reachable_keys(needle_lake *lake, const needle_scope *scope, bool as_is,
+                                         needle__key_sets *out, const needle__control *control,
+                                         needle_error *err)
 {
-    needle__key_census census;
+    needle__key_column_names names;
     lake = lake->origin ? lake->origin : lake;
-    NEEDLE__TRY(take_census(lake, as_is, &census, control, err));
+    NEEDLE__TRY(summarize_key_columns(lake, as_is, &names, control, err));
     if (!scope->spec.namespace_id.data) {
-        *out = (needle__key_sets){.unpaired = census.all.unpaired};
+        *out = (needle__key_sets){.unpaired = names.all.unpaired};
         return NEEDLE_OK;
     }
-    *out = census.tenant_scoped;
-    if (out->paired.any && !census.all.paired.mixed) /* no logical table can change the outcome */
+    *out = names.tenant_scoped;
+    if (out->paired.any && !names.all.paired.mixed) /* no logical table can change the outcome */
         return NEEDLE_OK;
     if (as_is)
         return needle__fail(err, NEEDLE_EFORBIDDEN, "only the catalog knows the namespace's tables");
@@ -141,7 +142,7 @@ needle_status needle__key_scope_admit(const needle_scope *scope, const needle__p
     needle__key_sets sets;
     if (!needs_check(scope))
         return NEEDLE_OK;
-    NEEDLE__TRY(find_reach(pinned->lake, scope, as_is, &sets, control, err));
+    NEEDLE__TRY(find_reachable_keys(pinned->lake, scope, as_is, &sets, control, err));
     add_table(&sets, pinned->lake, pinned->table);
     if (meant(&sets)->mixed || (sets.paired.any && !is_paired(pinned->table)))
         return refuse(err);
@@ -178,7 +179,7 @@ needle_status needle_scope_check_tables(const needle_scope *scope, needle_lake *
         needle__pinned_release(&none);
         if (st != NEEDLE_OK && st != NEEDLE_ENOTFOUND)
             return st;
-        NEEDLE__TRY(find_reach(lake, scope, false, &sets, NULL, err));
+        NEEDLE__TRY(find_reachable_keys(lake, scope, false, &sets, NULL, err));
     }
     for (size_t i = 0; !scope->spec.namespace_id.data && i < index_count; i++) {
         if (!indexes || !indexes[i])

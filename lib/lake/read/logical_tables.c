@@ -12,7 +12,7 @@
 #include "lake/state/pin.h"
 #include "query/spelling.h"
 
-bool needle__open_to_tenants(needle_lake *lake, const needle__table_def *table)
+bool needle__logical_tables_open_to_tenants(needle_lake *lake, const needle__table_def *table)
 {
     if (!table->tenant_scoped || !table->view || table->view->scoped_alone)
         return table->tenant_scoped;
@@ -102,7 +102,7 @@ static needle_status walk_table(const walker *w, const needle__table_def *physic
     needle_status st = check_spelling(physical, w->namespace_id, NULL);
     if (st != NEEDLE_OK) /* with a key of another type, the table holds nothing of this namespace */
         return st == NEEDLE_ENOMEM ? needle__no_memory(err) : NEEDLE_OK;
-    if (needle__open_to_tenants(w->lake, physical))
+    if (needle__logical_tables_open_to_tenants(w->lake, physical))
         NEEDLE__TRY(w->visit(w->context, &(seen_table){physical, NULL}, err));
     for (size_t i = 0; i < w->given_count; i++) {
         if (w->given[i].table_id == physical->id)
@@ -116,9 +116,9 @@ static needle_status walk(walker w, needle_error *err)
 {
     needle__table_def **tables;
     size_t count;
-    NEEDLE__TRY(needle__catalog_logical_tables(w.lake->catalog, w.namespace_id, w.arena, &w.given,
-                                               &w.given_count, w.control, err));
-    needle_status st = needle__lake_tables(w.lake, &tables, &count, w.control, err);
+    NEEDLE__TRY(needle__logical_table_list(w.lake->catalog, w.namespace_id, w.arena, &w.given, &w.given_count,
+                                           w.control, err));
+    needle_status st = needle__lake_pin_tables(w.lake, &tables, &count, w.control, err);
     for (size_t i = 0; i < count; i++) {
         if (st == NEEDLE_OK)
             st = walk_table(&w, tables[i], err);
@@ -128,15 +128,14 @@ static needle_status walk(walker w, needle_error *err)
     return st;
 }
 
-needle_status needle__namespace_find(needle_lake *lake, needle_text namespace_id, const char *name,
-                                     needle__arena *arena, needle__logical_table *out,
-                                     const needle__control *control, needle_error *err)
+needle_status needle__logical_tables_find(needle_lake *lake, needle_text namespace_id, const char *name,
+                                          needle__arena *arena, needle__logical_table *out,
+                                          const needle__control *control, needle_error *err)
 {
     needle__logical_table *given;
     size_t count;
     *out = (needle__logical_table){0};
-    NEEDLE__TRY(
-        needle__catalog_logical_tables(lake->catalog, namespace_id, arena, &given, &count, control, err));
+    NEEDLE__TRY(needle__logical_table_list(lake->catalog, namespace_id, arena, &given, &count, control, err));
     for (size_t i = 0; i < count; i++) {
         if (strcmp(given[i].name, name) == 0)
             *out = given[i];
@@ -158,8 +157,9 @@ static needle_status add_name(void *context, const seen_table *table, needle_err
                                                                                   : needle__no_memory(err);
 }
 
-needle_status needle__namespace_list(needle_lake *lake, needle_text namespace_id, needle__arena *arena,
-                                     needle__buf *names, const needle__control *control, needle_error *err)
+needle_status needle__logical_tables_visible_names(needle_lake *lake, needle_text namespace_id,
+                                                   needle__arena *arena, needle__buf *names,
+                                                   const needle__control *control, needle_error *err)
 {
     return walk((walker){.lake = lake, namespace_id, arena, control, add_name, &(lister){arena, names}}, err);
 }
@@ -213,7 +213,7 @@ static needle_status check_name_is_free(needle_lake *lake, const char *name, nee
     needle__pinned pinned;
     needle_status st =
         needle__lake_pin(lake, name, 0, &(needle__part_filter){.no_parts = true}, &pinned, NULL, err);
-    if (st == NEEDLE_OK && needle__open_to_tenants(lake, pinned.table))
+    if (st == NEEDLE_OK && needle__logical_tables_open_to_tenants(lake, pinned.table))
         st = needle__fail(err, NEEDLE_EEXISTS,
                           "every namespace has a table \"%s\" already, which is tenant-scoped", name);
     needle__pinned_release(&pinned);
@@ -228,7 +228,7 @@ static needle_status define(needle_lake *lake, needle_text namespace_id, json_t 
     NEEDLE__TRY(needle__spec_check_members(spec, known, "a logical table", err));
     NEEDLE__TRY(needle__spec_check_name(table.name, err));
     if (json_is_null(source))
-        return needle__catalog_give(lake->catalog, namespace_id, &table, NULL, err);
+        return needle__logical_table_put(lake->catalog, namespace_id, &table, NULL, err);
     if (!json_is_string(source))
         return needle__fail(err, NEEDLE_EINVAL, "a logical table needs the \"table\" that it lies over");
     NEEDLE__TRY(check_name_is_free(lake, table.name, err));
@@ -241,7 +241,7 @@ static needle_status define(needle_lake *lake, needle_text namespace_id, json_t 
     if (st == NEEDLE_OK)
         st = choose_columns(pinned.table, json_object_get(spec, "columns"), &table, err);
     if (st == NEEDLE_OK)
-        st = needle__catalog_give(lake->catalog, namespace_id, &table, NULL, err);
+        st = needle__logical_table_put(lake->catalog, namespace_id, &table, NULL, err);
     free(table.columns);
     needle__pinned_release(&pinned);
     return st;

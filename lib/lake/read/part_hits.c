@@ -21,8 +21,8 @@ static void release_reading(void *self)
     }
     if (reading->view)
         reading->close_view(reading->view);
-    for (size_t i = 0; i < reading->side_count; i++)
-        needle__sidecar_release(reading->sides[i]);
+    for (size_t i = 0; i < reading->sidecar_count; i++)
+        needle__sidecar_release(reading->sidecars[i]);
     needle__pinned_release(&reading->access.pinned);
 }
 
@@ -100,70 +100,72 @@ static void join_keys(const needle__field *packing, needle__bytes packing_key, n
     needle__buf_append(out, lookup_key.next, lookup_key.left);
 }
 
-static needle_status find_stored(const needle__table_def *table, const needle__sidecar *side,
+static needle_status find_stored(const needle__table_def *table, const needle__sidecar *sidecar,
                                  const needle__search *search, needle__arena *arena, needle__row_ranges *out,
                                  const needle__control *control, needle_error *err)
 {
     if (!search->packing_key) {
         *out = (needle__row_ranges){
-            needle__arena_copy(arena, &(needle__row_range){0, side->file.rows}, sizeof(needle__row_range)),
-            side->file.rows > 0};
+            needle__arena_copy(arena, &(needle__row_range){0, sidecar->file.rows}, sizeof(needle__row_range)),
+            sidecar->file.rows > 0};
         return out->items ? NEEDLE_OK : needle__no_memory(err);
     }
     if (!search->lookup_key) {
         size_t postings =
             table->packing_key == table->lookup_key ? NEEDLE__TABLE_KEYS : NEEDLE__TABLE_DIMENSIONS;
-        return needle__sidecar_find(side, postings, *search->packing_key, arena, out, control, err);
+        return needle__sidecar_find(sidecar, postings, *search->packing_key, arena, out, control, err);
     }
     needle__buf key = {0};
     join_keys(&table->schema.children[table->packing_key], *search->packing_key, *search->lookup_key, &key);
     needle_status st = needle__buf_status(&key, err);
     if (st == NEEDLE_OK)
-        st =
-            needle__sidecar_find(side, NEEDLE__TABLE_KEYS, needle__buf_bytes(&key), arena, out, control, err);
+        st = needle__sidecar_find(sidecar, NEEDLE__TABLE_KEYS, needle__buf_bytes(&key), arena, out, control,
+                                  err);
     needle__buf_release(&key);
     return st;
 }
 
 static needle_status find_visible(const needle__table_def *table, const needle__part *part,
-                                  needle__sidecar *side, const needle__search *search, needle__arena *arena,
-                                  needle__row_ranges *out, const needle__control *control, needle_error *err)
+                                  needle__sidecar *sidecar, const needle__search *search,
+                                  needle__arena *arena, needle__row_ranges *out,
+                                  const needle__control *control, needle_error *err)
 {
-    NEEDLE__TRY(needle__sidecar_load(side, part, control, err));
-    NEEDLE__TRY(find_stored(table, side, search, arena, out, control, err));
+    NEEDLE__TRY(needle__sidecar_load(sidecar, part, control, err));
+    NEEDLE__TRY(find_stored(table, sidecar, search, arena, out, control, err));
     if (part->mask_count == 0 || out->count == 0)
         return NEEDLE_OK;
     needle__row_ranges mask = {part->mask, part->mask_count};
-    needle__row_range *runs =
-        needle__arena_alloc(arena, needle__row_ranges_subtract(*out, mask, NULL), sizeof *runs);
-    if (!runs)
+    needle__row_range *row_ranges =
+        needle__arena_alloc(arena, needle__row_ranges_subtract(*out, mask, NULL), sizeof *row_ranges);
+    if (!row_ranges)
         return needle__no_memory(err);
-    *out = (needle__row_ranges){runs, needle__row_ranges_subtract(*out, mask, runs)};
+    *out = (needle__row_ranges){row_ranges, needle__row_ranges_subtract(*out, mask, row_ranges)};
     return NEEDLE_OK;
 }
 
-needle_status needle__part_find(const needle__pinned *pinned, needle__live_part *part,
-                                needle__bytes packing_key, const needle__bytes *lookup_key,
-                                needle__arena *arena, const needle__row_range **runs, size_t *run_count,
-                                const needle__control *control, needle_error *err)
+needle_status needle__part_hits_find_rows(const needle__pinned *pinned, needle__live_part *part,
+                                          needle__bytes packing_key, const needle__bytes *lookup_key,
+                                          needle__arena *arena, const needle__row_range **row_ranges,
+                                          size_t *range_count, const needle__control *control,
+                                          needle_error *err)
 {
     bool paired = pinned->table->packing_key != pinned->table->lookup_key;
     needle__search search = {.packing_key = &packing_key, .lookup_key = paired ? lookup_key : NULL};
     needle__row_ranges found = {0};
-    needle__sidecar *side = NULL;
+    needle__sidecar *sidecar = NULL;
     int64_t min_ms, max_ms;
     needle_status st = NEEDLE_OK;
     if (!paired && lookup_key && needle__bytes_compare(packing_key, *lookup_key) != 0)
         st = needle__fail(err, NEEDLE_EINVAL, "in this table a key is its own namespace");
     else if (needle__part_stats_spans(&part->info, packing_key, search.lookup_key, &min_ms, &max_ms))
-        st = needle__sidecar_acquire(pinned->lake, &part->info, &side, err);
-    if (side) {
-        st = find_visible(pinned->table, &part->info, side, &search, arena, &found, control, err);
-        st = needle__object_confirm(side->fragment->objects, st, err);
+        st = needle__sidecar_acquire(pinned->lake, &part->info, &sidecar, err);
+    if (sidecar) {
+        st = find_visible(pinned->table, &part->info, sidecar, &search, arena, &found, control, err);
+        st = needle__object_confirm(sidecar->fragment->objects, st, err);
     }
-    needle__sidecar_release(side);
-    *runs = found.items;
-    *run_count = found.count;
+    needle__sidecar_release(sidecar);
+    *row_ranges = found.items;
+    *range_count = found.count;
     return st;
 }
 
@@ -233,20 +235,20 @@ static needle_status copy_file(finder *f, needle__mapped_file *file, needle_erro
 }
 
 /* Opens the sides of the candidates from `first` on, up to `most` of them, and says where that ends. */
-static needle_status open_sides(finder *f, size_t first, size_t most, size_t *end, needle_error *err)
+static needle_status open_sidecars(finder *f, size_t first, size_t most, size_t *end, needle_error *err)
 {
     needle__part_hits *r = f->reading;
     needle__object_wave wave = {0};
     needle_status st = NEEDLE_OK;
     for (*end = first; st == NEEDLE_OK && *end < f->count; ++*end) {
         const needle__part *part = f->candidates[*end].part;
-        if (*end > first && part->id == r->sides[r->side_count - 1]->part_id)
+        if (*end > first && part->id == r->sidecars[r->sidecar_count - 1]->part_id)
             continue;
-        if (r->side_count == most)
+        if (r->sidecar_count == most)
             break;
-        st = needle__sidecar_acquire(r->access.pinned.lake, part, &r->sides[r->side_count], err);
+        st = needle__sidecar_acquire(r->access.pinned.lake, part, &r->sidecars[r->sidecar_count], err);
         if (st == NEEDLE_OK)
-            needle__sidecar_want(r->sides[r->side_count++], &wave);
+            needle__sidecar_want(r->sidecars[r->sidecar_count++], &wave);
     }
     return needle__object_wave_finish(&wave, st, &f->q->control, err);
 }
@@ -256,25 +258,25 @@ static needle_status finish_hits(finder *f, size_t first, size_t end, needle_err
 {
     needle__part_hits *r = f->reading;
     const candidate *c = f->candidates + first;
-    for (size_t i = 0; i < r->side_count; i++) {
-        NEEDLE__TRY(needle__sidecar_load(r->sides[i], c->part, &f->q->control, err));
-        needle__mapped_file file = r->sides[i]->file;
-        const needle__object *object = r->sides[i]->fragment->objects;
+    for (size_t i = 0; i < r->sidecar_count; i++) {
+        NEEDLE__TRY(needle__sidecar_load(r->sidecars[i], c->part, &f->q->control, err));
+        needle__mapped_file file = r->sidecars[i]->file;
+        const needle__object *object = r->sidecars[i]->fragment->objects;
         needle_status st = end < f->count ? copy_file(f, &file, err) : NEEDLE_OK;
-        for (; st == NEEDLE_OK && c < f->candidates + end && c->part->id == r->sides[i]->part_id; c++) {
-            needle__row_ranges runs = {0};
-            st = find_visible(r->access.pinned.table, c->part, r->sides[i], c->search, &f->q->arena, &runs,
-                              &f->q->control, err);
+        for (; st == NEEDLE_OK && c < f->candidates + end && c->part->id == r->sidecars[i]->part_id; c++) {
+            needle__row_ranges row_ranges = {0};
+            st = find_visible(r->access.pinned.table, c->part, r->sidecars[i], c->search, &f->q->arena,
+                              &row_ranges, &f->q->control, err);
             c->hit->file = file;
-            c->hit->map_source = end < f->count ? NULL : r->sides[i]->map_source;
-            c->hit->row_ranges = runs.items;
-            c->hit->range_count = runs.count;
-            c->hit->rows = needle__row_ranges_rows(runs);
+            c->hit->map_source = end < f->count ? NULL : r->sidecars[i]->map_source;
+            c->hit->row_ranges = row_ranges.items;
+            c->hit->range_count = row_ranges.count;
+            c->hit->rows = needle__row_ranges_rows(row_ranges);
         }
         NEEDLE__TRY(needle__object_confirm(object, st, err));
     }
-    while (end < f->count && r->side_count > 0)
-        needle__sidecar_release(r->sides[--r->side_count]);
+    while (end < f->count && r->sidecar_count > 0)
+        needle__sidecar_release(r->sidecars[--r->sidecar_count]);
     return needle__control_check(&f->q->control, err);
 }
 
@@ -291,20 +293,20 @@ static void drop_empty(needle__hits *hits)
 needle_status needle__part_hits_find(needle_query *q, needle__part_hits *reading,
                                      const needle__search *searches, needle_error *err)
 {
-    size_t parts = 0, most = needle__sidecar_pool_share(reading->access.pinned.lake->sides);
+    size_t parts = 0, most = needle__sidecar_pool_share(reading->access.pinned.lake->sidecars);
     for (size_t i = 0; i < q->answer_count; i++)
         parts += searches[i].part_count;
     finder f = {q, reading, .candidates = needle__arena_alloc(&q->arena, parts, sizeof *f.candidates)};
-    reading->sides = (needle__sidecar **)needle__arena_alloc(&q->arena, NEEDLE__MIN(parts, most),
-                                                             sizeof(needle__sidecar *));
-    if (!f.candidates || !reading->sides)
+    reading->sidecars = (needle__sidecar **)needle__arena_alloc(&q->arena, NEEDLE__MIN(parts, most),
+                                                                sizeof(needle__sidecar *));
+    if (!f.candidates || !reading->sidecars)
         return needle__no_memory(err);
     for (size_t i = 0; i < q->answer_count; i++)
         NEEDLE__TRY(shortlist(&f, &searches[i], &q->answers[i].hits, err));
     if (q->answer_count > 1)
         qsort(f.candidates, f.count, sizeof *f.candidates, by_part);
     for (size_t first = 0, end; first < f.count; first = end) {
-        NEEDLE__TRY(open_sides(&f, first, most, &end, err));
+        NEEDLE__TRY(open_sidecars(&f, first, most, &end, err));
         NEEDLE__TRY(finish_hits(&f, first, end, err));
     }
     for (size_t i = 0; i < q->answer_count; i++)

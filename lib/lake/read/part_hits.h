@@ -12,8 +12,9 @@ typedef struct {
     needle__path key_path;
     needle__path time_path;
     needle__constant tenant;
-    needle__sidecar **sides; /* those that hits point into; in a query of very many parts, most have copies */
-    size_t side_count;
+    needle__sidecar *
+        *sidecars; /* those that hits point into; in a query of very many parts, most have copies */
+    size_t sidecar_count;
     struct needle__view_reading *view; /* where a view's rows come from instead */
     void (*close_view)(struct needle__view_reading *view);
     needle_query *query;
@@ -39,9 +40,10 @@ needle_status needle__part_hits_find(needle_query *q, needle__part_hits *reading
 
 /* The visible rows of a part that have a packing key, and unless it is NULL a lookup key. They live in
  * `arena`. Opens the side object only if the catalog's summary leaves it possible that there are any. */
-needle_status needle__part_find(const needle__pinned *pinned, needle__live_part *part,
-                                needle__bytes packing_key, const needle__bytes *lookup_key,
-                                needle__arena *arena, const needle__row_range **runs, size_t *run_count,
-                                const needle__control *control, needle_error *err);
+needle_status needle__part_hits_find_rows(const needle__pinned *pinned, needle__live_part *part,
+                                          needle__bytes packing_key, const needle__bytes *lookup_key,
+                                          needle__arena *arena, const needle__row_range **row_ranges,
+                                          size_t *range_count, const needle__control *control,
+                                          needle_error *err);
 
 #endif

@@ -30,9 +30,9 @@ static needle_status read_parts(needle_query *q, const needle__pinned *pinned, c
     return q->answers->hits.items ? NEEDLE_OK : needle__no_memory(err);
 }
 
-needle_status needle__parts_read(const needle__pinned *pinned, needle__live_part *const *parts, size_t count,
-                                 const needle__part_read_options *opts, needle__batches *out,
-                                 needle_error *err)
+needle_status needle__part_read_open(const needle__pinned *pinned, needle__live_part *const *parts,
+                                     size_t count, const needle__part_read_options *opts,
+                                     needle__batches *out, needle_error *err)
 {
     needle_query_options options = {
         .struct_size = sizeof options, .columns = opts->columns, .column_count = opts->column_count};

@@ -24,8 +24,8 @@ typedef struct {
 
 /* The visible rows of some pinned parts, one part after another. The result holds its own references, and
  * leaves the block cache alone. The caller calls out->close. */
-needle_status needle__parts_read(const needle__pinned *pinned, needle__live_part *const *parts, size_t count,
-                                 const needle__part_read_options *opts, needle__batches *out,
-                                 needle_error *err);
+needle_status needle__part_read_open(const needle__pinned *pinned, needle__live_part *const *parts,
+                                     size_t count, const needle__part_read_options *opts,
+                                     needle__batches *out, needle_error *err);
 
 #endif

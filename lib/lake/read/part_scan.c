@@ -36,8 +36,8 @@ typedef struct {
     needle__bytes wanted[2]; /* the packing key, and the lookup key */
     size_t key_count;
     needle__buf key;
-    needle__row_range *runs;
-    size_t run_count, run_capacity;
+    needle__row_range *row_ranges;
+    size_t range_count, range_capacity;
 } search;
 
 static bool row_matches(search *s, const needle__column *const *keys, size_t row)
@@ -59,9 +59,9 @@ static needle_status search_batch(search *s, const needle__column *batch, uint64
         end = needle__key_run_end(keys, s->key_count, row);
         if (!row_matches(s, keys, row))
             continue;
-        if (!NEEDLE__GROW(s->runs, s->run_capacity, s->run_count + 1))
+        if (!NEEDLE__GROW(s->row_ranges, s->range_capacity, s->range_count + 1))
             return needle__no_memory(err);
-        s->runs[s->run_count++] = (needle__row_range){first_row + row, end - row};
+        s->row_ranges[s->range_count++] = (needle__row_range){first_row + row, end - row};
     }
     return needle__buf_status(&s->key, err);
 }
@@ -86,13 +86,13 @@ static needle_status search_file(search *s, const needle__table_def *table, need
 static needle_status keep_visible(search *s, const needle__part *part, needle__arena *arena,
                                   needle__row_ranges *out, needle_error *err)
 {
-    needle__row_ranges found = {s->runs, needle__row_ranges_join(s->runs, s->run_count)};
+    needle__row_ranges found = {s->row_ranges, needle__row_ranges_join(s->row_ranges, s->range_count)};
     needle__row_ranges mask = {part->mask, part->mask_count};
-    needle__row_range *runs =
-        needle__arena_alloc(arena, needle__row_ranges_subtract(found, mask, NULL), sizeof *runs);
-    if (!runs)
+    needle__row_range *row_ranges =
+        needle__arena_alloc(arena, needle__row_ranges_subtract(found, mask, NULL), sizeof *row_ranges);
+    if (!row_ranges)
         return needle__no_memory(err);
-    *out = (needle__row_ranges){runs, needle__row_ranges_subtract(found, mask, runs)};
+    *out = (needle__row_ranges){row_ranges, needle__row_ranges_subtract(found, mask, row_ranges)};
     return NEEDLE_OK;
 }
 
@@ -109,10 +109,10 @@ needle_status needle__part_scan_find(const needle__pinned *pinned, const needle_
     needle_status st = needle__part_scan_open(pinned, part, &scan, control, err);
     if (st == NEEDLE_OK)
         st = search_file(&s, pinned->table, scan, err);
-    if (st == NEEDLE_OK && s.run_count > 0)
+    if (st == NEEDLE_OK && s.range_count > 0)
         st = keep_visible(&s, part, arena, out, err);
     needle__scan_close(scan);
     needle__buf_release(&s.key);
-    free(s.runs);
+    free(s.row_ranges);
     return st;
 }

@@ -12,7 +12,7 @@
 needle_status needle__part_scan_open(const needle__pinned *pinned, const needle__part *part,
                                      needle__scan **out, const needle__control *control, needle_error *err);
 
-/* Does what needle__part_find() does, by reading the key columns. */
+/* Does what needle__part_hits_find_rows() does, by reading the key columns. */
 needle_status needle__part_scan_find(const needle__pinned *pinned, const needle__part *part,
                                      needle__bytes packing_key, const needle__bytes *lookup_key,
                                      needle__arena *arena, needle__row_ranges *out,

@@ -79,9 +79,9 @@ needle_status needle_table_parts(needle_lake *lake, const char *table, char **re
 
 typedef struct {
     uint64_t parts, rows, bytes;
-} tally;
+} part_totals;
 
-static void report_tally(needle__buf *json, tally t)
+static void report_totals(needle__buf *json, part_totals t)
 {
     needle__json_uint(json, "parts", t.parts);
     needle__json_uint(json, "rows", t.rows);
@@ -90,29 +90,29 @@ static void report_tally(needle__buf *json, tally t)
 
 static void report_levels(needle__buf *json, const needle__pinned *pinned)
 {
-    tally all = {0};
+    part_totals all = {0};
     needle__json_open(json, NULL, '{');
     needle__json_text(json, "name", pinned->table->name);
     needle__json_open(json, "levels", '[');
     for (int64_t level = 0, next; level != INT64_MAX; level = next) {
-        tally t = {0};
+        part_totals t = {0};
         next = INT64_MAX;
         for (size_t i = 0; i < pinned->part_count; i++) {
             const needle__part *part = &pinned->parts[i]->info;
             if (part->level == level)
-                t = (tally){t.parts + 1, t.rows + needle__part_visible_rows(part),
-                            t.bytes + part->identity.size};
+                t = (part_totals){t.parts + 1, t.rows + needle__part_visible_rows(part),
+                                  t.bytes + part->identity.size};
             else if (part->level > level && part->level < next)
                 next = part->level;
         }
-        all = (tally){all.parts + t.parts, all.rows + t.rows, all.bytes + t.bytes};
+        all = (part_totals){all.parts + t.parts, all.rows + t.rows, all.bytes + t.bytes};
         needle__json_open(json, NULL, '{');
         needle__json_int(json, "level", level);
-        report_tally(json, t);
+        report_totals(json, t);
         needle__json_close(json, '}');
     }
     needle__json_close(json, ']');
-    report_tally(json, all);
+    report_totals(json, all);
     size_t unchecked = 0;
     for (size_t i = 0; i < pinned->part_count; i++)
         unchecked += !pinned->parts[i]->info.has_checksums;
@@ -125,7 +125,7 @@ static needle_status report_tables(needle__buf *json, needle_lake *lake, const n
 {
     needle__table_def **tables;
     size_t count;
-    needle_status st = needle__lake_tables(lake, &tables, &count, control, err);
+    needle_status st = needle__lake_pin_tables(lake, &tables, &count, control, err);
     needle__json_open(json, "tables", '[');
     for (size_t i = 0; i < count; i++) {
         needle__pinned pinned = {0};
@@ -145,7 +145,7 @@ static needle_status report_tables(needle__buf *json, needle_lake *lake, const n
 
 static void report_load(needle__buf *json, needle_lake *lake)
 {
-    needle__catalog_load load = needle__catalog_measure(lake->catalog);
+    needle__connection_pool_load load = needle__connection_pool_measure(lake->catalog);
     needle__cache_stats cache = lake->cache ? needle__cache_measure(lake->cache) : (needle__cache_stats){0};
     needle__json_uint(json, "commits", load.commits);
     needle__json_uint(json, "conflicts", load.conflicts);
@@ -200,10 +200,10 @@ needle_status needle__lake_report_cursors(needle__buf *json, needle_lake *lake,
                                           const needle__control *control, needle_error *err)
 {
     cursor_writer w = {json, 0};
-    NEEDLE__TRY(needle__catalog_head(lake->catalog, &w.head, control, err));
+    NEEDLE__TRY(needle__change_feed_head(lake->catalog, &w.head, control, err));
     needle__json_uint(json, "head", w.head);
     needle__json_open(json, "cursors", '[');
-    NEEDLE__TRY(needle__catalog_cursors(lake->catalog, NULL, write_cursor, &w, control, err));
+    NEEDLE__TRY(needle__change_feed_cursors(lake->catalog, NULL, write_cursor, &w, control, err));
     needle__json_close(json, ']');
     return NEEDLE_OK;
 }

@@ -82,33 +82,33 @@ static needle_status on_view_cursor(void *context, int64_t view_id, const needle
     bool goes_on = list->count > 0 && list->items[list->count - 1].table_id == view_id &&
                    list->items[list->count - 1].cursors.size > 0;
     change *c = goes_on ? &list->items[list->count - 1] : add_change(list, view_id);
-    return c && needle__view_progress_note(&c->cursors, cursor) ? NEEDLE_OK : needle__no_memory(err);
+    return c && needle__view_cursors_note(&c->cursors, cursor) ? NEEDLE_OK : needle__no_memory(err);
 }
 
 /* Leaves in `c` what the change has displaced. */
 static needle_status apply(needle__lake_state *state, change *c, needle_error *err)
 {
-    needle__live_parts *roster = needle__lake_state_find(state, NULL, c->table_id);
-    if (c->table && !roster) {
-        if (!NEEDLE__GROW(state->rosters, state->roster_capacity, state->roster_count + 1))
+    needle__live_parts *table_parts = needle__lake_state_find(state, NULL, c->table_id);
+    if (c->table && !table_parts) {
+        if (!NEEDLE__GROW(state->tables, state->table_capacity, state->table_count + 1))
             return needle__no_memory(err);
-        roster = memset(&state->rosters[state->roster_count++], 0, sizeof *roster);
+        table_parts = memset(&state->tables[state->table_count++], 0, sizeof *table_parts);
     }
-    if (!roster)
+    if (!table_parts)
         return NEEDLE_OK;
     if (c->table) {
-        needle__table_def *old = roster->table;
-        roster->table = c->table;
+        needle__table_def *old = table_parts->table;
+        table_parts->table = c->table;
         c->table = old;
     } else if (c->part) {
-        return needle__live_parts_put(roster, c->part, &c->part, err);
+        return needle__live_parts_put(table_parts, c->part, &c->part, err);
     } else if (c->cursors.size > 0) {
-        return needle__view_progress_apply(&roster->progress, needle__buf_bytes(&c->cursors), err);
+        return needle__view_cursors_apply(&table_parts->view_cursors, needle__buf_bytes(&c->cursors), err);
     } else if (c->removed_name) {
-        c->part = needle__live_parts_take(roster, c->removed_id);
+        c->part = needle__live_parts_take(table_parts, c->removed_id);
     } else {
-        needle__live_parts_release(roster);
-        memmove(roster, &state->rosters[--state->roster_count], sizeof *roster);
+        needle__live_parts_release(table_parts);
+        memmove(table_parts, &state->tables[--state->table_count], sizeof *table_parts);
     }
     return NEEDLE_OK;
 }
@@ -153,7 +153,7 @@ static needle_status follow(needle_lake *lake, bool with_keys, const needle__con
         if (c->removed_name)
             needle__lake_forget_part(lake, c->removed_id, c->removed_name);
         else if (c->part && !follower.every_part) /* a takeover may have given it another identity */
-            needle__sidecar_pool_drop(lake->sides, c->part->info.id);
+            needle__sidecar_pool_drop(lake->sidecars, c->part->info.id);
     }
     on_start(&changes);
     free(changes.items);
@@ -171,7 +171,7 @@ needle_status needle__lake_catch_up(needle_lake *lake, bool with_keys, const nee
     if (!behind && checked > state->expired_ns && now < checked + lake->max_staleness_ns)
         return NEEDLE_OK;
     needle_status st =
-        behind ? NEEDLE_OK : needle__catalog_changed(lake->catalog, state->seq, &behind, control, err);
+        behind ? NEEDLE_OK : needle__change_feed_has_moved(lake->catalog, state->seq, &behind, control, err);
     if (st == NEEDLE_OK && behind) {
         pthread_mutex_lock(&state->following);
         st = follow(lake, with_keys, control, err);

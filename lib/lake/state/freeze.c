@@ -6,12 +6,12 @@
 #include "lake/state/state.h"
 #include "lake/state/view_cursors.h"
 
-static needle_status copy_roster(needle__live_parts *from, needle_text tenant, needle__live_parts *to,
-                                 needle_error *err)
+static needle_status copy_table(needle__live_parts *from, needle_text tenant, needle__live_parts *to,
+                                needle_error *err)
 {
     const needle__field *field = &from->table->schema.children[from->table->packing_key];
     to->table = needle__table_retain(from->table);
-    to->progress = needle__view_progress_retain(from->progress);
+    to->view_cursors = needle__view_cursors_retain(from->view_cursors);
     if (!tenant.data)
         return needle__live_parts_copy(from, NULL, to, err);
     needle__buf key = {0};
@@ -23,10 +23,10 @@ static needle_status copy_roster(needle__live_parts *from, needle_text tenant, n
     return st == NEEDLE_ENOMEM ? needle__no_memory(err) : NEEDLE_OK;
 }
 
-static bool is_among(const needle__live_parts *roster, const int64_t *ids, size_t id_count)
+static bool is_among(const needle__live_parts *table_parts, const int64_t *ids, size_t id_count)
 {
     for (size_t i = 0; i < id_count; i++) {
-        if (ids[i] == roster->table->id)
+        if (ids[i] == table_parts->table->id)
             return true;
     }
     return !ids;
@@ -37,23 +37,23 @@ static needle_status copy_state(needle__lake_state *from, needle_text tenant, co
 {
     bool maps = false;
     pthread_rwlock_rdlock(&from->lock);
-    for (size_t i = 0; tenant.data && i < from->roster_count; i++)
+    for (size_t i = 0; tenant.data && i < from->table_count; i++)
         maps |=
-            is_among(&from->rosters[i], ids, id_count) && needle__live_parts_wants_map(&from->rosters[i], 1);
+            is_among(&from->tables[i], ids, id_count) && needle__live_parts_wants_map(&from->tables[i], 1);
     if (maps) {
         pthread_rwlock_unlock(&from->lock);
         pthread_rwlock_wrlock(&from->lock);
     }
     to->seq = from->seq;
     to->committed_ms = from->committed_ms;
-    to->rosters = needle__calloc(ids ? id_count : from->roster_count, sizeof *to->rosters);
-    needle_status st = to->rosters ? NEEDLE_OK : needle__no_memory(err);
-    for (size_t i = 0; st == NEEDLE_OK && i < from->roster_count; i++) {
-        if (!is_among(&from->rosters[i], ids, id_count))
+    to->tables = needle__calloc(ids ? id_count : from->table_count, sizeof *to->tables);
+    needle_status st = to->tables ? NEEDLE_OK : needle__no_memory(err);
+    for (size_t i = 0; st == NEEDLE_OK && i < from->table_count; i++) {
+        if (!is_among(&from->tables[i], ids, id_count))
             continue;
-        st = maps ? needle__live_parts_map(&from->rosters[i], err) : NEEDLE_OK;
+        st = maps ? needle__live_parts_map(&from->tables[i], err) : NEEDLE_OK;
         if (st == NEEDLE_OK)
-            st = copy_roster(&from->rosters[i], tenant, &to->rosters[to->roster_count++], err);
+            st = copy_table(&from->tables[i], tenant, &to->tables[to->table_count++], err);
     }
     pthread_rwlock_unlock(&from->lock);
     return st;
@@ -72,7 +72,7 @@ needle_status needle__lake_freeze(needle_lake *lake, needle_text tenant, const i
                             .store = lake->store,
                             .cache = lake->cache,
                             .state = needle__lake_state_new(),
-                            .sides = lake->sides,
+                            .sidecars = lake->sidecars,
                             .origin = needle__lake_retain(lake)};
     needle_status st = frozen->state ? copy_state(lake->state, tenant, ids, id_count, frozen->state, err)
                                      : needle__no_memory(err);

@@ -23,11 +23,11 @@ typedef struct {
     uint64_t defined_seq; /* see needle__lake_defined_seq() */
     needle__key_sets all;
     needle__key_sets tenant_scoped;
-} needle__key_census;
+} needle__key_column_names;
 
 typedef struct {
     pthread_mutex_t lock;
-    needle__key_census latest;
-} needle__key_census_cache;
+    needle__key_column_names latest;
+} needle__key_column_names_cache;
 
 #endif

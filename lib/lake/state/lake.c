@@ -25,8 +25,8 @@ static needle_status open_lake(needle_lake *lake, const char *location, const ne
         NEEDLE__TRY(
             needle__cache_open(o.cache_bytes ? o.cache_bytes : DEFAULT_CACHE_BYTES, &lake->cache, err));
     lake->state = needle__lake_state_new();
-    lake->sides = needle__sidecar_pool_new(!needle__uri_is_local(needle__catalog_store(lake->catalog)));
-    return lake->state && lake->sides ? NEEDLE_OK : needle__no_memory(err);
+    lake->sidecars = needle__sidecar_pool_new(!needle__uri_is_local(needle__catalog_store(lake->catalog)));
+    return lake->state && lake->sidecars ? NEEDLE_OK : needle__no_memory(err);
 }
 
 needle_status needle_lake_open(const char *location, const needle_lake_options *opts, needle_lake **out,
@@ -58,7 +58,7 @@ void needle_lake_close(needle_lake *lake)
         return;
     needle__lake_state_free(lake->state);
     if (!lake->origin) {
-        needle__sidecar_pool_free(lake->sides);
+        needle__sidecar_pool_free(lake->sidecars);
         needle__cache_close(lake->cache);
         needle__catalog_close(lake->catalog);
         needle_store_close(lake->store);
@@ -75,8 +75,8 @@ char *needle__lake_uri(const needle_lake *lake, const char *part_name, needle__p
 
 void needle__lake_forget_part(needle_lake *lake, int64_t id, const char *name)
 {
-    needle__sidecar_pool_drop(lake->sides, id);
-    for (int object = NEEDLE__PART_DATA; object <= NEEDLE__PART_SIDE; object++) {
+    needle__sidecar_pool_drop(lake->sidecars, id);
+    for (int object = NEEDLE__PART_DATA; object <= NEEDLE__PART_SIDECAR; object++) {
         char *uri = needle__lake_uri(lake, name, (needle__part_object)object);
         if (uri && !needle__uri_is_local(uri))
             needle__store_uncache(lake->store, uri, NULL);
@@ -92,7 +92,7 @@ needle_status needle_lake_ping(needle_lake *lake, uint64_t timeout_ms, needle_er
     if (!lake)
         return needle__fail(err, NEEDLE_EINVAL, "the lake is NULL");
     NEEDLE__TRY(needle__control_init(&control, NULL, timeout_ms, err));
-    NEEDLE__TRY(needle__catalog_changed(lake->catalog, 0, &changed, &control, err));
+    NEEDLE__TRY(needle__change_feed_has_moved(lake->catalog, 0, &changed, &control, err));
     char *marker = needle__format("%s/" NEEDLE__LAKE_MARKER, needle__catalog_store(lake->catalog));
     needle_status st =
         marker ? needle__store_stat(lake->store, marker, &identity, &control, err) : needle__no_memory(err);

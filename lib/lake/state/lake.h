@@ -15,8 +15,8 @@ struct needle_lake {
     needle_store *store;
     needle__cache *cache; /* NULL: none */
     struct needle__lake_state *state;
-    struct needle__sidecar_pool *sides;
-    needle__key_census_cache key_census;
+    struct needle__sidecar_pool *sidecars;
+    needle__key_column_names_cache key_column_names;
     uint64_t max_staleness_ns;
     needle_lake *origin; /* of a frozen lake, which owns only its state; otherwise NULL */
 };
@@ -24,7 +24,7 @@ struct needle_lake {
 /* Another reference, which needle_lake_close() gives up. */
 needle_lake *needle__lake_retain(needle_lake *lake);
 
-typedef enum { NEEDLE__PART_DATA, NEEDLE__PART_SIDE } needle__part_object;
+typedef enum { NEEDLE__PART_DATA, NEEDLE__PART_SIDECAR } needle__part_object;
 
 /* The caller frees it; NULL when out of memory. */
 char *needle__lake_uri(const needle_lake *lake, const char *part_name, needle__part_object object);

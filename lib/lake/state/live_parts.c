@@ -5,7 +5,7 @@
 #include "lake/state/part_stats.h"
 #include "lake/state/view_cursors.h"
 
-enum { SEARCHES_BEFORE_MAP = 8, FEWEST_BUCKETS = 64, CACHE_LINE = 64, SUMMARY_BYTES = 128 };
+enum { SEARCHES_BEFORE_MAP = 8, FEWEST_BUCKETS = 64, CACHE_LINE = 64, PART_STATS_BYTES = 128 };
 
 static void drop_map(needle__live_parts *r)
 {
@@ -22,7 +22,7 @@ void needle__live_parts_release(needle__live_parts *r)
         needle__live_part_release(r->slots[i].part);
     free(r->slots);
     drop_map(r);
-    needle__view_progress_release(r->progress);
+    needle__view_cursors_release(r->view_cursors);
     needle__table_release(r->table);
 }
 
@@ -78,7 +78,7 @@ static bool add_holders(needle__live_parts *r, size_t slot)
     needle__bytes list = r->slots[slot].part->info.packing_keys;
     needle__buf key = {0};
     bool added = true;
-    while (added && needle__packing_keys_next(&list, &key))
+    while (added && needle__part_stats_next_key(&list, &key))
         added = add_holder(r, hash_of(needle__buf_bytes(&key)), (uint32_t)slot);
     added &= !key.failed;
     needle__buf_release(&key);
@@ -178,7 +178,7 @@ static bool find_mapped(const needle__live_parts *r, needle__bytes key, needle__
         if (!part)
             continue;
         /* Planning reads most of a part, so its lines are fetched side by side. */
-        for (size_t at = 0; at < sizeof *part + SUMMARY_BYTES; at += CACHE_LINE)
+        for (size_t at = 0; at < sizeof *part + PART_STATS_BYTES; at += CACHE_LINE)
             __builtin_prefetch((const char *)part + at);
         if (!add_part(out, part))
             return false;

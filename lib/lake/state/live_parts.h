@@ -28,7 +28,7 @@ typedef struct {
 
 typedef struct {
     needle__table_def *table;
-    struct needle__view_progress *progress; /* of a view */
+    struct needle__view_cursors *view_cursors; /* of a view */
     needle__live_parts_slot *slots;
     size_t slot_count, slot_capacity;
     size_t gaps;
@@ -47,24 +47,24 @@ typedef struct {
 
 /* Takes a reference over, also on failure. *replaced is the part that had the same id, for the caller to
  * release; NULL if there was none. */
-needle_status needle__live_parts_put(needle__live_parts *roster, needle__live_part *part,
+needle_status needle__live_parts_put(needle__live_parts *table_parts, needle__live_part *part,
                                      needle__live_part **replaced, needle_error *err);
 
 /* Hands the roster's reference to the caller; NULL if it has no such part. */
-needle__live_part *needle__live_parts_take(needle__live_parts *roster, int64_t id);
+needle__live_part *needle__live_parts_take(needle__live_parts *table_parts, int64_t id);
 
-bool needle__live_parts_wants_map(const needle__live_parts *roster, size_t searches);
-needle_status needle__live_parts_map(needle__live_parts *roster, needle_error *err);
+bool needle__live_parts_wants_map(const needle__live_parts *table_parts, size_t searches);
+needle_status needle__live_parts_map(needle__live_parts *table_parts, needle_error *err);
 
 /* Appends new references to the parts that hold a packing key, or with NULL to all, by partition and id. */
-needle_status needle__live_parts_find(needle__live_parts *roster, const needle__bytes *packing_key,
+needle_status needle__live_parts_find(needle__live_parts *table_parts, const needle__bytes *packing_key,
                                       needle__part_list *out, needle_error *err);
 
 /* Fills an empty roster, which is never changed afterwards, with what needle__live_parts_find() would give.
  */
-needle_status needle__live_parts_copy(needle__live_parts *roster, const needle__bytes *packing_key,
+needle_status needle__live_parts_copy(needle__live_parts *table_parts, const needle__bytes *packing_key,
                                       needle__live_parts *out, needle_error *err);
 
-void needle__live_parts_release(needle__live_parts *roster);
+void needle__live_parts_release(needle__live_parts *table_parts);
 
 #endif

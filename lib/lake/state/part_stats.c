@@ -4,12 +4,12 @@
 #include "column/key.h"
 #include "column/text.h"
 
-bool needle__pair_next(needle__bytes *in, needle__key_pair *out)
+bool needle__part_stats_next_pair(needle__bytes *in, needle__key_pair *out)
 {
     return needle__bytes_sized(in, &out->packing) && needle__bytes_sized(in, &out->lookup);
 }
 
-bool needle__packing_keys_next(needle__bytes *list, needle__buf *key)
+bool needle__part_stats_next_key(needle__bytes *list, needle__buf *key)
 {
     uint64_t shared;
     needle__bytes rest;
@@ -30,11 +30,11 @@ bool needle__part_stats_holds(const needle__part *part, needle__bytes packing_ke
 {
     needle__bytes first = part->first_key, last = part->last_key, list = part->packing_keys;
     needle__key_pair pair;
-    if ((needle__pair_next(&first, &pair) && compare_pair(pair, packing_key, NULL) > 0) ||
-        (needle__pair_next(&last, &pair) && compare_pair(pair, packing_key, NULL) < 0))
+    if ((needle__part_stats_next_pair(&first, &pair) && compare_pair(pair, packing_key, NULL) > 0) ||
+        (needle__part_stats_next_pair(&last, &pair) && compare_pair(pair, packing_key, NULL) < 0))
         return false;
     int order = -1;
-    for (scratch->size = 0; order < 0 && needle__packing_keys_next(&list, scratch);)
+    for (scratch->size = 0; order < 0 && needle__part_stats_next_key(&list, scratch);)
         order = needle__bytes_compare(needle__buf_bytes(scratch), packing_key);
     return order == 0;
 }
@@ -48,7 +48,7 @@ bool needle__part_stats_spans(const needle__part *part, needle__bytes packing_ke
     bool found = false;
     *min_ms = INT64_MAX;
     *max_ms = INT64_MIN;
-    while (needle__pair_next(&in, &first) && needle__pair_next(&in, &last) &&
+    while (needle__part_stats_next_pair(&in, &first) && needle__part_stats_next_pair(&in, &last) &&
            needle__bytes_varint(&in, &low) && needle__bytes_varint(&in, &high) &&
            compare_pair(first, packing_key, lookup_key) <= 0) {
         if (compare_pair(last, packing_key, lookup_key) < 0)
@@ -69,7 +69,7 @@ static int64_t to_ms(int64_t time, const needle__field *field)
     return (int64_t)NEEDLE__MAX(NEEDLE__MIN(ms, INT64_MAX), INT64_MIN);
 }
 
-int64_t needle__time_ms(const needle__column *times, size_t row)
+int64_t needle__part_stats_time_ms(const needle__column *times, size_t row)
 {
     int64_t time = needle__column_int(times, row);
     if (times->field->type == NEEDLE__TIMESTAMP && times->field->scale == 3)

@@ -17,11 +17,11 @@ typedef struct {
     needle__bytes lookup; /* empty where the table's two keys are one column */
 } needle__key_pair;
 
-bool needle__pair_next(needle__bytes *in, needle__key_pair *out);
+bool needle__part_stats_next_pair(needle__bytes *in, needle__key_pair *out);
 
 /* Moves `key`, which starts empty, to the next of a list of packing keys. False at the end, or if out of
  * memory, which `key` then shows. */
-bool needle__packing_keys_next(needle__bytes *list, needle__buf *key);
+bool needle__part_stats_next_key(needle__bytes *list, needle__buf *key);
 
 /* `scratch` shows if memory ran out. */
 bool needle__part_stats_holds(const needle__part *part, needle__bytes packing_key, needle__buf *scratch);
@@ -56,6 +56,6 @@ needle_status needle__part_stats_finish(needle__part_stats *s, needle__arena *ar
 void needle__part_stats_release(needle__part_stats *s);
 
 /* A time, which is not null, in milliseconds rounded down. */
-int64_t needle__time_ms(const needle__column *times, size_t row);
+int64_t needle__part_stats_time_ms(const needle__column *times, size_t row);
 
 #endif

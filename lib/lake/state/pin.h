@@ -13,8 +13,8 @@ typedef struct {
     int64_t committed_ms;
     needle__live_part **parts; /* by partition, and then id; with packing keys, those of each in turn */
     size_t part_count;
-    size_t *key_ends;                       /* with packing keys: where the parts of each end */
-    struct needle__view_progress *progress; /* of a view; see views/progress.h */
+    size_t *key_ends;                          /* with packing keys: where the parts of each end */
+    struct needle__view_cursors *view_cursors; /* of a view; see views/progress.h */
 } needle__pinned;
 
 /* Which parts to pin. */
@@ -36,12 +36,12 @@ needle_status needle__lake_pin(needle_lake *lake, const char *name, int64_t id,
 void needle__pinned_release(needle__pinned *pinned); /* accepts {0}, and leaves it */
 
 /* Catches up, and lists the tables by name. The caller releases each, and frees the array. */
-needle_status needle__lake_tables(needle_lake *lake, needle__table_def ***out, size_t *count,
-                                  const needle__control *control, needle_error *err);
+needle_status needle__lake_pin_tables(needle_lake *lake, needle__table_def ***out, size_t *count,
+                                      const needle__control *control, needle_error *err);
 
 /* Likewise, the views of one table. */
-needle_status needle__lake_views(needle_lake *lake, int64_t source_id, needle__table_def ***out,
-                                 size_t *count, const needle__control *control, needle_error *err);
+needle_status needle__lake_pin_views(needle_lake *lake, int64_t source_id, needle__table_def ***out,
+                                     size_t *count, const needle__control *control, needle_error *err);
 
 /* The pinned part that has this id; NULL if none. */
 needle__live_part *needle__pinned_part(const needle__pinned *pinned, int64_t id);

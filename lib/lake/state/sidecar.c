@@ -1,6 +1,5 @@
 #include "lake/state/sidecar.h"
 
-
 #include "base/memory.h"
 
 enum {
@@ -9,19 +8,19 @@ enum {
     FETCH_END = 64 << 10
 };
 
-static needle_status open_side(needle_lake *lake, const needle__part *part, needle__sidecar *side,
-                               needle_error *err)
+static needle_status open_sidecar(needle_lake *lake, const needle__part *part, needle__sidecar *sidecar,
+                                  needle_error *err)
 {
-    char *uri = needle__lake_uri(lake, part->name, NEEDLE__PART_SIDE);
-    side->file = (needle__mapped_file){.uri = needle__lake_uri(lake, part->name, NEEDLE__PART_DATA),
-                                       .identity = part->identity,
-                                       .rows = part->rows};
-    needle_status st = uri && side->file.uri
-                           ? needle__fragment_new(1, NEEDLE__TABLE_DIMENSIONS + 1, &side->fragment, err)
+    char *uri = needle__lake_uri(lake, part->name, NEEDLE__PART_SIDECAR);
+    sidecar->file = (needle__mapped_file){.uri = needle__lake_uri(lake, part->name, NEEDLE__PART_DATA),
+                                          .identity = part->identity,
+                                          .rows = part->rows};
+    needle_status st = uri && sidecar->file.uri
+                           ? needle__fragment_new(1, NEEDLE__TABLE_DIMENSIONS + 1, &sidecar->fragment, err)
                            : needle__no_memory(err);
     if (st == NEEDLE_OK)
-        st = needle__object_map(side->fragment->objects, lake->store, uri, part->side_bytes, part->side_id,
-                                NULL, err);
+        st = needle__object_map(sidecar->fragment->objects, lake->store, uri, part->sidecar_bytes,
+                                part->sidecar_id, NULL, err);
     /* A reader that outlasts the grace period finds this of a sound lake. */
     if (st == NEEDLE_ENOTFOUND)
         st = needle__fail(
@@ -35,32 +34,32 @@ static needle_status open_side(needle_lake *lake, const needle__part *part, need
 needle_status needle__sidecar_acquire(needle_lake *lake, const needle__part *part, needle__sidecar **out,
                                       needle_error *err)
 {
-    *out = needle__sidecar_pool_find(lake->sides, part);
+    *out = needle__sidecar_pool_find(lake->sidecars, part);
     if (*out) {
         needle__object_prepare((*out)->fragment->objects);
         return NEEDLE_OK;
     }
 
-    needle__sidecar *side = needle__calloc(1, sizeof *side);
-    if (!side)
+    needle__sidecar *sidecar = needle__calloc(1, sizeof *sidecar);
+    if (!sidecar)
         return needle__no_memory(err);
-    atomic_init(&side->references, 1);
-    side->part_id = part->id;
-    side->loading = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    needle_status st = open_side(lake, part, side, err);
+    atomic_init(&sidecar->references, 1);
+    sidecar->part_id = part->id;
+    sidecar->loading = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    needle_status st = open_sidecar(lake, part, sidecar, err);
     if (st != NEEDLE_OK) {
-        needle__sidecar_release(side);
+        needle__sidecar_release(sidecar);
         return st;
     }
-    needle__sidecar_pool_put(lake->sides, side);
-    *out = side;
+    needle__sidecar_pool_put(lake->sidecars, sidecar);
+    *out = sidecar;
     return NEEDLE_OK;
 }
 
-void needle__sidecar_want(const needle__sidecar *side, needle__object_wave *wave)
+void needle__sidecar_want(const needle__sidecar *sidecar, needle__object_wave *wave)
 {
-    const needle__object *object = side->fragment->objects;
-    if (!object->remote || side->loaded)
+    const needle__object *object = sidecar->fragment->objects;
+    if (!object->remote || sidecar->loaded)
         return;
     uint64_t end = object->data_size <= FETCH_WHOLE ? object->data_size : FETCH_END;
     needle__object_wave_want(wave, object, 0, sizeof(needle__object_header));
@@ -69,33 +68,33 @@ void needle__sidecar_want(const needle__sidecar *side, needle__object_wave *wave
 
 /* Every use of a mapping costs two system calls, to see that its file is intact. That would dominate a lookup
  * in many small parts, so those keep their map and schema in memory. */
-static needle_status load_schema(needle__sidecar *side, uint32_t schema_number,
+static needle_status load_schema(needle__sidecar *sidecar, uint32_t schema_number,
                                  const needle__control *control, needle_error *err)
 {
-    needle__arena *arena = &side->fragment->arena;
-    needle__bytes map = side->file.map, stored;
+    needle__arena *arena = &sidecar->fragment->arena;
+    needle__bytes map = sidecar->file.map, stored;
     needle__schema *schema;
-    NEEDLE__TRY(needle__fragment_stored_schema(side->fragment, schema_number, &stored, control, err));
-    side->map_source = side->fragment->objects;
+    NEEDLE__TRY(needle__fragment_stored_schema(sidecar->fragment, schema_number, &stored, control, err));
+    sidecar->map_source = sidecar->fragment->objects;
     if (map.left + stored.left > LARGEST_COPY)
-        return needle__fragment_schema(side->fragment, schema_number, &side->file.schema, control, err);
+        return needle__fragment_schema(sidecar->fragment, schema_number, &sidecar->file.schema, control, err);
     map.next = needle__arena_copy(arena, map.next, map.left);
     stored.next = needle__arena_copy(arena, stored.next, stored.left);
     if (!map.next || !stored.next)
         return needle__no_memory(err);
     needle_status st = needle__schema_decode(arena, stored, &schema, err);
     if (st != NEEDLE_OK)
-        return needle__error_prefix(err, st, "%s", side->map_source->uri);
-    side->file.map = map;
-    side->file.schema = schema;
-    side->map_source = NULL;
+        return needle__error_prefix(err, st, "%s", sidecar->map_source->uri);
+    sidecar->file.map = map;
+    sidecar->file.schema = schema;
+    sidecar->map_source = NULL;
     return NEEDLE_OK;
 }
 
-static needle_status load(needle__sidecar *side, const needle__part *part, const needle__control *control,
+static needle_status load(needle__sidecar *sidecar, const needle__part *part, const needle__control *control,
                           needle_error *err)
 {
-    needle__fragment *fragment = side->fragment;
+    needle__fragment *fragment = sidecar->fragment;
     needle__file_entry entry;
     if (!fragment->decoded)
         NEEDLE__TRY(needle__fragment_load(fragment, control, err));
@@ -103,29 +102,29 @@ static needle_status load(needle__sidecar *side, const needle__part *part, const
     if (entry.record->rows != part->rows || entry.record->size != part->identity.size)
         return needle__fail(err, NEEDLE_ECORRUPT, "%s does not describe the part that the catalog does",
                             fragment->objects->uri);
-    NEEDLE__TRY(needle__fragment_map(fragment, entry.record, &side->file.map, control, err));
-    return load_schema(side, entry.record->schema, control, err);
+    NEEDLE__TRY(needle__fragment_map(fragment, entry.record, &sidecar->file.map, control, err));
+    return load_schema(sidecar, entry.record->schema, control, err);
 }
 
-needle_status needle__sidecar_load(needle__sidecar *side, const needle__part *part,
+needle_status needle__sidecar_load(needle__sidecar *sidecar, const needle__part *part,
                                    const needle__control *control, needle_error *err)
 {
-    if (side->loaded)
+    if (sidecar->loaded)
         return NEEDLE_OK;
-    pthread_mutex_lock(&side->loading);
+    pthread_mutex_lock(&sidecar->loading);
     needle_status st = NEEDLE_OK;
-    if (!side->loaded)
-        st = needle__object_confirm(side->fragment->objects, load(side, part, control, err), err);
-    side->loaded = st == NEEDLE_OK;
-    pthread_mutex_unlock(&side->loading);
+    if (!sidecar->loaded)
+        st = needle__object_confirm(sidecar->fragment->objects, load(sidecar, part, control, err), err);
+    sidecar->loaded = st == NEEDLE_OK;
+    pthread_mutex_unlock(&sidecar->loading);
     return st;
 }
 
-needle_status needle__sidecar_find(const needle__sidecar *side, size_t table, needle__bytes key,
+needle_status needle__sidecar_find(const needle__sidecar *sidecar, size_t table, needle__bytes key,
                                    needle__arena *arena, needle__row_ranges *out,
                                    const needle__control *control, needle_error *err)
 {
-    const needle__postings *postings = needle__fragment_table(side->fragment, 0, table);
+    const needle__postings *postings = needle__fragment_table(sidecar->fragment, 0, table);
     needle__span place;
     needle__bytes value;
     *out = (needle__row_ranges){0};
@@ -137,19 +136,19 @@ needle_status needle__sidecar_find(const needle__sidecar *side, size_t table, ne
     NEEDLE__TRY(needle__object_bytes(postings->object, place.offset, place.size, &value, control, err));
 
     size_t count = 0;
-    needle__posting piece = {0};
-    for (needle__bytes rest = value; rest.left > 0; count += piece.range_count) {
-        if (!needle__posting_next(&rest, false, &piece) || piece.file != 0)
+    needle__posting posting = {0};
+    for (needle__bytes rest = value; rest.left > 0; count += posting.range_count) {
+        if (!needle__posting_next(&rest, false, &posting) || posting.file != 0)
             return needle__object_damaged(postings->object, "bad postings", err);
     }
-    needle__row_range *runs = needle__arena_alloc(arena, count, sizeof *runs);
-    if (!runs)
+    needle__row_range *row_ranges = needle__arena_alloc(arena, count, sizeof *row_ranges);
+    if (!row_ranges)
         return needle__no_memory(err);
-    for (size_t at = 0; value.left > 0 && needle__posting_next(&value, false, &piece);
-         at += piece.range_count)
-        needle__posting_row_ranges(&piece, runs + at);
-    *out = (needle__row_ranges){runs, count > 1 ? needle__row_ranges_order(runs, count) : count};
-    if (count > 0 && runs[out->count - 1].first + runs[out->count - 1].count > side->file.rows)
+    for (size_t at = 0; value.left > 0 && needle__posting_next(&value, false, &posting);
+         at += posting.range_count)
+        needle__posting_row_ranges(&posting, row_ranges + at);
+    *out = (needle__row_ranges){row_ranges, count > 1 ? needle__row_ranges_order(row_ranges, count) : count};
+    if (count > 0 && row_ranges[out->count - 1].first + row_ranges[out->count - 1].count > sidecar->file.rows)
         return needle__object_damaged(postings->object, "postings lie past the file's end", err);
     return NEEDLE_OK;
 }

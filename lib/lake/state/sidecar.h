@@ -16,13 +16,13 @@ needle_status needle__sidecar_acquire(needle_lake *lake, const needle__part *par
                                       needle_error *err);
 
 /* Adds what loading will read, so that many remote ones take one round trip. */
-void needle__sidecar_want(const needle__sidecar *side, needle__object_wave *wave);
-needle_status needle__sidecar_load(needle__sidecar *side, const needle__part *part,
+void needle__sidecar_want(const needle__sidecar *sidecar, needle__object_wave *wave);
+needle_status needle__sidecar_load(needle__sidecar *sidecar, const needle__part *part,
                                    const needle__control *control, needle_error *err);
 
 /* The rows of a key in one of a loaded side's tables of postings, masked ones too. They live in `arena`.
  * Call needle__object_confirm() on the side's object before you rely on them. */
-needle_status needle__sidecar_find(const needle__sidecar *side, size_t table, needle__bytes key,
+needle_status needle__sidecar_find(const needle__sidecar *sidecar, size_t table, needle__bytes key,
                                    needle__arena *arena, needle__row_ranges *out,
                                    const needle__control *control, needle_error *err);
 

@@ -45,13 +45,13 @@ size_t needle__sidecar_pool_share(const needle__sidecar_pool *pool)
     return pool->share;
 }
 
-void needle__sidecar_release(needle__sidecar *side)
+void needle__sidecar_release(needle__sidecar *sidecar)
 {
-    if (!side || atomic_fetch_sub(&side->references, 1) != 1)
+    if (!sidecar || atomic_fetch_sub(&sidecar->references, 1) != 1)
         return;
-    needle__fragment_close(side->fragment);
-    free((void *)side->file.uri);
-    free(side);
+    needle__fragment_close(sidecar->fragment);
+    free((void *)sidecar->file.uri);
+    free(sidecar);
 }
 
 static needle__sidecar **slot_of(needle__sidecar_pool *pool, int64_t part_id)
@@ -63,33 +63,34 @@ void needle__sidecar_pool_drop(needle__sidecar_pool *pool, int64_t part_id)
 {
     pthread_mutex_lock(&pool->lock);
     needle__sidecar **slot = slot_of(pool, part_id),
-                    *side = *slot && (*slot)->part_id == part_id ? *slot : NULL;
-    if (side)
+                    *sidecar = *slot && (*slot)->part_id == part_id ? *slot : NULL;
+    if (sidecar)
         *slot = NULL;
     pthread_mutex_unlock(&pool->lock);
-    needle__sidecar_release(side);
+    needle__sidecar_release(sidecar);
 }
 
 needle__sidecar *needle__sidecar_pool_find(needle__sidecar_pool *pool, const needle__part *part)
 {
     pthread_mutex_lock(&pool->lock);
-    needle__sidecar *side = *slot_of(pool, part->id);
+    needle__sidecar *sidecar = *slot_of(pool, part->id);
     /* A takeover may have recorded another identity for the part. */
-    bool usable = side && side->part_id == part->id && !needle__object_is_spoiled(side->fragment->objects) &&
-                  needle__identity_equal(&side->file.identity, &part->identity);
+    bool usable = sidecar && sidecar->part_id == part->id &&
+                  !needle__object_is_spoiled(sidecar->fragment->objects) &&
+                  needle__identity_equal(&sidecar->file.identity, &part->identity);
     if (usable)
-        atomic_fetch_add(&side->references, 1);
+        atomic_fetch_add(&sidecar->references, 1);
     pthread_mutex_unlock(&pool->lock);
-    return usable ? side : NULL;
+    return usable ? sidecar : NULL;
 }
 
-void needle__sidecar_pool_put(needle__sidecar_pool *pool, needle__sidecar *side)
+void needle__sidecar_pool_put(needle__sidecar_pool *pool, needle__sidecar *sidecar)
 {
-    needle__sidecar **slot = slot_of(pool, side->part_id);
-    atomic_fetch_add(&side->references, 1);
+    needle__sidecar **slot = slot_of(pool, sidecar->part_id);
+    atomic_fetch_add(&sidecar->references, 1);
     pthread_mutex_lock(&pool->lock);
     needle__sidecar *displaced = *slot;
-    *slot = side;
+    *slot = sidecar;
     pthread_mutex_unlock(&pool->lock);
     needle__sidecar_release(displaced);
 }

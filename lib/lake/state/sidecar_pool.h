@@ -17,7 +17,7 @@ typedef struct {
     const needle__object *map_source; /* what its map and schema lie in; NULL if they are copies */
 } needle__sidecar;
 
-void needle__sidecar_release(needle__sidecar *side); /* accepts NULL */
+void needle__sidecar_release(needle__sidecar *sidecar); /* accepts NULL */
 
 needle__sidecar_pool *needle__sidecar_pool_new(bool remote); /* NULL when out of memory */
 void needle__sidecar_pool_free(needle__sidecar_pool *pool);  /* accepts NULL */
@@ -30,6 +30,6 @@ size_t needle__sidecar_pool_share(const needle__sidecar_pool *pool);
 needle__sidecar *needle__sidecar_pool_find(needle__sidecar_pool *pool, const needle__part *part);
 
 /* Adds a reference to an open sidecar, which displaces the sidecar that had its slot. */
-void needle__sidecar_pool_put(needle__sidecar_pool *pool, needle__sidecar *side);
+void needle__sidecar_pool_put(needle__sidecar_pool *pool, needle__sidecar *sidecar);
 
 #endif

@@ -14,8 +14,8 @@ needle__lake_state *needle__lake_state_new(void)
 
 void needle__lake_state_clear(needle__lake_state *state)
 {
-    while (state->roster_count > 0)
-        needle__live_parts_release(&state->rosters[--state->roster_count]);
+    while (state->table_count > 0)
+        needle__live_parts_release(&state->tables[--state->table_count]);
     state->seq = 0;
     state->nonce = 0;
     state->checked_ns = 0;
@@ -26,16 +26,16 @@ void needle__lake_state_free(needle__lake_state *state)
     if (!state)
         return;
     needle__lake_state_clear(state);
-    free(state->rosters);
+    free(state->tables);
     free(state);
 }
 
 needle__live_parts *needle__lake_state_find(const needle__lake_state *state, const char *name, int64_t id)
 {
-    for (size_t i = 0; i < state->roster_count; i++) {
-        const needle__table_def *table = state->rosters[i].table;
+    for (size_t i = 0; i < state->table_count; i++) {
+        const needle__table_def *table = state->tables[i].table;
         if (name ? strcmp(table->name, name) == 0 : table->id == id)
-            return &state->rosters[i];
+            return &state->tables[i];
     }
     return NULL;
 }

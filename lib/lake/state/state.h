@@ -18,8 +18,8 @@ struct needle__lake_state {
     atomic_bool has_keys;  /* see needle__part_filter */
     pthread_rwlock_t lock; /* guards the rest, and changes to `seq` and `has_keys` */
     int64_t committed_ms;
-    needle__live_parts *rosters;
-    size_t roster_count, roster_capacity;
+    needle__live_parts *tables;
+    size_t table_count, table_capacity;
 };
 
 /* Starts before the first commit. NULL when out of memory. */

@@ -19,11 +19,11 @@ typedef struct {
     needle__column values;
     needle__buf states;
     size_t state_size;
-} lane;
+} group_column;
 
 struct needle__fold {
     const needle__view_shape *shape;
-    lane *lanes;
+    group_column *group_columns;
     size_t state_bytes; /* of one group */
     group *groups;
     size_t group_count, group_capacity;
@@ -37,16 +37,16 @@ struct needle__fold {
 needle_status needle__fold_open(const needle__view_shape *shape, needle__fold **out, needle_error *err)
 {
     needle__fold *f = *out = needle__calloc(1, sizeof *f);
-    if (!f || !(f->lanes = needle__calloc(shape->stored.child_count, sizeof *f->lanes)))
+    if (!f || !(f->group_columns = needle__calloc(shape->stored.child_count, sizeof *f->group_columns)))
         return needle__no_memory(err);
     f->shape = shape;
     for (size_t i = 0; i < shape->stored.child_count; i++) {
         const needle__view_column *column = &shape->columns[i];
-        f->lanes[i].state_size = needle__view_is_total(column)
-                                     ? needle__exact_sum_size(&column->expression->type)
-                                     : sizeof(uint64_t);
-        f->state_bytes += f->lanes[i].state_size;
-        NEEDLE__TRY(needle__column_init(&f->lanes[i].values, &shape->stored.children[i], err));
+        f->group_columns[i].state_size = needle__view_uses_exact_sum(column)
+                                             ? needle__exact_sum_size(&column->expression->type)
+                                             : sizeof(uint64_t);
+        f->state_bytes += f->group_columns[i].state_size;
+        NEEDLE__TRY(needle__column_init(&f->group_columns[i].values, &shape->stored.children[i], err));
     }
     return needle__column_init(&f->out, &shape->stored, err);
 }
@@ -55,14 +55,14 @@ void needle__fold_close(needle__fold *f)
 {
     if (!f)
         return;
-    for (size_t i = 0; f->lanes && i < f->shape->stored.child_count; i++) {
-        needle__column_release(&f->lanes[i].values);
-        needle__buf_release(&f->lanes[i].states);
+    for (size_t i = 0; f->group_columns && i < f->shape->stored.child_count; i++) {
+        needle__column_release(&f->group_columns[i].values);
+        needle__buf_release(&f->group_columns[i].states);
     }
     needle__column_release(&f->out);
     needle__buf_release(&f->keys);
     needle__buf_release(&f->scratch);
-    free(f->lanes);
+    free(f->group_columns);
     free(f->groups);
     free(f->slots);
     free(f);
@@ -72,7 +72,7 @@ size_t needle__fold_bytes(const needle__fold *f)
 {
     size_t bytes = f->keys.size + f->group_count * (sizeof *f->groups + 2 * sizeof *f->slots);
     for (size_t i = 0; i < f->shape->stored.child_count; i++)
-        bytes += needle__column_bytes(&f->lanes[i].values) + f->lanes[i].states.size;
+        bytes += needle__column_bytes(&f->group_columns[i].values) + f->group_columns[i].states.size;
     return bytes;
 }
 
@@ -125,7 +125,7 @@ static uint32_t find_group(needle__fold *f, size_t start)
 static needle_status find_groups(needle__fold *f, const needle__column *batch, size_t first, size_t count,
                                  uint32_t *groups, needle_error *err)
 {
-    uint32_t founders[STEP_ROWS];
+    uint32_t first_rows[STEP_ROWS];
     size_t before = f->group_count;
     if (!reserve(f, count))
         return needle__no_memory(err);
@@ -141,19 +141,19 @@ static needle_status find_groups(needle__fold *f, const needle__column *batch, s
         NEEDLE__TRY(needle__buf_status(&f->keys, err));
         groups[i] = find_group(f, start);
         if (groups[i] == known)
-            founders[known - before] = (uint32_t)(first + i);
+            first_rows[known - before] = (uint32_t)(first + i);
     }
     for (size_t i = 0, added = f->group_count - before; added > 0 && i < f->shape->stored.child_count; i++) {
-        lane *l = &f->lanes[i];
+        group_column *l = &f->group_columns[i];
         if (i < f->shape->key_count)
-            NEEDLE__TRY(needle__column_append_rows(&l->values, &batch->children[i], founders, added, err));
+            NEEDLE__TRY(needle__column_append_rows(&l->values, &batch->children[i], first_rows, added, err));
         else if (!needle__buf_zeros(&l->states, added * l->state_size))
             return needle__no_memory(err);
     }
     return NEEDLE_OK;
 }
 
-static needle_status keep_extreme(lane *l, uint64_t *kept, int wanted, const needle__column *values,
+static needle_status keep_extreme(group_column *l, uint64_t *kept, int wanted, const needle__column *values,
                                   size_t row, needle_error *err)
 {
     needle__order_view offered, held; /* not initialized whole, since this runs for each row */
@@ -170,14 +170,14 @@ static needle_status accumulate(needle__fold *f, size_t number, const needle__co
                                 size_t first, size_t count, const uint32_t *groups, needle_error *err)
 {
     const needle__view_column *column = &f->shape->columns[number];
-    lane *l = &f->lanes[number];
+    group_column *l = &f->group_columns[number];
     for (size_t i = 0, row = first; i < count; i++, row++) {
         void *state = l->states.data + groups[i] * l->state_size;
         if (needle__column_is_null(values, row))
             continue;
         if (column->function == NEEDLE__VIEW_COUNT)
             *(uint64_t *)state += raw ? 1 : (uint64_t)needle__column_int(values, row);
-        else if (!needle__view_is_total(column))
+        else if (!needle__view_uses_exact_sum(column))
             NEEDLE__TRY(
                 keep_extreme(l, state, column->function == NEEDLE__VIEW_MAX ? 1 : -1, values, row, err));
         else if (raw)
@@ -217,8 +217,8 @@ static needle_status put_state(needle__fold *f, size_t number, const void *state
         return needle__column_append_value(out, (needle__bytes){state, sizeof lead}, 1, err);
     if (lead == 0)
         return needle__column_append_nulls(out, 1, err);
-    if (!needle__view_is_total(column))
-        return needle__column_append_slice(out, &f->lanes[number].values, lead - 1, 1, err);
+    if (!needle__view_uses_exact_sum(column))
+        return needle__column_append_slice(out, &f->group_columns[number].values, lead - 1, 1, err);
     f->scratch.size = 0;
     needle__exact_sum_store(state, &column->expression->type, &f->scratch);
     NEEDLE__TRY(needle__buf_status(&f->scratch, err));
@@ -233,7 +233,7 @@ needle_status needle__fold_take(needle__fold *f, needle__column **batch, needle_
     if (count == 0)
         return NEEDLE_OK;
     for (size_t i = 0; i < f->shape->stored.child_count; i++) {
-        lane *l = &f->lanes[i];
+        group_column *l = &f->group_columns[i];
         if (i < f->shape->key_count)
             NEEDLE__TRY(needle__column_append_slice(&f->out.children[i], &l->values, 0, count, err));
         for (size_t at = 0; at < l->states.size; at += l->state_size)

@@ -86,8 +86,8 @@ static needle_status open_input(producer *p, needle_error *err)
         names[options.column_count] = stored->children[options.column_count].name;
     if (!results)
         NEEDLE__TRY(name_inputs(p, names, &options.column_count, err));
-    return needle__parts_read(results ? &r->state->view : &r->state->source, parts->items, parts->count,
-                              &options, &p->input, err);
+    return needle__part_read_open(results ? &r->state->view : &r->state->source, parts->items, parts->count,
+                                  &options, &p->input, err);
 }
 
 /* Warns of the first row for which any expression fails. */
@@ -154,7 +154,7 @@ static needle_status compute(producer *p, const needle__column *rows, needle_err
                                : needle__column_append_value(out, (needle__bytes){(const uint8_t *)"\1", 1},
                                                              rows->length, err));
         if (shape->key_count > 0 && out->field->type == NEEDLE__FLOAT &&
-            !needle__view_is_total(&shape->columns[i]))
+            !needle__view_uses_exact_sum(&shape->columns[i]))
             unify_floats(out);
     }
     return needle__column_commit(&p->computed, NULL, rows->length, err);

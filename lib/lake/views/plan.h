@@ -17,18 +17,19 @@ typedef struct {
 } needle__view_state;
 
 /* `filter` is as for needle__lake_pin(), and may be NULL. The caller releases *out, also after a failure. */
-needle_status needle__view_pin(needle_lake *lake, int64_t view_id, const needle__part_filter *filter,
-                               needle__view_state *out, const needle__control *control, needle_error *err);
-void needle__view_state_release(needle__view_state *state);
+needle_status needle__view_plan_pin(needle_lake *lake, int64_t view_id, const needle__part_filter *filter,
+                                    needle__view_state *out, const needle__control *control,
+                                    needle_error *err);
+void needle__view_plan_unpin(needle__view_state *state);
 
 /* Lists the partitions, in order, where the view's parts alone are not the answer. The caller frees *out,
  * also after a failure. The state has all parts. */
-needle_status needle__view_behind(const needle__view_state *state, int64_t **out, size_t *count,
-                                  needle_error *err);
+needle_status needle__view_plan_list_behind(const needle__view_state *state, int64_t **out, size_t *count,
+                                            needle_error *err);
 
 /* Adds their number, in the newest state, to *count. */
-needle_status needle__view_count_behind(needle_lake *lake, int64_t view_id, uint64_t *count,
-                                        const needle__control *control, needle_error *err);
+needle_status needle__view_plan_count_behind(needle_lake *lake, int64_t view_id, uint64_t *count,
+                                             const needle__control *control, needle_error *err);
 
 /* {0} is empty. Its parts hold no references; some are copies in `arena`, masked to the rows that count. */
 typedef struct {

@@ -120,7 +120,7 @@ static needle_status derive(void *self, needle__answer *answer, needle__column *
     for (size_t i = 0; i < out->field->child_count; i++) {
         size_t at = (size_t)needle__field_pair(&v->shape.stored, &out->field->children[i], NEEDLE__BY_ID);
         const needle__view_column *column = &v->shape.columns[at];
-        if (needle__view_is_total(column))
+        if (needle__view_uses_exact_sum(column))
             NEEDLE__TRY(finish_totals(v, column, &batch->children[at], &out->children[i], err));
         else
             NEEDLE__TRY(
@@ -141,12 +141,12 @@ static needle_status order_by_keys(view_reading *v, needle__arena *arena, needle
 static void close_reading(view_reading *v)
 {
     leave_answer(v);
-    needle__view_state_release(&v->state);
+    needle__view_plan_unpin(&v->state);
 }
 
-needle_status needle__view_reading_open(needle_query *q, needle__part_hits *reading,
-                                        const needle__search *searches, const needle__part_filter *filter,
-                                        bool *altered, needle_error *err)
+needle_status needle__view_read_open(needle_query *q, needle__part_hits *reading,
+                                     const needle__search *searches, const needle__part_filter *filter,
+                                     bool *altered, needle_error *err)
 {
     needle__pinned *pinned = &reading->access.pinned;
     if (needle__query_has(q, NEEDLE_QUERY_COVERING_ONLY) || q->options.min_count > 0)
@@ -156,7 +156,7 @@ needle_status needle__view_reading_open(needle_query *q, needle__part_hits *read
         return needle__no_memory(err);
     reading->close_view = close_reading;
     *v = (view_reading){.query = q, .searches = searches, .one_tenant = filter->packing_key_count <= 1};
-    NEEDLE__TRY(needle__view_pin(pinned->lake, pinned->table->id, filter, &v->state, &q->control, err));
+    NEEDLE__TRY(needle__view_plan_pin(pinned->lake, pinned->table->id, filter, &v->state, &q->control, err));
     *altered = v->state.view.table != pinned->table;
     if (*altered)
         return NEEDLE_OK;

@@ -25,11 +25,11 @@ struct needle_commit {
     needle__arena arena;
     const needle__table_def *guarded; /* the table, with the tests of its views */
     char *id;
-    needle__retry retry;
+    needle__idempotency idempotency;
     needle__staging *staging;
     needle__column batch;
     needle__rules rules;
-    needle__computed_columns computer;
+    needle__computed_columns computed_columns;
     uint64_t rows;
     int64_t *removed;
     size_t removed_count, removed_capacity;
@@ -47,15 +47,15 @@ static needle_status set_up(needle_commit *c, needle_lake *lake, const char *tab
     NEEDLE__TRY(needle__lake_pin(lake, table, 0, &(needle__part_filter){.no_parts = true}, &c->pinned,
                                  &c->control, err));
     NEEDLE__TRY(needle__view_refuse_writes(c->pinned.table, err));
-    NEEDLE__TRY(needle__guard_views(lake, c->pinned.table, &c->arena, &c->guarded, &c->control, err));
+    NEEDLE__TRY(needle__view_check_extend(lake, c->pinned.table, &c->arena, &c->guarded, &c->control, err));
     c->rules = needle__rules_of_table(c->rules, c->pinned.table);
     NEEDLE__TRY(needle__epoch_parse(o->epoch_unit, &c->rules.epoch_unit, err));
     if (o->base > c->pinned.seq)
         return needle__fail(err, NEEDLE_EINVAL, "the base %" PRIu64 " is past the last commit, %" PRIu64,
                             o->base, c->pinned.seq);
-    NEEDLE__TRY(
-        o->id ? needle__retry_open(lake->catalog, c->pinned.table, o->id, o->id, &c->retry, &c->control, err)
-              : needle__commit_random_id(random_id, err));
+    NEEDLE__TRY(o->id ? needle__idempotency_open(lake->catalog, c->pinned.table, o->id, o->id,
+                                                 &c->idempotency, &c->control, err)
+                      : needle__commit_id_make(random_id, err));
     c->id = needle__strdup(o->id ? o->id : random_id);
     return c->id ? NEEDLE_OK : needle__no_memory(err);
 }
@@ -112,21 +112,21 @@ static needle_status stage(needle_commit *c, const needle__batches *rows, needle
             return NEEDLE_OK;
         NEEDLE__TRY(needle__conform(table, &c->rules, batch, before, &c->batch, err));
         size_t row = 0;
-        needle_status st =
-            needle__compute_batch(&c->computer, c->guarded, &c->guarded->schema, &c->batch, &row, err);
+        needle_status st = needle__computed_columns_fill_batch(&c->computed_columns, c->guarded,
+                                                               &c->guarded->schema, &c->batch, &row, err);
         if (st != NEEDLE_OK)
             return needle__error_prefix(err, st, "row %" PRIu64, before + row + 1);
         before += batch->length;
         c->rows += batch->length;
-        needle__retry_add(&c->retry, &c->batch);
-        if (!c->retry.landed.seq)
+        needle__idempotency_add(&c->idempotency, &c->batch);
+        if (!c->idempotency.landed.seq)
             NEEDLE__TRY(needle__staging_add(c->staging, &c->batch, err));
     }
 }
 
 needle_status needle_commit_add(needle_commit *c, struct ArrowArrayStream *rows, needle_error *err)
 {
-    if (outcome(c, err) != NEEDLE_OK || needle__retry_is_unverifiable(&c->retry)) {
+    if (outcome(c, err) != NEEDLE_OK || needle__idempotency_is_unverifiable(&c->idempotency)) {
         if (rows && rows->release)
             rows->release(rows);
         return outcome(c, err);
@@ -174,7 +174,7 @@ static size_t sort_distinct(int64_t *ids, size_t count)
 static needle_status publish(needle_commit *c, needle__buf *json, needle_error *err)
 {
     enum { REPORT_BYTES = 4096 }; /* taken first, so that nothing can fail once the commit has landed */
-    needle__commit_result result = {c->retry.landed.seq, true};
+    needle__commit_result result = {c->idempotency.landed.seq, true};
     needle__commit commit = {.id = c->id,
                              .kind = "user",
                              .table_id = c->pinned.table->id,
@@ -186,10 +186,10 @@ static needle_status publish(needle_commit *c, needle__buf *json, needle_error *
                              .removed_count = sort_distinct(c->removed, c->removed_count)};
     if (!needle__buf_reserve(json, REPORT_BYTES))
         return needle__no_memory(err);
-    NEEDLE__TRY(needle__retry_finish(&c->retry, &commit, err));
-    if (c->staging && !c->retry.landed.seq)
+    NEEDLE__TRY(needle__idempotency_finish(&c->idempotency, &commit, err));
+    if (c->staging && !c->idempotency.landed.seq)
         NEEDLE__TRY(needle__staging_finish(c->staging, &commit.added, &commit.added_count, err));
-    if (!c->retry.landed.seq) {
+    if (!c->idempotency.landed.seq) {
         needle_status st =
             needle__catalog_commit(c->pinned.lake->catalog, &commit, &result, &c->control, err);
         c->named = st == NEEDLE_OK ? !result.repeated : st == NEEDLE_EUNAVAILABLE;
@@ -229,7 +229,7 @@ void needle_commit_close(needle_commit *c)
         return;
     needle__staging_close(c->staging, !c->named);
     needle__column_release(&c->batch);
-    needle__computed_columns_release(&c->computer);
+    needle__computed_columns_release(&c->computed_columns);
     needle__arena_release(&c->arena);
     needle__pinned_release(&c->pinned);
     free(c->removed);

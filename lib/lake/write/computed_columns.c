@@ -136,9 +136,9 @@ static void hand_over(needle__computed_columns *c, size_t column, needle__column
     target->field = room.field;
 }
 
-needle_status needle__compute_batch(needle__computed_columns *c, const needle__table_def *table,
-                                    const needle__field *visible, needle__column *batch, size_t *row,
-                                    needle_error *err)
+needle_status needle__computed_columns_fill_batch(needle__computed_columns *c, const needle__table_def *table,
+                                                  const needle__field *visible, needle__column *batch,
+                                                  size_t *row, needle_error *err)
 {
     if (table->computed_count == 0 || batch->length == 0)
         return NEEDLE_OK;
@@ -166,9 +166,9 @@ static bool is_wanted(const needle__computed_columns *c, const needle__column_de
     return def->checked || (c->row_by_row && def->tested);
 }
 
-needle_status needle__compute_row(needle__computed_columns *c, const needle__table_def *table,
-                                  const needle__field *visible, const needle__column *batch, size_t row,
-                                  needle_error *err)
+needle_status needle__computed_columns_fill_row(needle__computed_columns *c, const needle__table_def *table,
+                                                const needle__field *visible, const needle__column *batch,
+                                                size_t row, needle_error *err)
 {
     NEEDLE__TRY(prepare(c, table, err));
     for (size_t i = 0; i < c->count; i++) {

@@ -23,16 +23,17 @@ typedef struct {
 
 /* Fills in the computed columns of a batch of the table's `stored`, and tests its aliases. A key that comes
  * out null is NEEDLE_EINVAL too. Then *row is the row, and the batch is as it was. */
-needle_status needle__compute_batch(needle__computed_columns *computer, const needle__table_def *table,
-                                    const needle__field *visible, needle__column *batch, size_t *row,
-                                    needle_error *err);
+needle_status needle__computed_columns_fill_batch(needle__computed_columns *computed_columns,
+                                                  const needle__table_def *table,
+                                                  const needle__field *visible, needle__column *batch,
+                                                  size_t *row, needle_error *err);
 
 /* Computes one row of such a batch: the columns that are `checked`, or all if `row_by_row`. Then results[i]
  * is column i of the schema, until the next call. With `visible` NULL, what fails is null. */
-needle_status needle__compute_row(needle__computed_columns *computer, const needle__table_def *table,
-                                  const needle__field *visible, const needle__column *batch, size_t row,
-                                  needle_error *err);
+needle_status needle__computed_columns_fill_row(needle__computed_columns *computed_columns,
+                                                const needle__table_def *table, const needle__field *visible,
+                                                const needle__column *batch, size_t row, needle_error *err);
 
-void needle__computed_columns_release(needle__computed_columns *computer);
+void needle__computed_columns_release(needle__computed_columns *computed_columns);
 
 #endif

@@ -47,22 +47,24 @@ static uint64_t hash_value(const needle__column *column, size_t row, uint64_t se
 }
 
 /* What the table computes is left out, but for a default that the first try could have given as well. */
-static bool counts(const needle__retry *retry, const needle__column_def *def, const needle__field *field)
+static bool counts(const needle__idempotency *idempotency, const needle__column_def *def,
+                   const needle__field *field)
 {
-    return needle__column_is_given(def) && (!def->expression || field->id <= retry->last_column);
+    return needle__column_is_given(def) && (!def->expression || field->id <= idempotency->last_column);
 }
 
-static void add_rows(needle__retry *retry, const needle__column *batch, size_t first, size_t count)
+static void add_rows(needle__idempotency *idempotency, const needle__column *batch, size_t first,
+                     size_t count)
 {
-    const needle__table_def *table = retry->table;
+    const needle__table_def *table = idempotency->table;
     uint64_t hashes[ROWS_AT_ONCE] = {0};
     for (size_t i = 0; i < table->schema.child_count; i++) {
         const needle__field *field = &table->schema.children[i];
-        if (!counts(retry, &table->columns[i], field))
+        if (!counts(idempotency, &table->columns[i], field))
             continue;
         const needle__column *column =
             &batch->children[needle__field_pair(&table->stored, field, NEEDLE__BY_ID)];
-        uint64_t seed = hash_number((uint64_t)field->id, retry->seed);
+        uint64_t seed = hash_number((uint64_t)field->id, idempotency->seed);
         for (size_t row = 0; row < count; row++) {
             if (!needle__column_is_null(column, first + row))
                 hashes[row] += hash_value(column, first + row, seed);
@@ -70,24 +72,24 @@ static void add_rows(needle__retry *retry, const needle__column *batch, size_t f
     }
     /* Hashing each row's sum again ties its values to each other. */
     for (size_t row = 0; row < count; row++)
-        retry->sum += hash_number(hashes[row], retry->seed);
+        idempotency->sum += hash_number(hashes[row], idempotency->seed);
 }
 
-void needle__retry_add(needle__retry *retry, const needle__column *batch)
+void needle__idempotency_add(needle__idempotency *idempotency, const needle__column *batch)
 {
-    for (size_t first = 0; retry->table && first < batch->length; first += ROWS_AT_ONCE)
-        add_rows(retry, batch, first, NEEDLE__MIN(batch->length - first, ROWS_AT_ONCE));
+    for (size_t first = 0; idempotency->table && first < batch->length; first += ROWS_AT_ONCE)
+        add_rows(idempotency, batch, first, NEEDLE__MIN(batch->length - first, ROWS_AT_ONCE));
 }
 
-needle_status needle__retry_open(needle__catalog *catalog, const needle__table_def *table, const char *id,
-                                 const char *secret, needle__retry *out, const needle__control *control,
-                                 needle_error *err)
+needle_status needle__idempotency_open(needle__catalog *catalog, const needle__table_def *table,
+                                       const char *id, const char *secret, needle__idempotency *out,
+                                       const needle__control *control, needle_error *err)
 {
-    *out = (needle__retry){
+    *out = (needle__idempotency){
         .table = table, .now_ms = needle__wall_ms(), .seed = needle__hash(secret, strlen(secret), 0)};
     for (size_t i = 0; i < table->schema.child_count; i++)
         out->last_column = NEEDLE__MAX(out->last_column, table->schema.children[i].id);
-    NEEDLE__TRY(needle__catalog_landed(catalog, table->id, id, &out->landed, control, err));
+    NEEDLE__TRY(needle__commit_find_landed(catalog, table->id, id, &out->landed, control, err));
     char *rest = out->landed.digest;
     if (*rest)
         out->now_ms = strtoll(rest, &rest, 10);
@@ -96,14 +98,15 @@ needle_status needle__retry_open(needle__catalog *catalog, const needle__table_d
     return NEEDLE_OK;
 }
 
-needle_status needle__retry_finish(needle__retry *retry, needle__commit *commit, needle_error *err)
+needle_status needle__idempotency_finish(needle__idempotency *idempotency, needle__commit *commit,
+                                         needle_error *err)
 {
-    if (!retry->table)
+    if (!idempotency->table)
         return NEEDLE_OK;
     for (size_t i = 0; i < commit->removed_count; i++)
-        retry->sum += hash_number((uint64_t)commit->removed[i], ~retry->seed);
-    (void)snprintf(retry->digest, sizeof retry->digest, "%" PRId64 ":%" PRId32 ":%016" PRIx64, retry->now_ms,
-                   retry->last_column, retry->sum);
-    commit->digest = retry->digest;
-    return needle__commit_check_repeat(commit, &retry->landed, err);
+        idempotency->sum += hash_number((uint64_t)commit->removed[i], ~idempotency->seed);
+    (void)snprintf(idempotency->digest, sizeof idempotency->digest, "%" PRId64 ":%" PRId32 ":%016" PRIx64,
+                   idempotency->now_ms, idempotency->last_column, idempotency->sum);
+    commit->digest = idempotency->digest;
+    return needle__commit_check_repeat(commit, &idempotency->landed, err);
 }

@@ -125,11 +125,11 @@ static int compare_parts(const void *left, const void *right)
     const needle__part *a = left, *b = right;
     if (a->partition != b->partition)
         return a->partition < b->partition ? -1 : 1;
-    return (a->place > b->place) - (a->place < b->place);
+    return (a->run_position > b->run_position) - (a->run_position < b->run_position);
 }
 
-needle_status needle__parallel_write_write(needle__parallel_write *f, const needle__part **parts,
-                                           size_t *count, needle_error *err)
+needle_status needle__parallel_write_finish(needle__parallel_write *f, const needle__part **parts,
+                                            size_t *count, needle_error *err)
 {
     NEEDLE__TRY(needle__parallel(f->partition_count, f->worker_count, write_partition, f, err));
     for (size_t i = 0; i < f->worker_count; i++) {
@@ -144,7 +144,7 @@ needle_status needle__parallel_write_write(needle__parallel_write *f, const need
     *count = f->parts.size / sizeof *all;
     qsort(all, *count, sizeof *all, compare_parts);
     for (size_t i = 0; i < *count; i++)
-        all[i].place = i;
+        all[i].run_position = i;
     return NEEDLE_OK;
 }
 

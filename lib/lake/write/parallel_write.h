@@ -18,10 +18,10 @@ needle_status needle__parallel_write_plan(const needle__part_write_options *opts
                                           needle__parallel_write **out, needle_error *err);
 
 /* As needle__part_writer_finish(). */
-needle_status needle__parallel_write_write(needle__parallel_write *fan_out, const needle__part **parts,
-                                           size_t *count, needle_error *err);
+needle_status needle__parallel_write_finish(needle__parallel_write *parallel, const needle__part **parts,
+                                            size_t *count, needle_error *err);
 
 /* As needle__part_writer_close(). */
-void needle__parallel_write_close(needle__parallel_write *fan_out, bool discard);
+void needle__parallel_write_close(needle__parallel_write *parallel, bool discard);
 
 #endif

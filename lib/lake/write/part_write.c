@@ -21,7 +21,7 @@ struct needle__part_writer {
     needle__row_order order;
     size_t packing, lookup; /* positions in `stored` */
     needle__settings settings;
-    needle__indexing_rules recipe;
+    needle__indexing_rules indexing_rules;
     needle__job job;
     needle__writer_id id;
 
@@ -30,8 +30,8 @@ struct needle__part_writer {
     size_t finished; /* parts of which no upload can still be on its way */
     needle__file_writer *file;
     needle__builder *builder;
-    needle__row_indexer *feed;
-    needle__part_stats summary;
+    needle__row_indexer *row_indexer;
+    needle__part_stats stats;
 };
 
 static size_t stored_position(const needle__table_def *table, size_t column)
@@ -39,8 +39,8 @@ static size_t stored_position(const needle__table_def *table, size_t column)
     return (size_t)needle__field_pair(&table->stored, &table->schema.children[column], NEEDLE__BY_ID);
 }
 
-needle_status needle__table_order(const needle__table_def *table, needle__arena *arena,
-                                  needle__row_order *out, needle_error *err)
+needle_status needle__part_write_order(const needle__table_def *table, needle__arena *arena,
+                                       needle__row_order *out, needle_error *err)
 {
     needle__path *paths = needle__arena_alloc(arena, 2 + table->sort_key_count, sizeof *paths);
     if (!paths)
@@ -59,18 +59,18 @@ needle_status needle__table_order(const needle__table_def *table, needle__arena 
     return NEEDLE_OK;
 }
 
-int64_t needle__table_partition(const needle__table_def *table, const needle__column *times, size_t row)
+int64_t needle__part_write_partition(const needle__table_def *table, const needle__column *times, size_t row)
 {
     if (!times || table->partition_ms == 0)
         return 0;
     if (needle__column_is_null(times, row))
         return NEEDLE__NULL_PARTITION;
-    int64_t ms = NEEDLE__MAX(needle__time_ms(times, row), INT64_MIN + table->partition_ms),
+    int64_t ms = NEEDLE__MAX(needle__part_stats_time_ms(times, row), INT64_MIN + table->partition_ms),
             inside = ms % table->partition_ms;
     return ms - inside - (inside < 0 ? table->partition_ms : 0);
 }
 
-const needle__column *needle__table_times(const needle__table_def *table, const needle__column *batch)
+const needle__column *needle__part_write_times(const needle__table_def *table, const needle__column *batch)
 {
     return table->time >= 0 ? &batch->children[stored_position(table, (size_t)table->time)] : NULL;
 }
@@ -80,7 +80,7 @@ static needle_status set_up(needle__part_writer *w, needle_error *err)
     const needle__table_def *table = w->options.table;
     w->packing = stored_position(table, table->packing_key);
     w->lookup = stored_position(table, table->lookup_key);
-    NEEDLE__TRY(needle__table_order(table, &w->arena, &w->order, err));
+    NEEDLE__TRY(needle__part_write_order(table, &w->arena, &w->order, err));
 
     bool paired = w->packing != w->lookup;
     const char *keys[] = {table->stored.children[w->packing].name, table->stored.children[w->lookup].name};
@@ -96,7 +96,7 @@ static needle_status set_up(needle__part_writer *w, needle_error *err)
         dimension->sorted = false;
     }
     NEEDLE__TRY(needle__writer_id_make(&w->id, err));
-    w->recipe.settings = &w->settings;
+    w->indexing_rules.settings = &w->settings;
     w->options.memory_bytes = NEEDLE__MAX(w->options.memory_bytes, SMALLEST_BUDGET);
     w->options.threads = w->options.threads ? w->options.threads : needle__core_count();
     w->job = (needle__job){
@@ -157,21 +157,21 @@ static needle_status begin_part(needle__part_writer *w, int64_t partition, needl
                          .name = needle__arena_text(&w->arena, name),
                          .partition = partition,
                          .level = w->options.level,
-                         .side_id = random[2],
+                         .sidecar_id = random[2],
                          .column_count = (uint32_t)table->stored.child_count};
     for (size_t i = 0; i < table->stored.child_count; i++)
         part.last_column_id = NEEDLE__MAX(part.last_column_id, table->stored.children[i].id);
     if (!part.name || !NEEDLE__GROW(w->parts, w->part_capacity, w->part_count + 1))
         return needle__no_memory(err);
-    part.place = w->part_count;
+    part.run_position = w->part_count;
     needle__intent intent = {part.name, table->id, w->options.base_seq, w->id.text};
-    NEEDLE__TRY(needle__catalog_intend(w->options.lake->catalog, &intent, &w->job.control, err));
+    NEEDLE__TRY(needle__intent_record(w->options.lake->catalog, &intent, &w->job.control, err));
     w->parts[w->part_count++] = part;
 
     NEEDLE__TRY(open_file(w, part.name, err));
-    NEEDLE__TRY(needle__builder_open(&w->job, &w->recipe, 1, &w->builder, err));
+    NEEDLE__TRY(needle__builder_open(&w->job, &w->indexing_rules, 1, &w->builder, err));
     return needle__row_indexer_open(w->builder, 0, &table->stored, NULL, 0, (needle__row_ranges){0}, 0,
-                                    &w->feed, err);
+                                    &w->row_indexer, err);
 }
 
 needle_status needle__part_writer_add(needle__part_writer *w, int64_t partition, const needle__column *batch,
@@ -187,9 +187,9 @@ needle_status needle__part_writer_add(needle__part_writer *w, int64_t partition,
         NEEDLE__TRY(needle__part_writer_cut(w, err));
     if (!w->file)
         NEEDLE__TRY(begin_part(w, partition, err));
-    NEEDLE__TRY(needle__part_stats_add(&w->summary, packing, lookup == packing ? NULL : lookup,
-                                       needle__table_times(w->options.table, batch), err));
-    NEEDLE__TRY(needle__row_indexer_add(w->feed, batch, err));
+    NEEDLE__TRY(needle__part_stats_add(&w->stats, packing, lookup == packing ? NULL : lookup,
+                                       needle__part_write_times(w->options.table, batch), err));
+    NEEDLE__TRY(needle__row_indexer_add(w->row_indexer, batch, err));
     return needle__file_writer_add(w->file, batch, err);
 }
 
@@ -198,16 +198,16 @@ uint64_t needle__part_writer_bytes(const needle__part_writer *w)
     return w->file ? needle__file_writer_bytes(w->file) : 0;
 }
 
-static needle_status write_side(needle__part_writer *w, needle__part *part, needle_error *err)
+static needle_status write_sidecar(needle__part_writer *w, needle__part *part, needle_error *err)
 {
     needle__object_writer object = {0};
-    char *uri = needle__lake_uri(w->options.lake, part->name, NEEDLE__PART_SIDE);
+    char *uri = needle__lake_uri(w->options.lake, part->name, NEEDLE__PART_SIDECAR);
     needle_status st = uri ? needle__object_create(&object, w->job.store, uri, NULL, &w->job.control, err)
                            : needle__no_memory(err);
     if (st == NEEDLE_OK)
         st = needle__builder_write(w->builder, &object, &w->job.control, err);
     if (st == NEEDLE_OK)
-        st = needle__object_commit(&object, part->side_id, &part->side_bytes, err);
+        st = needle__object_commit(&object, part->sidecar_id, &part->sidecar_bytes, err);
     needle__object_writer_close(&object);
     free(uri);
     return st;
@@ -215,11 +215,11 @@ static needle_status write_side(needle__part_writer *w, needle__part *part, need
 
 static void close_part(needle__part_writer *w)
 {
-    needle__row_indexer_close(w->feed);
+    needle__row_indexer_close(w->row_indexer);
     needle__builder_close(w->builder);
     needle__file_writer_close(w->file);
-    needle__part_stats_release(&w->summary);
-    w->feed = NULL;
+    needle__part_stats_release(&w->stats);
+    w->row_indexer = NULL;
     w->builder = NULL;
     w->file = NULL;
 }
@@ -235,11 +235,11 @@ needle_status needle__part_writer_cut(needle__part_writer *w, needle_error *err)
     part->has_checksums = needle__map_has_checksums(written.file.map);
     assert(part->has_checksums);   /* or compaction would rewrite it for ever */
     written.file.uri = part->name; /* a lake may be moved */
-    NEEDLE__TRY(needle__row_indexer_finish(w->feed, &written.file, err));
-    needle__row_indexer_close(w->feed);
-    w->feed = NULL;
-    NEEDLE__TRY(write_side(w, part, err));
-    NEEDLE__TRY(needle__part_stats_finish(&w->summary, &w->arena, part, err));
+    NEEDLE__TRY(needle__row_indexer_finish(w->row_indexer, &written.file, err));
+    needle__row_indexer_close(w->row_indexer);
+    w->row_indexer = NULL;
+    NEEDLE__TRY(write_sidecar(w, part, err));
+    NEEDLE__TRY(needle__part_stats_finish(&w->stats, &w->arena, part, err));
     close_part(w);
     w->finished++;
     return NEEDLE_OK;
@@ -262,13 +262,13 @@ static void discard_parts(const needle__part_writer *w)
     needle__control control;
     needle_status st = needle__control_init(&control, NULL, DISCARD_MS, NULL);
     for (size_t i = 0; st == NEEDLE_OK && i < w->part_count; i++) {
-        for (int object = NEEDLE__PART_DATA; st == NEEDLE_OK && object <= NEEDLE__PART_SIDE; object++) {
+        for (int object = NEEDLE__PART_DATA; st == NEEDLE_OK && object <= NEEDLE__PART_SIDECAR; object++) {
             char *uri = needle__lake_uri(lake, w->parts[i].name, (needle__part_object)object);
             st = uri ? needle__store_remove(lake->store, uri, &control, NULL) : NEEDLE_ENOMEM;
             free(uri);
         }
         if (st == NEEDLE_OK && i < w->finished)
-            st = needle__catalog_retract(lake->catalog, w->parts[i].name, &control, NULL);
+            st = needle__intent_retract(lake->catalog, w->parts[i].name, &control, NULL);
     }
 }
 

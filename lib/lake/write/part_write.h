@@ -8,12 +8,12 @@
 #include "sort/order.h"
 
 /* The order of rows inside a partition: packing key, lookup key, sort key. Its paths lead into `stored`. */
-needle_status needle__table_order(const needle__table_def *table, needle__arena *arena,
-                                  needle__row_order *out, needle_error *err);
+needle_status needle__part_write_order(const needle__table_def *table, needle__arena *arena,
+                                       needle__row_order *out, needle_error *err);
 
 /* The time column of a batch of `stored`, or NULL if the table has none; and from it, a row's partition. */
-const needle__column *needle__table_times(const needle__table_def *table, const needle__column *batch);
-int64_t needle__table_partition(const needle__table_def *table, const needle__column *times, size_t row);
+const needle__column *needle__part_write_times(const needle__table_def *table, const needle__column *batch);
+int64_t needle__part_write_partition(const needle__table_def *table, const needle__column *times, size_t row);
 
 typedef struct needle__part_writer needle__part_writer;
 

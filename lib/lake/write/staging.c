@@ -19,7 +19,7 @@ struct needle__staging {
     needle__row_sorter *sorter;
     needle__part_write_options writing;
     needle__part_writer *writer;
-    needle__parallel_write *fan_out;
+    needle__parallel_write *parallel;
 };
 
 static needle_status set_up(needle__staging *s, needle__part_write_options options, needle_error *err)
@@ -28,7 +28,7 @@ static needle_status set_up(needle__staging *s, needle__part_write_options optio
     size_t count = stored->child_count;
     needle__row_order order;
     NEEDLE__TRY(needle__view_refuse_writes(s->table, err));
-    NEEDLE__TRY(needle__table_order(s->table, &s->arena, &order, err));
+    NEEDLE__TRY(needle__part_write_order(s->table, &s->arena, &order, err));
     needle__field *fields = needle__arena_alloc(&s->arena, count + 1, sizeof *fields);
     needle__path *paths = needle__arena_alloc(&s->arena, order.count + 1, sizeof *paths);
     s->children = needle__arena_alloc(&s->arena, count + 1, sizeof *s->children);
@@ -74,14 +74,14 @@ needle_status needle__staging_add(needle__staging *s, const needle__column *batc
 {
     size_t count = s->table->stored.child_count;
     memcpy(s->children, batch->children, count * sizeof *s->children);
-    const needle__column *times = needle__table_times(s->table, batch);
+    const needle__column *times = needle__part_write_times(s->table, batch);
     needle__column_clear(&s->partitions);
     int64_t *partitions =
         (int64_t *)needle__buf_extend(&s->partitions.data, batch->length * sizeof *partitions);
     if (!partitions)
         return needle__no_memory(err);
     for (size_t row = 0; row < batch->length; row++)
-        partitions[row] = needle__table_partition(s->table, times, row);
+        partitions[row] = needle__part_write_partition(s->table, times, row);
     NEEDLE__TRY(needle__column_commit(&s->partitions, NULL, batch->length, err));
 
     s->children[count] = s->partitions;
@@ -115,9 +115,9 @@ needle_status needle__staging_finish(needle__staging *s, const needle__part **pa
     needle__sorted_rows held;
     NEEDLE__TRY(needle__row_sorter_held(s->sorter, &held.batch, &held.order, err));
     if (held.batch)
-        NEEDLE__TRY(needle__parallel_write_plan(&s->writing, held, &s->fan_out, err));
-    if (s->fan_out)
-        return needle__parallel_write_write(s->fan_out, parts, count, err);
+        NEEDLE__TRY(needle__parallel_write_plan(&s->writing, held, &s->parallel, err));
+    if (s->parallel)
+        return needle__parallel_write_finish(s->parallel, parts, count, err);
     for (;;) {
         needle__column *sorted;
         NEEDLE__TRY(needle__row_sorter_next(s->sorter, &sorted, err));
@@ -132,7 +132,7 @@ void needle__staging_close(needle__staging *s, bool discard)
     if (!s)
         return;
     needle__part_writer_close(s->writer, discard);
-    needle__parallel_write_close(s->fan_out, discard);
+    needle__parallel_write_close(s->parallel, discard);
     needle__row_sorter_close(s->sorter);
     needle__column_release(&s->partitions);
     needle__column_release(&s->slice);

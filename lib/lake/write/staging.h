@@ -10,7 +10,7 @@ typedef struct needle__staging needle__staging;
 needle_status needle__staging_open(const needle__part_write_options *opts, needle__staging **out,
                                    needle_error *err);
 
-/* Copies a batch of the table's `stored` that has passed needle__compute_batch(). */
+/* Copies a batch of the table's `stored` that has passed needle__computed_columns_fill_batch(). */
 needle_status needle__staging_add(needle__staging *staging, const needle__column *batch, needle_error *err);
 
 /* Sorts and writes the rows: one run for each partition. The parts live as long as the staging. */

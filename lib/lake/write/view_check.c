@@ -103,15 +103,15 @@ static needle_status extend(const guard *g, const needle__table_def **out, needl
     return NEEDLE_OK;
 }
 
-needle_status needle__guard_views(needle_lake *lake, const needle__table_def *table, needle__arena *arena,
-                                  const needle__table_def **out, const needle__control *control,
-                                  needle_error *err)
+needle_status needle__view_check_extend(needle_lake *lake, const needle__table_def *table,
+                                        needle__arena *arena, const needle__table_def **out,
+                                        const needle__control *control, needle_error *err)
 {
     guard g = {.table = table, .arena = arena};
     needle__table_def **views;
     size_t count;
     *out = table;
-    needle_status st = needle__lake_views(lake, table->id, &views, &count, control, err);
+    needle_status st = needle__lake_pin_views(lake, table->id, &views, &count, control, err);
     for (size_t i = 0; i < count; i++) {
         if (st == NEEDLE_OK)
             st = add_view(&g, views[i], err);

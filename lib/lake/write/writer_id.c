@@ -55,7 +55,7 @@ needle_status needle__writer_id_make(needle__writer_id *out, needle_error *err)
     return NEEDLE_OK;
 }
 
-bool needle__writer_is_gone(const char *id)
+bool needle__writer_id_is_gone(const char *id)
 {
     uint64_t fields[3];
     for (size_t i = 0; i < 3; i++) {

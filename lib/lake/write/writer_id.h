@@ -15,6 +15,6 @@ typedef struct {
 needle_status needle__writer_id_make(needle__writer_id *out, needle_error *err);
 
 /* True only if its process is known to have ended. */
-bool needle__writer_is_gone(const char *id);
+bool needle__writer_id_is_gone(const char *id);
 
 #endif
