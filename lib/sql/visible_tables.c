@@ -10,6 +10,7 @@
 #include "index/read/snapshot_internal.h"
 #include "lake/read/access.h"
 #include "lake/read/logical_tables.h"
+#include "lake/state/freeze.h"
 #include "query/query.h"
 
 enum { GUESSED_ROWS = 1000 }; /* of one key in an index, or of one tenant in a part */
@@ -292,8 +293,9 @@ static needle_status list_lake(const needle__visible_tables *reach, needle__aren
     needle__table_def **tables;
     size_t count;
     if (namespace_of(reach).data)
-        return needle__namespace_list(reach->lake, namespace_of(reach), arena, names, reach->control, err);
-    NEEDLE__TRY(needle__lake_tables(reach->lake, &tables, &count, reach->control, err));
+        return needle__logical_tables_visible_names(reach->lake, namespace_of(reach), arena, names,
+                                                    reach->control, err);
+    NEEDLE__TRY(needle__lake_pin_tables(reach->lake, &tables, &count, reach->control, err));
     for (size_t i = 0; i < count; i++) {
         add_name(names, needle__arena_text(arena, tables[i]->name));
         needle__table_release(tables[i]);

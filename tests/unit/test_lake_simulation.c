@@ -18,8 +18,10 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "catalog/fence.h"
 #include "catalog/transaction.h"
 #include "column/arrow.h"
+#include "lake/state/sidecar.h"
 #include "query/query.h"
 
 enum {
@@ -131,7 +133,7 @@ static void apply_to_model(job *j)
 static needle_status faulty_run(needle__db *db, const needle__statement *statement, needle_error *err)
 {
     NEEDLE__TRY(fault_point(err));
-    return sim.real.run(db, statement, err);
+    return sim.real.execute(db, statement, err);
 }
 
 static needle_status faulty_script(needle__db *db, const char *sql, needle_error *err)
@@ -216,7 +218,7 @@ WRAP(needle__sqlite_connect, (const char *path, bool create, needle__db **out, n
 {
     NEEDLE__TRY(__real_needle__sqlite_connect(path, create, out, err));
     sim.real = **out;
-    (*out)->run = faulty_run;
+    (*out)->execute = faulty_run;
     (*out)->script = faulty_script;
     if (current())
         current()->in_transaction = false;
@@ -396,7 +398,7 @@ static void age_uploads(needle_lake *lake)
 {
     needle_error err;
     needle__statement statement = {.sql = "UPDATE needle_intents SET at_ms = at_ms - 100000000"};
-    assert_ok(needle__catalog_run(lake->catalog, NEEDLE__WRITING, &statement, NULL, NULL, &err));
+    assert_ok(needle__fence_run(lake->catalog, &statement, NULL, NULL, &err));
 }
 
 /* A sweep takes the waiting job's uploads for abandoned, and may crash halfway. */

@@ -101,7 +101,8 @@ static needle_status convert(converter *c, const needle__column *from, uint64_t 
         st = needle__intake_check(intake, &c->batch, i, c->load->now_ms, &c->scratch, &c->computer, err);
     }
     if (st == NEEDLE_OK)
-        st = needle__compute_batch(&c->computer, intake->table, &intake->visible, &c->batch, &row, err);
+        st = needle__computed_columns_fill_batch(&c->computer, intake->table, &intake->visible, &c->batch,
+                                                 &row, err);
     return st == NEEDLE_OK ? st : needle__error_prefix(err, st, "row %" PRIu64, before + row + 1);
 }
 

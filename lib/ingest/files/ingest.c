@@ -225,7 +225,7 @@ needle_status needle_ingest_files(needle_lake *lake, const char *table, const ch
 {
     needle__load load;
     needle_status st = needle__load_open(&load, lake, table, opts, err);
-    if (st == NEEDLE_OK && !needle__retry_is_unverifiable(&load.retry))
+    if (st == NEEDLE_OK && !needle__idempotency_is_unverifiable(&load.retry))
         st = load_files(&load, paths, path_count, err);
     return finish(&load, st, report, err);
 }
@@ -235,7 +235,7 @@ needle_status needle_ingest_callback(needle_lake *lake, const char *table, needl
 {
     needle__load load;
     needle_status st = needle__load_open(&load, lake, table, opts, err);
-    if (st == NEEDLE_OK && !needle__retry_is_unverifiable(&load.retry))
+    if (st == NEEDLE_OK && !needle__idempotency_is_unverifiable(&load.retry))
         st = read ? load_input(&load, read, context, load.options.name, NULL, err)
                   : needle__fail(err, NEEDLE_EINVAL, "the input is NULL");
     return finish(&load, st, report, err);
@@ -255,7 +255,7 @@ needle_status needle_ingest_arrow(needle_lake *lake, const char *table, struct A
     needle__load load;
     needle_status st = needle__load_open(&load, lake, table, opts, err);
     needle__bad_rows_begin(&load.bad_rows, load.options.name);
-    if (st == NEEDLE_OK && !needle__retry_is_unverifiable(&load.retry))
+    if (st == NEEDLE_OK && !needle__idempotency_is_unverifiable(&load.retry))
         st = name_input(load.options.name, needle__load_arrow(&load, rows, err), err);
     else if (rows && rows->release)
         rows->release(rows);

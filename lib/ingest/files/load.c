@@ -87,7 +87,7 @@ needle_status needle__load_open(needle__load *load, needle_lake *lake, const cha
         return needle__no_memory(err);
     NEEDLE__TRY(needle__epoch_parse(o->epoch_unit, &rules.epoch_unit, err));
     const needle__table_def *guarded;
-    NEEDLE__TRY(needle__guard_views(lake, def, &load->arena, &guarded, &load->control, err));
+    NEEDLE__TRY(needle__view_check_extend(lake, def, &load->arena, &guarded, &load->control, err));
     NEEDLE__TRY(needle__intake_init(&load->intake, guarded, &load->access, rules, &load->arena, err));
     if (!load->access.tenant_text.data) /* a tenant is not told of the views */
         load->intake.visible = guarded->schema;
@@ -96,8 +96,8 @@ needle_status needle__load_open(needle__load *load, needle_lake *lake, const cha
                                         .lock = PTHREAD_MUTEX_INITIALIZER};
     if (o->idempotency_key) {
         NEEDLE__TRY(derive_id(load, table, err));
-        NEEDLE__TRY(needle__retry_open(lake->catalog, def, load->id, o->idempotency_key, &load->retry,
-                                       &load->control, err));
+        NEEDLE__TRY(needle__idempotency_open(lake->catalog, def, load->id, o->idempotency_key, &load->retry,
+                                             &load->control, err));
         load->now_ms = load->retry.now_ms;
         load->bad_rows.written = load->retry.landed.seq && o->bad_rows && access(o->bad_rows, F_OK) == 0;
     }
@@ -113,7 +113,7 @@ needle_status needle__load_open(needle__load *load, needle_lake *lake, const cha
 needle_status needle__load_add(needle__load *load, const needle__column *batch, needle_error *err)
 {
     load->rows += batch->length;
-    needle__retry_add(&load->retry, batch);
+    needle__idempotency_add(&load->retry, batch);
     if (batch->length == 0 || load->retry.landed.seq)
         return NEEDLE_OK;
     return needle__staging_add(load->staging, batch, err);
@@ -128,7 +128,7 @@ static needle_status publish(needle__load *load, needle__buf *json, needle_error
                              .kind = "ingest",
                              .table_id = pinned->table->id,
                              .base_seq = pinned->seq};
-    NEEDLE__TRY(needle__retry_finish(&load->retry, &commit, err));
+    NEEDLE__TRY(needle__idempotency_finish(&load->retry, &commit, err));
     if (!landed && (load->rows > 0 || commit.id)) {
         NEEDLE__TRY(needle__staging_finish(load->staging, &commit.added, &commit.added_count, err));
         needle_status st = needle__catalog_commit(load->lake->catalog, &commit, &result, &load->control, err);

@@ -20,7 +20,7 @@ typedef struct {
     needle__bad_rows bad_rows;
     int64_t now_ms;
     char id[80]; /* of the commit; empty without an idempotency key */
-    needle__retry retry;
+    needle__idempotency retry;
     needle__staging *staging;
     uint64_t rows;
     uint64_t bytes_read, bytes_expected;
@@ -32,7 +32,8 @@ typedef struct {
 needle_status needle__load_open(needle__load *load, needle_lake *lake, const char *table,
                                 const needle_ingest_options *opts, needle_error *err);
 
-/* Stages a batch of `stored` whose rows have passed the intake's check and needle__compute_batch(). */
+/* Stages a batch of `stored` whose rows have passed the intake's check and
+ * needle__computed_columns_fill_batch(). */
 needle_status needle__load_add(needle__load *load, const needle__column *batch, needle_error *err);
 needle_status needle__load_commit(needle__load *load, char **report, needle_error *err);
 void needle__load_close(needle__load *load);

@@ -239,7 +239,7 @@ static needle_status parse_records(const loader *l, chunk *c, needle__parse_tool
         NEEDLE__TRY(set_aside(l, c, tools, &in, &why, err));
     }
     size_t row;
-    return needle__compute_batch(computer, intake->table, &intake->visible, batch, &row, err);
+    return needle__computed_columns_fill_batch(computer, intake->table, &intake->visible, batch, &row, err);
 }
 
 /* Columns are computed for a whole chunk. Where that fails, it is parsed again to find the first bad line. */

@@ -68,7 +68,8 @@ static needle_status set_up(needle__kafka_batch *b, int64_t table_id, needle_err
     b->letters.memory_bytes = b->rows.memory_bytes / LETTERS_MEMORY_SHARE;
     NEEDLE__TRY(current_table(b, table_id, &b->rows.table, err));
     const needle__table_def *guarded;
-    NEEDLE__TRY(needle__guard_views(b->consumer->lake, b->rows.table, &b->arena, &guarded, &b->control, err));
+    NEEDLE__TRY(
+        needle__view_check_extend(b->consumer->lake, b->rows.table, &b->arena, &guarded, &b->control, err));
     NEEDLE__TRY(needle__intake_init(&b->intake, guarded, NULL, b->consumer->rules, &b->arena, err));
     NEEDLE__TRY(needle__json_rows_open(&b->intake, &b->parser, err));
     return needle__column_init(&b->rows.piece, &b->rows.table->stored, err);
@@ -120,8 +121,8 @@ static needle_status stage_letters(needle__kafka_batch *b, needle_error *err)
     size_t row;
     if (l->piece.length == 0)
         return NEEDLE_OK;
-    NEEDLE__TRY(
-        needle__compute_batch(&b->letters_computer, l->table, &l->table->schema, &l->piece, &row, err));
+    NEEDLE__TRY(needle__computed_columns_fill_batch(&b->letters_computer, l->table, &l->table->schema,
+                                                    &l->piece, &row, err));
     return stage_piece(b, l, err);
 }
 
@@ -174,15 +175,16 @@ static needle_status stage_rows(needle__kafka_batch *b, needle_error *err)
     lane *l = &b->rows;
     needle__computed_columns *computer = needle__json_rows_computer(b->parser);
     size_t row;
-    needle_status st =
-        needle__compute_batch(computer, b->intake.table, &b->intake.visible, &l->piece, &row, err);
+    needle_status st = needle__computed_columns_fill_batch(computer, b->intake.table, &b->intake.visible,
+                                                           &l->piece, &row, err);
     if (st == NEEDLE_EINVAL) {
         needle__column_clear(&l->piece);
         computer->row_by_row = true;
         st = add_held_events(b, err);
         computer->row_by_row = false;
         if (st == NEEDLE_OK)
-            st = needle__compute_batch(computer, b->intake.table, &b->intake.visible, &l->piece, &row, err);
+            st = needle__computed_columns_fill_batch(computer, b->intake.table, &b->intake.visible, &l->piece,
+                                                     &row, err);
     }
     b->held.size = 0;
     l->piece_bytes = 0;
@@ -274,8 +276,8 @@ static void count_commit(const needle__kafka_batch *b)
     needle__notes_warn(&c->notes, &b->control);
 }
 
-needle_status needle__kafka_batch_commit(needle__kafka_batch *b, const needle__offset *offsets, size_t count,
-                                         needle_error *err)
+needle_status needle__kafka_batch_commit(needle__kafka_batch *b, const needle__source_offset *offsets,
+                                         size_t count, needle_error *err)
 {
     NEEDLE__TRY(b->writing ? join_writer(b, err) : write_all(b, err));
     size_t own = b->rows.part_count, all = own + b->letters.part_count;

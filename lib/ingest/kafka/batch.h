@@ -20,7 +20,7 @@ void needle__kafka_batch_start_writing(needle__kafka_batch *batch);
 
 /* Writes the parts, and commits them with the offsets. NEEDLE_ECONFLICT if the events must be read again:
  * another worker has claimed a partition, or the table's definition has changed since they were parsed. */
-needle_status needle__kafka_batch_commit(needle__kafka_batch *batch, const needle__offset *offsets,
+needle_status needle__kafka_batch_commit(needle__kafka_batch *batch, const needle__source_offset *offsets,
                                          size_t count, needle_error *err);
 
 void needle__kafka_batch_close(needle__kafka_batch *batch); /* accepts NULL */

@@ -7,6 +7,7 @@
 #include "base/options.h"
 #include "base/system.h"
 #include "catalog/view.h"
+#include "lake/state/pin.h"
 
 enum {
     DEFAULT_FLUSH_BYTES = 64 << 20,

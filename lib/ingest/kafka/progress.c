@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "base/system.h"
+#include "lake/state/pin.h"
 
 enum {
     EVENT_OVERHEAD = 16, /* so that empty events fill a batch too */
@@ -20,7 +21,7 @@ struct needle__kafka_flight {
     needle_status status;
     needle_error error;
     size_t count;
-    needle__offset offsets[]; /* those that move, in order */
+    needle__source_offset offsets[]; /* those that move, in order */
 };
 
 uint64_t needle__kafka_clock_ms(void)
@@ -30,7 +31,8 @@ uint64_t needle__kafka_clock_ms(void)
 
 static int by_partition(const void *a, const void *b)
 {
-    int32_t left = ((const needle__offset *)a)->partition, right = ((const needle__offset *)b)->partition;
+    int32_t left = ((const needle__source_offset *)a)->partition,
+            right = ((const needle__source_offset *)b)->partition;
     return (left > right) - (left < right);
 }
 
@@ -86,9 +88,9 @@ needle_status needle__kafka_claim(needle__kafka_progress *p, rd_kafka_t *client,
     if (!p->offsets || !p->states)
         return needle__no_memory(err);
     for (size_t i = 0; i < count; i++) {
-        needle__offset *o = &p->offsets[i];
-        *o = (needle__offset){.source = p->consumer->topic, .partition = list->elems[i].partition};
-        NEEDLE__TRY(needle__catalog_claim(p->consumer->lake->catalog, p->table_id, o, p->control, err));
+        needle__source_offset *o = &p->offsets[i];
+        *o = (needle__source_offset){.source = p->consumer->topic, .partition = list->elems[i].partition};
+        NEEDLE__TRY(needle__source_offset_claim(p->consumer->lake->catalog, p->table_id, o, p->control, err));
         o->to = o->from;
     }
     qsort(p->offsets, count, sizeof *p->offsets, by_partition);
@@ -168,10 +170,10 @@ void needle__kafka_drop(needle__kafka_progress *p)
 
 ptrdiff_t needle__kafka_find(const needle__kafka_progress *p, int32_t partition)
 {
-    const needle__offset *found = p->count == 0
-                                      ? NULL
-                                      : bsearch(&(needle__offset){.partition = partition}, p->offsets,
-                                                p->count, sizeof *p->offsets, by_partition);
+    const needle__source_offset *found =
+        p->count == 0 ? NULL
+                      : bsearch(&(needle__source_offset){.partition = partition}, p->offsets, p->count,
+                                sizeof *p->offsets, by_partition);
     return found && !p->states[found - p->offsets].stopped ? found - p->offsets : -1;
 }
 
@@ -211,7 +213,8 @@ static uint64_t deepest_backlog(const needle__pinned *pinned)
         const needle__part *part = &pinned->parts[i]->info;
         if (part->level != 0)
             continue;
-        runs = !last || last->partition != part->partition ? 1 : runs + (last->run != part->run);
+        runs =
+            !last || last->partition != part->partition ? 1 : runs + (last->sorted_run != part->sorted_run);
         most = NEEDLE__MAX(most, runs);
         last = part;
     }
@@ -261,7 +264,7 @@ needle_status needle__kafka_publish(const needle__kafka_progress *p, rd_kafka_t 
     pthread_mutex_lock(&c->lock);
     bool room = NEEDLE__GROW(c->partitions, c->partition_capacity, p->count);
     for (size_t i = 0; room && i < p->count; i++) {
-        const needle__offset *o = &p->offsets[i];
+        const needle__source_offset *o = &p->offsets[i];
         int64_t low = -1, high = -1;
         needle__rdkafka.get_watermark_offsets(client, c->topic, o->partition, &low, &high);
         int64_t start = o->from >= 0 ? o->from : NEEDLE__MAX(low, 0);

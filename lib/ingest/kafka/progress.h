@@ -20,7 +20,7 @@ typedef struct {
     int64_t table_id;
 
     /* In order of partition. `to` is the next offset to read, which gaps put anywhere past the last event. */
-    needle__offset *offsets;
+    needle__source_offset *offsets;
     needle__partition_state *states;
     size_t count;
 

@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "ingest/kafka/progress.h"
+#include "lake/state/pin.h"
 
 #define RD needle__rdkafka
 
@@ -136,7 +137,7 @@ static void stop_partition(session *s, size_t at, const needle_error *why)
     needle__control_log(s->control, NEEDLE_LOG_WARNING, "topic %s: %s", s->consumer->topic, why->message);
 }
 
-static bool may_skip(const needle_consumer *c, const needle__offset *o)
+static bool may_skip(const needle_consumer *c, const needle__source_offset *o)
 {
     for (size_t i = 0; i < c->skip_count; i++) {
         if (c->skips[i].partition == o->partition && c->skips[i].offset == o->to)
@@ -147,7 +148,7 @@ static bool may_skip(const needle_consumer *c, const needle__offset *o)
 
 static needle_status lose_offset(session *s, size_t at, needle_error *err)
 {
-    needle__offset lost = s->progress.offsets[at];
+    needle__source_offset lost = s->progress.offsets[at];
     if (lost.to < 0)
         return needle__fail(err, NEEDLE_ECONFLICT, "the start of partition %d has moved", lost.partition);
     if (!may_skip(s->consumer, &lost)) {
@@ -222,7 +223,7 @@ static needle_status take(session *s, const rd_kafka_message_t *m, needle_error 
     s->unwoken_bytes += m->len;
     s->unwoken_events++;
     if (at >= 0 && s->progress.states[at].rewound) {
-        const needle__offset *stored = &s->progress.offsets[at];
+        const needle__source_offset *stored = &s->progress.offsets[at];
         s->progress.states[at].rewound = false;
         if (m->offset == stored->last_offset && needle__kafka_mark(m) != stored->last_mark)
             return lose_offset(s, (size_t)at, err);

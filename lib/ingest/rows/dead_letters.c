@@ -4,12 +4,10 @@
 #include <needle/table.h>
 #include <stdio.h>
 
-#include "base/hash.h"
 #include "base/memory.h"
 #include "column/cast.h"
 #include "column/wide.h"
-
-#define SUFFIX "_dead_letters"
+#include "lake/state/dead_letters_name.h"
 
 /* The two keys come first, in the intake's order. */
 enum {
@@ -31,16 +29,6 @@ static const struct {
                       {"source", "utf8"},          {"partition", "int32"},
                       {"offset", "int64"},         {"arrived_at", "timestamp_ms"},
                       {"reason", "utf8"},          {"event", "binary"}};
-
-void needle__dead_letters_name(const char *table, char out[NEEDLE__DEAD_LETTER_NAME_SIZE])
-{
-    size_t size = strlen(table);
-    if (size + sizeof SUFFIX <= NEEDLE__DEAD_LETTER_NAME_SIZE)
-        (void)snprintf(out, NEEDLE__DEAD_LETTER_NAME_SIZE, "%s" SUFFIX, table);
-    else
-        (void)snprintf(out, NEEDLE__DEAD_LETTER_NAME_SIZE, "%.98s_%016" PRIx64 SUFFIX, table,
-                       needle__hash(table, size, 0));
-}
 
 /* A key has the widest type of its kind, so that widening the source's needs no change here. */
 static void describe_column(const needle__table_def *source, size_t column, needle__buf *out)

@@ -8,11 +8,6 @@
 
 #include "ingest/rows/json_rows.h"
 
-enum { NEEDLE__DEAD_LETTER_NAME_SIZE = 129 };
-
-/* "<table>_dead_letters", shortened if that would be too long. */
-void needle__dead_letters_name(const char *table, char out[NEEDLE__DEAD_LETTER_NAME_SIZE]);
-
 /* The definition of a table's dead letters, made first if it is missing. NEEDLE_EEXISTS if another kind of
  * table has the name. The caller releases *out. */
 needle_status needle__dead_letters_table(needle_lake *lake, const needle__table_def *source,

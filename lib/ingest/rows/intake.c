@@ -211,7 +211,7 @@ static needle_status check_time(const needle__intake *intake, const needle__colu
                                 int64_t now_ms, needle__buf *scratch, needle_error *err)
 {
     const needle__table_def *table = intake->table;
-    int64_t ms = needle__time_ms(times, row);
+    int64_t ms = needle__part_stats_time_ms(times, row);
     bool old = table->past_window_ms > 0 && ms < now_ms - table->past_window_ms;
     if (!old && (table->future_window_ms == 0 || ms <= now_ms + table->future_window_ms))
         return NEEDLE_OK;
@@ -228,7 +228,8 @@ needle_status needle__intake_check(const needle__intake *intake, const needle__c
 {
     bool computed = intake->computes || computer->row_by_row;
     if (computed) {
-        NEEDLE__TRY(needle__compute_row(computer, intake->table, &intake->visible, batch, row, err));
+        NEEDLE__TRY(
+            needle__computed_columns_fill_row(computer, intake->table, &intake->visible, batch, row, err));
         row = 0;
     }
     for (size_t i = 0; i < NEEDLE__TABLE_KEYS; i++) {

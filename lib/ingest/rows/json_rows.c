@@ -411,7 +411,7 @@ needle_status needle__json_rows_keys(needle__json_rows *p, needle__bytes event,
     for (size_t i = 0; intake->computes && i < row->field->child_count; i++)
         NEEDLE__TRY(needle__column_append_nulls(&row->children[i], 1 - row->children[i].length, err));
     if (intake->computes)
-        NEEDLE__TRY(needle__compute_row(&p->computer, intake->table, NULL, row, 0, err));
+        NEEDLE__TRY(needle__computed_columns_fill_row(&p->computer, intake->table, NULL, row, 0, err));
     for (size_t i = 0; i < NEEDLE__TABLE_KEYS; i++) {
         const needle__column *key = intake->computes ? p->computer.results[intake->keys[i].position]
                                                      : &row->children[intake->keys[i].column];
