@@ -1,8 +1,7 @@
 #include "column/cast.h"
 
-#include "base/utf8.h"
+#include "column/convert.h"
 #include "column/names.h"
-#include "column/scalar.h"
 #include "column/text.h"
 
 static bool scalar_casts(const needle__field *from, const needle__field *to)
@@ -88,60 +87,13 @@ static needle_status inexact(const needle__column *from, size_t row, const needl
     return NEEDLE_EINVAL;
 }
 
-static bool convert(const needle__column *from, size_t row, const needle__field *to, uint8_t *out)
+static needle_status cast_scalars(needle__column *column, const needle__column *from, needle_error *err)
 {
-    const needle__field *field = from->field;
-    if (field->type == NEEDLE__FLOAT) {
-        needle__float_store(needle__column_float(from, row), to->width, out);
-        return true;
-    }
-    if (to->type == NEEDLE__INT || to->type == NEEDLE__UINT ||
-        (to->type == NEEDLE__DURATION && field->type == NEEDLE__INT)) {
-        memcpy(out, &(int64_t){needle__column_int(from, row)}, to->width);
-        return true;
-    }
-    needle__wide value = needle__wide_load(from, row);
-    if (to->type == NEEDLE__FLOAT) {
-        double size = (double)value.limbs[0];
-        needle__float_store(value.negative ? -size : size, to->width, out);
-        return size < 0x1p64 && (uint64_t)size == value.limbs[0];
-    }
-    if (field->type == NEEDLE__DATE)
-        needle__wide_multiply(&value, NEEDLE__DAY_SECONDS, 0);
-    return needle__wide_rescale(&value, to->scale - needle__wide_scale(field)) &&
-           needle__wide_store(&value, to, out);
-}
-
-static needle_status cast_numbers(needle__column *column, const needle__column *from, needle_error *err)
-{
-    size_t width = column->field->width;
-    uint8_t *out = needle__buf_extend(&column->data, from->length * width);
-    if (!out)
-        return needle__no_memory(err);
-    for (size_t row = 0; row < from->length; row++) {
-        if (!convert(from, row, column->field, out + row * width))
-            return inexact(from, row, column->field, err);
-    }
-    return NEEDLE_OK;
-}
-
-static needle_status cast_bytes(needle__column *column, const needle__column *from, needle_error *err)
-{
-    if (!needle__field_is_bytes(column->field))
-        return needle__buf_append(&column->data, from->data.data, from->data.size) ? NEEDLE_OK
-                                                                                   : needle__no_memory(err);
-    bool must_check = needle__field_is_text(column->field) && !needle__field_is_text(from->field);
-    int32_t *ends;
-    NEEDLE__TRY(needle__column_grow_offsets(column, from->length, from->data.size, &ends, err));
-    for (size_t row = 0; row < from->length; row++) {
-        needle__bytes value =
-            needle__column_is_null(from, row) ? (needle__bytes){0} : needle__column_value(from, row);
-        if (must_check && !needle__utf8_valid(value.next, value.left))
-            return inexact(from, row, column->field, err);
-        needle__buf_append(&column->data, value.next, value.left);
-        ends[row + 1] = ends[row] + (int32_t)value.left;
-    }
-    return needle__buf_status(&column->data, err);
+    size_t converted;
+    if (!scalar_casts(from->field, column->field))
+        return refuse(from->field, column->field, err);
+    NEEDLE__TRY(needle__convert_values(column, from, &converted, err));
+    return converted < from->length ? inexact(from, converted, column->field, err) : NEEDLE_OK;
 }
 
 /* Fills a child that `parent` lacks, and keeps it null wherever `parent` is. */
@@ -187,11 +139,8 @@ static needle_status cast(needle__column *column, const needle__column *from, ne
         return needle__column_append_slice(column, from, 0, from->length, err);
     if (needle__field_is_nested(to) && from->field->type == to->type)
         NEEDLE__TRY(cast_nested(column, from, match, entries, err));
-    else if (!scalar_casts(from->field, to))
-        return refuse(from->field, to, err);
     else
-        NEEDLE__TRY(to->type >= NEEDLE__UTF8 ? cast_bytes(column, from, err)
-                                             : cast_numbers(column, from, err));
+        NEEDLE__TRY(cast_scalars(column, from, err));
     return needle__column_commit_bits(column, from->null_count ? from->validity.data : NULL, 0, from->length,
                                       err);
 }

@@ -1,4 +1,6 @@
-"""Writes lib/parquet/metadata/java_zones.inc from the offsets that the installed Spark applies: python spark_zones.py JAR
+"""Writes lib/parquet/metadata/java_zones.inc from the offsets that the installed Spark applies.
+
+Usage: python spark_zones.py JAR
 
 JAR is Spark's spark-sql-api_*.jar. A system's own time zone database would not do: since 2022 most have kept
 the early history of about a hundred zones that Java has merged with others.
@@ -16,7 +18,8 @@ CALENDAR_SWITCHES = 13  # the dates before 1582-10-15 at which the two calendars
 HEAD = """\
 /* The names of time zones, their modern standard offset, the shift of their earliest times, and each later
  * change of that shift, in seconds. The offsets are the tz database's. Do not edit; to make it again, run
- *     python tests/parquet/spark_zones.py "$SPARK_HOME"/jars/spark-sql-api_*.jar > lib/parquet/metadata/java_zones.inc */
+ *     python tests/parquet/spark_zones.py "$SPARK_HOME"/jars/spark-sql-api_*.jar
+ *         > lib/parquet/metadata/java_zones.inc */
 """
 
 

@@ -1,13 +1,13 @@
 #include "lake/write/conform.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <strings.h>
 
 #include "base/json_tokens.h"
 #include "base/memory.h"
 #include "base/utf8.h"
+#include "column/convert.h"
 #include "column/scalar.h"
 #include "column/text.h"
 #include "lake/write/append.h"
@@ -58,6 +58,15 @@ static bool converts(const needle__field *from, const needle__field *to)
     if (to->type == NEEDLE__LIST)
         return from->type == NEEDLE__LIST || from->type == NEEDLE__MAP;
     return !needle__field_is_nested(from) && scalar_converts(from, to);
+}
+
+/* Whether column/convert.h does the work. Other values are spelled as text and parsed by the table's rules.
+ */
+static bool converts_without_text(const needle__field *from, const needle__field *to)
+{
+    if (is_number(from) || is_instant(from))
+        return to->type != NEEDLE__DURATION;
+    return to->type == NEEDLE__BINARY;
 }
 
 static needle_status refuse_type(const needle__field *from, const needle__field *to, needle_error *err)
@@ -149,79 +158,15 @@ static needle_status inexact(const needle__column *from, size_t row, const needl
     return NEEDLE_EINVAL;
 }
 
-static bool store_float(double value, const needle__field *to, uint8_t *out)
+/* Each function from here on that returns NEEDLE_EINVAL sets *row to the row of `from` that caused it. */
+static needle_status append_converted(needle__column *column, const needle__column *from, size_t *row,
+                                      needle_error *err)
 {
-    needle__float_store(value, to->width, out);
-    needle__column stored = needle__scalar_column(to, out);
-    return isnan(value) || needle__column_float(&stored, 0) == value;
+    NEEDLE__TRY(needle__convert_values(column, from, row, err));
+    return *row < from->length ? inexact(from, *row, column->field, err) : NEEDLE_OK;
 }
 
-/* A float means its shortest spelling as a decimal, so 0.1 fits decimal(9,2), and its value as an integer. */
-static bool convert_float(const needle__column *from, size_t row, const needle__field *to, uint8_t *out)
-{
-    double number = needle__column_float(from, row);
-    if (to->type == NEEDLE__FLOAT)
-        return store_float(number, to, out);
-    needle__wide value;
-    if (to->type == NEEDLE__DECIMAL) {
-        char text[NEEDLE__SCALAR_TEXT];
-        needle_text spelled = {text, (size_t)(needle__put_scalar(text, from, row) - text)};
-        return !needle__read_exact(spelled, to->scale, true, &value) && needle__wide_store(&value, to, out);
-    }
-    if (!(number >= -0x1p63 && number < 0x1p63) || (double)(int64_t)number != number)
-        return false;
-    value = needle__wide_from((int64_t)number);
-    return needle__wide_store(&value, to, out);
-}
-
-/* A decimal fits a float that is spelled with the same digits. */
-static bool decimal_to_float(const needle__column *from, size_t row, const needle__field *to, uint8_t *out)
-{
-    char text[NEEDLE__SCALAR_TEXT];
-    uint8_t back[NEEDLE__WIDE_BYTES];
-    needle_text spelled = {text, (size_t)(needle__put_scalar(text, from, row) - text)};
-    needle__column stored = needle__scalar_column(to, out);
-    return !needle__read_float(spelled, to->width, out) && convert_float(&stored, 0, from->field, back) &&
-           memcmp(back, needle__column_value(from, row).next, from->field->width) == 0;
-}
-
-static bool convert_number(const needle__column *from, size_t row, const needle__field *to, uint8_t *out)
-{
-    const needle__field *field = from->field;
-    if (field->type == NEEDLE__FLOAT)
-        return convert_float(from, row, to, out);
-    if (field->type == NEEDLE__DECIMAL && to->type == NEEDLE__FLOAT)
-        return decimal_to_float(from, row, to, out);
-    needle__wide value = needle__wide_load(from, row);
-    if (to->type == NEEDLE__FLOAT) {
-        double size = (double)value.limbs[0];
-        return size < 0x1p64 && (uint64_t)size == value.limbs[0] &&
-               store_float(value.negative ? -size : size, to, out);
-    }
-    if (field->type == NEEDLE__DATE)
-        needle__wide_multiply(&value, NEEDLE__DAY_SECONDS, 0);
-    if (!needle__wide_rescale(&value, needle__wide_scale(to) - needle__wide_scale(field)))
-        return false;
-    return (to->type != NEEDLE__DATE || needle__wide_divide(&value, NEEDLE__DAY_SECONDS) == 0) &&
-           needle__wide_store(&value, to, out);
-}
-
-/* Here and below, *row is where NEEDLE_EINVAL arose. */
-static needle_status append_numbers(needle__column *column, const needle__column *from, size_t *row,
-                                    needle_error *err)
-{
-    size_t width = column->field->width, start = column->data.size;
-    if (!needle__buf_zeros(&column->data, from->length * width))
-        return needle__no_memory(err);
-    for (size_t i = 0; i < from->length; i++) {
-        if (!needle__column_is_null(from, i) &&
-            !convert_number(from, i, column->field, column->data.data + start + i * width))
-            return inexact(from, *row = i, column->field, err);
-    }
-    return NEEDLE_OK;
-}
-
-/* Numbers for a column that counts time since 1970. */
+/* Appends numbers to a column that counts time since 1970, in the unit that the rules give. */
 static needle_status append_times(const needle__rules *rules, needle__column *column,
                                   const needle__column *from, size_t *row, needle_error *err)
 {
@@ -249,7 +194,7 @@ static needle_status append_times(const needle__rules *rules, needle__column *co
     return NEEDLE_OK;
 }
 
-/* Bytes are text without its annotation, unless the column can take them as they are. */
+/* Parses one value as text. Binary values count as text too, except for the 16 bytes of a UUID. */
 static needle_status append_spelled(const needle__rules *rules, needle__column *column,
                                     const needle__column *from, size_t row, needle__scalar_room *room,
                                     needle_error *err)
@@ -263,8 +208,7 @@ static needle_status append_spelled(const needle__rules *rules, needle__column *
         from->field->type == NEEDLE__INTERVAL) /* by way of its spelling */
         value = (needle__bytes){(const uint8_t *)text, (size_t)(needle__put_scalar(text, from, row) - text)};
     needle_text spelled = {(const char *)value.next, value.left};
-    bool is_raw_uuid = to->type == NEEDLE__UUID && is_raw(from->field) && value.left == to->width;
-    if (to->type == NEEDLE__BINARY || is_raw_uuid)
+    if (to->type == NEEDLE__UUID && is_raw(from->field) && value.left == to->width)
         return needle__column_append_value(column, value, 1, err);
     if (is_raw(from->field) && !needle__utf8_valid(value.next, value.left))
         return inexact(from, row, to, err);
@@ -329,10 +273,7 @@ static needle_status append_items(const needle__rules *rules, needle__column *co
                                   const needle__column *from, size_t *row, needle_error *err)
 {
     const int32_t *offsets = needle__column_offsets(from);
-    int32_t *ends;
-    NEEDLE__TRY(needle__column_grow_offsets(column, from->length, from->children->length, &ends, err));
-    for (size_t i = 1; i <= from->length; i++)
-        ends[i] = ends[0] + offsets[i];
+    NEEDLE__TRY(needle__column_append_offsets(column, from, err));
     size_t item = 0;
     needle_status st = append(rules, column->children, from->children, &item, err);
     for (*row = 0; st != NEEDLE_OK && *row + 1 < from->length && (size_t)offsets[*row + 1] <= item;)
@@ -361,8 +302,8 @@ static needle_status append(const needle__rules *rules, needle__column *column, 
         NEEDLE__TRY(append_times(rules, column, from, row, err));
     else if (needle__field_same(from->field, to, NEEDLE__BY_NAME))
         return needle__column_append_slice(column, from, 0, from->length, err);
-    else if ((is_number(from->field) || is_instant(from->field)) && to->type != NEEDLE__DURATION)
-        NEEDLE__TRY(append_numbers(column, from, row, err));
+    else if (converts_without_text(from->field, to))
+        NEEDLE__TRY(append_converted(column, from, row, err));
     else
         return append_all_spelled(rules, column, from, row, err);
     return needle__column_commit_bits(column, from->null_count ? from->validity.data : NULL, 0, from->length,

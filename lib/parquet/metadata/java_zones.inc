@@ -1,6 +1,7 @@
 /* The names of time zones, their modern standard offset, the shift of their earliest times, and each later
  * change of that shift, in seconds. The offsets are the tz database's. Do not edit; to make it again, run
- *     python tests/parquet/spark_zones.py "$SPARK_HOME"/jars/spark-sql-api_*.jar > lib/parquet/metadata/java_zones.inc */
+ *     python tests/parquet/spark_zones.py "$SPARK_HOME"/jars/spark-sql-api_*.jar
+ *         > lib/parquet/metadata/java_zones.inc */
 {"Africa/Abidjan Africa/Accra Africa/Bamako Africa/Banjul Africa/Conakry Africa/Dakar Africa/Freetown "
  "Africa/Lome Africa/Nouakchott Africa/Ouagadougou Africa/Timbuktu Atlantic/Reykjavik "
  "Atlantic/St_Helena Iceland", 0, 968, {{-2208988800, 0}}},
