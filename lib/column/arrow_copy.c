@@ -8,7 +8,7 @@ enum { VIEW_INLINE_BYTES = 12 };
 
 /* A run of rows of one array. */
 typedef struct {
-    const needle__layout *layout;
+    const needle__arrow_layout *layout;
     const struct ArrowArray *array;
     size_t at;
     size_t count;
@@ -20,7 +20,7 @@ static needle_status malformed(const needle__column *column, needle_error *err)
                         column->field->name);
 }
 
-static inline int64_t integer_at(const void *buffer, const needle__layout *layout, size_t at)
+static inline int64_t integer_at(const void *buffer, const needle__arrow_layout *layout, size_t at)
 {
     const uint8_t *p = (const uint8_t *)buffer + at * layout->width;
     if (layout->width == 8)
@@ -35,14 +35,14 @@ static inline int64_t integer_at(const void *buffer, const needle__layout *layou
 static needle__wide convert(span in, size_t at)
 {
     const uint8_t *values = in.array->buffers[1];
-    if (in.layout->kind == NEEDLE__LAYOUT_DECIMAL) {
+    if (in.layout->kind == NEEDLE__ARROW_LAYOUT_DECIMAL) {
         needle__field theirs = {.type = NEEDLE__DECIMAL, .width = in.layout->width};
         needle__column value = needle__scalar_column(&theirs, values + at * theirs.width);
         return needle__wide_load(&value, 0);
     }
     int64_t value = integer_at(values, in.layout, at);
     uint64_t rest;
-    if (in.layout->kind == NEEDLE__LAYOUT_SECONDS)
+    if (in.layout->kind == NEEDLE__ARROW_LAYOUT_SECONDS)
         return needle__wide_from((__int128)value * 1000);
     return needle__wide_from(needle__floor_divide(value, INT64_C(1000) * NEEDLE__DAY_SECONDS, &rest));
 }
@@ -68,12 +68,12 @@ static needle_status copy_fixed(needle__column *column, span in, needle_error *e
     uint8_t *out = needle__buf_extend(&column->data, in.count * width);
     if (!out)
         return needle__no_memory(err);
-    if (in.layout->kind == NEEDLE__LAYOUT_PLAIN) {
+    if (in.layout->kind == NEEDLE__ARROW_LAYOUT_PLAIN) {
         if (width > 0)
             memcpy(out, (const uint8_t *)in.array->buffers[1] + in.at * width, in.count * width);
         return NEEDLE_OK;
     }
-    if (in.layout->kind == NEEDLE__LAYOUT_INTERVAL) {
+    if (in.layout->kind == NEEDLE__ARROW_LAYOUT_INTERVAL) {
         copy_intervals(in, out);
         return NEEDLE_OK;
     }
@@ -105,9 +105,9 @@ static needle_status copy_ranges(needle__column *column, span in, needle_error *
     }
     if (end == start)
         return NEEDLE_OK;
-    if (in.layout->kind == NEEDLE__LAYOUT_LIST)
-        return needle__layout_append(column->children, in.layout->children, in.array->children[0], start,
-                                     end - start, err);
+    if (in.layout->kind == NEEDLE__ARROW_LAYOUT_LIST)
+        return needle__arrow_layout_append(column->children, in.layout->children, in.array->children[0],
+                                           start, end - start, err);
     if (!in.array->buffers[2])
         return malformed(column, err);
     needle__buf_append(&column->data, (const uint8_t *)in.array->buffers[2] + start, (size_t)(end - start));
@@ -154,14 +154,14 @@ static needle_status copy_lists(needle__column *column, span in, needle_error *e
     for (size_t at = in.at; at < in.at + in.count; at++) {
         int64_t start, size = in.layout->width;
         int32_t *ends;
-        if (in.layout->kind == NEEDLE__LAYOUT_LIST_VIEW) {
+        if (in.layout->kind == NEEDLE__ARROW_LAYOUT_LIST_VIEW) {
             start = integer_at(in.array->buffers[1], in.layout, at);
             size = integer_at(in.array->buffers[2], in.layout, at);
         } else if (__builtin_mul_overflow(at, size, &start)) {
             return malformed(column, err);
         }
-        NEEDLE__TRY(needle__layout_append(column->children, in.layout->children, in.array->children[0], start,
-                                          size, err));
+        NEEDLE__TRY(needle__arrow_layout_append(column->children, in.layout->children, in.array->children[0],
+                                                start, size, err));
         NEEDLE__TRY(needle__column_grow_offsets(column, 1, (size_t)size, &ends, err));
         ends[1] = ends[0] + (int32_t)size;
     }
@@ -171,8 +171,8 @@ static needle_status copy_lists(needle__column *column, span in, needle_error *e
 static needle_status copy_dictionary(needle__column *column, span in, needle_error *err)
 {
     for (size_t at = in.at; at < in.at + in.count; at++)
-        NEEDLE__TRY(needle__layout_append(column, in.layout->children, in.array->dictionary,
-                                          integer_at(in.array->buffers[1], in.layout, at), 1, err));
+        NEEDLE__TRY(needle__arrow_layout_append(column, in.layout->children, in.array->dictionary,
+                                                integer_at(in.array->buffers[1], in.layout, at), 1, err));
     return NEEDLE_OK;
 }
 
@@ -187,7 +187,8 @@ static needle_status copy_run_ends(needle__column *column, span in, needle_error
             else
                 run = probe + 1;
         }
-        NEEDLE__TRY(needle__layout_append(column, in.layout->children, in.array->children[1], run, 1, err));
+        NEEDLE__TRY(
+            needle__arrow_layout_append(column, in.layout->children, in.array->children[1], run, 1, err));
     }
     return NEEDLE_OK;
 }
@@ -195,21 +196,22 @@ static needle_status copy_run_ends(needle__column *column, span in, needle_error
 static needle_status copy_values(needle__column *column, span in, needle_error *err)
 {
     switch (in.layout->kind) {
-    case NEEDLE__LAYOUT_BITS:
+    case NEEDLE__ARROW_LAYOUT_BITS:
         needle__bits_append(&column->data, column->length, in.array->buffers[1], in.at, in.count);
         return needle__buf_status(&column->data, err);
-    case NEEDLE__LAYOUT_BYTES:
-    case NEEDLE__LAYOUT_LIST:
+    case NEEDLE__ARROW_LAYOUT_BYTES:
+    case NEEDLE__ARROW_LAYOUT_LIST:
         return copy_ranges(column, in, err);
-    case NEEDLE__LAYOUT_BYTES_VIEW:
+    case NEEDLE__ARROW_LAYOUT_BYTES_VIEW:
         return copy_views(column, in, err);
-    case NEEDLE__LAYOUT_LIST_VIEW:
-    case NEEDLE__LAYOUT_FIXED_LIST:
+    case NEEDLE__ARROW_LAYOUT_LIST_VIEW:
+    case NEEDLE__ARROW_LAYOUT_FIXED_LIST:
         return copy_lists(column, in, err);
-    case NEEDLE__LAYOUT_STRUCT:
+    case NEEDLE__ARROW_LAYOUT_STRUCT:
         for (size_t i = 0; i < in.layout->child_count; i++)
-            NEEDLE__TRY(needle__layout_append(&column->children[i], &in.layout->children[i],
-                                              in.array->children[i], (int64_t)in.at, (int64_t)in.count, err));
+            NEEDLE__TRY(needle__arrow_layout_append(&column->children[i], &in.layout->children[i],
+                                                    in.array->children[i], (int64_t)in.at, (int64_t)in.count,
+                                                    err));
         return NEEDLE_OK;
     default:
         return copy_fixed(column, in, err);
@@ -218,7 +220,7 @@ static needle_status copy_values(needle__column *column, span in, needle_error *
 
 static needle_status copy_valid(needle__column *column, span in, needle_error *err)
 {
-    if (in.layout->kind == NEEDLE__LAYOUT_DICTIONARY)
+    if (in.layout->kind == NEEDLE__ARROW_LAYOUT_DICTIONARY)
         return copy_dictionary(column, in, err);
     NEEDLE__TRY(copy_values(column, in, err));
     return needle__column_commit(column, NULL, in.count, err);
@@ -236,23 +238,23 @@ static needle_status copy_plain(needle__column *column, span in, const uint8_t *
     return needle__column_commit_bits(column, valid, in.at, in.count, err);
 }
 
-needle_status needle__layout_append(needle__column *column, const needle__layout *layout,
-                                    const struct ArrowArray *array, int64_t first, int64_t count,
-                                    needle_error *err)
+needle_status needle__arrow_layout_append(needle__column *column, const needle__arrow_layout *layout,
+                                          const struct ArrowArray *array, int64_t first, int64_t count,
+                                          needle_error *err)
 {
     if (count == 0)
         return NEEDLE_OK;
     if (first < 0 || count < 0 || first > array->length - count)
         return malformed(column, err);
     span in = {layout, array, (size_t)(array->offset + first), (size_t)count};
-    if (layout->kind == NEEDLE__LAYOUT_NULL)
+    if (layout->kind == NEEDLE__ARROW_LAYOUT_NULL)
         return needle__column_append_nulls(column, in.count, err);
-    if (layout->kind == NEEDLE__LAYOUT_RUN_ENDS)
+    if (layout->kind == NEEDLE__ARROW_LAYOUT_RUN_ENDS)
         return copy_run_ends(column, in, err);
     const uint8_t *valid = array->null_count != 0 ? array->buffers[0] : NULL;
     if (!valid)
         return copy_valid(column, in, err);
-    if (layout->kind == NEEDLE__LAYOUT_PLAIN)
+    if (layout->kind == NEEDLE__ARROW_LAYOUT_PLAIN)
         return copy_plain(column, in, valid, err);
     for (size_t end = in.at + in.count; in.at < end; in.at += in.count) {
         bool is_valid = needle__bit(valid, in.at);

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "column/arrow_layout.h"
 
-enum { PIECE_ROWS = 65536, PIECE_BYTES = 8 << 20, FIRST_STEP = 64, LARGEST_STEP = 4096 };
+enum { BATCH_ROWS = 65536, BATCH_BYTES = 8 << 20, FIRST_STEP = 64, LARGEST_STEP = 4096 };
 
 typedef struct {
     struct ArrowArrayStream stream;
@@ -13,8 +13,8 @@ typedef struct {
     bool ended;
     needle__arena arena;
     needle__field schema;
-    needle__layout layout;
-    needle__column piece;
+    needle__arrow_layout layout;
+    needle__column batch;
 } imported;
 
 static void close_imported(void *context)
@@ -23,7 +23,7 @@ static void close_imported(void *context)
     if (self->array.release)
         self->array.release(&self->array);
     self->stream.release(&self->stream);
-    needle__column_release(&self->piece);
+    needle__column_release(&self->batch);
     needle__arena_release(&self->arena);
     free(self);
 }
@@ -40,7 +40,7 @@ static needle_status next_array(imported *self, needle_error *err)
     self->ended = !array.release;
     if (self->ended)
         return NEEDLE_OK;
-    if (!needle__layout_fits(&self->layout, &array)) {
+    if (!needle__arrow_layout_fits(&self->layout, &array)) {
         array.release(&array);
         return needle__fail(err, NEEDLE_EINVAL, "an Arrow batch does not match its stream's schema");
     }
@@ -49,21 +49,22 @@ static needle_status next_array(imported *self, needle_error *err)
 }
 
 /* Copies in steps that start small, since nothing tells how large a row is. */
-static needle_status copy_piece(imported *self, int64_t step, needle_error *err)
+static needle_status copy_batch(imported *self, int64_t step, needle_error *err)
 {
-    int64_t left = NEEDLE__MIN(self->array.length - self->copied, PIECE_ROWS);
-    needle__column_clear(&self->piece);
-    while (left > 0 && needle__column_bytes(&self->piece) < PIECE_BYTES) {
-        int64_t count = NEEDLE__MIN(left, step), first = self->copied + (int64_t)self->piece.length;
-        NEEDLE__TRY(needle__layout_append(&self->piece, &self->layout, &self->array, first, count, err));
+    int64_t left = NEEDLE__MIN(self->array.length - self->copied, BATCH_ROWS);
+    needle__column_clear(&self->batch);
+    while (left > 0 && needle__column_bytes(&self->batch) < BATCH_BYTES) {
+        int64_t count = NEEDLE__MIN(left, step), first = self->copied + (int64_t)self->batch.length;
+        NEEDLE__TRY(
+            needle__arrow_layout_append(&self->batch, &self->layout, &self->array, first, count, err));
         left -= count;
         step = step == 1 ? 1 : NEEDLE__MIN(step * 2, LARGEST_STEP);
     }
-    self->copied += (int64_t)self->piece.length;
+    self->copied += (int64_t)self->batch.length;
     return NEEDLE_OK;
 }
 
-static needle_status next_piece(void *context, needle__column **batch, needle_error *err)
+static needle_status next_batch(void *context, needle__column **batch, needle_error *err)
 {
     imported *self = context;
     *batch = NULL;
@@ -72,13 +73,13 @@ static needle_status next_piece(void *context, needle__column **batch, needle_er
     if (self->ended)
         return NEEDLE_OK;
     needle_error first_try;
-    if (copy_piece(self, FIRST_STEP, &first_try) != NEEDLE_OK) {
+    if (copy_batch(self, FIRST_STEP, &first_try) != NEEDLE_OK) {
         if (first_try.status != NEEDLE_ELIMIT)
             return needle__fail(err, first_try.status, "%s", first_try.message);
-        NEEDLE__TRY(copy_piece(self, 1, err));
+        NEEDLE__TRY(copy_batch(self, 1, err));
     }
-    self->piece.null_count = self->piece.validity.size = 0; /* a null row is a row of nulls */
-    *batch = &self->piece;
+    self->batch.null_count = self->batch.validity.size = 0; /* a null row is a row of nulls */
+    *batch = &self->batch;
     return NEEDLE_OK;
 }
 
@@ -87,13 +88,13 @@ static needle_status read_schema(imported *self, needle_error *err)
     struct ArrowSchema schema = {0};
     if (self->stream.get_schema(&self->stream, &schema) != 0 || !schema.release)
         return needle_stream_error(&self->stream, err);
-    needle_status st = needle__layout_read(&self->arena, &schema, &self->schema, &self->layout, err);
+    needle_status st = needle__arrow_layout_read(&self->arena, &schema, &self->schema, &self->layout, err);
     schema.release(&schema);
     NEEDLE__TRY(st);
     if (self->schema.type != NEEDLE__STRUCT)
         return needle__fail(err, NEEDLE_EINVAL, "the Arrow stream holds single values, not rows of columns");
     self->schema.nullable = false;
-    return needle__column_init(&self->piece, &self->schema, err);
+    return needle__column_init(&self->batch, &self->schema, err);
 }
 
 needle_status needle__arrow_import_stream(struct ArrowArrayStream *stream, needle__batches *out,
@@ -113,7 +114,7 @@ needle_status needle__arrow_import_stream(struct ArrowArrayStream *stream, needl
     stream->release = NULL;
     needle_status st = read_schema(self, err);
     if (st == NEEDLE_OK)
-        *out = (needle__batches){&self->schema, self, next_piece, close_imported};
+        *out = (needle__batches){&self->schema, self, next_batch, close_imported};
     else
         close_imported(self);
     return st;

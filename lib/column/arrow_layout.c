@@ -10,54 +10,54 @@ static const struct {
     needle__type type;
     uint8_t width;
     uint8_t scale;
-    needle__layout_kind kind;
+    needle__arrow_layout_kind kind;
     uint8_t their_width;
 } formats[] = {
-    {"n", NEEDLE__NULL, 0, 0, NEEDLE__LAYOUT_NULL, 0},
-    {"b", NEEDLE__BOOL, 0, 0, NEEDLE__LAYOUT_BITS, 0},
-    {"c", NEEDLE__INT, 1, 0, NEEDLE__LAYOUT_PLAIN, 1},
-    {"s", NEEDLE__INT, 2, 0, NEEDLE__LAYOUT_PLAIN, 2},
-    {"i", NEEDLE__INT, 4, 0, NEEDLE__LAYOUT_PLAIN, 4},
-    {"l", NEEDLE__INT, 8, 0, NEEDLE__LAYOUT_PLAIN, 8},
-    {"C", NEEDLE__UINT, 1, 0, NEEDLE__LAYOUT_PLAIN, 1},
-    {"S", NEEDLE__UINT, 2, 0, NEEDLE__LAYOUT_PLAIN, 2},
-    {"I", NEEDLE__UINT, 4, 0, NEEDLE__LAYOUT_PLAIN, 4},
-    {"L", NEEDLE__UINT, 8, 0, NEEDLE__LAYOUT_PLAIN, 8},
-    {"e", NEEDLE__FLOAT, 2, 0, NEEDLE__LAYOUT_PLAIN, 2},
-    {"f", NEEDLE__FLOAT, 4, 0, NEEDLE__LAYOUT_PLAIN, 4},
-    {"g", NEEDLE__FLOAT, 8, 0, NEEDLE__LAYOUT_PLAIN, 8},
-    {"d:", NEEDLE__DECIMAL, 0, 0, NEEDLE__LAYOUT_DECIMAL, 0},
-    {"tdD", NEEDLE__DATE, 4, 0, NEEDLE__LAYOUT_PLAIN, 4},
-    {"tdm", NEEDLE__DATE, 4, 0, NEEDLE__LAYOUT_DATE64, 8},
-    {"tts", NEEDLE__TIME, 4, 3, NEEDLE__LAYOUT_SECONDS, 4},
-    {"ttm", NEEDLE__TIME, 4, 3, NEEDLE__LAYOUT_PLAIN, 4},
-    {"ttu", NEEDLE__TIME, 8, 6, NEEDLE__LAYOUT_PLAIN, 8},
-    {"ttn", NEEDLE__TIME, 8, 9, NEEDLE__LAYOUT_PLAIN, 8},
-    {"tss:", NEEDLE__TIMESTAMP, 8, 3, NEEDLE__LAYOUT_SECONDS, 8},
-    {"tsm:", NEEDLE__TIMESTAMP, 8, 3, NEEDLE__LAYOUT_PLAIN, 8},
-    {"tsu:", NEEDLE__TIMESTAMP, 8, 6, NEEDLE__LAYOUT_PLAIN, 8},
-    {"tsn:", NEEDLE__TIMESTAMP, 8, 9, NEEDLE__LAYOUT_PLAIN, 8},
-    {"tDs", NEEDLE__DURATION, 8, 0, NEEDLE__LAYOUT_PLAIN, 8},
-    {"tDm", NEEDLE__DURATION, 8, 3, NEEDLE__LAYOUT_PLAIN, 8},
-    {"tDu", NEEDLE__DURATION, 8, 6, NEEDLE__LAYOUT_PLAIN, 8},
-    {"tDn", NEEDLE__DURATION, 8, 9, NEEDLE__LAYOUT_PLAIN, 8},
-    {"tiM", NEEDLE__INTERVAL, 16, 0, NEEDLE__LAYOUT_INTERVAL, 4},
-    {"tiD", NEEDLE__INTERVAL, 16, 0, NEEDLE__LAYOUT_INTERVAL, 8},
-    {"tin", NEEDLE__INTERVAL, 16, 0, NEEDLE__LAYOUT_PLAIN, 16},
-    {"u", NEEDLE__UTF8, 0, 0, NEEDLE__LAYOUT_BYTES, 4},
-    {"U", NEEDLE__UTF8, 0, 0, NEEDLE__LAYOUT_BYTES, 8},
-    {"vu", NEEDLE__UTF8, 0, 0, NEEDLE__LAYOUT_BYTES_VIEW, 16},
-    {"z", NEEDLE__BINARY, 0, 0, NEEDLE__LAYOUT_BYTES, 4},
-    {"Z", NEEDLE__BINARY, 0, 0, NEEDLE__LAYOUT_BYTES, 8},
-    {"vz", NEEDLE__BINARY, 0, 0, NEEDLE__LAYOUT_BYTES_VIEW, 16},
-    {"w:", NEEDLE__FIXED, 0, 0, NEEDLE__LAYOUT_PLAIN, 0},
-    {"+l", NEEDLE__LIST, 0, 0, NEEDLE__LAYOUT_LIST, 4},
-    {"+L", NEEDLE__LIST, 0, 0, NEEDLE__LAYOUT_LIST, 8},
-    {"+vl", NEEDLE__LIST, 0, 0, NEEDLE__LAYOUT_LIST_VIEW, 4},
-    {"+vL", NEEDLE__LIST, 0, 0, NEEDLE__LAYOUT_LIST_VIEW, 8},
-    {"+w:", NEEDLE__LIST, 0, 0, NEEDLE__LAYOUT_FIXED_LIST, 0},
-    {"+m", NEEDLE__MAP, 0, 0, NEEDLE__LAYOUT_LIST, 4},
-    {"+s", NEEDLE__STRUCT, 0, 0, NEEDLE__LAYOUT_STRUCT, 0},
+    {"n", NEEDLE__NULL, 0, 0, NEEDLE__ARROW_LAYOUT_NULL, 0},
+    {"b", NEEDLE__BOOL, 0, 0, NEEDLE__ARROW_LAYOUT_BITS, 0},
+    {"c", NEEDLE__INT, 1, 0, NEEDLE__ARROW_LAYOUT_PLAIN, 1},
+    {"s", NEEDLE__INT, 2, 0, NEEDLE__ARROW_LAYOUT_PLAIN, 2},
+    {"i", NEEDLE__INT, 4, 0, NEEDLE__ARROW_LAYOUT_PLAIN, 4},
+    {"l", NEEDLE__INT, 8, 0, NEEDLE__ARROW_LAYOUT_PLAIN, 8},
+    {"C", NEEDLE__UINT, 1, 0, NEEDLE__ARROW_LAYOUT_PLAIN, 1},
+    {"S", NEEDLE__UINT, 2, 0, NEEDLE__ARROW_LAYOUT_PLAIN, 2},
+    {"I", NEEDLE__UINT, 4, 0, NEEDLE__ARROW_LAYOUT_PLAIN, 4},
+    {"L", NEEDLE__UINT, 8, 0, NEEDLE__ARROW_LAYOUT_PLAIN, 8},
+    {"e", NEEDLE__FLOAT, 2, 0, NEEDLE__ARROW_LAYOUT_PLAIN, 2},
+    {"f", NEEDLE__FLOAT, 4, 0, NEEDLE__ARROW_LAYOUT_PLAIN, 4},
+    {"g", NEEDLE__FLOAT, 8, 0, NEEDLE__ARROW_LAYOUT_PLAIN, 8},
+    {"d:", NEEDLE__DECIMAL, 0, 0, NEEDLE__ARROW_LAYOUT_DECIMAL, 0},
+    {"tdD", NEEDLE__DATE, 4, 0, NEEDLE__ARROW_LAYOUT_PLAIN, 4},
+    {"tdm", NEEDLE__DATE, 4, 0, NEEDLE__ARROW_LAYOUT_DATE64, 8},
+    {"tts", NEEDLE__TIME, 4, 3, NEEDLE__ARROW_LAYOUT_SECONDS, 4},
+    {"ttm", NEEDLE__TIME, 4, 3, NEEDLE__ARROW_LAYOUT_PLAIN, 4},
+    {"ttu", NEEDLE__TIME, 8, 6, NEEDLE__ARROW_LAYOUT_PLAIN, 8},
+    {"ttn", NEEDLE__TIME, 8, 9, NEEDLE__ARROW_LAYOUT_PLAIN, 8},
+    {"tss:", NEEDLE__TIMESTAMP, 8, 3, NEEDLE__ARROW_LAYOUT_SECONDS, 8},
+    {"tsm:", NEEDLE__TIMESTAMP, 8, 3, NEEDLE__ARROW_LAYOUT_PLAIN, 8},
+    {"tsu:", NEEDLE__TIMESTAMP, 8, 6, NEEDLE__ARROW_LAYOUT_PLAIN, 8},
+    {"tsn:", NEEDLE__TIMESTAMP, 8, 9, NEEDLE__ARROW_LAYOUT_PLAIN, 8},
+    {"tDs", NEEDLE__DURATION, 8, 0, NEEDLE__ARROW_LAYOUT_PLAIN, 8},
+    {"tDm", NEEDLE__DURATION, 8, 3, NEEDLE__ARROW_LAYOUT_PLAIN, 8},
+    {"tDu", NEEDLE__DURATION, 8, 6, NEEDLE__ARROW_LAYOUT_PLAIN, 8},
+    {"tDn", NEEDLE__DURATION, 8, 9, NEEDLE__ARROW_LAYOUT_PLAIN, 8},
+    {"tiM", NEEDLE__INTERVAL, 16, 0, NEEDLE__ARROW_LAYOUT_INTERVAL, 4},
+    {"tiD", NEEDLE__INTERVAL, 16, 0, NEEDLE__ARROW_LAYOUT_INTERVAL, 8},
+    {"tin", NEEDLE__INTERVAL, 16, 0, NEEDLE__ARROW_LAYOUT_PLAIN, 16},
+    {"u", NEEDLE__UTF8, 0, 0, NEEDLE__ARROW_LAYOUT_BYTES, 4},
+    {"U", NEEDLE__UTF8, 0, 0, NEEDLE__ARROW_LAYOUT_BYTES, 8},
+    {"vu", NEEDLE__UTF8, 0, 0, NEEDLE__ARROW_LAYOUT_BYTES_VIEW, 16},
+    {"z", NEEDLE__BINARY, 0, 0, NEEDLE__ARROW_LAYOUT_BYTES, 4},
+    {"Z", NEEDLE__BINARY, 0, 0, NEEDLE__ARROW_LAYOUT_BYTES, 8},
+    {"vz", NEEDLE__BINARY, 0, 0, NEEDLE__ARROW_LAYOUT_BYTES_VIEW, 16},
+    {"w:", NEEDLE__FIXED, 0, 0, NEEDLE__ARROW_LAYOUT_PLAIN, 0},
+    {"+l", NEEDLE__LIST, 0, 0, NEEDLE__ARROW_LAYOUT_LIST, 4},
+    {"+L", NEEDLE__LIST, 0, 0, NEEDLE__ARROW_LAYOUT_LIST, 8},
+    {"+vl", NEEDLE__LIST, 0, 0, NEEDLE__ARROW_LAYOUT_LIST_VIEW, 4},
+    {"+vL", NEEDLE__LIST, 0, 0, NEEDLE__ARROW_LAYOUT_LIST_VIEW, 8},
+    {"+w:", NEEDLE__LIST, 0, 0, NEEDLE__ARROW_LAYOUT_FIXED_LIST, 0},
+    {"+m", NEEDLE__MAP, 0, 0, NEEDLE__ARROW_LAYOUT_LIST, 4},
+    {"+s", NEEDLE__STRUCT, 0, 0, NEEDLE__ARROW_LAYOUT_STRUCT, 0},
 };
 
 static bool read_int32(needle_text text, int32_t *out)
@@ -76,7 +76,7 @@ static bool take_argument(const char **cursor, int32_t *out)
     return read_int32(text, out) && *out >= 0;
 }
 
-static bool read_decimal(const char *arguments, needle__field *field, needle__layout *layout)
+static bool read_decimal(const char *arguments, needle__field *field, needle__arrow_layout *layout)
 {
     int32_t bits = 128;
     if (!take_argument(&arguments, &field->precision) || !take_argument(&arguments, &field->scale) ||
@@ -85,12 +85,12 @@ static bool read_decimal(const char *arguments, needle__field *field, needle__la
     field->width = field->precision > 38 ? 32 : 16;
     layout->width = (uint32_t)bits / 8;
     if (layout->width == field->width)
-        layout->kind = NEEDLE__LAYOUT_PLAIN;
+        layout->kind = NEEDLE__ARROW_LAYOUT_PLAIN;
     return (bits == 32 || bits == 64 || bits == 128 || bits == 256) && field->precision >= 1 &&
            field->precision <= NEEDLE__MAX_DIGITS && field->scale <= NEEDLE__MAX_DIGITS;
 }
 
-static bool read_arguments(const char *arguments, needle__field *field, needle__layout *layout)
+static bool read_arguments(const char *arguments, needle__field *field, needle__arrow_layout *layout)
 {
     int32_t size;
     if (field->type == NEEDLE__TIMESTAMP) {
@@ -106,7 +106,7 @@ static bool read_arguments(const char *arguments, needle__field *field, needle__
     return true;
 }
 
-static bool read_format(const char *format, needle__field *field, needle__layout *layout)
+static bool read_format(const char *format, needle__field *field, needle__arrow_layout *layout)
 {
     for (size_t i = 0; format && i < NEEDLE__COUNT(formats); i++) {
         size_t size = strlen(formats[i].format);
@@ -115,7 +115,7 @@ static bool read_format(const char *format, needle__field *field, needle__layout
             continue;
         *field =
             (needle__field){.type = formats[i].type, .width = formats[i].width, .scale = formats[i].scale};
-        *layout = (needle__layout){.kind = formats[i].kind, .width = formats[i].their_width};
+        *layout = (needle__arrow_layout){.kind = formats[i].kind, .width = formats[i].their_width};
         return !is_prefix || read_arguments(format + size, field, layout);
     }
     return false;
@@ -160,17 +160,17 @@ static void read_metadata(const char *metadata, needle__field *field, needle__an
 }
 
 static needle_status annotate(needle__arena *arena, const struct ArrowSchema *schema,
-                              const needle__layout *layout, needle__field *field, needle_error *err)
+                              const needle__arrow_layout *layout, needle__field *field, needle_error *err)
 {
     needle__annotation annotation = {0};
     if (schema->metadata)
         read_metadata(schema->metadata, field, &annotation);
-    if (layout->kind == NEEDLE__LAYOUT_DICTIONARY || layout->kind == NEEDLE__LAYOUT_RUN_ENDS)
+    if (layout->kind == NEEDLE__ARROW_LAYOUT_DICTIONARY || layout->kind == NEEDLE__ARROW_LAYOUT_RUN_ENDS)
         return NEEDLE_OK;
     const char *zone = field->type == NEEDLE__TIMESTAMP ? strchr(schema->format, ':') + 1 : "";
     if (strcmp(zone, "UTC") != 0)
         annotation.notes[NEEDLE__NOTE_ZONE] = (needle__bytes){(const uint8_t *)zone, strlen(zone)};
-    if (layout->kind == NEEDLE__LAYOUT_FIXED_LIST)
+    if (layout->kind == NEEDLE__ARROW_LAYOUT_FIXED_LIST)
         annotation.list_size = (int32_t)layout->width;
     if (!annotation.notes[NEEDLE__NOTE_ZONE].left && !annotation.notes[NEEDLE__NOTE_EXTENSION].left)
         return NEEDLE_OK;
@@ -186,11 +186,11 @@ static needle_status unsupported(const struct ArrowSchema *schema, needle_error 
 }
 
 static needle_status read_field(needle__arena *arena, const struct ArrowSchema *schema, size_t depth,
-                                needle__field *field, needle__layout *layout, needle_error *err);
+                                needle__field *field, needle__arrow_layout *layout, needle_error *err);
 
 /* A dictionary, or run-end encoding: integers that lead to values, whose type is the field's. */
 static needle_status read_encoded(needle__arena *arena, const struct ArrowSchema *schema, size_t depth,
-                                  needle__field *field, needle__layout *layout, needle_error *err)
+                                  needle__field *field, needle__arrow_layout *layout, needle_error *err)
 {
     if (!schema->dictionary && schema->n_children != 2)
         return unsupported(schema, err);
@@ -198,7 +198,7 @@ static needle_status read_encoded(needle__arena *arena, const struct ArrowSchema
     if (!read_format(integers->format, field, layout) ||
         (field->type != NEEDLE__INT && field->type != NEEDLE__UINT))
         return unsupported(schema, err);
-    layout->kind = schema->dictionary ? NEEDLE__LAYOUT_DICTIONARY : NEEDLE__LAYOUT_RUN_ENDS;
+    layout->kind = schema->dictionary ? NEEDLE__ARROW_LAYOUT_DICTIONARY : NEEDLE__ARROW_LAYOUT_RUN_ENDS;
     layout->is_unsigned = field->type == NEEDLE__UINT;
     layout->child_count = 1;
     layout->children = needle__arena_alloc(arena, 1, sizeof *layout->children);
@@ -210,7 +210,7 @@ static needle_status read_encoded(needle__arena *arena, const struct ArrowSchema
 }
 
 static needle_status read_children(needle__arena *arena, const struct ArrowSchema *schema, size_t depth,
-                                   needle__field *field, needle__layout *layout, needle_error *err)
+                                   needle__field *field, needle__arrow_layout *layout, needle_error *err)
 {
     if (schema->n_children < 0 ||
         (field->type != NEEDLE__STRUCT && schema->n_children != needle__field_is_nested(field)))
@@ -237,7 +237,7 @@ static needle_status read_children(needle__arena *arena, const struct ArrowSchem
 }
 
 static needle_status read_field(needle__arena *arena, const struct ArrowSchema *schema, size_t depth,
-                                needle__field *field, needle__layout *layout, needle_error *err)
+                                needle__field *field, needle__arrow_layout *layout, needle_error *err)
 {
     if (depth > NEEDLE__MAX_DEPTH)
         return needle__fail(err, NEEDLE_ELIMIT, "the Arrow schema nests deeper than %d levels",
@@ -254,45 +254,45 @@ static needle_status read_field(needle__arena *arena, const struct ArrowSchema *
     return field->name ? NEEDLE_OK : needle__no_memory(err);
 }
 
-needle_status needle__layout_read(needle__arena *arena, const struct ArrowSchema *schema,
-                                  needle__field *field, needle__layout *layout, needle_error *err)
+needle_status needle__arrow_layout_read(needle__arena *arena, const struct ArrowSchema *schema,
+                                        needle__field *field, needle__arrow_layout *layout, needle_error *err)
 {
     NEEDLE__TRY(read_field(arena, schema, 0, field, layout, err));
     return needle__field_name_apart(arena, field) ? NEEDLE_OK : needle__no_memory(err);
 }
 
-static bool has_buffers(const needle__layout *layout, const struct ArrowArray *array)
+static bool has_buffers(const needle__arrow_layout *layout, const struct ArrowArray *array)
 {
-    needle__layout_kind kind = layout->kind;
-    if (kind == NEEDLE__LAYOUT_NULL || kind == NEEDLE__LAYOUT_RUN_ENDS)
+    needle__arrow_layout_kind kind = layout->kind;
+    if (kind == NEEDLE__ARROW_LAYOUT_NULL || kind == NEEDLE__ARROW_LAYOUT_RUN_ENDS)
         return true;
     int64_t needed = 2;
-    if (kind == NEEDLE__LAYOUT_STRUCT || kind == NEEDLE__LAYOUT_FIXED_LIST)
+    if (kind == NEEDLE__ARROW_LAYOUT_STRUCT || kind == NEEDLE__ARROW_LAYOUT_FIXED_LIST)
         needed = 1;
-    else if (kind == NEEDLE__LAYOUT_BYTES || kind == NEEDLE__LAYOUT_BYTES_VIEW ||
-             kind == NEEDLE__LAYOUT_LIST_VIEW)
+    else if (kind == NEEDLE__ARROW_LAYOUT_BYTES || kind == NEEDLE__ARROW_LAYOUT_BYTES_VIEW ||
+             kind == NEEDLE__ARROW_LAYOUT_LIST_VIEW)
         needed = 3;
     if (array->n_buffers < needed || !array->buffers)
         return false;
-    if (needed == 1 || array->length == 0 || (kind == NEEDLE__LAYOUT_PLAIN && layout->width == 0))
+    if (needed == 1 || array->length == 0 || (kind == NEEDLE__ARROW_LAYOUT_PLAIN && layout->width == 0))
         return true;
-    return array->buffers[1] && (kind != NEEDLE__LAYOUT_LIST_VIEW || array->buffers[2]);
+    return array->buffers[1] && (kind != NEEDLE__ARROW_LAYOUT_LIST_VIEW || array->buffers[2]);
 }
 
-bool needle__layout_fits(const needle__layout *layout, const struct ArrowArray *array)
+bool needle__arrow_layout_fits(const needle__arrow_layout *layout, const struct ArrowArray *array)
 {
     if (!array || array->length < 0 || array->offset < 0 || array->offset > INT64_MAX - array->length ||
         !has_buffers(layout, array))
         return false;
-    if (layout->kind == NEEDLE__LAYOUT_DICTIONARY)
-        return needle__layout_fits(layout->children, array->dictionary);
-    if (layout->kind == NEEDLE__LAYOUT_RUN_ENDS) {
-        needle__layout ends = {.kind = NEEDLE__LAYOUT_PLAIN, .width = layout->width};
-        return array->n_children == 2 && needle__layout_fits(&ends, array->children[0]) &&
-               needle__layout_fits(layout->children, array->children[1]);
+    if (layout->kind == NEEDLE__ARROW_LAYOUT_DICTIONARY)
+        return needle__arrow_layout_fits(layout->children, array->dictionary);
+    if (layout->kind == NEEDLE__ARROW_LAYOUT_RUN_ENDS) {
+        needle__arrow_layout ends = {.kind = NEEDLE__ARROW_LAYOUT_PLAIN, .width = layout->width};
+        return array->n_children == 2 && needle__arrow_layout_fits(&ends, array->children[0]) &&
+               needle__arrow_layout_fits(layout->children, array->children[1]);
     }
     bool ok = array->n_children == (int64_t)layout->child_count;
     for (size_t i = 0; ok && i < layout->child_count; i++)
-        ok = needle__layout_fits(&layout->children[i], array->children[i]);
+        ok = needle__arrow_layout_fits(&layout->children[i], array->children[i]);
     return ok;
 }

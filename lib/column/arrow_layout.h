@@ -6,40 +6,41 @@
 #include "column/arrow.h"
 
 typedef enum {
-    NEEDLE__LAYOUT_NULL,
-    NEEDLE__LAYOUT_BITS,
-    NEEDLE__LAYOUT_PLAIN,   /* fixed width, as ours */
-    NEEDLE__LAYOUT_SECONDS, /* become milliseconds */
-    NEEDLE__LAYOUT_DATE64,
-    NEEDLE__LAYOUT_DECIMAL,  /* of another width than ours */
-    NEEDLE__LAYOUT_INTERVAL, /* months alone, or days and milliseconds */
-    NEEDLE__LAYOUT_BYTES,
-    NEEDLE__LAYOUT_BYTES_VIEW,
-    NEEDLE__LAYOUT_LIST,
-    NEEDLE__LAYOUT_LIST_VIEW,
-    NEEDLE__LAYOUT_FIXED_LIST,
-    NEEDLE__LAYOUT_STRUCT,
-    NEEDLE__LAYOUT_DICTIONARY,
-    NEEDLE__LAYOUT_RUN_ENDS
-} needle__layout_kind;
+    NEEDLE__ARROW_LAYOUT_NULL,
+    NEEDLE__ARROW_LAYOUT_BITS,
+    NEEDLE__ARROW_LAYOUT_PLAIN,   /* fixed width, as ours */
+    NEEDLE__ARROW_LAYOUT_SECONDS, /* become milliseconds */
+    NEEDLE__ARROW_LAYOUT_DATE64,
+    NEEDLE__ARROW_LAYOUT_DECIMAL,  /* of another width than ours */
+    NEEDLE__ARROW_LAYOUT_INTERVAL, /* months alone, or days and milliseconds */
+    NEEDLE__ARROW_LAYOUT_BYTES,
+    NEEDLE__ARROW_LAYOUT_BYTES_VIEW,
+    NEEDLE__ARROW_LAYOUT_LIST,
+    NEEDLE__ARROW_LAYOUT_LIST_VIEW,
+    NEEDLE__ARROW_LAYOUT_FIXED_LIST,
+    NEEDLE__ARROW_LAYOUT_STRUCT,
+    NEEDLE__ARROW_LAYOUT_DICTIONARY,
+    NEEDLE__ARROW_LAYOUT_RUN_ENDS
+} needle__arrow_layout_kind;
 
-typedef struct needle__layout {
-    needle__layout_kind kind;
+typedef struct needle__arrow_layout {
+    needle__arrow_layout_kind kind;
     uint32_t width; /* bytes of a value, offset, index or run end; or the items of a fixed list */
     bool is_unsigned;
     size_t child_count;
-    struct needle__layout *children;
-} needle__layout;
+    struct needle__arrow_layout *children;
+} needle__arrow_layout;
 
-needle_status needle__layout_read(needle__arena *arena, const struct ArrowSchema *schema,
-                                  needle__field *field, needle__layout *layout, needle_error *err);
+needle_status needle__arrow_layout_read(needle__arena *arena, const struct ArrowSchema *schema,
+                                        needle__field *field, needle__arrow_layout *layout,
+                                        needle_error *err);
 
 /* Whether `array` has the buffers and children that its layout needs, at every depth. */
-bool needle__layout_fits(const needle__layout *layout, const struct ArrowArray *array);
+bool needle__arrow_layout_fits(const needle__arrow_layout *layout, const struct ArrowArray *array);
 
 /* Appends rows of an array that fits. */
-needle_status needle__layout_append(needle__column *column, const needle__layout *layout,
-                                    const struct ArrowArray *array, int64_t first, int64_t count,
-                                    needle_error *err);
+needle_status needle__arrow_layout_append(needle__column *column, const needle__arrow_layout *layout,
+                                          const struct ArrowArray *array, int64_t first, int64_t count,
+                                          needle_error *err);
 
 #endif

@@ -165,7 +165,7 @@ static inline size_t common_prefix(const uint8_t *a, const uint8_t *b, size_t si
     return size;
 }
 
-static size_t bits_run_end(const uint8_t *bits, size_t row, size_t end)
+static size_t bits_next_change(const uint8_t *bits, size_t row, size_t end)
 {
     uint64_t same = needle__bit(bits, row) ? UINT64_MAX : 0;
     for (size_t i = row; i < end; i = i / 8 * 8 + 64) {
@@ -178,7 +178,7 @@ static size_t bits_run_end(const uint8_t *bits, size_t row, size_t end)
     return end;
 }
 
-static size_t bytes_run_end(const needle__column *column, size_t row, size_t end)
+static size_t bytes_next_change(const needle__column *column, size_t row, size_t end)
 {
     const int32_t *offsets = needle__column_offsets(column);
     const uint8_t *data = column->data.data;
@@ -197,13 +197,13 @@ static size_t bytes_run_end(const needle__column *column, size_t row, size_t end
     return i;
 }
 
-static size_t values_run_end(const needle__column *column, size_t row, size_t end)
+static size_t values_next_change(const needle__column *column, size_t row, size_t end)
 {
     size_t width = column->field->width;
     if (needle__field_is_bytes(column->field))
-        return bytes_run_end(column, row, end);
+        return bytes_next_change(column, row, end);
     if (column->field->type == NEEDLE__BOOL)
-        return bits_run_end(column->data.data, row, end);
+        return bits_next_change(column->data.data, row, end);
     if (width == 0)
         return end;
     /* Values are equal for as long as the data equals itself, shifted by one value. */
@@ -212,27 +212,27 @@ static size_t values_run_end(const needle__column *column, size_t row, size_t en
     return row + 1 + (width & (width - 1) ? same / width : same >> __builtin_ctzll(width));
 }
 
-static size_t part_run_end(const needle__column *column, size_t row, size_t end)
+static size_t part_next_change(const needle__column *column, size_t row, size_t end)
 {
     if (column->null_count == 0)
-        return values_run_end(column, row, end);
+        return values_next_change(column, row, end);
     if (column->field->type == NEEDLE__NULL)
         return end;
     if (needle__bit(column->validity.data, row))
-        end = values_run_end(column, row, end);
-    return bits_run_end(column->validity.data, row, end);
+        end = values_next_change(column, row, end);
+    return bits_next_change(column->validity.data, row, end);
 }
 
-size_t needle__key_run_end(const needle__column *const *parts, size_t part_count, size_t row)
+size_t needle__key_next_change(const needle__column *const *parts, size_t part_count, size_t row)
 {
     size_t length = parts[0]->length;
     if (part_count == 1)
-        return part_run_end(parts[0], row, length);
+        return part_next_change(parts[0], row, length);
     /* Windows that double keep a part with long runs from being scanned again for each short run. */
     for (size_t window = 4;; window *= 2) {
         size_t limit = length - row > window ? row + window : length, end = limit;
         for (size_t i = part_count; i-- > 0;)
-            end = part_run_end(parts[i], row, end);
+            end = part_next_change(parts[i], row, end);
         if (end < limit || end == length)
             return end;
         row = end - 1;

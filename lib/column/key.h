@@ -28,7 +28,7 @@ bool needle__key_encode(const needle__column *const *parts, size_t part_count, s
 
 /* The first row after `row` whose parts differ from its own, or the columns' length. It compares stored
  * bytes, so the two rows may still have the same key, as 0.0 and -0.0 do. */
-size_t needle__key_run_end(const needle__column *const *parts, size_t part_count, size_t row);
+size_t needle__key_next_change(const needle__column *const *parts, size_t part_count, size_t row);
 
 /* Appends the key that a user typed. With several parts, and only then, U+001F or else "||" separates them.
  */

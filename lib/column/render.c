@@ -17,8 +17,8 @@ struct needle__render {
     bool raw;
     bool started;
     bool has_rows;
-    needle__buf names;    /* JSON: what precedes each column's value, after its size */
-    needle__column slice; /* Arrow: part of a batch */
+    needle__buf names;        /* JSON: what precedes each column's value, after its size */
+    needle__column some_rows; /* Arrow: part of a batch */
     needle__terminal table;
 };
 
@@ -85,7 +85,7 @@ void needle__render_close(needle__render *render)
     if (!render)
         return;
     needle__buf_release(&render->names);
-    needle__column_release(&render->slice);
+    needle__column_release(&render->some_rows);
     needle__terminal_release(&render->table);
     free(render);
 }
@@ -168,11 +168,11 @@ static needle_status arrow_rows(needle__render *render, const needle__column *ba
 {
     if (count == batch->length)
         return needle__ipc_batch(batch, out, err);
-    if (!render->slice.field)
-        NEEDLE__TRY(needle__column_init(&render->slice, render->schema, err));
-    needle__column_clear(&render->slice);
-    NEEDLE__TRY(needle__column_append_slice(&render->slice, batch, first, count, err));
-    return needle__ipc_batch(&render->slice, out, err);
+    if (!render->some_rows.field)
+        NEEDLE__TRY(needle__column_init(&render->some_rows, render->schema, err));
+    needle__column_clear(&render->some_rows);
+    NEEDLE__TRY(needle__column_append_slice(&render->some_rows, batch, first, count, err));
+    return needle__ipc_batch(&render->some_rows, out, err);
 }
 
 static needle_status begin(needle__render *render, needle__buf *out, needle_error *err)

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "column/wide.h"
-#include "expr/node.h"
+#include "expr/term.h"
 
 __int128 needle__ten_to(int32_t power)
 {

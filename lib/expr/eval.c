@@ -4,7 +4,7 @@
  */
 #include "base/memory.h"
 #include "column/scalar.h"
-#include "expr/node.h"
+#include "expr/term.h"
 
 enum { CHUNK_ROWS = 256, CHUNK_VALUES = 65536 };
 
@@ -397,8 +397,8 @@ static void note_failure(chunk *c, vector results)
     }
 }
 
-static needle_status run_chunks(chunk *c, const needle__term *root, size_t rows, vector stack,
-                                needle__column *out, needle_error *err)
+static needle_status eval_chunks(chunk *c, const needle__term *root, size_t rows, vector stack,
+                                 needle__column *out, needle_error *err)
 {
     for (size_t most = c->capacity; c->first < rows;) {
         c->rows = NEEDLE__MIN(most, rows - c->first);
@@ -444,7 +444,7 @@ needle_status needle__expr_check(const needle__expr *expr, const needle__column 
         return needle__no_memory(err);
     stack.failed = (const needle__term **)(stack.values + count);
     stack.valid = (uint8_t *)(stack.failed + count);
-    needle_status st = run_chunks(&c, root, rows, stack, out, err);
+    needle_status st = eval_chunks(&c, root, rows, stack, out, err);
     if (st == NEEDLE_OK && c.scratch.no_memory)
         st = needle__no_memory(err);
     needle__scratch_release(&c.scratch);

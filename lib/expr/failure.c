@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
-#include "expr/node.h"
+#include "expr/term.h"
 
 enum { SHOWN_BYTES = 60 };
 

@@ -4,8 +4,8 @@
 #include "base/memory.h"
 #include "column/scalar.h"
 #include "expr/lex.h"
-#include "expr/node.h"
-#include "expr/text.h"
+#include "expr/term.h"
+#include "expr/text_cursor.h"
 
 static int hex_digit(uint8_t c)
 {
@@ -85,10 +85,11 @@ static bool read_rounded(needle__bytes in, int32_t scale, __int128 *out)
 static bool read_exact(const needle__field *to, needle__value *value, needle__buf *room)
 {
     needle__bytes text = needle__trimmed(value->bytes), rest = text;
-    int mark = to->type == NEEDLE__INT && needle__take_any(&rest, "0") ? needle__take_any(&rest, "xXbB") : 0;
-    int base = (mark | 0x20) == 'x' ? 16 : 2;
-    bool read = mark ? read_based(without_underscores(rest, base, room), base, &value->exact)
-                     : read_rounded(without_underscores(text, 10, room), to->scale, &value->exact);
+    int marker =
+        to->type == NEEDLE__INT && needle__take_any(&rest, "0") ? needle__take_any(&rest, "xXbB") : 0;
+    int base = (marker | 0x20) == 'x' ? 16 : 2;
+    bool read = marker ? read_based(without_underscores(rest, base, room), base, &value->exact)
+                       : read_rounded(without_underscores(text, 10, room), to->scale, &value->exact);
     return read && needle__exact_fits(value->exact, to);
 }
 

@@ -1,6 +1,6 @@
 /* The functions, and the types that they take and give. */
 #include "base/memory.h"
-#include "expr/build.h"
+#include "expr/compiler.h"
 #include "expr/lex.h"
 
 struct needle__function {
@@ -24,7 +24,7 @@ static needle__term *on_text(needle__compiler *b, const needle__function *functi
     bool fits = is_text(args[0]);
     for (size_t i = 1; i < count; i++)
         fits &= args[i]->type.type == NEEDLE__INT || args[i]->type.type == NEEDLE__NULL;
-    return fits ? needle__build_apply(b, function->apply, 0, function->result, args, count)
+    return fits ? needle__compile_apply(b, function->apply, 0, function->result, args, count)
                 : needle__refuse_types(b, function->name, args, count, "");
 }
 
@@ -32,7 +32,7 @@ static needle__term *length(needle__compiler *b, const needle__function *functio
                             size_t count)
 {
     return args[0]->type.type == NEEDLE__LIST
-               ? needle__build_apply(b, needle__op_same, 0, function->result, args, 1)
+               ? needle__compile_apply(b, needle__op_same, 0, function->result, args, 1)
                : on_text(b, function, args, count);
 }
 
@@ -40,15 +40,15 @@ static needle__term *concat(needle__compiler *b, const needle__function *functio
                             size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        args[i] = needle__build_cast(b, args[i], function->result, false);
-    return needle__build_node(b, NEEDLE__TERM_CONCAT, function->result, args, count);
+        args[i] = needle__compile_cast(b, args[i], function->result, false);
+    return needle__compile_term(b, NEEDLE__TERM_CONCAT, function->result, args, count);
 }
 
 static needle__term *coalesce(needle__compiler *b, const needle__function *function, needle__term **args,
                               size_t count)
 {
-    return needle__build_common(b, function->name, false, args, count)
-               ? needle__build_node(b, NEEDLE__TERM_COALESCE, &args[0]->type, args, count)
+    return needle__compile_common(b, function->name, false, args, count)
+               ? needle__compile_term(b, NEEDLE__TERM_COALESCE, &args[0]->type, args, count)
                : NULL;
 }
 
@@ -58,7 +58,7 @@ static needle__term *attempt(needle__compiler *b, const needle__function *functi
     (void)function;
     if (args[0]->kind == NEEDLE__TERM_COLUMN && needle__field_is_nested(&args[0]->type))
         return args[0];
-    return needle__build_node(b, NEEDLE__TERM_TRY, &args[0]->type, args, count);
+    return needle__compile_term(b, NEEDLE__TERM_TRY, &args[0]->type, args, count);
 }
 
 static needle__term *date_trunc(needle__compiler *b, const needle__function *function, needle__term **args,
@@ -76,8 +76,8 @@ static needle__term *date_trunc(needle__compiler *b, const needle__function *fun
             "'millennium'",
             literal ? (const char *)args[0]->value.bytes.next : "a computed unit");
     const needle__field *type = args[1]->type.type == NEEDLE__DATE ? function->result : &args[1]->type;
-    needle__term *instant = needle__build_cast(b, args[1], type, false);
-    return needle__build_apply(b, function->apply, unit, type, &instant, 1);
+    needle__term *instant = needle__compile_cast(b, args[1], type, false);
+    return needle__compile_apply(b, function->apply, unit, type, &instant, 1);
 }
 
 static needle__term *json_extract(needle__compiler *b, const needle__function *function, needle__term **args,
@@ -89,7 +89,7 @@ static needle__term *json_extract(needle__compiler *b, const needle__function *f
     if (!path->is_literal)
         return needle__refuse(b, NEEDLE_EINVAL, "the path of %s must be a literal, such as '$.a[0]'",
                               function->name);
-    needle__term *node = needle__build_apply(b, function->apply, 0, function->result, args, 1);
+    needle__term *node = needle__compile_apply(b, function->apply, 0, function->result, args, 1);
     if (node)
         b->status = needle__json_path(b->arena, path, node, b->err);
     return b->status == NEEDLE_OK ? node : NULL;
@@ -146,8 +146,8 @@ const needle__function *needle__function_find(needle__compiler *b, const char *n
     return NULL;
 }
 
-needle__term *needle__build_call(needle__compiler *b, const needle__function *function, needle__term **args,
-                                 size_t count)
+needle__term *needle__compile_call(needle__compiler *b, const needle__function *function, needle__term **args,
+                                   size_t count)
 {
     if (count >= function->fewest && count <= function->most)
         return function->build(b, function, args, count);

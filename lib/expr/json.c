@@ -6,7 +6,7 @@
 #include "base/json_tokens.h"
 #include "base/memory.h"
 #include "column/scalar.h"
-#include "expr/build.h"
+#include "expr/compiler.h"
 #include "expr/lex.h"
 
 enum { DEEPEST = 200 };
@@ -60,17 +60,17 @@ static void put_real(double value, needle__buf *out)
 {
     char text[NEEDLE__SCALAR_TEXT];
     *needle__put_float(text, (const uint8_t *)&value, sizeof value) = '\0';
-    char *mark = strchr(text, 'e');
-    long exponent = mark ? strtol(mark + 1, NULL, 10) : 0;
-    if (!mark || exponent < -6 || exponent > 20) {
+    char *marker = strchr(text, 'e');
+    long exponent = marker ? strtol(marker + 1, NULL, 10) : 0;
+    if (!marker || exponent < -6 || exponent > 20) {
         if (exponent > 0)
-            memmove(mark + 1, mark + 2, strlen(mark + 1));
+            memmove(marker + 1, marker + 2, strlen(marker + 1));
         needle__buf_text(out, text);
         return;
     }
     needle__buf_printf(out, "%s%.*s", value < 0 ? "-" : "", exponent < 0 ? (int)(1 - exponent) : 0,
                        "0.00000");
-    for (const char *digit = text + (value < 0); digit < mark; digit++) {
+    for (const char *digit = text + (value < 0); digit < marker; digit++) {
         if (*digit != '.') {
             needle__buf_byte(out, (uint8_t)*digit);
             exponent--;

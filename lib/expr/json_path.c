@@ -1,6 +1,6 @@
 /* The paths of json_extract: '$.a[0]', a JSON Pointer '/a/0' (RFC 6901), a bare name, or an index. */
-#include "expr/node.h"
-#include "expr/text.h"
+#include "expr/term.h"
+#include "expr/text_cursor.h"
 
 static bool take_index(needle__bytes *in, needle__json_step *step)
 {
@@ -63,8 +63,8 @@ needle_status needle__json_path(needle__arena *arena, const needle__term *path, 
     }
     while (in.left > 0) {
         needle__json_step *step = &steps[node->step_count++];
-        uint8_t mark = needle__take_any(&in, ".[");
-        if (!mark || !(mark == '.' ? take_name(&in, &room, step) : take_index(&in, step)))
+        uint8_t marker = needle__take_any(&in, ".[");
+        if (!marker || !(marker == '.' ? take_name(&in, &room, step) : take_index(&in, step)))
             return needle__fail(err, NEEDLE_EINVAL,
                                 "'%.100s' is not a JSON path to one value, such as '$.a.\"b c\"[0]'",
                                 (const char *)path->value.bytes.next);

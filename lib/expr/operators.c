@@ -1,16 +1,16 @@
 /* The types of operators. */
 #include "base/memory.h"
-#include "expr/build.h"
+#include "expr/compiler.h"
 
 enum { INT64_DIGITS = 18 };
 
 static needle__term *apply_in(needle__compiler *b, char symbol, const needle__field *operands,
                               const needle__field *result, needle__term *left, needle__term *right)
 {
-    needle__term *args[2] = {needle__build_cast(b, left, operands, true),
-                             needle__build_cast(b, right, operands, true)};
-    return needle__build_apply(b, result->type == NEEDLE__FLOAT ? needle__op_real : needle__op_exact, symbol,
-                               result, args, 2);
+    needle__term *args[2] = {needle__compile_cast(b, left, operands, true),
+                             needle__compile_cast(b, right, operands, true)};
+    return needle__compile_apply(b, result->type == NEEDLE__FLOAT ? needle__op_real : needle__op_exact,
+                                 symbol, result, args, 2);
 }
 
 /* DuckDB gives up digits, and checks for overflow instead, to stay within 64 bits or else within 128. */
@@ -30,7 +30,7 @@ static needle__term *decimal_arithmetic(needle__compiler *b, char symbol, needle
         return needle__refuse(b, NEEDLE_EINVAL, "a product would have more than %d digits after the point",
                               NEEDLE__EXPR_DIGITS);
     if (symbol == '*')
-        return needle__build_apply(b, needle__op_exact, symbol, &type, (needle__term *[]){left, right}, 2);
+        return needle__compile_apply(b, needle__op_exact, symbol, &type, (needle__term *[]){left, right}, 2);
     if (symbol == '%' && wanted > type.precision)
         type = needle__float64_type;
     return apply_in(b, symbol, &type, &type, left, right);
@@ -53,11 +53,11 @@ static const needle__field *date_arithmetic(char symbol, const needle__term *lef
 
 static needle__term *typed(needle__compiler *b, needle__term *node, const needle__field *type)
 {
-    return node && node->type.type == NEEDLE__NULL ? needle__build_cast(b, node, type, false) : node;
+    return node && node->type.type == NEEDLE__NULL ? needle__compile_cast(b, node, type, false) : node;
 }
 
-needle__term *needle__build_arithmetic(needle__compiler *b, char symbol, needle__term *left,
-                                       needle__term *right)
+needle__term *needle__compile_arithmetic(needle__compiler *b, char symbol, needle__term *left,
+                                         needle__term *right)
 {
     if (b->status != NEEDLE_OK)
         return NULL;
@@ -69,7 +69,7 @@ needle__term *needle__build_arithmetic(needle__compiler *b, char symbol, needle_
     needle__term *args[2] = {left, right};
     const needle__field *of_dates = date_arithmetic(symbol, left, right);
     if (of_dates)
-        return needle__build_apply(b, needle__op_exact, symbol, of_dates, args, 2);
+        return needle__compile_apply(b, needle__op_exact, symbol, of_dates, args, 2);
     if (!needle__is_numeric(&left->type) || !needle__is_numeric(&right->type))
         return needle__refuse_types(b, symbol == 'd' ? "//" : (char[]){symbol, '\0'}, args, 2, "");
     needle__field type = needle__common_number(left, right);
@@ -79,7 +79,7 @@ needle__term *needle__build_arithmetic(needle__compiler *b, char symbol, needle_
                                         : apply_in(b, symbol, &type, &type, left, right);
 }
 
-needle__term *needle__build_sign(needle__compiler *b, char symbol, needle__term *node)
+needle__term *needle__compile_sign(needle__compiler *b, char symbol, needle__term *node)
 {
     node = typed(b, node, &needle__int64_type);
     if (b->status != NEEDLE_OK)
@@ -87,39 +87,39 @@ needle__term *needle__build_sign(needle__compiler *b, char symbol, needle__term 
     if (!needle__is_numeric(&node->type))
         return needle__refuse_types(b, "a sign", &node, 1, "");
     if (symbol == '+' || !node->is_literal)
-        return needle__build_apply(b, symbol == '+' ? needle__op_same : needle__op_negate, 0, &node->type,
-                                   &node, 1);
+        return needle__compile_apply(b, symbol == '+' ? needle__op_same : needle__op_negate, 0, &node->type,
+                                     &node, 1);
     needle__op_negate(node, &node->value, NULL);
     if (node->type.type == NEEDLE__DECIMAL && node->type.scale == 0 && node->value.exact == INT64_MIN)
         node->type = needle__int64_type;
     return node;
 }
 
-needle__term *needle__build_join(needle__compiler *b, needle__term *left, needle__term *right)
+needle__term *needle__compile_join(needle__compiler *b, needle__term *left, needle__term *right)
 {
     if (b->status != NEEDLE_OK)
         return NULL;
     bool binary = left->type.type == NEEDLE__BINARY && right->type.type == NEEDLE__BINARY;
     const needle__field *type = binary ? &left->type : &needle__utf8_type;
-    needle__term *args[2] = {needle__build_cast(b, left, type, false),
-                             needle__build_cast(b, right, type, false)};
-    return needle__build_apply(b, needle__op_join, 0, type, args, 2);
+    needle__term *args[2] = {needle__compile_cast(b, left, type, false),
+                             needle__compile_cast(b, right, type, false)};
+    return needle__compile_apply(b, needle__op_join, 0, type, args, 2);
 }
 
-needle__term *needle__build_compare(needle__compiler *b, int outcomes, needle__term *left,
-                                    needle__term *right)
+needle__term *needle__compile_compare(needle__compiler *b, int outcomes, needle__term *left,
+                                      needle__term *right)
 {
     needle__term *args[2] = {left, right};
-    needle__build_common(b, "a comparison", true, args, 2);
-    return needle__build_apply(b, needle__op_compare, outcomes, &needle__bool_type, args, 2);
+    needle__compile_common(b, "a comparison", true, args, 2);
+    return needle__compile_apply(b, needle__op_compare, outcomes, &needle__bool_type, args, 2);
 }
 
-needle__term *needle__build_between(needle__compiler *b, needle__term *args[3])
+needle__term *needle__compile_between(needle__compiler *b, needle__term *args[3])
 {
-    needle__build_common(b, "BETWEEN", true, args, 3);
-    needle__term *ends[2] = {needle__build_compare(b, NEEDLE__GREATER | NEEDLE__EQUAL, args[0], args[1]),
-                             needle__build_compare(b, NEEDLE__LESS | NEEDLE__EQUAL, args[0], args[2])};
-    return needle__build_node(b, NEEDLE__TERM_AND, &needle__bool_type, ends, 2);
+    needle__compile_common(b, "BETWEEN", true, args, 3);
+    needle__term *ends[2] = {needle__compile_compare(b, NEEDLE__GREATER | NEEDLE__EQUAL, args[0], args[1]),
+                             needle__compile_compare(b, NEEDLE__LESS | NEEDLE__EQUAL, args[0], args[2])};
+    return needle__compile_term(b, NEEDLE__TERM_AND, &needle__bool_type, ends, 2);
 }
 
 static needle__term *condition(needle__compiler *b, const char *what, needle__term *node)
@@ -128,42 +128,42 @@ static needle__term *condition(needle__compiler *b, const char *what, needle__te
         return NULL;
     if (node->type.type != NEEDLE__BOOL && node->type.type != NEEDLE__NULL)
         return needle__refuse_types(b, what, &node, 1, ", only a condition");
-    return needle__build_cast(b, node, &needle__bool_type, false);
+    return needle__compile_cast(b, node, &needle__bool_type, false);
 }
 
-needle__term *needle__build_not(needle__compiler *b, needle__term *node)
+needle__term *needle__compile_not(needle__compiler *b, needle__term *node)
 {
     node = condition(b, "NOT", node);
-    return needle__build_apply(b, needle__op_not, 0, &needle__bool_type, &node, 1);
+    return needle__compile_apply(b, needle__op_not, 0, &needle__bool_type, &node, 1);
 }
 
 static needle__term *build_case(needle__compiler *b, needle__term **args, size_t count)
 {
     size_t branches = count / 2;
-    needle__term **results = needle__build_alloc(b, branches + 1, sizeof(needle__term *));
+    needle__term **results = needle__compile_alloc(b, branches + 1, sizeof(needle__term *));
     if (!results)
         return NULL;
     results[0] = args[count - 1]; /* DuckDB begins with the type of ELSE */
     for (size_t i = 0; i < branches; i++)
         results[i + 1] = args[2 * i + 1];
-    if (!needle__build_common(b, "CASE", false, results, branches + 1))
+    if (!needle__compile_common(b, "CASE", false, results, branches + 1))
         return NULL;
     args[count - 1] = results[0];
     for (size_t i = 0; i < branches; i++) {
         args[2 * i] = condition(b, "WHEN", args[2 * i]);
         args[2 * i + 1] = results[i + 1];
     }
-    return needle__build_node(b, NEEDLE__TERM_CASE, &results[0]->type, args, count);
+    return needle__compile_term(b, NEEDLE__TERM_CASE, &results[0]->type, args, count);
 }
 
-needle__term *needle__build_list(needle__compiler *b, needle__term_kind kind, needle__term **args,
-                                 size_t count)
+needle__term *needle__compile_list(needle__compiler *b, needle__term_kind kind, needle__term **args,
+                                   size_t count)
 {
     if (kind == NEEDLE__TERM_CASE)
         return build_case(b, args, count);
     if (kind == NEEDLE__TERM_IN)
-        needle__build_common(b, "IN", true, args, count);
+        needle__compile_common(b, "IN", true, args, count);
     for (size_t i = 0; kind != NEEDLE__TERM_IN && i < count; i++)
         args[i] = condition(b, kind == NEEDLE__TERM_AND ? "AND" : "OR", args[i]);
-    return needle__build_node(b, kind, &needle__bool_type, args, count);
+    return needle__compile_term(b, kind, &needle__bool_type, args, count);
 }

@@ -1,7 +1,7 @@
 /* Recursive descent, with PostgreSQL's precedence. From the loosest: OR, AND, NOT, IS, comparison, BETWEEN
  * and IN, ||, + and -, * / // and %, a sign, ::. */
 #include "base/memory.h"
-#include "expr/build.h"
+#include "expr/compiler.h"
 #include "expr/lex.h"
 
 typedef struct {
@@ -71,7 +71,7 @@ static void push(parser *p, node_list *list, needle__term *node)
 static needle__term *finish(parser *p, needle__term_kind kind, node_list *list)
 {
     needle__term *node =
-        p->b->status == NEEDLE_OK ? needle__build_list(p->b, kind, list->items, list->count) : NULL;
+        p->b->status == NEEDLE_OK ? needle__compile_list(p->b, kind, list->items, list->count) : NULL;
     free(list->items);
     return node;
 }
@@ -168,12 +168,13 @@ static needle__term *parse_cast(parser *p, bool tried)
     needle__term *node = expect(p, "(") ? parse_or(p) : NULL;
     if (!expect(p, "AS") || !parse_type(p, &type) || !expect(p, ")"))
         return NULL;
-    return tried ? needle__build_try_cast(p->b, node, &type) : needle__build_cast(p->b, node, &type, false);
+    return tried ? needle__compile_try_cast(p->b, node, &type)
+                 : needle__compile_cast(p->b, node, &type, false);
 }
 
 static needle__term *null_literal(parser *p)
 {
-    return needle__build_literal(p->b, &(needle__field){.type = NEEDLE__NULL}, (needle__value){0});
+    return needle__compile_literal(p->b, &(needle__field){.type = NEEDLE__NULL}, (needle__value){0});
 }
 
 static needle__term *parse_case(parser *p)
@@ -182,7 +183,7 @@ static needle__term *parse_case(parser *p)
     needle__term *subject = needle__token_is(&p->token, "when") ? NULL : parse_or(p);
     for (bool more = expect(p, "WHEN"); more; more = accept(p, "when")) {
         needle__term *test = parse_or(p);
-        push(p, &list, subject ? needle__build_compare(p->b, NEEDLE__EQUAL, subject, test) : test);
+        push(p, &list, subject ? needle__compile_compare(p->b, NEEDLE__EQUAL, subject, test) : test);
         push(p, &list, expect(p, "THEN") ? parse_or(p) : NULL);
     }
     push(p, &list, accept(p, "else") ? parse_or(p) : null_literal(p));
@@ -212,14 +213,14 @@ static needle__term *parse_number(parser *p)
         return needle__refuse(p->b, NEEDLE_ENOMEM, "out of memory");
     if (type.type == NEEDLE__DECIMAL && !point && value.exact <= INT64_MAX)
         type = value.exact <= INT32_MAX ? needle__int32_type : needle__int64_type;
-    return needle__build_literal(p->b, &type, value);
+    return needle__compile_literal(p->b, &type, value);
 }
 
 static needle__term *parse_string(parser *p)
 {
     const char *text = take_text(p);
-    return text ? needle__build_literal(p->b, &needle__utf8_type,
-                                        (needle__value){.bytes = {(const uint8_t *)text, strlen(text)}})
+    return text ? needle__compile_literal(p->b, &needle__utf8_type,
+                                          (needle__value){.bytes = {(const uint8_t *)text, strlen(text)}})
                 : NULL;
 }
 
@@ -231,7 +232,7 @@ static needle__term *parse_call(parser *p)
     if (function && expect(p, "(") && !accept(p, ")"))
         parse_items(p, &list);
     needle__term *node =
-        p->b->status == NEEDLE_OK ? needle__build_call(p->b, function, list.items, list.count) : NULL;
+        p->b->status == NEEDLE_OK ? needle__compile_call(p->b, function, list.items, list.count) : NULL;
     free(list.items);
     return node;
 }
@@ -258,7 +259,7 @@ static needle__term *resolve(parser *p, const char *name, needle__term *parent)
         return NULL;
     }
     needle__term *node =
-        needle__build_node(p->b, NEEDLE__TERM_COLUMN, &within->children[found], &parent, parent != NULL);
+        needle__compile_term(p->b, NEEDLE__TERM_COLUMN, &within->children[found], &parent, parent != NULL);
     if (node)
         node->column = (size_t)found;
     return node;
@@ -298,7 +299,7 @@ static needle__term *parse_word(parser *p)
     if (needle__token_is(&after, "("))
         return parse_call(p);
     if (after.kind == NEEDLE__TOKEN_STRING && named_type(&p->token))
-        return parse_type(p, &type) ? needle__build_cast(p->b, parse_string(p), &type, false) : NULL;
+        return parse_type(p, &type) ? needle__compile_cast(p->b, parse_string(p), &type, false) : NULL;
     return parse_column(p);
 }
 
@@ -318,7 +319,7 @@ static needle__term *parse_primary(parser *p)
         return null_literal(p);
     bool truth = accept(p, "true");
     if (truth || accept(p, "false"))
-        return needle__build_literal(p->b, &needle__bool_type, (needle__value){.exact = truth});
+        return needle__compile_literal(p->b, &needle__bool_type, (needle__value){.exact = truth});
     if (accept(p, "case"))
         return parse_case(p);
     bool tried = accept(p, "try_cast");
@@ -329,10 +330,10 @@ static needle__term *parse_signed(parser *p)
 {
     char symbol = *p->token.start;
     if (accept(p, "-") || accept(p, "+"))
-        return needle__build_sign(p->b, symbol, nested(p, parse_signed));
+        return needle__compile_sign(p->b, symbol, nested(p, parse_signed));
     needle__term *node = parse_primary(p);
     for (needle__field type; accept(p, "::");)
-        node = parse_type(p, &type) ? needle__build_cast(p->b, node, &type, false) : NULL;
+        node = parse_type(p, &type) ? needle__compile_cast(p->b, node, &type, false) : NULL;
     return node;
 }
 
@@ -344,7 +345,7 @@ static needle__term *parse_product(parser *p)
             symbol = 'd';
         else if (!accept(p, "*") && !accept(p, "/") && !accept(p, "%"))
             return node;
-        node = needle__build_arithmetic(p->b, symbol, node, parse_signed(p));
+        node = needle__compile_arithmetic(p->b, symbol, node, parse_signed(p));
     }
 }
 
@@ -354,7 +355,7 @@ static needle__term *parse_sum(parser *p)
         char symbol = *p->token.start;
         if (!accept(p, "+") && !accept(p, "-"))
             return node;
-        node = needle__build_arithmetic(p->b, symbol, node, parse_product(p));
+        node = needle__compile_arithmetic(p->b, symbol, node, parse_product(p));
     }
 }
 
@@ -362,7 +363,7 @@ static needle__term *parse_join(parser *p)
 {
     needle__term *node = parse_sum(p);
     while (accept(p, "||"))
-        node = needle__build_join(p->b, node, parse_sum(p));
+        node = needle__compile_join(p->b, node, parse_sum(p));
     return node;
 }
 
@@ -373,7 +374,7 @@ static needle__term *parse_range(parser *p)
     if (accept(p, "between")) {
         needle__term *args[3] = {node, parse_join(p)};
         args[2] = expect(p, "AND") ? parse_join(p) : NULL;
-        node = needle__build_between(p->b, args);
+        node = needle__compile_between(p->b, args);
     } else if (accept(p, "in")) {
         node_list list = {0};
         push(p, &list, node);
@@ -383,7 +384,7 @@ static needle__term *parse_range(parser *p)
     } else if (negated) {
         return unexpected(p, "BETWEEN or IN");
     }
-    return negated ? needle__build_not(p->b, node) : node;
+    return negated ? needle__compile_not(p->b, node) : node;
 }
 
 static needle__term *parse_comparison(parser *p)
@@ -400,7 +401,7 @@ static needle__term *parse_comparison(parser *p)
     needle__term *node = parse_range(p);
     for (size_t i = 0; i < NEEDLE__COUNT(comparisons); i++) {
         if (accept(p, comparisons[i].symbol))
-            return needle__build_compare(p->b, comparisons[i].outcomes, node, parse_range(p));
+            return needle__compile_compare(p->b, comparisons[i].outcomes, node, parse_range(p));
     }
     return node;
 }
@@ -408,14 +409,14 @@ static needle__term *parse_comparison(parser *p)
 static needle__term *parse_not(parser *p)
 {
     if (accept(p, "not"))
-        return needle__build_not(p->b, nested(p, parse_not));
+        return needle__compile_not(p->b, nested(p, parse_not));
     needle__term *node = parse_comparison(p);
     while (accept(p, "is")) {
         bool negated = accept(p, "not");
         node = expect(p, "NULL")
-                   ? needle__build_node(p->b, NEEDLE__TERM_IS_NULL, &needle__bool_type, &node, 1)
+                   ? needle__compile_term(p->b, NEEDLE__TERM_IS_NULL, &needle__bool_type, &node, 1)
                    : NULL;
-        node = negated ? needle__build_not(p->b, node) : node;
+        node = negated ? needle__compile_not(p->b, node) : node;
     }
     return node;
 }
@@ -447,7 +448,7 @@ static needle__term *parse_or(parser *p)
     return nested(p, parse_alternatives);
 }
 
-needle__term *needle__build_text(needle__compiler *b, const char *text)
+needle__term *needle__compile_text(needle__compiler *b, const char *text)
 {
     parser p = {.b = b, .text = text, .token = needle__token_at(text)};
     needle__term *node = parse_or(&p);

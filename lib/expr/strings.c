@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "base/utf8.h"
-#include "expr/node.h"
+#include "expr/term.h"
 
 static bool change_case(needle__value *value, bool upper, needle__scratch *scratch)
 {

@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "column/scalar.h"
 #include "expr/lex.h"
-#include "expr/node.h"
-#include "expr/text.h"
+#include "expr/term.h"
+#include "expr/text_cursor.h"
 
 #define SECOND INT64_C(1000000)
 

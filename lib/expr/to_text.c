@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "column/scalar.h"
-#include "expr/node.h"
+#include "expr/term.h"
 
 typedef struct {
     int digits; /* significant ones */

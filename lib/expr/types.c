@@ -1,6 +1,6 @@
 /* Nodes, casts, and the type in which several values meet. */
 #include "base/memory.h"
-#include "expr/build.h"
+#include "expr/compiler.h"
 
 enum { MOST_NODES = 100000 };
 
@@ -13,7 +13,7 @@ const needle__field needle__utf8_type = {.type = NEEDLE__UTF8};
 const needle__field needle__json_type = {.type = NEEDLE__JSON};
 const needle__field needle__timestamp_type = {.type = NEEDLE__TIMESTAMP, .width = 8, .scale = 6};
 
-void *needle__build_alloc(needle__compiler *b, size_t count, size_t size)
+void *needle__compile_alloc(needle__compiler *b, size_t count, size_t size)
 {
     void *memory = b->status == NEEDLE_OK ? needle__arena_alloc(b->arena, count, size) : NULL;
     return memory ? memory : needle__refuse(b, NEEDLE_ENOMEM, "out of memory");
@@ -35,11 +35,11 @@ static bool is_known(const needle__field *type)
     }
 }
 
-needle__term *needle__build_node(needle__compiler *b, needle__term_kind kind, const needle__field *type,
-                                 needle__term *const *args, size_t count)
+needle__term *needle__compile_term(needle__compiler *b, needle__term_kind kind, const needle__field *type,
+                                   needle__term *const *args, size_t count)
 {
-    needle__term *node = needle__build_alloc(b, 1, sizeof *node);
-    needle__term **copy = needle__build_alloc(b, count + 1, sizeof(needle__term *));
+    needle__term *node = needle__compile_alloc(b, 1, sizeof *node);
+    needle__term **copy = needle__compile_alloc(b, count + 1, sizeof(needle__term *));
     if (!node || !copy)
         return NULL;
     *node = (needle__term){
@@ -60,10 +60,10 @@ needle__term *needle__build_node(needle__compiler *b, needle__term_kind kind, co
     return is_known(type) ? node : needle__refuse_types(b, "an expression", &node, 1, "");
 }
 
-needle__term *needle__build_apply(needle__compiler *b, needle__operation *apply, int variant,
-                                  const needle__field *type, needle__term *const *args, size_t count)
+needle__term *needle__compile_apply(needle__compiler *b, needle__operation *apply, int variant,
+                                    const needle__field *type, needle__term *const *args, size_t count)
 {
-    needle__term *node = needle__build_node(b, NEEDLE__TERM_APPLY, type, args, count);
+    needle__term *node = needle__compile_term(b, NEEDLE__TERM_APPLY, type, args, count);
     if (node) {
         node->apply = apply;
         node->variant = variant;
@@ -71,9 +71,9 @@ needle__term *needle__build_apply(needle__compiler *b, needle__operation *apply,
     return node;
 }
 
-needle__term *needle__build_literal(needle__compiler *b, const needle__field *type, needle__value value)
+needle__term *needle__compile_literal(needle__compiler *b, const needle__field *type, needle__value value)
 {
-    needle__term *node = needle__build_node(b, NEEDLE__TERM_CONSTANT, type, NULL, 0);
+    needle__term *node = needle__compile_term(b, NEEDLE__TERM_CONSTANT, type, NULL, 0);
     if (node) {
         node->value = value;
         node->is_null = type->type == NEEDLE__NULL;
@@ -116,7 +116,7 @@ static needle__term *refuse_cast(needle__compiler *b, const needle__term *node, 
 static needle__term *cast_constant(needle__compiler *b, needle__term *node, const needle__field *to,
                                    bool operand)
 {
-    needle__term *cast = needle__build_node(b, NEEDLE__TERM_CONSTANT, to, NULL, 0);
+    needle__term *cast = needle__compile_term(b, NEEDLE__TERM_CONSTANT, to, NULL, 0);
     if (!cast)
         return NULL;
     needle__scratch scratch = {.room = (size_t)NEEDLE__EXPR_MAX_BYTES * 8, .lenient = b->lenient};
@@ -132,7 +132,7 @@ static needle__term *cast_constant(needle__compiler *b, needle__term *node, cons
     else if (cast->is_null && !node->is_null && node->is_literal && !operand)
         cast = refuse_cast(b, node, "cast to", to, "");
     else if (cast->is_null && !node->is_null && !scratch.gave_null && !b->lenient)
-        cast = needle__build_apply(b, needle__op_cast, 0, to, &node, 1);
+        cast = needle__compile_apply(b, needle__op_cast, 0, to, &node, 1);
     needle__scratch_release(&scratch);
     return cast;
 }
@@ -142,8 +142,8 @@ static bool same_type(const needle__field *a, const needle__field *b)
     return needle__field_same(a, b, NEEDLE__BY_NAME) && a->utc == b->utc;
 }
 
-needle__term *needle__build_cast(needle__compiler *b, needle__term *node, const needle__field *to,
-                                 bool operand)
+needle__term *needle__compile_cast(needle__compiler *b, needle__term *node, const needle__field *to,
+                                   bool operand)
 {
     if (b->status != NEEDLE_OK)
         return NULL;
@@ -153,12 +153,12 @@ needle__term *needle__build_cast(needle__compiler *b, needle__term *node, const 
         return refuse_cast(b, node, "cast to", to, "");
     if (node->kind == NEEDLE__TERM_CONSTANT && (node->is_literal || !needle__field_is_bytes(to)))
         return cast_constant(b, node, to, operand);
-    return needle__build_apply(b, needle__op_cast, 0, to, &node, 1);
+    return needle__compile_apply(b, needle__op_cast, 0, to, &node, 1);
 }
 
-needle__term *needle__build_try_cast(needle__compiler *b, needle__term *node, const needle__field *to)
+needle__term *needle__compile_try_cast(needle__compiler *b, needle__term *node, const needle__field *to)
 {
-    needle__term *cast = needle__build_cast(b, node, to, true);
+    needle__term *cast = needle__compile_cast(b, node, to, true);
     if (cast && cast != node && cast->kind == NEEDLE__TERM_APPLY)
         cast->tried = true;
     return cast;
@@ -177,14 +177,14 @@ static bool of_one_kind(const needle__field *a, const needle__field *b)
            (needle__field_is_text(a) && needle__field_is_text(b));
 }
 
-needle__term *needle__build_assignment(needle__compiler *b, needle__term *node, const needle__field *to)
+needle__term *needle__compile_assignment(needle__compiler *b, needle__term *node, const needle__field *to)
 {
     if (b->status != NEEDLE_OK)
         return NULL;
     bool tried = node->kind == NEEDLE__TERM_TRY || node->tried;
     if (is_open(node) || node->type.type == NEEDLE__JSON || of_one_kind(&node->type, to) ||
         same_type(&node->type, to))
-        return tried ? needle__build_try_cast(b, node, to) : needle__build_cast(b, node, to, false);
+        return tried ? needle__compile_try_cast(b, node, to) : needle__compile_cast(b, node, to, false);
     return refuse_cast(b, node, "used as", to, needle__castable(&node->type, to) ? " without a CAST" : "");
 }
 
@@ -249,8 +249,8 @@ static bool widen(needle__term *all, const needle__term *node, bool comparing)
     return true;
 }
 
-bool needle__build_common(needle__compiler *b, const char *what, bool comparing, needle__term **nodes,
-                          size_t count)
+bool needle__compile_common(needle__compiler *b, const char *what, bool comparing, needle__term **nodes,
+                            size_t count)
 {
     needle__term all = {.type = {.type = NEEDLE__NULL}};
     for (size_t i = 0; b->status == NEEDLE_OK && i < count; i++) {
@@ -263,6 +263,6 @@ bool needle__build_common(needle__compiler *b, const char *what, bool comparing,
     if (all.type.type == NEEDLE__TIMESTAMP && comparing)
         all.type.scale = 6; /* so that text with microseconds is not rounded to the unit of a column */
     for (size_t i = 0; i < count; i++)
-        nodes[i] = needle__build_cast(b, nodes[i], &all.type, false);
+        nodes[i] = needle__compile_cast(b, nodes[i], &all.type, false);
     return b->status == NEEDLE_OK;
 }

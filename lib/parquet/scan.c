@@ -16,7 +16,7 @@ enum {
 
 struct needle__scan {
     needle__arena arena;
-    needle__file_reader spool;
+    needle__file_reader reader;
     needle__footer footer;
     uint64_t data_end;
 
@@ -38,9 +38,9 @@ struct needle__scan {
 
 static needle_status name_file(const needle__scan *scan, needle_status st, needle_error *err)
 {
-    if (st == NEEDLE_OK || st == NEEDLE_ECANCELLED || scan->spool.store_failed)
+    if (st == NEEDLE_OK || st == NEEDLE_ECANCELLED || scan->reader.store_failed)
         return st;
-    return needle__error_prefix(err, st, "%s", scan->spool.uri);
+    return needle__error_prefix(err, st, "%s", scan->reader.uri);
 }
 
 needle_status needle__scan_open(needle_store *store, const char *uri, const needle__identity *identity,
@@ -51,11 +51,12 @@ needle_status needle__scan_open(needle_store *store, const char *uri, const need
     if (!scan)
         return needle__no_memory(err);
     uri = needle__arena_text(&scan->arena, uri);
-    needle_status st = uri ? needle__file_reader_open(&scan->spool, store, uri, identity, control, err)
+    needle_status st = uri ? needle__file_reader_open(&scan->reader, store, uri, identity, control, err)
                            : needle__no_memory(err);
     if (st == NEEDLE_OK)
         st = name_file(
-            scan, needle__walk_footer(&scan->spool, &scan->arena, &scan->footer, &scan->data_end, err), err);
+            scan, needle__page_walk_footer(&scan->reader, &scan->arena, &scan->footer, &scan->data_end, err),
+            err);
     if (st == NEEDLE_OK)
         *out = scan;
     else
@@ -75,7 +76,7 @@ void needle__scan_close(needle__scan *scan)
     needle__assembler_release(&scan->assembler);
     needle__mapper_close(scan->mapper);
     needle__page_copies_release(&scan->copies);
-    needle__file_reader_release(&scan->spool);
+    needle__file_reader_release(&scan->reader);
     needle__arena_release(&scan->arena);
     free(scan);
 }
@@ -92,7 +93,7 @@ const needle__footer *needle__scan_footer(const needle__scan *scan)
 
 const needle__identity *needle__scan_identity(const needle__scan *scan)
 {
-    return &scan->spool.identity;
+    return &scan->reader.identity;
 }
 
 uint64_t needle__scan_rows(const needle__scan *scan)
@@ -153,15 +154,15 @@ needle_status needle__scan_select(needle__scan *scan, const size_t *columns, siz
     scan->batch_bytes = BATCH_BYTES;
     NEEDLE__TRY(needle__mapper_open(schema, map, &scan->mapper, err));
     if (map) {
-        NEEDLE__TRY(needle__file_reader_start_checksum(&scan->spool, err));
-        NEEDLE__TRY(needle__page_copies_open(&scan->copies, &scan->footer, &scan->spool, err));
+        NEEDLE__TRY(needle__file_reader_start_checksum(&scan->reader, err));
+        NEEDLE__TRY(needle__page_copies_open(&scan->copies, &scan->footer, &scan->reader, err));
     }
     return needle__column_init(&scan->batch, &scan->selection, err);
 }
 
 void needle__scan_spare_memory(needle__scan *scan, size_t batch_bytes)
 {
-    scan->spool.input.frugal = true;
+    scan->reader.input.frugal = true;
     scan->batch_bytes = NEEDLE__MIN(batch_bytes, (size_t)BATCH_BYTES);
     scan->batch_rows = 1;
 }
@@ -194,22 +195,22 @@ static needle_status load_group(needle__scan *scan, needle_error *err)
     const needle__row_group *group = &scan->footer.groups[number];
     if (group->rows == 0)
         return NEEDLE_OK;
-    needle__file_reader_drop(&scan->spool);
+    needle__file_reader_drop(&scan->reader);
     if (!scan->map)
         needle__mapper_forget(scan->mapper);
 
-    NEEDLE__TRY(needle__page_copies_load(&scan->copies, &scan->spool, number, schema->leaf_count,
+    NEEDLE__TRY(needle__page_copies_load(&scan->copies, &scan->reader, number, schema->leaf_count,
                                          scan->data_end, err));
-    needle__walk walk = {
-        .spool = &scan->spool, .mapper = scan->mapper, .copies = &scan->copies, .data_end = scan->data_end};
+    needle__page_walk walk = {
+        .reader = &scan->reader, .mapper = scan->mapper, .copies = &scan->copies, .data_end = scan->data_end};
     for (size_t leaf = 0; leaf < schema->leaf_count; leaf++) {
         walk.keep = scan->cursors[leaf] != NULL;
         if (!walk.keep && !scan->map)
             continue;
         if ((uint64_t)group->chunks[leaf].start >= walk.horizon)
             walk.horizon = find_horizon(scan, group, leaf);
-        needle_status st = needle__walk_chunk(&walk, schema, group, leaf, err);
-        if (st != NEEDLE_OK && st != NEEDLE_ECANCELLED && !scan->spool.store_failed)
+        needle_status st = needle__page_walk_chunk(&walk, schema, group, leaf, err);
+        if (st != NEEDLE_OK && st != NEEDLE_ECANCELLED && !scan->reader.store_failed)
             return needle__error_prefix(err, st, "row group %zu, column \"%s\"", number,
                                         schema->leaves[leaf].path);
         NEEDLE__TRY(st);
@@ -217,7 +218,7 @@ static needle_status load_group(needle__scan *scan, needle_error *err)
     for (size_t leaf = 0; leaf < schema->leaf_count; leaf++) {
         needle__leaf_map map = needle__mapper_leaf(scan->mapper, leaf);
         if (scan->cursors[leaf])
-            needle__cursor_open(scan->cursors[leaf], &schema->leaves[leaf], &map, &scan->spool.input);
+            needle__cursor_open(scan->cursors[leaf], &schema->leaves[leaf], &map, &scan->reader.input);
     }
     if (scan->copies.used)
         needle__mapper_flag(scan->mapper, NEEDLE__MAP_INTERLEAVED);
@@ -234,8 +235,8 @@ static needle_status cursor_of(void *context, size_t leaf, needle__cursor **out,
 
 static needle_status read_rows(needle__scan *scan, size_t rows, needle_error *err)
 {
-    needle__row_range run = {scan->row, rows};
-    needle__selection selection = {scan->footer.schema, cursor_of, scan, &run, 1};
+    needle__row_range row_range = {scan->row, rows};
+    needle__selection selection = {scan->footer.schema, cursor_of, scan, &row_range, 1};
     needle__column_clear(&scan->batch);
     for (size_t i = 0; i < scan->selection.child_count; i++)
         NEEDLE__TRY(
@@ -254,7 +255,7 @@ static needle_status read_batch(needle__scan *scan, needle_error *err)
     }
     NEEDLE__TRY(st);
     size_t fitting = rows * scan->batch_bytes / (needle__column_bytes(&scan->batch) + 1);
-    if (scan->spool.input.frugal)
+    if (scan->reader.input.frugal)
         fitting = NEEDLE__MIN(fitting, scan->batch_rows * FRUGAL_GROWTH);
     scan->batch_rows = NEEDLE__MIN(NEEDLE__MAX(fitting, 1), MOST_BATCH_ROWS);
     scan->row += rows;
@@ -264,7 +265,7 @@ static needle_status read_batch(needle__scan *scan, needle_error *err)
 needle_status needle__scan_next(needle__scan *scan, needle__column **batch, needle_error *err)
 {
     *batch = NULL;
-    NEEDLE__TRY(needle__control_check(scan->spool.control, err));
+    NEEDLE__TRY(needle__control_check(scan->reader.control, err));
     while (scan->row == scan->group_end) {
         if (scan->next_group == scan->footer.group_count)
             return NEEDLE_OK;
@@ -278,6 +279,6 @@ needle_status needle__scan_next(needle__scan *scan, needle__column **batch, need
 needle_status needle__scan_map(needle__scan *scan, needle__buf *out, needle_error *err)
 {
     uint64_t checksum;
-    NEEDLE__TRY(needle__file_reader_checksum(&scan->spool, &checksum, err));
+    NEEDLE__TRY(needle__file_reader_checksum(&scan->reader, &checksum, err));
     return needle__mapper_finish(scan->mapper, checksum, out, err);
 }

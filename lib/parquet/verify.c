@@ -8,14 +8,14 @@ static needle_status check_checksum(needle_store *store, const needle__mapped_fi
                                     const needle__identity *version, const needle__control *control,
                                     needle_error *err)
 {
-    needle__file_reader spool;
+    needle__file_reader reader;
     uint64_t checksum = 0;
-    needle_status st = needle__file_reader_open(&spool, store, file->uri, version, control, err);
+    needle_status st = needle__file_reader_open(&reader, store, file->uri, version, control, err);
     if (st == NEEDLE_OK)
-        st = needle__file_reader_start_checksum(&spool, err);
+        st = needle__file_reader_start_checksum(&reader, err);
     if (st == NEEDLE_OK)
-        st = needle__file_reader_checksum(&spool, &checksum, err);
-    needle__file_reader_release(&spool);
+        st = needle__file_reader_checksum(&reader, &checksum, err);
+    needle__file_reader_release(&reader);
     if (st != NEEDLE_OK || checksum == needle__map_file_checksum(file->map))
         return st;
     return needle__fail(err, NEEDLE_ECORRUPT, "%s: its checksum does not match" NEEDLE__CHECKSUM_ADVICE,

@@ -196,7 +196,7 @@ needle_status needle__events_add(needle__events *events, const needle__column *b
     needle__order_bind(&events->opts.key, batch, &key);
     for (size_t row = 0, end = 0; row < batch->length;) {
         if (row == end)
-            end = key.count ? needle__key_run_end(key.parts, key.count, row) : batch->length;
+            end = key.count ? needle__key_next_change(key.parts, key.count, row) : batch->length;
         if (events->open && !continues_open_row(events, &key, row))
             NEEDLE__TRY(close_row(events, err));
         if (!events->open)

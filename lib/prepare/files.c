@@ -54,7 +54,7 @@ static const char *folders_of(needle__arena *arena, const needle__source_file *f
  * has the same one, and the output has their very columns. Otherwise the writer makes its own. */
 static needle__bytes arrow_entry(const needle__footer *footer)
 {
-    const needle__bytes *value = needle__entries_find(footer, NEEDLE__ARROW_ENTRY), none = {0};
+    const needle__bytes *value = needle__footer_find(footer, NEEDLE__ARROW_ENTRY), none = {0};
     if (!value || value->left == 0 || memchr(value->next, 0, value->left) || footer->schema->node.has_variant)
         return none;
     for (size_t i = 0; i < footer->schema->leaf_count; i++) {
@@ -89,7 +89,7 @@ static needle_status open_next(reader *r, needle_error *err)
     const input *in = r->next++;
     NEEDLE__TRY(
         needle__scan_open(r->job->store, in->file->uri, &in->identity, &r->job->control, &r->scan, err));
-    NEEDLE__TRY(needle__meaning_keep(r->job, &in->meaning, r->scan, err));
+    NEEDLE__TRY(needle__lossless_adjust(r->job, &in->findings, r->scan, err));
     return needle__prepare_select(r->job, in->file, NULL, r->scan, err);
 }
 

@@ -15,10 +15,10 @@ typedef struct {
     size_t folder_size; /* of `name`, with the partition columns' folders */
     size_t number;      /* of the next file in that folder */
     const char *final_uri;
-    needle__part part;
+    needle__sorted_file sorted_file;
     needle__column last_row; /* that was written */
-    needle__column piece;
-} dealer;
+    needle__column outgoing;
+} folder_writer;
 
 static void report_progress(const needle__prepare_job *job)
 {
@@ -57,7 +57,8 @@ static needle_status add_hive_folder(needle__buf *name, const needle__field *fie
 }
 
 /* `batch` is NULL for a file with no rows. It lies as deep as any other, so it cannot take another's name. */
-static needle_status enter_folder(dealer *d, const needle__column *batch, size_t row, needle_error *err)
+static needle_status enter_folder(folder_writer *d, const needle__column *batch, size_t row,
+                                  needle_error *err)
 {
     d->name.size = d->number = 0;
     needle__buf_text(&d->name, d->folder);
@@ -70,7 +71,7 @@ static needle_status enter_folder(dealer *d, const needle__column *batch, size_t
     return NEEDLE_OK;
 }
 
-static needle_status open_file(dealer *d, needle_error *err)
+static needle_status open_file(folder_writer *d, needle_error *err)
 {
     needle__prepare_job *job = d->job;
     d->name.size = d->folder_size;
@@ -78,24 +79,24 @@ static needle_status open_file(dealer *d, needle_error *err)
     const char *name = needle__buf_string(&d->name), *uri;
     NEEDLE__TRY(needle__buf_status(&d->name, err));
     NEEDLE__TRY(needle__target_file(&job->target, name, &uri, &d->final_uri, err));
-    needle__part_index index = {.update = job->update};
+    needle__sorted_file_index index = {.update = job->update};
     NEEDLE__TRY(needle__hive_parse(&job->arena, d->final_uri, strlen(job->out), &index.values,
                                    &index.value_count, err));
-    return needle__part_open(&d->part, uri, &job->file, job->update ? &index : NULL, err);
+    return needle__sorted_file_open(&d->sorted_file, uri, &job->file, job->update ? &index : NULL, err);
 }
 
-static needle_status finish_file(dealer *d, needle_error *err)
+static needle_status finish_file(folder_writer *d, needle_error *err)
 {
     needle__file_summary summary;
-    NEEDLE__TRY(needle__part_finish(&d->part, d->final_uri, &summary, err));
+    NEEDLE__TRY(needle__sorted_file_finish(&d->sorted_file, d->final_uri, &summary, err));
     d->job->files++;
     d->job->bytes += summary.file.identity.size;
-    needle__part_close(&d->part);
+    needle__sorted_file_close(&d->sorted_file);
     return NEEDLE_OK;
 }
 
 /* The first row from `row` on that differs from the last one written, in the first `count` sort columns. */
-static size_t end_of_run(const dealer *d, const needle__column *batch, size_t row, size_t count)
+static size_t end_of_equal_rows(const folder_writer *d, const needle__column *batch, size_t row, size_t count)
 {
     needle__row_order order = {d->job->sort.order.paths, count};
     needle__order_view last, rows;
@@ -112,59 +113,59 @@ static size_t end_of_run(const dealer *d, const needle__column *batch, size_t ro
     return end;
 }
 
-static needle_status remember(dealer *d, const needle__column *batch, size_t row, needle_error *err)
+static needle_status remember(folder_writer *d, const needle__column *batch, size_t row, needle_error *err)
 {
     needle__column_clear(&d->last_row);
     return needle__column_append_slice(&d->last_row, batch, row, 1, err);
 }
 
-static needle_status write_rows(dealer *d, const needle__column *batch, size_t first, size_t end,
+static needle_status write_rows(folder_writer *d, const needle__column *batch, size_t first, size_t end,
                                 needle_error *err)
 {
     const needle__prepare_job *job = d->job;
     NEEDLE__TRY(remember(d, batch, end - 1, err));
     if (end - first == batch->length && job->partition.count == 0)
-        return needle__part_add(&d->part, batch, err);
-    needle__column_clear(&d->piece);
+        return needle__sorted_file_add(&d->sorted_file, batch, err);
+    needle__column_clear(&d->outgoing);
     for (size_t i = 0; i < job->file_schema.child_count; i++)
-        NEEDLE__TRY(needle__column_append_slice(&d->piece.children[i], &batch->children[job->file_columns[i]],
-                                                first, end - first, err));
-    NEEDLE__TRY(needle__column_commit(&d->piece, NULL, end - first, err));
-    return needle__part_add(&d->part, &d->piece, err);
+        NEEDLE__TRY(needle__column_append_slice(
+            &d->outgoing.children[i], &batch->children[job->file_columns[i]], first, end - first, err));
+    NEEDLE__TRY(needle__column_commit(&d->outgoing, NULL, end - first, err));
+    return needle__sorted_file_add(&d->sorted_file, &d->outgoing, err);
 }
 
-static needle_status deal(dealer *d, const needle__column *batch, needle_error *err)
+static needle_status distribute_rows(folder_writer *d, const needle__column *batch, needle_error *err)
 {
     const needle__prepare_job *job = d->job;
     size_t folders = job->partition.count;
     for (size_t row = 0, end; row < batch->length; row = end) {
-        if (!d->part.writer) {
-            if (d->last_row.length == 0 || end_of_run(d, batch, row, folders) == row)
+        if (!d->sorted_file.writer) {
+            if (d->last_row.length == 0 || end_of_equal_rows(d, batch, row, folders) == row)
                 NEEDLE__TRY(enter_folder(d, batch, row, err));
             NEEDLE__TRY(remember(d, batch, row, err));
             NEEDLE__TRY(open_file(d, err));
         }
-        bool full = needle__file_writer_bytes(d->part.writer) >= job->opts.file_bytes;
-        end = end_of_run(d, batch, row, folders + (full ? job->file.key_count : 0));
+        bool full = needle__file_writer_bytes(d->sorted_file.writer) >= job->opts.file_bytes;
+        end = end_of_equal_rows(d, batch, row, folders + (full ? job->file.key_count : 0));
         NEEDLE__TRY(end > row ? write_rows(d, batch, row, end, err) : finish_file(d, err));
     }
     return NEEDLE_OK;
 }
 
-static needle_status write_sorted(dealer *d, needle__row_sorter *sorter, needle_error *err)
+static needle_status write_sorted(folder_writer *d, needle__row_sorter *sorter, needle_error *err)
 {
     NEEDLE__TRY(needle__column_init(&d->last_row, d->job->sort.schema, err));
-    NEEDLE__TRY(needle__column_init(&d->piece, &d->job->file_schema, err));
+    NEEDLE__TRY(needle__column_init(&d->outgoing, &d->job->file_schema, err));
     for (;;) {
         needle__column *batch;
         NEEDLE__TRY(needle__row_sorter_next(sorter, &batch, err));
         if (!batch)
             break;
-        NEEDLE__TRY(deal(d, batch, err));
+        NEEDLE__TRY(distribute_rows(d, batch, err));
         d->job->rows_written += batch->length;
         report_progress(d->job);
     }
-    if (!d->part.writer) { /* with no rows, a file still keeps the schema */
+    if (!d->sorted_file.writer) { /* with no rows, a file still keeps the schema */
         NEEDLE__TRY(enter_folder(d, NULL, 0, err));
         NEEDLE__TRY(open_file(d, err));
     }
@@ -190,15 +191,15 @@ static needle_status read_all(needle__prepare_job *job, const needle__batches *r
 needle_status needle__prepare_folder(needle__prepare_job *job, const char *folder,
                                      const needle__batches *rows, needle_error *err)
 {
-    dealer d = {.job = job, .folder = folder};
+    folder_writer d = {.job = job, .folder = folder};
     needle__row_sorter *sorter;
     NEEDLE__TRY(needle__row_sorter_open(&job->sort, &sorter, err));
     needle_status st = read_all(job, rows, sorter, err);
     if (st == NEEDLE_OK)
         st = write_sorted(&d, sorter, err);
-    needle__part_close(&d.part);
+    needle__sorted_file_close(&d.sorted_file);
     needle__column_release(&d.last_row);
-    needle__column_release(&d.piece);
+    needle__column_release(&d.outgoing);
     needle__buf_release(&d.name);
     needle__row_sorter_close(sorter);
     return st;

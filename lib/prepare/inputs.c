@@ -110,7 +110,7 @@ static needle_status survey_file(survey *s, const needle__source_file *file, nee
     NEEDLE__TRY(needle__control_check(&job->control, err));
     needle_status st = needle__scan_open(job->store, file->uri, &file->identity, &job->control, &scan, &why);
     if (st == NEEDLE_OK)
-        st = needle__meaning_survey(job, file->uri, scan, &s->items[s->count].meaning, &why);
+        st = needle__lossless_survey(job, file->uri, scan, &s->items[s->count].findings, &why);
     if (st == NEEDLE_OK && may_skip)
         st = try_reading(job, file, scan, &why);
     if (st == NEEDLE_OK) {
@@ -136,7 +136,7 @@ static needle_status blank_by_reading(void *context, size_t number, const bool *
         return NEEDLE_OK;
     needle__scan *scan;
     NEEDLE__TRY(needle__scan_open(s->job->store, in->file->uri, &in->identity, &s->job->control, &scan, err));
-    needle_status st = needle__meaning_keep(s->job, &in->meaning, scan, err);
+    needle_status st = needle__lossless_adjust(s->job, &in->findings, scan, err);
     if (st == NEEDLE_OK)
         st = needle__prepare_select(s->job, in->file, disputed, scan, err);
     if (st == NEEDLE_OK)

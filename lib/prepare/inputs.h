@@ -3,13 +3,13 @@
 #ifndef NEEDLE_PREPARE_INPUTS_H
 #define NEEDLE_PREPARE_INPUTS_H
 
-#include "prepare/meaning.h"
+#include "prepare/lossless.h"
 
 typedef struct {
     const needle__source_file *file;
     needle__identity identity; /* of the version whose footer was read */
     const char *folder;        /* its Hive folders, spelled as in its path; for the caller to fill */
-    needle__input_meaning meaning;
+    needle__lossless_findings findings;
 } needle__prepare_input;
 
 typedef struct {

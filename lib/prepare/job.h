@@ -4,7 +4,7 @@
 
 #include <needle/prepare.h>
 
-#include "prepare/part.h"
+#include "prepare/sorted_file.h"
 #include "prepare/target.h"
 #include "sort/row_sort.h"
 

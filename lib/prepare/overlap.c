@@ -32,7 +32,7 @@ static bool glob_enters(char *glob, const char *folder)
     return fnmatch(glob, folder, FNM_PATHNAME | FNM_LEADING_DIR | FNM_NOESCAPE | FNM_PERIOD) == 0;
 }
 
-needle_status needle__keep_apart(const char *uri, const char *other, const char *role, needle_error *err)
+needle_status needle__overlap_check(const char *uri, const char *other, const char *role, needle_error *err)
 {
     char *a = resolve(uri), *b = resolve(other);
     needle_status st = a && b ? NEEDLE_OK : needle__no_memory(err);
@@ -76,7 +76,7 @@ static needle_status check_link(search *s, const char *folder, const char *link,
                                    : needle__format("%s/%s", folder, text);
     if (!place)
         return needle__no_memory(err);
-    needle_status st = needle__keep_apart(s->uri, place, "input", err);
+    needle_status st = needle__overlap_check(s->uri, place, "input", err);
     if (st == NEEDLE_EINVAL)
         st = needle__fail(err, st,
                           "the output %s overlaps the input through its link %s; choose a separate place",
@@ -109,10 +109,10 @@ static needle_status search_folder(search *s, const char *folder, needle_error *
     return st;
 }
 
-needle_status needle__keep_apart_from_input(const char *uri, const char *input,
-                                            const needle__control *control, needle_error *err)
+needle_status needle__overlap_check_input(const char *uri, const char *input, const needle__control *control,
+                                          needle_error *err)
 {
-    NEEDLE__TRY(needle__keep_apart(uri, input, "input", err));
+    NEEDLE__TRY(needle__overlap_check(uri, input, "input", err));
     search s = {.uri = uri, .control = control};
     bool local = needle__uri_is_local(uri) && needle__uri_is_local(input);
     needle_status st = local ? search_folder(&s, input, err) : NEEDLE_OK;

@@ -25,13 +25,13 @@ static needle_status load(needle__prepare_job *job, const char *out, const needl
         return needle__fail(err, NEEDLE_EINVAL, "prepare needs an output and a key column");
     NEEDLE__TRY(needle__prepare_check_names(job, err));
     NEEDLE__TRY(
-        needle__part_settings(o->mode ? o->mode : "zstd-frames", o->codec, o->level, &job->file, err));
+        needle__sorted_file_settings(o->mode ? o->mode : "zstd-frames", o->codec, o->level, &job->file, err));
     NEEDLE__TRY(needle__control_init(&job->control, o->hooks, 0, err));
     NEEDLE__TRY(needle__store_use(o->store, &job->store, err));
     NEEDLE__TRY(needle__uri_normalize(out, &job->out, err));
     if (o->index) {
         NEEDLE__TRY(needle__uri_normalize(o->index, &job->index_root, err));
-        NEEDLE__TRY(needle__keep_apart(job->out, job->index_root, "index", err));
+        NEEDLE__TRY(needle__overlap_check(job->out, job->index_root, "index", err));
     }
     job->budget = o->memory_bytes = o->memory_bytes ? o->memory_bytes : DEFAULT_MEMORY;
     o->memory_bytes -= NEEDLE__MIN(o->memory_bytes / 4 * 3, FIXED_COST);
@@ -123,7 +123,7 @@ static needle_status list_input(needle__prepare_job *job, const char *const *dat
         if (!data || !data[i])
             return needle__fail(err, NEEDLE_EINVAL, "an input's path is NULL");
         NEEDLE__TRY(needle__uri_normalize(data[i], &uri, err));
-        needle_status st = needle__keep_apart_from_input(job->out, uri, &job->control, err);
+        needle_status st = needle__overlap_check_input(job->out, uri, &job->control, err);
         free(uri);
         NEEDLE__TRY(st);
     }

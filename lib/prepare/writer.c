@@ -6,7 +6,7 @@
 #include "base/options.h"
 #include "base/system.h"
 #include "column/arrow.h"
-#include "prepare/part.h"
+#include "prepare/sorted_file.h"
 
 enum { DEFAULT_MEMORY = 256 << 20 };
 
@@ -20,7 +20,7 @@ struct needle_writer {
     needle__row_order order;
     needle__column last_row;
     uint64_t rows;
-    needle__part part;
+    needle__sorted_file sorted_file;
     needle_error failure; /* what every further call returns */
 };
 
@@ -103,7 +103,7 @@ static needle_status load_options(needle_writer *w, const needle_writer_options 
                                   .metadata_count = o->metadata_count,
                                   .on_page = o->on_page,
                                   .context = o->context};
-    NEEDLE__TRY(needle__part_settings(o->mode ? o->mode : "plain", o->codec, o->level, out, err));
+    NEEDLE__TRY(needle__sorted_file_settings(o->mode ? o->mode : "plain", o->codec, o->level, out, err));
     out->key_count = out->layout.keyed ? NEEDLE__MAX(o->key_column_count, 1) : 0;
     if (out->key_count > out->sorted_count)
         return needle__fail(err, NEEDLE_EINVAL,
@@ -127,7 +127,7 @@ static needle_status start(needle_writer *w, const char *uri, const needle__fiel
     if (!(o.flags & NEEDLE_WRITER_OVERWRITE))
         NEEDLE__TRY(check_absent(w, err));
     NEEDLE__TRY(needle__column_init(&w->last_row, &w->schema, err));
-    return needle__part_open(&w->part, w->uri, &file, NULL, err);
+    return needle__sorted_file_open(&w->sorted_file, w->uri, &file, NULL, err);
 }
 
 needle_status needle_writer_open(const char *uri, struct ArrowSchema *schema,
@@ -188,7 +188,7 @@ static needle_status add_all(needle_writer *w, const needle__batches *batches, n
             return NEEDLE_OK;
         if (w->order.count > 0)
             NEEDLE__TRY(check_order(w, batch, err));
-        NEEDLE__TRY(needle__part_add(&w->part, batch, err));
+        NEEDLE__TRY(needle__sorted_file_add(&w->sorted_file, batch, err));
         w->rows += batch->length;
         needle__control_progress(&w->control, "rows", w->rows, 0);
     }
@@ -200,7 +200,7 @@ static needle_status conclude(needle_writer *w, needle_status st, needle_error *
     if (st == NEEDLE_OK)
         return st;
     w->failure.status = st;
-    needle__part_close(&w->part);
+    needle__sorted_file_close(&w->sorted_file);
     if (err)
         *err = w->failure;
     return st;
@@ -250,7 +250,7 @@ needle_status needle_writer_finish(needle_writer *writer, char **report, needle_
     needle__file_summary summary;
     needle_status st = writer->failure.status;
     if (st == NEEDLE_OK)
-        st = needle__part_finish(&writer->part, writer->uri, &summary, &writer->failure);
+        st = needle__sorted_file_finish(&writer->sorted_file, writer->uri, &summary, &writer->failure);
     if (st != NEEDLE_OK)
         return conclude(writer, st, err);
     needle__error_set(&writer->failure, NEEDLE_EINVAL, "%s is already finished", writer->uri);
@@ -261,7 +261,7 @@ void needle_writer_close(needle_writer *writer)
 {
     if (!writer)
         return;
-    needle__part_close(&writer->part);
+    needle__sorted_file_close(&writer->sorted_file);
     needle__column_release(&writer->last_row);
     if (writer->arrow.release)
         writer->arrow.release(&writer->arrow);

@@ -9,7 +9,7 @@
 enum { MOST_ROWS = 1 << 16, MOST_BYTES = 4 << 20, PICKS = 9 };
 
 typedef struct {
-    needle__input input; /* first, so that it can be cast */
+    needle__page_input input; /* first, so that it can be cast */
     needle__bytes file;
     needle__row_range runs[PICKS];
     size_t run_count;
@@ -71,7 +71,7 @@ static bool make_map(reading *r, needle__scan *scan)
     return going && FUZZ_OK(needle__scan_map(scan, &r->map, &err));
 }
 
-static needle_status read_stored(needle__input *self, uint64_t offset, size_t size, uint8_t *room,
+static needle_status read_stored(needle__page_input *self, uint64_t offset, size_t size, uint8_t *room,
                                  const uint8_t **out, needle_error *err)
 {
     (void)err;

@@ -14,7 +14,7 @@ static bool decode(needle__bytes elements, uint8_t *out, size_t size)
     needle__snappy s = {in, in + elements.left, out, out, out + size};
     bool valid = true;
     for (size_t step = 1 + elements.left % 509; valid && s.out < s.out_end; step *= 3)
-        valid = needle__snappy_run(&s, s.out + NEEDLE__MIN(step, (size_t)(s.out_end - s.out)));
+        valid = needle__snappy_decode(&s, s.out + NEEDLE__MIN(step, (size_t)(s.out_end - s.out)));
     valid = valid && s.in == s.in_end;
     free(in);
     return valid;

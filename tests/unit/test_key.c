@@ -166,7 +166,7 @@ static void runs_end_where_a_part_changes(void **state)
             while (end < first.length && same_stored(&first, row, end) &&
                    same_stored(parts[count - 1], row, end))
                 end++;
-            assert_int_equal(needle__key_run_end(parts, count, row), end);
+            assert_int_equal(needle__key_next_change(parts, count, row), end);
             needle__buf key = {0};
             bool has_null =
                 needle__column_is_null(&first, row) || needle__column_is_null(parts[count - 1], row);

@@ -40,7 +40,7 @@ static bool decode(uint64_t *seed, needle__bytes in, uint8_t *out, size_t size)
     for (size_t until = 0; until < size;) {
         until += 1 + unit_random(seed) % 5000;
         until = NEEDLE__MIN(until, size);
-        if (!needle__snappy_run(&s, out + until))
+        if (!needle__snappy_decode(&s, out + until))
             return false;
         assert_true(s.out >= out + until && s.out <= s.out_end);
     }

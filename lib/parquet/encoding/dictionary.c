@@ -9,19 +9,19 @@ enum {
     SHORT_ENTRY = 32
 };
 
-void needle__dictionary_open(needle__dictionary *d, const needle__leaf *leaf, needle__input *input,
+void needle__dictionary_open(needle__dictionary *d, const needle__leaf *leaf, needle__page_input *input,
                              needle__page_ref ref)
 {
     d->leaf = leaf;
     d->asked = 0;
     d->loaded = false;
-    needle__loader_open(&d->loader, input, ref, needle__page_read_whole(ref, 0), true);
+    needle__page_loader_open(&d->loader, input, ref, needle__page_read_whole(ref, 0), true);
     needle__values_open(&d->values, leaf, ref, &d->loader.window);
 }
 
 void needle__dictionary_release(needle__dictionary *d)
 {
-    needle__loader_release(&d->loader);
+    needle__page_loader_release(&d->loader);
     needle__values_release(&d->values);
     needle__buf_release(&d->data);
     needle__buf_release(&d->ends);
@@ -37,14 +37,14 @@ static needle_status clear_entries(needle__dictionary *d, needle_error *err)
 static needle_status load_all(needle__dictionary *d, needle_error *err)
 {
     needle__page_ref ref = d->loader.ref;
-    needle__loader_open(&d->loader, d->loader.input, ref, true, true);
+    needle__page_loader_open(&d->loader, d->loader.input, ref, true, true);
     NEEDLE__TRY(clear_entries(d, err));
     NEEDLE__TRY(
         needle__values_read(&d->values, 0, ref.page->values, (needle__sink){&d->data, &d->ends}, err));
     d->loaded = true;
     if (d->loader.input->frugal) {
-        needle__loader_release(&d->loader);
-        needle__loader_open(&d->loader, d->loader.input, ref, true, true);
+        needle__page_loader_release(&d->loader);
+        needle__page_loader_open(&d->loader, d->loader.input, ref, true, true);
     }
     return NEEDLE_OK;
 }

@@ -16,7 +16,7 @@ typedef struct {
     needle__buf order;
 } needle__dictionary;
 
-void needle__dictionary_open(needle__dictionary *d, const needle__leaf *leaf, needle__input *input,
+void needle__dictionary_open(needle__dictionary *d, const needle__leaf *leaf, needle__page_input *input,
                              needle__page_ref ref);
 void needle__dictionary_release(needle__dictionary *d);
 

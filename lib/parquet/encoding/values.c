@@ -61,7 +61,7 @@ static needle_status read_fixed(needle__values *v, size_t first, size_t count, n
     const uint8_t *bytes;
     uint8_t *room;
     NEEDLE__TRY(needle__sink_extend(data, count * width, &room, err));
-    /* In pieces, so that a long read does not make the window hold all of it too. */
+    /* A part at a time, so that a long read does not make the window hold all of it too. */
     for (size_t done = 0, step; done < count * width; done += step) {
         size_t offset = v->ref.page->body + first * width + done;
         step = NEEDLE__MIN(count * width - done, NEEDLE__SNAPPY_BLOCK * 4);

@@ -31,14 +31,14 @@ void needle__rebase_dates(uint8_t *days, size_t count)
 }
 
 /* The seconds to add. */
-static int64_t correction(const needle__zone *zone, int64_t second)
+static int64_t correction(const needle__java_zone *zone, int64_t second)
 {
     uint64_t in_day;
     int64_t day = needle__floor_divide(second + zone->standard_offset, NEEDLE__DAY_SECONDS, &in_day);
-    return (rebase_day(day) - day) * NEEDLE__DAY_SECONDS + needle__zone_shift(zone, second);
+    return (rebase_day(day) - day) * NEEDLE__DAY_SECONDS + needle__java_zone_shift(zone, second);
 }
 
-needle_status needle__rebase_timestamps(const needle__zone *zone, int32_t scale, uint8_t *values,
+needle_status needle__rebase_timestamps(const needle__java_zone *zone, int32_t scale, uint8_t *values,
                                         size_t count, needle_error *err)
 {
     int64_t unit = (int64_t)needle__powers_of_ten[scale];

@@ -12,7 +12,7 @@
 void needle__rebase_dates(uint8_t *days, size_t count);
 
 /* Fails if a timestamp needs a zone that is not known. */
-needle_status needle__rebase_timestamps(const needle__zone *zone, int32_t scale, uint8_t *values,
+needle_status needle__rebase_timestamps(const needle__java_zone *zone, int32_t scale, uint8_t *values,
                                         size_t count, needle_error *err);
 
 #endif

@@ -46,7 +46,7 @@ static size_t spans_until(const needle__file_reader *s, uint64_t offset)
     return low;
 }
 
-static needle_status read_kept(needle__input *self, uint64_t offset, size_t size, uint8_t *room,
+static needle_status read_kept(needle__page_input *self, uint64_t offset, size_t size, uint8_t *room,
                                const uint8_t **out, needle_error *err)
 {
     needle__file_reader *s = (needle__file_reader *)self;
@@ -82,7 +82,7 @@ void needle__file_reader_release(needle__file_reader *s)
 {
     needle__file_reader_drop(s);
     needle__buf_release(&s->tail);
-    needle__buf_release(&s->piece);
+    needle__buf_release(&s->buffer);
     needle__buf_release(&s->kept);
     XXH3_freeState(s->checksum);
     free(s->spans);
@@ -106,33 +106,33 @@ needle_status needle__file_reader_tail(needle__file_reader *s, size_t size, cons
     return NEEDLE_OK;
 }
 
-static needle_status move_piece(needle__file_reader *s, uint64_t offset, size_t size, uint64_t horizon,
-                                needle__bytes *out, needle_error *err)
+static needle_status move_buffer(needle__file_reader *s, uint64_t offset, size_t size, uint64_t horizon,
+                                 needle__bytes *out, needle_error *err)
 {
-    uint64_t end = s->piece_start + s->piece.size;
-    if (offset < s->piece_start || offset + size > end || !s->piece.data) {
-        size_t held = s->piece.data && offset >= s->piece_start && offset < end ? end - offset : 0;
+    uint64_t end = s->buffer_start + s->buffer.size;
+    if (offset < s->buffer_start || offset + size > end || !s->buffer.data) {
+        size_t held = s->buffer.data && offset >= s->buffer_start && offset < end ? end - offset : 0;
         size_t usual = needle__uri_is_local(s->uri) ? LOCAL_PIECE : REMOTE_PIECE;
-        /* After a page as long as a piece, read just far enough to hold the next header. */
+        /* After a page as long as a buffer, read just far enough to hold the next header. */
         size_t ahead =
             NEEDLE__MIN(size < usual ? usual : size + LOCAL_TAIL, horizon > offset ? horizon - offset : 0);
         size_t wanted = NEEDLE__MAX(size, ahead);
         if (held > 0)
-            memmove(s->piece.data, s->piece.data + (offset - s->piece_start), held);
-        s->piece.size = held;
-        s->piece_start = offset;
-        if (!needle__buf_reserve(&s->piece, wanted - held))
+            memmove(s->buffer.data, s->buffer.data + (offset - s->buffer_start), held);
+        s->buffer.size = held;
+        s->buffer_start = offset;
+        if (!needle__buf_reserve(&s->buffer, wanted - held))
             return needle__no_memory(err);
-        NEEDLE__TRY(fetch(s, offset + held, wanted - held, s->piece.data + held, err));
-        s->piece.size = wanted;
+        NEEDLE__TRY(fetch(s, offset + held, wanted - held, s->buffer.data + held, err));
+        s->buffer.size = wanted;
     }
-    end = s->piece_start + s->piece.size;
-    if (s->checksum && s->summed >= s->piece_start && s->summed < end) {
-        XXH3_64bits_update(s->checksum, s->piece.data + (s->summed - s->piece_start), end - s->summed);
+    end = s->buffer_start + s->buffer.size;
+    if (s->checksum && s->summed >= s->buffer_start && s->summed < end) {
+        XXH3_64bits_update(s->checksum, s->buffer.data + (s->summed - s->buffer_start), end - s->summed);
         s->summed = end;
     }
-    *out =
-        (needle__bytes){s->piece.data + (offset - s->piece_start), s->piece.size - (offset - s->piece_start)};
+    *out = (needle__bytes){s->buffer.data + (offset - s->buffer_start),
+                           s->buffer.size - (offset - s->buffer_start)};
     return NEEDLE_OK;
 }
 
@@ -141,7 +141,7 @@ static needle_status sum_until(needle__file_reader *s, uint64_t end, uint64_t ho
     needle__bytes unused;
     while (s->checksum && s->summed < end) {
         NEEDLE__TRY(needle__control_check(s->control, err));
-        NEEDLE__TRY(move_piece(s, s->summed, 1, NEEDLE__MAX(horizon, end), &unused, err));
+        NEEDLE__TRY(move_buffer(s, s->summed, 1, NEEDLE__MAX(horizon, end), &unused, err));
     }
     return NEEDLE_OK;
 }
@@ -150,7 +150,7 @@ needle_status needle__file_reader_view(needle__file_reader *s, uint64_t offset, 
                                        needle__bytes *out, needle_error *err)
 {
     NEEDLE__TRY(sum_until(s, offset, horizon, err));
-    return move_piece(s, offset, size, horizon, out, err);
+    return move_buffer(s, offset, size, horizon, out, err);
 }
 
 needle_status needle__file_reader_start_checksum(needle__file_reader *s, needle_error *err)

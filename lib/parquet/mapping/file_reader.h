@@ -13,7 +13,7 @@ typedef struct {
 } needle__kept_span;
 
 typedef struct {
-    needle__input input; /* first, so that it can be cast; serves what was kept */
+    needle__page_input input; /* first, so that it can be cast; serves what was kept */
     needle_store *store;
     const char *uri;
     needle__identity identity;
@@ -21,8 +21,8 @@ typedef struct {
     bool store_failed; /* the last error came from the store, and so names the object already */
 
     needle__buf tail; /* the object's last bytes */
-    needle__buf piece;
-    uint64_t piece_start;
+    needle__buf buffer;
+    uint64_t buffer_start;
 
     XXH3_state_t *checksum; /* NULL: none is taken */
     uint64_t summed;        /* the bytes that it covers so far, from the first */
@@ -36,7 +36,7 @@ typedef struct {
     size_t overflow_size;
 } needle__file_reader;
 
-/* `uri` and the rest must outlive the spool, which must not move. */
+/* `uri` and the rest must outlive the reader, which must not move. */
 needle_status needle__file_reader_open(needle__file_reader *s, needle_store *store, const char *uri,
                                        const needle__identity *identity, const needle__control *control,
                                        needle_error *err);

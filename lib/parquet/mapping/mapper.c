@@ -17,8 +17,8 @@ typedef struct {
 } leaf_state;
 
 struct needle__mapper {
-    needle__input input; /* first, so that it can be cast; serves the page at hand */
-    const needle__mapper_page *current;
+    needle__page_input input; /* first, so that it can be cast; serves the page at hand */
+    const needle__stored_page *current;
     const needle__schema *schema;
     bool fine;
     uint32_t flags;
@@ -30,10 +30,10 @@ struct needle__mapper {
     needle__levels levels;
 };
 
-static needle_status read_current(needle__input *self, uint64_t offset, size_t size, uint8_t *room,
+static needle_status read_current(needle__page_input *self, uint64_t offset, size_t size, uint8_t *room,
                                   const uint8_t **out, needle_error *err)
 {
-    const needle__mapper_page *page = ((needle__mapper *)self)->current;
+    const needle__stored_page *page = ((needle__mapper *)self)->current;
     (void)size, (void)room, (void)err;
     *out = page->stored + (offset - page->offset);
     return NEEDLE_OK;
@@ -50,7 +50,7 @@ needle_status needle__mapper_open(const needle__schema *schema, bool fine, needl
         free(leaves);
         return needle__no_memory(err);
     }
-    m->input = (needle__input){.read = read_current};
+    m->input = (needle__page_input){.read = read_current};
     m->schema = schema;
     m->fine = fine;
     m->leaves = leaves;
@@ -68,7 +68,7 @@ void needle__mapper_close(needle__mapper *m)
     needle__buf_release(&m->dictionaries);
     needle__buf_release(&m->blocks);
     needle__splitter_release(&m->splitter);
-    needle__loader_release(&m->loader);
+    needle__page_loader_release(&m->loader);
     needle__levels_release(&m->levels);
     free(m);
 }
@@ -166,7 +166,7 @@ static needle_status find_entry(const leaf_state *state, needle__window *raw, ne
 }
 
 /* Fills in what the header alone tells. */
-static needle_status describe(const needle__mapper_page *in, const needle__leaf *leaf, needle__page *page,
+static needle_status describe(const needle__stored_page *in, const needle__leaf *leaf, needle__page *page,
                               needle_error *err)
 {
     const needle__page_header *h = in->header;
@@ -196,7 +196,7 @@ static needle_status describe(const needle__mapper_page *in, const needle__leaf 
 /* Leaves the page's blocks in the splitter. */
 static needle_status analyse(needle__mapper *m, needle__page *page, bool *continues, needle_error *err)
 {
-    const needle__mapper_page *in = m->current;
+    const needle__stored_page *in = m->current;
     needle__leaf leaf = m->schema->leaves[in->leaf];
     needle__buf *blocks = &m->splitter.blocks;
     const uint8_t *bytes = NULL;
@@ -208,8 +208,8 @@ static needle_status analyse(needle__mapper *m, needle__page *page, bool *contin
     needle__window whole = needle__window_over(bytes, page->raw_size),
                    *raw = fine ? &whole : &m->loader.window;
     if (!fine)
-        needle__loader_open(&m->loader, &m->input,
-                            (needle__page_ref){page, (const needle__block *)blocks->data}, false, false);
+        needle__page_loader_open(&m->loader, &m->input,
+                                 (needle__page_ref){page, (const needle__block *)blocks->data}, false, false);
     if (in->header->type == NEEDLE__PAGE_DICTIONARY)
         leaf.max_def = leaf.max_rep = 0;
     else
@@ -221,11 +221,11 @@ static needle_status analyse(needle__mapper *m, needle__page *page, bool *contin
         ((needle__block *)blocks->data)[b].entry = (uint32_t)entry;
     if (!fine)
         return NEEDLE_OK;
-    NEEDLE__TRY(needle__points_find(&leaf, page, raw, blocks, &m->levels, err));
+    NEEDLE__TRY(needle__seek_points_find(&leaf, page, raw, blocks, &m->levels, err));
     return needle__checksums_take(page, in->stored, blocks, err);
 }
 
-needle_status needle__mapper_add(needle__mapper *m, const needle__mapper_page *in, needle_error *err)
+needle_status needle__mapper_add(needle__mapper *m, const needle__stored_page *in, needle_error *err)
 {
     const needle__page_header *h = in->header;
     leaf_state *state = &m->leaves[in->leaf];
@@ -241,7 +241,7 @@ needle_status needle__mapper_add(needle__mapper *m, const needle__mapper_page *i
     m->current = in;
     NEEDLE__TRY(describe(in, &m->schema->leaves[in->leaf], &page, err));
     needle_status st = analyse(m, &page, &continues, err);
-    needle__loader_close(&m->loader);
+    needle__page_loader_close(&m->loader);
     NEEDLE__TRY(st);
     if (continues && state->rows == state->chunk_start)
         return needle__fail(err, NEEDLE_ECORRUPT, "it continues a row that never began");

@@ -17,7 +17,7 @@ typedef struct {
     uint64_t offset;       /* where lookups find the stored bytes, which follow the header */
     const uint8_t *stored; /* header->stored_size bytes, then NEEDLE__BUF_SLACK readable ones */
     const uint8_t *raw;    /* NULL, or a writer's header->raw_size uncompressed bytes, with the same slack */
-} needle__mapper_page;
+} needle__stored_page;
 
 /* Without `fine`, each page is left as one block, which is all that reading it from its start needs. */
 needle_status needle__mapper_open(const needle__schema *schema, bool fine, needle__mapper **out,
@@ -25,7 +25,7 @@ needle_status needle__mapper_open(const needle__schema *schema, bool fine, needl
 void needle__mapper_close(needle__mapper *mapper);
 
 /* Each leaf's pages come in order; those of different leaves may alternate. */
-needle_status needle__mapper_add(needle__mapper *mapper, const needle__mapper_page *page, needle_error *err);
+needle_status needle__mapper_add(needle__mapper *mapper, const needle__stored_page *page, needle_error *err);
 
 /* Ends a leaf's chunk, and checks that it held the row group's `rows`. */
 needle_status needle__mapper_end_chunk(needle__mapper *mapper, size_t leaf, uint64_t rows, needle_error *err);

@@ -26,7 +26,7 @@ static needle_status read_starts(needle__page_copies *copies, const cJSON *list,
 }
 
 needle_status needle__page_copies_open(needle__page_copies *copies, const needle__footer *footer,
-                                       const needle__file_reader *spool, needle_error *err)
+                                       const needle__file_reader *reader, needle_error *err)
 {
     needle__bytes name = {(const uint8_t *)NEEDLE__LAYOUT_ENTRY, strlen(NEEDLE__LAYOUT_ENTRY)};
     size_t i = 0;
@@ -42,11 +42,11 @@ needle_status needle__page_copies_open(needle__page_copies *copies, const needle
     if (version == NEEDLE__LAYOUT_VERSION)
         st = read_starts(copies, cJSON_GetObjectItemCaseSensitive(entry, "copies"), footer->group_count, err);
     else if (version > NEEDLE__LAYOUT_VERSION)
-        needle__control_log(spool->control, NEEDLE_LOG_WARNING,
+        needle__control_log(reader->control, NEEDLE_LOG_WARNING,
                             "%s: its " NEEDLE__LAYOUT_ENTRY
                             " entry has version %g, from a later release, so it "
                             "is read as plain Parquet",
-                            spool->uri, version);
+                            reader->uri, version);
     cJSON_Delete(entry);
     return st;
 }
@@ -71,24 +71,24 @@ static bool read_directory(needle__page_copies *c, const uint8_t *directory, uin
     return true;
 }
 
-static needle_status read_region(needle__page_copies *c, needle__file_reader *spool, uint64_t start,
+static needle_status read_region(needle__page_copies *c, needle__file_reader *reader, uint64_t start,
                                  uint64_t end, uint32_t *order, needle_error *err)
 {
     size_t leaves = c->head.leaves, count = leaves * c->head.pages, size = 4 * (leaves + count);
     needle__bytes view;
-    NEEDLE__TRY(needle__file_reader_view(spool, start, size, end, &view, err));
+    NEEDLE__TRY(needle__file_reader_view(reader, start, size, end, &view, err));
     if (!read_directory(c, view.next, start + size, end, order))
         return NEEDLE_OK;
     for (size_t i = 0; i < count; i++) {
         copy *item = &c->items[i - i % leaves + order[i % leaves]];
-        NEEDLE__TRY(needle__file_reader_view(spool, item->offset, item->size, end, &view, err));
+        NEEDLE__TRY(needle__file_reader_view(reader, item->offset, item->size, end, &view, err));
         item->digest = XXH3_128bits(view.next, item->size);
     }
     c->count = count;
     return NEEDLE_OK;
 }
 
-needle_status needle__page_copies_load(needle__page_copies *copies, needle__file_reader *spool, size_t group,
+needle_status needle__page_copies_load(needle__page_copies *copies, needle__file_reader *reader, size_t group,
                                        size_t leaves, uint64_t end, needle_error *err)
 {
     free(copies->items);
@@ -99,7 +99,7 @@ needle_status needle__page_copies_load(needle__page_copies *copies, needle__file
     if (start == 0 || start >= end || end - start < sizeof *head)
         return NEEDLE_OK;
     needle__bytes view;
-    NEEDLE__TRY(needle__file_reader_view(spool, start, sizeof *head, end, &view, err));
+    NEEDLE__TRY(needle__file_reader_view(reader, start, sizeof *head, end, &view, err));
     memcpy(head, view.next, sizeof *head);
     start += sizeof *head;
     uint64_t count = (uint64_t)head->leaves * head->pages;
@@ -110,7 +110,7 @@ needle_status needle__page_copies_load(needle__page_copies *copies, needle__file
     copies->items = needle__calloc(count, sizeof *copies->items);
     uint32_t *order = needle__calloc(leaves, sizeof *order);
     needle_status st =
-        copies->items && order ? read_region(copies, spool, start, end, order, err) : needle__no_memory(err);
+        copies->items && order ? read_region(copies, reader, start, end, order, err) : needle__no_memory(err);
     free(order);
     return st;
 }

@@ -36,10 +36,10 @@ typedef struct {
 /* Reads the footer entry. One from a later release is left alone, with a warning: the file is still plain
  * Parquet. */
 needle_status needle__page_copies_open(needle__page_copies *copies, const needle__footer *footer,
-                                       const needle__file_reader *spool, needle_error *err);
+                                       const needle__file_reader *reader, needle_error *err);
 
 /* Reads a row group's region, which ends at or before `end`. */
-needle_status needle__page_copies_load(needle__page_copies *copies, needle__file_reader *spool, size_t group,
+needle_status needle__page_copies_load(needle__page_copies *copies, needle__file_reader *reader, size_t group,
                                        size_t leaves, uint64_t end, needle_error *err);
 
 /* Where lookups should read a leaf's page `number`, which was found at `offset`. */

@@ -10,21 +10,21 @@ typedef struct {
     needle__block *blocks;
     uint8_t *states;
     size_t next; /* the first block that has no point yet */
-} marker;
+} point_finder;
 
-static bool pending(const marker *m)
+static bool pending(const point_finder *f)
 {
-    return m->next < m->page->block_count;
+    return f->next < f->page->block_count;
 }
 
 /* The next place where decoding can start. It becomes the point of each block that begins by then. */
-static inline void mark(marker *m, size_t entry, size_t value, uint64_t state)
+static inline void add_point(point_finder *f, size_t entry, size_t value, uint64_t state)
 {
-    for (; pending(m) && m->blocks[m->next].raw_offset <= entry; m->next++) {
-        m->blocks[m->next].entry = (uint32_t)entry;
-        m->blocks[m->next].value = (uint32_t)value;
-        memcpy(m->states + m->next * sizeof state, &state, sizeof state);
-        m->page->flags |= state ? NEEDLE__PAGE_STATES : 0;
+    for (; pending(f) && f->blocks[f->next].raw_offset <= entry; f->next++) {
+        f->blocks[f->next].entry = (uint32_t)entry;
+        f->blocks[f->next].value = (uint32_t)value;
+        memcpy(f->states + f->next * sizeof state, &state, sizeof state);
+        f->page->flags |= state ? NEEDLE__PAGE_STATES : 0;
     }
 }
 
@@ -33,30 +33,30 @@ static needle_status past_end(needle_error *err)
     return needle__fail(err, NEEDLE_ECORRUPT, "its values run past its end");
 }
 
-static needle_status mark_fixed(marker *m, size_t bits, needle_error *err)
+static needle_status find_in_fixed(point_finder *f, size_t bits, needle_error *err)
 {
-    const needle__page *page = m->page;
+    const needle__page *page = f->page;
     if ((unsigned __int128)page->values * bits > (uint64_t)(page->raw_size - page->body) * 8)
         return past_end(err);
-    while (pending(m)) {
-        size_t inside = NEEDLE__MAX(m->blocks[m->next].raw_offset, page->body) - page->body,
+    while (pending(f)) {
+        size_t inside = NEEDLE__MAX(f->blocks[f->next].raw_offset, page->body) - page->body,
                value = (inside * 8 + bits - 1) / bits;
         if (value >= page->values)
             break;
-        mark(m, page->body + value * bits / 8, value, 0);
+        add_point(f, page->body + value * bits / 8, value, 0);
     }
     return NEEDLE_OK;
 }
 
-static needle_status mark_byte_arrays(marker *m, const uint8_t *raw, needle_error *err)
+static needle_status find_in_byte_arrays(point_finder *f, const uint8_t *raw, needle_error *err)
 {
-    size_t offset = m->page->body, size = m->page->raw_size, values = m->page->values;
+    size_t offset = f->page->body, size = f->page->raw_size, values = f->page->values;
     for (size_t value = 0; value < values;) {
         if (offset + sizeof(uint32_t) > size)
             return past_end(err);
-        mark(m, offset, value, 0);
+        add_point(f, offset, value, 0);
         size_t stop =
-            NEEDLE__MIN(pending(m) ? m->blocks[m->next].raw_offset : size, size - sizeof(uint32_t) + 1);
+            NEEDLE__MIN(pending(f) ? f->blocks[f->next].raw_offset : size, size - sizeof(uint32_t) + 1);
         for (; offset < stop && value < values; value++)
             offset += sizeof(uint32_t) + needle__load32(raw + offset);
     }
@@ -64,54 +64,54 @@ static needle_status mark_byte_arrays(marker *m, const uint8_t *raw, needle_erro
 }
 
 /* A packed run can be entered at any group of eight values, given the number left in it. */
-static void mark_inside_run(marker *m, const needle__hybrid *h, size_t value)
+static void find_in_packed_run(point_finder *f, const needle__hybrid *h, size_t value)
 {
     size_t start = h->bit / 8;
-    while (pending(m) && (size_t)m->blocks[m->next].raw_offset + LONG_RUN < h->next_header) {
-        size_t groups = (NEEDLE__MAX(m->blocks[m->next].raw_offset, start) - start + h->width - 1) / h->width;
-        if (value + groups * 8 >= m->page->values)
+    while (pending(f) && (size_t)f->blocks[f->next].raw_offset + LONG_RUN < h->next_header) {
+        size_t groups = (NEEDLE__MAX(f->blocks[f->next].raw_offset, start) - start + h->width - 1) / h->width;
+        if (value + groups * 8 >= f->page->values)
             break;
-        mark(m, start + groups * h->width, value + groups * 8, h->left - groups * 8);
+        add_point(f, start + groups * h->width, value + groups * 8, h->left - groups * 8);
     }
 }
 
-static needle_status mark_hybrid(marker *m, needle__window *raw, needle_error *err)
+static needle_status find_in_hybrid(point_finder *f, needle__window *raw, needle_error *err)
 {
     needle__hybrid h;
-    needle__hybrid_start(&h, raw, m->page->bit_width, m->blocks[0].entry, 0);
-    mark(m, h.next_header, 0, 0);
-    for (size_t value = 0; value < m->page->values && h.width > 0 && pending(m); value += h.left) {
-        mark(m, h.next_header, value, 0);
+    needle__hybrid_start(&h, raw, f->page->bit_width, f->blocks[0].entry, 0);
+    add_point(f, h.next_header, 0, 0);
+    for (size_t value = 0; value < f->page->values && h.width > 0 && pending(f); value += h.left) {
+        add_point(f, h.next_header, value, 0);
         NEEDLE__TRY(needle__hybrid_next_run(&h, err));
         if (h.packed)
-            mark_inside_run(m, &h, value);
+            find_in_packed_run(f, &h, value);
     }
     return NEEDLE_OK;
 }
 
-static needle_status mark_delta(marker *m, needle__window *raw, needle_error *err)
+static needle_status find_in_delta(point_finder *f, needle__window *raw, needle_error *err)
 {
     needle__delta d;
-    NEEDLE__TRY(needle__delta_start(&d, raw, m->page->body, err));
-    m->page->detail = d.shape;
-    mark(m, m->page->body, 0, 0);
-    for (size_t value = 0, step = 1; value + step < m->page->values && pending(m);
+    NEEDLE__TRY(needle__delta_start(&d, raw, f->page->body, err));
+    f->page->detail = d.shape;
+    add_point(f, f->page->body, 0, 0);
+    for (size_t value = 0, step = 1; value + step < f->page->values && pending(f);
          step = needle__delta_block_values(&d)) {
         NEEDLE__TRY(needle__delta_read(&d, NULL, 0, step, err));
         value += step;
-        mark(m, d.offset, value, d.last);
+        add_point(f, d.offset, value, d.last);
     }
     return NEEDLE_OK;
 }
 
 /* Gives each point the row of its value. */
-static needle_status place_rows(const needle__leaf *leaf, const marker *m, needle__window *raw,
+static needle_status place_rows(const needle__leaf *leaf, const point_finder *f, needle__window *raw,
                                 needle__levels *levels, needle_error *err)
 {
-    const needle__page *page = m->page;
+    const needle__page *page = f->page;
     NEEDLE__TRY(needle__levels_open(levels, leaf, page, raw, err));
     for (size_t b = 0; b < page->block_count; b++) {
-        needle__block *block = &m->blocks[b];
+        needle__block *block = &f->blocks[b];
         if (block->value == 0 || block->value == page->values) {
             block->row = block->value ? page->rows : 0;
             continue;
@@ -125,29 +125,29 @@ static needle_status place_rows(const needle__leaf *leaf, const marker *m, needl
     return NEEDLE_OK;
 }
 
-needle_status needle__points_find(const needle__leaf *leaf, needle__page *page, needle__window *raw,
-                                  needle__buf *blocks, needle__levels *levels, needle_error *err)
+needle_status needle__seek_points_find(const needle__leaf *leaf, needle__page *page, needle__window *raw,
+                                       needle__buf *blocks, needle__levels *levels, needle_error *err)
 {
     size_t plain_size = blocks->size;
     if (page->values == 0)
         return NEEDLE_OK;
     if (!needle__buf_zeros(blocks, needle__state_slots(page->block_count) * sizeof(needle__block)))
         return needle__no_memory(err);
-    marker m = {page, (needle__block *)blocks->data, blocks->data + plain_size, 0};
+    point_finder f = {page, (needle__block *)blocks->data, blocks->data + plain_size, 0};
 
     if (page->encoding == NEEDLE__ENCODING_PLAIN && needle__plain_bits(leaf) > 0)
-        NEEDLE__TRY(mark_fixed(&m, needle__plain_bits(leaf), err));
+        NEEDLE__TRY(find_in_fixed(&f, needle__plain_bits(leaf), err));
     else if (page->encoding == NEEDLE__ENCODING_PLAIN)
-        NEEDLE__TRY(mark_byte_arrays(&m, raw->data, err));
+        NEEDLE__TRY(find_in_byte_arrays(&f, raw->data, err));
     else if (page->encoding == NEEDLE__ENCODING_RLE || page->encoding == NEEDLE__ENCODING_RLE_DICTIONARY)
-        NEEDLE__TRY(mark_hybrid(&m, raw, err));
+        NEEDLE__TRY(find_in_hybrid(&f, raw, err));
     else if (page->encoding == NEEDLE__ENCODING_DELTA_BINARY_PACKED)
-        NEEDLE__TRY(mark_delta(&m, raw, err));
+        NEEDLE__TRY(find_in_delta(&f, raw, err));
 
-    if (m.next > 0) {
-        mark(&m, page->raw_size, page->values, 0); /* for the blocks in which no value starts */
+    if (f.next > 0) {
+        add_point(&f, page->raw_size, page->values, 0); /* for the blocks in which no value starts */
         page->flags |= NEEDLE__PAGE_POINTS;
-        NEEDLE__TRY(place_rows(leaf, &m, raw, levels, err));
+        NEEDLE__TRY(place_rows(leaf, &f, raw, levels, err));
     }
     if (!(page->flags & NEEDLE__PAGE_STATES))
         blocks->size = plain_size;

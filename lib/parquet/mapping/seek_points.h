@@ -7,7 +7,7 @@
 /* `blocks` holds the page's blocks, each with the point where its values begin. Gives each its own point if
  * the encoding allows, sets the page's flags to say so, and appends the points' states if they need any.
  * `raw` has the whole page in memory; `levels` is scratch. */
-needle_status needle__points_find(const needle__leaf *leaf, needle__page *page, needle__window *raw,
-                                  needle__buf *blocks, needle__levels *levels, needle_error *err);
+needle_status needle__seek_points_find(const needle__leaf *leaf, needle__page *page, needle__window *raw,
+                                       needle__buf *blocks, needle__levels *levels, needle_error *err);
 
 #endif

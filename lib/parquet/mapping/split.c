@@ -40,7 +40,7 @@ static void add_raw(needle__splitter *s, size_t stored_offset, size_t raw_offset
 }
 
 /* Starts the list of blocks with all that is stored uncompressed. */
-static needle_status begin(needle__splitter *s, const needle__mapper_page *page, stream *out,
+static needle_status begin(needle__splitter *s, const needle__stored_page *page, stream *out,
                            needle_error *err)
 {
     const needle__page_header *h = page->header;
@@ -59,7 +59,7 @@ static needle_status begin(needle__splitter *s, const needle__mapper_page *page,
     return NEEDLE_OK;
 }
 
-needle_status needle__split_coarse(needle__splitter *s, const needle__mapper_page *page, needle_error *err)
+needle_status needle__split_coarse(needle__splitter *s, const needle__stored_page *page, needle_error *err)
 {
     stream all;
     NEEDLE__TRY(begin(s, page, &all, err));
@@ -77,7 +77,7 @@ static size_t lone_literal(const uint8_t *elements, size_t stored_size, size_t r
     return (elements[0] & 3) == 0 && length + 1 == raw_size && tag + raw_size == stored_size ? tag : 0;
 }
 
-static bool split_snappy(needle__splitter *s, const needle__mapper_page *page, stream all, uint8_t *out)
+static bool split_snappy(needle__splitter *s, const needle__stored_page *page, stream all, uint8_t *out)
 {
     uint64_t declared;
     if (!needle__bytes_varint(&all.stored, &declared) || declared != all.raw_size)
@@ -86,7 +86,7 @@ static bool split_snappy(needle__splitter *s, const needle__mapper_page *page, s
     for (size_t done = 0, size; done < all.raw_size; done += size) {
         size = NEEDLE__MIN(all.raw_size - done, NEEDLE__SNAPPY_BLOCK);
         needle__snappy block = {in, in_end, out + done, out + done, out + done + size};
-        if (!needle__snappy_run(&block, block.out_end))
+        if (!needle__snappy_decode(&block, block.out_end))
             return false;
         size_t offset = (size_t)(in - page->stored), stored_size = (size_t)(block.in - in);
         size_t tag = lone_literal(in, stored_size, size);
@@ -103,7 +103,7 @@ static bool split_snappy(needle__splitter *s, const needle__mapper_page *page, s
 }
 
 /* Frames are independent by definition. Skippable and empty ones become gaps between blocks. */
-static bool split_zstd(needle__splitter *s, const needle__mapper_page *page, stream all, uint8_t *out)
+static bool split_zstd(needle__splitter *s, const needle__stored_page *page, stream all, uint8_t *out)
 {
     size_t done = 0;
     while (all.stored.left > 0) {
@@ -125,7 +125,7 @@ static bool split_zstd(needle__splitter *s, const needle__mapper_page *page, str
     return done == all.raw_size;
 }
 
-needle_status needle__split_fine(needle__splitter *s, const needle__mapper_page *page, const uint8_t **raw,
+needle_status needle__split_fine(needle__splitter *s, const needle__stored_page *page, const uint8_t **raw,
                                  needle_error *err)
 {
     stream all;

@@ -15,10 +15,10 @@ typedef struct {
 } needle__splitter;
 
 /* Describes a page as one block, after the uncompressed levels of a v2 page. */
-needle_status needle__split_coarse(needle__splitter *s, const needle__mapper_page *page, needle_error *err);
+needle_status needle__split_coarse(needle__splitter *s, const needle__stored_page *page, needle_error *err);
 
 /* Cuts it as finely as it allows, and points *raw at all its uncompressed bytes. */
-needle_status needle__split_fine(needle__splitter *s, const needle__mapper_page *page, const uint8_t **raw,
+needle_status needle__split_fine(needle__splitter *s, const needle__stored_page *page, const uint8_t **raw,
                                  needle_error *err);
 
 void needle__splitter_release(needle__splitter *s);

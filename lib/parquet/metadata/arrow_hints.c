@@ -228,9 +228,9 @@ static void read_message(needle__amender *a, needle__bytes message)
                       &a->footer->schema->root, &a->footer->schema->node, true);
 }
 
-void needle__arrow_entry_read(needle__amender *a)
+void needle__arrow_hints_read(needle__amender *a)
 {
-    const needle__bytes *text = needle__entries_find(a->footer, NEEDLE__ARROW_ENTRY);
+    const needle__bytes *text = needle__footer_find(a->footer, NEEDLE__ARROW_ENTRY);
     needle__buf message = {0};
     if (text && text->left > 0 &&
         needle__buf_unbase64(&message, (const char *)text->next, text->left, NEEDLE__BASE64_STANDARD))

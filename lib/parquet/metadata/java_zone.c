@@ -7,7 +7,7 @@
 
 enum { MOST_CHANGES = 3 };
 
-typedef struct needle__zone_history {
+typedef struct needle__java_zone_history {
     const char *names; /* with spaces between them */
     int32_t standard_offset;
     int32_t first_shift;
@@ -89,9 +89,9 @@ static const history *find_history(const char *name)
     return NULL;
 }
 
-needle__zone needle__zone_find(const char *name)
+needle__java_zone needle__java_zone_find(const char *name)
 {
-    needle__zone zone = {.name = name, .known = true};
+    needle__java_zone zone = {.name = name, .known = true};
     if (is_offset(name, "GMT")) {
         zone.standard_offset = custom_offset(name + strlen("GMT"));
         return zone;
@@ -109,7 +109,7 @@ needle__zone needle__zone_find(const char *name)
     return zone;
 }
 
-int32_t needle__zone_shift(const needle__zone *zone, int64_t second)
+int32_t needle__java_zone_shift(const needle__java_zone *zone, int64_t second)
 {
     const history *h = zone->history;
     if (!h)

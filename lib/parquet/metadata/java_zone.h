@@ -10,12 +10,12 @@ typedef struct {
     const char *name; /* borrowed */
     bool known;
     int32_t standard_offset;
-    const struct needle__zone_history *history; /* NULL for a fixed offset */
-} needle__zone;
+    const struct needle__java_zone_history *history; /* NULL for a fixed offset */
+} needle__java_zone;
 
-needle__zone needle__zone_find(const char *name);
+needle__java_zone needle__java_zone_find(const char *name);
 
 /* What to add to an instant of the legacy calendar. */
-int32_t needle__zone_shift(const needle__zone *zone, int64_t second);
+int32_t needle__java_zone_shift(const needle__java_zone *zone, int64_t second);
 
 #endif

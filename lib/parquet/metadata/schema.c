@@ -11,8 +11,8 @@ enum { MAX_PATH_TEXT = 1024 }; /* paths only label messages, so a longer one is 
 typedef struct {
     needle__arena *arena;
     needle__schema *schema;
-    size_t next;        /* element */
-    needle__zone *zone; /* of the last leaf in the legacy calendar */
+    size_t next;             /* element */
+    needle__java_zone *zone; /* of the last leaf in the legacy calendar */
     needle_error *err;
 } builder;
 
@@ -129,13 +129,13 @@ static needle_status build_list(builder *b, place at, const needle__element *lis
     return end_node(b, node);
 }
 
-static needle_status find_zone(builder *b, const char *name, const needle__zone **out)
+static needle_status find_zone(builder *b, const char *name, const needle__java_zone **out)
 {
     if (!b->zone || strcmp(b->zone->name, name) != 0) {
         b->zone = needle__arena_alloc(b->arena, 1, sizeof *b->zone);
         if (!b->zone)
             return needle__no_memory(b->err);
-        *b->zone = needle__zone_find(name);
+        *b->zone = needle__java_zone_find(name);
     }
     *out = b->zone;
     return NEEDLE_OK;
@@ -147,7 +147,7 @@ static needle_status build_leaf(builder *b, place at, const needle__element *e, 
     static const uint32_t widths[] = {0, 4, 8, 12, 4, 8, 0};
     NEEDLE__TRY(needle__element_type(e, field, b->err));
     field->nullable |= field->type == NEEDLE__NULL;
-    const needle__zone *legacy = NULL;
+    const needle__java_zone *legacy = NULL;
     if (e->legacy_zone && (field->type == NEEDLE__DATE || field->type == NEEDLE__TIMESTAMP))
         NEEDLE__TRY(find_zone(b, e->legacy_zone, &legacy));
     b->schema->leaves[b->schema->leaf_count++] = (needle__leaf){
@@ -210,11 +210,11 @@ static needle_status build_field(builder *b, place at, needle__field *field, nee
     return end_node(b, node);
 }
 
-static bool mark_variants(const needle__field *field, needle__node *node)
+static bool flag_variants(const needle__field *field, needle__node *node)
 {
     node->has_variant = needle__node_is_variant(node);
     for (size_t i = 0; i < field->child_count; i++)
-        node->has_variant |= mark_variants(&field->children[i], &node->children[i]);
+        node->has_variant |= flag_variants(&field->children[i], &node->children[i]);
     return node->has_variant;
 }
 
@@ -237,7 +237,7 @@ static bool replace_variants(needle__arena *arena, needle__field *field, const n
 static bool present_variants(needle__arena *arena, needle__schema *schema)
 {
     schema->stored = &schema->root;
-    if (!mark_variants(&schema->root, &schema->node))
+    if (!flag_variants(&schema->root, &schema->node))
         return true;
     schema->stored = needle__arena_copy(arena, &schema->root, sizeof schema->root);
     return schema->stored && needle__field_copy(arena, schema->stored, &schema->root) &&

@@ -37,8 +37,8 @@ typedef struct {
     uint32_t width;    /* bytes of a PLAIN value; 0 for BOOLEAN and BYTE_ARRAY */
     uint8_t max_def;
     uint8_t max_rep;
-    uint8_t storage;            /* a needle__storage */
-    const needle__zone *legacy; /* if its values must be rebased */
+    uint8_t storage;                 /* a needle__storage */
+    const needle__java_zone *legacy; /* if its values must be rebased */
 } needle__leaf;
 
 /* Mirrors the tree of stored fields, and says how levels map to each. An entry of a leaf below starts a value

@@ -70,11 +70,11 @@ static void read_type(needle__amender *a, const json_t *type, const needle__fiel
  * Like Spark, this compares releases as text. */
 static bool is_legacy(const needle__footer *footer, const char *since, const char *entry)
 {
-    const needle__bytes *version = needle__entries_find(footer, "org.apache.spark.version");
+    const needle__bytes *version = needle__footer_find(footer, "org.apache.spark.version");
     if (!version)
         return false;
     needle__bytes first = {(const uint8_t *)since, strlen(since)};
-    return needle__bytes_compare(*version, first) < 0 || needle__entries_find(footer, entry);
+    return needle__bytes_compare(*version, first) < 0 || needle__footer_find(footer, entry);
 }
 
 typedef struct {
@@ -103,17 +103,17 @@ static void read_times(needle__amender *a, const calendar *c, const needle__fiel
         needle__amend(a, node)->legacy_zone = c->zone;
 }
 
-void needle__spark_entries_read(needle__amender *a)
+void needle__spark_hints_read(needle__amender *a)
 {
     const needle__footer *footer = a->footer;
-    if (!needle__entries_find(footer, NEEDLE__SPARK_ENTRY) &&
-        !needle__entries_find(footer, "org.apache.spark.version"))
+    if (!needle__footer_find(footer, NEEDLE__SPARK_ENTRY) &&
+        !needle__footer_find(footer, "org.apache.spark.version"))
         return;
     json_t *type = needle__amender_load(a, NEEDLE__SPARK_ENTRY);
     read_type(a, type, &footer->schema->root, &footer->schema->node);
     json_decref(type);
 
-    const needle__bytes *zone = needle__entries_find(footer, "org.apache.spark.timeZone");
+    const needle__bytes *zone = needle__footer_find(footer, "org.apache.spark.timeZone");
     calendar c = {.zone = zone ? needle__arena_copy(a->arena, zone->next, zone->left) : "UTC",
                   .legacy = is_legacy(footer, "3.0.0", "org.apache.spark.legacyDateTime"),
                   .legacy_int96 = is_legacy(footer, "3.1.0", "org.apache.spark.legacyINT96")};

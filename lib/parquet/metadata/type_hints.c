@@ -6,7 +6,7 @@
 #include "base/json_load.h"
 #include "parquet/format/format.h"
 
-const needle__bytes *needle__entries_find(const needle__footer *footer, const char *name)
+const needle__bytes *needle__footer_find(const needle__footer *footer, const char *name)
 {
     needle__bytes key = {(const uint8_t *)name, strlen(name)};
     for (size_t i = 0; i < footer->entry_count; i++) {
@@ -58,7 +58,7 @@ void needle__amend_json(needle__amender *a, const needle__node *node, needle__no
 
 json_t *needle__amender_load(needle__amender *a, const char *name)
 {
-    const needle__bytes *text = needle__entries_find(a->footer, name);
+    const needle__bytes *text = needle__footer_find(a->footer, name);
     json_t *json = NULL;
     if (text)
         a->out_of_memory |= needle__json_load(text->next, text->left, 0, &json, NULL, NULL) != NEEDLE_OK;
@@ -155,7 +155,7 @@ static void read_pandas(needle__amender *a)
 {
     static const char timedelta[] = "timedelta64";
     const needle__schema *schema = a->footer->schema;
-    const needle__bytes *text = needle__entries_find(a->footer, "pandas");
+    const needle__bytes *text = needle__footer_find(a->footer, "pandas");
     if (!text || text->left == 0 || !memmem(text->next, text->left, timedelta, strlen(timedelta)))
         return;
     json_t *entry = needle__amender_load(a, "pandas"), *columns = json_object_get(entry, "columns");
@@ -171,13 +171,13 @@ static void read_pandas(needle__amender *a)
     json_decref(entry);
 }
 
-needle_status needle__entries_apply(needle__arena *arena, needle__footer *footer, needle__element *elements,
-                                    needle_error *err)
+needle_status needle__type_hints_apply(needle__arena *arena, needle__footer *footer,
+                                       needle__element *elements, needle_error *err)
 {
     needle__amender a = {.arena = arena, .footer = footer, .elements = elements};
     read_elements(&a, &footer->schema->root, &footer->schema->node);
-    needle__arrow_entry_read(&a);
-    needle__spark_entries_read(&a);
+    needle__arrow_hints_read(&a);
+    needle__spark_hints_read(&a);
     read_geo(&a);
     read_pandas(&a);
     if (a.out_of_memory)

@@ -12,11 +12,11 @@
 
 /* Replaces the footer's schema, which was built from `elements`, where anything amends it. An entry that is
  * damaged, or that describes other columns, is ignored. */
-needle_status needle__entries_apply(needle__arena *arena, needle__footer *footer, needle__element *elements,
-                                    needle_error *err);
+needle_status needle__type_hints_apply(needle__arena *arena, needle__footer *footer,
+                                       needle__element *elements, needle_error *err);
 
 /* The value of the entry called `name`, or NULL. */
-const needle__bytes *needle__entries_find(const needle__footer *footer, const char *name);
+const needle__bytes *needle__footer_find(const needle__footer *footer, const char *name);
 
 /* The rest is for the readers of single entries. */
 typedef struct {
@@ -50,7 +50,7 @@ struct json_t *needle__amender_load(needle__amender *a, const char *name);
  */
 bool needle__node_is_bare(const needle__node *node, int32_t physical);
 
-void needle__arrow_entry_read(needle__amender *a);
-void needle__spark_entries_read(needle__amender *a);
+void needle__arrow_hints_read(needle__amender *a);
+void needle__spark_hints_read(needle__amender *a);
 
 #endif

@@ -43,9 +43,9 @@ needle_status needle__crc_check(const uint8_t *stored, size_t size, uint32_t crc
     return NEEDLE_OK;
 }
 
-static needle_status run_snappy(needle__decompressor *d, size_t wanted, needle_error *err)
+static needle_status decompress_snappy(needle__decompressor *d, size_t wanted, needle_error *err)
 {
-    if (!needle__snappy_run(&d->snappy, d->out + wanted))
+    if (!needle__snappy_decode(&d->snappy, d->out + wanted))
         return damaged(d, err);
     d->done = (size_t)(d->snappy.out - d->out);
     return d->done < d->size ? NEEDLE_OK : finish(d, d->snappy.in == d->snappy.in_end, err);
@@ -58,7 +58,7 @@ static needle_status zstd_failure(const needle__decompressor *d, size_t result, 
 }
 
 /* ZSTD decodes all the input that it is given, so stopping early means feeding it one block at a time. */
-static needle_status run_zstd(needle__decompressor *d, size_t wanted, needle_error *err)
+static needle_status decompress_zstd(needle__decompressor *d, size_t wanted, needle_error *err)
 {
     if (!d->zstd) {
         d->zstd = ZSTD_createDCtx();
@@ -90,7 +90,7 @@ static needle_status run_zstd(needle__decompressor *d, size_t wanted, needle_err
 }
 
 /* A page may hold several gzip members; a few writers use the zlib wrapper instead. */
-static needle_status run_gzip(needle__decompressor *d, needle_error *err)
+static needle_status decompress_gzip(needle__decompressor *d, needle_error *err)
 {
     if (!d->deflate)
         d->deflate = libdeflate_alloc_decompressor();
@@ -109,7 +109,7 @@ static needle_status run_gzip(needle__decompressor *d, needle_error *err)
     return finish(d, done == d->size, err);
 }
 
-static needle_status run_brotli(needle__decompressor *d, size_t wanted, needle_error *err)
+static needle_status decompress_brotli(needle__decompressor *d, size_t wanted, needle_error *err)
 {
     if (d->done == 0) {
         BrotliDecoderDestroyInstance(d->brotli);
@@ -134,7 +134,7 @@ static int lz4_block(needle__bytes in, uint8_t *out, size_t room)
 }
 
 /* Hadoop's framing: a big-endian uncompressed size, then blocks that each have a big-endian stored size. */
-static bool run_hadoop_lz4(const needle__decompressor *d)
+static bool decompress_hadoop_lz4(const needle__decompressor *d)
 {
     size_t done = 0;
     needle__bytes in = d->in, block;
@@ -158,7 +158,7 @@ static bool run_hadoop_lz4(const needle__decompressor *d)
 }
 
 /* LZ4 can stop early but not go on, so each pass starts again and goes at least twice as far. */
-static needle_status run_lz4(needle__decompressor *d, size_t wanted, needle_error *err)
+static needle_status decompress_lz4(needle__decompressor *d, size_t wanted, needle_error *err)
 {
     wanted = NEEDLE__MAX(wanted, d->done * 2);
     if (wanted >= d->size)
@@ -195,17 +195,17 @@ needle_status needle__decompress(needle__decompressor *d, size_t wanted, needle_
         return NEEDLE_OK;
     switch (d->codec) {
     case NEEDLE__CODEC_SNAPPY:
-        return run_snappy(d, wanted, err);
+        return decompress_snappy(d, wanted, err);
     case NEEDLE__CODEC_ZSTD:
-        return run_zstd(d, wanted, err);
+        return decompress_zstd(d, wanted, err);
     case NEEDLE__CODEC_GZIP:
-        return run_gzip(d, err);
+        return decompress_gzip(d, err);
     case NEEDLE__CODEC_BROTLI:
-        return run_brotli(d, wanted, err);
+        return decompress_brotli(d, wanted, err);
     case NEEDLE__CODEC_LZ4:
-        return run_hadoop_lz4(d) ? finish(d, true, err) : run_lz4(d, d->size, err);
+        return decompress_hadoop_lz4(d) ? finish(d, true, err) : decompress_lz4(d, d->size, err);
     case NEEDLE__CODEC_LZ4_RAW:
-        return run_lz4(d, wanted, err);
+        return decompress_lz4(d, wanted, err);
     default:
         return damaged(d, err);
     }

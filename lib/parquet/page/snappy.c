@@ -95,7 +95,7 @@ static inline void sprint(needle__snappy *s, const uint8_t *until)
     s->out = out;
 }
 
-bool needle__snappy_run(needle__snappy *s, const uint8_t *until)
+bool needle__snappy_decode(needle__snappy *s, const uint8_t *until)
 {
     for (;;) {
         sprint(s, until);

@@ -17,6 +17,6 @@ typedef struct {
 } needle__snappy;
 
 /* Decodes whole elements until `out` reaches `until`. False if they break the format or any bound. */
-bool needle__snappy_run(needle__snappy *s, const uint8_t *until);
+bool needle__snappy_decode(needle__snappy *s, const uint8_t *until);
 
 #endif

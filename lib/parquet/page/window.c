@@ -5,7 +5,7 @@
 
 enum { DECOMPRESS_AHEAD = 1024 }; /* keeps a walk over short values from resuming the codec for each */
 
-void needle__loader_close(needle__page_loader *loader)
+void needle__page_loader_close(needle__page_loader *loader)
 {
     needle__cache_unpin(loader->cached);
     loader->cached = NULL;
@@ -13,10 +13,10 @@ void needle__loader_close(needle__page_loader *loader)
     loader->ref.page = NULL;
 }
 
-void needle__loader_open(needle__page_loader *loader, needle__input *input, needle__page_ref ref, bool whole,
-                         bool dictionary)
+void needle__page_loader_open(needle__page_loader *loader, needle__page_input *input, needle__page_ref ref,
+                              bool whole, bool dictionary)
 {
-    needle__loader_close(loader);
+    needle__page_loader_close(loader);
     loader->window =
         (needle__window){.data = (const uint8_t *)"", .size = ref.page->raw_size, .loader = loader};
     loader->input = input;
@@ -26,9 +26,9 @@ void needle__loader_open(needle__page_loader *loader, needle__input *input, need
     loader->whole_bytes = NULL;
 }
 
-void needle__loader_release(needle__page_loader *loader)
+void needle__page_loader_release(needle__page_loader *loader)
 {
-    needle__loader_close(loader);
+    needle__page_loader_close(loader);
     needle__decompressor_release(&loader->decompressor);
     needle__buf_release(&loader->raw);
     needle__buf_release(&loader->stored);

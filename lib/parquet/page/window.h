@@ -12,18 +12,18 @@
 #define NEEDLE__NEED_MORE ((needle_status)31)
 
 /* Where a file's stored bytes come from. */
-typedef struct needle__input {
+typedef struct needle__page_input {
     /* Points *out at the bytes: in `room`, or in memory of its own that lasts while the page is open and has
      * NEEDLE__BUF_SLACK after it. An input that can give NEEDLE__NEED_MORE takes NULL for `room`. */
-    needle_status (*read)(struct needle__input *self, uint64_t offset, size_t size, uint8_t *room,
+    needle_status (*read)(struct needle__page_input *self, uint64_t offset, size_t size, uint8_t *room,
                           const uint8_t **out, needle_error *err);
     needle__cache *cache; /* NULL: none */
     needle__cache_key key;
     /* Optional: pins a block that has left the cache since the read was planned, or returns NULL. */
-    needle__cached *(*find_evicted)(struct needle__input *self, const needle__cache_key *key);
+    needle__cached *(*find_evicted)(struct needle__page_input *self, const needle__cache_key *key);
     bool cheap;  /* any bytes can be read at once, so a full cache takes only blocks that come back */
     bool frugal; /* free a dictionary's page once it is decoded, rather than keep the buffers for reuse */
-} needle__input;
+} needle__page_input;
 
 typedef struct needle__page_loader needle__page_loader;
 
@@ -39,7 +39,7 @@ typedef struct {
 /* {0} is an idle loader. It keeps its buffers from page to page, and must not move while a page is open. */
 struct needle__page_loader {
     needle__window window;
-    needle__input *input;
+    needle__page_input *input;
     needle__page_ref ref;
     bool dictionary;
     bool whole;                 /* fetch all the stored bytes at once */
@@ -73,9 +73,9 @@ static inline needle_status needle__window_need(needle__window *window, size_t o
 /* Reads a LEB128 number and moves *offset past it. It asks for no byte beyond the number's last. */
 needle_status needle__window_varint(needle__window *window, size_t *offset, uint64_t *out, needle_error *err);
 
-void needle__loader_open(needle__page_loader *loader, needle__input *input, needle__page_ref ref, bool whole,
-                         bool dictionary);
-void needle__loader_close(needle__page_loader *loader);   /* lets go of the page */
-void needle__loader_release(needle__page_loader *loader); /* and of the buffers */
+void needle__page_loader_open(needle__page_loader *loader, needle__page_input *input, needle__page_ref ref,
+                              bool whole, bool dictionary);
+void needle__page_loader_close(needle__page_loader *loader);   /* lets go of the page */
+void needle__page_loader_release(needle__page_loader *loader); /* and of the buffers */
 
 #endif

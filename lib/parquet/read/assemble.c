@@ -3,7 +3,7 @@
 #include "parquet/read/assemble.h"
 
 #include "base/memory.h"
-#include "parquet/logical/convert.h"
+#include "parquet/logical/from_physical.h"
 #include "parquet/logical/unshred.h"
 
 void needle__assembler_release(needle__assembler *a)
@@ -140,9 +140,9 @@ static needle_status finish_leaf(needle__assembler *a, const needle__leaf *leaf,
     } else if (needle__field_is_bytes(column->field)) {
         done = !valid || spread_offsets(column, valid, slots, values);
     } else {
-        if (!needle__convert_is_copy(leaf))
+        if (!needle__from_physical_is_copy(leaf))
             NEEDLE__TRY(
-                needle__convert(leaf, (needle__sink){&a->data, &a->ends}, values, &column->data, err));
+                needle__from_physical(leaf, (needle__sink){&a->data, &a->ends}, values, &column->data, err));
         done = !valid || spread_fixed(column, valid, slots, values);
     }
     return done ? needle__column_commit(column, valid, slots, err) : needle__no_memory(err);
@@ -178,14 +178,14 @@ static needle_status read_leaf(needle__assembler *a, const needle__selection *s,
     }
 
     a->levels.rep.size = a->levels.def.size = a->data.size = a->ends.size = 0;
-    needle__sink sink = needle__convert_is_copy(leaf) ? (needle__sink){&column->data, &column->offsets}
-                                                      : (needle__sink){&a->data, &a->ends};
+    needle__sink sink = needle__from_physical_is_copy(leaf) ? (needle__sink){&column->data, &column->offsets}
+                                                            : (needle__sink){&a->data, &a->ends};
     if (leaf->physical == NEEDLE__PHYSICAL_BYTE_ARRAY && !start_offsets(sink.ends))
         return needle__no_memory(err);
     needle__cursor *cursor;
     size_t values;
     NEEDLE__TRY(s->cursor(s->context, number, &cursor, err));
-    NEEDLE__TRY(needle__cursor_read(cursor, s->runs, s->run_count, &a->levels, sink, &values, err));
+    NEEDLE__TRY(needle__cursor_read(cursor, s->row_ranges, s->range_count, &a->levels, sink, &values, err));
 
     for (size_t i = 0; i < depth; i++) {
         if (nodes[i]->first_leaf != number)
@@ -222,8 +222,8 @@ static needle_status read_stored(needle__assembler *a, const needle__selection *
                                  const needle__node *node, needle__column *column, needle_error *err)
 {
     size_t expected = column->length;
-    for (size_t r = 0; r < selection->run_count; r++)
-        expected += selection->runs[r].count;
+    for (size_t r = 0; r < selection->range_count; r++)
+        expected += selection->row_ranges[r].count;
 
     bool missing = false;
     for (size_t leaf = node->first_leaf; leaf < node->first_leaf + node->leaf_count; leaf++) {

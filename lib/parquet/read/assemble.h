@@ -20,8 +20,8 @@ typedef struct {
     const needle__schema *schema;
     needle__cursor_fn cursor;
     void *context;
-    const needle__row_range *runs;
-    size_t run_count;
+    const needle__row_range *row_ranges;
+    size_t range_count;
 } needle__selection;
 
 /* Appends the selected rows of the file's top-level column `index` to `column`, which has the same type.

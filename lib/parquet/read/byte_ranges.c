@@ -6,25 +6,25 @@
 #include "parquet/map/checksum.h"
 
 typedef struct {
-    needle__range_planner *reach;
+    needle__range_planner *planner;
     needle__page_ref ref;
     bool whole;
     needle_error *err;
-} page_reach;
+} page_plan;
 
-static bool is_cached(needle__range_planner *reach, needle__page_ref ref, size_t block)
+static bool is_cached(needle__range_planner *planner, needle__page_ref ref, size_t block)
 {
-    needle__cache_key key = reach->key;
+    needle__cache_key key = planner->key;
     key.offset = ref.page->offset + ref.blocks[block].stored_offset;
-    needle__cached *cached = reach->cache ? needle__cache_find(reach->cache, &key) : NULL;
+    needle__cached *cached = planner->cache ? needle__cache_find(planner->cache, &key) : NULL;
     if (cached)
-        reach->keep(reach, &key, cached);
+        planner->keep(planner, &key, cached);
     return cached != NULL;
 }
 
 /* Reports the blocks that hold some raw bytes. If `exact`, the reader asks only for the extents of those
  * bytes. */
-static needle_status reach_raw(const page_reach *p, size_t start, size_t end, bool exact)
+static needle_status plan_raw(const page_plan *p, size_t start, size_t end, bool exact)
 {
     const needle__page *page = p->ref.page;
     if (start >= end)
@@ -33,78 +33,78 @@ static needle_status reach_raw(const page_reach *p, size_t start, size_t end, bo
          b < page->block_count && p->ref.blocks[b].raw_offset < end; b++) {
         const needle__block *block = &p->ref.blocks[b];
         size_t skipped = 0, size = needle__block_size(block);
-        if (is_cached(p->reach, p->ref, b))
+        if (is_cached(p->planner, p->ref, b))
             continue;
         if (p->whole)
-            return p->reach->range(p->reach, page->offset, page->stored_size, p->err);
-        if (needle__block_kind_of(block) == NEEDLE__BLOCK_RAW && !p->reach->cache) {
+            return p->planner->range(p->planner, page->offset, page->stored_size, p->err);
+        if (needle__block_kind_of(block) == NEEDLE__BLOCK_RAW && !p->planner->cache) {
             skipped = NEEDLE__MAX(start, block->raw_offset) - block->raw_offset;
             size = exact ? NEEDLE__MIN(size, end - block->raw_offset) : size;
             needle__extents_cover(page, needle__block_size(block), &skipped, &size);
         }
         if (size > skipped)
-            NEEDLE__TRY(p->reach->range(p->reach, page->offset + block->stored_offset + skipped,
-                                        size - skipped, p->err));
+            NEEDLE__TRY(p->planner->range(p->planner, page->offset + block->stored_offset + skipped,
+                                          size - skipped, p->err));
     }
     return NEEDLE_OK;
 }
 
 /* Rows `first` up to `end`, counted within the page. */
-static needle_status reach_page(const page_reach *p, const needle__leaf *leaf, size_t first, size_t end)
+static needle_status plan_page(const page_plan *p, const needle__leaf *leaf, size_t first, size_t end)
 {
     const needle__page *page = p->ref.page;
     size_t bits = needle__plain_bits(leaf), body = page->body;
     bool leveled = needle__levels_needed(leaf, page);
     if (leveled)
-        NEEDLE__TRY(reach_raw(p, 0, body, true));
+        NEEDLE__TRY(plan_raw(p, 0, body, true));
     if (page->values == 0)
         return NEEDLE_OK;
 
     if (!leveled && page->encoding == NEEDLE__ENCODING_PLAIN && bits > 0)
-        return reach_raw(p, body + first * bits / 8, body + (end * bits + 7) / 8, true);
+        return plan_raw(p, body + first * bits / 8, body + (end * bits + 7) / 8, true);
     if (!leveled && page->encoding == NEEDLE__ENCODING_BYTE_STREAM_SPLIT) {
         for (size_t k = 0; k < leaf->width; k++)
-            NEEDLE__TRY(reach_raw(p, body + k * page->values + first, body + k * page->values + end, true));
+            NEEDLE__TRY(plan_raw(p, body + k * page->values + first, body + k * page->values + end, true));
         return NEEDLE_OK;
     }
     if (!(page->flags & NEEDLE__PAGE_POINTS))
-        return reach_raw(p, body, page->raw_size, false);
+        return plan_raw(p, body, page->raw_size, false);
 
     /* A point in a row that repeats may stand after some of the row's values. */
     size_t from = leaf->max_rep == 0 ? NEEDLE__BLOCK_SEARCH(p->ref, row, first)
                   : first > 0        ? NEEDLE__BLOCK_SEARCH(p->ref, row, first - 1)
                                      : 0;
     size_t after = NEEDLE__BLOCK_SEARCH(p->ref, row, end - 1) + 1;
-    return reach_raw(p, p->ref.blocks[from].entry,
-                     after < page->block_count ? p->ref.blocks[after].entry : page->raw_size, false);
+    return plan_raw(p, p->ref.blocks[from].entry,
+                    after < page->block_count ? p->ref.blocks[after].entry : page->raw_size, false);
 }
 
-static needle_status reach_dictionary(needle__range_planner *reach, const needle__leaf *leaf,
-                                      const needle__leaf_map *map, const needle__page *user, uint64_t rows,
-                                      needle_error *err)
+static needle_status plan_dictionary(needle__range_planner *planner, const needle__leaf *leaf,
+                                     const needle__leaf_map *map, const needle__page *user, uint64_t rows,
+                                     needle_error *err)
 {
     needle__page_ref ref;
     if (!user)
         return NEEDLE_OK;
     NEEDLE__TRY(needle__map_dictionary(map, user, &ref, err));
     for (size_t b = 0; b < ref.page->block_count; b++) {
-        if (!is_cached(reach, ref, b))
-            return reach->dictionary(reach, leaf, ref, rows, err);
+        if (!is_cached(planner, ref, b))
+            return planner->dictionary(planner, leaf, ref, rows, err);
     }
     return NEEDLE_OK;
 }
 
-needle_status needle__byte_ranges_of_rows(needle__range_planner *reach, const needle__leaf *leaf,
-                                          const needle__leaf_map *map, const needle__row_range *runs,
-                                          size_t run_count, needle_error *err)
+needle_status needle__byte_ranges_of_rows(needle__range_planner *planner, const needle__leaf *leaf,
+                                          const needle__leaf_map *map, const needle__row_range *row_ranges,
+                                          size_t range_count, needle_error *err)
 {
     const needle__page *user = NULL; /* of the last dictionary met */
     uint64_t dictionary_rows = 0;
-    for (size_t r = 0; r < run_count; r++) {
-        uint64_t start = runs[r].first, end = start + runs[r].count;
+    for (size_t r = 0; r < range_count; r++) {
+        uint64_t start = row_ranges[r].first, end = start + row_ranges[r].count;
         for (size_t i = needle__map_find_row(map, start);
              i < map->page_count && map->pages[i].first_row < end; i++) {
-            page_reach p = {.reach = reach, .err = err};
+            page_plan p = {.planner = planner, .err = err};
             NEEDLE__TRY(needle__map_page(map, i, &p.ref, err));
             const needle__page *page = p.ref.page;
             size_t first = NEEDLE__MAX(start, page->first_row) - page->first_row,
@@ -112,16 +112,16 @@ needle_status needle__byte_ranges_of_rows(needle__range_planner *reach, const ne
             if (last <= first)
                 continue;
             p.whole = needle__page_read_whole(p.ref, last - first);
-            NEEDLE__TRY(reach_page(&p, leaf, first, last));
+            NEEDLE__TRY(plan_page(&p, leaf, first, last));
             if (page->encoding != NEEDLE__ENCODING_RLE_DICTIONARY || page->values == 0)
                 continue;
             if (user && user->detail != page->detail) {
-                NEEDLE__TRY(reach_dictionary(reach, leaf, map, user, dictionary_rows, err));
+                NEEDLE__TRY(plan_dictionary(planner, leaf, map, user, dictionary_rows, err));
                 dictionary_rows = 0;
             }
             user = page;
             dictionary_rows += last - first;
         }
     }
-    return reach_dictionary(reach, leaf, map, user, dictionary_rows, err);
+    return plan_dictionary(planner, leaf, map, user, dictionary_rows, err);
 }

@@ -21,8 +21,8 @@ typedef struct needle__range_planner {
 } needle__range_planner;
 
 /* Reports ranges that may overlap. Each request of the reader lies within ranges that touch. */
-needle_status needle__byte_ranges_of_rows(needle__range_planner *reach, const needle__leaf *leaf,
-                                          const needle__leaf_map *map, const needle__row_range *runs,
-                                          size_t run_count, needle_error *err);
+needle_status needle__byte_ranges_of_rows(needle__range_planner *planner, const needle__leaf *leaf,
+                                          const needle__leaf_map *map, const needle__row_range *row_ranges,
+                                          size_t range_count, needle_error *err);
 
 #endif

@@ -6,13 +6,13 @@
 
 void needle__cursor_close(needle__cursor *c)
 {
-    needle__loader_close(&c->loader);
-    needle__loader_close(&c->dictionary.loader);
+    needle__page_loader_close(&c->loader);
+    needle__page_loader_close(&c->dictionary.loader);
     c->indices.size = 0;
 }
 
 void needle__cursor_open(needle__cursor *c, const needle__leaf *leaf, const needle__leaf_map *map,
-                         needle__input *input)
+                         needle__page_input *input)
 {
     needle__cursor_close(c);
     c->leaf = leaf;
@@ -22,7 +22,7 @@ void needle__cursor_open(needle__cursor *c, const needle__leaf *leaf, const need
 
 void needle__cursor_release(needle__cursor *c)
 {
-    needle__loader_release(&c->loader);
+    needle__page_loader_release(&c->loader);
     needle__levels_release(&c->levels);
     needle__values_release(&c->values);
     needle__dictionary_release(&c->dictionary);
@@ -65,7 +65,7 @@ static needle_status read_page(needle__cursor *c, needle__page_ref ref, size_t f
 {
     if (c->loader.ref.page != ref.page || first < c->levels.row) {
         NEEDLE__TRY(needle__encoding_check(c->leaf, ref.page->encoding, err));
-        needle__loader_open(&c->loader, c->input, ref, needle__page_read_whole(ref, rows), false);
+        needle__page_loader_open(&c->loader, c->input, ref, needle__page_read_whole(ref, rows), false);
         needle__values_open(&c->values, c->leaf, ref, &c->loader.window);
         NEEDLE__TRY(needle__levels_open(&c->levels, c->leaf, ref.page, &c->loader.window, err));
     }
@@ -99,13 +99,13 @@ static needle_status switch_dictionary(needle__cursor *c, const needle__page *pa
     return st == NEEDLE__NEED_MORE ? NEEDLE_OK : st;
 }
 
-static needle_status read_runs(needle__cursor *c, const needle__row_range *runs, size_t run_count,
-                               needle__level_lists *levels, needle__sink sink, size_t *values,
-                               needle_error *err)
+static needle_status read_row_ranges(needle__cursor *c, const needle__row_range *row_ranges,
+                                     size_t range_count, needle__level_lists *levels, needle__sink sink,
+                                     size_t *values, needle_error *err)
 {
     bool missing = false;
-    for (size_t r = 0; r < run_count; r++) {
-        uint64_t start = runs[r].first, end = start + runs[r].count;
+    for (size_t r = 0; r < range_count; r++) {
+        uint64_t start = row_ranges[r].first, end = start + row_ranges[r].count;
         for (size_t p = needle__map_find_row(&c->map, start);
              p < c->map.page_count && c->map.pages[p].first_row < end; p++) {
             needle__page_ref ref;
@@ -124,12 +124,12 @@ static needle_status read_runs(needle__cursor *c, const needle__row_range *runs,
     return missing ? NEEDLE__NEED_MORE : NEEDLE_OK;
 }
 
-needle_status needle__cursor_read(needle__cursor *c, const needle__row_range *runs, size_t run_count,
+needle_status needle__cursor_read(needle__cursor *c, const needle__row_range *row_ranges, size_t range_count,
                                   needle__level_lists *levels, needle__sink sink, size_t *values,
                                   needle_error *err)
 {
     *values = 0;
-    needle_status st = read_runs(c, runs, run_count, levels, sink, values, err);
+    needle_status st = read_row_ranges(c, row_ranges, range_count, levels, sink, values, err);
     if (st != NEEDLE_OK)
         needle__cursor_close(c);
     return st;

@@ -10,7 +10,7 @@
 typedef struct {
     const needle__leaf *leaf;
     needle__leaf_map map;
-    needle__input *input;
+    needle__page_input *input;
     needle__page_loader loader; /* of the open page, if there is one */
     needle__levels levels;
     needle__values values;
@@ -20,13 +20,13 @@ typedef struct {
 
 /* `map` and `input` must last until the cursor is closed or opened again. */
 void needle__cursor_open(needle__cursor *c, const needle__leaf *leaf, const needle__leaf_map *map,
-                         needle__input *input);
+                         needle__page_input *input);
 void needle__cursor_close(needle__cursor *c);   /* lets go of the file */
 void needle__cursor_release(needle__cursor *c); /* and of the buffers */
 size_t needle__cursor_memory(const needle__cursor *c);
 
 /* Appends the rows' levels and values, and counts the values. After a failure the cursor is still usable. */
-needle_status needle__cursor_read(needle__cursor *c, const needle__row_range *runs, size_t run_count,
+needle_status needle__cursor_read(needle__cursor *c, const needle__row_range *row_ranges, size_t range_count,
                                   needle__level_lists *levels, needle__sink sink, size_t *values,
                                   needle_error *err);
 

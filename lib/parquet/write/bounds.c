@@ -43,7 +43,7 @@ static inline int compare_bytes(needle__bytes a, needle__bytes b, bool is_signed
     return needle__bytes_compare(a, b);
 }
 
-int needle__out_compare(const needle__out_leaf *leaf, needle__bytes a, needle__bytes b)
+int needle__out_bounds_compare(const needle__out_leaf *leaf, needle__bytes a, needle__bytes b)
 {
     if (!is_number(leaf))
         return compare_bytes(a, b, leaf->field->type == NEEDLE__DECIMAL);

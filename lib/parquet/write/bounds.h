@@ -31,6 +31,6 @@ bool needle__out_bounds_store(const needle__out_bounds *bounds, const needle__ou
                               const needle__out_values *values, needle__out_bound *min,
                               needle__out_bound *max);
 
-int needle__out_compare(const needle__out_leaf *leaf, needle__bytes a, needle__bytes b);
+int needle__out_bounds_compare(const needle__out_leaf *leaf, needle__bytes a, needle__bytes b);
 
 #endif

@@ -10,7 +10,8 @@ enum {
     DICTIONARY_FRAME = 1024, /* a lookup may need one for each of its rows */
     KEY_DICTIONARY_FRAME = 16384,
     LARGEST_FRAME = 256 << 10, /* past this, a frame ends inside a key */
-    ALIGNED_PIECES = 16        /* aligned frames are filled from pieces this much smaller than other frames */
+    ALIGNED_SUBDIVISION =
+        16 /* aligned frames are filled in steps this many times smaller than other frames */
 };
 
 typedef struct {
@@ -66,7 +67,7 @@ static inline bool page_is_full(const encoder *e, position start, position at, b
 /* Whether the frame from `start` has no room for the next key, into which `next` reaches. */
 static inline bool frame_is_full(const encoder *e, position start, position next)
 {
-    size_t share = e->rows->layout->aligned ? ALIGNED_PIECES : 1;
+    size_t share = e->rows->layout->aligned ? ALIGNED_SUBDIVISION : 1;
     return (next.entry - start.entry) * share > NEEDLE__SHARED_ROWS ||
            size_between(e, start, next) * share > NEEDLE__SHARED_BYTES;
 }
@@ -87,7 +88,7 @@ static position plan_page(encoder *e, position start)
         position next = advance(e, at, NEEDLE__MIN(ends[e->key], at.row + STEP_ROWS));
         if (oversized || (between_keys && e->rows->layout->frames && at.value > frame.value &&
                           frame_is_full(e, frame, next))) {
-            needle__marks_add(&e->worker->value_cuts, at.value);
+            needle__cuts_add(&e->worker->value_cuts, at.value);
             frame = at;
         }
         at = next;
@@ -102,12 +103,12 @@ static void encode_indices(const encoder *e, size_t first, size_t end)
     needle__buf *out = &e->chunk->plain;
     unsigned width = NEEDLE__MAX(needle__bits_needed(w->dictionary.count - 1), 1);
     needle__buf_byte(out, (uint8_t)width);
-    for (size_t i = 0; i < needle__marks_count(&w->value_cuts); i++) {
-        size_t cut = needle__marks_at(&w->value_cuts, i);
+    for (size_t i = 0; i < needle__cuts_count(&w->value_cuts); i++) {
+        size_t cut = needle__cuts_at(&w->value_cuts, i);
         if ((cut - first) * width < 8 * NEEDLE__FRAME_MIN)
             continue;
         needle__encode_runs(w->dictionary.indices + first, cut - first, width, false, out);
-        needle__marks_add(&w->byte_cuts, out->size);
+        needle__cuts_add(&w->byte_cuts, out->size);
         first = cut;
     }
     needle__encode_runs(w->dictionary.indices + first, end - first, width, true, out);
@@ -118,10 +119,10 @@ static void encode_plain(const encoder *e, size_t first, size_t end)
     needle__out_worker *w = e->worker;
     const needle__out_values *values = &e->column->values;
     bool booleans = e->leaf->physical == NEEDLE__PHYSICAL_BOOLEAN;
-    for (size_t i = 0; i < needle__marks_count(&w->value_cuts); i++) {
-        size_t size = needle__out_plain_size(values, first, needle__marks_at(&w->value_cuts, i));
+    for (size_t i = 0; i < needle__cuts_count(&w->value_cuts); i++) {
+        size_t size = needle__out_plain_size(values, first, needle__cuts_at(&w->value_cuts, i));
         if (!booleans || size % 8 == 0)
-            needle__marks_add(&w->byte_cuts, e->chunk->plain.size + (booleans ? size / 8 : size));
+            needle__cuts_add(&w->byte_cuts, e->chunk->plain.size + (booleans ? size / 8 : size));
     }
     (booleans ? needle__encode_booleans : needle__encode_plain)(values, first, end, &e->chunk->plain);
 }
@@ -198,7 +199,7 @@ static needle_status add_dictionary_page(const encoder *e, needle_error *err)
     size_t frame = e->leaf->key && !e->rows->layout->aligned ? KEY_DICTIONARY_FRAME : DICTIONARY_FRAME;
     for (size_t i = 0, cut = 0; i < d->count; i++) {
         if (out->size - cut >= frame)
-            needle__marks_add(&w->byte_cuts, cut = out->size);
+            needle__cuts_add(&w->byte_cuts, cut = out->size);
         needle__encode_plain(&e->column->values, d->firsts[i], d->firsts[i] + 1, out);
     }
     NEEDLE__TRY(finish_page(e, (needle__out_page){.entries = (uint32_t)d->count}, 0, 0, err));
@@ -220,7 +221,7 @@ needle_status needle__out_chunk_encode(const needle__out_rows *rows, const needl
         to = plan_page(&e, from);
         NEEDLE__TRY(add_data_page(&e, from, to, err));
     }
-    needle__out_summarize(leaf, worker, out);
+    needle__out_statistics(leaf, worker, out);
     return needle__buf_status(&out->column_index, err);
 }
 

@@ -78,8 +78,8 @@ needle_status needle__out_frames(const needle__layout *layout, needle__out_worke
                                  size_t levels_end, needle__out_chunk *chunk, needle_error *err);
 
 /* Fills in the chunk's totals, bounds and column index from its pages. */
-void needle__out_summarize(const needle__out_leaf *leaf, needle__out_worker *worker,
-                           needle__out_chunk *chunk);
+void needle__out_statistics(const needle__out_leaf *leaf, needle__out_worker *worker,
+                            needle__out_chunk *chunk);
 
 /* Frames are not cut smaller: each costs a header, and an entry in the index. */
 enum { NEEDLE__FRAME_MIN = 256 };

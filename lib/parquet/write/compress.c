@@ -39,7 +39,7 @@ needle_status needle__compressor_choose(const char *name, int64_t level, needle_
 }
 
 /* Returns the size written, or 0. With enough room, only a lack of memory can fail these. */
-static size_t run_codec(needle__compressor *c, needle__bytes plain, char *to, size_t room)
+static size_t call_codec(needle__compressor *c, needle__bytes plain, char *to, size_t room)
 {
     const char *from = (const char *)plain.next;
     switch (c->codec) {
@@ -69,7 +69,7 @@ needle_status needle__compress(needle__compressor *compressor, needle__bytes pla
     size_t room = snappy_max_compressed_length(plain.left) + 128; /* no other codec grows data as much */
     if (!needle__buf_reserve(out, room))
         return needle__no_memory(err);
-    size_t size = run_codec(compressor, plain, (char *)out->data + out->size, room);
+    size_t size = call_codec(compressor, plain, (char *)out->data + out->size, room);
     out->size += size;
     return size > 0 ? NEEDLE_OK : needle__no_memory(err);
 }

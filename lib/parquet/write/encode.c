@@ -116,7 +116,7 @@ void needle__encode_delta(const needle__out_values *values, size_t first, size_t
     needle__buf_varint(out, needle__zigzag(first < end ? integer_at(values, first) : 0));
     for (size_t at = first; at + 1 < end; at += DELTA_BLOCK) {
         if (blocks && at > first)
-            needle__marks_add(blocks, out->size);
+            needle__cuts_add(blocks, out->size);
         delta_block(values, at, NEEDLE__MIN(end - at - 1, DELTA_BLOCK), out);
     }
 }

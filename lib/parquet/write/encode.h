@@ -10,19 +10,19 @@ static inline unsigned needle__bits_needed(uint64_t value)
 }
 
 /* A list of sizes or positions. */
-static inline void needle__marks_add(needle__buf *marks, size_t mark)
+static inline void needle__cuts_add(needle__buf *cuts, size_t cut)
 {
-    needle__buf_append(marks, &mark, sizeof mark);
+    needle__buf_append(cuts, &cut, sizeof cut);
 }
 
-static inline size_t needle__marks_count(const needle__buf *marks)
+static inline size_t needle__cuts_count(const needle__buf *cuts)
 {
-    return marks->size / sizeof(size_t);
+    return cuts->size / sizeof(size_t);
 }
 
-static inline size_t needle__marks_at(const needle__buf *marks, size_t i)
+static inline size_t needle__cuts_at(const needle__buf *cuts, size_t i)
 {
-    return needle__load64(marks->data + i * sizeof(size_t));
+    return needle__load64(cuts->data + i * sizeof(size_t));
 }
 
 /* These take the values from `first` up to `end`. */

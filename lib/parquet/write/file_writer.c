@@ -47,7 +47,7 @@ static needle_status copy_metadata(needle__file_writer *w, needle_error *err)
 {
     size_t count = w->footer.metadata_count = w->opts.metadata_count;
     w->footer.metadata =
-        needle__arena_alloc(&w->arena, count + NEEDLE__MOST_TYPE_ENTRIES + 1, 2 * sizeof(char *));
+        needle__arena_alloc(&w->arena, count + NEEDLE__MAX_TYPE_HINT_ENTRIES + 1, 2 * sizeof(char *));
     for (size_t i = 0; w->footer.metadata && i < 2 * count; i++) {
         const char *text = w->opts.metadata ? w->opts.metadata[i] : NULL;
         if (!text || !needle__utf8_valid(text, strlen(text)))
@@ -58,7 +58,7 @@ static needle_status copy_metadata(needle__file_writer *w, needle_error *err)
         if (!w->footer.metadata[i])
             return needle__no_memory(err);
     }
-    return w->footer.metadata ? needle__out_type_entries(&w->arena, &w->footer, err) : needle__no_memory(err);
+    return w->footer.metadata ? needle__out_type_hints(&w->arena, &w->footer, err) : needle__no_memory(err);
 }
 
 static needle_status make_plan(needle__file_writer *w, needle_error *err)
@@ -173,7 +173,7 @@ static needle_status find_keys(needle__file_writer *w, needle_error *err)
         parts[i] = needle__column_at(&w->held, &w->opts.sorted_by[i]);
     w->ends.size = 0;
     for (uint32_t row = 0; row < w->held.length;) {
-        row = (uint32_t)(count ? needle__key_run_end(parts, count, row) : w->held.length);
+        row = (uint32_t)(count ? needle__key_next_change(parts, count, row) : w->held.length);
         needle__buf_append(&w->ends, &row, sizeof row);
     }
     w->rows = (needle__out_rows){.batch = &w->held,

@@ -55,8 +55,8 @@ static needle_status add_frames(needle__out_worker *w, size_t start, needle__out
                                 needle_error *err)
 {
     size_t end = chunk->plain.size;
-    for (size_t i = 0; i < needle__marks_count(&w->byte_cuts); i++) {
-        size_t cut = needle__marks_at(&w->byte_cuts, i);
+    for (size_t i = 0; i < needle__cuts_count(&w->byte_cuts); i++) {
+        size_t cut = needle__cuts_at(&w->byte_cuts, i);
         if (cut < start + NEEDLE__FRAME_MIN || cut == end)
             continue;
         NEEDLE__TRY(add_small(w, start, cut, chunk, err));
@@ -71,8 +71,8 @@ static size_t cut_within(const needle__out_worker *w, size_t start, size_t size,
     size_t best = start;
     if (end - start <= size)
         return end;
-    for (size_t i = 0; i < needle__marks_count(&w->byte_cuts); i++) {
-        size_t cut = needle__marks_at(&w->byte_cuts, i);
+    for (size_t i = 0; i < needle__cuts_count(&w->byte_cuts); i++) {
+        size_t cut = needle__cuts_at(&w->byte_cuts, i);
         if (cut > start + size)
             return best > start ? best : cut;
         best = NEEDLE__MAX(best, cut);

@@ -46,7 +46,7 @@ static void encode_type(const json_t *column, needle__buf *out)
     needle__buf_release(&crs);
 }
 
-needle_status needle__out_nest_geometry(needle__arena *arena, needle__field *field, needle_error *err)
+needle_status needle__out_geometry_annotate(needle__arena *arena, needle__field *field, needle_error *err)
 {
     needle__annotation annotation = *needle__annotation_of(field);
     needle__bytes entry = annotation.notes[NEEDLE__NOTE_GEO];

@@ -5,6 +5,6 @@
 #include "column/field.h"
 
 /* Annotates a nested field as GEOMETRY or GEOGRAPHY, if only that entry called it one. */
-needle_status needle__out_nest_geometry(needle__arena *arena, needle__field *field, needle_error *err);
+needle_status needle__out_geometry_annotate(needle__arena *arena, needle__field *field, needle_error *err);
 
 #endif

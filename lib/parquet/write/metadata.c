@@ -110,10 +110,10 @@ static void column_meta_data(needle__emitter *t, int id, const needle__out_leaf 
     needle__emit_i32(t, 4, (int32_t)codec);
     needle__emit_i64(t, 5, column->entries);
     needle__emit_i64(t, 6, column->plain_size);
-    needle__emit_i64(t, 7, column->extent.size);
+    needle__emit_i64(t, 7, column->span.size);
     needle__emit_i64(t, 9, column->data_offset);
     if (dictionary)
-        needle__emit_i64(t, 11, column->extent.offset);
+        needle__emit_i64(t, 11, column->span.offset);
     statistics(t, 12, column);
     needle__emit_list(t, 13, NEEDLE__EMIT_STRUCT, 1 + dictionary);
     if (dictionary)
@@ -145,7 +145,7 @@ static void row_group(needle__emitter *t, const needle__out_footer *footer, cons
     for (size_t i = 0; i < footer->plan->leaf_count; i++) {
         column_chunk(t, &footer->plan->leaves[i], footer->codec, &group->columns[i]);
         plain_size += group->columns[i].plain_size;
-        stored_size += group->columns[i].extent.size;
+        stored_size += group->columns[i].span.size;
     }
     needle__emit_i64(t, 2, plain_size);
     needle__emit_i64(t, 3, group->rows);
@@ -158,7 +158,7 @@ static void row_group(needle__emitter *t, const needle__out_footer *footer, cons
         needle__emit_bool(t, 3, false); /* nulls_first */
         needle__emit_end(t);
     }
-    needle__emit_i64(t, 5, group->columns[0].extent.offset);
+    needle__emit_i64(t, 5, group->columns[0].span.offset);
     needle__emit_i64(t, 6, stored_size);
     needle__emit_end(t);
 }

@@ -6,19 +6,19 @@
 
 typedef struct {
     uint64_t offset, size;
-} needle__out_extent;
+} needle__out_span;
 
 /* What the footer says of one column chunk. */
 typedef struct {
     needle__encoding encoding;
-    needle__out_extent extent;
+    needle__out_span span;
     uint64_t data_offset; /* of the first data page */
     uint64_t plain_size;  /* with page headers */
     uint64_t data_pages;
     uint64_t entries, nulls;
     bool bounded;
     needle__out_bound min, max;
-    needle__out_extent column_index, offset_index;
+    needle__out_span column_index, offset_index;
 } needle__out_column;
 
 typedef struct {

@@ -153,12 +153,12 @@ static needle_status place_page(needle__placer *p, const page_cursor *at, needle
     p->frames += page->frame_count;
 
     NEEDLE__TRY(needle__place_bytes(p, p->header.data, p->header.size, err));
-    needle__mapper_page mapped = {at->leaf, p->opts->compressor.codec, &header, p->size, body.next, NULL};
+    needle__stored_page mapped = {at->leaf, p->opts->compressor.codec, &header, p->size, body.next, NULL};
     NEEDLE__TRY(needle__place_bytes(p, body.next, body.left, err));
     if (p->mapper) {
         mapped.raw = at->chunk->plain.data + at->plain;
         if (p->opts->layout.interleaved)
-            mapped.offset = needle__marks_at(&p->copy_offsets, at->number * p->plan->leaf_count + at->leaf);
+            mapped.offset = needle__cuts_at(&p->copy_offsets, at->number * p->plan->leaf_count + at->leaf);
         NEEDLE__TRY(needle__mapper_add(p->mapper, &mapped, err));
     }
     return p->opts->on_page ? announce(p, at, body, where.offset, err) : NEEDLE_OK;
@@ -189,7 +189,7 @@ static needle_status place_chunk(needle__placer *p, size_t leaf, const needle__o
                                  needle__out_column *column, needle_error *err)
 {
     *column = (needle__out_column){.encoding = chunk->encoding,
-                                   .extent.offset = p->size,
+                                   .span.offset = p->size,
                                    .entries = chunk->entries,
                                    .nulls = chunk->nulls,
                                    .bounded = chunk->bounded,
@@ -205,7 +205,7 @@ static needle_status place_chunk(needle__placer *p, size_t leaf, const needle__o
         at.plain += page->plain_size;
         at.row += page->rows;
     }
-    column->extent.size = p->size - column->extent.offset;
+    column->span.size = p->size - column->span.offset;
     add_offset_index(p, column);
     needle__buf_append(&p->column_indexes, chunk->column_index.data, chunk->column_index.size);
     if (p->column_indexes.failed || p->offset_indexes.failed)

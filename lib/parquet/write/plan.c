@@ -170,7 +170,7 @@ static needle_status visit(walk *w, needle__field *field, position at, needle_er
     w->plan->element_count++;
     at.def += field->nullable;
     if (at.depth > 1)
-        NEEDLE__TRY(needle__out_nest_geometry(w->arena, field, err));
+        NEEDLE__TRY(needle__out_geometry_annotate(w->arena, field, err));
     if (!needle__field_is_nested(field))
         return add_leaf(w, field, at, err);
     if (field->type != NEEDLE__STRUCT) {

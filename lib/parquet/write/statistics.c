@@ -20,7 +20,8 @@ static int boundary_order(const needle__out_leaf *leaf, const needle__out_values
         if (!needle__out_bounds_store(&pages[i].bounds, leaf, values, &next[0], &next[1]))
             return -1;
         for (size_t side = 0; side < 2; side++) {
-            int order = started ? needle__out_compare(leaf, bytes_of(&last[side]), bytes_of(&next[side])) : 0;
+            int order =
+                started ? needle__out_bounds_compare(leaf, bytes_of(&last[side]), bytes_of(&next[side])) : 0;
             rising &= order <= 0;
             falling &= order >= 0;
             last[side] = next[side];
@@ -53,7 +54,8 @@ static void emit_column_index(needle__emitter *t, const needle__out_leaf *leaf,
     needle__emit_end(t);
 }
 
-void needle__out_summarize(const needle__out_leaf *leaf, needle__out_worker *worker, needle__out_chunk *chunk)
+void needle__out_statistics(const needle__out_leaf *leaf, needle__out_worker *worker,
+                            needle__out_chunk *chunk)
 {
     const needle__out_values *values = &worker->shredded.values;
     size_t skip = chunk->encoding == NEEDLE__ENCODING_RLE_DICTIONARY, count = chunk->page_count - skip;

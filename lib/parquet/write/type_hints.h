@@ -5,9 +5,9 @@
 
 #include "parquet/write/metadata.h"
 
-enum { NEEDLE__MOST_TYPE_ENTRIES = 3 };
+enum { NEEDLE__MAX_TYPE_HINT_ENTRIES = 3 };
 
 /* Adds each that the plan's fields need and that the footer lacks. Its `metadata` has room for them. */
-needle_status needle__out_type_entries(needle__arena *arena, needle__out_footer *footer, needle_error *err);
+needle_status needle__out_type_hints(needle__arena *arena, needle__out_footer *footer, needle_error *err);
 
 #endif

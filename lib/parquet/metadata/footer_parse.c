@@ -287,5 +287,5 @@ needle_status needle__footer_parse(needle__arena *arena, needle__bytes in, needl
                             p.cut_name);
     NEEDLE__TRY(needle__schema_build(arena, elements, element_count, &out->schema, err));
     NEEDLE__TRY(check_groups(out, err));
-    return needle__entries_apply(arena, out, elements, err);
+    return needle__type_hints_apply(arena, out, elements, err);
 }

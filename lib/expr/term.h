@@ -1,6 +1,6 @@
 /* The typed tree of an expression, and the operations on single values that its nodes apply. */
-#ifndef NEEDLE_EXPR_NODE_H
-#define NEEDLE_EXPR_NODE_H
+#ifndef NEEDLE_EXPR_TERM_H
+#define NEEDLE_EXPR_TERM_H
 
 #include "expr/expr.h"
 
@@ -103,7 +103,7 @@ __int128 needle__divide_rounding(__int128 value, __int128 divisor); /* a half go
 int needle__value_order(const needle__field *type, const needle__value *a, const needle__value *b);
 needle__operation needle__op_exact, needle__op_real, needle__op_negate, needle__op_not, needle__op_compare;
 
-/* convert.c: every cast. */
+/* cast.c: every cast. */
 bool needle__castable(const needle__field *from, const needle__field *to);
 bool needle__value_cast(const needle__field *from, const needle__field *to, needle__value *value,
                         needle__scratch *scratch);

@@ -1,6 +1,6 @@
 #include "base/memory.h"
 #include "base/utf8.h"
-#include "expr/build.h"
+#include "expr/compiler.h"
 #include "expr/lex.h"
 
 static needle__field storable(needle__field type)
@@ -14,8 +14,8 @@ static needle__field storable(needle__field type)
 /* Numbers the columns that are mentioned, in the schema's order. */
 static void list_inputs(needle__compiler *b, needle__expr *expr)
 {
-    size_t *inputs = needle__build_alloc(b, b->mention_count + 1, sizeof *inputs);
-    needle__mention *mentions = needle__build_alloc(b, b->mention_count + 1, sizeof *mentions);
+    size_t *inputs = needle__compile_alloc(b, b->mention_count + 1, sizeof *inputs);
+    needle__mention *mentions = needle__compile_alloc(b, b->mention_count + 1, sizeof *mentions);
     if (!inputs || !mentions)
         return;
     for (size_t from = 0;; from = inputs[expr->input_count++] + 1) {
@@ -59,14 +59,14 @@ needle_status needle__expr_load(needle__arena *arena, const char *text, const ne
     if (!expr || !(expr->text = needle__arena_copy(arena, text, size)))
         return needle__no_memory(err);
     needle__compiler b = {.arena = arena, .schema = schema, .lenient = lenient, .err = err};
-    needle__term *root = needle__build_text(&b, expr->text);
+    needle__term *root = needle__compile_text(&b, expr->text);
     if (b.status == NEEDLE_OK) {
         expr->type = as ? *as : storable(root->type);
         expr->type.name = "";
         expr->type.nullable = true;
         expr->type.has_id = false;
         expr->schema = schema;
-        expr->root = needle__build_assignment(&b, root, &expr->type);
+        expr->root = needle__compile_assignment(&b, root, &expr->type);
         expr->lenient = lenient;
         expr->fallible = !lenient && expr->root && needle__term_fallible(expr->root);
         list_inputs(&b, expr);

@@ -1,6 +1,6 @@
 /* Reading text from its front, in any locale. */
-#ifndef NEEDLE_EXPR_TEXT_H
-#define NEEDLE_EXPR_TEXT_H
+#ifndef NEEDLE_EXPR_TEXT_CURSOR_H
+#define NEEDLE_EXPR_TEXT_CURSOR_H
 
 #include "base/bytes.h"
 

@@ -1,4 +1,4 @@
-#include "parquet/logical/convert.h"
+#include "parquet/logical/from_physical.h"
 
 #include <inttypes.h>
 
@@ -7,7 +7,7 @@
 
 enum { MS_NS = 1000000 };
 
-bool needle__convert_is_copy(const needle__leaf *leaf)
+bool needle__from_physical_is_copy(const needle__leaf *leaf)
 {
     const needle__field *field = leaf->field;
     if (leaf->legacy || leaf->storage == NEEDLE__STORAGE_SECONDS)
@@ -148,8 +148,8 @@ static needle_status convert(const needle__leaf *leaf, needle__sink from, size_t
     return NEEDLE_OK;
 }
 
-needle_status needle__convert(const needle__leaf *leaf, needle__sink from, size_t count, needle__buf *out,
-                              needle_error *err)
+needle_status needle__from_physical(const needle__leaf *leaf, needle__sink from, size_t count,
+                                    needle__buf *out, needle_error *err)
 {
     uint8_t *room;
     NEEDLE__TRY(needle__sink_extend(out, count * leaf->field->width, &room, err));

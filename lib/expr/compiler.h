@@ -1,9 +1,9 @@
 /* Building the tree. The parser hands each construct to a function that checks its types by DuckDB's rules
  * and adds the casts that they imply. Each gives NULL after a failure, and accepts NULL for any operand. */
-#ifndef NEEDLE_EXPR_BUILD_H
-#define NEEDLE_EXPR_BUILD_H
+#ifndef NEEDLE_EXPR_COMPILER_H
+#define NEEDLE_EXPR_COMPILER_H
 
-#include "expr/node.h"
+#include "expr/term.h"
 
 typedef struct {
     needle__arena *arena;
@@ -38,27 +38,27 @@ static inline bool needle__is_instant(const needle__field *type)
 }
 
 /* parse.c */
-needle__term *needle__build_text(needle__compiler *b, const char *text);
+needle__term *needle__compile_text(needle__compiler *b, const char *text);
 
 /* types.c */
-void *needle__build_alloc(needle__compiler *b, size_t count, size_t size);
-needle__term *needle__build_node(needle__compiler *b, needle__term_kind kind, const needle__field *type,
-                                 needle__term *const *args, size_t count);
-needle__term *needle__build_apply(needle__compiler *b, needle__operation *apply, int variant,
-                                  const needle__field *type, needle__term *const *args, size_t count);
-needle__term *needle__build_literal(needle__compiler *b, const needle__field *type, needle__value value);
+void *needle__compile_alloc(needle__compiler *b, size_t count, size_t size);
+needle__term *needle__compile_term(needle__compiler *b, needle__term_kind kind, const needle__field *type,
+                                   needle__term *const *args, size_t count);
+needle__term *needle__compile_apply(needle__compiler *b, needle__operation *apply, int variant,
+                                    const needle__field *type, needle__term *const *args, size_t count);
+needle__term *needle__compile_literal(needle__compiler *b, const needle__field *type, needle__value value);
 
 /* A literal that the type cannot hold is refused, unless it is an `operand` of arithmetic. */
-needle__term *needle__build_cast(needle__compiler *b, needle__term *node, const needle__field *to,
-                                 bool operand);
-needle__term *needle__build_try_cast(needle__compiler *b, needle__term *node, const needle__field *to);
+needle__term *needle__compile_cast(needle__compiler *b, needle__term *node, const needle__field *to,
+                                   bool operand);
+needle__term *needle__compile_try_cast(needle__compiler *b, needle__term *node, const needle__field *to);
 
 /* Casts an expression's result to its column's type. After TRY or TRY_CAST, that cast is tried too. */
-needle__term *needle__build_assignment(needle__compiler *b, needle__term *node, const needle__field *to);
+needle__term *needle__compile_assignment(needle__compiler *b, needle__term *node, const needle__field *to);
 
 /* Casts the nodes to the type that holds them all. `what` is for the message. */
-bool needle__build_common(needle__compiler *b, const char *what, bool comparing, needle__term **nodes,
-                          size_t count);
+bool needle__compile_common(needle__compiler *b, const char *what, bool comparing, needle__term **nodes,
+                            size_t count);
 
 /* The type in which two numbers meet, and an integer's as a decimal. */
 needle__field needle__common_number(const needle__term *left, const needle__term *right);
@@ -69,24 +69,24 @@ needle__term *needle__refuse_types(needle__compiler *b, const char *what, needle
                                    size_t count, const char *advice);
 
 /* operators.c. Integer division is 'd'. */
-needle__term *needle__build_arithmetic(needle__compiler *b, char symbol, needle__term *left,
-                                       needle__term *right);
-needle__term *needle__build_sign(needle__compiler *b, char symbol, needle__term *node);
-needle__term *needle__build_join(needle__compiler *b, needle__term *left, needle__term *right);
-needle__term *needle__build_compare(needle__compiler *b, int outcomes, needle__term *left,
-                                    needle__term *right);
-needle__term *needle__build_between(needle__compiler *b, needle__term *args[3]);
-needle__term *needle__build_not(needle__compiler *b, needle__term *node);
+needle__term *needle__compile_arithmetic(needle__compiler *b, char symbol, needle__term *left,
+                                         needle__term *right);
+needle__term *needle__compile_sign(needle__compiler *b, char symbol, needle__term *node);
+needle__term *needle__compile_join(needle__compiler *b, needle__term *left, needle__term *right);
+needle__term *needle__compile_compare(needle__compiler *b, int outcomes, needle__term *left,
+                                      needle__term *right);
+needle__term *needle__compile_between(needle__compiler *b, needle__term *args[3]);
+needle__term *needle__compile_not(needle__compiler *b, needle__term *node);
 
 /* AND, OR, IN or CASE. It overwrites `args`. */
-needle__term *needle__build_list(needle__compiler *b, needle__term_kind kind, needle__term **args,
-                                 size_t count);
+needle__term *needle__compile_list(needle__compiler *b, needle__term_kind kind, needle__term **args,
+                                   size_t count);
 
 /* functions.c. An unknown name is refused, and gives NULL. */
 typedef struct needle__function needle__function;
 bool needle__function_varies(const char *name); /* whether it is one of SQL's that are not deterministic */
 const needle__function *needle__function_find(needle__compiler *b, const char *name);
-needle__term *needle__build_call(needle__compiler *b, const needle__function *function, needle__term **args,
-                                 size_t count);
+needle__term *needle__compile_call(needle__compiler *b, const needle__function *function, needle__term **args,
+                                   size_t count);
 
 #endif

@@ -1,7 +1,7 @@
 /* Casts. Those between floats and decimals take DuckDB's steps, so that they round as it does. */
 #include <math.h>
 
-#include "expr/build.h"
+#include "expr/compiler.h"
 
 static const double real_tens[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,
                                    1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19,

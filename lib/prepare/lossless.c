@@ -1,4 +1,4 @@
-#include "prepare/meaning.h"
+#include "prepare/lossless.h"
 
 #include "base/memory.h"
 #include "parquet/format/format.h"
@@ -65,7 +65,7 @@ static bool has_int96_to_read(const needle__field *field, const needle__node *no
 
 /* No one unit holds both nanoseconds and the year 9999, so the values decide. */
 static needle_status survey_int96(needle__prepare_job *job, const char *uri, needle__scan *first,
-                                  needle__input_meaning *out, needle_error *err)
+                                  needle__lossless_findings *out, needle_error *err)
 {
     const needle__schema *schema = needle__scan_schema(first);
     if (!has_int96_to_read(&schema->root, &schema->node))
@@ -92,21 +92,21 @@ static void count_nanoseconds(const bool *leaves, needle__field *field, needle__
         count_nanoseconds(leaves, &field->children[i], &stored->children[i], &node->children[i]);
 }
 
-needle_status needle__meaning_keep(needle__prepare_job *job, const needle__input_meaning *meaning,
-                                   needle__scan *scan, needle_error *err)
+needle_status needle__lossless_adjust(needle__prepare_job *job, const needle__lossless_findings *findings,
+                                      needle__scan *scan, needle_error *err)
 {
     needle__schema *schema = needle__scan_schema(scan);
-    if (meaning->has_nanoseconds)
-        count_nanoseconds(meaning->has_nanoseconds, &schema->root, schema->stored, &schema->node);
+    if (findings->has_nanoseconds)
+        count_nanoseconds(findings->has_nanoseconds, &schema->root, schema->stored, &schema->node);
     if (job->file.layout.events == NEEDLE__EVENTS_JSON)
         return NEEDLE_OK;
     return needle__schema_keep_variants(&job->arena, schema, err);
 }
 
-needle_status needle__meaning_survey(needle__prepare_job *job, const char *uri, needle__scan *scan,
-                                     needle__input_meaning *out, needle_error *err)
+needle_status needle__lossless_survey(needle__prepare_job *job, const char *uri, needle__scan *scan,
+                                      needle__lossless_findings *out, needle_error *err)
 {
-    *out = (needle__input_meaning){0};
+    *out = (needle__lossless_findings){0};
     NEEDLE__TRY(survey_int96(job, uri, scan, out, err));
-    return needle__meaning_keep(job, out, scan, err);
+    return needle__lossless_adjust(job, out, scan, err);
 }
