@@ -92,7 +92,7 @@ static needle_status check_keys(const needle_query *q, const needle__answer *ans
     needle__buf key = {0};
     bool same = true;
     for (size_t row = first; same && row < batch->length;
-         row = needle__key_run_end(parts, q->provider.table->key_count, row)) {
+         row = needle__key_next_change(parts, q->provider.table->key_count, row)) {
         key.size = 0;
         same = needle__key_encode(parts, q->provider.table->key_count, row, &key) &&
                needle__bytes_compare(needle__buf_bytes(&key), answer->key) == 0;

@@ -27,7 +27,7 @@ static needle_status check_identity(needle__local_input *in, needle_error *err)
     return needle__fail_stale(in->file->uri, &in->file->identity, &found, err);
 }
 
-static needle_status read_bytes(needle__input *self, uint64_t offset, size_t size, uint8_t *room,
+static needle_status read_bytes(needle__page_input *self, uint64_t offset, size_t size, uint8_t *room,
                                 const uint8_t **out, needle_error *err)
 {
     needle__local_input *in = (needle__local_input *)self;

@@ -7,7 +7,7 @@
 #include "parquet/page/window.h"
 
 typedef struct {
-    needle__input input; /* first, so that it can be cast */
+    needle__page_input input; /* first, so that it can be cast */
     const needle__mapped_file *file;
     bool verify;
     int fd; /* opened at the first read */

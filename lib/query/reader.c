@@ -231,16 +231,16 @@ needle_status needle__reader_read(needle__reader *reader, const needle__reader_r
     return st;
 }
 
-needle_status needle__reader_warm(needle__reader *reader, needle__input *input, needle__page_ref ref,
+needle_status needle__reader_warm(needle__reader *reader, needle__page_input *input, needle__page_ref ref,
                                   needle_error *err)
 {
     needle__page_loader *loader = &reader->cursor.loader;
     needle_status st = NEEDLE_OK;
-    needle__loader_open(loader, input, ref, true, true);
+    needle__page_loader_open(loader, input, ref, true, true);
     for (size_t b = 0; st == NEEDLE_OK && b < ref.page->block_count && ref.page->raw_size > 0; b++) {
         const uint8_t *first;
         st = needle__window_need(&loader->window, ref.blocks[b].raw_offset, 1, &first, err);
     }
-    needle__loader_close(loader);
+    needle__page_loader_close(loader);
     return st;
 }

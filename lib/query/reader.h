@@ -20,7 +20,7 @@ typedef struct {
     size_t range_count;
     uint64_t rows;
     bool with_time; /* otherwise a time column that was not asked for is left null */
-    needle__input *input;
+    needle__page_input *input;
     const needle__control *control; /* for warnings */
 } needle__reader_request;
 
@@ -30,7 +30,7 @@ needle_status needle__reader_read(needle__reader *reader, const needle__reader_r
                                   needle__column *batch, needle_error *err);
 
 /* Puts all blocks of a dictionary page in the input's cache. */
-needle_status needle__reader_warm(needle__reader *reader, needle__input *input, needle__page_ref ref,
+needle_status needle__reader_warm(needle__reader *reader, needle__page_input *input, needle__page_ref ref,
                                   needle_error *err);
 
 #endif

@@ -329,7 +329,7 @@ needle_status needle__read_wave_fetch(needle_query *q, needle_error *err)
     return needle__read_wave_accept(q, &traffic, err);
 }
 
-static needle_status read_held(needle__input *self, uint64_t offset, size_t size, uint8_t *room,
+static needle_status read_held(needle__page_input *self, uint64_t offset, size_t size, uint8_t *room,
                                const uint8_t **out, needle_error *err)
 {
     needle__read_wave *wave = (needle__read_wave *)self;
@@ -357,16 +357,16 @@ static needle_status read_held(needle__input *self, uint64_t offset, size_t size
     return NEEDLE__NEED_MORE;
 }
 
-static needle__cached *find_pinned(needle__input *self, const needle__cache_key *key)
+static needle__cached *find_pinned(needle__page_input *self, const needle__cache_key *key)
 {
     return needle__pins_find(&((needle__read_wave *)self)->pins, key);
 }
 
-needle__input *needle__read_wave_input(needle_query *q, const needle__unit *unit)
+needle__page_input *needle__read_wave_input(needle_query *q, const needle__unit *unit)
 {
     q->wave.unit = unit;
     q->wave.input =
-        (needle__input){.read = read_held, .cache = q->provider.cache, .find_evicted = find_pinned};
+        (needle__page_input){.read = read_held, .cache = q->provider.cache, .find_evicted = find_pinned};
     if (q->provider.cache)
         q->wave.input.key = needle__mapped_cache_key(&unit->hit->file);
     return &q->wave.input;

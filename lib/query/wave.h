@@ -30,7 +30,7 @@ typedef struct {
 } needle__fetched_dictionary;
 
 typedef struct {
-    needle__input input; /* first, so that it can be cast; serves `unit` */
+    needle__page_input input; /* first, so that it can be cast; serves `unit` */
     const struct needle__unit *unit;
     size_t end_unit;
     needle__byte_ranges held; /* by file and offset */
@@ -70,7 +70,7 @@ needle_status needle__read_wave_hand_out(needle_query *q, needle_error *err);
 needle_status needle__read_wave_fetch(needle_query *q, needle_error *err);
 needle_status needle__read_wave_accept(needle_query *q, const needle__traffic *traffic, needle_error *err);
 
-needle__input *needle__read_wave_input(needle_query *q, const struct needle__unit *unit);
+needle__page_input *needle__read_wave_input(needle_query *q, const struct needle__unit *unit);
 void needle__read_wave_release(needle__read_wave *wave);
 
 #endif

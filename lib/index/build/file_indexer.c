@@ -134,7 +134,7 @@ static needle_status visit_keys(key_reader *r, needle_error *err)
         for (size_t i = 0; i < r->part_count; i++)
             stop |= !r->binding.columns[i];
         for (size_t row = 0, end; !stop && row < batch->length; row = end) {
-            end = needle__key_run_end(r->binding.columns, r->part_count, row);
+            end = needle__key_next_change(r->binding.columns, r->part_count, row);
             r->key.size = 0;
             bool present = needle__key_encode(r->binding.columns, r->part_count, row, &r->key);
             NEEDLE__TRY(needle__buf_status(&r->key, err));

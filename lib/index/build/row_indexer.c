@@ -101,7 +101,7 @@ static needle_status next_ranges(needle__row_indexer *indexer, const needle__key
          found++) {
         keyed_range *row_range = &row_ranges[found];
         size_t before = indexer->key.size;
-        *row_range = (keyed_range){.first = row, .end = needle__key_run_end(parts, part_count, row)};
+        *row_range = (keyed_range){.first = row, .end = needle__key_next_change(parts, part_count, row)};
         if (in_place && !needle__column_is_null(parts[0], row))
             row_range->key = needle__column_value(parts[0], row);
         else if (!in_place && needle__key_encode(parts, part_count, row, &indexer->key))

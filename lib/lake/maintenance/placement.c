@@ -105,7 +105,7 @@ needle_status needle__placement_add(needle__part_placer *p, const needle__column
 
     for (size_t row = 0, end; row < batch->length; goes_on = false) {
         bool ends = false;
-        end = needle__key_run_end(&keys, 1, row);
+        end = needle__key_next_change(&keys, 1, row);
         if (!goes_on)
             NEEDLE__TRY(begin_tenant(p, keys, row, end, &ends, err));
         /* A shared part may run over, so that a small tenant stays in one. */

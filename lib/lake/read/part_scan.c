@@ -56,7 +56,7 @@ static needle_status search_batch(search *s, const needle__column *batch, uint64
 {
     const needle__column *keys[] = {&batch->children[0], &batch->children[s->key_count - 1]};
     for (size_t row = 0, end; row < batch->length; row = end) {
-        end = needle__key_run_end(keys, s->key_count, row);
+        end = needle__key_next_change(keys, s->key_count, row);
         if (!row_matches(s, keys, row))
             continue;
         if (!NEEDLE__GROW(s->row_ranges, s->range_capacity, s->range_count + 1))

@@ -95,7 +95,7 @@ static void append_pair(needle__part_stats *s, const needle__column *packing, co
 static void add_packing_keys(needle__part_stats *s, const needle__column *packing)
 {
     needle__buf *key = &s->scratch, *previous = &s->previous_key;
-    for (size_t row = 0; row < packing->length; row = needle__key_run_end(&packing, 1, row)) {
+    for (size_t row = 0; row < packing->length; row = needle__key_next_change(&packing, 1, row)) {
         key->size = 0;
         needle__key_encode(&packing, 1, row, key);
         size_t shared = 0;

@@ -1,7 +1,7 @@
 #include "lake/write/input_rules.h"
 
 #include "base/memory.h"
-#include "expr/text.h"
+#include "expr/text_cursor.h"
 
 enum { FRACTION_DIGITS = 20, SHOWN_BYTES = 60 };
 

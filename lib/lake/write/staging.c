@@ -96,7 +96,7 @@ static needle_status write_sorted(needle__staging *s, const needle__column *sort
     needle__column rows = {
         .field = &s->table->stored, .length = sorted->length, .children = sorted->children};
     for (size_t first = 0, end; first < rows.length; first = end) {
-        end = needle__key_run_end(&partitions, 1, first);
+        end = needle__key_next_change(&partitions, 1, first);
         bool whole = end - first == rows.length;
         needle__column_clear(&s->slice);
         if (!whole)
