@@ -3,8 +3,10 @@ info:
   title: needled
   version: 0.1.0
   description: >
-    Point lookups on indexed Parquet and on managed tables. Later releases may add fields to any reply.
-    Every reply has an X-Request-Id header, and every GET also answers HEAD.
+    The HTTP API of Needle's daemon. It looks rows up by key in indexed Parquet files and in managed tables, runs SQL
+    over them, and adds rows to managed tables. glossary.md explains the terms.
+    Every reply has an X-Request-Id header, and every route that answers GET also answers HEAD.
+    Later releases may add fields to any reply.
 servers:
   - url: http://127.0.0.1:7780
 security:
@@ -14,11 +16,13 @@ paths:
   /v1/query:
     get:
       operationId: query
-      summary: Look up a key, or a value or range of a dimension
+      summary: "Look up rows by key, or by a value or a range of values in a dimension"
       parameters: &lookup
         - name: key
           in: query
-          description: Parsed as the key column's type; binary as base64. Repeat it for several keys.
+          description: >
+            The key, which is parsed as the key column's type. Give a binary key in base64. Repeat the parameter for
+            several keys.
           schema: {type: array, items: {type: string}}
         - $ref: "#/components/parameters/table"
         - $ref: "#/components/parameters/namespace"
@@ -27,32 +31,66 @@ paths:
           description: The columns to return, in this order.
           explode: false
           schema: {type: array, items: {type: string}}
-        - {name: offset, in: query, description: Rows to skip for each key., schema: {type: integer, minimum: 0}}
-        - {name: limit, in: query, description: Rows to return for each key., schema: {type: integer, minimum: 0}}
-        - {name: since_ms, in: query, description: Inclusive; milliseconds since 1970., schema: {type: integer}}
-        - {name: until_ms, in: query, description: Inclusive; milliseconds since 1970., schema: {type: integer}}
-        - {name: since, in: query, description: The same bound in ISO 8601., schema: {type: string}}
-        - {name: until, in: query, description: A bare date means that whole UTC day., schema: {type: string}}
-        - {name: order, in: query, description: Sort by the time column., schema: {type: string, enum: [asc, desc]}}
-        - {name: covering_only, in: query, description: Give covering values and no rows., schema: {type: boolean}}
+        - name: offset
+          in: query
+          description: How many rows to skip for each key.
+          schema: {type: integer, minimum: 0}
+        - name: limit
+          in: query
+          description: The most rows to return for each key.
+          schema: {type: integer, minimum: 0}
+        - name: since_ms
+          in: query
+          description: "The earliest time to return, inclusive, in milliseconds since 1970."
+          schema: {type: integer}
+        - name: until_ms
+          in: query
+          description: "The latest time to return, inclusive, in milliseconds since 1970."
+          schema: {type: integer}
+        - name: since
+          in: query
+          description: "The earliest time to return, inclusive, in ISO 8601."
+          schema: {type: string}
+        - name: until
+          in: query
+          description: "The latest time to return, in ISO 8601. A date without a time includes that whole UTC day."
+          schema: {type: string}
+        - name: order
+          in: query
+          description: Sorts each key's rows by the time column.
+          schema: {type: string, enum: [asc, desc]}
+        - name: covering_only
+          in: query
+          description: "Returns only the covering values, which are aggregates that the index stores, and no rows."
+          schema: {type: boolean}
         - name: min_count
           in: query
-          description: Leave out each file that holds fewer of the key's rows.
+          description: Leaves out each file that holds fewer than this many of the key's rows.
           schema: {type: integer, minimum: 0}
-        - {name: min_listens, in: query, description: The same as min_count., schema: {type: integer, minimum: 0}}
-        - {name: dimension, in: query, description: Look the keys up in this dimension., schema: {type: string}}
-        - {name: range_start, in: query, description: Inclusive; of a sorted dimension., schema: {type: string}}
-        - {name: range_end, in: query, description: Inclusive; of a sorted dimension., schema: {type: string}}
+        - {name: min_listens, in: query, description: Another name for min_count., schema: {type: integer, minimum: 0}}
+        - name: dimension
+          in: query
+          description: "Searches this dimension, which is a further indexed column, instead of the key column."
+          schema: {type: string}
+        - name: range_start
+          in: query
+          description: "The lowest value to find in a sorted dimension, inclusive."
+          schema: {type: string}
+        - name: range_end
+          in: query
+          description: "The highest value to find in a sorted dimension, inclusive."
+          schema: {type: string}
         - name: verify
           in: query
-          description: False reads files even if they have changed. For the operator only.
+          description: >
+            If false, files are read even if they have changed since they were indexed. Only the operator may do that.
           schema: {type: boolean, default: true}
       responses:
         "200":
-          description: One result for one key, and a list for several.
+          description: "A single result if one key was given, or a list of results if several were."
           headers: &row_headers
             X-Needle-Truncated:
-              description: With Arrow, whether the daemon's limit on rows cut the reply short.
+              description: "In an Arrow reply, whether the parameter limit or the daemon's max_limit left rows out."
               schema: {type: boolean}
           content:
             application/json:
@@ -80,7 +118,7 @@ paths:
             schema: {$ref: "#/components/schemas/Lookup"}
       responses:
         "200":
-          description: A result for each key, in the order asked.
+          description: "A result for each key, in the order of the request."
           headers: *row_headers
           content:
             application/json:
@@ -98,11 +136,11 @@ paths:
   /v1/explain:
     get:
       operationId: explain
-      summary: What a lookup would read with a cold cache
+      summary: Show what a lookup would read if nothing were cached
       parameters: *lookup
       responses:
         "200":
-          description: One plan for one key, and a list for several.
+          description: "A single plan if one key was given, or a list of plans if several were."
           content:
             application/json:
               schema:
@@ -123,12 +161,12 @@ paths:
   /v1/stats:
     get:
       operationId: stats
-      summary: The size and settings of an index or a table
+      summary: Show the size and settings of an index or a managed table
       parameters:
         - $ref: "#/components/parameters/table"
       responses:
         "200":
-          description: What `needle stats` or `needle table show` gives.
+          description: "What `needle stats` prints for an index, or `needle table show` for a managed table."
           content:
             application/json:
               schema:
@@ -145,26 +183,43 @@ paths:
   /api/ingest:
     post:
       operationId: ingest
-      summary: Commit rows to a table of the lake, all or none
+      summary: Add rows to a managed table in one atomic commit
       parameters:
         - {name: table, in: query, required: true, schema: {type: string}}
         - $ref: "#/components/parameters/namespace"
         - name: Idempotency-Key
           in: header
-          description: A later request with the same key, table and namespace writes nothing, and gets 400 unless it has the same rows.
+          description: >
+            A name for this batch, which makes retries safe. A later request with the same name, table and namespace
+            writes nothing. That request gets status 400 if its rows differ.
           schema: {type: string}
-        - {name: idempotency_key, in: query, description: Instead of the header., schema: {type: string}}
-        - {name: ignore_unknown, in: query, description: Leave out unknown members., schema: {type: boolean}}
-        - {name: bad_rows, in: query, description: Load the good rows and return the bad ones., schema: {type: boolean}}
-        - {name: epoch_unit, in: query, description: What numbers for a time count., schema: {enum: [s, ms, us, ns]}}
-        - {name: encoding, in: query, description: Of a body that is not UTF-8., schema: {type: string}}
+        - name: idempotency_key
+          in: query
+          description: An alternative to the header Idempotency-Key.
+          schema: {type: string}
+        - name: ignore_unknown
+          in: query
+          description: "Leaves out JSON members that are not columns of the table, instead of refusing them."
+          schema: {type: boolean}
+        - name: bad_rows
+          in: query
+          description: "Stores the good rows and returns the bad rows, instead of refusing the whole body."
+          schema: {type: boolean}
+        - name: epoch_unit
+          in: query
+          description: The unit of a time that is given as a number.
+          schema: {enum: [s, ms, us, ns]}
+        - name: encoding
+          in: query
+          description: "The character encoding of the body, if it is not UTF-8."
+          schema: {type: string}
       requestBody:
         content:
           application/x-ndjson:
             schema: {type: string, description: A JSON object on each line.}
       responses:
         "200":
-          description: The rows can be found.
+          description: "The rows are committed, and lookups can find them."
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Ingested"}
@@ -194,7 +249,7 @@ paths:
             application/vnd.apache.parquet: {}
             application/vnd.apache.arrow.stream: {}
             text/csv:
-              schema: {type: string, description: A header line and then the rows.}
+              schema: {type: string, description: A header line followed by the rows.}
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "403": {$ref: "#/components/responses/Forbidden"}
@@ -206,12 +261,12 @@ paths:
   /v1/usage:
     get:
       operationId: usage
-      summary: What each tenant holds and has used of this daemon; for the operator only
+      summary: Show the operator how much of this daemon each tenant has used and is using
       parameters:
-        - {name: namespace, in: query, description: Only this tenant., schema: {type: string}}
+        - {name: namespace, in: query, description: Reports only this tenant., schema: {type: string}}
       responses:
         "200":
-          description: Tenants that have a connection come first, and then the others by last use.
+          description: Tenants that have an open connection come first. The others follow in order of their last use.
           content:
             application/json:
               schema:
@@ -227,14 +282,14 @@ paths:
   /health:
     get:
       operationId: health
-      summary: Whether the process answers
+      summary: Check that the process answers
       security: []
       responses:
         "200": {$ref: "#/components/responses/Ok"}
   /readyz:
     get:
       operationId: ready
-      summary: Whether every index, and the lake's catalog and store, can be reached
+      summary: "Check that the daemon can reach every index, and the lake's catalog and store"
       security: []
       responses:
         "200": {$ref: "#/components/responses/Ok"}
@@ -242,11 +297,11 @@ paths:
   /metrics:
     get:
       operationId: metrics
-      summary: Prometheus metrics; with metrics_listen, on that port alone
+      summary: "Get Prometheus metrics. If metrics_listen is set, only that address serves them"
       security: []
       responses:
         "200":
-          description: The text format, version 0.0.4.
+          description: The metrics in version 0.0.4 of Prometheus's text format.
           content:
             text/plain:
               schema: {type: string}
@@ -255,21 +310,23 @@ components:
     bearer:
       type: http
       scheme: bearer
-      description: The operator's token, or a JWT. A daemon that has no credentials set up asks for none.
+      description: "The operator's token, or a JWT. A daemon that has neither set up needs no token."
   parameters:
     table:
       name: table
       in: query
-      description: Needed for a lake's table, and where several indexes are served and none is called default.
+      description: >
+        The name of the index or managed table. It is required for a managed table. It is also required if several
+        indexes are served and none is called default.
       schema: {type: string}
     namespace:
       name: namespace
       in: query
-      description: The tenant, in a lake. The default is the token's.
+      description: "The tenant, for a managed table. The default is the token's namespace."
       schema: {type: string}
   responses:
     Ok:
-      description: Yes.
+      description: The check passed.
       content:
         application/json:
           schema: {type: object, required: [ok], properties: {ok: {const: true}}}
@@ -279,21 +336,25 @@ components:
         application/json:
           schema: {$ref: "#/components/schemas/Error"}
     Unauthenticated:
-      description: The token is missing, bad or expired.
+      description: "The token is missing, invalid or expired."
       headers:
         WWW-Authenticate: {required: true, schema: {type: string}}
       content: *error
-    Forbidden: {description: The request lies outside the token's scope or names a foreign host or origin., content: *error}
+    Forbidden:
+      description: "The token does not allow the request, or the Host or Origin header is not accepted."
+      content: *error
     NoSuchTable: {description: No table has that name., content: *error}
-    Stale: {description: A lake file has changed or gone since it was indexed., content: *error}
-    TooLarge: {description: "The body, the reply or a query's memory is too large; or too many keys.", content: *error}
+    Stale: {description: A Parquet file has changed or disappeared since it was indexed., content: *error}
+    TooLarge:
+      description: "The body, the reply, a query's memory or the number of keys is over its limit."
+      content: *error
     Throttled:
       description: The tenant is over one of its limits. Nothing was read or written.
       headers:
         Retry-After: {required: true, schema: {type: integer}}
       content: *error
     Unavailable:
-      description: Overloaded, shutting down, or cut off from the store.
+      description: "The daemon is overloaded, is shutting down, or cannot reach the store."
       headers:
         Retry-After: {required: true, schema: {type: integer}}
       content: *error
@@ -304,16 +365,16 @@ components:
       required: [since, requests, refused, lookups, queries, ingested_bytes, reply_bytes, worker_us, sql_worker_us]
       properties:
         namespace: {type: string}
-        key: {type: string, description: Instead of a namespace; for a token that has only a key.}
-        since: {type: integer, description: When counting began; seconds since 1970.}
+        key: {type: string, description: "Names the tenant in place of namespace, if its token has only a key."}
+        since: {type: integer, description: "When counting began, in seconds since 1970."}
         requests: {type: integer}
-        refused: {type: integer, description: Requests that got 429.}
-        lookups: {type: integer, description: Keys looked up.}
-        queries: {type: integer, description: SQL queries that ran.}
+        refused: {type: integer, description: How many requests got status 429.}
+        lookups: {type: integer, description: How many keys were looked up.}
+        queries: {type: integer, description: How many SQL queries ran.}
         ingested_bytes: {type: integer}
         reply_bytes: {type: integer}
         worker_us: {type: integer, description: Microseconds for which lookups and ingests held a worker.}
-        sql_worker_us: {type: integer, description: The same for SQL.}
+        sql_worker_us: {type: integer, description: Microseconds for which SQL queries held a SQL worker.}
         connections: {type: integer}
         workers: {type: integer, description: Lookups and ingests that are running.}
         sql_workers: {type: integer, description: SQL queries that are running.}
@@ -322,12 +383,15 @@ components:
       type: object
       required: [error, message, request_id]
       properties:
-        error: {type: string, description: A stable code., examples: [bad_request, stale_file_identity]}
+        error:
+          type: string
+          description: A code for the kind of error. Codes do not change between releases.
+          examples: [bad_request, stale_file_identity]
         message: {type: string}
         request_id: {type: string}
     Lookup:
       type: object
-      description: The parameters of GET, with `keys` as a list.
+      description: "The same parameters as GET /v1/query takes, with several keys given as the list `keys`."
       additionalProperties: false
       properties:
         keys: {type: array, items: {type: [string, integer]}}
@@ -358,32 +422,40 @@ components:
       type: object
       required: [key, rows, covering_values, covering, as_of, truncated, timings, totals]
       properties:
-        key: {type: [string, "null"], description: As asked; null for a range.}
+        key:
+          type: [string, "null"]
+          description: "The key as the request gave it, or null for a range of a dimension."
         rows:
           type: array
           description: >
-            Integers keep every digit; timestamps are ISO 8601; decimals, NaN and infinities are strings;
-            binary is base64.
+            One object for each row. Integers keep every digit. Timestamps are strings in ISO 8601.
+            Decimals, NaN and infinities are strings, and binary values are in base64.
           items: {type: object}
         covering_values:
           type: array
-          description: For each file that holds the key, its aggregates.
+          description: >
+            The aggregates that the index stores for this key, with one object for each file that holds the key.
           items:
             type: object
             required: [value_count]
             properties:
-              file: {type: string, description: Left out for a token that has a key.}
+              file: {type: string, description: The file's path. It is left out if the token is confined to a key.}
               value_count: {type: integer}
-        covering: {type: array, description: The same as name=value text., items: {type: string}}
+        covering:
+          type: array
+          description: "The covering values again, as text of the form name=value."
+          items: {type: string}
         as_of:
           type: object
-          description: Of an index, its generation; of a lake, its latest commit.
+          description: "The state that was read. For an index this is its generation, and for a lake its latest commit."
           properties:
             seq: {type: integer}
             committed_at: {type: string, format: date-time}
             generation: {type: integer}
             indexed_at: {type: string, format: date-time}
-        truncated: {type: boolean, description: The daemon's limit on rows cut this key short.}
+        truncated:
+          type: boolean
+          description: Whether the parameter limit or the daemon's max_limit left out rows of this key.
         timings: {type: object, required: [total_ms], properties: {total_ms: {type: number}}}
         totals:
           type: object
@@ -399,13 +471,22 @@ components:
       additionalProperties: false
       properties:
         sql: {type: string}
-        params: {type: [array, object], description: "Values to bind, by position or by name."}
-        namespace_id: {type: [string, integer], description: "The tenant. The default is the token's."}
+        params:
+          type: [array, object]
+          description: "The values of the statement's parameters, by position or by name."
+        namespace_id:
+          type: [string, integer]
+          description: The tenant whose tables the statement sees. The default is the token's namespace.
         namespace: {type: [string, integer], description: Another name for namespace_id.}
-        key: {type: [string, integer], description: "In an index, the key whose rows are the table hits."}
-        table: {type: string, description: "With key, the index, where several are served."}
+        key:
+          type: [string, integer]
+          description: A key to look up in an index. The statement sees its rows as a table named hits.
+        table: {type: string, description: "The index in which to look up key, if several are served."}
         engine: {type: string, enum: [duckdb]}
-        format: {type: string, enum: [json, rows, arrow, csv, parquet], description: The default follows Accept.}
+        format:
+          type: string
+          enum: [json, rows, arrow, csv, parquet]
+          description: The format of the result. By default the Accept header chooses it.
     SqlResult:
       type: object
       required: [schema, row_count, engine, timings, totals]
@@ -420,8 +501,14 @@ components:
               name: {type: string}
               type: {type: string}
               nullable: {type: boolean}
-        columns: {type: object, description: The values of each column., additionalProperties: {type: array}}
-        rows: {type: array, description: With the format rows., items: {type: object}}
+        columns:
+          type: object
+          description: "For each column, the list of its values."
+          additionalProperties: {type: array}
+        rows:
+          type: array
+          description: One object for each row. The format rows gives this in place of columns.
+          items: {type: object}
         row_count: {type: integer}
         engine: {type: string}
         timings: {type: object, required: [total_ms], properties: {total_ms: {type: number}}}
@@ -445,13 +532,22 @@ components:
         rows: {type: integer}
         parts: {type: integer}
         bytes: {type: integer}
-        repeated: {type: boolean, description: An earlier request with this idempotency key had landed.}
-        ignored: {type: array, items: {type: string}, description: Up to 100 names that were left out.}
+        repeated:
+          type: boolean
+          description: Whether an earlier request with this idempotency key had already stored the rows.
+        ignored:
+          type: array
+          items: {type: string}
+          description: Up to 100 names of JSON members that were left out because of ignore_unknown.
         more_ignored: {type: boolean}
-        padded_keys: {type: boolean, description: A tenant or key began or ended with a blank.}
+        padded_keys: {type: boolean, description: Whether some packing key or lookup key began or ended with a blank.}
         bad_rows: {type: integer}
-        bad_rows_text: {type: string, description: The bad rows as JSON Lines with their reasons.}
-        seq: {type: integer, description: The commit; left out for a token that has a namespace or key.}
+        bad_rows_text:
+          type: string
+          description: "The bad rows as JSON Lines, each with the reason why it was refused."
+        seq:
+          type: integer
+          description: The number of the commit. It is left out if the token is confined to a namespace or a key.
     Table:
       type: object
       required: [name, columns, packing_key, lookup_key, num_parts, num_rows, bytes]
@@ -470,7 +566,10 @@ components:
         num_keys: {type: integer}
         num_entries: {type: integer}
         counts_exact: {type: boolean, description: 'If false, num_keys and num_entries are upper bounds.'}
-        skipped_files: {type: array, items: {type: object}, description: The damaged files that the last build left out.}
+        skipped_files:
+          type: array
+          items: {type: object}
+          description: The damaged files that the last build left out.
         num_files: {type: integer}
         num_fragments: {type: integer}
         fragments: {type: array, items: {type: string}}
