@@ -1,2 +1,3 @@
-needle_sources(bind.c decode.c explain.c local.c lookup.c order.c slice.c pins.c query.c reader.c report.c select.c stages.c shared_scan.c wave.c write.c)
-needle_sources(recount.c spelling.c)
+needle_sources(
+  bind.c decode.c explain.c failure.c local.c lookup.c order.c pins.c query.c reader.c recount.c
+  recount_rows.c report.c select.c shared_scan.c slice.c spelling.c stages.c wave.c write.c)

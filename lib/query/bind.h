@@ -2,9 +2,8 @@
 #ifndef NEEDLE_QUERY_BIND_H
 #define NEEDLE_QUERY_BIND_H
 
+#include "index/read/hit.h"
 #include <needle/query.h>
-
-#include "index/read/snapshot.h"
 
 typedef enum {
     NEEDLE__FROM_FILE,

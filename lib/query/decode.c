@@ -1,9 +1,11 @@
-/* Working through the units. Rows that need no filter, sort or cut are decoded straight into the batch;
- * others are held first, and picked from there. */
+#include "query/decode.h"
 #include "base/memory.h"
 #include "parquet/format/format.h"
-#include "query/query.h"
-#include "query/recount.h"
+#include "query/order.h"
+#include "query/recount_rows.h"
+#include "query/shared_scan.h"
+#include "query/slice.h"
+#include "query/wave.h"
 #include "store/uri.h"
 
 enum { BATCH_ROWS = 32768, BATCH_BYTES = 2 << 20, PICK_STEP = 1024, AHEAD_ROWS = 4096 };

@@ -2,6 +2,8 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "query/query.h"
+#include "query/report.h"
+#include "query/wave.h"
 
 static void write_ranges(const needle__byte_ranges *ranges, needle__deferred_reads deferred, needle__buf *out)
 {

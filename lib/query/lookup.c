@@ -1,6 +1,7 @@
-/* The first stage on an attached index: finding the keys' postings in its current snapshot. */
+#include "query/lookup.h"
 #include "auth/scope.h"
 #include "index/format/covering.h"
+#include "index/read/find.h"
 #include "query/query.h"
 #include "query/spelling.h"
 
@@ -123,7 +124,7 @@ needle_status needle__snapshot_lookup(needle__snapshot *snapshot, const needle_t
         .self = needle__snapshot_retain(snapshot),
         .release = release_snapshot,
         .covering = visit_covering,
-        .aggregates = needle__covering_source_of(snapshot),
+        .aggregates = needle__snapshot_covering_source(snapshot),
     };
     return needle__query_launch(q, look_up(q, keys, key_count, &q->failure), out, err);
 }

@@ -1,6 +1,5 @@
-/* Filtering and sorting decoded rows by time. */
+#include "query/order.h"
 #include "base/memory.h"
-#include "query/query.h"
 
 typedef struct {
     uint64_t place; /* rises in the order asked for */

@@ -1,4 +1,3 @@
-/* Making and closing a query, whatever kind of table it reads. */
 #include "query/query.h"
 
 #include "auth/scope.h"
@@ -6,6 +5,7 @@
 #include "base/options.h"
 #include "base/system.h"
 #include "column/text.h"
+#include "query/wave.h"
 
 enum { KNOWN_FLAGS = NEEDLE_QUERY_READ_AHEAD * 2 - 1 };
 

@@ -4,103 +4,9 @@
 
 #include "base/memory.h"
 #include "index/format/covering.h"
-
-enum { MOST_COLUMNS = NEEDLE__MAX_KEY_PARTS + 1 + NEEDLE__MAX_DIMENSIONS + NEEDLE__MAX_AGGREGATES };
-
-typedef struct needle__recount {
-    uint64_t seen; /* of the hit's rows; the recount is done when that is all of them */
-    uint64_t rows; /* of those, within the bounds */
-    needle__covering *running;
-    needle__bytes stored; /* `running` in the form of the index, once it is done */
-} recount;
-
-static needle_status make_recounts(needle_query *q, needle__answer *answer, needle_error *err)
-{
-    if (!answer->recounts)
-        answer->recounts = needle__arena_alloc(&q->arena, answer->hits.count, sizeof *answer->recounts);
-    return answer->recounts ? NEEDLE_OK : needle__no_memory(err);
-}
-
-/* Whether the aggregates read one of the settings' columns. */
-static bool is_input(const needle__covering_source *source, size_t column)
-{
-    needle__role role = source->settings->columns[column].role;
-    return source->paths[column].field && (role == NEEDLE__ROLE_INPUT || role == NEEDLE__ROLE_TIME);
-}
-
-/* Finds the aggregates' columns in `held`. False if the query does not decode them all. */
-static bool find_inputs(const needle_query *q, const needle__column **columns)
-{
-    const needle__covering_source *source = &q->provider.aggregates;
-    for (size_t i = 0; i < source->settings->column_count; i++) {
-        columns[i] = NULL;
-        if (!is_input(source, i))
-            continue;
-        needle__path path = source->paths[i];
-        ptrdiff_t slot = needle__shape_find(&q->shape, path.steps[0]);
-        if (slot < 0)
-            return false;
-        path.steps[0] = (uint32_t)slot;
-        columns[i] = needle__column_at(&q->held, &path);
-    }
-    return true;
-}
-
-static needle_status keep_stored(needle_query *q, needle__bytes stored, recount *r, needle_error *err)
-{
-    r->stored = (needle__bytes){needle__arena_copy(&q->arena, stored.next, stored.left), stored.left};
-    return r->stored.next ? NEEDLE_OK : needle__no_memory(err);
-}
-
-static needle_status aggregate(needle_query *q, const needle__hit *hit, const needle__column *const *columns,
-                               size_t first, recount *r, needle__buf *scratch, needle_error *err)
-{
-    const needle__settings *settings = q->provider.aggregates.settings;
-    const needle__column *times = needle__column_at(&q->held, &q->shape.time);
-    if (!r->running) {
-        r->running = needle__arena_alloc(&q->arena, 1, needle__covering_size(settings));
-        if (!r->running)
-            return needle__no_memory(err);
-        r->running->times = NEEDLE__NO_TIMES;
-    }
-    for (size_t end; first < q->held.length; first = end + 1) {
-        end = first;
-        while (end < q->held.length && needle__order_within_bounds(q, times, end))
-            end++;
-        r->rows += end - first;
-        if (end > first)
-            NEEDLE__TRY(needle__covering_add(settings, r->running, columns, first, end - first, &q->arena,
-                                             scratch, err));
-    }
-    if (r->seen < hit->rows)
-        return NEEDLE_OK;
-    scratch->size = 0;
-    needle__covering_encode(settings, r->running, scratch);
-    NEEDLE__TRY(needle__buf_status(scratch, err));
-    return keep_stored(q, needle__buf_bytes(scratch), r, err);
-}
-
-needle_status needle__recount_rows(needle_query *q, const needle__unit *unit, size_t first, needle_error *err)
-{
-    const needle__column *columns[MOST_COLUMNS];
-    if (unit->hit->covering && !find_inputs(q, columns))
-        return NEEDLE_OK;
-    NEEDLE__TRY(make_recounts(q, unit->answer, err));
-    recount *r = &unit->answer->recounts[unit->hit - unit->answer->hits.items];
-    if (r->seen == unit->hit->rows) /* an early report had it read already */
-        return NEEDLE_OK;
-    r->seen += q->held.length - first;
-    if (unit->hit->covering) {
-        needle__buf scratch = {0};
-        needle_status st = aggregate(q, unit->hit, columns, first, r, &scratch, err);
-        needle__buf_release(&scratch);
-        return st;
-    }
-    const needle__column *times = needle__column_at(&q->held, &q->shape.time);
-    for (size_t row = first; row < q->held.length; row++)
-        r->rows += needle__order_within_bounds(q, times, row);
-    return NEEDLE_OK;
-}
+#include "query/decode.h"
+#include "query/query.h"
+#include "query/recount_rows.h"
 
 static bool is_pending(const needle_query *q, const needle__answer *answer, size_t number)
 {
@@ -132,11 +38,11 @@ static needle_status shape_second(const needle_query *q, needle_query *second, n
 {
     const needle__table *table = q->provider.table;
     const needle__covering_source *source = &q->provider.aggregates;
-    const char *names[MOST_COLUMNS];
+    const char *names[NEEDLE__RECOUNT_COLUMNS];
     needle_query_options wanted = {.columns = names};
     add_name(table, table->time, names, &wanted.column_count);
     for (size_t i = 0; q->by_key && source->settings && i < source->settings->column_count; i++) {
-        if (is_input(source, i))
+        if (needle__recount_is_input(source, i))
             add_name(table, &source->paths[i], names, &wanted.column_count);
     }
     second->provider = q->provider;
@@ -168,15 +74,15 @@ static needle_status copy_pending(const needle_query *q, const needle__answer *f
 static needle_status take_results(needle_query *q, const needle__answer *from, needle__answer *to,
                                   needle_error *err)
 {
-    const recount *done = from->recounts;
-    NEEDLE__TRY(make_recounts(q, to, err));
+    const needle__recount *done = from->recounts;
+    NEEDLE__TRY(needle__recount_allocate(q, to, err));
     for (size_t i = 0; i < to->hits.count; i++) {
         if (!is_pending(q, to, i))
             continue;
         assert(done && done->seen == to->hits.items[i].rows);
-        to->recounts[i] = (recount){.seen = done->seen, .rows = done->rows};
+        to->recounts[i] = (needle__recount){.seen = done->seen, .rows = done->rows};
         if (done->stored.left > 0)
-            NEEDLE__TRY(keep_stored(q, done->stored, &to->recounts[i], err));
+            NEEDLE__TRY(needle__recount_keep(q, done->stored, &to->recounts[i], err));
         done++;
     }
     if (needle__query_has(q, NEEDLE_QUERY_COVERING_ONLY))

@@ -6,12 +6,7 @@
  * report asks. */
 #ifndef NEEDLE_QUERY_RECOUNT_H
 #define NEEDLE_QUERY_RECOUNT_H
-
-#include "query/query.h"
-
-/* Counts the rows of `held` from `first` on, which were just decoded for a filtered unit. */
-needle_status needle__recount_rows(needle_query *q, const needle__unit *unit, size_t first,
-                                   needle_error *err);
+#include "query/query_internal.h"
 
 /* Reads what is still needed to recount an answer's files. */
 needle_status needle__recount_finish(needle_query *q, needle__answer *answer, needle_error *err);

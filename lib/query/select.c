@@ -1,10 +1,5 @@
-/* From hits to units, leaving out all that the index alone shows to be unwanted: files outside the time
- * bounds, and rows before the offset or after the limit.
- *
- * Hits are taken in groups whose rows are output together. In stored order each hit is a group. When sorting,
- * hits whose times overlap are, so that only one group's rows are held at a time. */
+#include "query/select.h"
 #include "base/memory.h"
-#include "query/query.h"
 
 enum { UNIT_ROWS = 32768, UNIT_BYTES = 16 << 20, USUAL_EXPANSION = 8 };
 

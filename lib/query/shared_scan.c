@@ -1,6 +1,6 @@
 #include "query/shared_scan.h"
 
-#include "query/query.h"
+#include "query/query_internal.h"
 #include "store/uri.h"
 
 /* A remote turn is longer, as it takes a round trip. */

@@ -1,9 +1,6 @@
-/* Decoding a unit in pieces. A unit's length follows from its file's size, but one dictionary entry, or a
- * null in each of many columns, can stand for far more. So the file's map gives a guess at the size of a row,
- * which sets the first piece, and the rows of each piece set the next. */
+#include "query/slice.h"
 #include "base/memory.h"
 #include "parquet/format/format.h"
-#include "query/query.h"
 
 enum { SLICE_BYTES = 8 << 20, FEW_ROWS = 64 /* not worth a guess */, OFFSET_BYTES = 4 };
 

@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "parquet/read/byte_ranges.h"
-#include "query/query.h"
 
 enum {
     NEAR_BYTES = 64 << 10, /* a store sends this in far less time than it takes to answer a request */

@@ -11,6 +11,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "index/read/find.h"
 #include "index/read/snapshot.h"
 
 typedef struct {

@@ -6,6 +6,12 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "index/build/build.h"
+#include "index/build/data_listing.h"
+#include "index/build/diff.h"
+#include "index/build/parallel_scan.h"
+#include "index/build/publish.h"
+#include "index/build/update.h"
 #include "index/build/update_internal.h"
 
 static const needle_job_options one_thread = {.struct_size = sizeof one_thread, .threads = 1};

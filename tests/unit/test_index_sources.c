@@ -3,7 +3,9 @@
 
 #include <needle/shares.h>
 
+#include "index/build/build.h"
 #include "index/build/update.h"
+#include "index/distributed/shares.h"
 #include "source/directory/directory.h"
 
 enum { MOST = 8 };

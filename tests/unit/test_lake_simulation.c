@@ -23,6 +23,7 @@
 #include "column/arrow.h"
 #include "lake/state/sidecar.h"
 #include "query/query.h"
+#include "query/stages.h"
 
 enum {
     TENANTS = 3,

@@ -1,8 +1,11 @@
-/* Bringing an index up to date: from folders, from any source, or from the feeds of a writer. */
+#include "index/build/build.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/system.h"
+#include "index/build/data_listing.h"
 #include "index/build/epoch_check.h"
+#include "index/build/parallel_scan.h"
+#include "index/build/publish.h"
 #include "index/build/skipped_files.h"
 
 /* Whether all that the run did was to fail again on the files that the last one skipped. */

@@ -3,6 +3,7 @@
 #ifndef NEEDLE_INDEX_BUILD_COLUMN_BINDING_H
 #define NEEDLE_INDEX_BUILD_COLUMN_BINDING_H
 
+#include "column/column.h"
 #include "index/build/fragment_builder.h"
 
 /* Lists, in rising order, the top-level columns of `root` that indexing reads. `out` has room for the

@@ -1,10 +1,10 @@
-/* From the data that a build is given to the plain files that it should hold, and the types of their folders.
- */
 #include <inttypes.h>
 
 #include "base/memory.h"
 #include "index/build/column_binding.h"
+#include "index/build/data_listing.h"
 #include "index/build/hive_types.h"
+#include "index/build/moved_files.h"
 #include "index/build/skipped_files.h"
 #include "parquet/metadata/pandas.h"
 #include "parquet/scan.h"

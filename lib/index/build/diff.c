@@ -1,9 +1,9 @@
-/* What a source means for an index: which files to scan, to drop, and to mask anew. */
+#include "index/build/diff.h"
 #include "base/memory.h"
 #include "base/system.h"
 #include "index/build/column_binding.h"
 #include "index/build/key_promotion.h"
-#include "index/build/update_internal.h"
+#include "index/build/publish.h"
 
 static bool same_text(const char *a, const char *b)
 {

@@ -5,8 +5,7 @@
  * NEEDLE__FILE_ODD_TIMES, and the first such file of an index needs the unit to be given in that very run. */
 #ifndef NEEDLE_INDEX_BUILD_EPOCH_CHECK_H
 #define NEEDLE_INDEX_BUILD_EPOCH_CHECK_H
-
-#include "index/build/update_internal.h"
+#include "index/build/update.h"
 
 /* Judges a batch of the time column, and adds to its file's `flags`. */
 needle_status needle__epoch_check_batch(const needle__settings *settings, const needle__column *times,

@@ -6,6 +6,7 @@
 #include "column/cast.h"
 #include "column/key.h"
 #include "index/build/column_binding.h"
+#include "index/build/row_indexer.h"
 #include "parquet/metadata/pandas.h"
 #include "parquet/scan.h"
 #include "store/uri.h"

@@ -3,10 +3,10 @@
 #ifndef NEEDLE_INDEX_BUILD_FRAGMENT_BUILDER_H
 #define NEEDLE_INDEX_BUILD_FRAGMENT_BUILDER_H
 
-#include "index/build/update.h"
 #include "index/format/fragment.h"
 #include "index/format/settings.h"
 #include "index/format/state.h"
+#include <needle/index.h>
 
 /* The means of one change to an index. */
 typedef struct {
@@ -69,31 +69,5 @@ needle_status needle__builder_add_hidden(needle__builder *builder, size_t lane,
 /* Writes the sections of a fragment, once. The dictionary is left out if no file was added. */
 needle_status needle__builder_write(needle__builder *builder, needle__object_writer *writer,
                                     const needle__control *control, needle_error *err);
-
-/* Feeds the rows of a file, with the functions of update.h. With covering values, `deleted` rows are left
- * out. All arguments must outlive the feed. */
-needle_status needle__row_indexer_open(needle__builder *builder, uint64_t file, const needle__field *schema,
-                                       const needle__partition_value *values, size_t value_count,
-                                       needle__row_ranges deleted, uint32_t flags, needle__row_indexer **out,
-                                       needle_error *err);
-
-/* A fragment to take files from. */
-typedef struct {
-    const needle__fragment *fragment;
-    const uint64_t *numbers;                   /* for each of its files the new one, or NEEDLE__LEFT_OUT */
-    const needle__mark *marks;                 /* for each of its files; NULL if none has a forgotten row */
-    const needle__source_file *const *renamed; /* NULL, or by new number: each file's URI and identity */
-} needle__merge_input;
-
-#define NEEDLE__LEFT_OUT UINT64_MAX
-
-/* Adds the donor's pieces in one of `ranges` ranges of hashes, and for range 0 its files. Forgotten keys and
- * rows are left out. */
-needle_status needle__builder_merge(needle__builder *builder, const needle__merge_input *input,
-                                    uint64_t range, uint64_t ranges, needle_error *err);
-
-/* Fetches what absorbing will read of remote donors, for all of them in the same round trips. */
-needle_status needle__builder_prefetch(needle__builder *builder, needle__fragment *const *inputs,
-                                       size_t count, uint64_t range, uint64_t ranges, needle_error *err);
 
 #endif

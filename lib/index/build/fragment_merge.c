@@ -1,5 +1,4 @@
-/* Taking files and their pieces from a fragment into a builder. Compaction, resumed builds and builds in
- * shares all merge this way: the pieces pass through the builder's sorter, which bounds the memory. */
+#include "index/build/fragment_merge.h"
 #include "base/memory.h"
 #include "base/system.h"
 #include "index/build/fragment_builder.h"

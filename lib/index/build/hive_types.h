@@ -13,8 +13,6 @@
 
 #include "source/source.h"
 
-enum { NEEDLE__MAX_DECLARED = 256 };
-
 typedef struct {
     needle__arena *arena;
     needle_store *store;
@@ -28,9 +26,5 @@ typedef struct {
  * or kept type cannot hold. */
 needle_status needle__folders_type(const needle__folder_rules *rules, const needle__source *source,
                                    needle__field *out, needle_error *err);
-
-/* Makes a struct with a child for each "name:type" of the spec. */
-needle_status needle__declared_parse(needle__arena *arena, const needle_index_spec *spec, needle__field *out,
-                                     needle_error *err);
 
 #endif

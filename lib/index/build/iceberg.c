@@ -1,16 +1,10 @@
-/* The public calls that index an Iceberg table: its source, handed to an update. */
-#include <needle/iceberg.h>
 
-#include "base/options.h"
-#include "index/build/update.h"
 #include "source/iceberg/iceberg.h"
+#include "base/options.h"
+#include "index/build/build.h"
+#include "index/build/iceberg.h"
 
 enum { DEFAULT_MEMORY = 1 << 30, DELETES_SHARE = 4 }; /* idle delete files may keep a quarter of the memory */
-
-typedef struct {
-    needle__update *update;
-    needle__source *source;
-} work;
 
 static needle_status check_spec(const needle_index_spec *spec, needle_error *err)
 {
@@ -26,8 +20,9 @@ static needle_status check_spec(const needle_index_spec *spec, needle_error *err
 }
 
 /* The table is read only once the index is held, so an older snapshot never replaces a newer one. */
-static needle_status start(work *w, const char *root, const needle_iceberg_table *table,
-                           const needle_index_spec *spec, const needle_job_options *opts, needle_error *err)
+needle_status needle__iceberg_update_open(needle__iceberg_update *w, const char *root,
+                                          const needle_iceberg_table *table, const needle_index_spec *spec,
+                                          const needle_job_options *opts, needle_error *err)
 {
     needle_job_options options;
     NEEDLE__TRY(needle__ice_check(table, err));
@@ -43,7 +38,7 @@ static needle_status start(work *w, const char *root, const needle_iceberg_table
     return needle__ice_open(table, &job, &w->source, err);
 }
 
-static void finish(work *w)
+void needle__iceberg_update_close(needle__iceberg_update *w)
 {
     if (w->source)
         w->source->close(w->source);
@@ -54,26 +49,12 @@ needle_status needle_iceberg_index(const char *root, const needle_iceberg_table 
                                    const needle_index_spec *spec, const needle_job_options *opts,
                                    char **report, needle_error *err)
 {
-    work w = {0};
+    needle__iceberg_update w = {0};
     if (report)
         *report = NULL;
-    needle_status st = start(&w, root, table, spec, opts, err);
+    needle_status st = needle__iceberg_update_open(&w, root, table, spec, opts, err);
     if (st == NEEDLE_OK)
         st = needle__update_outcome(w.update, needle__update_apply(w.update, w.source, report, err), err);
-    finish(&w);
-    return st;
-}
-
-needle_status needle_iceberg_plan(const char *root, const needle_iceberg_table *table,
-                                  const needle_index_spec *spec, size_t shares, size_t ranges,
-                                  const needle_job_options *opts, char **plan, needle_error *err)
-{
-    work w = {0};
-    NEEDLE__REQUIRE(plan, err);
-    *plan = NULL;
-    needle_status st = start(&w, root, table, spec, opts, err);
-    if (st == NEEDLE_OK)
-        st = needle__update_plan(w.update, w.source, shares, ranges, plan, err);
-    finish(&w);
+    needle__iceberg_update_close(&w);
     return st;
 }

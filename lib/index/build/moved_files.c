@@ -1,11 +1,6 @@
-/* Recognising files that the index has read under another URI, so that a moved lake is not scanned again.
- *
- * A new file is paired with the leaving one whose URI has the longest ending in common with its own. They are
- * the same if their checksums are. When the data as a whole has moved, an equal time or tag is enough, as it
- * is for a file that stays in place. */
+#include "index/build/moved_files.h"
 #include "base/memory.h"
 #include "base/system.h"
-#include "index/build/update_internal.h"
 #include "parquet/verify.h"
 
 typedef struct {

@@ -1,12 +1,11 @@
-/* Scanning many files in parallel, with checkpoints.
- *
- * A long scan runs in rounds. Each but the last ends by writing its builder as a checkpoint: a fragment that
- * no registry names. At the end all checkpoints, also those that an interrupted attempt left, are merged into
- * the last round's builder. */
+#include "index/build/parallel_scan.h"
 #include "base/memory.h"
 #include "base/system.h"
 #include "index/build/file_indexer.h"
+#include "index/build/fragment_merge.h"
+#include "index/build/publish.h"
 #include "index/build/skipped_files.h"
+#include "index/build/update_merge.h"
 
 #define SECOND 1000000000ULL
 #define LONGEST_ROUND (300 * SECOND)

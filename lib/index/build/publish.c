@@ -1,11 +1,13 @@
-/* Writing an update's objects, and then the registry that makes them count. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/system.h"
-#include "index/build/update_internal.h"
+#include "index/build/publish.h"
+#include "index/build/publish_race.h"
+#include "index/build/table_schema.h"
+#include "index/read/stats.h"
 
 enum { REPORT_ENTRIES = 100000 }; /* the most that a report passes over, to count keys exactly */
 enum { MANY_FRAGMENTS = 200 };

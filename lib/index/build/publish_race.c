@@ -1,11 +1,6 @@
-/* Publishing safely on a server that ignores the conditions of a PUT, as some S3 servers do.
- *
- * Each writer stores its state and then lists, so of two that race at least one sees the other's. A writer
- * that sees none may go ahead on any server. One that does tries the server out, and yields unless it obeys.
- */
+#include "index/build/publish_race.h"
 #include "base/memory.h"
 #include "base/system.h"
-#include "index/build/update_internal.h"
 
 /* No writer that still runs takes this long from storing its state to publishing. */
 enum { PATIENCE_MINUTES = 5 };

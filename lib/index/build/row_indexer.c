@@ -1,4 +1,3 @@
-/* Turning the batches of one file into pieces and a dictionary entry. */
 #include <inttypes.h>
 
 #include "base/memory.h"
@@ -6,6 +5,7 @@
 #include "index/build/epoch_check.h"
 #include "index/build/key_grouper.h"
 #include "index/build/null_columns.h"
+#include "index/build/row_indexer.h"
 
 /* A tally that fits the processor's cache is faster than one that flushes less often. */
 enum { SMALLEST_GROUPER = 16 << 10, LARGEST_GROUPER = 32 << 20 };

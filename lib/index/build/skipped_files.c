@@ -70,16 +70,3 @@ needle_status needle__skipped_settle(needle__update *u, uint64_t *count, needle_
     needle__buf_release(&list);
     return st == NEEDLE_OK && !u->memo.next ? needle__no_memory(err) : st;
 }
-
-needle_status needle__skipped_report(const needle__snapshot *snapshot, needle__buf *out,
-                                     const needle__control *control, needle_error *err)
-{
-    needle__bytes list = {0};
-    if (!snapshot->registry.table_id)
-        NEEDLE__TRY(
-            needle__object_read(&snapshot->state.object, NEEDLE__SECTION_MEMO, 0, &list, control, err));
-    needle__json_open(out, "skipped_files", '[');
-    needle__buf_append(out, list.next, list.left);
-    needle__json_close(out, ']');
-    return NEEDLE_OK;
-}

@@ -6,8 +6,7 @@
  * items. */
 #ifndef NEEDLE_INDEX_BUILD_SKIPPED_FILES_H
 #define NEEDLE_INDEX_BUILD_SKIPPED_FILES_H
-
-#include "index/build/update_internal.h"
+#include "index/build/update.h"
 
 /* Whether a failure to read a file lies in the file, and not in the store or the request. */
 static inline bool needle__is_damage(needle_status st)
@@ -27,9 +26,5 @@ needle_status needle__skipped_add(needle__builder *builder, uint64_t number, con
 
 /* Drops the skipped files of the added fragment, counts them, and makes them the update's memo. */
 needle_status needle__skipped_settle(needle__update *update, uint64_t *count, needle_error *err);
-
-/* Appends a JSON member "skipped_files". */
-needle_status needle__skipped_report(const needle__snapshot *snapshot, needle__buf *out,
-                                     const needle__control *control, needle_error *err);
 
 #endif

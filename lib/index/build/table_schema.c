@@ -1,11 +1,9 @@
-/* The schema of an index of plain files. Each build makes it anew from the live files, so that it keeps
- * nothing of those that are gone, except the spelling of its columns' names and of its keys. */
+#include "index/build/table_schema.h"
 #include "base/memory.h"
 #include "column/cast.h"
 #include "column/names.h"
 #include "index/build/column_binding.h"
 #include "index/build/null_columns.h"
-#include "index/build/update_internal.h"
 #include "store/uri.h"
 
 typedef struct {

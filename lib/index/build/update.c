@@ -1,4 +1,3 @@
-/* The life of an update: its options, its lock and its draft. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -9,7 +8,8 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/system.h"
-#include "index/build/update_internal.h"
+#include "index/build/publish_race.h"
+#include "index/build/update.h"
 #include "sort/nearly_sorted.h"
 #include "store/uri.h"
 

@@ -2,14 +2,9 @@
 #ifndef NEEDLE_INDEX_BUILD_UPDATE_H
 #define NEEDLE_INDEX_BUILD_UPDATE_H
 
+#include "index/build/update_internal.h"
+#include "index/read/snapshot.h"
 #include <needle/index.h>
-
-#include "column/column.h"
-#include "parquet/map/mapped_file.h"
-#include "source/source.h"
-
-/* One change to an index. It holds the writer's lock, and publishes at most once. */
-typedef struct needle__update needle__update;
 
 /* `spec` and `opts` are the caller's size-versioned structs. NEEDLE_ECONFLICT if the lock is taken. */
 needle_status needle__update_open(const char *root, const needle_index_spec *spec,
@@ -26,40 +21,31 @@ const needle__control *needle__update_control(const needle__update *update);
 needle__bytes needle__update_memo(const needle__update *update);   /* empty for a new index */
 const char *needle__update_table_id(const needle__update *update); /* NULL: a new index, or plain files */
 
-/* Makes the index hold exactly the source's files, and reports as needle_index_build() does. Nothing is
- * published if the files, their deletes, the schema and `as_of` are all as they were. */
-needle_status needle__update_apply(needle__update *update, needle__source *source, char **report,
+enum {
+    NEEDLE__UPDATE_EXISTING = 1, /* NEEDLE_ENOTFOUND unless there is an index */
+    NEEDLE__UPDATE_UNLOCKED = 2  /* it will not publish */
+};
+
+/* `spec` may be NULL. A new index gets its settings from it. */
+needle_status needle__update_start(const char *root, const needle_index_spec *spec,
+                                   const needle_job_options *opts, unsigned flags, needle__update **out,
                                    needle_error *err);
 
-/* Instead: plans the same change for other machines, as needle_shares_plan() does. The later steps of
- * <needle/shares.h> need only the plan, whatever the source. */
-needle_status needle__update_plan(needle__update *update, needle__source *source, size_t shares,
-                                  size_t ranges, char **plan, needle_error *err);
+/* Takes the base's fragments as the draft, with the marks, data, memo and forgotten keys of `state`, which is
+ * NULL for a new index. */
+needle_status needle__update_draft(needle__update *update, const needle__state *state, needle_error *err);
 
-/* Instead: takes the rows of new files from their writer. Several feeds may be open at once, each used by
- * one thread at a time. */
-typedef struct needle__row_indexer needle__row_indexer;
+/* A file of the draft that is not dropped. */
+typedef struct {
+    needle__draft_fragment *member;
+    uint64_t number;
+    needle__file_entry entry;
+    bool gone;   /* the source has no file of its URI */
+    bool paired; /* with a file that may be the same under another URI */
+} needle__live_file;
 
-/* Before the first feed: gives Hive columns the types of the children of `folders`, which must outlive the
- * update. */
-void needle__update_set_folders(needle__update *update, const needle__field *folders);
-
-/* `schema` is that of the batches, and `values` are the file's Hive folders (needle__hive_parse()). Both
- * must outlive the feed. */
-needle_status needle__update_row_indexer(needle__update *update, const needle__field *schema,
-                                         const needle__partition_value *values, size_t value_count,
-                                         needle__row_indexer **out, needle_error *err);
-needle_status needle__row_indexer_add(needle__row_indexer *indexer, const needle__column *batch,
-                                      needle_error *err);
-
-/* After the last row. `file` is copied, and gives the URI and identity that the file has in the end. */
-needle_status needle__row_indexer_finish(needle__row_indexer *indexer, const needle__mapped_file *file,
-                                         needle_error *err);
-void needle__row_indexer_close(needle__row_indexer *indexer); /* accepts NULL */
-
-/* Publishes the finished feeds, once all are closed, as the whole content of the index. `data` is the
- * folder that a later needle_index_build() will look in. */
-needle_status needle__update_commit(needle__update *update, const char *data, char **report,
-                                    needle_error *err);
+/* By URI. The caller frees *out, also after a failure. */
+needle_status needle__update_files(needle__update *update, needle__live_file **out, size_t *count,
+                                   needle_error *err);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "index/build/publish.h"
 
 #define BYTES_A_SHARE (4ULL << 30)
 #define BYTES_A_RANGE (64ULL << 30)

@@ -4,8 +4,8 @@
  * of files for each share. So every later step needs only a short message that names it, and no source. */
 #ifndef NEEDLE_INDEX_DISTRIBUTED_PLAN_H
 #define NEEDLE_INDEX_DISTRIBUTED_PLAN_H
-
-#include "index/build/update_internal.h"
+#include "index/build/diff.h"
+#include "index/build/update.h"
 
 typedef struct {
     needle__update *update; /* with the plan's settings and recipe, and no draft yet */

@@ -1,9 +1,14 @@
-/* The steps of a build in shares, and their messages. */
 #include <needle/shares.h>
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "index/build/build.h"
+#include "index/build/data_listing.h"
+#include "index/build/fragment_merge.h"
+#include "index/build/parallel_scan.h"
+#include "index/build/publish.h"
 #include "index/distributed/plan.h"
+#include "index/distributed/shares.h"
 
 enum { SHARES_AT_ONCE = 32 };
 

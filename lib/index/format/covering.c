@@ -6,7 +6,6 @@
 #include "base/memory.h"
 #include "column/scalar.h"
 #include "column/text.h"
-#include "index/read/snapshot_internal.h"
 
 enum { NS_PER_MS = 1000000, HAS_TIMES = 1, HAS_NULL_TIMES = 2 };
 
@@ -364,11 +363,6 @@ static needle_status visit_all(const needle__settings *settings, const needle__p
         visit(context, aggregate->name, (needle_text){(const char *)json->data, json->size});
     }
     return NEEDLE_OK;
-}
-
-needle__covering_source needle__covering_source_of(const needle__snapshot *snapshot)
-{
-    return (needle__covering_source){&snapshot->registry.settings, snapshot->paths};
 }
 
 needle_status needle__covering_visit(const needle__settings *settings, const needle__path *paths,

@@ -6,8 +6,9 @@
 #ifndef NEEDLE_INDEX_FORMAT_COVERING_H
 #define NEEDLE_INDEX_FORMAT_COVERING_H
 
+#include "column/column.h"
+#include "column/key.h"
 #include "index/format/settings.h"
-#include "index/read/snapshot.h"
 
 /* In milliseconds, rounded down. */
 typedef struct {
@@ -67,7 +68,8 @@ needle_status needle__covering_combine(const needle__settings *settings, needle_
 
 bool needle__covering_times(needle__bytes *stored, needle__time_bounds *out);
 
-needle__covering_source needle__covering_source_of(const needle__snapshot *snapshot);
+/* `json` is the value as JSON. */
+typedef void (*needle__covering_fn)(void *context, const char *name, needle_text json);
 
 /* Visits all but `value_count`. `paths` are those of the settings' columns in the table's schema. */
 needle_status needle__covering_visit(const needle__settings *settings, const needle__path *paths,

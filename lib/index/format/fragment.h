@@ -8,7 +8,7 @@
 #include <pthread.h>
 
 #include "index/format/postings.h"
-#include "index/read/relocation.h"
+#include "index/format/relocation.h"
 #include "parquet/map/mapped_file.h"
 #include "source/source.h"
 

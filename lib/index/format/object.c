@@ -65,33 +65,6 @@ void needle__object_close(needle__object *object)
     *object = (needle__object){0};
 }
 
-/* Touching a hole of a mirror would take room on a tmpfs, and fail on a full one. Reading it takes none. */
-static uint64_t read_word(const needle__object *object, uint64_t offset)
-{
-    uint64_t word;
-    if (!object->remote)
-        return needle__load64(object->base + offset);
-    return pread(object->mirror_fd, &word, sizeof word, (off_t)offset) == sizeof word ? word : 0;
-}
-
-bool needle__object_page_is_whole(const needle__object *object, uint64_t page)
-{
-    uint64_t stored = read_word(object, object->data_size + 8 * page);
-    size_t size = NEEDLE__MIN(object->data_size - page * PAGE, PAGE);
-    return stored != 0 && stored == needle__page_checksum(object->base + page * PAGE, size, page);
-}
-
-bool needle__object_check_page(const needle__object *object, uint64_t page)
-{
-    uint64_t bit = 1ULL << page % 64;
-    if (atomic_load_explicit(&object->watch->checked[page / 64], memory_order_acquire) & bit)
-        return true;
-    if (!needle__object_page_is_whole(object, page))
-        return false;
-    atomic_fetch_or_explicit(&object->watch->checked[page / 64], bit, memory_order_release);
-    return true;
-}
-
 static bool check_span(const needle__object *object, uint64_t offset, uint64_t size)
 {
     for (uint64_t page = offset / PAGE, last = (offset + size - 1) / PAGE; page <= last; page++) {
@@ -128,8 +101,8 @@ static needle_status check_header(const needle__object *object, const needle__co
 {
     needle__bytes bytes;
     needle_status st = needle__object_bytes(object, 0, sizeof(needle__object_header), &bytes, control, err);
-    uint64_t magic = read_word(object, 0),
-             version = read_word(object, offsetof(needle__object_header, version));
+    uint64_t magic = needle__object_peek(object, 0),
+             version = needle__object_peek(object, offsetof(needle__object_header, version));
     bool ours = memcmp(&magic, NEEDLE__OBJECT_MAGIC, sizeof magic) == 0;
     if (ours && version > NEEDLE__INDEX_VERSION)
         return needle__fail(err, NEEDLE_EVERSION,
@@ -204,7 +177,7 @@ needle_status needle__object_verify(const needle__object *object, const needle__
                                     needle_error *err)
 {
     if (object->remote)
-        return needle__mirror_refill(object, control, err);
+        return needle__object_wave_fetch_all(object, control, err);
     for (uint64_t page = 0; page * PAGE < object->data_size; page++) {
         if (!needle__object_page_is_whole(object, page))
             return needle__object_damaged(object, "a checksum does not match", err);

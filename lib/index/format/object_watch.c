@@ -1,12 +1,9 @@
-/* Noticing that the file under a mapped object has changed. A page is checked only once, so whoever
- * overwrites or truncates the file afterwards would otherwise change answers. The file's ctime shows every
- * such change. */
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 #include "base/system.h"
-#include "index/format/object.h"
+#include "index/format/object_watch.h"
 
 enum {
     CLOCK_TICK_MS = 10,   /* two changes within this time may leave the same ctime */

@@ -1,6 +1,5 @@
-/* Writing an object, and checksumming its pages on the way. */
+#include "index/format/object_writer.h"
 #include "base/memory.h"
-#include "index/format/object.h"
 
 enum { PAGE = NEEDLE__OBJECT_PAGE, FLUSH_SIZE = 64 * PAGE };
 

@@ -21,11 +21,6 @@ typedef struct {
     needle__row_range last;
 } needle__posting;
 
-typedef struct {
-    const needle__row_range *items;
-    size_t count;
-} needle__row_ranges;
-
 /* Reads the piece after *piece, which starts as {0}. False if the bytes are not one. */
 bool needle__posting_next(needle__bytes *in, bool covering, needle__posting *posting);
 
@@ -37,21 +32,5 @@ void needle__posting_encode(const needle__row_range *row_ranges, size_t count, n
 
 /* Appends a whole piece. */
 bool needle__posting_append(uint64_t step, needle__bytes body, needle__buf *out);
-
-/* Joins runs that touch or overlap, which must be in order of their first rows. Returns how many remain. */
-size_t needle__row_ranges_join(needle__row_range *row_ranges, size_t count);
-
-/* Sorts runs, and joins them. */
-size_t needle__row_ranges_order(needle__row_range *row_ranges, size_t count);
-
-/* The position of the first run that ends after `row`. */
-size_t needle__row_ranges_seek(needle__row_ranges row_ranges, uint64_t row);
-
-/* Writes the rows of `row_ranges` that are not in `mask`, unless `out` is NULL. Returns how many runs they
- * make. */
-size_t needle__row_ranges_subtract(needle__row_ranges row_ranges, needle__row_ranges mask,
-                                   needle__row_range *out);
-
-uint64_t needle__row_ranges_rows(needle__row_ranges row_ranges);
 
 #endif

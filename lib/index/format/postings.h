@@ -8,6 +8,7 @@
 #define NEEDLE_INDEX_FORMAT_POSTINGS_H
 
 #include "index/format/object.h"
+#include "index/format/object_writer.h"
 #include "sort/record_sort.h"
 
 enum {
@@ -43,12 +44,6 @@ static inline uint64_t needle__key_prefix(needle__bytes key)
         prefix |= (uint64_t)key.next[i] << (56 - 8 * i);
     return prefix;
 }
-
-/* Bytes of an object that may not have been checked or fetched yet. */
-typedef struct {
-    uint64_t offset;
-    uint64_t size;
-} needle__span;
 
 typedef struct {
     const needle__object *object;

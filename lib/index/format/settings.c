@@ -8,7 +8,7 @@
 #include "column/names.h"
 #include "column/scalar.h"
 #include "column/text.h"
-#include "index/build/hive_types.h"
+#include "index/format/declared_types.h"
 
 #define SORTED_SUFFIX ":sorted"
 

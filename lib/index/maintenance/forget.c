@@ -3,8 +3,10 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "index/build/data_listing.h"
 #include "index/build/file_indexer.h"
-#include "index/build/update_internal.h"
+#include "index/build/publish.h"
+#include "index/build/update.h"
 #include "index/read/probe.h"
 #include "store/uri.h"
 

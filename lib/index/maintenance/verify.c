@@ -6,6 +6,7 @@
 #include "base/options.h"
 #include "base/system.h"
 #include "index/build/file_indexer.h"
+#include "index/read/find.h"
 #include "index/read/snapshot_internal.h"
 #include "parquet/verify.h"
 #include "store/uri.h"

@@ -1,10 +1,10 @@
-/* From pieces to hits: the visible rows of each file, with all that is needed to read them. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "base/memory.h"
 #include "column/names.h"
 #include "index/format/covering.h"
+#include "index/read/find.h"
 #include "index/read/probe.h"
 
 typedef struct {

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "index/read/snapshot.h"
 
 enum { KEYS_A_HASH_RANGE = 1 << 14, KEYS_A_DRAW = 2 };
 

@@ -6,6 +6,8 @@
 #include "base/options.h"
 #include "column/text.h"
 #include "index/format/mirror.h"
+#include "index/read/find_relocation.h"
+#include "index/read/snapshot.h"
 #include "index/read/snapshot_internal.h"
 
 enum { LARGEST_REGISTRY = 256 << 20, LOAD_ATTEMPTS = 5, DEFAULT_CACHE_BYTES = 64 << 20 };
@@ -33,7 +35,7 @@ static needle_status open_objects(needle__snapshot *s, const needle__control *co
     NEEDLE__TRY(needle__state_load(&s->state, control, err));
     for (size_t i = 0; i < registry->fragment_count; i++)
         NEEDLE__TRY(needle__fragment_load(s->fragments[i], control, err));
-    return needle__relocation_find(s, control, err);
+    return needle__find_relocation(s, control, err);
 }
 
 /* Takes the buffer over. */
@@ -341,4 +343,9 @@ needle_status needle_index_refresh(needle_index *index, int *changed, needle_err
     if (changed)
         *changed = next != NULL;
     return st;
+}
+
+needle__covering_source needle__snapshot_covering_source(const needle__snapshot *snapshot)
+{
+    return (needle__covering_source){&snapshot->registry.settings, snapshot->paths};
 }

@@ -4,7 +4,7 @@
 
 #include "index/format/root.h"
 #include "index/format/state.h"
-#include "index/read/snapshot.h"
+#include "index/read/hit.h"
 
 /* Of the keys that a lookup finds rows for. */
 typedef struct {
@@ -12,6 +12,8 @@ typedef struct {
     uint64_t entries;
     bool exact; /* otherwise both are upper bounds */
 } needle__key_counts;
+
+typedef struct needle__snapshot needle__snapshot;
 
 struct needle__snapshot {
     atomic_size_t references;
@@ -29,27 +31,6 @@ struct needle__snapshot {
     pthread_mutex_t lock;                 /* guards `counts` */
     needle__key_counts counts;
 };
-
-/* Reads the current registry. NEEDLE_ENOTFOUND if there is none. *out is NULL if it is that of `current`,
- * which may be NULL. */
-needle_status needle__snapshot_load(needle__index_root *index_root, const needle__snapshot *current,
-                                    needle__snapshot **out, const needle__control *control,
-                                    needle_error *err);
-
-/* From the text of a registry. */
-needle_status needle__snapshot_open(needle__index_root *index_root, needle__bytes registry,
-                                    needle__snapshot **out, const needle__control *control,
-                                    needle_error *err);
-
-/* Calls `visit` for the state and each object of each fragment. */
-needle_status needle__snapshot_each_object(const needle__snapshot *snapshot,
-                                           needle_status (*visit)(void *context, const needle__object *object,
-                                                                  needle_error *err),
-                                           void *context, needle_error *err);
-
-/* needle__object_confirm() for every object. */
-needle_status needle__snapshot_confirm(const needle__snapshot *snapshot, needle_status so_far,
-                                       needle_error *err);
 
 static inline needle_status needle__snapshot_mark(const needle__snapshot *snapshot, size_t fragment,
                                                   uint64_t file, needle__mark *out,
@@ -70,10 +51,5 @@ static inline bool needle__table_is_sorted(const needle__settings *settings, siz
     return table >= NEEDLE__TABLE_DIMENSIONS &&
            settings->columns[needle__settings_dimension(settings, table - NEEDLE__TABLE_DIMENSIONS)].sorted;
 }
-
-/* Appends the members of needle_index_stats(). Keys are counted exactly if that is free, or takes a pass over
- * at most `most_entries` entries. */
-needle_status needle__snapshot_stats(needle__snapshot *snapshot, uint64_t most_entries, needle__buf *out,
-                                     const needle__control *control, needle_error *err);
 
 #endif

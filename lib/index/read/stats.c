@@ -1,6 +1,5 @@
-/* The figures and settings of an index, as JSON. */
+#include "index/read/stats.h"
 #include "base/json.h"
-#include "index/build/skipped_files.h"
 #include "index/read/key_stats.h"
 
 /* The most entries that are passed over to count keys exactly: a few seconds' work. */
@@ -77,6 +76,20 @@ static void write_fragments(const needle__snapshot *s, needle__buf *out)
     needle__json_uint(out, "index_bytes", bytes);
 }
 
+/* An index of plain files keeps the JSON items of this list in the memo of its state. */
+static needle_status write_skipped_files(const needle__snapshot *snapshot, needle__buf *out,
+                                         const needle__control *control, needle_error *err)
+{
+    needle__bytes list = {0};
+    if (!snapshot->registry.table_id)
+        NEEDLE__TRY(
+            needle__object_read(&snapshot->state.object, NEEDLE__SECTION_MEMO, 0, &list, control, err));
+    needle__json_open(out, "skipped_files", '[');
+    needle__buf_append(out, list.next, list.left);
+    needle__json_close(out, ']');
+    return NEEDLE_OK;
+}
+
 needle_status needle__snapshot_stats(needle__snapshot *s, uint64_t most_entries, needle__buf *out,
                                      const needle__control *control, needle_error *err)
 {
@@ -95,7 +108,7 @@ needle_status needle__snapshot_stats(needle__snapshot *s, uint64_t most_entries,
                       needle__object_section(&s->state.object, NEEDLE__SECTION_FORGOTTEN, 0).count);
     write_fragments(s, out);
     needle__json_uint(out, "lake_bytes", totals->bytes);
-    NEEDLE__TRY(needle__skipped_report(s, out, control, err));
+    NEEDLE__TRY(write_skipped_files(s, out, control, err));
     needle__json_next(out, "as_of");
     needle__buf_text(out, s->table.as_of);
     write_settings(s, out);

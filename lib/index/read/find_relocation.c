@@ -1,9 +1,8 @@
-#include "index/read/relocation.h"
+#include "index/read/find_relocation.h"
 
 #include <sys/stat.h>
 
 #include "base/memory.h"
-#include "index/read/snapshot_internal.h"
 
 enum { SAMPLED_FILES = 64, MOST_PROBES = 8 }; /* the latter for each folder that may have moved */
 enum { MOST_LISTED = 2000 };
@@ -249,7 +248,7 @@ static needle_status find_original(search *s, needle__relocation *out, needle_er
     return NEEDLE_OK;
 }
 
-needle_status needle__relocation_find(needle__snapshot *snapshot, const needle__control *control,
+needle_status needle__find_relocation(needle__snapshot *snapshot, const needle__control *control,
                                       needle_error *err)
 {
     needle__registry *registry = &snapshot->registry;

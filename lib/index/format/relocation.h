@@ -1,19 +1,12 @@
-/* An index that was copied or moved together with its lake.
- *
- * Fragments and the state name files by absolute URIs, and the registry says where the index lay when they
- * were written. If it is opened somewhere else, and the data is found at the same relative place there, then
- * some folder above both was moved as a whole. Every URI below that folder is then read as lying below the
- * new one, until the next build stores the new URIs. */
-#ifndef NEEDLE_INDEX_READ_RELOCATION_H
-#define NEEDLE_INDEX_READ_RELOCATION_H
+/* Rewriting the stored URI of a file after its lake was moved. index/read/find_relocation.h works out
+ * whether it was. */
+#ifndef NEEDLE_INDEX_FORMAT_RELOCATION_H
+#define NEEDLE_INDEX_FORMAT_RELOCATION_H
 
 #include <stdbool.h>
 #include <string.h>
 
 #include "base/arena.h"
-#include "base/control.h"
-
-struct needle__snapshot;
 
 /* Two folders, each without a slash at its end. */
 typedef struct needle__relocation {
@@ -39,9 +32,5 @@ static inline const char *needle__relocate(const needle__relocation *move, const
         stpcpy(stpcpy(moved, move->to), rest);
     return moved;
 }
-
-/* Sets the `elsewhere` and `relocation` of a snapshot whose objects are loaded, and tells its fragments. */
-needle_status needle__relocation_find(struct needle__snapshot *snapshot, const needle__control *control,
-                                      needle_error *err);
 
 #endif

@@ -1,0 +1,72 @@
+#include "base/row_ranges.h"
+
+#include "base/memory.h"
+
+size_t needle__row_ranges_join(needle__row_range *row_ranges, size_t count)
+{
+    size_t last = 0;
+    for (size_t i = 1; i < count; i++) {
+        if (row_ranges[i].first > row_ranges[last].first + row_ranges[last].count)
+            row_ranges[++last] = row_ranges[i];
+        else
+            row_ranges[last].count = NEEDLE__MAX(
+                row_ranges[last].count, row_ranges[i].first + row_ranges[i].count - row_ranges[last].first);
+    }
+    return count > 0 ? last + 1 : 0;
+}
+
+static int compare_row_ranges(const void *left, const void *right)
+{
+    const needle__row_range *a = left, *b = right;
+    return (a->first > b->first) - (a->first < b->first);
+}
+
+size_t needle__row_ranges_order(needle__row_range *row_ranges, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        if (row_ranges[i].first < row_ranges[i - 1].first) {
+            qsort(row_ranges, count, sizeof *row_ranges, compare_row_ranges);
+            break;
+        }
+    }
+    return needle__row_ranges_join(row_ranges, count);
+}
+
+size_t needle__row_ranges_seek(needle__row_ranges row_ranges, uint64_t row)
+{
+    size_t low = 0, high = row_ranges.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (row_ranges.items[middle].first + row_ranges.items[middle].count <= row)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+size_t needle__row_ranges_subtract(needle__row_ranges row_ranges, needle__row_ranges mask,
+                                   needle__row_range *out)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < row_ranges.count; i++) {
+        uint64_t row = row_ranges.items[i].first, end = row + row_ranges.items[i].count;
+        for (size_t at = needle__row_ranges_seek(mask, row); row < end; at++) {
+            bool cut = at < mask.count && mask.items[at].first < end;
+            uint64_t stop = cut ? mask.items[at].first : end;
+            if (stop > row && out)
+                out[count] = (needle__row_range){row, stop - row};
+            count += stop > row;
+            row = cut ? NEEDLE__MAX(row, stop + mask.items[at].count) : end;
+        }
+    }
+    return count;
+}
+
+uint64_t needle__row_ranges_rows(needle__row_ranges row_ranges)
+{
+    uint64_t rows = 0;
+    for (size_t i = 0; i < row_ranges.count; i++)
+        rows += row_ranges.items[i].count;
+    return rows;
+}

@@ -1,0 +1,33 @@
+/* Bringing an index up to date. The files come from folders, from any other source, or straight from the
+ * writer that is producing them. */
+#ifndef NEEDLE_INDEX_BUILD_BUILD_H
+#define NEEDLE_INDEX_BUILD_BUILD_H
+
+#include "index/build/diff.h"
+#include "index/build/row_indexer.h"
+
+/* Makes the index hold exactly the source's files, and reports as needle_index_build() does. Nothing is
+ * published if the files, their deletes, the schema and `as_of` are all as they were. */
+needle_status needle__update_apply(needle__update *update, needle__source *source, char **report,
+                                   needle_error *err);
+
+/* Gives the added fragment its files' deletes, publishes if anything changed, and reports as a build does. */
+needle_status needle__update_conclude(needle__update *update, const needle__diff *diff, char **report,
+                                      needle_error *err);
+
+/* Before the first feed: gives Hive columns the types of the children of `folders`, which must outlive the
+ * update. */
+void needle__update_set_folders(needle__update *update, const needle__field *folders);
+
+/* `schema` is that of the batches, and `values` are the file's Hive folders (needle__hive_parse()). Both
+ * must outlive the feed. */
+needle_status needle__update_row_indexer(needle__update *update, const needle__field *schema,
+                                         const needle__partition_value *values, size_t value_count,
+                                         needle__row_indexer **out, needle_error *err);
+
+/* Publishes the finished feeds, once all are closed, as the whole content of the index. `data` is the
+ * folder that a later needle_index_build() will look in. */
+needle_status needle__update_commit(needle__update *update, const char *data, char **report,
+                                    needle_error *err);
+
+#endif

@@ -1,0 +1,25 @@
+/* Listing the plain Parquet files that a build's data names (folders, globs and files), and choosing the
+ * types of their Hive columns. */
+#ifndef NEEDLE_INDEX_BUILD_DATA_LISTING_H
+#define NEEDLE_INDEX_BUILD_DATA_LISTING_H
+
+#include "index/build/diff.h"
+
+/* The same for folders, globs and files, or with none those of the last build. Close *source, unless it is
+ * NULL, also after a failure. */
+needle_status needle__update_from_data(needle__update *update, const char *const *data, size_t data_count,
+                                       needle__source **source, needle__diff *diff, needle_error *err);
+
+/* Lists the plain files of the last build's data, as they are now. Close *out as needle__update_from_data()
+ * says. */
+needle_status needle__update_relist(needle__update *update, needle__source **out, needle_error *err);
+
+/* The stored form of the data: each item normalized, with a NUL after it. */
+needle_status needle__update_spell_data(needle__update *update, const char *const *data, size_t count,
+                                        needle__bytes *out, needle_error *err);
+
+/* Whether `known`, from needle__update_files(), has this version of the file. */
+needle_status needle__update_holds(const needle__live_file *known, size_t count,
+                                   const needle__source_file *file, bool *out, needle_error *err);
+
+#endif

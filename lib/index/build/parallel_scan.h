@@ -1,0 +1,17 @@
+/* Scanning many files in parallel, with checkpoints.
+ *
+ * A long scan works in rounds. Each round but the last ends by writing its builder as a checkpoint, which
+ * is a fragment that no registry names. At the end all checkpoints are merged into the last round's
+ * builder, including those that an interrupted build left behind. */
+#ifndef NEEDLE_INDEX_BUILD_PARALLEL_SCAN_H
+#define NEEDLE_INDEX_BUILD_PARALLEL_SCAN_H
+
+#include "index/build/diff.h"
+
+/* Scans files into a new builder, numbered by their positions. With `resumed`, it keeps checkpoints, and
+ * counts the files that earlier ones supplied. Close *out also after a failure. */
+needle_status needle__update_scan(needle__update *update, needle_store *store,
+                                  const needle__pending_file *files, size_t count, uint64_t *resumed,
+                                  needle__builder **out, needle_error *err);
+
+#endif

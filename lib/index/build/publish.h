@@ -1,0 +1,36 @@
+/* Writing the objects of an update, and then publishing them by replacing the registry. */
+#ifndef NEEDLE_INDEX_BUILD_PUBLISH_H
+#define NEEDLE_INDEX_BUILD_PUBLISH_H
+
+#include "index/build/update.h"
+
+/* Names a new object, and starts writing it. Close the writer also after a failure. */
+needle_status needle__update_create(const needle__update *update, needle__ref_kind kind, needle__ref *ref,
+                                    needle__object_writer *writer, const needle__control *control,
+                                    needle_error *err);
+
+/* Writes a builder as an object. A checkpoint has a `note`, and cannot be cancelled. */
+needle_status needle__update_write(const needle__update *update, needle__builder *builder,
+                                   needle__ref_kind kind, const needle__buf *note, needle__ref *ref,
+                                   needle_error *err);
+
+/* NEEDLE_EEXISTS if a fragment with live files has the name that the caller chose. */
+needle_status needle__update_check_name(const needle__update *update, needle_error *err);
+
+/* Adds a fragment, with empty marks, as the draft's last member. The second writes it first. */
+needle_status needle__update_attach(needle__update *update, const needle__ref *objects, size_t object_count,
+                                    needle_error *err);
+
+needle_status needle__update_add(needle__update *update, needle__builder *builder, needle_error *err);
+
+/* Writes the draft as the sections of a state. `schema` may be NULL. */
+needle_status needle__update_write_state(const needle__update *update, const needle__field *schema,
+                                         needle__object_writer *writer, needle_error *err);
+
+needle_status needle__update_publish(needle__update *update, needle_error *err);
+
+/* Ends a report with `fragment`, `seconds` and the stats. Takes `json` over; `report` may be NULL. */
+needle_status needle__update_report(needle__update *update, needle__buf *json, char **report,
+                                    needle_error *err);
+
+#endif

@@ -1,0 +1,34 @@
+#include "index/format/object_pages.h"
+
+#include <unistd.h>
+
+#include "base/memory.h"
+
+enum { PAGE = NEEDLE__OBJECT_PAGE };
+
+/* Touching a hole of a mirror would take room on a tmpfs, and fail on a full one. Reading it takes none. */
+uint64_t needle__object_peek(const needle__object *object, uint64_t offset)
+{
+    uint64_t word;
+    if (!object->remote)
+        return needle__load64(object->base + offset);
+    return pread(object->mirror_fd, &word, sizeof word, (off_t)offset) == sizeof word ? word : 0;
+}
+
+bool needle__object_page_is_whole(const needle__object *object, uint64_t page)
+{
+    uint64_t stored = needle__object_peek(object, object->data_size + 8 * page);
+    size_t size = NEEDLE__MIN(object->data_size - page * PAGE, PAGE);
+    return stored != 0 && stored == needle__page_checksum(object->base + page * PAGE, size, page);
+}
+
+bool needle__object_check_page(const needle__object *object, uint64_t page)
+{
+    uint64_t bit = 1ULL << page % 64;
+    if (atomic_load_explicit(&object->watch->checked[page / 64], memory_order_acquire) & bit)
+        return true;
+    if (!needle__object_page_is_whole(object, page))
+        return false;
+    atomic_fetch_or_explicit(&object->watch->checked[page / 64], bit, memory_order_release);
+    return true;
+}

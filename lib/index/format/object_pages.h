@@ -1,0 +1,49 @@
+/* An open index object, and the check of its pages against their checksums. A page is checked when it is
+ * first touched, and a bit remembers that it passed. */
+#ifndef NEEDLE_INDEX_FORMAT_OBJECT_PAGES_H
+#define NEEDLE_INDEX_FORMAT_OBJECT_PAGES_H
+
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "base/mapping.h"
+#include "index/format/object_layout.h"
+#include "store/store.h"
+
+/* What is known of the file under a mapping. */
+typedef struct {
+    int fd; /* -1 if descriptors are scarce: the file is then found by its path and inode */
+    ino_t inode;
+    _Atomic int64_t changed_ns; /* the ctime for which `checked` holds, or 0 */
+    _Atomic uint64_t checked[]; /* a bit for each page */
+} needle__object_watch;
+
+/* Any number of threads may read an open object. {0} is a closed one. */
+typedef struct needle__object {
+    char *uri;
+    uint64_t id;
+    uint64_t size;
+    uint64_t data_size; /* what precedes the checksums */
+    const uint8_t *base;
+    needle__mapping *mapping;
+    needle__object_watch *watch;
+    needle_store *remote; /* borrowed; NULL for a local object */
+    int mirror_fd;
+    const needle__section *sections;
+    size_t section_count;
+} needle__object;
+
+#define needle__object_damaged(object, what, err)                                 \
+    needle__fail((err), NEEDLE_ECORRUPT,                                          \
+                 "%s: this index file is damaged (%s); restore it, or build the " \
+                 "index anew in an empty folder",                                 \
+                 (object)->uri, (what))
+
+/* Reads 8 bytes without checking their page. Gives 0 if a mirror does not have them. */
+uint64_t needle__object_peek(const needle__object *object, uint64_t offset);
+bool needle__object_page_is_whole(const needle__object *object, uint64_t page);
+
+/* Checks a page unless that is done. False if it is damaged, or not yet mirrored. */
+bool needle__object_check_page(const needle__object *object, uint64_t page);
+
+#endif

@@ -1,0 +1,66 @@
+/* What an index hands to a query: a description of the table, and for each key its hits. A hit is the
+ * visible rows of one key in one file. Attached and managed tables both produce these, so everything after
+ * this point is shared by the two. */
+#ifndef NEEDLE_INDEX_READ_HIT_H
+#define NEEDLE_INDEX_READ_HIT_H
+
+#include "base/row_ranges.h"
+#include "column/column.h"
+#include "column/key.h"
+#include "index/format/object.h"
+#include "parquet/map/mapped_file.h"
+
+typedef struct {
+    const char *name;
+    needle__path path;
+    bool sorted;
+} needle__dimension;
+
+/* The value of a top-level column in all rows of a file, as a Hive folder gives it. It outranks the file's
+ * own. */
+typedef struct {
+    size_t column;    /* its position in the table's schema */
+    needle_text text; /* `data` is NULL for a null */
+} needle__constant;
+
+/* Paths lead into `schema`. */
+typedef struct {
+    const needle__field *schema; /* every file's columns, then those of Hive folders; all nullable */
+    needle__match match;         /* how a file's fields pair with it */
+    const needle__path *keys;
+    size_t key_count;
+    const needle__path *time; /* NULL: none */
+    int64_t time_unit_ns;     /* 0: as needle__time_unit_ns() says */
+    const needle__dimension *dimensions;
+    size_t dimension_count;
+    const char *as_of;              /* a JSON value */
+    const char *access_advice;      /* NULL, or what to add when a store denies a data file */
+    const needle__constant *tenant; /* NULL, or a value that every row found has, which need not be read */
+    const struct needle__table_def
+        *computed;  /* NULL, or the managed table that computes some of the columns */
+    bool recompute; /* materialized columns, even where a file has them */
+} needle__table;
+
+/* The visible rows of one key in one file: at least one. */
+typedef struct {
+    needle__mapped_file file;
+    const needle__object *map_source; /* holds the file's map, so confirm it after a read; NULL for a copy */
+    const needle__constant *constants;
+    size_t constant_count;
+    const needle__row_range *row_ranges;
+    size_t range_count;
+    uint64_t rows;
+    /* Bounds on the rows' times in milliseconds, rounded down: the key's own if it has covering values,
+     * otherwise the file's. min_ms > max_ms if every time is null. */
+    int64_t min_ms;
+    int64_t max_ms;
+    bool null_times;      /* some row may have no time */
+    const void *covering; /* for needle__snapshot_covering() */
+} needle__hit;
+
+typedef struct {
+    needle__hit *items; /* by file path */
+    size_t count;
+} needle__hits;
+
+#endif

@@ -1,0 +1,12 @@
+/* Reporting the figures and settings of an index as JSON. */
+#ifndef NEEDLE_INDEX_READ_STATS_H
+#define NEEDLE_INDEX_READ_STATS_H
+
+#include "index/read/snapshot.h"
+
+/* Appends the members of needle_index_stats(). Keys are counted exactly if that is free, or takes a pass over
+ * at most `most_entries` entries. */
+needle_status needle__snapshot_stats(needle__snapshot *snapshot, uint64_t most_entries, needle__buf *out,
+                                     const needle__control *control, needle_error *err);
+
+#endif

@@ -1,0 +1,14 @@
+/* The first stage of a query on an attached table: finding the keys' postings in a snapshot of its index. */
+#ifndef NEEDLE_QUERY_LOOKUP_H
+#define NEEDLE_QUERY_LOOKUP_H
+
+#include <needle/query.h>
+
+#include "index/read/snapshot.h"
+
+/* needle_index_lookup() on one state of the index, to which the query takes a reference of its own. */
+needle_status needle__snapshot_lookup(needle__snapshot *snapshot, const needle_text *keys, size_t key_count,
+                                      const needle_query_options *opts, needle_query **out,
+                                      needle_error *err);
+
+#endif

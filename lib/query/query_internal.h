@@ -1,0 +1,129 @@
+/* x */
+#ifndef NEEDLE_QUERY_QUERY_INTERNAL_H
+#define NEEDLE_QUERY_QUERY_INTERNAL_H
+
+#include <needle/query.h>
+
+#include "index/format/covering.h"
+#include "index/read/hit.h"
+#include "query/bind.h"
+#include "query/local.h"
+#include "query/reader.h"
+#include "query/wave_state.h"
+
+typedef struct {
+    needle_text text;  /* as typed; `data` is NULL for a range */
+    needle__bytes key; /* canonical */
+    needle__hits hits; /* those that pass min_count, and may pass the time bounds */
+    uint64_t skip;     /* rows still to drop after decoding */
+    uint64_t quota;    /* rows still to return */
+    uint64_t rows;
+    uint64_t files_touched;
+    const needle__hit *last_hit;
+    needle__traffic traffic;
+    bool truncated;
+    struct needle__recount *recounts; /* NULL, or one for each hit: see recount.h */
+} needle__answer;
+
+typedef struct needle__unit {
+    needle__answer *answer;
+    const needle__hit *hit;
+    const needle__row_range *row_ranges;
+    size_t range_count;
+    uint64_t rows;
+    bool filtered;   /* some of its rows may fail the time bounds */
+    bool ends_group; /* when ordering: no later row sorts before any row so far */
+} needle__unit;
+
+/* Rows of the current batch that belong to one answer. */
+typedef struct {
+    needle__answer *answer;
+    size_t rows;
+} needle__answer_rows;
+
+/* Where a query's table comes from: an index's snapshot, or a managed lake. */
+typedef struct {
+    const needle__table *table;
+    needle_store *store;
+    needle__cache *cache; /* NULL: none */
+    bool immutable;       /* the files are our own and never change, so a copy on disk is not stale */
+    size_t memory_bytes;  /* to stay near; 0: the defaults */
+    void *self;
+    void (*release)(void *self);           /* when the query closes */
+    void (*advise)(needle_error *failure); /* NULL, or rewords what a failure tells the caller to do */
+    needle_status (*covering)(void *self, const needle__hit *hit, needle__covering_fn visit, void *context,
+                              needle_error *err);
+    needle__covering_source aggregates; /* for the hits that have covering values */
+    /* For a table whose rows are computed, and so has no hits; otherwise NULL. Appends the next of an
+     * answer's rows to a batch of the shape's `work`, or sets *ended. It does its own reading. */
+    needle_status (*derive)(void *self, needle__answer *answer, needle__column *batch, bool *ended,
+                            needle_error *err);
+} needle__provider;
+
+struct needle_query {
+    needle__arena arena;
+    needle__provider provider;
+    needle__control control;
+    needle_query_options options; /* its pointers are not kept */
+    uint64_t started_ns;
+    needle_error failure;
+    bool failed_plainly; /* its message names no file, so any caller may see it */
+
+    bool by_key; /* not by a dimension */
+    bool bounded;
+    int64_t unit_ns; /* of the time column */
+    __int128 since_ns;
+    __int128 until_ns;
+    needle__shape shape;
+
+    needle__answer *answers;
+    size_t answer_count;
+    needle__unit *units;
+    size_t unit_count;
+    size_t unit_capacity;
+    struct needle__shared_scan *shared_scan; /* if set, `unit_count` is only where this query's turn ends */
+
+    size_t next_derived; /* the answer, where the provider derives rows */
+    size_t next_unit;
+    uint64_t unit_done;  /* rows of that unit */
+    uint64_t slice_rows; /* to decode next; 0 until the unit is begun */
+    needle__buf slice_ranges;
+    uint64_t rows_left; /* of max_rows */
+    bool own_io;        /* decoding may read local files itself */
+    bool started;
+    const needle__object *unconfirmed; /* holds the maps that the latest rows were decoded with */
+    const needle__hit *refetched;      /* the last whose bytes seemed damaged, and were asked for again */
+    needle__reader *reader;
+    needle__local_input local;
+    needle__read_wave wave;
+
+    needle__column out;
+    needle__column ahead; /* a first batch that was read ahead, and its `answer_rows_count` */
+    size_t ahead_answer_rows_count;
+    needle__column held; /* decoded rows that wait to be filtered or sorted */
+    needle__buf picks;   /* uint32 rows of `held` that are still to be output, from `next_pick` on */
+    size_t next_pick;
+    needle__answer *picks_answer;
+    needle__answer_rows *answer_rows;
+    size_t answer_rows_count;
+    size_t answer_rows_capacity;
+};
+
+static inline bool needle__query_has(const needle_query *q, uint64_t flag)
+{
+    return (q->options.flags & flag) != 0;
+}
+
+/* Whether decoding a unit takes the time column, whether or not it was asked for. */
+static inline bool needle__unit_needs_time(const needle_query *q, const needle__unit *unit)
+{
+    return unit->filtered || q->options.order != NEEDLE_ORDER_STORED;
+}
+
+/* Whether a unit's rows could still be returned, or show that the answer is cut short. */
+static inline bool needle__unit_wanted(const needle__unit *unit, const needle_query *q)
+{
+    return !(unit->answer->truncated && (unit->answer->quota == 0 || q->rows_left == 0));
+}
+
+#endif

@@ -1,0 +1,31 @@
+/* Recounting covering values in passing, from the rows that a query decodes anyway. recount.h says why
+ * they are recounted. */
+#ifndef NEEDLE_QUERY_RECOUNT_ROWS_H
+#define NEEDLE_QUERY_RECOUNT_ROWS_H
+
+#include "query/query_internal.h"
+
+enum {
+    NEEDLE__RECOUNT_COLUMNS = NEEDLE__MAX_KEY_PARTS + 1 + NEEDLE__MAX_DIMENSIONS + NEEDLE__MAX_AGGREGATES
+};
+
+typedef struct needle__recount {
+    uint64_t seen; /* of the hit's rows; the recount is done when that is all of them */
+    uint64_t rows; /* of those, within the bounds */
+    needle__covering *running;
+    needle__bytes stored; /* `running` in the form of the index, once it is done */
+} needle__recount;
+
+/* Counts the rows of `held` from `first` on, which were just decoded for a filtered unit. */
+needle_status needle__recount_rows(needle_query *q, const needle__unit *unit, size_t first,
+                                   needle_error *err);
+
+/* Gives an answer a zeroed recount for each of its hits, unless it has them already. */
+needle_status needle__recount_allocate(needle_query *q, needle__answer *answer, needle_error *err);
+/* Whether the aggregates read the column at this position of the settings. */
+bool needle__recount_is_input(const needle__covering_source *source, size_t column);
+/* Copies finished values into the query's arena, as `r->stored`. */
+needle_status needle__recount_keep(needle_query *q, needle__bytes stored, needle__recount *r,
+                                   needle_error *err);
+
+#endif

@@ -1,0 +1,21 @@
+/* Cutting a unit into slices. A slice is the rows of a unit that are decoded at once.
+ *
+ * The length of a unit follows from the stored size of its file. But one dictionary entry, or a null in
+ * each of many columns, can decode to far more bytes than it takes in the file. So the file map gives an
+ * estimate of the size of a row, which sets the length of the first slice. The rows of each slice then set
+ * the length of the next. */
+#ifndef NEEDLE_QUERY_SLICE_H
+#define NEEDLE_QUERY_SLICE_H
+
+#include "query/query_internal.h"
+
+/* How many rows to decode at once: first in a unit, and once the size of a row is known. */
+uint64_t needle__slice_first_rows(needle_query *q, const needle__unit *unit);
+
+uint64_t needle__slice_rows(const needle_query *q, uint64_t row_bytes);
+
+/* Describes up to `rows` of a unit's rows after the first `skip`. The piece lasts until the next call. */
+needle_status needle__slice_cut(needle_query *q, const needle__unit *unit, uint64_t skip, uint64_t rows,
+                                needle__unit *slice, needle_error *err);
+
+#endif

@@ -1,0 +1,12 @@
+/* The public stages of a query that follow the lookup (plan, fetch, decode and stream), and the call that
+ * runs them all. */
+#ifndef NEEDLE_QUERY_STAGES_H
+#define NEEDLE_QUERY_STAGES_H
+
+#include "column/arrow.h"
+#include "query/query_internal.h"
+
+/* The query's rows; closing them closes it. */
+needle__batches needle__query_batches(needle_query *q);
+
+#endif
