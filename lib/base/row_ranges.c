@@ -70,3 +70,14 @@ uint64_t needle__row_ranges_rows(needle__row_ranges row_ranges)
         rows += row_ranges.items[i].count;
     return rows;
 }
+
+bool needle__row_ranges_are_ordered(needle__row_ranges row_ranges)
+{
+    uint64_t end = 0;
+    for (size_t i = 0; i < row_ranges.count; i++) {
+        if (row_ranges.items[i].first < end || row_ranges.items[i].count == 0)
+            return false;
+        end = row_ranges.items[i].first + row_ranges.items[i].count;
+    }
+    return true;
+}
