@@ -1,4 +1,5 @@
-/* The columns that a query decodes, and where each comes from in one file. */
+/* Binding the columns of a query to a file. The shape lists the columns that the query decodes. For each
+ * file schema, binding gives every column an origin, which says where its values come from. */
 #ifndef NEEDLE_QUERY_BIND_H
 #define NEEDLE_QUERY_BIND_H
 
@@ -34,19 +35,19 @@ typedef struct {
      * that only expressions read, and which the caller may not even see. */
     size_t slot_count;
     struct needle__operand {
-        size_t slot; /* the one that expressions read; SIZE_MAX: none */
+        size_t slot; /* the slot that expressions read, or SIZE_MAX */
         needle__origin origin;
-        bool drifted; /* the bound file has it with an earlier type, or computed from one */
+        bool drifted; /* the bound file has it, or an input of it, in an earlier type */
         bool needed;
     } * operands; /* NULL unless a column of `work` is computed; then one for each of the managed table's */
-    size_t *operand_of; /* for each slot */
-    bool warned;        /* of a row for which an expression failed */
+    size_t *operand_of; /* for each slot, its position in `operands` */
+    bool warned;        /* a row for which an expression failed has been reported */
 } needle__shape;
 
 needle_status needle__shape_init(needle__shape *shape, needle__arena *arena, const needle__table *table,
                                  const needle_query_options *options, bool needs_time, needle_error *err);
 
-/* The origin of each slot, until the next call. */
+/* Gives the origin of each slot for files of this schema. The result is valid until the next call. */
 const needle__origin *needle__shape_bind(needle__shape *shape, const needle__schema *schema);
 
 /* Whether a slot is only there for the time column, which not every unit takes. */

@@ -113,7 +113,7 @@ static bool reads_itself(const needle_query *q, const needle__unit *unit)
            needle__uri_is_local(unit->hit->file.uri) && !needle__read_wave_at_once(q, unit);
 }
 
-/* Appends the rows of a unit, or of a piece of one, to a batch. */
+/* Appends the rows of a slice of a unit to a batch. */
 static needle_status read_rows(needle_query *q, const needle__unit *unit, const needle__unit *slice,
                                needle__column *batch, needle_error *err)
 {
@@ -212,7 +212,7 @@ static needle_status probe_wave(needle_query *q, needle_error *err)
         if (st == NEEDLE_OK)
             st = read_rows(q, unit, &slice, &scratch, err);
         if (st == NEEDLE__NEED_MORE || st == NEEDLE_ELIMIT || st == NEEDLE_ECORRUPT)
-            st = NEEDLE_OK; /* the unit meets it again in its turn */
+            st = NEEDLE_OK; /* decoding that unit will meet the same error */
         needle__column_clear(&scratch);
     }
     needle__column_release(&scratch);

@@ -5,14 +5,15 @@
 
 #include "query/query_internal.h"
 
-/* Fills `out` and `answer_rows` with the next batch, or leaves them empty at the end. NEEDLE__NEED_MORE if it
- * has to wait for a wave. */
+/* Fills `out` and `answer_rows` with the next batch, or leaves them empty at the end. NEEDLE__NEED_MORE if
+ * a wave has to be fetched first. */
 needle_status needle__query_decode(needle_query *q, needle_error *err);
 
-/* Likewise, but it reads whatever it needs. */
+/* Decodes the next batch in the same way, but fetches the waves that it needs. */
 needle_status needle__query_advance(needle_query *q, needle_error *err);
 
-/* Reads the first batch now, if the result is small, and sets it aside for the first call of those two. */
+/* If the result is small, decodes the first batch at once, and keeps it for the first call of either
+ * function above. */
 needle_status needle__query_read_ahead(needle_query *q, needle_error *err);
 
 #endif

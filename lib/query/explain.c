@@ -1,4 +1,4 @@
-/* What a query would read, key by key, without reading it. */
+/* Reporting what a query would read for each key, without reading it. */
 #include "base/json.h"
 #include "base/memory.h"
 #include "query/query.h"

@@ -5,8 +5,8 @@
 
 #include "query/query_internal.h"
 
-/* Every public stage runs between these two. The first repeats an earlier failure. The second records one,
- * which the stage has described in `q->failure`, and hands it to the caller. */
+/* Every public stage runs between these two calls. The first repeats an earlier failure. The second
+ * records a failure that the stage has written into `q->failure`, and hands it to the caller. */
 needle_status needle__query_enter(needle_query *q, needle_error *err);
 
 needle_status needle__query_leave(needle_query *q, needle_status st, needle_error *err);

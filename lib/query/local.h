@@ -1,5 +1,5 @@
-/* Reading a local lake file while decoding it. A dependent read costs under a microsecond there, so nothing
- * is planned: the decoder asks for each block as it reaches it. */
+/* Reading a local lake file while decoding it. A read that depends on an earlier read costs under a
+ * microsecond there, so no wave is planned: the decoder asks for each block as it reaches it. */
 #ifndef NEEDLE_QUERY_LOCAL_H
 #define NEEDLE_QUERY_LOCAL_H
 
@@ -18,8 +18,9 @@ typedef struct {
 void needle__local_begin(needle__local_input *in, const needle__mapped_file *file, bool verify,
                          needle__cache *cache, needle__traffic *traffic);
 
-/* Closes the file. `st` is how decoding went; a file that is not the indexed one makes it NEEDLE_ESTALE. The
- * check comes last, so that it also catches a change in the middle of the read. */
+/* Closes the file. `st` is the status of decoding, which becomes NEEDLE_ESTALE if the file is not the
+ * version that was indexed. The check comes last, so that it also catches a change in the middle of the
+ * read. */
 needle_status needle__local_end(needle__local_input *in, needle_status st, needle_error *err);
 
 /* Checks a file's identity without reading it. */

@@ -6,7 +6,8 @@
 
 #include "index/read/snapshot.h"
 
-/* needle_index_lookup() on one state of the index, to which the query takes a reference of its own. */
+/* Does what needle_index_lookup() does, on a given snapshot. The query takes a reference of its own to the
+ * snapshot. */
 needle_status needle__snapshot_lookup(needle__snapshot *snapshot, const needle_text *keys, size_t key_count,
                                       const needle_query_options *opts, needle_query **out,
                                       needle_error *err);

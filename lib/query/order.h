@@ -4,9 +4,10 @@
 
 #include "query/query_internal.h"
 
+/* Whether one decoded row passes the query's time bounds. */
 bool needle__order_within_bounds(const needle_query *q, const needle__column *times, size_t row);
 
-/* Appends to `picks` the rows of `held` that pass the time bounds, in the order asked for. */
+/* Sets `picks` to the rows of `held` that pass the time bounds, in the order that was asked for. */
 needle_status needle__order_pick(needle_query *q, needle_error *err);
 
 #endif

@@ -1,5 +1,6 @@
-/* The cached blocks that a plan counts on. Pinning them keeps the plan's own reads, or another thread's, from
- * evicting one before it is decoded, which would cost a round for each. */
+/* The cached blocks that a wave counts on, and therefore does not fetch. Pinning them keeps the wave's own
+ * reads, or those of another thread, from evicting a block before it is decoded. Each evicted block would
+ * cost another round of reads. */
 #ifndef NEEDLE_QUERY_PINS_H
 #define NEEDLE_QUERY_PINS_H
 
@@ -18,10 +19,11 @@ typedef struct {
     size_t sorted; /* how many there were when last sorted */
 } needle__pins;
 
-/* Takes the block's pin over. Without memory it lets the block go, which only risks a round. */
+/* Takes over the caller's pin of a block. When out of memory it unpins the block, which only risks another
+ * round. */
 void needle__pins_add(needle__pins *pins, const needle__cache_key *key, needle__cached *block);
 
-/* The block with one more pin, which is the caller's; or NULL. */
+/* Finds a block, and gives the caller a pin of its own on it. NULL if the set lacks the block. */
 needle__cached *needle__pins_find(needle__pins *pins, const needle__cache_key *key);
 
 void needle__pins_release(needle__pins *pins); /* leaves an empty set */

@@ -1,4 +1,10 @@
-/* x */
+/* The state of a query, which all files of this folder share.
+ *
+ * A query has one answer for each key, and the answer holds the key's hits. select.c turns all hits into
+ * one list of units in output order, where a unit is a bounded number of rows of one file. decode.c works
+ * through that list, and decodes each unit slice by slice into the batch `out`. The bytes come either
+ * straight from a local file (local.c), or from a wave: byte ranges that are planned for the next units
+ * and fetched together (wave.c). */
 #ifndef NEEDLE_QUERY_QUERY_INTERNAL_H
 #define NEEDLE_QUERY_QUERY_INTERNAL_H
 
@@ -11,6 +17,7 @@
 #include "query/reader.h"
 #include "query/wave_state.h"
 
+/* The hits of one key, and the progress of returning their rows. */
 typedef struct {
     needle_text text;  /* as typed; `data` is NULL for a range */
     needle__bytes key; /* canonical */
@@ -22,9 +29,10 @@ typedef struct {
     const needle__hit *last_hit;
     needle__traffic traffic;
     bool truncated;
-    struct needle__recount *recounts; /* NULL, or one for each hit: see recount.h */
+    struct needle__recount *recounts; /* NULL, or a recount for each hit; see recount.h */
 } needle__answer;
 
+/* A bounded number of rows of one hit. A slice of a unit has this type too. */
 typedef struct needle__unit {
     needle__answer *answer;
     const needle__hit *hit;
@@ -45,11 +53,11 @@ typedef struct {
 typedef struct {
     const needle__table *table;
     needle_store *store;
-    needle__cache *cache; /* NULL: none */
+    needle__cache *cache; /* NULL if nothing is cached */
     bool immutable;       /* the files are our own and never change, so a copy on disk is not stale */
-    size_t memory_bytes;  /* to stay near; 0: the defaults */
+    size_t memory_bytes;  /* the memory that the query should stay near; 0 for the defaults */
     void *self;
-    void (*release)(void *self);           /* when the query closes */
+    void (*release)(void *self);           /* called when the query closes */
     void (*advise)(needle_error *failure); /* NULL, or rewords what a failure tells the caller to do */
     needle_status (*covering)(void *self, const needle__hit *hit, needle__covering_fn visit, void *context,
                               needle_error *err);
@@ -69,9 +77,9 @@ struct needle_query {
     needle_error failure;
     bool failed_plainly; /* its message names no file, so any caller may see it */
 
-    bool by_key; /* not by a dimension */
-    bool bounded;
-    int64_t unit_ns; /* of the time column */
+    bool by_key;     /* the lookup is by the key, and not by a dimension */
+    bool bounded;    /* the query has time bounds */
+    int64_t unit_ns; /* the nanoseconds in one unit of the time column */
     __int128 since_ns;
     __int128 until_ns;
     needle__shape shape;
@@ -81,18 +89,18 @@ struct needle_query {
     needle__unit *units;
     size_t unit_count;
     size_t unit_capacity;
-    struct needle__shared_scan *shared_scan; /* if set, `unit_count` is only where this query's turn ends */
+    struct needle__shared_scan *shared_scan; /* if set, `unit_count` is the end of the claimed units */
 
-    size_t next_derived; /* the answer, where the provider derives rows */
+    size_t next_derived; /* the answer that is next, if the provider derives rows */
     size_t next_unit;
-    uint64_t unit_done;  /* rows of that unit */
-    uint64_t slice_rows; /* to decode next; 0 until the unit is begun */
+    uint64_t unit_done;  /* the rows of `next_unit` that are decoded */
+    uint64_t slice_rows; /* the most rows of the next slice; 0 until the unit is begun */
     needle__buf slice_ranges;
-    uint64_t rows_left; /* of max_rows */
+    uint64_t rows_left; /* the rows that max_rows still allows */
     bool own_io;        /* decoding may read local files itself */
     bool started;
     const needle__object *unconfirmed; /* holds the maps that the latest rows were decoded with */
-    const needle__hit *refetched;      /* the last whose bytes seemed damaged, and were asked for again */
+    const needle__hit *refetched;      /* the last hit whose bytes seemed damaged and were fetched again */
     needle__reader *reader;
     needle__local_input local;
     needle__read_wave wave;
@@ -101,10 +109,10 @@ struct needle_query {
     needle__column ahead; /* a first batch that was read ahead, and its `answer_rows_count` */
     size_t ahead_answer_rows_count;
     needle__column held; /* decoded rows that wait to be filtered or sorted */
-    needle__buf picks;   /* uint32 rows of `held` that are still to be output, from `next_pick` on */
+    needle__buf picks;   /* uint32 row numbers in `held`, still to be output from `next_pick` on */
     size_t next_pick;
     needle__answer *picks_answer;
-    needle__answer_rows *answer_rows;
+    needle__answer_rows *answer_rows; /* divides the rows of `out` among the answers */
     size_t answer_rows_count;
     size_t answer_rows_capacity;
 };

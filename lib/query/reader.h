@@ -1,5 +1,5 @@
-/* Reading rows of a mapped file. A reader is only scratch memory, and is pooled, since faulting fresh pages
- * in would cost a lookup more than its decoding does. */
+/* Decoding chosen rows of one file into a batch, through the file's map. A reader is only scratch memory.
+ * Readers are pooled, since faulting in fresh pages would cost a lookup more than its decoding does. */
 #ifndef NEEDLE_QUERY_READER_H
 #define NEEDLE_QUERY_READER_H
 
@@ -10,8 +10,9 @@ typedef struct needle__reader needle__reader;
 
 needle__reader *needle__reader_take(void);             /* NULL when out of memory */
 void needle__reader_give_back(needle__reader *reader); /* accepts NULL */
-void needle__reader_free(needle__reader *reader);      /* instead, for one that is not to be pooled */
+void needle__reader_free(needle__reader *reader);      /* for a reader that is not to be pooled */
 
+/* The rows to read, and where their bytes come from. */
 typedef struct {
     needle__shape *shape;
     needle_text key; /* as typed */

@@ -9,9 +9,10 @@ enum {
     NEEDLE__RECOUNT_COLUMNS = NEEDLE__MAX_KEY_PARTS + 1 + NEEDLE__MAX_DIMENSIONS + NEEDLE__MAX_AGGREGATES
 };
 
+/* The recount of one hit. */
 typedef struct needle__recount {
-    uint64_t seen; /* of the hit's rows; the recount is done when that is all of them */
-    uint64_t rows; /* of those, within the bounds */
+    uint64_t seen; /* the hit's rows so far; the recount is done when it has seen them all */
+    uint64_t rows; /* the seen rows that are within the bounds */
     needle__covering *running;
     needle__bytes stored; /* `running` in the form of the index, once it is done */
 } needle__recount;

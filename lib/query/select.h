@@ -8,13 +8,13 @@
 
 #include "query/query_internal.h"
 
-/* Makes the units. */
+/* Makes the units from the hits of all answers. */
 needle_status needle__query_select(needle_query *q, needle_error *err);
 
 /* Whether rows with times within these milliseconds may pass the query's time bounds. */
 bool needle__query_may_match(const needle_query *q, int64_t min_ms, int64_t max_ms);
 
-/* Whether the index shows that all of a hit's rows pass them, and whether one decoded row does. */
+/* Whether the index alone shows that all rows of a hit pass the query's time bounds. */
 bool needle__query_all_match(const needle_query *q, const needle__hit *hit);
 
 #endif

@@ -3,7 +3,7 @@
 #include "query/query_internal.h"
 #include "store/uri.h"
 
-/* A remote turn is longer, as it takes a round trip. */
+/* A claim of remote rows is larger, since it costs a round trip. */
 enum { LOCAL_CLAIM_ROWS = 16384, REMOTE_CLAIM_ROWS = 262144 };
 
 static size_t claim_end(const needle_query *q, size_t unit)

@@ -9,12 +9,14 @@
 
 #include "query/query_internal.h"
 
-/* How many rows to decode at once: first in a unit, and once the size of a row is known. */
+/* These say how many rows to decode at once: the first for the start of a unit, and the second once the
+ * decoded size of a row is known. */
 uint64_t needle__slice_first_rows(needle_query *q, const needle__unit *unit);
 
 uint64_t needle__slice_rows(const needle_query *q, uint64_t row_bytes);
 
-/* Describes up to `rows` of a unit's rows after the first `skip`. The piece lasts until the next call. */
+/* Describes up to `rows` rows of a unit, after its first `skip` rows. The slice is valid until the next
+ * call. */
 needle_status needle__slice_cut(needle_query *q, const needle__unit *unit, uint64_t skip, uint64_t rows,
                                 needle__unit *slice, needle_error *err);
 

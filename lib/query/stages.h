@@ -6,7 +6,7 @@
 #include "column/arrow.h"
 #include "query/query_internal.h"
 
-/* The query's rows; closing them closes it. */
+/* Gives the query's rows as batches. Closing the batches closes the query. */
 needle__batches needle__query_batches(needle_query *q);
 
 #endif

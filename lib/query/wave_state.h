@@ -12,7 +12,7 @@
 struct needle__unit;
 
 typedef struct {
-    const struct needle__unit *unit; /* the first that needs it */
+    const struct needle__unit *unit; /* the first unit that needs the range */
     uint64_t offset;
     uint64_t size;
     uint8_t *data;
@@ -32,8 +32,8 @@ typedef struct {
 typedef struct {
     needle__page_input input; /* first, so that it can be cast; serves `unit` */
     const struct needle__unit *unit;
-    size_t end_unit;
-    needle__byte_ranges held; /* by file and offset */
+    size_t end_unit;          /* the first unit after those of the wave */
+    needle__byte_ranges held; /* fetched, and sorted by file and offset */
     needle__byte_ranges wanted;
     needle__pins pins;
     needle__arena arena;                      /* the public forms of `wanted` */

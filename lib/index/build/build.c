@@ -8,7 +8,7 @@
 #include "index/build/publish.h"
 #include "index/build/skipped_files.h"
 
-/* Whether all that the run did was to fail again on the files that the last one skipped. */
+/* Whether all that this build did was to fail again on the files that the last one skipped. */
 static needle_status is_repetition(const needle__update *u, const needle__diff *diff, uint64_t skipped,
                                    bool *out, needle_error *err)
 {

@@ -15,18 +15,18 @@ needle_status needle__update_apply(needle__update *update, needle__source *sourc
 needle_status needle__update_conclude(needle__update *update, const needle__diff *diff, char **report,
                                       needle_error *err);
 
-/* Before the first feed: gives Hive columns the types of the children of `folders`, which must outlive the
- * update. */
+/* Gives Hive columns the types of the children of `folders`, which must outlive the update. Call it before
+ * the first row indexer is opened. */
 void needle__update_set_folders(needle__update *update, const needle__field *folders);
 
-/* `schema` is that of the batches, and `values` are the file's Hive folders (needle__hive_parse()). Both
- * must outlive the feed. */
+/* Opens a row indexer for a new file that a writer is producing. `schema` is that of the batches, and
+ * `values` are the file's Hive folders (see needle__hive_parse()). Both must outlive the row indexer. */
 needle_status needle__update_row_indexer(needle__update *update, const needle__field *schema,
                                          const needle__partition_value *values, size_t value_count,
                                          needle__row_indexer **out, needle_error *err);
 
-/* Publishes the finished feeds, once all are closed, as the whole content of the index. `data` is the
- * folder that a later needle_index_build() will look in. */
+/* Publishes the files of the finished row indexers as the whole content of the index. All row indexers
+ * must be closed. `data` is the folder that a later needle_index_build() will look in. */
 needle_status needle__update_commit(needle__update *update, const char *data, char **report,
                                     needle_error *err);
 

@@ -23,22 +23,24 @@ const needle__partition_value *needle__binding_value_named(const needle__partiti
 const needle__field *needle__binding_folder_type(const needle__indexing_rules *rules,
                                                  const needle__partition_value *value);
 
-/* The declared type, if it makes durations of a file's integers or the reverse, or has a coarser unit;
- * otherwise NULL. The keys of the two differ, so such a column is cast before it is indexed. */
+/* Gives the declared type if it makes durations of a file's integers or the reverse, or has a coarser
+ * unit. Otherwise gives NULL. Those types have other keys than the file's own type, so such a column is
+ * cast before it is indexed. */
 const needle__field *needle__binding_declared_count(const needle__settings *settings,
                                                     const needle__indexed_column *column,
                                                     const needle__field *own);
 
+/* The indexed columns of one file. */
 typedef struct {
     struct needle__bound *bound;
-    /* For each of the settings' columns, that of the last batch; NULL where all its values are null. */
+    /* The last batch's values of each of the settings' columns; NULL where all of them are null. */
     const needle__column **columns;
     size_t count;
     const needle__settings *settings;
     const needle__field *root;
 } needle__binding;
 
-/* Close it also after a failure. The arguments must outlive it. */
+/* Close the binding also after a failure. The arguments must outlive it. */
 needle_status needle__binding_open(needle__binding *binding, const needle__indexing_rules *rules,
                                    const needle__field *root, const needle__partition_value *values,
                                    size_t value_count, needle_error *err);

@@ -87,7 +87,7 @@ static needle_status flag_indexed(needle__update *u, const needle__source *sourc
     return st;
 }
 
-/* Hive and Athena give their files no suffix, and a later run must not read all of them again. */
+/* Hive and Athena give their files no suffix, and a later build must not read all of them again. */
 static needle_status sift(needle__update *u, needle__source *source, needle_error *err)
 {
     bool reads = false, *indexed = NULL;

@@ -5,8 +5,8 @@
 
 #include "index/build/diff.h"
 
-/* The same for folders, globs and files, or with none those of the last build. Close *source, unless it is
- * NULL, also after a failure. */
+/* Lists the files that `data` names, and calls needle__update_diff() on them. With no items, it takes the
+ * data of the last build. Close *source, unless it is NULL, also after a failure. */
 needle_status needle__update_from_data(needle__update *update, const char *const *data, size_t data_count,
                                        needle__source **source, needle__diff *diff, needle_error *err);
 
@@ -14,7 +14,7 @@ needle_status needle__update_from_data(needle__update *update, const char *const
  * says. */
 needle_status needle__update_relist(needle__update *update, needle__source **out, needle_error *err);
 
-/* The stored form of the data: each item normalized, with a NUL after it. */
+/* Gives the stored form of the data, in which each item is normalized and followed by a NUL. */
 needle_status needle__update_spell_data(needle__update *update, const char *const *data, size_t count,
                                         needle__bytes *out, needle_error *err);
 

@@ -119,8 +119,8 @@ typedef struct {
     bool idle; /* a table is at the snapshot that the index has */
 } comparison;
 
-/* A table's files never change, but a restored copy has a new time, which lookups refuse. Only a run with
- * nothing else to do looks, so that following a commit costs nothing for each old file. */
+/* A table's files never change, but a restored copy has a new time, which lookups refuse. Only a build with
+ * nothing else to do checks for that, so that following a commit costs nothing for each old file. */
 static bool was_restored(const comparison *c, const needle__file_entry *entry)
 {
     needle__identity was, is;

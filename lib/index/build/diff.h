@@ -4,7 +4,7 @@
 
 #include "index/build/update.h"
 
-/* A file to scan, or whose mask is new. */
+/* A file that must be scanned, or whose mask is new. */
 typedef struct {
     const needle__source_file *file;
     needle__row_ranges deleted;
@@ -23,7 +23,7 @@ typedef struct {
     bool changed;
 } needle__diff;
 
-/* Makes the draft, and marks in it all that has become of its files in `source`. */
+/* Makes the draft, and marks the files in it that `source` has removed or changed, or deleted rows from. */
 needle_status needle__update_diff(needle__update *update, needle__source *source, needle__diff *out,
                                   needle_error *err);
 

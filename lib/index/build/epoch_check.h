@@ -1,8 +1,9 @@
-/* Telling an integer time column that counts another unit than the index assumes.
+/* Detecting an integer time column that counts in another unit than the index assumes.
  *
- * Without an epoch unit, any number that is plausible only in another unit is refused. With one, a number
- * that lies thousands of years away is refused too. One that lies in early 1970 may be true, so it only sets
- * NEEDLE__FILE_ODD_TIMES, and the first such file of an index needs the unit to be given in that very run. */
+ * Without an epoch unit, any number that is plausible only in another unit is refused. With an epoch unit,
+ * a time that lies thousands of years away is refused too. A time in early 1970 may be true, so it only
+ * sets NEEDLE__FILE_ODD_TIMES. The build that adds the first such file to an index must itself be given
+ * the unit. */
 #ifndef NEEDLE_INDEX_BUILD_EPOCH_CHECK_H
 #define NEEDLE_INDEX_BUILD_EPOCH_CHECK_H
 #include "index/build/update.h"

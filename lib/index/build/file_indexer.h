@@ -9,7 +9,7 @@ needle_status needle__file_indexer_scan(needle__builder *builder, uint64_t numbe
                                         const needle__source_file *file, needle__row_ranges deleted,
                                         needle_error *err);
 
-/* Takes a run of rows with one key that is not null. Set *stop to end the reading. */
+/* Takes a row range whose rows have one key, which is not null. Set *stop to end the reading. */
 typedef needle_status (*needle__key_fn)(void *context, needle__bytes key, needle__row_range row_range,
                                         bool *stop, needle_error *err);
 
@@ -18,7 +18,7 @@ needle_status needle__file_indexer_keys(const needle__indexing_rules *rules, nee
                                         needle__fragment *fragment, uint64_t number, needle__key_fn visit,
                                         void *context, const needle__control *control, needle_error *err);
 
-/* The same for a plain file that is in no fragment. */
+/* Reads the keys of a plain file that is in no fragment. */
 needle_status needle__file_indexer_new_keys(const needle__indexing_rules *rules, needle_store *store,
                                             const needle__source_file *file, needle__key_fn visit,
                                             void *context, const needle__control *control, needle_error *err);

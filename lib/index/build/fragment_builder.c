@@ -14,7 +14,7 @@ typedef struct {
     pthread_mutex_t lock;
     uint64_t postings[MOST_TABLES];
     uint64_t key_bytes[MOST_TABLES];
-    uint64_t uncounted; /* pieces since the lane was taken */
+    uint64_t uncounted; /* postings since the lane was taken */
 } lane;
 
 typedef struct {
@@ -58,8 +58,8 @@ needle_status needle__builder_open(const needle__job *job, const needle__indexin
     for (size_t i = 0; i < job->threads; i++)
         pthread_mutex_init(&b->lanes[i].lock, NULL);
 
-    /* Sorters get half of what the scans leave. The rest is for feeds, the dictionary and the allocator's
-     * slack. */
+    /* Sorters get half of what the scans leave. The rest is for row indexers, the dictionary and the
+     * allocator's slack. */
     uint64_t scans = NEEDLE__MIN(job->threads * MEMORY_A_SCAN, job->memory_bytes * 3 / 4);
     uint64_t share = (job->memory_bytes - scans) / 2 / (b->table_count - 1);
     needle_status st = NEEDLE_OK;

@@ -6,7 +6,7 @@
 
 enum { BLOCKS_A_TASK = 2048, EVICT_BYTES = 1 << 20, PREFETCH_BYTES = 4 << 20 };
 
-/* One table of one object of the donor. */
+/* One table of one object of the input. */
 typedef struct {
     needle__builder *builder;
     const needle__merge_input *input;
@@ -24,7 +24,7 @@ typedef struct {
     needle__buf body;
 } worker;
 
-/* Makes the piece's body, without the rows of `mask`. It is empty if none is left. */
+/* Makes the posting's body, without the rows of `mask`. It is empty if none is left. */
 static needle_status make_body(worker *w, const needle__posting *posting, needle__row_ranges mask,
                                needle_error *err)
 {

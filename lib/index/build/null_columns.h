@@ -1,6 +1,7 @@
-/* Finding the columns of a file that hold only nulls. For scalars the counts of values in its map tell.
- * They do not tell a null list from an empty one, or a null struct from one of nulls, so that takes reading.
- */
+/* Finding the columns of a file that hold only nulls, so that their types do not shape the table's schema.
+ * To blank a field is to give it the null type. For scalars, the counts of values in the file map are
+ * enough. Those counts cannot tell a null list from an empty list, or a null struct from a struct of
+ * nulls, so nested columns have to be read. */
 #ifndef NEEDLE_INDEX_BUILD_NULL_COLUMNS_H
 #define NEEDLE_INDEX_BUILD_NULL_COLUMNS_H
 

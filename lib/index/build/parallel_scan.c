@@ -10,8 +10,8 @@
 #define SECOND 1000000000ULL
 #define LONGEST_ROUND (300 * SECOND)
 
-/* A round may end at this share of its length, once it has spent so long on each piece that a checkpoint adds
- * little. Slow stores and files of few keys get there. */
+/* A round may end at this share of its length, once it has spent so long on each posting that a checkpoint
+ * adds little. Slow stores and files of few keys get there. */
 enum { EARLY_SHARE = 16, EARLY_NS_A_POSTING = 10000 };
 
 /* Scanning a remote file is mostly waiting. */
@@ -93,7 +93,7 @@ static int compare_uri(const void *uri, const void *pending)
 }
 
 /* A checkpoint's note is the digest, and then each file's digest of deletes. A file that was skipped is tried
- * again, unless the checkpoint is this run's `own`. */
+ * again, unless the checkpoint is this build's `own`. */
 static needle_status match_files(gathering *g, checkpoint *c, bool own, needle_error *err)
 {
     const needle__control *control = &g->update->job.control;

@@ -8,8 +8,9 @@
 
 #include "index/build/diff.h"
 
-/* Scans files into a new builder, numbered by their positions. With `resumed`, it keeps checkpoints, and
- * counts the files that earlier ones supplied. Close *out also after a failure. */
+/* Scans files into a new builder, where they are numbered by their positions. If `resumed` is not NULL,
+ * the scan writes checkpoints, and counts the files that earlier checkpoints supplied. Close *out also
+ * after a failure. */
 needle_status needle__update_scan(needle__update *update, needle_store *store,
                                   const needle__pending_file *files, size_t count, uint64_t *resumed,
                                   needle__builder **out, needle_error *err);

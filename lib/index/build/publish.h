@@ -17,7 +17,8 @@ needle_status needle__update_write(const needle__update *update, needle__builder
 /* NEEDLE_EEXISTS if a fragment with live files has the name that the caller chose. */
 needle_status needle__update_check_name(const needle__update *update, needle_error *err);
 
-/* Adds a fragment, with empty marks, as the draft's last member. The second writes it first. */
+/* Both add a fragment with empty marks to the end of the draft. The first takes objects that exist, and
+ * the second writes a builder. */
 needle_status needle__update_attach(needle__update *update, const needle__ref *objects, size_t object_count,
                                     needle_error *err);
 
@@ -27,9 +28,11 @@ needle_status needle__update_add(needle__update *update, needle__builder *builde
 needle_status needle__update_write_state(const needle__update *update, const needle__field *schema,
                                          needle__object_writer *writer, needle_error *err);
 
+/* Writes the state, replaces the registry, and sweeps away the objects that no reader needs. */
 needle_status needle__update_publish(needle__update *update, needle_error *err);
 
-/* Ends a report with `fragment`, `seconds` and the stats. Takes `json` over; `report` may be NULL. */
+/* Ends a JSON report with `fragment`, `seconds` and the index's stats. It takes `json` over, and `report`
+ * may be NULL. */
 needle_status needle__update_report(needle__update *update, needle__buf *json, char **report,
                                     needle_error *err);
 

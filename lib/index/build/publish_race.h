@@ -11,7 +11,8 @@
 /* NEEDLE_ECONFLICT if the registry is no longer the one that the update started from. */
 needle_status needle__update_check_registry(const needle__update *update, needle_error *err);
 
-/* Once the state is written: NEEDLE_ECONFLICT if publishing could overwrite another writer's registry. */
+/* Call this once the state is written. NEEDLE_ECONFLICT if publishing could overwrite another writer's
+ * registry. */
 needle_status needle__update_check_race(const needle__update *update, needle_error *err);
 
 #endif

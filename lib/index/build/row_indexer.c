@@ -7,7 +7,7 @@
 #include "index/build/null_columns.h"
 #include "index/build/row_indexer.h"
 
-/* A tally that fits the processor's cache is faster than one that flushes less often. */
+/* A key grouper that fits the processor's cache is faster than one that flushes less often. */
 enum { SMALLEST_GROUPER = 16 << 10, LARGEST_GROUPER = 32 << 20 };
 enum { RANGES_AT_ONCE = 32, KEY_BYTES_AT_ONCE = 64 << 10 };
 
@@ -26,12 +26,12 @@ struct needle__row_indexer {
     size_t value_count;
     needle__row_ranges deleted;
     needle__binding binding;
-    needle__file_record record; /* `rows` counts those fed so far */
+    needle__file_record record; /* `rows` counts the rows added so far */
     needle__time_bounds times;
     needle__buf key, scratch;
-    needle__buf shown; /* runs of the batch that dimensions index, counted from its start */
+    needle__buf shown; /* row ranges of the batch that dimensions index, counted from its start */
     size_t grouper_count;
-    needle__key_grouper tallies[]; /* of the keys, then of each dimension */
+    needle__key_grouper groupers[]; /* of the keys, then of each dimension */
 };
 
 needle_status needle__row_indexer_open(needle__builder *builder, uint64_t file, const needle__field *schema,
@@ -43,9 +43,10 @@ needle_status needle__row_indexer_open(needle__builder *builder, uint64_t file, 
     const needle__indexing_rules *rules = needle__builder_rules(builder);
     const needle__job *job = needle__builder_job(builder);
     bool covering = rules->settings->spec.covering != NULL;
-    size_t tallies = 1 + rules->settings->spec.dimension_count;
+    size_t groupers = 1 + rules->settings->spec.dimension_count;
     NEEDLE__TRY(needle__builder_expect(builder, file, err));
-    needle__row_indexer *indexer = needle__calloc(1, sizeof *indexer + tallies * sizeof(needle__key_grouper));
+    needle__row_indexer *indexer =
+        needle__calloc(1, sizeof *indexer + groupers * sizeof(needle__key_grouper));
     if (!indexer)
         return needle__no_memory(err);
     indexer->builder = builder;
@@ -56,12 +57,12 @@ needle_status needle__row_indexer_open(needle__builder *builder, uint64_t file, 
     indexer->deleted = covering ? deleted : (needle__row_ranges){0};
     indexer->record.flags = flags;
     indexer->times = NEEDLE__NO_TIMES;
-    indexer->grouper_count = tallies;
+    indexer->grouper_count = groupers;
 
-    size_t limit = NEEDLE__MIN(NEEDLE__MAX(job->memory_bytes / 8 / job->threads / tallies, SMALLEST_GROUPER),
+    size_t limit = NEEDLE__MIN(NEEDLE__MAX(job->memory_bytes / 8 / job->threads / groupers, SMALLEST_GROUPER),
                                LARGEST_GROUPER);
-    for (size_t i = 0; i < tallies; i++)
-        indexer->tallies[i] = (needle__key_grouper){
+    for (size_t i = 0; i < groupers; i++)
+        indexer->groupers[i] = (needle__key_grouper){
             .builder = builder,
             .table = i == 0 ? NEEDLE__TABLE_KEYS : NEEDLE__TABLE_DIMENSIONS + i - 1,
             .file = file,
@@ -80,7 +81,7 @@ void needle__row_indexer_close(needle__row_indexer *indexer)
     if (!indexer)
         return;
     for (size_t i = 0; i < indexer->grouper_count; i++)
-        needle__key_grouper_release(&indexer->tallies[i]);
+        needle__key_grouper_release(&indexer->groupers[i]);
     needle__binding_close(&indexer->binding);
     needle__buf_release(&indexer->key);
     needle__buf_release(&indexer->scratch);
@@ -88,8 +89,8 @@ void needle__row_indexer_close(needle__row_indexer *indexer)
     free(indexer);
 }
 
-/* Finds the next few runs from `row` on, so that the tally's cache misses for them overlap. Their keys last
- * until the next call. */
+/* Finds the next few row ranges from `row` on, so that the key grouper's cache misses for them overlap. Their
+ * keys last until the next call. */
 static needle_status next_ranges(needle__row_indexer *indexer, const needle__key_grouper *grouper,
                                  const needle__column *const *parts, size_t part_count, size_t row,
                                  keyed_range *row_ranges, size_t *count, needle_error *err)
@@ -135,14 +136,14 @@ static inline void show(needle__row_indexer *indexer, size_t first, size_t end)
         needle__buf_append(&indexer->shown, &(needle__row_range){first, end - first}, sizeof *last);
 }
 
-/* Adds some rows of a run. */
+/* Adds some rows of a range. */
 static inline needle_status add_rows(needle__row_indexer *indexer, const keyed_range *row_range, size_t first,
                                      size_t end, needle_error *err)
 {
     bool hidden = false;
     needle__covering *covering = NULL;
     if (row_range->key.next)
-        NEEDLE__TRY(needle__key_grouper_add(indexer->tallies, row_range->key, row_range->hash,
+        NEEDLE__TRY(needle__key_grouper_add(indexer->groupers, row_range->key, row_range->hash,
                                             (needle__row_range){indexer->record.rows + first, end - first},
                                             &hidden, &covering, err));
     else
@@ -152,7 +153,7 @@ static inline needle_status add_rows(needle__row_indexer *indexer, const keyed_r
     if (!covering)
         return NEEDLE_OK;
     return needle__covering_add(indexer->settings, covering, indexer->binding.columns, first, end - first,
-                                &indexer->tallies->extremes, &indexer->scratch, err);
+                                &indexer->groupers->extremes, &indexer->scratch, err);
 }
 
 static needle_status add_undeleted(needle__row_indexer *indexer, const keyed_range *row_range,
@@ -181,7 +182,7 @@ static needle_status add_keys(needle__row_indexer *indexer, size_t length, needl
     }
     keyed_range row_ranges[RANGES_AT_ONCE];
     for (size_t row = 0, count; row < length;) {
-        NEEDLE__TRY(next_ranges(indexer, indexer->tallies, parts, part_count, row, row_ranges, &count, err));
+        NEEDLE__TRY(next_ranges(indexer, indexer->groupers, parts, part_count, row, row_ranges, &count, err));
         for (const keyed_range *row_range = row_ranges; row_range < row_ranges + count;
              row = row_range++->end)
             NEEDLE__TRY(indexer->deleted.count > 0
@@ -191,7 +192,7 @@ static needle_status add_keys(needle__row_indexer *indexer, size_t length, needl
     return NEEDLE_OK;
 }
 
-/* Adds the rows of a run that are among those shown. *at moves on through them. */
+/* Adds the rows of a range that are among those shown. *at moves on through them. */
 static needle_status add_shown(const needle__row_indexer *indexer, needle__key_grouper *grouper,
                                const keyed_range *row_range, size_t *at, needle_error *err)
 {
@@ -216,7 +217,7 @@ static needle_status add_dimension(needle__row_indexer *indexer, size_t number, 
 {
     const needle__column *column =
         indexer->binding.columns[needle__settings_dimension(indexer->settings, number)];
-    needle__key_grouper *grouper = &indexer->tallies[1 + number];
+    needle__key_grouper *grouper = &indexer->groupers[1 + number];
     keyed_range row_ranges[RANGES_AT_ONCE];
     for (size_t row = 0, at = 0, count; column && row < column->length;) {
         NEEDLE__TRY(next_ranges(indexer, grouper, &column, 1, row, row_ranges, &count, err));
@@ -255,7 +256,7 @@ needle_status needle__row_indexer_finish(needle__row_indexer *indexer, const nee
         return needle__fail(err, NEEDLE_ECORRUPT, "%" PRIu64 " rows were read, but the file claims %" PRIu64,
                             record->rows, file->rows);
     for (size_t i = 0; i < indexer->grouper_count; i++)
-        NEEDLE__TRY(needle__key_grouper_flush(&indexer->tallies[i], err));
+        NEEDLE__TRY(needle__key_grouper_flush(&indexer->groupers[i], err));
     record->size = file->identity.size;
     record->mtime_ns = file->identity.mtime_ns;
     record->min_ms = indexer->times.min_ms;

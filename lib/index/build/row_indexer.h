@@ -6,12 +6,11 @@
 #include "column/column.h"
 #include "index/build/fragment_builder.h"
 
-/* Instead: takes the rows of new files from their writer. Several feeds may be open at once, each used by
- * one thread at a time. */
+/* Several row indexers may be open at once. Each is used by one thread at a time. */
 typedef struct needle__row_indexer needle__row_indexer;
 
-/* Feeds the rows of a file, with the functions of update.h. With covering values, `deleted` rows are left
- * out. All arguments must outlive the feed. */
+/* Starts to index the rows of the file with this number. With covering values, `deleted` rows are left
+ * out. All arguments must outlive the row indexer. */
 needle_status needle__row_indexer_open(needle__builder *builder, uint64_t file, const needle__field *schema,
                                        const needle__partition_value *values, size_t value_count,
                                        needle__row_ranges deleted, uint32_t flags, needle__row_indexer **out,
@@ -20,7 +19,7 @@ needle_status needle__row_indexer_open(needle__builder *builder, uint64_t file, 
 needle_status needle__row_indexer_add(needle__row_indexer *indexer, const needle__column *batch,
                                       needle_error *err);
 
-/* After the last row. `file` is copied, and gives the URI and identity that the file has in the end. */
+/* Call this after the last row. `file` is copied, and gives the final URI and identity of the file. */
 needle_status needle__row_indexer_finish(needle__row_indexer *indexer, const needle__mapped_file *file,
                                          needle_error *err);
 

@@ -1,8 +1,8 @@
-/* The one schema of a set of plain Parquet files, for an index and for prepare alike.
+/* Making one schema for a set of plain Parquet files, for an index and for `needle prepare` alike.
  *
- * Only values shape it. A file without rows counts only if no file has any. A column that holds only nulls
- * gives its type only if no file has a value there. A column that a Hive folder outranks gives only its
- * position. */
+ * Only values shape the schema. A file without rows counts only if no file has rows. A column that holds
+ * only nulls gives its type only if no file has a value in that column. A column that a Hive folder
+ * outranks gives only its position. */
 #ifndef NEEDLE_INDEX_BUILD_SCHEMA_UNION_H
 #define NEEDLE_INDEX_BUILD_SCHEMA_UNION_H
 
@@ -11,16 +11,17 @@
 typedef struct {
     const char *uri;
     uint64_t rows;
-    /* Neighbours with equal schemas should share one. Uniting replaces it by one in which all that does not
-     * count has the type null, or by NULL if the whole file does not count. */
+    /* Neighbouring files with equal schemas should share the pointer. The union replaces it by a copy in
+     * which each field that does not count has the null type, or by NULL if the whole file does not count. */
     const needle__field *schema;
     const needle__partition_value *values;
     size_t value_count;
     bool has_null_columns; /* false if it is known to have none */
 } needle__union_file;
 
-/* `copy` is a file's schema, and `disputed` says of each of its columns whether files differ on its type.
- * Below those, it calls needle__union_blank() on each field that holds only nulls. */
+/* Calls needle__union_blank() on each field that holds only nulls, at or below the disputed columns of a
+ * file. `copy` is the file's schema, and `disputed` says for each of its columns whether files differ on
+ * its type. */
 typedef needle_status (*needle__blank_fn)(void *context, size_t file, const bool *disputed,
                                           needle__field *copy, needle_error *err);
 

@@ -1,9 +1,9 @@
-/* Files that a build leaves out because they cannot be read.
+/* Recording the files that a build leaves out because they cannot be read.
  *
- * Such a file keeps its number in the new fragment, where its record has NEEDLE__FILE_SKIPPED and the error
- * in place of a map. It is marked as dropped, which hides any rows that were read before the damage, and
- * which makes the next build try it again. The state lists the files of the last build in its memo, as JSON
- * items. */
+ * Such a file keeps its number in the new fragment, where its record has NEEDLE__FILE_SKIPPED, and the
+ * error in place of a map. The file is marked as dropped. That hides any rows that were read before the
+ * damage, and makes the next build try the file again. The memo of the state lists the files that the last
+ * build skipped, as JSON items. */
 #ifndef NEEDLE_INDEX_BUILD_SKIPPED_FILES_H
 #define NEEDLE_INDEX_BUILD_SKIPPED_FILES_H
 #include "index/build/update.h"

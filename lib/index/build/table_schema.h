@@ -5,7 +5,7 @@
 
 #include "index/build/update.h"
 
-/* The schema of plain files: their columns united, and then those of their Hive folders. */
+/* Gives the union of the files' columns, followed by the columns of their Hive folders. */
 needle_status needle__update_schema(needle__update *update, const needle__live_file *files, size_t count,
                                     const needle__field **out, needle_error *err);
 

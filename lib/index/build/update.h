@@ -1,4 +1,10 @@
-/* Changing an index from inside the library: from any source of files, or from rows as they are written. */
+/* An update is one change to an index. It holds the writer's lock, and publishes at most once. This file
+ * opens and closes updates.
+ *
+ * Every writer takes the same steps. It starts from the published snapshot (the base), edits a draft of
+ * the fragments and their marks, perhaps adds a fragment, and publishes. Each object carries the
+ * generation that it was written for. Once that generation is published, an object that its registry does
+ * not name can never be needed, and a sweep removes it. */
 #ifndef NEEDLE_INDEX_BUILD_UPDATE_H
 #define NEEDLE_INDEX_BUILD_UPDATE_H
 
@@ -15,7 +21,7 @@ void needle__update_close(needle__update *update); /* accepts NULL; discards wha
  * meanwhile, and swept that object away. `update` may be NULL. */
 needle_status needle__update_outcome(const needle__update *update, needle_status status, needle_error *err);
 
-/* What a source needs in order to open. They live as long as the update. */
+/* These give what a source needs in order to open. The results live as long as the update. */
 needle_store *needle__update_store(const needle__update *update);
 const needle__control *needle__update_control(const needle__update *update);
 needle__bytes needle__update_memo(const needle__update *update);   /* empty for a new index */
@@ -26,7 +32,8 @@ enum {
     NEEDLE__UPDATE_UNLOCKED = 2  /* it will not publish */
 };
 
-/* `spec` may be NULL. A new index gets its settings from it. */
+/* Opens an update as needle__update_open() does, with the flags above. `spec` may be NULL. A new index
+ * gets its settings from the spec. */
 needle_status needle__update_start(const char *root, const needle_index_spec *spec,
                                    const needle_job_options *opts, unsigned flags, needle__update **out,
                                    needle_error *err);
@@ -44,7 +51,7 @@ typedef struct {
     bool paired; /* with a file that may be the same under another URI */
 } needle__live_file;
 
-/* By URI. The caller frees *out, also after a failure. */
+/* Lists the live files of the draft in order of URI. The caller frees *out, also after a failure. */
 needle_status needle__update_files(needle__update *update, needle__live_file **out, size_t *count,
                                    needle_error *err);
 

@@ -1,8 +1,5 @@
-/* The inside of an update, for the files of this folder.
- *
- * Every writer follows one course. It starts from the published snapshot, edits a draft of the fragments and
- * their marks, perhaps adds a fragment, and publishes. Objects carry the generation that they were written
- * for, so once that is published, any that its registry does not name can never be needed, and is swept. */
+/* The members of an update, for the code that builds or maintains an index. update.h says what an update
+ * is. */
 #ifndef NEEDLE_INDEX_BUILD_UPDATE_INTERNAL_H
 #define NEEDLE_INDEX_BUILD_UPDATE_INTERNAL_H
 
@@ -23,34 +20,35 @@ struct needle__update {
     needle__index_root *index_root;
     needle__arena arena;
     uint64_t started_ns;
-    uint64_t checkpoint_ns;    /* of scanning, before the first checkpoint */
-    const char *fragment_name; /* the caller's, or NULL */
+    uint64_t checkpoint_ns;    /* how long to scan before the first checkpoint */
+    const char *fragment_name; /* the name that the caller chose, or NULL */
     needle_index_spec given;
-    int lock; /* -1: none is held */
+    int lock; /* the descriptor of the lock file, or -1 */
     bool made_root;
     bool amended;          /* the settings or the data differ from the base's */
     bool rescan;           /* under the new settings, no file's postings can be kept */
-    bool epoch_unit_given; /* in this run, and not only remembered */
+    bool epoch_unit_given; /* given to this build, and not only remembered */
     bool same_files;       /* no file joins or leaves, so the schema stays */
-    bool alone;            /* it scans by itself, not in shares */
+    bool alone;            /* this process scans all files, with no shares */
 
     needle__snapshot *base; /* NULL for a new index */
     needle__snapshot *published;
     needle__registry next; /* publishing fills in its totals and objects */
     needle__indexing_rules rules;
-    needle__bytes data; /* where the files came from: a series of strings */
-    needle__bytes memo;
-    needle__draft_fragment *members; /* with room for one more */
+    needle__bytes data;              /* where the files came from: a series of strings */
+    needle__bytes memo;              /* what the source wants to remember until the next build */
+    needle__draft_fragment *members; /* the draft; it has room for one more fragment */
     size_t member_count;
     needle__fragment *added;
     needle__ref unpublished[2]; /* a fragment and a state, to remove on closing if their ids are set */
     needle__buf borrowed;       /* pointers to free on closing */
 
-    pthread_mutex_t indexers_lock; /* guards the builder of feeds, and their count */
+    pthread_mutex_t indexers_lock; /* guards `builder` and `indexer_count` */
     needle__builder *builder;
     uint64_t indexer_count;
 };
 
+/* The error of a writer that lost a race to publish. */
 #define needle__update_lost(update, err)                                                             \
     needle__fail((err), NEEDLE_ECONFLICT, "another writer changed the index at %s first; try again", \
                  (update)->index_root->root)

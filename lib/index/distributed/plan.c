@@ -10,7 +10,8 @@
 enum { MOST_SHARES = 1 << 16, MOST_RANGES = 256 }; /* a reader holds a file open for each remote range */
 enum { PART_REGISTRY, PART_MAPPING, PART_FOLDERS };
 
-/* In a share's section, this is followed by the file's deleted runs, and its names padded to 8 bytes. */
+/* In a share's section, this is followed by the file's deleted row ranges, and its names padded to 8 bytes.
+ */
 typedef struct {
     uint64_t size;
     int64_t mtime_ns;

@@ -1,14 +1,15 @@
-/* The plan of a build in shares.
+/* Storing and reading the plan of a build in shares.
  *
- * It is an object in the index's folder: the draft's state, the next registry without its objects, and a list
- * of files for each share. So every later step needs only a short message that names it, and no source. */
+ * The plan is an object in the index's folder. It holds the draft's state, the next registry without its
+ * objects, and a list of files for each share. So every later step needs only a short message that names
+ * the plan, and needs no source. */
 #ifndef NEEDLE_INDEX_DISTRIBUTED_PLAN_H
 #define NEEDLE_INDEX_DISTRIBUTED_PLAN_H
 #include "index/build/diff.h"
 #include "index/build/update.h"
 
 typedef struct {
-    needle__update *update; /* with the plan's settings and recipe, and no draft yet */
+    needle__update *update; /* with the plan's settings and rules, and no draft yet */
     needle__state state;    /* closed if the plan changes nothing */
     needle__diff diff;      /* without its scans */
     size_t shares, ranges;

@@ -5,8 +5,8 @@
 
 #include "index/build/update.h"
 
-/* Instead: plans the same change for other machines, as needle_shares_plan() does. The later steps of
- * <needle/shares.h> need only the plan, whatever the source. */
+/* Plans the change that needle__update_apply() would make, for other machines to carry out, as
+ * needle_shares_plan() does. The later steps of <needle/shares.h> need only the plan, whatever the source. */
 needle_status needle__update_plan(needle__update *update, needle__source *source, size_t shares,
                                   size_t ranges, char **plan, needle_error *err);
 

@@ -1,8 +1,9 @@
-/* Covering values: the time span and the aggregates of one key's rows in one file.
+/* Covering values: the time bounds and the aggregates of one key's rows in one file. They are stored with
+ * the key's posting, so that a lookup can give them without reading the file.
  *
- * They are stored in forms that do not depend on a column's width: a sum as an exact integer with its scale,
- * or as a double, and a minimum or maximum as a canonical key. So files of a drifting schema need no rescan.
- */
+ * Their stored forms do not depend on the width of a column. A sum is an exact integer with its scale, or
+ * a double, and a minimum or maximum is a canonical key. So files need no new scan when the table's types
+ * widen. */
 #ifndef NEEDLE_INDEX_FORMAT_COVERING_H
 #define NEEDLE_INDEX_FORMAT_COVERING_H
 
@@ -10,7 +11,8 @@
 #include "column/key.h"
 #include "index/format/settings.h"
 
-/* In milliseconds, rounded down. */
+/* The earliest and latest time of some rows in milliseconds, rounded down, and whether any row has no
+ * time. */
 typedef struct {
     int64_t min_ms;
     int64_t max_ms;
@@ -19,11 +21,12 @@ typedef struct {
 
 #define NEEDLE__NO_TIMES ((needle__time_bounds){INT64_MAX, INT64_MIN, false})
 
-/* Widens the span by some rows. `column` is NULL where a file lacks it. */
+/* Widens the bounds to include `count` rows from `first` on. `column` is NULL if the file lacks the time
+ * column. */
 void needle__time_bounds_add(needle__time_bounds *bounds, const needle__settings *settings,
                              const needle__column *column, size_t first, size_t count);
 
-/* Stored: the numbers never change. */
+/* How an aggregate is held. These numbers are stored, so they never change. */
 typedef enum {
     NEEDLE__TOTAL_NULL,
     NEEDLE__TOTAL_INTEGER,
@@ -40,10 +43,11 @@ typedef struct {
     };
     needle__covering_value_form form;
     int32_t scale;
-    size_t room; /* at `key` */
+    size_t room; /* the bytes that are allocated at `key` */
 } needle__covering_value;
 
-/* While scanning. Its size is needle__covering_size(), and it starts zeroed, with NEEDLE__NO_TIMES. */
+/* Covering values while rows are being added. The struct takes needle__covering_size() bytes, and starts
+ * zeroed, with NEEDLE__NO_TIMES as its times. */
 typedef struct {
     needle__time_bounds times;
     needle__covering_value totals[];
@@ -54,18 +58,20 @@ static inline size_t needle__covering_size(const needle__settings *settings)
     return sizeof(needle__covering) + settings->aggregate_count * sizeof(needle__covering_value);
 }
 
-/* Adds some rows. `columns` match those of the settings, and are NULL where a file lacks one. Minima and
- * maxima are kept in `arena`. */
+/* Adds `count` rows from `first` on. `columns` has an item for each column of the settings, which is NULL
+ * if the file lacks that column. Minima and maxima are kept in `arena`. */
 needle_status needle__covering_add(const needle__settings *settings, needle__covering *covering,
                                    const needle__column *const *columns, size_t first, size_t count,
                                    needle__arena *arena, needle__buf *scratch, needle_error *err);
 void needle__covering_encode(const needle__settings *settings, const needle__covering *covering,
                              needle__buf *out);
 
-/* Makes *into, stored values or empty, cover `more` too. The result may live in `arena`. */
+/* Makes *into cover the rows of `more` too. Both are in the stored form, and *into may be empty. The
+ * result may live in `arena`. */
 needle_status needle__covering_combine(const needle__settings *settings, needle__bytes *into,
                                        needle__bytes more, needle__arena *arena, needle_error *err);
 
+/* Takes the time bounds from the start of stored values. False if they are damaged. */
 bool needle__covering_times(needle__bytes *stored, needle__time_bounds *out);
 
 /* `json` is the value as JSON. */

@@ -1,4 +1,3 @@
-/* Reading an object in place. */
 #include "index/format/object.h"
 
 #include <errno.h>

@@ -9,7 +9,7 @@
 
 enum { NEEDLE__INDEX_VERSION = 2, NEEDLE__OBJECT_PAGE = 4096, NEEDLE__SECTION_REQUIRED = 1 };
 
-/* Stored: the numbers never change. */
+/* These numbers are stored, so they never change. */
 typedef enum {
     NEEDLE__SECTION_BLOCKS = 1,
     NEEDLE__SECTION_DIRECTORY = 2,
@@ -49,13 +49,14 @@ typedef struct {
     uint64_t id;
 } needle__object_footer;
 
-/* Never 0, which in a mirror stands for a page that is not there. */
+/* The checksum of the page with this number. It is never 0, because in a mirror 0 means that the page is
+ * absent. */
 static inline uint64_t needle__page_checksum(const uint8_t *page, size_t size, uint64_t number)
 {
     return (needle__hash(page, size, 0) + number * 0x9e3779b97f4a7c15ULL) | 1;
 }
 
-/* Bytes of an object that may not have been checked or fetched yet. */
+/* A place in an index object, in bytes. Those bytes may not have been fetched or checked yet. */
 typedef struct {
     uint64_t offset;
     uint64_t size;

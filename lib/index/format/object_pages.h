@@ -15,15 +15,15 @@ typedef struct {
     int fd; /* -1 if descriptors are scarce: the file is then found by its path and inode */
     ino_t inode;
     _Atomic int64_t changed_ns; /* the ctime for which `checked` holds, or 0 */
-    _Atomic uint64_t checked[]; /* a bit for each page */
+    _Atomic uint64_t checked[]; /* a bit for each page, set once it has passed its check */
 } needle__object_watch;
 
-/* Any number of threads may read an open object. {0} is a closed one. */
+/* Any number of threads may read an open object. {0} is a closed object. */
 typedef struct needle__object {
     char *uri;
     uint64_t id;
     uint64_t size;
-    uint64_t data_size; /* what precedes the checksums */
+    uint64_t data_size; /* the bytes before the checksums */
     const uint8_t *base;
     needle__mapping *mapping;
     needle__object_watch *watch;
@@ -41,9 +41,10 @@ typedef struct needle__object {
 
 /* Reads 8 bytes without checking their page. Gives 0 if a mirror does not have them. */
 uint64_t needle__object_peek(const needle__object *object, uint64_t offset);
+/* Whether a page matches its checksum. It checks the page every time. */
 bool needle__object_page_is_whole(const needle__object *object, uint64_t page);
 
-/* Checks a page unless that is done. False if it is damaged, or not yet mirrored. */
+/* Checks a page unless it has passed before. False if it is damaged, or is not in the mirror yet. */
 bool needle__object_check_page(const needle__object *object, uint64_t page);
 
 #endif

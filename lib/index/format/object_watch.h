@@ -12,13 +12,14 @@ needle_status needle__object_watch_start(needle__object *object, int fd, const s
 
 void needle__object_watch_end(needle__object *object);
 
-/* Before reading. If anyone has written to the object's mirror, has its pages checked again as they are used.
- * If the file is cut short, keeps the read from raising SIGBUS, which the program may not handle. `object`
- * may be NULL. */
+/* Call this before reading. If anyone has written to the object's mirror, its pages will be checked again
+ * as they are used. If the file was cut short, this keeps the read from raising SIGBUS, which the program
+ * may not handle. `object` may be NULL. */
 void needle__object_prepare(const needle__object *object);
 
-/* After reading: returns `so_far`, unless the file has changed under the pages that were checked. The object
- * is then spoiled, and fails until it is opened anew. `object` may be NULL. Takes one system call. */
+/* Call this after reading. It returns `so_far`, unless the file has changed under the pages that were
+ * checked. The object is then spoiled, which means that it fails until it is opened anew. `object` may be
+ * NULL. The check takes one system call. */
 needle_status needle__object_confirm(const needle__object *object, needle_status so_far, needle_error *err);
 
 bool needle__object_is_spoiled(const needle__object *object);

@@ -44,7 +44,8 @@ static needle_status keep_pages(const needle__object *object, const needle__read
     return write_at(object, checksums, err);
 }
 
-/* One round trip for up to CHUNKS_A_ROUND chunks in order. Each stretch is two reads: pages and checksums. */
+/* One round trip for up to CHUNKS_A_ROUND chunks in order. Each span of neighbouring chunks takes two reads:
+ * its pages and its checksums. */
 static needle_status fetch(const chunk *chunks, size_t count, const needle__control *control,
                            needle_error *err)
 {

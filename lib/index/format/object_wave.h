@@ -11,7 +11,8 @@ typedef struct {
     needle__buf chunks;
 } needle__object_wave;
 
-/* A span out of bounds is left for needle__object_bytes() to refuse. */
+/* Adds a span to the wave. A span that is out of bounds is ignored, since needle__object_bytes() will
+ * refuse it. */
 void needle__object_wave_want(needle__object_wave *wave, const needle__object *object, uint64_t offset,
                               uint64_t size);
 
@@ -19,7 +20,7 @@ void needle__object_wave_want(needle__object_wave *wave, const needle__object *o
 needle_status needle__object_wave_run(needle__object_wave *wave, const needle__control *control,
                                       needle_error *err);
 
-/* The same if `so_far` is NEEDLE_OK; otherwise only empties the wave. */
+/* Runs the wave if `so_far` is NEEDLE_OK. Otherwise it only empties the wave, and returns `so_far`. */
 static inline needle_status needle__object_wave_finish(needle__object_wave *wave, needle_status so_far,
                                                        const needle__control *control, needle_error *err)
 {

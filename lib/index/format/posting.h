@@ -1,36 +1,40 @@
-/* What postings hold for a key: a series of pieces, each with rows of one file.
+/* The stored form of one posting. A posting is the row ranges of one key in one file, and the value that a
+ * table of postings (postings.h) holds for a key is a series of them.
  *
- * A piece is a varint of twice the step from the last piece's file, and a body: runs, and then, in a table
- * with covering values, those with their size first. A run is a varint of (gap << 2 | more runs follow << 1 |
- * longer than one row), and if longer, a varint of its rows less two. The commonest piece, one short run, has
- * an odd 32-bit word in place of its step and runs.
+ * A posting starts with a varint of twice the step, which is its file's number less that of the posting
+ * before. Its body follows: the row ranges, and then, in a table with covering values, the size of those
+ * values and the values. A row range is a varint of (gap << 2 | more ranges follow << 1 | longer than one
+ * row), where the gap is the number of rows since the end of the range before. A longer range adds a
+ * varint of its rows less two. The commonest posting has one short range, and packs its step and that
+ * range into an odd 32-bit word.
  *
- * One file may have several pieces, in rising order of rows, so that neither building nor merging ever holds
- * all rows of a key. */
+ * A key may have several postings for one file, in rising order of rows, so that neither building nor
+ * merging ever holds all rows of a key in memory. */
 #ifndef NEEDLE_INDEX_FORMAT_POSTING_H
 #define NEEDLE_INDEX_FORMAT_POSTING_H
 
 #include "base/buf.h"
 #include "base/row_ranges.h"
 
+/* A posting that has been read. It borrows from the stored bytes. */
 typedef struct {
     uint64_t file;
-    needle__bytes row_ranges; /* empty if `last` is the only one, and was packed */
+    needle__bytes row_ranges; /* encoded; empty if `last` is the only range and was packed */
     needle__bytes covering;
     uint64_t range_count;
     needle__row_range last;
 } needle__posting;
 
-/* Reads the piece after *piece, which starts as {0}. False if the bytes are not one. */
+/* Reads the posting that follows *posting, which starts as {0}. False if the bytes are not a posting. */
 bool needle__posting_next(needle__bytes *in, bool covering, needle__posting *posting);
 
-/* Writes the `range_count` runs of a piece. */
+/* Decodes all `range_count` row ranges of a posting into `out`. */
 void needle__posting_row_ranges(const needle__posting *posting, needle__row_range *out);
 
-/* Appends the runs of a body: at least one. */
+/* Appends the row ranges of a body. There must be at least one, and they must be in order. */
 void needle__posting_encode(const needle__row_range *row_ranges, size_t count, needle__buf *out);
 
-/* Appends a whole piece. */
+/* Appends a whole posting: the step to its file, and its body. False when out of memory. */
 bool needle__posting_append(uint64_t step, needle__bytes body, needle__buf *out);
 
 #endif

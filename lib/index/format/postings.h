@@ -1,9 +1,10 @@
-/* A table from exact keys to their pieces, in two sections of an object.
+/* A table of postings, which maps exact keys to their postings (posting.h). It takes two sections of an
+ * object. postings_read.c searches a table, and postings_write.c writes one.
  *
- * Entries lie in small blocks, sorted and prefix-compressed. A directory gives each block's place. In a
- * hashed table a key's block follows from its hash by multiplying, so blocks are in hash order and any range
+ * Entries lie in small blocks, sorted and prefix-compressed, and a directory gives the span of each block.
+ * In a hashed table, multiplying a key's hash gives its block, so blocks are in hash order and any range
  * of hashes is a range of blocks. In a sorted table the blocks are in key order. A long value lies outside
- * its block, so that finding a key never reads another's long value. */
+ * its block, so that finding a key never reads the long value of another key. */
 #ifndef NEEDLE_INDEX_FORMAT_POSTINGS_H
 #define NEEDLE_INDEX_FORMAT_POSTINGS_H
 
@@ -13,17 +14,17 @@
 
 enum {
     NEEDLE__MAX_KEY_BYTES = 1 << 20,
-    NEEDLE__BLOCK_SIZE_BITS = 24, /* a directory entry is a block's offset over its size */
+    NEEDLE__BLOCK_SIZE_BITS = 24, /* a directory entry is (offset << 24 | size) of a block */
     NEEDLE__NIBBLE_ESCAPE = 15
 };
 
-/* Which of `count` equal ranges a hash lies in. Its place inside that range is `hash * count`. */
+/* Which of `count` equal ranges of hashes holds `hash`. Its place inside that range is `hash * count`. */
 static inline uint64_t needle__hash_range(uint64_t hash, uint64_t count)
 {
     return (uint64_t)((unsigned __int128)hash * count >> 64);
 }
 
-/* The lowest hash of a range. The one after the last range wraps to 0. */
+/* The lowest hash of a range. For the range after the last, the result wraps to 0. */
 static inline uint64_t needle__hash_range_start(uint64_t range, uint64_t count)
 {
     return (uint64_t)((((unsigned __int128)range << 64) + count - 1) / count);
@@ -34,7 +35,7 @@ static inline uint64_t needle__key_hash(needle__bytes key)
     return needle__hash(key.next, key.left, 0);
 }
 
-/* The first 8 bytes as a number that orders as they do. */
+/* The first 8 bytes of a key, as a number that sorts as those bytes do. */
 static inline uint64_t needle__key_prefix(needle__bytes key)
 {
     uint64_t prefix = 0;
@@ -45,17 +46,19 @@ static inline uint64_t needle__key_prefix(needle__bytes key)
     return prefix;
 }
 
+/* One table of postings in one object. */
 typedef struct {
     const needle__object *object;
-    uint64_t directory;
+    uint64_t directory; /* the offset of that section in the object */
     uint64_t block_count;
     uint64_t key_count;
     uint64_t ranges; /* the table holds one of this many ranges of hashes */
 } needle__postings;
 
+/* Finds the table with the number `table` in a loaded object. */
 needle__postings needle__postings_of(const needle__object *object, uint32_t table, uint64_t ranges);
 
-/* Of a hashed table that has blocks. */
+/* The number of the block that would hold a hash. The table must be hashed, and must have blocks. */
 static inline uint64_t needle__postings_bucket(const needle__postings *table, uint64_t hash)
 {
     return needle__hash_range(hash * table->ranges, table->block_count);
@@ -65,19 +68,20 @@ static inline uint64_t needle__postings_bucket(const needle__postings *table, ui
 needle_status needle__postings_locate(const needle__postings *table, needle__bytes key, uint64_t *block,
                                       const needle__control *control, needle_error *err);
 
+/* Reads the span of a block from the directory. */
 needle_status needle__postings_block(const needle__postings *table, uint64_t number, needle__span *block,
                                      const needle__control *control, needle_error *err);
 
-/* `value` is empty if the block lacks the key. */
+/* Finds the span of a key's postings. `value` is empty if the block lacks the key. */
 needle_status needle__postings_search(const needle__postings *table, needle__span block, needle__bytes key,
                                       needle__span *value, const needle__control *control, needle_error *err);
 
-/* `key` lives during the call. */
+/* Takes one key and its postings. `key` is valid only during the call. */
 typedef needle_status (*needle__entry_fn)(void *context, needle__bytes key, needle__bytes value,
                                           needle_error *err);
 
-/* What becomes of the mapped pages that a walk has passed. A long pass evicts them to stay within its memory;
- * a lookup keeps them for the next one. */
+/* What becomes of the mapped pages that a walk has passed. A long pass evicts them to stay within its
+ * memory, and a lookup keeps them for the next lookup. */
 typedef enum { NEEDLE__KEEP_PAGES, NEEDLE__EVICT_PAGES } needle__walk_pages;
 
 /* Visits the entries of the blocks from `first` to `last`, inclusive. */
@@ -89,12 +93,13 @@ typedef struct {
     uint32_t table;
     uint64_t block_count; /* 0 for a sorted table */
     uint64_t ranges;
-    uint64_t *pairs; /* NULL, or for each file a count of its keys to add to */
-    const char *spill;
+    uint64_t *pairs;   /* NULL, or a counter for each file, to which its keys are added */
+    const char *spill; /* the folder for temporary files */
 } needle__postings_layout;
 
-/* Drains records whose prefix is the key's hash, or for a sorted table its needle__key_prefix(), whose tie is
- * a file's number over 32 bits that order its pieces, and whose value is a piece's body. */
+/* Writes a table from all the records of a sorter. A record's prefix is the hash of its key, or for a
+ * sorted table its needle__key_prefix(). Its tie is (file number << 32 | order of the posting within that
+ * file), and its value is the body of a posting. */
 needle_status needle__postings_write(needle__object_writer *writer, const needle__postings_layout *layout,
                                      needle__sorter *records, const needle__control *control,
                                      needle_error *err);

@@ -1,4 +1,4 @@
-/* Searching and walking postings in place. */
+/* Searching and walking a table of postings in place. */
 #include "base/memory.h"
 #include "index/format/postings.h"
 

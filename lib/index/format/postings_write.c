@@ -1,4 +1,5 @@
-/* Packing sorted records into blocks. Only one block's keys and short values are ever in memory. */
+/* Writing a table of postings, by packing sorted records into blocks. Only the keys and short values of
+ * one block are ever in memory. */
 #include "base/memory.h"
 #include "index/format/posting.h"
 #include "index/format/postings.h"

@@ -1,4 +1,5 @@
-/* registry.json: the one object of an index that changes. It names the others, and replacing it publishes. */
+/* Reading and writing registry.json, the only object of an index that changes. The registry names all the
+ * other objects, so replacing it publishes a new generation of the index. */
 #ifndef NEEDLE_INDEX_FORMAT_REGISTRY_H
 #define NEEDLE_INDEX_FORMAT_REGISTRY_H
 
@@ -14,10 +15,10 @@ typedef enum {
     NEEDLE__REF_PLAN
 } needle__ref_kind;
 
-/* An object of an index. All but `size` is in its name. */
+/* A reference to an object of an index. The object's name holds every member but `size`. */
 typedef struct {
     needle__ref_kind kind;
-    uint64_t generation; /* the one that it was written for */
+    uint64_t generation; /* the generation that the object was written for */
     uint64_t id;         /* random */
     uint64_t size;
 } needle__ref;
@@ -29,15 +30,15 @@ typedef struct {
 needle__ref_name needle__ref_format(const needle__ref *ref);
 bool needle__ref_parse(const char *name, needle__ref *out);
 
-/* As a JSON object: a member called `name`, or an array item if that is NULL. */
+/* Appends a reference as a JSON object. It becomes the member `name`, or an array item if `name` is NULL. */
 void needle__ref_write(needle__buf *out, const char *name, const needle__ref *ref);
 bool needle__ref_read(const cJSON *json, needle__ref *out);
 
-/* cJSON holds numbers as doubles, so 64-bit values are strings. */
+/* These write and read a 64-bit number as a JSON string, because cJSON holds numbers as doubles. */
 void needle__json_wide(needle__buf *out, const char *name, uint64_t value);
 bool needle__json_read_wide(const cJSON *json, const char *name, uint64_t *out);
 
-/* Copies a member that is a string, or gives NULL. */
+/* Copies a member into `arena` if it is a string. Otherwise *out is NULL. */
 needle_status needle__json_read_text(needle__arena *arena, const cJSON *json, const char *name,
                                      const char **out, needle_error *err);
 
@@ -47,12 +48,12 @@ typedef struct {
     size_t object_count;
 } needle__fragment_ref;
 
-/* Over the live files. */
+/* Sums over the live files, which are those that no mark drops. */
 typedef struct {
     uint64_t files;
     uint64_t bytes;
     uint64_t rows;
-    uint64_t entries;
+    uint64_t entries; /* pairs of a key and a file that holds it */
     uint64_t null_keys;
     uint64_t files_without_checksums;
 } needle__registry_totals;
@@ -63,7 +64,7 @@ typedef struct {
     const char *root;    /* where the index lay when the URIs of its files were written; NULL in version 1 */
     needle__settings settings;
     const char *table_id; /* NULL for plain files */
-    const char *as_of;    /* the source's, or NULL */
+    const char *as_of;    /* the source's description of its snapshot, or NULL */
     uint64_t mapping;     /* a digest of the table's name mapping */
     needle__registry_totals totals;
     needle__ref state;
@@ -73,7 +74,7 @@ typedef struct {
 
 void needle__registry_write(const needle__registry *registry, needle__buf *out);
 
-/* NEEDLE_EVERSION or NEEDLE_ECORRUPT name `uri`. */
+/* Parses a registry. The message of NEEDLE_EVERSION or NEEDLE_ECORRUPT names `uri`. */
 needle_status needle__registry_read(needle__arena *arena, const char *uri, needle__bytes text,
                                     needle__registry *out, needle_error *err);
 

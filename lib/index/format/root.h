@@ -1,4 +1,5 @@
-/* Where an index lives, and what all its snapshots share. */
+/* The index root: the folder in which an index lies, with the store and the cache that all its snapshots
+ * share. The functions here open and remove the objects that a registry refers to. */
 #ifndef NEEDLE_INDEX_FORMAT_ROOT_H
 #define NEEDLE_INDEX_FORMAT_ROOT_H
 
@@ -11,39 +12,40 @@
 typedef struct {
     atomic_size_t references;
     needle_store *store;
-    needle__cache *cache; /* NULL: none */
+    needle__cache *cache; /* NULL if nothing is cached */
     char *root;
-    char *registry;
-    char *objects; /* the folder of all other objects */
-    char *mirror;  /* NULL: the index is local, or mirrored in memory */
+    char *registry; /* the URI of registry.json */
+    char *objects;  /* the folder of all other objects */
+    char *mirror;   /* the folder of mirrors; NULL if the index is local, or is mirrored in memory */
 } needle__index_root;
 
-/* `store` and `mirror_dir` may be NULL. Touches nothing. */
+/* Works out the URIs of an index, and reads and writes nothing. `store` and `mirror_dir` may be NULL. */
 needle_status needle__index_root_open(const char *root, needle_store *store, const char *mirror_dir,
                                       needle__index_root **out, needle_error *err);
 needle__index_root *needle__index_root_retain(needle__index_root *index_root);
 void needle__index_root_release(needle__index_root *index_root); /* accepts NULL */
 
-/* The caller frees the result, which is NULL when out of memory. */
+/* The URI of an object, or NULL when out of memory. The caller frees it. */
 char *needle__index_root_uri(const needle__index_root *index_root, const needle__ref *ref);
 
-/* Maps an object, and wants what needle__object_load() will read. Close it also after a failure. */
+/* Maps an object, and adds to the wave what needle__object_load() will read. A local object that is
+ * missing counts as damage. Close the object also after a failure. */
 needle_status needle__index_root_map(const needle__index_root *index_root, const needle__ref *ref,
                                      needle__object *object, needle__object_wave *wave, needle_error *err);
 
-/* The same for all objects of a fragment. Close *out also after a failure. */
+/* Maps all objects of a fragment in that way. Close *out also after a failure. */
 needle_status needle__index_root_map_fragment(const needle__index_root *index_root,
                                               const needle__fragment_ref *ref,
                                               const needle__settings *settings, needle__fragment **out,
                                               needle__object_wave *wave, needle_error *err);
 
-/* Maps and loads. Close *out also after a failure. */
+/* Maps a fragment and loads it. Close *out also after a failure. */
 needle_status needle__index_root_open_fragment(const needle__index_root *index_root,
                                                const needle__fragment_ref *ref,
                                                const needle__settings *settings, needle__fragment **out,
                                                const needle__control *control, needle_error *err);
 
-/* Tidying only: a failure is left to a later sweep. */
+/* Removes an object. A failure is ignored, since the sweep after a later publication tries again. */
 void needle__index_root_discard(const needle__index_root *index_root, const needle__ref *ref);
 
 #endif

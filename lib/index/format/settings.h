@@ -1,4 +1,5 @@
-/* What an index holds, as its first build was told, and where those columns lie in a schema. */
+/* The settings of an index: which columns it indexes, as its first build was told. The functions here
+ * parse, compare and store the settings, and find their columns in a schema. */
 #ifndef NEEDLE_INDEX_FORMAT_SETTINGS_H
 #define NEEDLE_INDEX_FORMAT_SETTINGS_H
 
@@ -21,9 +22,9 @@ typedef enum {
 typedef struct {
     const char *name;
     needle__role role;
-    needle__aggregate_kind kind; /* of the aggregate that an input feeds */
-    bool implied;                /* a default, which counts only where the data has it */
-    bool exact;                  /* as the settings' own `exact` */
+    needle__aggregate_kind kind; /* for an input, the kind of the aggregate that reads it */
+    bool implied;                /* a default column, which is used only if the data has it */
+    bool exact;                  /* a copy of the settings' `exact` */
     bool sorted;                 /* a dimension that serves ranges */
     bool has_id;                 /* in a table, the column is followed by its field id */
     int32_t id;
@@ -32,7 +33,7 @@ typedef struct {
 typedef struct {
     const char *name;
     needle__aggregate_kind kind;
-    ptrdiff_t column; /* among the settings' columns; -1 for count(*) */
+    ptrdiff_t column; /* a position in the settings' columns; -1 for count(*) */
 } needle__aggregate;
 
 typedef struct {
@@ -54,6 +55,7 @@ typedef struct {
     const needle__path *paths; /* of the settings' columns in the table's schema */
 } needle__covering_source;
 
+/* These give the positions of the time column and of a dimension in the settings' columns. */
 static inline size_t needle__settings_time(const needle__settings *settings)
 {
     return settings->spec.key_column_count;
@@ -64,10 +66,11 @@ static inline size_t needle__settings_dimension(const needle__settings *settings
     return settings->spec.key_column_count + 1 + number;
 }
 
-/* Nanoseconds in one unit of the time column, as needle__time_unit_ns() gives them but for the epoch unit. */
+/* The nanoseconds in one unit of the time column. For an integer column that is the epoch unit if the
+ * settings have one, and otherwise it is what needle__time_unit_ns() gives. */
 int64_t needle__settings_time_unit_ns(const needle__settings *settings, const needle__field *field);
 
-/* Checks and copies `spec`, which is whole, into `arena`. */
+/* Checks `spec` and copies it into `arena`. The spec must have the full size of its struct. */
 needle_status needle__settings_parse(needle__arena *arena, const needle_index_spec *spec,
                                      needle__settings *out, needle_error *err);
 
@@ -80,8 +83,8 @@ needle_status needle__covering_spec_parse(needle__arena *arena, const char *text
 needle_status needle__settings_compare(const needle__settings *stored, const needle_index_spec *given,
                                        const needle__field *table, needle_error *err);
 
-/* Takes over from `given` what a later build may add: an epoch unit, column types, and its flags. It also
- * ends `exact`. Sets *changed if the stored form changes, and *stale if postings or times may change too. */
+/* Takes from `given` what a later build may add: an epoch unit, column types and flags. It also clears
+ * `exact`. Sets *changed if the stored settings change, and *stale if postings or times may change too. */
 needle_status needle__settings_amend(needle__arena *arena, needle__settings *settings,
                                      const needle_index_spec *given, bool *changed, bool *stale,
                                      needle_error *err);
@@ -89,7 +92,7 @@ needle_status needle__settings_amend(needle__arena *arena, needle__settings *set
 /* Ties each column to its field id in a table's schema. */
 needle_status needle__settings_pin(needle__settings *settings, const needle__field *table, needle_error *err);
 
-/* Appends a JSON member "settings", and reads its value back. */
+/* The first appends the JSON member "settings", and the second reads that member's value back. */
 void needle__settings_write(const needle__settings *settings, needle__buf *out);
 needle_status needle__settings_read(needle__arena *arena, const cJSON *json, needle__settings *out,
                                     needle_error *err);
@@ -103,7 +106,7 @@ needle_status needle__settings_locate(const needle__indexed_column *column, cons
 needle_status needle__settings_missing(const needle__indexed_column *column, const needle__field *root,
                                        needle_error *err);
 
-/* Appends "a.b". */
+/* Appends the dotted name of a column, such as "a.b". */
 void needle__path_name(const needle__field *root, const needle__path *path, needle__buf *out);
 
 const char *needle__role_name(needle__role role);

@@ -1,4 +1,4 @@
-/* Merging all fragments into one, without dropped files and forgotten keys. */
+/* Compacting an index: all its fragments are merged into one, without dropped files and forgotten keys. */
 #include "base/json.h"
 #include "base/memory.h"
 #include "index/build/publish.h"

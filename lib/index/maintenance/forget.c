@@ -1,5 +1,5 @@
 /* Forgetting keys. Their rows are masked in the fragments that exist, and their digests keep them out of
- * every later one. */
+ * every later fragment. */
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/options.h"
@@ -75,7 +75,7 @@ static needle_status extend_list(forgetting *f, needle_error *err)
     return NEEDLE_OK;
 }
 
-/* Adds pieces of one file to its mask. */
+/* Adds the rows of some postings, all of one file, to that file's mask. */
 static needle_status mask_file(forgetting *f, const needle__found *postings, size_t count, needle_error *err)
 {
     needle__update *u = f->update;

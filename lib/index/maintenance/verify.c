@@ -178,7 +178,7 @@ static needle_status sample_file(verification *v, const checked_file *file, uint
                                      &s, &v->control, err);
 }
 
-/* Each run takes other files and rows. */
+/* Each verification samples other files and rows. */
 static needle_status sample_files(verification *v, needle_error *err)
 {
     uint64_t chance, step = (v->count + SAMPLED_FILES - 1) / SAMPLED_FILES;

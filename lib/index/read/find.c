@@ -114,7 +114,7 @@ static needle_status set_covering(const finder *f, const needle__found *postings
     return NEEDLE_OK;
 }
 
-/* Leaves `hit` as it is if none of the rows of these pieces, all of one file, is visible. */
+/* Leaves `hit` as it is if none of the rows of these postings, all of one file, is visible. */
 static needle_status make_hit(const finder *f, const needle__found *postings, size_t count, needle__hit *hit,
                               needle_error *err)
 {

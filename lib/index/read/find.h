@@ -6,8 +6,8 @@
 #include "index/format/covering.h"
 #include "index/read/snapshot.h"
 
-/* Finds canonical keys, in the key columns or else in `dimension`; `out` has one item for each. Masks and
- * forgotten keys are applied. Hits live in `arena` and the snapshot. */
+/* Finds canonical keys in `dimension`, or in the key columns if that is NULL. `out` has one item for each
+ * key. Masked rows and forgotten keys are left out. Hits live in `arena` and in the snapshot. */
 needle_status needle__snapshot_find(needle__snapshot *snapshot, const needle__dimension *dimension,
                                     const needle__bytes *keys, size_t key_count, needle__arena *arena,
                                     needle__hits *out, const needle__control *control, needle_error *err);

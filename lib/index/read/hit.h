@@ -10,27 +10,28 @@
 #include "index/format/object.h"
 #include "parquet/map/mapped_file.h"
 
+/* A column other than the key by which rows can be looked up. A sorted dimension also serves ranges. */
 typedef struct {
     const char *name;
     needle__path path;
     bool sorted;
 } needle__dimension;
 
-/* The value of a top-level column in all rows of a file, as a Hive folder gives it. It outranks the file's
- * own. */
+/* The value that a top-level column has in all rows of a file, as a Hive folder gives it. It outranks a
+ * column of that name in the file. */
 typedef struct {
     size_t column;    /* its position in the table's schema */
     needle_text text; /* `data` is NULL for a null */
 } needle__constant;
 
-/* Paths lead into `schema`. */
+/* What a query must know of the table that it reads. All paths lead into `schema`. */
 typedef struct {
     const needle__field *schema; /* every file's columns, then those of Hive folders; all nullable */
     needle__match match;         /* how a file's fields pair with it */
     const needle__path *keys;
     size_t key_count;
-    const needle__path *time; /* NULL: none */
-    int64_t time_unit_ns;     /* 0: as needle__time_unit_ns() says */
+    const needle__path *time; /* NULL if the table has no time column */
+    int64_t time_unit_ns;     /* 0 for the unit that needle__time_unit_ns() gives */
     const needle__dimension *dimensions;
     size_t dimension_count;
     const char *as_of;              /* a JSON value */
@@ -38,13 +39,14 @@ typedef struct {
     const needle__constant *tenant; /* NULL, or a value that every row found has, which need not be read */
     const struct needle__table_def
         *computed;  /* NULL, or the managed table that computes some of the columns */
-    bool recompute; /* materialized columns, even where a file has them */
+    bool recompute; /* compute materialized columns even where a file stores them */
 } needle__table;
 
-/* The visible rows of one key in one file: at least one. */
+/* The visible rows of one key in one file. A hit has at least one row. */
 typedef struct {
     needle__mapped_file file;
-    const needle__object *map_source; /* holds the file's map, so confirm it after a read; NULL for a copy */
+    const needle__object
+        *map_source; /* holds the map, so confirm it after a read; NULL if the map is a copy */
     const needle__constant *constants;
     size_t constant_count;
     const needle__row_range *row_ranges;
@@ -59,7 +61,7 @@ typedef struct {
 } needle__hit;
 
 typedef struct {
-    needle__hit *items; /* by file path */
+    needle__hit *items; /* in order of their files' URIs */
     size_t count;
 } needle__hits;
 

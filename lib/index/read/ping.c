@@ -1,5 +1,6 @@
-/* Whether an index and its lake can be reached. One file that is gone fails only its own keys, so the lake
- * counts as reachable if any of a few files answers; an unmounted volume or a lost credential fails all. */
+/* Checking that an index and its lake can be reached. A file that is gone fails only the lookups of its
+ * own keys, so the lake counts as reachable if any of a few files answers. An unmounted volume or a lost
+ * credential fails them all. */
 #include "index/read/snapshot.h"
 #include "index/read/snapshot_internal.h"
 

@@ -1,4 +1,4 @@
-/* From keys to their pieces in every fragment. Each step is taken for many probes at once, so that their
+/* A probe is the search for one key in one fragment. Each step is taken for many probes at once. So their
  * cache misses overlap, and a remote index costs a round trip for each step instead of each probe. */
 #include "index/read/probe.h"
 

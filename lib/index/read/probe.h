@@ -1,11 +1,13 @@
-/* Reading postings as they are stored, dropped files and masked rows included. */
+/* Finding the postings of keys in every fragment of a snapshot. The postings come as they are stored, so
+ * they include dropped files and masked rows. find.h removes those. */
 #ifndef NEEDLE_INDEX_READ_PROBE_H
 #define NEEDLE_INDEX_READ_PROBE_H
 
 #include "index/read/snapshot_internal.h"
 
+/* A posting that a probe found. */
 typedef struct {
-    size_t key; /* its position among those asked for */
+    size_t key; /* the key's position among those asked for */
     size_t fragment;
     needle__posting posting;
 } needle__found;
@@ -15,14 +17,15 @@ typedef struct {
     size_t count, capacity;
 } needle__found_list;
 
-/* By fragment and file alone. */
+/* Sorts postings by fragment and file, whatever their keys. */
 void needle__probe_sort(needle__found_list *found);
 
 needle_status needle__snapshot_probe(const needle__snapshot *snapshot, size_t table,
                                      const needle__bytes *keys, size_t key_count, needle__found_list *out,
                                      const needle__control *control, needle_error *err);
 
-/* All keys of a sorted table from `low` to `high`, inclusive, as if they were one. NULL is an open end. */
+/* Probes all keys of a sorted table from `low` to `high`, inclusive, as if they were one key. NULL is an
+ * open end. */
 needle_status needle__snapshot_probe_range(const needle__snapshot *snapshot, size_t table,
                                            const needle__bytes *low, const needle__bytes *high,
                                            needle__found_list *out, const needle__control *control,

@@ -1,4 +1,3 @@
-/* Opening an index, and moving a handle from one snapshot to the next. */
 #include <inttypes.h>
 
 #include "base/json.h"

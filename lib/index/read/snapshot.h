@@ -1,4 +1,5 @@
-/* One published state of an index, as lookups see it. It never changes, and any thread may use it. */
+/* Opening snapshots of an index, and moving a handle from one snapshot to the next. A snapshot is one
+ * published generation, as lookups see it. It never changes, and any thread may use it. */
 #ifndef NEEDLE_INDEX_READ_SNAPSHOT_H
 #define NEEDLE_INDEX_READ_SNAPSHOT_H
 
@@ -8,7 +9,8 @@
 
 typedef struct needle__snapshot needle__snapshot;
 
-/* A reference to the handle's current state. It keeps the store and the cache alive too. */
+/* Takes a reference to the handle's current snapshot. The reference keeps the store and the cache alive
+ * too. */
 needle__snapshot *needle__snapshot_acquire(needle_index *index);
 needle__snapshot *needle__snapshot_retain(needle__snapshot *snapshot);
 void needle__snapshot_release(needle__snapshot *snapshot); /* accepts NULL */
@@ -19,13 +21,13 @@ needle__cache *needle__snapshot_cache(const needle__snapshot *snapshot); /* NULL
 
 needle__covering_source needle__snapshot_covering_source(const needle__snapshot *snapshot);
 
-/* Reads the current registry. NEEDLE_ENOTFOUND if there is none. *out is NULL if it is that of `current`,
- * which may be NULL. */
+/* Reads the current registry, and opens its snapshot. NEEDLE_ENOTFOUND if there is no registry. *out is
+ * NULL if the registry is still that of `current`, which may be NULL. */
 needle_status needle__snapshot_load(needle__index_root *index_root, const needle__snapshot *current,
                                     needle__snapshot **out, const needle__control *control,
                                     needle_error *err);
 
-/* From the text of a registry. */
+/* Opens a snapshot from the text of a registry. */
 needle_status needle__snapshot_open(needle__index_root *index_root, needle__bytes registry,
                                     needle__snapshot **out, const needle__control *control,
                                     needle_error *err);
@@ -36,7 +38,7 @@ needle_status needle__snapshot_each_object(const needle__snapshot *snapshot,
                                                                   needle_error *err),
                                            void *context, needle_error *err);
 
-/* needle__object_confirm() for every object. */
+/* Calls needle__object_confirm() for every object of the snapshot. */
 needle_status needle__snapshot_confirm(const needle__snapshot *snapshot, needle_status so_far,
                                        needle_error *err);
 

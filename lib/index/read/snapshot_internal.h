@@ -1,4 +1,5 @@
-/* The inside of a snapshot, for the files of this folder. */
+/* The members of a snapshot, for the code that reads or updates an index. snapshot.h opens and closes
+ * snapshots. */
 #ifndef NEEDLE_INDEX_READ_SNAPSHOT_INTERNAL_H
 #define NEEDLE_INDEX_READ_SNAPSHOT_INTERNAL_H
 
@@ -6,7 +7,8 @@
 #include "index/format/state.h"
 #include "index/read/hit.h"
 
-/* Of the keys that a lookup finds rows for. */
+/* The keys that a lookup finds rows for, and the entries, which are pairs of such a key and a file that
+ * holds it. */
 typedef struct {
     uint64_t keys;
     uint64_t entries;
@@ -32,6 +34,7 @@ struct needle__snapshot {
     needle__key_counts counts;
 };
 
+/* Reads the mark of a file. `fragment` is a position in the registry's list. */
 static inline needle_status needle__snapshot_mark(const needle__snapshot *snapshot, size_t fragment,
                                                   uint64_t file, needle__mark *out,
                                                   const needle__control *control, needle_error *err)
@@ -40,7 +43,7 @@ static inline needle_status needle__snapshot_mark(const needle__snapshot *snapsh
                               control, err);
 }
 
-/* Whether the pieces of a table carry covering values. */
+/* Whether the postings of a table carry covering values. */
 static inline bool needle__table_covers(const needle__settings *settings, size_t table)
 {
     return table == NEEDLE__TABLE_KEYS && settings->spec.covering;

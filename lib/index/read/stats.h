@@ -4,8 +4,7 @@
 
 #include "index/read/snapshot.h"
 
-/* Appends the members of needle_index_stats(). Keys are counted exactly if that is free, or takes a pass over
- * at most `most_entries` entries. */
+/* Appends the JSON members of needle_index_stats(). Keys are counted as needle__key_stats_count() says. */
 needle_status needle__snapshot_stats(needle__snapshot *snapshot, uint64_t most_entries, needle__buf *out,
                                      const needle__control *control, needle_error *err);
 
