@@ -5,6 +5,8 @@
 #include "catalog/connection_pool.h"
 #include "lake/read/part_hits.h"
 #include "lake/views/read.h"
+#include "query/decode.h"
+#include "query/stages.h"
 
 /* Whether the caller may have a key's rows at all, and which parts' keys find them. */
 static needle_status make_search(const needle_query *q, const needle__access *a, const needle__answer *answer,

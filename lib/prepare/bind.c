@@ -5,7 +5,7 @@
 #include "column/key.h"
 #include "column/names.h"
 #include "column/text.h"
-#include "index/build/hive_types.h"
+#include "index/format/declared_types.h"
 #include "parquet/write/plan.h"
 #include "prepare/job.h"
 

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/system.h"
+#include "index/build/build.h"
 #include "prepare/job.h"
 #include "prepare/overlap.h"
 #include "source/directory/directory.h"

@@ -1,6 +1,7 @@
 #include "prepare/sorted_file.h"
 
 #include "base/memory.h"
+#include "index/build/build.h"
 
 needle_status needle__sorted_file_settings(const char *mode, const char *codec, int64_t level,
                                            needle__file_options *opts, needle_error *err)

@@ -2,6 +2,7 @@
 #ifndef NEEDLE_PREPARE_SORTED_FILE_H
 #define NEEDLE_PREPARE_SORTED_FILE_H
 
+#include "index/build/row_indexer.h"
 #include "index/build/update.h"
 #include "parquet/write/file_writer.h"
 #include "prepare/events.h"

@@ -1,4 +1,5 @@
 /* The JSON object of a query. */
+#include "query/report.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/system.h"

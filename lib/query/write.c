@@ -1,6 +1,8 @@
 /* Running a query to its end, into one of the output formats. */
 #include "column/render.h"
+#include "query/decode.h"
 #include "query/query.h"
+#include "query/report.h"
 #include "store/uri.h"
 
 enum { HELD_BACK = 4 << 20, LATER_PIECE = 256 << 10 };

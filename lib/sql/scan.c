@@ -5,7 +5,9 @@
 
 #include "base/memory.h"
 #include "base/system.h"
+#include "query/lookup.h"
 #include "query/query.h"
+#include "query/stages.h"
 #include "sql/information.h"
 #include "sql/result.h"
 

@@ -11,6 +11,7 @@
 #include "lake/read/access.h"
 #include "lake/read/logical_tables.h"
 #include "lake/state/freeze.h"
+#include "query/lookup.h"
 #include "query/query.h"
 
 enum { GUESSED_ROWS = 1000 }; /* of one key in an index, or of one tenant in a part */

@@ -1,6 +1,7 @@
 #include "lake/read/part_read.h"
 
 #include "lake/read/part_hits.h"
+#include "query/stages.h"
 
 static needle_status read_parts(needle_query *q, const needle__pinned *pinned, const needle__search *search,
                                 const needle__part_read_options *opts, needle_error *err)

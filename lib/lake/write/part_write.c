@@ -8,6 +8,7 @@
 #include "base/system.h"
 #include "catalog/intents.h"
 #include "index/build/fragment_builder.h"
+#include "index/build/row_indexer.h"
 #include "lake/state/part_stats.h"
 #include "lake/write/writer_id.h"
 #include "parquet/map/map.h"
