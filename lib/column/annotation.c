@@ -1,11 +1,5 @@
 #include "column/annotation.h"
 
-const needle__annotation *needle__annotation_of(const needle__field *field)
-{
-    static const needle__annotation none;
-    return field->annotation ? field->annotation : &none;
-}
-
 needle__annotation *needle__annotation_copy(needle__arena *arena, const needle__annotation *annotation)
 {
     needle__annotation *copy = needle__arena_copy(arena, annotation, sizeof *annotation);
@@ -27,19 +21,19 @@ static bool differ(const needle__annotation *a, const needle__annotation *b, nee
 
 /* Whether the values cannot be understood without the note, as geometries cannot without their coordinate
  * system. Text can: an ENUM is a string. */
-static bool is_essential(const needle__field *field, needle__note note)
+static bool is_essential(bool is_text, needle__note note)
 {
-    return note == NEEDLE__NOTE_GEO || (note == NEEDLE__NOTE_LOGICAL_TYPE && !needle__field_is_text(field));
+    return note == NEEDLE__NOTE_GEO || (note == NEEDLE__NOTE_LOGICAL_TYPE && !is_text);
 }
 
-static needle__annotation merge(const needle__field *into, const needle__field *other)
+needle__annotation needle__annotation_merge(const needle__annotation *a, bool a_is_text,
+                                            const needle__annotation *b, bool b_is_text)
 {
-    const needle__annotation *a = needle__annotation_of(into), *b = needle__annotation_of(other);
     needle__annotation merged = *a;
     for (needle__note note = 0; note < NEEDLE__NOTE_COUNT; note++) {
         if (!differ(a, b, note))
             continue;
-        if (!is_essential(into, note) || !is_essential(other, note))
+        if (!is_essential(a_is_text, note) || !is_essential(b_is_text, note))
             merged.notes[note].left = 0;
         else if (a->notes[note].left == 0)
             merged.notes[note] = b->notes[note];
@@ -61,7 +55,7 @@ static needle__annotation merge(const needle__field *into, const needle__field *
     return merged;
 }
 
-static bool is_same(const needle__annotation *a, const needle__annotation *b)
+bool needle__annotation_equal(const needle__annotation *a, const needle__annotation *b)
 {
     for (needle__note note = 0; note < NEEDLE__NOTE_COUNT; note++) {
         if (differ(a, b, note))
@@ -69,25 +63,4 @@ static bool is_same(const needle__annotation *a, const needle__annotation *b)
     }
     return a->storage == b->storage && a->converted == b->converted && a->list_size == b->list_size &&
            a->primary_geometry == b->primary_geometry && a->conflicting == b->conflicting;
-}
-
-bool needle__annotations_same(const needle__field *a, const needle__field *b)
-{
-    bool same =
-        a->child_count == b->child_count && is_same(needle__annotation_of(a), needle__annotation_of(b));
-    for (size_t i = 0; same && i < a->child_count; i++)
-        same = needle__annotations_same(&a->children[i], &b->children[i]);
-    return same;
-}
-
-needle_status needle__annotation_unify(needle__arena *arena, needle__field *into, const needle__field *other,
-                                       needle_error *err)
-{
-    if (!into->annotation && !other->annotation)
-        return NEEDLE_OK;
-    needle__annotation merged = merge(into, other);
-    if (is_same(&merged, needle__annotation_of(into)))
-        return NEEDLE_OK;
-    into->annotation = needle__annotation_copy(arena, &merged);
-    return into->annotation ? NEEDLE_OK : needle__no_memory(err);
 }

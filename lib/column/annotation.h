@@ -4,7 +4,8 @@
 #ifndef NEEDLE_COLUMN_ANNOTATION_H
 #define NEEDLE_COLUMN_ANNOTATION_H
 
-#include "column/field.h"
+#include "base/arena.h"
+#include "base/buf.h"
 
 /* How Parquet holds a value whose logical type does not tell. Stored in indexes: the numbers never change. */
 typedef enum {
@@ -46,17 +47,14 @@ typedef struct needle__annotation {
     bool conflicting;      /* files disagree on what the values mean, so no one file can hold them */
 } needle__annotation;
 
-/* Never NULL. */
-const needle__annotation *needle__annotation_of(const needle__field *field);
-
-/* Deep copy; NULL when out of memory. */
+/* Makes a deep copy in `arena`. Returns NULL when out of memory. */
 needle__annotation *needle__annotation_copy(needle__arena *arena, const needle__annotation *annotation);
 
-/* Whether two fields of one shape have equal annotations, at every depth. */
-bool needle__annotations_same(const needle__field *a, const needle__field *b);
+bool needle__annotation_equal(const needle__annotation *a, const needle__annotation *b);
 
-/* Leaves `into` with what holds for the values of both fields. Call it before widening `into`. */
-needle_status needle__annotation_unify(needle__arena *arena, needle__field *into, const needle__field *other,
-                                       needle_error *err);
+/* Returns the annotation that holds for the values of two fields together. Each flag tells whether that field
+ * holds text. The result borrows the notes of `a` and `b`. */
+needle__annotation needle__annotation_merge(const needle__annotation *a, bool a_is_text,
+                                            const needle__annotation *b, bool b_is_text);
 
 #endif

@@ -25,9 +25,11 @@ static inline int64_t integer_at(const void *buffer, const needle__arrow_layout 
     const uint8_t *p = (const uint8_t *)buffer + at * layout->width;
     if (layout->width == 8)
         return (int64_t)needle__load64(p);
-    uint32_t bits = layout->width == 4   ? needle__load32(p)
-                    : layout->width == 2 ? p[0] | (uint32_t)p[1] << 8
-                                         : p[0];
+    uint32_t bits = p[0];
+    if (layout->width == 4)
+        bits = needle__load32(p);
+    else if (layout->width == 2)
+        bits |= (uint32_t)p[1] << 8;
     int64_t sign = layout->is_unsigned ? 0 : INT64_C(1) << (layout->width * 8 - 1);
     return ((int64_t)bits ^ sign) - sign;
 }

@@ -43,7 +43,9 @@ enum { FORMAT_ROOM = 16, METADATA_ROOM = 128, MAP_NAME_ROOM = 8, MOST_BUFFERS = 
 
 static const char *extension_of(const needle__field *field)
 {
-    return field->type == NEEDLE__UUID ? "arrow.uuid" : field->type == NEEDLE__JSON ? "arrow.json" : NULL;
+    if (field->type == NEEDLE__UUID)
+        return "arrow.uuid";
+    return field->type == NEEDLE__JSON ? "arrow.json" : NULL;
 }
 
 static size_t schema_size(const needle__field *field, size_t *structures)

@@ -2,7 +2,7 @@
 #include "column/arrow_layout.h"
 
 #include "base/memory.h"
-#include "column/annotation.h"
+#include "column/field.h"
 #include "column/scalar.h"
 
 static const struct {

@@ -6,10 +6,6 @@
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "column/annotation.h"
-#include "column/names.h"
-
-enum { LISTED_NAMES_BYTES = 400 };
 
 ptrdiff_t needle__field_find(const needle__field *parent, const char *name)
 {
@@ -30,75 +26,6 @@ ptrdiff_t needle__field_pair(const needle__field *parent, const needle__field *w
             return (ptrdiff_t)i;
     }
     return -1;
-}
-
-/* Tries the longest name first. `deepest` keeps the last nested or JSON field that the text led into. */
-static bool descend(const needle__field *parent, const char *text, size_t depth, needle__path *out,
-                    const needle__field **deepest)
-{
-    if (needle__field_is_nested(parent) || parent->type == NEEDLE__JSON)
-        *deepest = parent;
-    if (parent->type != NEEDLE__STRUCT || depth == NEEDLE__MAX_DEPTH)
-        return false;
-    for (size_t size = strlen(text) + 1; size-- > 0;) {
-        ptrdiff_t at =
-            text[size] == '\0' || text[size] == '.' ? needle__name_find_sized(parent, text, size) : -1;
-        if (at < 0)
-            continue;
-        out->steps[depth] = (uint32_t)at;
-        out->depth = depth + 1;
-        out->field = &parent->children[at];
-        if (text[size] == '\0' || descend(out->field, text + size + 1, depth + 1, out, deepest))
-            return true;
-    }
-    return false;
-}
-
-static needle_status missing(const needle__field *parent, const char *owner, const char *name,
-                             needle_error *err)
-{
-    needle__buf names = {0};
-    size_t i = 0;
-    for (; i < parent->child_count && names.size < LISTED_NAMES_BYTES; i++)
-        needle__buf_printf(&names, "%s%s", i ? ", " : "", parent->children[i].name);
-    if (i < parent->child_count)
-        needle__buf_printf(&names, " and %zu more", parent->child_count - i);
-    const char *list = i ? needle__buf_string(&names) : "none";
-    if (owner)
-        needle__error_set(err, NEEDLE_EINVAL, "no column \"%s\"; the fields of \"%s\" are: %s", name, owner,
-                          list);
-    else
-        needle__error_set(err, NEEDLE_EINVAL, "no column \"%s\"; the columns are: %s", name, list);
-    needle__buf_release(&names);
-    return NEEDLE_EINVAL;
-}
-
-needle_status needle__field_resolve(const needle__field *root, const char *text, needle__path *out,
-                                    needle_error *err)
-{
-    const needle__field *deepest = root;
-    if (descend(root, text, 0, out, &deepest))
-        return NEEDLE_OK;
-    out->field = NULL;
-    out->depth = 0;
-    if (deepest->type == NEEDLE__LIST || deepest->type == NEEDLE__MAP)
-        return needle__fail(
-            err, NEEDLE_EINVAL,
-            "\"%s\" lies inside the %s \"%s\", where a row has any number of values; only a column "
-            "or a field of a struct can be named",
-            text, deepest->type == NEEDLE__LIST ? "list" : "map", deepest->name);
-    if (deepest->type == NEEDLE__JSON)
-        return needle__fail(
-            err, NEEDLE_EINVAL,
-            "\"%s\" lies inside \"%s\", which is one column of JSON; only a column or a field "
-            "of a struct can be named",
-            text, deepest->name);
-    return missing(deepest, deepest == root ? NULL : deepest->name, text, err);
-}
-
-needle_status needle__field_missing(const needle__field *root, const char *name, needle_error *err)
-{
-    return missing(root, NULL, name, err);
 }
 
 /* The children of lists, maps and map entries pair by position: writers name them as they please. */
@@ -125,6 +52,21 @@ static bool same(const needle__field *from, const needle__field *to, needle__mat
 bool needle__field_same(const needle__field *from, const needle__field *to, needle__match match)
 {
     return from == to || same(from, to, match, false);
+}
+
+const needle__annotation *needle__field_annotation(const needle__field *field)
+{
+    static const needle__annotation none;
+    return field->annotation ? field->annotation : &none;
+}
+
+bool needle__field_same_annotations(const needle__field *a, const needle__field *b)
+{
+    bool same = a->child_count == b->child_count &&
+                needle__annotation_equal(needle__field_annotation(a), needle__field_annotation(b));
+    for (size_t i = 0; same && i < a->child_count; i++)
+        same = needle__field_same_annotations(&a->children[i], &b->children[i]);
+    return same;
 }
 
 /* An open-addressed set of names, at most half full. */

@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/buf.h"
+#include "column/annotation.h"
 
 enum { NEEDLE__MAX_DEPTH = 100 }; /* levels of nesting in any schema */
 enum { NEEDLE__MAX_DIGITS = 76 }; /* of a decimal */
@@ -53,7 +54,7 @@ typedef struct needle__field {
     const char *absent; /* the value, as text, where a file lacks this field; NULL: null */
     size_t child_count;
     struct needle__field *children;
-    const struct needle__annotation *annotation; /* for the Parquet writer; may be NULL */
+    const needle__annotation *annotation; /* for the Parquet writer; may be NULL */
 } needle__field;
 
 static inline bool needle__field_is_bytes(const needle__field *field)
@@ -98,6 +99,12 @@ needle_status needle__field_missing(const needle__field *root, const char *name,
 /* Whether a column of `from` already is one of `to`: the same types, with children paired in the same order.
  * The two fields' own names, and nullability, do not matter. */
 bool needle__field_same(const needle__field *from, const needle__field *to, needle__match match);
+
+/* Returns the field's annotation, or an empty annotation if it has none. */
+const needle__annotation *needle__field_annotation(const needle__field *field);
+
+/* Whether two fields of the same shape have equal annotations, at every depth. */
+bool needle__field_same_annotations(const needle__field *a, const needle__field *b);
 
 /* Renames each later child of a struct that repeats a name, at any depth: "a", "a" become "a", "a_1". Whoever
  * builds a schema from outside input calls it, since columns bind by name. False when out of memory. */

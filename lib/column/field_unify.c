@@ -1,6 +1,5 @@
 /* The one schema that holds files whose schemas have drifted. Types only widen. */
 #include "base/memory.h"
-#include "column/annotation.h"
 #include "column/names.h"
 
 static bool is_integer(const needle__field *field)
@@ -69,6 +68,21 @@ static bool common_ordered(const needle__field *a, const needle__field *b, needl
     default:
         return a->type == b->type && !needle__field_is_nested(a);
     }
+}
+
+/* Leaves `into` with the annotation that holds for the values of both fields. It must not be widened yet. */
+static needle_status unify_annotations(needle__arena *arena, needle__field *into, const needle__field *other,
+                                       needle_error *err)
+{
+    if (!into->annotation && !other->annotation)
+        return NEEDLE_OK;
+    needle__annotation merged =
+        needle__annotation_merge(needle__field_annotation(into), needle__field_is_text(into),
+                                 needle__field_annotation(other), needle__field_is_text(other));
+    if (needle__annotation_equal(&merged, needle__field_annotation(into)))
+        return NEEDLE_OK;
+    into->annotation = needle__annotation_copy(arena, &merged);
+    return into->annotation ? NEEDLE_OK : needle__no_memory(err);
 }
 
 static unsigned duration_units(const needle__field *field)
@@ -200,7 +214,7 @@ static needle_status unify(const merger *m, needle__field *into, const needle__f
         return NEEDLE_OK;
     }
     if (m->widen)
-        NEEDLE__TRY(needle__annotation_unify(m->arena, into, other, err));
+        NEEDLE__TRY(unify_annotations(m->arena, into, other, err));
     if (into->type != other->type || !needle__field_is_nested(into))
         return !m->widen || needle__field_common(into, other, into) ? NEEDLE_OK : clash(into, other, at, err);
     if (into->type == NEEDLE__STRUCT)

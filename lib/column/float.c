@@ -103,7 +103,8 @@ static char *put_notation(char *out, uint64_t digits, int exponent)
 
 char *needle__put_float(char *out, const uint8_t *value, size_t width)
 {
-    int fraction_bits = width == 8 ? 52 : width == 4 ? 23 : 10, bits = (int)width * 8;
+    static const int fraction_bits_by_width[] = {[2] = 10, [4] = 23, [8] = 52};
+    int fraction_bits = fraction_bits_by_width[width], bits = (int)width * 8;
     int top = (1 << (bits - 1 - fraction_bits)) - 1;
     uint64_t word = 0, lead = UINT64_C(1) << fraction_bits;
     memcpy(&word, value, width);

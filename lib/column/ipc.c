@@ -4,8 +4,8 @@
 #include "column/ipc.h"
 
 #include "base/memory.h"
-#include "column/annotation.h"
 #include "column/arrow.h"
+#include "column/field.h"
 
 enum { METADATA_V5 = 4, HEADER_SCHEMA = 1, HEADER_BATCH = 3, PREFIX_BYTES = 8, SLOT_BYTES = 8 };
 enum { DAY_TIME = 1, MONTH_DAY_NANO = 2 };
@@ -209,7 +209,7 @@ static void put_children(message m, size_t from, const needle__field *parent,
     size_t first = put_references(m, from, parent->child_count);
     for (size_t i = 0; i < parent->child_count; i++) {
         const needle__field *field = &parent->children[i];
-        const needle__annotation *annotation = annotated ? needle__annotation_of(field) : &none;
+        const needle__annotation *annotation = annotated ? needle__field_annotation(field) : &none;
         const struct ArrowSchema *child = schema->children[i];
         bool has_metadata = child->metadata || annotation->notes[NEEDLE__NOTE_EXTENSION].left > 0;
         size_t table =

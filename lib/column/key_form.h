@@ -11,7 +11,7 @@
 #ifndef NEEDLE_COLUMN_KEY_FORM_H
 #define NEEDLE_COLUMN_KEY_FORM_H
 
-#include "column/key.h"
+#include "column/column.h"
 
 enum { NEEDLE__KEY_POSITIVE = 0x80, NEEDLE__KEY_NEGATIVE = 0x7f, NEEDLE__KEY_ESCAPE = 0xff };
 

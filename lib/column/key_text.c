@@ -1,5 +1,6 @@
 /* Canonical keys from what users type, and back. */
 #include "base/memory.h"
+#include "column/key.h"
 #include "column/key_form.h"
 #include "column/scalar.h"
 #include "column/text.h"

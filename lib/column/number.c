@@ -166,7 +166,8 @@ static bool read_special(needle_text text, double *value)
         while (p + same < end && words[i][same] && (p[same] | 0x20) == words[i][same])
             same++;
         if (p + same == end && !words[i][same]) {
-            *value = i == 0 ? NAN : negative ? -INFINITY : INFINITY;
+            double infinity = negative ? -INFINITY : INFINITY;
+            *value = i == 0 ? NAN : infinity;
             return true;
         }
     }

@@ -96,8 +96,9 @@ bool needle__op_compare(const needle__term *node, needle__value *args, needle__s
 {
     int order = needle__value_order(&node->args[0]->type, &args[0], &args[1]);
     (void)scratch;
-    args->exact = (node->variant & (order < 0   ? NEEDLE__LESS
-                                    : order > 0 ? NEEDLE__GREATER
-                                                : NEEDLE__EQUAL)) != 0;
+    int outcome = NEEDLE__EQUAL;
+    if (order != 0)
+        outcome = order < 0 ? NEEDLE__LESS : NEEDLE__GREATER;
+    args->exact = (node->variant & outcome) != 0;
     return true;
 }

@@ -153,9 +153,9 @@ needle__term *needle__compile_call(needle__compiler *b, const needle__function *
         return function->build(b, function, args, count);
     bool few = count < function->fewest;
     size_t bound = few ? function->fewest : function->most;
-    return needle__refuse(b, NEEDLE_EINVAL, "%s takes %s%zu argument%s, not %zu", function->name,
-                          function->fewest == function->most ? ""
-                          : few                              ? "at least "
-                                                             : "at most ",
+    const char *qualifier = "";
+    if (function->fewest != function->most)
+        qualifier = few ? "at least " : "at most ";
+    return needle__refuse(b, NEEDLE_EINVAL, "%s takes %s%zu argument%s, not %zu", function->name, qualifier,
                           bound, bound == 1 ? "" : "s", count);
 }

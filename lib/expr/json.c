@@ -193,9 +193,11 @@ static bool pass(walker *w, const needle__json_step *step, size_t depth)
     char first = needle__json_peek(&w->in);
     const char *start = w->in.next;
     bool arrived = step && step == w->last;
-    bool passed = first == '{' || first == '['
-                      ? depth < DEEPEST && pass_items(w, first, arrived ? NULL : step, depth)
-                      : pass_scalar(w, first);
+    bool passed;
+    if (first == '{' || first == '[')
+        passed = depth < DEEPEST && pass_items(w, first, arrived ? NULL : step, depth);
+    else
+        passed = pass_scalar(w, first);
     if (arrived)
         w->found = (needle__bytes){(const uint8_t *)start, (size_t)(w->in.next - start)};
     return passed;

@@ -62,8 +62,9 @@ needle__term *needle__compile_arithmetic(needle__compiler *b, char symbol, needl
     if (b->status != NEEDLE_OK)
         return NULL;
     left = typed(b, left, needle__is_numeric(&right->type) ? &right->type : &needle__int32_type);
-    right =
-        left ? typed(b, right, needle__is_numeric(&left->type) ? &left->type : &needle__int32_type) : NULL;
+    if (!left)
+        return NULL;
+    right = typed(b, right, needle__is_numeric(&left->type) ? &left->type : &needle__int32_type);
     if (!right)
         return NULL;
     needle__term *args[2] = {left, right};

@@ -87,7 +87,8 @@ needle__term *needle__refuse_types(needle__compiler *b, const char *what, needle
 {
     needle__buf types = {0};
     for (size_t i = 0; i < count; i++) {
-        needle__buf_text(&types, i == 0 ? "" : i + 1 < count ? ", " : " and ");
+        if (i > 0)
+            needle__buf_text(&types, i + 1 < count ? ", " : " and ");
         needle__field_describe(&args[i]->type, &types);
     }
     (void)needle__refuse(b, NEEDLE_EINVAL, "%s cannot take %s%s", what, needle__buf_string(&types), advice);
@@ -217,7 +218,9 @@ needle__field needle__common_number(const needle__term *left, const needle__term
         return a->type != NEEDLE__FLOAT || (b->type == NEEDLE__FLOAT && b->width > a->width) ? *b : *a;
     if (a->type == NEEDLE__DECIMAL || b->type == NEEDLE__DECIMAL)
         return common_decimal(a, b, false);
-    return adapts_to(left, right) ? *b : adapts_to(right, left) || a->width >= b->width ? *a : *b;
+    if (adapts_to(left, right))
+        return *b;
+    return adapts_to(right, left) || a->width >= b->width ? *a : *b;
 }
 
 /* Widens `all`, which stands for the nodes so far, to hold `node` too. */

@@ -1,6 +1,7 @@
 needle_sources(
   format/format.c format/thrift.c
-  metadata/arrow_hints.c metadata/element_type.c metadata/footer_parse.c metadata/java_zone.c metadata/pandas.c
+  metadata/arrow_hints.c metadata/element_type.c metadata/footer.c
+  metadata/footer_parse.c metadata/java_zone.c metadata/pandas.c
   metadata/schema.c metadata/schema_codec.c metadata/spark_hints.c metadata/type_hints.c
   map/checksum.c map/map.c
   page/codec.c page/snappy.c page/window.c

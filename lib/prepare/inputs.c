@@ -72,7 +72,7 @@ static bool is_identical(const needle__field *a, const needle__field *b)
 static const needle__field *keep_schema(const survey *s, const needle__field *schema)
 {
     if (s->count > 0 && is_identical(s->files[s->count - 1].schema, schema) &&
-        needle__annotations_same(s->files[s->count - 1].schema, schema))
+        needle__field_same_annotations(s->files[s->count - 1].schema, schema))
         return s->files[s->count - 1].schema;
     needle__field *copy = needle__arena_alloc(&s->job->arena, 1, sizeof *copy);
     return copy && needle__field_copy(&s->job->arena, schema, copy) ? copy : NULL;

@@ -6,7 +6,7 @@
 /* Spark's INT96 never counts nanoseconds, and Arrow's says whether it does. Hive's and Impala's may. */
 static bool may_have_nanoseconds(const needle__field *field, const needle__node *node)
 {
-    return needle__annotation_of(field)->storage == NEEDLE__STORAGE_INT96 &&
+    return needle__field_annotation(field)->storage == NEEDLE__STORAGE_INT96 &&
            node->element->logical != NEEDLE__LOGICAL_TIMESTAMP;
 }
 

@@ -16,7 +16,8 @@ static char *resolve(const char *uri)
     while (head && needle__uri_is_local(head) && !(real = realpath(head, NULL)))
         *strrchr(head, '/') = '\0';
     const char *start = real && real[1] ? real : "";
-    char *resolved = head ? needle__format("%s%s/", start, real ? uri + strlen(head) : uri) : NULL;
+    const char *rest = real ? uri + strlen(head) : uri;
+    char *resolved = head ? needle__format("%s%s/", start, rest) : NULL;
     free(real);
     free(head);
     return resolved;
@@ -71,9 +72,13 @@ static needle_status check_link(search *s, const char *folder, const char *link,
     char text[PATH_MAX] = "";
     if (exists ? !S_ISDIR(info.st_mode) : readlink(link, text, sizeof text - 1) <= 0)
         return NEEDLE_OK;
-    char *place = exists           ? needle__strdup(link)
-                  : text[0] == '/' ? needle__strdup(text)
-                                   : needle__format("%s/%s", folder, text);
+    char *place;
+    if (exists)
+        place = needle__strdup(link);
+    else if (text[0] == '/')
+        place = needle__strdup(text);
+    else
+        place = needle__format("%s/%s", folder, text);
     if (!place)
         return needle__no_memory(err);
     needle_status st = needle__overlap_check(s->uri, place, "input", err);

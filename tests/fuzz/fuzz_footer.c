@@ -2,7 +2,7 @@
 #include "column/arrow.h"
 #include "column/ipc.h"
 #include "fuzz.h"
-#include "parquet/metadata/footer.h"
+#include "parquet/metadata/footer_parse.h"
 
 static void store_and_load(needle__arena *arena, const needle__schema *schema)
 {

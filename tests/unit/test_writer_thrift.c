@@ -10,7 +10,7 @@
 
 #include "base/memory.h"
 #include "parquet/format/format.h"
-#include "parquet/metadata/footer.h"
+#include "parquet/metadata/footer_parse.h"
 
 /* Any Thrift value. The items of a struct are its fields. */
 typedef struct {

@@ -4,20 +4,11 @@
 #ifndef NEEDLE_PARQUET_MAPPING_MAPPER_H
 #define NEEDLE_PARQUET_MAPPING_MAPPER_H
 
-#include "parquet/format/format.h"
 #include "parquet/map/map.h"
+#include "parquet/mapping/stored_page.h"
 #include "parquet/metadata/schema.h"
 
 typedef struct needle__mapper needle__mapper;
-
-typedef struct {
-    size_t leaf;
-    needle__codec codec;
-    const needle__page_header *header;
-    uint64_t offset;       /* where lookups find the stored bytes, which follow the header */
-    const uint8_t *stored; /* header->stored_size bytes, then NEEDLE__BUF_SLACK readable ones */
-    const uint8_t *raw;    /* NULL, or a writer's header->raw_size uncompressed bytes, with the same slack */
-} needle__stored_page;
 
 /* Without `fine`, each page is left as one block, which is all that reading it from its start needs. */
 needle_status needle__mapper_open(const needle__schema *schema, bool fine, needle__mapper **out,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/memory.h"
+#include "parquet/metadata/footer_parse.h"
 
 enum { MAGIC_SIZE = 4, TRAILER_SIZE = 8, USUAL_HEADER = 16 };
 

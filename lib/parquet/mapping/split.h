@@ -3,7 +3,7 @@
 #ifndef NEEDLE_PARQUET_MAPPING_SPLIT_H
 #define NEEDLE_PARQUET_MAPPING_SPLIT_H
 
-#include "parquet/mapping/mapper.h"
+#include "parquet/mapping/stored_page.h"
 #include "parquet/page/codec.h"
 #include "parquet/page/window.h"
 

@@ -39,8 +39,7 @@ typedef struct {
     needle__bytes created_by;
 } needle__footer;
 
-/* The result lives in `arena`, and its texts borrow from `in`. */
-needle_status needle__footer_parse(needle__arena *arena, needle__bytes in, needle__footer *out,
-                                   needle_error *err);
+/* Returns the value of the key-value entry called `name`, or NULL. */
+const needle__bytes *needle__footer_find(const needle__footer *footer, const char *name);
 
 #endif

@@ -1,4 +1,4 @@
-#include "parquet/metadata/footer.h"
+#include "parquet/metadata/footer_parse.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #ifndef NEEDLE_PARQUET_METADATA_SCHEMA_H
 #define NEEDLE_PARQUET_METADATA_SCHEMA_H
 
-#include "column/annotation.h"
+#include "column/field.h"
 #include "parquet/metadata/java_zone.h"
 
 /* A SchemaElement. They list a tree depth first. */

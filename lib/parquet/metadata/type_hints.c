@@ -6,16 +6,6 @@
 #include "base/json_load.h"
 #include "parquet/format/format.h"
 
-const needle__bytes *needle__footer_find(const needle__footer *footer, const char *name)
-{
-    needle__bytes key = {(const uint8_t *)name, strlen(name)};
-    for (size_t i = 0; i < footer->entry_count; i++) {
-        if (needle__bytes_compare(footer->entries[i].key, key) == 0)
-            return &footer->entries[i].value;
-    }
-    return NULL;
-}
-
 needle__element *needle__amend(needle__amender *a, const needle__node *node)
 {
     assert(node->element);

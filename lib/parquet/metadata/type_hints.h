@@ -15,9 +15,6 @@
 needle_status needle__type_hints_apply(needle__arena *arena, needle__footer *footer,
                                        needle__element *elements, needle_error *err);
 
-/* The value of the entry called `name`, or NULL. */
-const needle__bytes *needle__footer_find(const needle__footer *footer, const char *name);
-
 /* The rest is for the readers of single entries. */
 typedef struct {
     needle__arena *arena;

@@ -5,11 +5,12 @@ enum { LITERAL = 0, COPY_1 = 1, COPY_2 = 2, COPY_4 = 3, LONGEST_SHORT_LITERAL = 
 /* For each tag: its length, and the high bits of a COPY_1 offset. The rare tags get a length that sends them
  * down the careful path. */
 #define RARE 0xffffffU
-#define ENTRY(t)                                                                      \
-    (((t)&3) == LITERAL  ? ((t) >> 2 < LONGEST_SHORT_LITERAL ? ((t) >> 2) + 1 : RARE) \
-     : ((t)&3) == COPY_1 ? ((t) >> 2 & 7) + 4                                         \
-     : ((t)&3) == COPY_2 ? ((t) >> 2) + 1                                             \
-                         : RARE)
+#define IF_KIND(t, kind, length) (((t)&3) == (kind) ? (length) : 0)
+#define SHORT_LENGTH(t)                                                             \
+    (IF_KIND(t, LITERAL, ((t) >> 2) + 1) + IF_KIND(t, COPY_1, ((t) >> 2 & 7) + 4) + \
+     IF_KIND(t, COPY_2, ((t) >> 2) + 1))
+#define IS_RARE(t) (((t)&3) == COPY_4 || (((t)&3) == LITERAL && (t) >> 2 >= LONGEST_SHORT_LITERAL))
+#define ENTRY(t) (IS_RARE(t) ? RARE : SHORT_LENGTH(t))
 #define HIGH(t) (((t)&3) == COPY_1 ? (t) >> 5 << 8 : 0)
 #define X4(f, t) f(t), f((t) + 1), f((t) + 2), f((t) + 3)
 #define X16(f, t) X4(f, t), X4(f, (t) + 4), X4(f, (t) + 8), X4(f, (t) + 12)

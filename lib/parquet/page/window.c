@@ -1,5 +1,7 @@
 #include "parquet/page/window.h"
 
+#include <assert.h>
+
 #include "base/memory.h"
 #include "parquet/map/checksum.h"
 
@@ -67,6 +69,8 @@ static needle_status find_checked(needle__page_loader *l, const needle__block *b
                                   size_t size, uint8_t *room, const uint8_t **out, needle_error *err)
 {
     size_t number = (size_t)(block - l->ref.blocks);
+    assert(number < l->ref.page->block_count);
+    assert(start + size <= needle__block_size(block));
     __builtin_prefetch(needle__block_checksums(l->ref, number));
     NEEDLE__TRY(find_stored(l, block->stored_offset + start, size, room, out, err));
     if (!(l->ref.page->flags & NEEDLE__PAGE_CHECKSUMS))
@@ -124,6 +128,7 @@ static needle_status load_cached(needle__page_loader *l, const needle__block *bl
 static needle_status enter_block(needle__page_loader *l, size_t keep, size_t at, needle_error *err)
 {
     needle__window *w = &l->window;
+    assert(keep <= at);
     size_t index = NEEDLE__BLOCK_SEARCH(l->ref, raw_offset, at), end = needle__block_end(l->ref, index);
     const needle__block *block = &l->ref.blocks[index];
     size_t size = end - block->raw_offset, kept = at - keep;
@@ -165,6 +170,9 @@ static needle_status fill(needle__page_loader *l, size_t wanted, needle_error *e
 {
     needle__window *w = &l->window;
     const needle__block *block = &l->ref.blocks[l->block];
+    assert(block->raw_offset <= w->end && w->end < l->block_end);
+    assert(w->end < wanted);
+    assert(w->data == l->raw.data); /* a cached block that serves as the window is whole already */
     size_t inside = w->end - block->raw_offset;
     if (l->decompressing) {
         NEEDLE__TRY(needle__decompress(
@@ -175,6 +183,8 @@ static needle_status fill(needle__page_loader *l, size_t wanted, needle_error *e
     size_t stop = NEEDLE__MIN(wanted + w->ahead, l->block_end) - block->raw_offset;
     needle__extents_cover(l->ref.page, l->block_end - block->raw_offset, &inside, &stop);
     size_t size = stop - inside;
+    assert(block->raw_offset + inside == w->end); /* the window ends where an extent does */
+    assert(w->end - w->start + size <= l->raw.capacity);
     uint8_t *to = l->raw.data + (w->end - w->start);
     if (l->cached)
         memcpy(to, l->cached->data + inside, size);
@@ -188,6 +198,7 @@ static needle_status fill(needle__page_loader *l, size_t wanted, needle_error *e
 static bool retain(needle__page_loader *l, size_t keep)
 {
     needle__window *w = &l->window;
+    assert(w->start <= keep && keep <= w->end);
     size_t kept = w->end - keep;
     bool own = w->data == l->raw.data;
     l->raw.size = 0;
@@ -214,6 +225,8 @@ static needle_status slide(needle__page_loader *l, size_t offset, size_t wanted,
         else
             return needle__no_memory(err);
     }
+    assert(w->start <= offset && wanted <= w->end);
+    assert(w->end <= l->block_end && l->block_end <= w->size);
     return NEEDLE_OK;
 }
 
@@ -237,6 +250,7 @@ needle_status needle__window_slide(needle__window *window, size_t offset, size_t
     needle__page_loader *l = window->loader;
     if (!l || offset > window->size || size > window->size - offset)
         return needle__fail(err, NEEDLE_ECORRUPT, "its values run past its end");
+    assert(l->ref.page && window == &l->window); /* the page is open, and the loader has not moved */
     needle_status st = size > 0 ? slide(l, offset, offset + size, err) : NEEDLE_OK;
     if (st == NEEDLE__NEED_MORE && !l->whole)
         st = ask_for_rest(l, offset, size, err);

@@ -1,5 +1,7 @@
 #include "parquet/read/byte_ranges.h"
 
+#include <assert.h>
+
 #include "base/memory.h"
 #include "parquet/encoding/levels.h"
 #include "parquet/encoding/values.h"
@@ -14,6 +16,7 @@ typedef struct {
 
 static bool is_cached(needle__range_planner *planner, needle__page_ref ref, size_t block)
 {
+    assert(block < ref.page->block_count);
     needle__cache_key key = planner->key;
     key.offset = ref.page->offset + ref.blocks[block].stored_offset;
     needle__cached *cached = planner->cache ? needle__cache_find(planner->cache, &key) : NULL;
@@ -42,6 +45,7 @@ static needle_status plan_raw(const page_plan *p, size_t start, size_t end, bool
             size = exact ? NEEDLE__MIN(size, end - block->raw_offset) : size;
             needle__extents_cover(page, needle__block_size(block), &skipped, &size);
         }
+        assert(size <= needle__block_size(block));
         if (size > skipped)
             NEEDLE__TRY(p->planner->range(p->planner, page->offset + block->stored_offset + skipped,
                                           size - skipped, p->err));
@@ -53,6 +57,8 @@ static needle_status plan_raw(const page_plan *p, size_t start, size_t end, bool
 static needle_status plan_page(const page_plan *p, const needle__leaf *leaf, size_t first, size_t end)
 {
     const needle__page *page = p->ref.page;
+    assert(first < end && end <= page->rows);
+    assert(page->block_count > 0); /* needle__map_page() has checked the page */
     size_t bits = needle__plain_bits(leaf), body = page->body;
     bool leveled = needle__levels_needed(leaf, page);
     if (leveled)
@@ -71,9 +77,11 @@ static needle_status plan_page(const page_plan *p, const needle__leaf *leaf, siz
         return plan_raw(p, body, page->raw_size, false);
 
     /* A point in a row that repeats may stand after some of the row's values. */
-    size_t from = leaf->max_rep == 0 ? NEEDLE__BLOCK_SEARCH(p->ref, row, first)
-                  : first > 0        ? NEEDLE__BLOCK_SEARCH(p->ref, row, first - 1)
-                                     : 0;
+    size_t from = 0;
+    if (leaf->max_rep == 0)
+        from = NEEDLE__BLOCK_SEARCH(p->ref, row, first);
+    else if (first > 0)
+        from = NEEDLE__BLOCK_SEARCH(p->ref, row, first - 1);
     size_t after = NEEDLE__BLOCK_SEARCH(p->ref, row, end - 1) + 1;
     return plan_raw(p, p->ref.blocks[from].entry,
                     after < page->block_count ? p->ref.blocks[after].entry : page->raw_size, false);
@@ -86,6 +94,7 @@ static needle_status plan_dictionary(needle__range_planner *planner, const needl
     needle__page_ref ref;
     if (!user)
         return NEEDLE_OK;
+    assert(user->encoding == NEEDLE__ENCODING_RLE_DICTIONARY && rows > 0);
     NEEDLE__TRY(needle__map_dictionary(map, user, &ref, err));
     for (size_t b = 0; b < ref.page->block_count; b++) {
         if (!is_cached(planner, ref, b))
@@ -98,6 +107,7 @@ needle_status needle__byte_ranges_of_rows(needle__range_planner *planner, const 
                                           const needle__leaf_map *map, const needle__row_range *row_ranges,
                                           size_t range_count, needle_error *err)
 {
+    assert(!planner->cache || planner->keep);
     const needle__page *user = NULL; /* of the last dictionary met */
     uint64_t dictionary_rows = 0;
     for (size_t r = 0; r < range_count; r++) {

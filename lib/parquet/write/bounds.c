@@ -32,7 +32,9 @@ static inline uint64_t rank_of(needle__type type, const uint8_t *value, size_t w
 
 static bool is_nan(const uint8_t *value, size_t width)
 {
-    uint64_t infinity = width == 2 ? 0x7c00 : width == 4 ? 0x7f800000 : UINT64_C(0x7ff0000000000000);
+    static const uint64_t infinity_by_width[] = {
+        [2] = 0x7c00, [4] = 0x7f800000, [8] = UINT64_C(0x7ff0000000000000)};
+    uint64_t infinity = infinity_by_width[width];
     return (bits_of(value, width) & (sign_of(width) - 1)) > infinity;
 }
 

@@ -47,7 +47,8 @@ static needle_status best_direct(const needle__out_rows *rows, const needle__out
         try_encoding(w, integers ? NEEDLE__ENCODING_DELTA_BINARY_PACKED : NEEDLE__ENCODING_BYTE_STREAM_SPLIT,
                      &other, err));
     /* Deltas are as small in a small frame, and mostly need no decompression, so they win a near tie. */
-    size_t slack = integers ? best->stored / (rows->layout->keyed ? 4 : 16) : 0;
+    size_t divisor = rows->layout->keyed ? 4 : 16;
+    size_t slack = integers ? best->stored / divisor : 0;
     if (other.stored < best->stored + slack)
         *best = other;
     return NEEDLE_OK;

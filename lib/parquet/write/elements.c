@@ -56,7 +56,7 @@ static void annotate(const needle__field *field, needle__element *e)
 /* Restores what the field's first writer said, where its type alone would say something else. */
 static void restore(const needle__field *field, const needle__out_leaf *leaf, needle__element *e)
 {
-    const needle__annotation *annotation = needle__annotation_of(field);
+    const needle__annotation *annotation = needle__field_annotation(field);
     e->storage = leaf ? leaf->storage : NEEDLE__STORAGE_USUAL;
     if (e->storage == NEEDLE__STORAGE_DURATION) {
         e->scale = field->scale;

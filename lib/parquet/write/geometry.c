@@ -1,7 +1,7 @@
 #include "parquet/write/geometry.h"
 
 #include "base/json_load.h"
-#include "column/annotation.h"
+#include "column/field.h"
 #include "parquet/write/thrift.h"
 
 enum { LOGICAL_GEOMETRY = 17, LOGICAL_GEOGRAPHY = 18 };
@@ -48,7 +48,7 @@ static void encode_type(const json_t *column, needle__buf *out)
 
 needle_status needle__out_geometry_annotate(needle__arena *arena, needle__field *field, needle_error *err)
 {
-    needle__annotation annotation = *needle__annotation_of(field);
+    needle__annotation annotation = *needle__field_annotation(field);
     needle__bytes entry = annotation.notes[NEEDLE__NOTE_GEO];
     if (entry.left == 0 || annotation.notes[NEEDLE__NOTE_LOGICAL_TYPE].left > 0 ||
         field->type != NEEDLE__BINARY)

@@ -4,8 +4,9 @@
 
 #include "base/hash.h"
 #include "parquet/mapping/mapper.h"
-#include "parquet/write/file_writer.h"
 #include "parquet/write/metadata.h"
+#include "parquet/write/options.h"
+#include "store/store.h"
 
 /* Set the first group of fields and zero the rest. */
 typedef struct {

@@ -26,7 +26,7 @@ static uint32_t decimal_bytes(int32_t precision)
 /* An annotation's storage counts only while the field still has the type that it was made for. */
 static needle__storage storage_of(const needle__field *field)
 {
-    needle__storage wanted = needle__annotation_of(field)->storage;
+    needle__storage wanted = needle__field_annotation(field)->storage;
     switch (field->type) {
     case NEEDLE__DURATION:
         return NEEDLE__STORAGE_DURATION;
@@ -66,7 +66,7 @@ static bool follow_storage(needle__out_leaf *leaf)
 static void choose_physical(needle__out_leaf *leaf)
 {
     const needle__field *field = leaf->field;
-    bool is_foreign = needle__annotation_of(field)->notes[NEEDLE__NOTE_LOGICAL_TYPE].left > 0;
+    bool is_foreign = needle__field_annotation(field)->notes[NEEDLE__NOTE_LOGICAL_TYPE].left > 0;
     leaf->storage = storage_of(field);
     if (follow_storage(leaf)) {
         leaf->unordered = true;
@@ -77,7 +77,10 @@ static void choose_physical(needle__out_leaf *leaf)
     leaf->width = field->width;
     if (field->type == NEEDLE__DECIMAL) {
         number = field->precision <= 18;
-        leaf->width = field->precision <= 9 ? 4 : number ? 8 : decimal_bytes(field->precision);
+        if (number)
+            leaf->width = field->precision <= 9 ? 4 : 8;
+        else
+            leaf->width = decimal_bytes(field->precision);
     }
     if (field->type == NEEDLE__BOOL) {
         leaf->physical = NEEDLE__PHYSICAL_BOOLEAN;
@@ -98,7 +101,7 @@ static const char *why_unwritable(const needle__field *field)
 {
     if (!needle__utf8_valid(field->name, strlen(field->name)))
         return "a name that is not UTF-8";
-    if (needle__annotation_of(field)->conflicting)
+    if (needle__field_annotation(field)->conflicting)
         return "values that its files annotate differently, such as geometries in two coordinate systems";
     if (field->type == NEEDLE__STRUCT && field->child_count == 0)
         return "a struct with no fields";

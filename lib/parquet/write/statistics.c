@@ -28,7 +28,9 @@ static int boundary_order(const needle__out_leaf *leaf, const needle__out_values
         }
         started = true;
     }
-    return rising ? ASCENDING : falling ? DESCENDING : UNORDERED;
+    if (rising)
+        return ASCENDING;
+    return falling ? DESCENDING : UNORDERED;
 }
 
 static void emit_column_index(needle__emitter *t, const needle__out_leaf *leaf,

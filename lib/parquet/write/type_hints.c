@@ -8,7 +8,7 @@
 
 static needle__bytes note_of(const needle__field *field, needle__note note)
 {
-    return needle__annotation_of(field)->notes[note];
+    return needle__field_annotation(field)->notes[note];
 }
 
 static bool any_field(const needle__field *field, bool (*test)(const needle__field *))
@@ -21,7 +21,7 @@ static bool any_field(const needle__field *field, bool (*test)(const needle__fie
 
 static bool needs_arrow(const needle__field *field)
 {
-    const needle__annotation *annotation = needle__annotation_of(field);
+    const needle__annotation *annotation = needle__field_annotation(field);
     switch (annotation->storage) {
     case NEEDLE__STORAGE_INT96:
         return field->utc || field->scale == 9;
@@ -40,7 +40,7 @@ static bool needs_arrow(const needle__field *field)
 /* Arrow's readers have no one way with Parquet's intervals, so those are described as they are stored. */
 static void describe_intervals(needle__field *field)
 {
-    needle__storage storage = needle__annotation_of(field)->storage;
+    needle__storage storage = needle__field_annotation(field)->storage;
     if (field->type == NEEDLE__INTERVAL && storage != NEEDLE__STORAGE_SIGNED_INTERVAL) {
         field->type = storage == NEEDLE__STORAGE_MONTHS ? NEEDLE__INT : NEEDLE__FIXED;
         field->width = storage == NEEDLE__STORAGE_MONTHS ? 4 : NEEDLE__INTERVAL_BYTES;
@@ -80,7 +80,7 @@ static const char *spark_name(const needle__field *field)
 {
     static const char *const integers[] = {"byte", "short", "integer", "long", "decimal(20,0)"};
     static const char *const floats[] = {NULL, NULL, "float", "double"};
-    needle__storage storage = needle__annotation_of(field)->storage;
+    needle__storage storage = needle__field_annotation(field)->storage;
     switch (field->type) {
     case NEEDLE__BOOL:
         return "boolean";
@@ -186,7 +186,7 @@ static void write_geo(const needle__field *root, needle__buf *out)
     for (size_t i = root->child_count; i-- > 0;) {
         const needle__field *field = &root->children[i];
         if (note_of(field, NEEDLE__NOTE_GEO).left > 0 &&
-            (!primary || needle__annotation_of(field)->primary_geometry))
+            (!primary || needle__field_annotation(field)->primary_geometry))
             primary = field;
     }
     if (!primary)
