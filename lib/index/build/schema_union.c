@@ -1,8 +1,8 @@
 #include "index/build/schema_union.h"
 
 #include "base/memory.h"
-#include "column/annotation.h"
 #include "column/cast.h"
+#include "column/field.h"
 #include "column/names.h"
 #include "store/uri.h"
 
@@ -172,7 +172,7 @@ static needle_status blank_nulls_in(const needle__union *u, needle__blank_fn bla
     if (needle__field_same(&copy, file->schema, NEEDLE__BY_NAME))
         return NEEDLE_OK;
     if (number > 0 && file[-1].schema && needle__field_same(&copy, file[-1].schema, NEEDLE__BY_NAME) &&
-        needle__annotations_same(&copy, file[-1].schema)) {
+        needle__field_same_annotations(&copy, file[-1].schema)) {
         file->schema = file[-1].schema;
         return NEEDLE_OK;
     }
