@@ -1,10 +1,3 @@
-# The program links the static library, so it runs from anywhere and has one library fewer to load. A wheel
-# already holds the shared one.
-if(SKBUILD)
-  set(library needle)
-else()
-  set(library needle_static)
-endif()
 add_executable(needle_cli main.c)
 target_sources(needle_cli PRIVATE
   commands/bench.c commands/compact.c commands/consume.c commands/daemon.c commands/demo.c commands/feed.c
@@ -22,8 +15,8 @@ pkg_check_modules(CLI_CJSON REQUIRED QUIET IMPORTED_TARGET libcjson jansson)
 # The shared thrift c_glib loads OpenSSL, which we never call and which is a good part of a short command's time.
 find_library(NEEDLE_THRIFT_ARCHIVE libthrift_c_glib.a)
 if(NEEDLE_THRIFT_ARCHIVE AND NOT SKBUILD)
-  list(APPEND library "${NEEDLE_THRIFT_ARCHIVE}")
+  set(thrift_archive "${NEEDLE_THRIFT_ARCHIVE}")
 endif()
-target_link_libraries(needle_cli PRIVATE ${library} needle_bus_errors PkgConfig::CLI_CJSON Threads::Threads)
+target_link_libraries(needle_cli PRIVATE needle_frontend ${thrift_archive} needle_bus_errors PkgConfig::CLI_CJSON Threads::Threads)
 target_link_options(needle_cli PRIVATE LINKER:--as-needed)
 install(TARGETS needle_cli RUNTIME COMPONENT programs)

@@ -10,14 +10,12 @@ target_sources(needled PRIVATE
 target_sources(needled PRIVATE
   routes/admission.c routes/ingest.c routes/lookups.c routes/routes.c routes/sql.c)
 target_sources(needled PRIVATE
-  support/address.c support/buffer.c support/fail.c support/log.c support/metrics.c support/threads.c
+  support/address.c support/json.c support/log.c support/metrics.c support/small_file.c support/threads.c
   support/words.c)
 target_sources(needled PRIVATE
   workers/indexes.c workers/lake.c workers/roles.c workers/topics.c workers/upkeep.c)
 target_include_directories(needled PRIVATE .)
 set_target_properties(needled PROPERTIES CXX_STANDARD 17 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF)
-# A wheel already holds the shared library.
-target_link_libraries(needled PRIVATE
-  $<IF:$<BOOL:${SKBUILD}>,needle,needle_static> needle_bus_errors PkgConfig::DAEMON Threads::Threads)
+target_link_libraries(needled PRIVATE needle_frontend needle_bus_errors PkgConfig::DAEMON Threads::Threads)
 target_link_options(needled PRIVATE LINKER:--as-needed)
 install(TARGETS needled RUNTIME COMPONENT programs)

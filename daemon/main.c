@@ -9,13 +9,14 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/buf.h"
 #include "bus_errors.h"
 #include "http/port.h"
 #include "routes/routes.h"
-#include "support/buffer.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/metrics.h"
+#include "support/small_file.h"
 #include "support/threads.h"
 #include "workers/lake.h"
 #include "workers/topics.h"
@@ -34,8 +35,8 @@ typedef struct {
     service service;
     port api;
     port metrics;
-    buffer certificate;
-    buffer private_key;
+    needle__buf certificate;
+    needle__buf private_key;
     uint64_t drain_deadline_ms;
 } server;
 
@@ -95,16 +96,17 @@ static bool load_tls(server *self, const settings *config, needle_error *err)
 {
     if (!config->tls_cert)
         return true;
-    if (!read_small_file(config->tls_cert, &self->certificate, err) ||
-        !read_small_file(config->tls_key, &self->private_key, err))
+    if (!small_file_read(config->tls_cert, &self->certificate, err) ||
+        !small_file_read(config->tls_key, &self->private_key, err))
         return false;
-    self->api.certificate = self->certificate.data;
-    self->api.private_key = self->private_key.data;
+    self->api.certificate = needle__buf_string(&self->certificate);
+    self->api.private_key = needle__buf_string(&self->private_key);
     if (config->metrics_listen && !address_is_loopback(&self->metrics.address)) {
-        self->metrics.certificate = self->certificate.data;
-        self->metrics.private_key = self->private_key.data;
+        self->metrics.certificate = needle__buf_string(&self->certificate);
+        self->metrics.private_key = needle__buf_string(&self->private_key);
     }
-    return port_check_tls(self->certificate.data, self->private_key.data, err) ||
+    return port_check_tls(needle__buf_string(&self->certificate), needle__buf_string(&self->private_key),
+                          err) ||
            fail_within(err, "cannot use the certificate %s with the key %s", config->tls_cert,
                        config->tls_key);
 }
@@ -127,14 +129,14 @@ static bool load_auth(service *shared, const settings *config, needle_error *err
                   "the JWT secret has under %d bytes; whoever holds a token can try to guess it",
                   SOUND_SECRET_BYTES);
 
-    buffer keys = {0};
+    needle__buf keys = {0};
     bool ok = true;
     if (config->jwt_public_key && !strstr(config->jwt_public_key, "-----BEGIN")) {
-        ok = read_small_file(config->jwt_public_key, &keys, err);
-        options.public_keys = keys.data;
+        ok = small_file_read(config->jwt_public_key, &keys, err);
+        options.public_keys = needle__buf_string(&keys);
     }
     ok = ok && needle_auth_open(&options, &shared->auth, err) == NEEDLE_OK;
-    buffer_release(&keys);
+    needle__buf_release(&keys);
     return ok;
 }
 
@@ -275,8 +277,8 @@ static int run(const settings *config)
     tables_close(self.service.tables);
     tenants_release(&self.service.tenants);
     needle_auth_close(self.service.auth);
-    buffer_release(&self.certificate);
-    buffer_release(&self.private_key);
+    needle__buf_release(&self.certificate);
+    needle__buf_release(&self.private_key);
     return status;
 }
 

@@ -36,3 +36,10 @@ foreach(library needle needle_static)
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   add_library(needle::${library} ALIAS ${library})
 endforeach()
+
+# What the programs link: the public API, and lib/base. They take the static library, so that they run from
+# anywhere and have one library fewer to load. A wheel already holds the shared library, so there it comes
+# first. It does not export lib/base, and the linker takes just those files from the static library.
+add_library(needle_frontend INTERFACE)
+target_link_libraries(needle_frontend INTERFACE $<$<BOOL:${SKBUILD}>:needle> needle_static)
+target_include_directories(needle_frontend INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}")

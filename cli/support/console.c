@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "support/text.h"
 
 enum { MESSAGE_BYTES = 2048 };
@@ -50,7 +51,13 @@ void cli_print_escaped(const char *text, size_t size)
 void cli_print_json_string(const char *text, size_t size)
 {
     cli_progress_clear();
-    cli_put_json_string(stdout, text, size);
+    needle__buf quoted = {0};
+    needle__json_quote(&quoted, text, size);
+    if (!quoted.failed)
+        fwrite(quoted.data, 1, quoted.size, stdout);
+    else if (!console.write_error)
+        console.write_error = ENOMEM;
+    needle__buf_release(&quoted);
     note_write_error();
 }
 

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/utf8.h"
 #include "support/console.h"
-#include "support/text.h"
 #include "support/text_file.h"
 
 enum { MAX_FILE_MB = 256 };
@@ -54,7 +54,7 @@ static bool looks_padded_or_quoted(needle_text key)
 static int check_line(needle_text line, size_t number, const char *name)
 {
     /* Wide text without a mark has a NUL beside each line end. A NUL inside a key is allowed. */
-    if (!cli_is_utf8(line.data, line.size) || line.data[0] == '\0' || line.data[line.size - 1] == '\0')
+    if (!needle__utf8_valid(line.data, line.size) || line.data[0] == '\0' || line.data[line.size - 1] == '\0')
         return cli_failf(
             NEEDLE_EINVAL,
             "line %zu of the keys file %s is not UTF-8 text; save it as UTF-8, or give --encoding", number,

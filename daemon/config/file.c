@@ -3,23 +3,25 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/buf.h"
 #include "config/toml.h"
-#include "support/buffer.h"
 #include "support/fail.h"
+#include "support/json.h"
+#include "support/small_file.h"
 
 bool config_open(const char *path, config_file *out, needle_error *err)
 {
-    buffer text = {0};
+    needle__buf text = {0};
     json_error_t problem;
     *out = (config_file){.path = strdup(path)};
-    bool ok = out->path ? read_small_file(path, &text, err) : fail(err, "out of memory");
+    bool ok = out->path ? small_file_read(path, &text, err) : fail(err, "out of memory");
     if (ok && text.size >= 2 && (!memcmp(text.data, "\xff\xfe", 2) || !memcmp(text.data, "\xfe\xff", 2)))
         ok = fail(err, "%s is UTF-16; save it as UTF-8", path);
     if (ok) {
-        out->root = toml_to_json(text.data, text.size, &problem);
+        out->root = toml_to_json(needle__buf_string(&text), text.size, &problem);
         ok = out->root || fail(err, "%s, line %d: %s", path, problem.line, problem.text);
     }
-    buffer_release(&text);
+    needle__buf_release(&text);
     return ok;
 }
 
@@ -36,35 +38,35 @@ bool config_locate(const config_file *file, const json_t *node, needle_error *er
                        (int)json_integer_value(json_object_get(node, "line")));
 }
 
-static bool append_string(buffer *text, const json_t *value)
+static bool append_string(needle__buf *text, const json_t *value)
 {
     const char *string = json_string_value(value);
     if (!string || strlen(string) != json_string_length(value))
         return false;
-    buffer_append(text, string, strlen(string));
+    needle__buf_append(text, string, strlen(string));
     return true;
 }
 
-static bool append_list(buffer *text, const json_t *items)
+static bool append_list(needle__buf *text, const json_t *items)
 {
     for (size_t i = 0; i < json_array_size(items); i++) {
-        buffer_append(text, ",", i > 0);
+        needle__buf_append(text, ",", i > 0);
         if (!append_string(text, config_value(json_array_get(items, i))))
             return false;
     }
     return true;
 }
 
-static bool append_path(buffer *text, const json_t *value, const char *config_path)
+static bool append_path(needle__buf *text, const json_t *value, const char *config_path)
 {
     const char *path = json_string_value(value), *slash = strrchr(config_path, '/');
     if (path && slash && *path && *path != '/' && !strstr(path, "://") && !strstr(path, "-----BEGIN"))
-        buffer_append(text, config_path, (size_t)(slash + 1 - config_path));
+        needle__buf_append(text, config_path, (size_t)(slash + 1 - config_path));
     return append_string(text, value);
 }
 
 /* Spells a value as it would stand on the command line. False if it has the wrong type. */
-static bool spell(const config_file *file, const setting *spec, json_t *value, buffer *text)
+static bool spell(const config_file *file, const setting *spec, json_t *value, needle__buf *text)
 {
     switch (spec->kind) {
     case SETTING_PATH:
@@ -76,7 +78,7 @@ static bool spell(const config_file *file, const setting *spec, json_t *value, b
     default:
         if (spec->kind == SETTING_FLAG ? !json_is_boolean(value) : !json_is_number(value))
             return false;
-        buffer_json(text, json_incref(value));
+        json_write(text, json_incref(value));
         return true;
     }
 }
@@ -88,13 +90,13 @@ static bool assign(const config_file *file, const setting *spec, json_t *value, 
         [SETTING_TEXT] = "text in quotes",  [SETTING_PATH] = "a path in quotes",
         [SETTING_LIST] = "a list of text",  [SETTING_FLAG] = "true or false",
         [SETTING_COUNT] = "a whole number", [SETTING_SECONDS] = "a number of seconds"};
-    buffer text = {0};
+    needle__buf text = {0};
     bool ok = spell(file, spec, value, &text) || fail(err, "the value must be %s", wanted[spec->kind]);
     if (ok && text.failed)
         ok = fail(err, "out of memory");
     if (ok && (text.size > 0 || spec->kind != SETTING_LIST))
-        ok = setting_assign(spec, target, text.data ? text.data : "", err);
-    buffer_release(&text);
+        ok = setting_assign(spec, target, needle__buf_string(&text), err);
+    needle__buf_release(&text);
     return ok || fail_within(err, "%s", spec->name);
 }
 

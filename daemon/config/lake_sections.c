@@ -1,8 +1,9 @@
 #include "config/lake_sections.h"
 
+#include "base/buf.h"
 #include "config/settings.h"
-#include "support/buffer.h"
 #include "support/fail.h"
+#include "support/json.h"
 
 /* A new reference to a node's value, without the nodes inside it. NULL when out of memory. */
 static json_t *plain(const json_t *node)

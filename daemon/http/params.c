@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "support/words.h"
 
 /* Adds to a value's items, and takes the reference. */
@@ -201,8 +202,9 @@ bool params_read_url(request *req, const param *specs, param_value *values)
 static json_t *load_body(const request *req, json_error_t *problem)
 {
     static const char mark[] = "\xef\xbb\xbf";
-    size_t skip = strncmp(req->body.data, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
-    return json_loadb(req->body.data + skip, req->body.size - skip,
+    bool marked = req->body.size >= strlen(mark) && memcmp(req->body.data, mark, strlen(mark)) == 0;
+    size_t skip = marked ? strlen(mark) : 0;
+    return json_loadb((const char *)req->body.data + skip, req->body.size - skip,
                       JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, problem);
 }
 
@@ -240,7 +242,7 @@ json_t *params_namespace_in_url(request *req)
 {
     needle_text pair;
     for (const char *cursor = req->query; next_item(&cursor, '&', &pair);) {
-        for (size_t i = 0; i < COUNT(namespace_names); i++) {
+        for (size_t i = 0; i < NEEDLE__COUNT(namespace_names); i++) {
             size_t size = strlen(namespace_names[i]);
             if (pair.size <= size || pair.data[size] != '=' ||
                 strncmp(pair.data, namespace_names[i], size) != 0)
@@ -256,10 +258,11 @@ json_t *params_namespace_in_url(request *req)
 
 json_t *params_namespace_in_body(const request *req)
 {
-    if (req->body.size == 0 || !strstr(req->body.data, namespace_names[0]))
+    if (req->body.size == 0 ||
+        !memmem(req->body.data, req->body.size, namespace_names[0], strlen(namespace_names[0])))
         return NULL;
     json_t *object = load_body(req, NULL), *named = NULL;
-    for (size_t i = 0; !named && i < COUNT(namespace_names); i++)
+    for (size_t i = 0; !named && i < NEEDLE__COUNT(namespace_names); i++)
         named = as_string(json_object_get(object, namespace_names[i]));
     json_decref(object);
     return named;

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/buf.h"
 #include "http/server.h"
-#include "support/buffer.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/threads.h"
@@ -34,7 +34,7 @@ bool port_check_tls(const char *certificate, const char *private_key, needle_err
 }
 
 /* libmicrohttpd speaks of clients that hang up or send no HTTP. Anyone can cause that, so few are logged. */
-PRINTF(2, 0) static void log_complaint(void *unused, const char *fmt, va_list args)
+NEEDLE__PRINTF(2, 0) static void log_complaint(void *unused, const char *fmt, va_list args)
 {
     static _Atomic uint64_t next_ms;
     (void)unused;
@@ -84,9 +84,9 @@ bool port_open(port *self, needle_error *err)
 
     char text[ADDRESS_TEXT_SIZE];
     address_format((const struct sockaddr *)&self->address.storage, text);
-    buffer line = {0};
+    needle__buf line = {0};
     log_begin(&line, LOG_INFO, self->for_metrics ? "listening_for_metrics" : "listening");
-    buffer_printf(&line, ",\"url\":\"%s://%s\"", self->certificate ? "https" : "http", text);
+    needle__buf_printf(&line, ",\"url\":\"%s://%s\"", self->certificate ? "https" : "http", text);
     log_text(&line, "version", needle_version());
     log_submit(&line);
     return true;

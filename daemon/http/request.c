@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "support/json.h"
 #include "support/log.h"
 #include "support/metrics.h"
 #include "support/words.h"
@@ -130,7 +131,7 @@ int reply_write(void *context, const void *data, size_t size)
         reply_throttled(req, METRIC_REFUSED_MEMORY, 1, "the tenant has too many large replies under way");
     else if (large && held.total > limit_mb << 20)
         reply_overloaded(req, "too many large replies are under way");
-    else if (!buffer_append(&req->reply, data, size))
+    else if (!needle__buf_append(&req->reply, data, size))
         reply_no_memory(req);
     return req->error ? ENOMEM : 0;
 }
@@ -146,7 +147,7 @@ void reply_clear(request *req)
 {
     hold(req, MEMORY_REPLIES, -(int64_t)req->charged);
     req->charged = 0;
-    buffer_release(&req->reply);
+    needle__buf_release(&req->reply);
 }
 
 void reply_finish(request *req)
@@ -157,9 +158,9 @@ void reply_finish(request *req)
         return;
     reply_clear(req);
     req->content_type = "application/json";
-    buffer_json(&req->reply, json_pack("{s:s,s:o,s:s}", "error", req->error, "message",
-                                       json_from_text(req->detail.message), "request_id", req->id));
-    buffer_append(&req->reply, "\n", 1);
+    json_write(&req->reply, json_pack("{s:s,s:o,s:s}", "error", req->error, "message",
+                                      json_from_text(req->detail.message), "request_id", req->id));
+    needle__buf_append(&req->reply, "\n", 1);
     if (req->status == 401)
         reply_header(req, "WWW-Authenticate", "Bearer");
     if (req->status == 503)
@@ -176,7 +177,7 @@ static int is_cancelled(void *context)
 /* Among other things, this gets the details of an error that a scope hides from the caller. */
 static void log_note(void *context, needle_log_level level, const char *message)
 {
-    buffer line = {0};
+    needle__buf line = {0};
     log_begin(&line, level == NEEDLE_LOG_WARNING ? LOG_WARNING : LOG_INFO, "lookup");
     log_text(&line, "request_id", ((const request *)context)->id);
     log_text(&line, "message", message);
@@ -229,7 +230,7 @@ void request_drop_body(request *req)
 {
     hold(req, MEMORY_UPLOADS, -(int64_t)req->uploaded);
     req->uploaded = 0;
-    buffer_release(&req->body);
+    needle__buf_release(&req->body);
 }
 
 void request_release(request *req)

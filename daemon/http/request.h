@@ -7,8 +7,8 @@
 
 #include <needle/auth.h>
 
+#include "base/buf.h"
 #include "http/tenants.h"
-#include "support/buffer.h"
 #include "support/fail.h"
 #include "workers/indexes.h"
 #include "workers/roles.h"
@@ -45,7 +45,7 @@ typedef struct {
     const char *accept;          /* NULL: not sent */
     const char *idempotency_key; /* likewise */
     int socket;
-    buffer body;
+    needle__buf body;
     size_t uploaded;     /* bytes of `body` that count towards ingest_memory_mb */
     needle_scope *scope; /* NULL only on an open route or daemon */
     seat *seat;
@@ -56,7 +56,7 @@ typedef struct {
 
     unsigned status;
     const char *content_type;
-    buffer reply;
+    needle__buf reply;
     size_t charged; /* bytes of `reply` that count towards reply_memory_mb */
     struct {
         const char *name;
@@ -70,7 +70,7 @@ typedef struct {
 } request;
 
 /* Turn the reply into an error, unless it is one already. `error` is a static string. All return false. */
-bool reply_error(request *req, unsigned status, const char *error, const char *fmt, ...) PRINTF(4, 5);
+bool reply_error(request *req, unsigned status, const char *error, const char *fmt, ...) NEEDLE__PRINTF(4, 5);
 bool reply_failure(request *req, const needle_error *err);
 bool reply_lake_failure(request *req, const needle_error *err); /* there, "not found" means the table */
 bool reply_no_memory(request *req);

@@ -7,10 +7,11 @@
 #include <strings.h>
 #include <sys/random.h>
 
+#include "base/buf.h"
+#include "base/memory.h"
 #include "http/origin_check.h"
 #include "http/port.h"
 #include "routes/admission.h"
-#include "support/buffer.h"
 #include "support/log.h"
 #include "support/metrics.h"
 #include "support/threads.h"
@@ -30,7 +31,7 @@ typedef struct {
     seat seat;
 
     request request;
-    buffer target;
+    needle__buf target;
     needle_text authority; /* of a target that is a whole URL; `data` NULL otherwise */
     bool admitted;
     bool answered;
@@ -41,7 +42,7 @@ typedef struct {
 static void release(const port *home, exchange *self)
 {
     request_release(&self->request);
-    buffer_release(&self->target);
+    needle__buf_release(&self->target);
     if (!self->seat.lasting) {
         tenants_leave(&home->service->tenants, self->seat.tenant);
         self->seat.tenant = NULL;
@@ -84,13 +85,13 @@ void *exchange_begin(void *owner, const char *target, struct MHD_Connection *con
         return NULL;
     release(home, self);
     target = target ? target : "";
-    if (!buffer_append(&self->target, target, strlen(target)))
+    if (!needle__buf_append(&self->target, target, strlen(target)))
         return NULL;
     self->admitted = self->answered = self->answered_early = false;
     self->body_bytes = 0;
     request *req = &self->request;
     *req = (request){.service = home->service,
-                     .query = self->target.data,
+                     .query = (char *)needle__buf_string(&self->target),
                      .socket = self->client.socket,
                      .seat = &self->seat,
                      .status = 200,
@@ -158,7 +159,7 @@ static enum MHD_Result count_header(void *context, enum MHD_ValueKind kind, cons
     unsigned *counts = context;
     (void)kind;
     (void)value;
-    for (size_t i = 0; i < COUNT(single_headers); i++)
+    for (size_t i = 0; i < NEEDLE__COUNT(single_headers); i++)
         counts[i] += strcasecmp(name, single_headers[i]) == 0;
     return MHD_YES;
 }
@@ -168,9 +169,9 @@ static bool check_sender(exchange *self, struct MHD_Connection *connection, cons
 {
     request *req = &self->request;
     const char *host = header(connection, "Host"), *origin = header(connection, "Origin");
-    unsigned counts[COUNT(single_headers)] = {0};
+    unsigned counts[NEEDLE__COUNT(single_headers)] = {0};
     MHD_get_connection_values(connection, MHD_HEADER_KIND, count_header, counts);
-    for (size_t i = 0; i < COUNT(single_headers); i++) {
+    for (size_t i = 0; i < NEEDLE__COUNT(single_headers); i++) {
         if (counts[i] > 1)
             return reply_bad_request(req, "the header %s is given twice", single_headers[i]);
     }
@@ -223,7 +224,7 @@ static bool receive(exchange *self, const char *piece, size_t size)
     check_body_size(req, self->body_bytes);
     if (!req->error && is_upload(req))
         request_charge_upload(req, size);
-    if (!req->error && req->route->group == ROUTES_API && !buffer_append(&req->body, piece, size))
+    if (!req->error && req->route->group == ROUTES_API && !needle__buf_append(&req->body, piece, size))
         reply_no_memory(req);
     if (req->error)
         request_drop_body(req);
@@ -238,9 +239,9 @@ static void log_request(const exchange *self, const char *method, const char *pa
     bool is_lookup = req->route && req->route->group == ROUTES_API;
     if (!req->error && !(is_lookup && req->service->settings->access_log))
         return;
-    buffer line = {0};
+    needle__buf line = {0};
     log_begin(&line, our_fault ? LOG_ERROR : LOG_INFO, "request");
-    buffer_printf(
+    needle__buf_printf(
         &line,
         ",\"request_id\":\"%s\",\"client\":\"%s\",\"method\":\"%.16s\",\"route\":\"%s\",\"status\":%u,"
         "\"bytes\":%zu,\"duration_ms\":%" PRIu64 ".%03" PRIu64,

@@ -9,6 +9,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "support/json.h"
+
 enum { DIGEST_BYTES = 32, SHOWN_DIGEST_BYTES = 16, KEPT_NAME_BYTES = 64 };
 
 static void tenant_init(tenant *one, bool limited)
@@ -180,7 +182,7 @@ void tenants_charge(tenants *self, tenant *one, rate which, int64_t amount)
     pthread_mutex_unlock(&self->lock);
 }
 
-static void write_figures(const tenant *one, buffer *out)
+static void write_figures(const tenant *one, needle__buf *out)
 {
     static const char *const names[USAGE_COUNT] = {[USAGE_REQUESTS] = "requests",
                                                    [USAGE_REFUSED] = "refused",
@@ -191,20 +193,20 @@ static void write_figures(const tenant *one, buffer *out)
                                                    [USAGE_WORKER_US] = "worker_us",
                                                    [USAGE_SQL_US] = "sql_worker_us"};
     const gate_lane *lookups = &one->lanes[POOL_LOOKUPS], *sql = &one->lanes[POOL_SQL];
-    buffer_printf(out, "\"since\":%" PRId64, one->since);
+    needle__buf_printf(out, "\"since\":%" PRId64, one->since);
     for (size_t i = 0; i < USAGE_COUNT; i++)
-        buffer_printf(out, ",\"%s\":%" PRIu64, names[i], atomic_load(&one->used[i]));
-    buffer_printf(out, ",\"workers\":%" PRIu64 ",\"sql_workers\":%" PRIu64 ",\"queued\":%" PRIu64,
-                  atomic_load(&lookups->busy), atomic_load(&sql->busy), lookups->waiting + sql->waiting);
+        needle__buf_printf(out, ",\"%s\":%" PRIu64, names[i], atomic_load(&one->used[i]));
+    needle__buf_printf(out, ",\"workers\":%" PRIu64 ",\"sql_workers\":%" PRIu64 ",\"queued\":%" PRIu64,
+                       atomic_load(&lookups->busy), atomic_load(&sql->busy), lookups->waiting + sql->waiting);
 }
 
-static void write_tenant(const tenant *one, buffer *out)
+static void write_tenant(const tenant *one, needle__buf *out)
 {
-    buffer_printf(out, "{\"%s\":", one->name.kind == TENANT_KEY ? "key" : "namespace");
-    buffer_json(out, json_stringn(one->name.text, one->name.size));
-    buffer_printf(out, ",\"connections\":%" PRIu64 ",", one->connections);
+    needle__buf_printf(out, "{\"%s\":", one->name.kind == TENANT_KEY ? "key" : "namespace");
+    json_write(out, json_stringn(one->name.text, one->name.size));
+    needle__buf_printf(out, ",\"connections\":%" PRIu64 ",", one->connections);
     write_figures(one, out);
-    buffer_printf(out, "}");
+    needle__buf_printf(out, "}");
 }
 
 static void copy_figures(const tenant *from, tenant *to)
@@ -235,18 +237,18 @@ static tenant *copy_records(tenants *self, const tenant_name *only, size_t *coun
     return copies;
 }
 
-void tenants_write_usage(tenants *self, const tenant_name *only, buffer *out)
+void tenants_write_usage(tenants *self, const tenant_name *only, needle__buf *out)
 {
     size_t count;
     tenant *copies = copy_records(self, only, &count);
     out->failed = out->failed || !copies;
-    buffer_printf(out, "{\"tenants\":[");
+    needle__buf_printf(out, "{\"tenants\":[");
     for (size_t i = 0; i < count; i++) {
-        buffer_printf(out, "%s", i > 0 ? "," : "");
+        needle__buf_printf(out, "%s", i > 0 ? "," : "");
         write_tenant(&copies[i], out);
     }
-    buffer_printf(out, "],\"unconfined\":{");
+    needle__buf_printf(out, "],\"unconfined\":{");
     write_figures(&self->unconfined, out);
-    buffer_printf(out, "}}\n");
+    needle__buf_printf(out, "}}\n");
     free(copies);
 }

@@ -77,6 +77,6 @@ uint64_t tenants_spend(tenants *self, tenant *one, rate which, uint64_t amount);
 void tenants_charge(tenants *self, tenant *one, rate which, int64_t amount);
 
 /* Appends the JSON of /v1/usage, for all tenants or for the one of this name. */
-void tenants_write_usage(tenants *self, const tenant_name *only, buffer *out);
+void tenants_write_usage(tenants *self, const tenant_name *only, needle__buf *out);
 
 #endif

@@ -56,7 +56,7 @@ static void ingest(request *req, const param_value *values)
     };
     char *report;
     needle_error err;
-    if (needle_ingest_buffer(req->service->lake, values[TABLE].text, req->body.data ? req->body.data : "",
+    if (needle_ingest_buffer(req->service->lake, values[TABLE].text, needle__buf_string(&req->body),
                              req->body.size, &options, &report, &err) == NEEDLE_OK)
         reply_report(req, report);
     else

@@ -7,6 +7,7 @@
 #include <needle/query.h>
 #include <needle/table.h>
 
+#include "base/memory.h"
 #include "http/params.h"
 #include "routes/admission.h"
 #include "support/words.h"
@@ -261,5 +262,5 @@ void serve_stats(request *req)
         else
             (index ? reply_failure : reply_lake_failure)(req, &err);
     }
-    params_release(values, COUNT(values));
+    params_release(values, NEEDLE__COUNT(values));
 }

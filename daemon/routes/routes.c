@@ -3,11 +3,12 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/buf.h"
+#include "base/memory.h"
 #include "routes/admission.h"
 #include "routes/ingest.h"
 #include "routes/lookups.h"
 #include "routes/sql.h"
-#include "support/buffer.h"
 #include "support/metrics.h"
 #include "support/words.h"
 #include "workers/lake.h"
@@ -17,7 +18,7 @@
 
 static void serve_health(request *req)
 {
-    buffer_printf(&req->reply, "{\"ok\":true}\n");
+    needle__buf_printf(&req->reply, "{\"ok\":true}\n");
 }
 
 /* The cause would name paths, so it goes to the log alone. */
@@ -89,7 +90,7 @@ void routes_admit(request *req, unsigned groups, const char *method, const char 
 {
     const char *meant = strcmp(method, "HEAD") == 0 ? "GET" : method;
     bool matched = false;
-    for (size_t i = 0; i < COUNT(routes) && !matched; i++) {
+    for (size_t i = 0; i < NEEDLE__COUNT(routes) && !matched; i++) {
         if (routes[i].group & groups && strcmp(routes[i].path, req->path) == 0) {
             req->route = &routes[i];
             matched = strcmp(routes[i].method, meant) == 0;

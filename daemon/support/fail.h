@@ -1,15 +1,23 @@
-/* The daemon's own error messages. */
+/* The daemon's functions report a failure by returning false. These forms of base/error.h yield false. */
 #ifndef NEEDLE_DAEMON_SUPPORT_FAIL_H
 #define NEEDLE_DAEMON_SUPPORT_FAIL_H
 
 #include <stdbool.h>
 
-#include <needle/core.h>
+#include "base/error.h"
 
-#define PRINTF(fmt, first) __attribute__((format(printf, fmt, first)))
+/* Sets the message of an error. */
+#define fail(err, ...)                                        \
+    __extension__({                                           \
+        needle__error_set((err), NEEDLE_EINVAL, __VA_ARGS__); \
+        false;                                                \
+    })
 
-/* Set, or put context before, a one-line message. Both return false. */
-bool fail(needle_error *err, const char *fmt, ...) PRINTF(2, 3);
-bool fail_within(needle_error *err, const char *fmt, ...) PRINTF(2, 3);
+/* Puts context before the message of an error that is already set. */
+#define fail_within(err, ...)                                        \
+    __extension__({                                                  \
+        needle__error_add_prefix((err), (err)->status, __VA_ARGS__); \
+        false;                                                       \
+    })
 
 #endif

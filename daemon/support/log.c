@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "support/json.h"
 #include "support/metrics.h"
 #include "support/threads.h"
 
@@ -17,12 +18,12 @@ static struct {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     pthread_t writer;
-    buffer queue;
+    needle__buf queue;
     bool stopping;
     bool finished;
 } logger = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static void write_all(const char *data, size_t size)
+static void write_all(const uint8_t *data, size_t size)
 {
     while (size > 0) {
         ssize_t written = write(STDERR_FILENO, data, size);
@@ -39,14 +40,14 @@ static void write_all(const char *data, size_t size)
 
 static void *write_batches(void *unused)
 {
-    buffer batch = {0};
+    needle__buf batch = {0};
     pthread_mutex_lock(&logger.lock);
     while (logger.queue.size > 0 || !logger.stopping) {
         if (logger.queue.size == 0) {
             pthread_cond_wait(&logger.changed, &logger.lock);
             continue;
         }
-        buffer spare = {.data = batch.data, .capacity = batch.capacity};
+        needle__buf spare = {.data = batch.data, .capacity = batch.capacity};
         batch = logger.queue;
         logger.queue = spare;
         pthread_mutex_unlock(&logger.lock);
@@ -57,7 +58,7 @@ static void *write_batches(void *unused)
     logger.finished = true;
     pthread_cond_broadcast(&logger.changed);
     pthread_mutex_unlock(&logger.lock);
-    buffer_release(&batch);
+    needle__buf_release(&batch);
     return unused;
 }
 
@@ -79,11 +80,11 @@ void log_stop(void)
     pthread_mutex_unlock(&logger.lock);
     if (finished) {
         pthread_join(logger.writer, NULL);
-        buffer_release(&logger.queue);
+        needle__buf_release(&logger.queue);
     }
 }
 
-void log_begin(buffer *line, log_level level, const char *event)
+void log_begin(needle__buf *line, log_level level, const char *event)
 {
     static const char *const levels[] = {
         [LOG_INFO] = "info", [LOG_WARNING] = "warning", [LOG_ERROR] = "error"};
@@ -92,28 +93,28 @@ void log_begin(buffer *line, log_level level, const char *event)
     char second[32];
     clock_gettime(CLOCK_REALTIME, &now);
     strftime(second, sizeof second, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &utc));
-    buffer_printf(line, "{\"time\":\"%s.%03ldZ\",\"level\":\"%s\",\"event\":\"%s\"", second,
-                  now.tv_nsec / 1000000, levels[level], event);
+    needle__buf_printf(line, "{\"time\":\"%s.%03ldZ\",\"level\":\"%s\",\"event\":\"%s\"", second,
+                       now.tv_nsec / 1000000, levels[level], event);
 }
 
-void log_text(buffer *line, const char *name, const char *text)
+void log_text(needle__buf *line, const char *name, const char *text)
 {
-    buffer_printf(line, ",\"%s\":", name);
-    buffer_json(line, json_from_text(text));
+    needle__buf_printf(line, ",\"%s\":", name);
+    json_write(line, json_from_text(text));
 }
 
-void log_submit(buffer *line)
+void log_submit(needle__buf *line)
 {
-    bool queued = buffer_append(line, "}\n", 2);
+    bool queued = needle__buf_append(line, "}\n", 2);
     pthread_mutex_lock(&logger.lock);
-    queued =
-        queued && logger.queue.size < QUEUE_BYTES && buffer_append(&logger.queue, line->data, line->size);
+    queued = queued && logger.queue.size < QUEUE_BYTES &&
+             needle__buf_append(&logger.queue, line->data, line->size);
     logger.queue.failed = false;
     pthread_cond_signal(&logger.changed);
     pthread_mutex_unlock(&logger.lock);
     if (!queued)
         metric_add(METRIC_LOG_LINES_DROPPED, 1);
-    buffer_release(line);
+    needle__buf_release(line);
 }
 
 void log_event(log_level level, const char *event, const char *table, const char *fmt, ...)
@@ -124,7 +125,7 @@ void log_event(log_level level, const char *event, const char *table, const char
     vsnprintf(message, sizeof message, fmt, args);
     va_end(args);
 
-    buffer line = {0};
+    needle__buf line = {0};
     log_begin(&line, level, event);
     if (table)
         log_text(&line, "table", table);

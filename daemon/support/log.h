@@ -3,7 +3,7 @@
 #ifndef NEEDLE_DAEMON_SUPPORT_LOG_H
 #define NEEDLE_DAEMON_SUPPORT_LOG_H
 
-#include "support/buffer.h"
+#include "base/buf.h"
 #include "support/fail.h"
 
 typedef enum { LOG_INFO, LOG_WARNING, LOG_ERROR } log_level;
@@ -12,11 +12,12 @@ bool log_start(needle_error *err);
 void log_stop(void); /* writes what is queued, unless that blocks */
 
 /* A line with `message`, and `table` unless that is NULL. */
-void log_event(log_level level, const char *event, const char *table, const char *fmt, ...) PRINTF(4, 5);
+void log_event(log_level level, const char *event, const char *table, const char *fmt, ...)
+    NEEDLE__PRINTF(4, 5);
 
 /* For a line with other members: begin it, append each as `,"name":value`, and submit it, which releases. */
-void log_begin(buffer *line, log_level level, const char *event);
-void log_text(buffer *line, const char *name, const char *text);
-void log_submit(buffer *line);
+void log_begin(needle__buf *line, log_level level, const char *event);
+void log_text(needle__buf *line, const char *name, const char *text);
+void log_submit(needle__buf *line);
 
 #endif

@@ -7,6 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/memory.h"
+#include "support/small_file.h"
 #include "support/threads.h"
 #include "support/words.h"
 
@@ -46,7 +48,7 @@ typedef struct {
 typedef struct {
     const char *path;
     outcome outcomes[MAX_OUTCOMES];
-    uint64_t buckets[COUNT(bounds_us) + 1];
+    uint64_t buckets[NEEDLE__COUNT(bounds_us) + 1];
     uint64_t total_us;
 } path_counts;
 
@@ -62,7 +64,7 @@ int64_t metric_add(metric which, int64_t change)
 void metrics_count_request(const char *path, unsigned status, const char *error, uint64_t duration_us)
 {
     size_t bucket = 0, at = 0, slot = 0;
-    while (bucket < COUNT(bounds_us) && duration_us > bounds_us[bucket])
+    while (bucket < NEEDLE__COUNT(bounds_us) && duration_us > bounds_us[bucket])
         bucket++;
     error = error ? error : "";
 
@@ -81,13 +83,13 @@ void metrics_count_request(const char *path, unsigned status, const char *error,
     pthread_mutex_unlock(&paths_lock);
 }
 
-void metrics_write_family(buffer *out, const metric_family *family)
+void metrics_write_family(needle__buf *out, const metric_family *family)
 {
-    buffer_printf(out, "# HELP %s %s\n# TYPE %s %s\n", family->name, family->help, family->name,
-                  family->type);
+    needle__buf_printf(out, "# HELP %s %s\n# TYPE %s %s\n", family->name, family->help, family->name,
+                       family->type);
 }
 
-static void write_outcomes(buffer *out)
+static void write_outcomes(needle__buf *out)
 {
     static const metric_family family = {"needled_requests_total", "counter",
                                          "Requests by route, HTTP status and error code."};
@@ -95,33 +97,34 @@ static void write_outcomes(buffer *out)
     for (const path_counts *counts = paths; counts->path; counts++) {
         for (size_t i = 0; i < MAX_OUTCOMES && counts->outcomes[i].count > 0; i++) {
             const outcome *seen = &counts->outcomes[i];
-            buffer_printf(out, "%s{route=\"%s\",code=\"%u\",error=\"%s\"} %" PRIu64 "\n", family.name,
-                          counts->path, seen->status, seen->error, seen->count);
+            needle__buf_printf(out, "%s{route=\"%s\",code=\"%u\",error=\"%s\"} %" PRIu64 "\n", family.name,
+                               counts->path, seen->status, seen->error, seen->count);
         }
     }
 }
 
-static void write_durations(buffer *out)
+static void write_durations(needle__buf *out)
 {
     static const metric_family family = {"needled_request_duration_seconds", "histogram",
                                          "Time from a whole request to its reply, queueing included."};
     metrics_write_family(out, &family);
     for (const path_counts *counts = paths; counts->path; counts++) {
         uint64_t total = 0;
-        for (size_t i = 0; i < COUNT(counts->buckets); i++) {
+        for (size_t i = 0; i < NEEDLE__COUNT(counts->buckets); i++) {
             total += counts->buckets[i];
-            buffer_printf(out, "%s_bucket{route=\"%s\",le=\"", family.name, counts->path);
-            if (i < COUNT(bounds_us))
-                buffer_printf(out, "%g\"} %" PRIu64 "\n", (double)bounds_us[i] / 1e6, total);
+            needle__buf_printf(out, "%s_bucket{route=\"%s\",le=\"", family.name, counts->path);
+            if (i < NEEDLE__COUNT(bounds_us))
+                needle__buf_printf(out, "%g\"} %" PRIu64 "\n", (double)bounds_us[i] / 1e6, total);
             else
-                buffer_printf(out, "+Inf\"} %" PRIu64 "\n", total);
+                needle__buf_printf(out, "+Inf\"} %" PRIu64 "\n", total);
         }
-        buffer_printf(out, "%s_sum{route=\"%s\"} %.6f\n%s_count{route=\"%s\"} %" PRIu64 "\n", family.name,
-                      counts->path, (double)counts->total_us / 1e6, family.name, counts->path, total);
+        needle__buf_printf(out, "%s_sum{route=\"%s\"} %.6f\n%s_count{route=\"%s\"} %" PRIu64 "\n",
+                           family.name, counts->path, (double)counts->total_us / 1e6, family.name,
+                           counts->path, total);
     }
 }
 
-static void write_refusals(buffer *out)
+static void write_refusals(needle__buf *out)
 {
     static const metric_family family = {"needled_tenant_refusals_total", "counter",
                                          "Requests that got 429, by the limit that their tenant met."};
@@ -130,11 +133,12 @@ static void write_refusals(buffer *out)
         [METRIC_REFUSED_CONNECTIONS] = "connections", [METRIC_REFUSED_LOOKUPS] = "lookups",
         [METRIC_REFUSED_INGEST] = "ingest_bytes",     [METRIC_REFUSED_MEMORY] = "memory"};
     metrics_write_family(out, &family);
-    for (size_t i = COUNT(families); i < METRIC_COUNT; i++)
-        buffer_printf(out, "%s{limit=\"%s\"} %" PRId64 "\n", family.name, limits[i], atomic_load(&values[i]));
+    for (size_t i = NEEDLE__COUNT(families); i < METRIC_COUNT; i++)
+        needle__buf_printf(out, "%s{limit=\"%s\"} %" PRId64 "\n", family.name, limits[i],
+                           atomic_load(&values[i]));
 }
 
-static void write_process(buffer *out)
+static void write_process(needle__buf *out)
 {
     static const metric_family cpu = {"process_cpu_seconds_total", "counter", "User and system CPU time."};
     static const metric_family memory = {"process_resident_memory_bytes", "gauge", "Resident memory."};
@@ -144,31 +148,33 @@ static void write_process(buffer *out)
     struct timespec used;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
     metrics_write_family(out, &cpu);
-    buffer_printf(out, "%s %lld.%06ld\n", cpu.name, (long long)used.tv_sec, used.tv_nsec / 1000);
+    needle__buf_printf(out, "%s %lld.%06ld\n", cpu.name, (long long)used.tv_sec, used.tv_nsec / 1000);
 
-    buffer pages = {0}; /* the total, then the resident ones */
+    needle__buf pages = {0}; /* the total, then the resident ones */
     needle_error ignored;
-    const char *resident =
-        read_small_file("/proc/self/statm", &pages, &ignored) ? strchr(pages.data, ' ') : NULL;
+    const char *resident = small_file_read("/proc/self/statm", &pages, &ignored)
+                               ? strchr(needle__buf_string(&pages), ' ')
+                               : NULL;
     if (resident) {
         metrics_write_family(out, &memory);
-        buffer_printf(out, "%s %lld\n", memory.name, strtoll(resident, NULL, 10) * sysconf(_SC_PAGESIZE));
+        needle__buf_printf(out, "%s %lld\n", memory.name,
+                           strtoll(resident, NULL, 10) * sysconf(_SC_PAGESIZE));
     }
-    buffer_release(&pages);
+    needle__buf_release(&pages);
 
     metrics_write_family(out, &build);
-    buffer_printf(out, "%s{version=\"%s\"} 1\n", build.name, needle_version());
+    needle__buf_printf(out, "%s{version=\"%s\"} 1\n", build.name, needle_version());
 }
 
-void metrics_write(buffer *out)
+void metrics_write(needle__buf *out)
 {
     pthread_mutex_lock(&paths_lock);
     write_outcomes(out);
     write_durations(out);
     pthread_mutex_unlock(&paths_lock);
-    for (size_t i = 0; i < COUNT(families); i++) {
+    for (size_t i = 0; i < NEEDLE__COUNT(families); i++) {
         metrics_write_family(out, &families[i]);
-        buffer_printf(out, "%s %" PRId64 "\n", families[i].name, atomic_load(&values[i]));
+        needle__buf_printf(out, "%s %" PRId64 "\n", families[i].name, atomic_load(&values[i]));
     }
     write_refusals(out);
     write_process(out);

@@ -3,7 +3,7 @@
 #ifndef NEEDLE_DAEMON_SUPPORT_METRICS_H
 #define NEEDLE_DAEMON_SUPPORT_METRICS_H
 
-#include "support/buffer.h"
+#include "base/buf.h"
 
 /* Each series has a row in metrics.c. */
 typedef enum {
@@ -43,9 +43,9 @@ int64_t metric_add(metric which, int64_t change); /* returns the new value */
 /* `path` and `error`, which is NULL for a success, are static strings. */
 void metrics_count_request(const char *path, unsigned status, const char *error, uint64_t duration_us);
 
-void metrics_write(buffer *out);
+void metrics_write(needle__buf *out);
 
 /* For a part of the daemon that keeps series of its own. */
-void metrics_write_family(buffer *out, const metric_family *family);
+void metrics_write_family(needle__buf *out, const metric_family *family);
 
 #endif

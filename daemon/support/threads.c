@@ -5,6 +5,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "support/fail.h"
+
 uint64_t clock_us(void)
 {
     struct timespec now;

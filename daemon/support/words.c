@@ -5,6 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/memory.h"
+
 bool parse_count(const char *text, uint64_t *out)
 {
     if (!*text || text[strspn(text, "0123456789")])
@@ -17,7 +19,7 @@ bool parse_count(const char *text, uint64_t *out)
 bool parse_flag(const char *text, bool *out)
 {
     static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on"};
-    for (size_t i = 0; i < COUNT(words); i++) {
+    for (size_t i = 0; i < NEEDLE__COUNT(words); i++) {
         if (strcasecmp(text, words[i]) == 0) {
             *out = i % 2 == 1;
             return true;

@@ -6,8 +6,6 @@
 
 #include <needle/core.h>
 
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
-
 /* Decimal digits and nothing else. */
 bool parse_count(const char *text, uint64_t *out);
 /* true, false, 1, 0, yes, no, on or off, in any case. */

@@ -8,6 +8,7 @@
 
 #include <needle/tenant.h>
 
+#include "base/memory.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/metrics.h"
@@ -72,7 +73,7 @@ static void compare_key_columns(tables *self)
     pthread_mutex_lock(&self->comparing);
     for (size_t i = 1; self->opened && odd_one == 0 && i < self->count; i++) {
         needle_index *pair[] = {self->items[0].index, self->items[i].index};
-        if (needle_scope_check_tables(self->any_key, NULL, pair, COUNT(pair), NULL) != NEEDLE_OK)
+        if (needle_scope_check_tables(self->any_key, NULL, pair, NEEDLE__COUNT(pair), NULL) != NEEDLE_OK)
             odd_one = i;
     }
     self->odd_one = odd_one;
@@ -283,13 +284,13 @@ bool tables_ready(tables *self)
     return ready;
 }
 
-void tables_write_metrics(tables *self, buffer *out)
+void tables_write_metrics(tables *self, needle__buf *out)
 {
     for (size_t which = 0; self->count > 0 && which < FIGURE_COUNT; which++) {
         metrics_write_family(out, &families[which]);
         for (size_t i = 0; i < self->count; i++)
-            buffer_printf(out, "%s{table=\"%s\"} %" PRIu64 "\n", families[which].name, self->items[i].name,
-                          atomic_load(&self->items[i].figures[which]));
+            needle__buf_printf(out, "%s{table=\"%s\"} %" PRIu64 "\n", families[which].name,
+                               self->items[i].name, atomic_load(&self->items[i].figures[which]));
     }
 }
 

@@ -7,8 +7,8 @@
 #include <needle/index.h>
 #include <needle/lake.h>
 
+#include "base/buf.h"
 #include "config/settings.h"
-#include "support/buffer.h"
 
 typedef struct tables tables;
 typedef struct table table;
@@ -35,7 +35,7 @@ void tables_refresh_soon(tables *self);
 /* Whether each index and its lake can be reached. An answer is reused for a second, since anyone may ask. */
 bool tables_ready(tables *self);
 
-void tables_write_metrics(tables *self, buffer *out);
+void tables_write_metrics(tables *self, needle__buf *out);
 
 const char *table_name(const table *self);
 needle_index *table_index(const table *self);

@@ -7,6 +7,7 @@
 #include <needle/table.h>
 #include <needle/upkeep.h>
 
+#include "base/memory.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/metrics.h"
@@ -141,17 +142,17 @@ static const figure figures[] = {
     {"cache", "misses", NULL, {"needled_lake_cache_misses_total", "counter", "Blocks not found in it."}},
 };
 
-static void write_series(buffer *out, const figure *which, const json_t *holder)
+static void write_series(needle__buf *out, const figure *which, const json_t *holder)
 {
-    buffer_printf(out, "%s", which->family.name);
+    needle__buf_printf(out, "%s", which->family.name);
     if (which->label) {
-        buffer_printf(out, "{%s=\"", which->label);
+        needle__buf_printf(out, "{%s=\"", which->label);
         for (const char *c = json_string_value(json_object_get(holder, "name")); c && *c; c++)
-            buffer_printf(out, "%s%c", strchr("\\\"\n", *c) ? "\\" : "", *c == '\n' ? 'n' : *c);
-        buffer_printf(out, "\"}");
+            needle__buf_printf(out, "%s%c", strchr("\\\"\n", *c) ? "\\" : "", *c == '\n' ? 'n' : *c);
+        needle__buf_printf(out, "\"}");
     }
-    buffer_printf(out, " %" JSON_INTEGER_FORMAT "\n",
-                  json_integer_value(json_object_get(holder, which->member)));
+    needle__buf_printf(out, " %" JSON_INTEGER_FORMAT "\n",
+                       json_integer_value(json_object_get(holder, which->member)));
 }
 
 /* A new reference, or NULL. Anyone may ask, so only one at a time takes a connection to the catalog. */
@@ -170,14 +171,14 @@ static json_t *read_report(needle_lake *lake, bool of_upkeep)
     return report;
 }
 
-void lake_write_metrics(needle_lake *lake, buffer *out)
+void lake_write_metrics(needle_lake *lake, needle__buf *out)
 {
     static const metric_family family = {"needled_lake_ready", "gauge",
                                          "1 if the last probe reached the catalog and the store."};
     json_t *report = read_report(lake, false);
     metrics_write_family(out, &family);
-    buffer_printf(out, "%s %d\n", family.name, ready);
-    for (const figure *which = figures; report && which < figures + COUNT(figures); which++) {
+    needle__buf_printf(out, "%s %d\n", family.name, ready);
+    for (const figure *which = figures; report && which < figures + NEEDLE__COUNT(figures); which++) {
         const json_t *section = which->section ? json_object_get(report, which->section) : report;
         metrics_write_family(out, &which->family);
         if (!which->label)

@@ -4,8 +4,8 @@
 
 #include <needle/lake.h>
 
+#include "base/buf.h"
 #include "config/settings.h"
-#include "support/buffer.h"
 
 /* With the `check` setting, it creates nothing. The caller closes *out whatever the outcome. */
 bool lake_open(const settings *config, needle_lake **out, needle_error *err);
@@ -13,6 +13,6 @@ bool lake_open(const settings *config, needle_lake **out, needle_error *err);
 /* Whether the catalog and the store answer. An answer is reused for a second, since anyone may ask. */
 bool lake_ready(needle_lake *lake);
 
-void lake_write_metrics(needle_lake *lake, buffer *out);
+void lake_write_metrics(needle_lake *lake, needle__buf *out);
 
 #endif

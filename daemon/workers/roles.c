@@ -6,6 +6,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/memory.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/metrics.h"
@@ -54,7 +55,7 @@ struct roles {
     const settings *settings;
     needle_lake *lake;
     runner *runners;
-    _Atomic uint64_t figures[COUNT(all_roles)][FIGURE_COUNT];
+    _Atomic uint64_t figures[NEEDLE__COUNT(all_roles)][FIGURE_COUNT];
     atomic_bool stopping;
 
     pthread_mutex_t lock; /* guards `running` */
@@ -83,14 +84,14 @@ bool roles_check(const settings *config, needle_error *err)
             one++;
         if (one->name || text_is(item, ROLE_API))
             continue;
-        buffer known = {0};
+        needle__buf known = {0};
         for (one = all_roles; one->name; one++) {
             if (!one->implied)
-                buffer_printf(&known, ", %s", one->name);
+                needle__buf_printf(&known, ", %s", one->name);
         }
         fail(err, "unknown role \"%.*s\"; the roles are " ROLE_API "%s", (int)item.size, item.data,
-             known.data ? known.data : "");
-        buffer_release(&known);
+             needle__buf_string(&known));
+        needle__buf_release(&known);
         return false;
     }
     return true;
@@ -222,14 +223,15 @@ void roles_close(roles *self)
     free(self);
 }
 
-void roles_write_metrics(roles *self, buffer *out)
+void roles_write_metrics(roles *self, needle__buf *out)
 {
     for (size_t which = 0; self && self->runners && which < FIGURE_COUNT; which++) {
         metrics_write_family(out, &families[which]);
         for (const runner *one = self->runners; one; one = one->next) {
             if (one->instance == 0)
-                buffer_printf(out, "%s{role=\"%s\"} %" PRIu64 "\n", families[which].name, one->role->name,
-                              atomic_load(&self->figures[one->role - all_roles][which]));
+                needle__buf_printf(out, "%s{role=\"%s\"} %" PRIu64 "\n", families[which].name,
+                                   one->role->name,
+                                   atomic_load(&self->figures[one->role - all_roles][which]));
         }
     }
 }

@@ -6,8 +6,8 @@
 
 #include <needle/lake.h>
 
+#include "base/buf.h"
 #include "config/settings.h"
-#include "support/buffer.h"
 
 typedef struct {
     needle_lake *lake;
@@ -36,6 +36,6 @@ void roles_ask_to_stop(roles *self);
 bool roles_await(roles *self, uint64_t deadline_ms);
 void roles_close(roles *self);
 
-void roles_write_metrics(roles *self, buffer *out);
+void roles_write_metrics(roles *self, needle__buf *out);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/metrics.h"
@@ -191,19 +192,19 @@ static const struct {
 };
 
 /* The library has checked both names, so neither needs escapes. */
-static void write_series(buffer *out, size_t which, const json_t *report, const json_t *holder)
+static void write_series(needle__buf *out, size_t which, const json_t *report, const json_t *holder)
 {
     const json_t *value = json_object_get(holder, figures[which].member);
-    buffer_printf(out, "%s{topic=\"%s\",table=\"%s\"", figures[which].family.name,
-                  json_string_value(json_object_get(report, "topic")),
-                  json_string_value(json_object_get(report, "table")));
+    needle__buf_printf(out, "%s{topic=\"%s\",table=\"%s\"", figures[which].family.name,
+                       json_string_value(json_object_get(report, "topic")),
+                       json_string_value(json_object_get(report, "table")));
     if (holder != report)
-        buffer_printf(out, ",partition=\"%" JSON_INTEGER_FORMAT "\"",
-                      json_integer_value(json_object_get(holder, "partition")));
-    buffer_printf(out, "} %" JSON_INTEGER_FORMAT "\n", json_is_true(value) + json_integer_value(value));
+        needle__buf_printf(out, ",partition=\"%" JSON_INTEGER_FORMAT "\"",
+                           json_integer_value(json_object_get(holder, "partition")));
+    needle__buf_printf(out, "} %" JSON_INTEGER_FORMAT "\n", json_is_true(value) + json_integer_value(value));
 }
 
-void topics_write_metrics(const settings *config, buffer *out)
+void topics_write_metrics(const settings *config, needle__buf *out)
 {
     json_t *reports = json_array();
     for (size_t i = 0; i < config->topic_count && config->topics[i].consumer; i++) {
@@ -212,7 +213,7 @@ void topics_write_metrics(const settings *config, buffer *out)
             json_array_append_new(reports, json_loads(text, 0, NULL));
         needle_free(text);
     }
-    for (size_t which = 0; json_array_size(reports) > 0 && which < COUNT(figures); which++) {
+    for (size_t which = 0; json_array_size(reports) > 0 && which < NEEDLE__COUNT(figures); which++) {
         metrics_write_family(out, &figures[which].family);
         for (size_t i = 0; i < json_array_size(reports); i++) {
             const json_t *report = json_array_get(reports, i);

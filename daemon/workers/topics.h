@@ -4,8 +4,8 @@
 
 #include <needle/kafka.h>
 
+#include "base/buf.h"
 #include "config/file.h"
-#include "support/buffer.h"
 #include "workers/roles.h"
 
 typedef struct topic {
@@ -36,6 +36,6 @@ void topics_close(const settings *config);
 size_t topics_count(const settings *config);
 role_fn topics_consume;
 
-void topics_write_metrics(const settings *config, buffer *out);
+void topics_write_metrics(const settings *config, needle__buf *out);
 
 #endif

@@ -4,6 +4,7 @@
 #include <needle/upkeep.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/metrics.h"
@@ -160,7 +161,7 @@ needle_status upkeep_purge_cache(role_call *call, needle_error *err)
     return st;
 }
 
-void upkeep_write_metrics(const json_t *report, buffer *out)
+void upkeep_write_metrics(const json_t *report, needle__buf *out)
 {
     static const struct {
         const char *member;
@@ -183,9 +184,9 @@ void upkeep_write_metrics(const json_t *report, buffer *out)
          {"needled_view_partitions_behind", "gauge",
           "Partitions of views that reads compute in part from the source."}},
     };
-    for (size_t i = 0; report && i < COUNT(figures); i++) {
+    for (size_t i = 0; report && i < NEEDLE__COUNT(figures); i++) {
         metrics_write_family(out, &figures[i].family);
-        buffer_printf(out, "%s %.15g\n", figures[i].family.name,
-                      json_number_value(json_object_get(report, figures[i].member)));
+        needle__buf_printf(out, "%s %.15g\n", figures[i].family.name,
+                           json_number_value(json_object_get(report, figures[i].member)));
     }
 }

@@ -3,7 +3,9 @@
 #ifndef NEEDLE_DAEMON_WORKERS_UPKEEP_H
 #define NEEDLE_DAEMON_WORKERS_UPKEEP_H
 
-#include "support/buffer.h"
+#include <jansson.h>
+
+#include "base/buf.h"
 #include "workers/roles.h"
 
 role_fn upkeep_compact;
@@ -15,6 +17,6 @@ size_t upkeep_cache_count(const settings *config);
 needle_status upkeep_purge_cache(role_call *call, needle_error *err);
 
 /* `report` is that of needle_lake_backlog(). */
-void upkeep_write_metrics(const json_t *report, buffer *out);
+void upkeep_write_metrics(const json_t *report, needle__buf *out);
 
 #endif

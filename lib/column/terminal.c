@@ -1,75 +1,20 @@
 #include "column/terminal.h"
 
+#include "base/escape.h"
 #include "base/memory.h"
-#include "base/utf8.h"
 #include "column/text.h"
 
 enum { HELD_ROWS = 1000, HELD_BYTES = 4 << 20, GAP = 2 };
 enum { WIDEST = 80 }; /* a longer value pushes the rest of its own row aside, not every row */
 
-typedef struct {
-    uint32_t first, last;
-} range;
-
-/* Controls, line separators, and what reorders or hides the text around it. */
-static const range unsafe[] = {{0x0000, 0x001f}, {0x007f, 0x009f}, {0x061c, 0x061c},
-                               {0x200b, 0x200b}, {0x200e, 0x200f}, {0x2028, 0x202e},
-                               {0x2060, 0x206f}, {0xfeff, 0xfeff}, {0xfff9, 0xfffb}};
-
-/* The main blocks of combining marks and of wide characters; wcwidth() would depend on the locale. */
-static const range combining[] = {{0x0300, 0x036f},  {0x0483, 0x0489}, {0x0591, 0x05bd}, {0x0610, 0x061a},
-                                  {0x064b, 0x065f},  {0x0e31, 0x0e31}, {0x0e34, 0x0e3a}, {0x0e47, 0x0e4e},
-                                  {0x1160, 0x11ff},  {0x1ab0, 0x1aff}, {0x1dc0, 0x1dff}, {0x200c, 0x200d},
-                                  {0x20d0, 0x20ff},  {0x3099, 0x309a}, {0xfe00, 0xfe0f}, {0xfe20, 0xfe2f},
-                                  {0xe0000, 0xe01ef}};
-static const range wide[] = {{0x1100, 0x115f},   {0x231a, 0x231b},   {0x2614, 0x2615},   {0x26a1, 0x26a1},
-                             {0x2705, 0x2705},   {0x2728, 0x2728},   {0x274c, 0x274c},   {0x2b50, 0x2b50},
-                             {0x2e80, 0x303e},   {0x3041, 0x4dbf},   {0x4e00, 0xa4cf},   {0xa960, 0xa97f},
-                             {0xac00, 0xd7a3},   {0xf900, 0xfaff},   {0xfe30, 0xfe6f},   {0xff01, 0xff60},
-                             {0xffe0, 0xffe6},   {0x1f300, 0x1f64f}, {0x1f680, 0x1f6ff}, {0x1f7e0, 0x1f7eb},
-                             {0x1f900, 0x1f9ff}, {0x1fa70, 0x1faff}, {0x20000, 0x3fffd}};
-
-static bool within(uint32_t code, const range *ranges, size_t count)
-{
-    for (size_t i = 0; i < count && ranges[i].first <= code; i++) {
-        if (code <= ranges[i].last)
-            return true;
-    }
-    return false;
-}
-
-static void put_escape(uint32_t code, bool is_character, needle__buf *out)
-{
-    if (code == '\n' || code == '\r' || code == '\t')
-        needle__buf_text(out, code == '\n' ? "\\n" : code == '\r' ? "\\r" : "\\t");
-    else if (is_character && code >= 0x80)
-        needle__buf_printf(out, "\\u%04x", code);
-    else
-        needle__buf_printf(out, "\\x%02x", code);
-}
-
 /* Returns the cells of a terminal that the result takes. */
 static size_t escape(needle__bytes text, needle__buf *out)
 {
+    char scratch[NEEDLE__ESCAPE_SIZE];
     size_t width = 0;
-    for (size_t i = 0, size; i < text.left; i += size) {
-        uint32_t code = 0;
-        for (size = 0; i + size < text.left && text.next[i + size] >= ' ' && text.next[i + size] < 0x7f;)
-            size++;
-        if (size > 0) {
-            width += size;
-        } else if ((size = needle__utf8_next(text.next + i, text.left - i, &code)) > 0 &&
-                   !within(code, unsafe, NEEDLE__COUNT(unsafe))) {
-            if (!within(code, combining, NEEDLE__COUNT(combining)))
-                width += within(code, wide, NEEDLE__COUNT(wide)) ? 2 : 1;
-        } else {
-            size_t before = out->size;
-            put_escape(size > 0 ? code : text.next[i], size > 0, out);
-            width += out->size - before;
-            size += size == 0;
-            continue;
-        }
-        needle__buf_append(out, text.next + i, size);
+    while (text.left > 0) {
+        needle__bytes shown = needle__escape_next(&text, scratch, &width);
+        needle__buf_append(out, shown.next, shown.left);
     }
     return width;
 }
