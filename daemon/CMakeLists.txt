@@ -3,10 +3,10 @@ pkg_check_modules(DAEMON REQUIRED QUIET IMPORTED_TARGET libmicrohttpd gnutls jan
 
 add_executable(needled main.c)
 target_sources(needled PRIVATE
-  config/file.c config/lake_sections.c config/setting.c config/settings.c config/toml.cpp)
+  config/file.c config/lake_sections.c config/role_names.c config/setting.c config/settings_table.c
+  config/toml.cpp config/topic_sections.c)
 target_sources(needled PRIVATE
-  http/connections.c http/origin_check.c http/params.c http/port.c http/request.c http/server.c http/tenants.c
-  http/work_queue.c)
+  http/connections.c http/origin_check.c http/params.c http/request.c http/tenants.c http/work_queue.c)
 target_sources(needled PRIVATE
   routes/admission.c routes/ingest.c routes/lookups.c routes/routes.c routes/sql.c)
 target_sources(needled PRIVATE
@@ -14,6 +14,7 @@ target_sources(needled PRIVATE
   support/words.c)
 target_sources(needled PRIVATE
   workers/indexes.c workers/lake.c workers/roles.c workers/topics.c workers/upkeep.c)
+target_sources(needled PRIVATE server/exchange.c server/listen.c)
 target_include_directories(needled PRIVATE .)
 set_target_properties(needled PROPERTIES CXX_STANDARD 17 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF)
 target_link_libraries(needled PRIVATE needle_frontend needle_bus_errors PkgConfig::DAEMON Threads::Threads)

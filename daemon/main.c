@@ -11,8 +11,10 @@
 
 #include "base/buf.h"
 #include "bus_errors.h"
-#include "http/port.h"
+#include "config/role_names.h"
+#include "config/settings_table.h"
 #include "routes/routes.h"
+#include "server/listen.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/metrics.h"

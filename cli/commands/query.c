@@ -2,7 +2,6 @@
 #include <needle/query.h>
 
 #include "commands/commands.h"
-#include "support/covering.h"
 #include "support/keys.h"
 #include "support/lake.h"
 #include "support/open.h"
@@ -130,9 +129,12 @@ static int write_rows(const cli_args *args, needle_query *query)
 {
     needle_output output = cli_output(args);
     needle_error err;
-    if (cli_given(args, "covering-only") && !args->json)
-        return cli_write_covering(query, &output);
-    return cli_check(needle_query_write(query, &output, &err), &err);
+    if (args->json || !cli_given(args, "covering-only"))
+        return cli_check(needle_query_write(query, &output, &err), &err);
+    struct ArrowArrayStream values;
+    if (needle_query_covering(query, &values, &err) != NEEDLE_OK)
+        return cli_fail(&err);
+    return cli_check(needle_stream_write(&values, &output, &err), &err);
 }
 
 static int run_query(const cli_args *args)

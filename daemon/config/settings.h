@@ -1,5 +1,4 @@
-/* The daemon's settings. One table in settings.c gives each its flag, its environment variable, its key in
- * the configuration file, its default and its line of help. A flag outranks a variable, and that the file. */
+/* The values of the daemon's settings. settings_table.h loads them. */
 #ifndef NEEDLE_DAEMON_CONFIG_SETTINGS_H
 #define NEEDLE_DAEMON_CONFIG_SETTINGS_H
 
@@ -9,8 +8,6 @@
 #include "support/fail.h"
 
 #define DEFAULT_TABLE "default"
-#define ROLE_API "api"
-#define ROLE_INGEST "ingest"
 
 typedef struct {
     char *name;
@@ -90,15 +87,5 @@ typedef struct {
     uint64_t idle_timeout_ms;
     uint64_t drain_ms;
 } settings;
-
-typedef enum { SETTINGS_OK, SETTINGS_WRONG_USAGE, SETTINGS_INVALID } settings_outcome;
-
-/* Release *out whatever the outcome. */
-settings_outcome settings_load(int argc, char **argv, settings *out, needle_error *err);
-void settings_release(settings *all);
-void settings_print_help(FILE *out);
-
-/* Logs a warning for each NEEDLED_ variable that is no setting. */
-void settings_warn_of_strays(void);
 
 #endif

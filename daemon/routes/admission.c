@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "http/params.h"
-#include "routes/routes.h"
+#include "routes/route.h"
 #include "support/words.h"
 
 static void take_seat(request *req, tenant_kind kind, needle_text text, bool lasting)

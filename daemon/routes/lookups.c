@@ -67,7 +67,7 @@ typedef struct {
     needle_query_options options;
 } lookup;
 
-typedef needle_status (*answer_fn)(request *req, needle_query *query, needle_error *err);
+typedef needle_status (*answer_fn)(request *req, const lookup *look, needle_query *query, needle_error *err);
 
 bool choose_table(request *req, const char *name, needle_action action, table **index)
 {
@@ -153,7 +153,7 @@ static needle_status attempt(request *req, const lookup *look, answer_fn answer,
                                    : needle_lake_lookup(req->service->lake, look->keys, look->key_count,
                                                         &look->options, &query, err);
     if (st == NEEDLE_OK)
-        st = answer(req, query, err);
+        st = answer(req, look, query, err);
     needle_query_close(query);
     return st;
 }
@@ -190,40 +190,38 @@ static void serve(request *req, needle_action action, uint64_t flags, answer_fn 
 /* An Arrow stream has no place for what the JSON reply says beside its rows. */
 static needle_status note_truncation(request *req, needle_query *query, needle_error *err)
 {
-    char *text;
-    needle_status st = needle_query_report(query, &text, err);
-    if (st != NEEDLE_OK)
-        return st;
-    json_t *report = json_loads(text, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
-    const json_t *results = json_object_get(report, "results");
-    bool truncated = json_is_true(json_object_get(report, "truncated"));
-    for (size_t i = 0; i < json_array_size(results); i++)
-        truncated = truncated || json_is_true(json_object_get(json_array_get(results, i), "truncated"));
-    if (report)
-        reply_header(req, "X-Needle-Truncated", truncated ? "true" : "false");
-    else
-        reply_no_memory(req);
-    json_decref(report);
-    needle_free(text);
+    int truncated;
+    NEEDLE__TRY(needle_query_truncated(query, &truncated, err));
+    reply_header(req, "X-Needle-Truncated", truncated ? "true" : "false");
     return NEEDLE_OK;
 }
 
-static needle_status answer_rows(request *req, needle_query *query, needle_error *err)
+static needle_status write_covering(needle_query *query, const needle_output *output, needle_error *err)
+{
+    struct ArrowArrayStream values;
+    NEEDLE__TRY(needle_query_covering(query, &values, err));
+    return needle_stream_write(&values, output, err);
+}
+
+static needle_status answer_rows(request *req, const lookup *look, needle_query *query, needle_error *err)
 {
     bool arrow = request_wants_arrow(req);
     needle_output output = {.struct_size = sizeof output,
                             .write = reply_write,
                             .context = req,
                             .format = arrow ? NEEDLE_FORMAT_ARROW : NEEDLE_FORMAT_JSON};
-    needle_status st = needle_query_write(query, &output, err);
+    bool covering = arrow && (look->options.flags & NEEDLE_QUERY_COVERING_ONLY);
+    needle_status st =
+        covering ? write_covering(query, &output, err) : needle_query_write(query, &output, err);
     if (st != NEEDLE_OK || !arrow)
         return st;
     req->content_type = ARROW_TYPE;
     return note_truncation(req, query, err);
 }
 
-static needle_status answer_plan(request *req, needle_query *query, needle_error *err)
+static needle_status answer_plan(request *req, const lookup *look, needle_query *query, needle_error *err)
 {
+    (void)look;
     char *report;
     needle_status st = needle_query_explain(query, &report, err);
     if (st == NEEDLE_OK)

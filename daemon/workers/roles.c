@@ -6,33 +6,31 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/backoff.h"
 #include "base/memory.h"
+#include "config/role_names.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/metrics.h"
 #include "support/threads.h"
-#include "support/words.h"
 #include "workers/topics.h"
 #include "workers/upkeep.h"
 
 typedef struct {
     const char *name;
     role_fn *run;
-    uint64_t pause_ms;                       /* between calls that succeed */
     size_t (*count)(const settings *config); /* of its threads; NULL: one */
     bool implied;                            /* it is not for `roles` to name, so only `count` decides */
 } role;
 
 static const role all_roles[] = {
     {ROLE_INGEST, topics_consume, .count = topics_count},
-    {.name = "compactor", .run = upkeep_compact},
-    {.name = "views", .run = upkeep_materialize},
-    {.name = "gc", .run = upkeep_collect},
+    {.name = ROLE_COMPACTOR, .run = upkeep_compact},
+    {.name = ROLE_VIEWS, .run = upkeep_materialize},
+    {.name = ROLE_GC, .run = upkeep_gc},
     {"cache", upkeep_purge_cache, .count = upkeep_cache_count, .implied = true},
     {0},
 };
-
-enum { FIRST_RETRY_MS = 250, LAST_RETRY_MS = 30000 };
 
 typedef enum { FIGURE_RUNS, FIGURE_FAILURES, FIGURE_SUCCEEDED_AT, FIGURE_COUNT } figure;
 
@@ -63,40 +61,6 @@ struct roles {
     size_t running;
 };
 
-bool roles_include(const settings *config, const char *name)
-{
-    needle_text item;
-    if (!config->roles)
-        return config->lake || strcmp(name, ROLE_API) == 0;
-    for (const char *cursor = config->roles; next_item(&cursor, ',', &item);) {
-        if (text_is(item, name))
-            return true;
-    }
-    return false;
-}
-
-bool roles_check(const settings *config, needle_error *err)
-{
-    needle_text item;
-    for (const char *cursor = config->roles; next_item(&cursor, ',', &item);) {
-        const role *one = all_roles;
-        while (one->name && (one->implied || !text_is(item, one->name)))
-            one++;
-        if (one->name || text_is(item, ROLE_API))
-            continue;
-        needle__buf known = {0};
-        for (one = all_roles; one->name; one++) {
-            if (!one->implied)
-                needle__buf_printf(&known, ", %s", one->name);
-        }
-        fail(err, "unknown role \"%.*s\"; the roles are " ROLE_API "%s", (int)item.size, item.data,
-             needle__buf_string(&known));
-        needle__buf_release(&known);
-        return false;
-    }
-    return true;
-}
-
 static int is_stopping(void *context)
 {
     return ((const runner *)context)->owner->stopping;
@@ -109,27 +73,26 @@ static void log_note(void *context, needle_log_level level, const char *message)
 }
 
 /* Returns how long to pause. `retry_ms` is the pause that followed the last round, or 0 if that succeeded. */
-static uint64_t run_round(runner *self, uint64_t *retry_ms)
+static uint64_t run_round(runner *self, role_call *call, uint64_t *retry_ms)
 {
     roles *all = self->owner;
     _Atomic uint64_t *figures = all->figures[self->role - all_roles];
-    needle_hooks hooks = {
-        .struct_size = sizeof hooks, .context = self, .log = log_note, .cancelled = is_stopping};
-    role_call call = {all->lake, all->settings, self->instance, &hooks, self->role->pause_ms};
+    call->pause_ms = 0;
     needle_error err;
     uint64_t start = clock_ms();
-    needle_status st = self->role->run(&call, &err);
+    needle_status st = self->role->run(call, &err);
     if (st == NEEDLE_ECANCELLED && all->stopping)
         return 0;
     figures[FIGURE_RUNS]++;
     if (st == NEEDLE_OK) {
         figures[FIGURE_SUCCEEDED_AT] = (uint64_t)time(NULL);
         *retry_ms = 0;
-        return call.pause_ms;
+        return call->pause_ms;
     }
     figures[FIGURE_FAILURES]++;
-    bool again = *retry_ms > 0 && clock_ms() - start < LAST_RETRY_MS;
-    *retry_ms = !again ? FIRST_RETRY_MS : *retry_ms < LAST_RETRY_MS / 2 ? *retry_ms * 2 : LAST_RETRY_MS;
+    if (clock_ms() - start >= NEEDLE__LONGEST_BACKOFF_MS) /* a consumer that has worked for a long time */
+        *retry_ms = 0;
+    *retry_ms = call->pause_ms > 0 ? call->pause_ms : needle__backoff_ms(*retry_ms);
     log_event(LOG_ERROR, "role_failed", NULL, "%s, to be tried again in %" PRIu64 " ms: %s", self->role->name,
               *retry_ms, err.message);
     return *retry_ms;
@@ -139,13 +102,18 @@ static void *keep_running(void *context)
 {
     runner *self = context;
     roles *all = self->owner;
+    needle_hooks hooks = {
+        .struct_size = sizeof hooks, .context = self, .log = log_note, .cancelled = is_stopping};
+    role_call call = {
+        .lake = all->lake, .settings = all->settings, .instance = self->instance, .hooks = &hooks};
     for (uint64_t retry_ms = 0; !all->stopping;) {
-        uint64_t pause_ms = run_round(self, &retry_ms), due = clock_ms() + pause_ms;
+        uint64_t pause_ms = run_round(self, &call, &retry_ms), due = clock_ms() + pause_ms;
         pthread_mutex_lock(&all->lock);
         while (!all->stopping && condition_wait_until(&all->changed, &all->lock, due))
             continue;
         pthread_mutex_unlock(&all->lock);
     }
+    needle_upkeep_close(call.upkeep);
     pthread_mutex_lock(&all->lock);
     all->running--;
     pthread_cond_broadcast(&all->changed);
@@ -181,8 +149,8 @@ bool roles_start(const settings *config, needle_lake *lake, roles **out, needle_
     condition_init(&self->changed);
     for (const role *one = all_roles; one->name; one++) {
         bool wanted = one->implied || roles_include(config, one->name);
-        size_t count = !wanted ? 0 : one->count ? one->count(config) : 1;
-        for (size_t i = 0; i < count; i++) {
+        size_t count = one->count ? one->count(config) : 1;
+        for (size_t i = 0; wanted && i < count; i++) {
             if (!start_runner(self, one, i, err))
                 return false;
         }

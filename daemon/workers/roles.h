@@ -9,22 +9,7 @@
 #include "base/buf.h"
 #include "config/settings.h"
 
-typedef struct {
-    needle_lake *lake;
-    const settings *settings;
-    size_t instance;           /* which of the role's threads this is */
-    const needle_hooks *hooks; /* for the library: they log, and cancel once the daemon stops */
-    uint64_t pause_ms;         /* before the next call, if this one succeeds; the function may change it */
-} role_call;
-
-typedef needle_status role_fn(role_call *call, needle_error *err);
-
 typedef struct roles roles;
-
-/* False unless every name in the `roles` setting is a role. */
-bool roles_check(const settings *config, needle_error *err);
-
-bool roles_include(const settings *config, const char *name);
 
 /* Starts the roles that the settings name. Stop and close *out whatever the outcome. */
 bool roles_start(const settings *config, needle_lake *lake, roles **out, needle_error *err);

@@ -1,33 +1,10 @@
-/* The Kafka topics of the configuration file, and the role that consumes them: a thread for each. */
+/* The role `ingest`, which consumes the configured Kafka topics, each on a thread of its own. */
 #ifndef NEEDLE_DAEMON_WORKERS_TOPICS_H
 #define NEEDLE_DAEMON_WORKERS_TOPICS_H
 
-#include <needle/kafka.h>
-
 #include "base/buf.h"
-#include "config/file.h"
-#include "workers/roles.h"
-
-typedef struct topic {
-    char *name; /* of its section */
-    char *topic;
-    char *table;
-    char *brokers;
-    char *properties_file;
-    char *skip_lost;
-    char *epoch_unit;
-    json_t *properties; /* a list of NAME=VALUE */
-    bool ignore_unknown;
-    uint64_t flush_mb;
-    uint64_t flush_ms;
-    uint64_t memory_mb;
-    uint64_t threads;
-    needle_consumer *consumer; /* from topics_open() to topics_close() */
-} topic;
-
-/* Reads [topics.NAME] into the `settings` in `target`. */
-bool topics_read(const config_file *file, json_t *section, void *target, needle_error *err);
-void topics_release(settings *config);
+#include "config/topic_sections.h"
+#include "workers/role.h"
 
 /* Does nothing without the role. Close them whatever the outcome. */
 bool topics_open(const settings *config, needle_lake *lake, needle_error *err);

@@ -1,148 +1,60 @@
 #include "workers/upkeep.h"
 
-#include <needle/feed.h>
-#include <needle/upkeep.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "support/fail.h"
 #include "support/log.h"
 #include "support/metrics.h"
-#include "support/threads.h"
-#include "support/words.h"
 
-enum { FOLLOW_MS = 1000, GRACE_SHARE = 10, PURGE_TIMEOUT_MS = 10000 };
+enum { PURGE_PAUSE_MS = 1000, PURGE_TIMEOUT_MS = 10000 };
 
-/* Only its role's one thread uses each. */
-typedef struct {
-    uint64_t head; /* of the feed, when the job last began */
-    uint64_t due_ms;
-} follower;
-
-static json_t *parse(char *report)
+static needle_status open_scheduler(role_call *call, uint64_t job, uint64_t memory_mb, needle_error *err)
 {
-    json_t *parsed = report ? json_loads(report, 0, NULL) : NULL;
-    needle_free(report);
-    return parsed;
+    const settings *config = call->settings;
+    needle_gc_options gc = {.struct_size = sizeof gc,
+                            .flags = config->gc_grace_secs ? 0 : NEEDLE_GC_NO_GRACE,
+                            .grace_seconds = config->gc_grace_secs,
+                            .upload_seconds = config->gc_upload_secs,
+                            .cursor_seconds = config->gc_cursor_secs};
+    needle_upkeep_options options = {.struct_size = sizeof options,
+                                     .jobs = job,
+                                     .hooks = call->hooks,
+                                     .interval_ms = config->upkeep_ms,
+                                     .memory_bytes = memory_mb << 20,
+                                     .gc = &gc};
+    return needle_upkeep_open(call->lake, &options, &call->upkeep, err);
 }
 
-static json_int_t count_of(const json_t *report, const char *name)
+static needle_status step(role_call *call, uint64_t job, uint64_t memory_mb, needle_error *err)
 {
-    return json_integer_value(json_object_get(report, name));
-}
-
-/* Sets *next to what the follower becomes once the job has succeeded. */
-static needle_status check_feed(const role_call *call, const follower *self, follower *next, bool *due,
-                                needle_error *err)
-{
-    needle_feed_options options = {.struct_size = sizeof options, .after = self->head, .limit = 1};
-    char *text;
-    needle_status st = needle_feed_read(call->lake, &options, &text, err);
-    json_t *report = parse(text);
-    *next = (follower){(uint64_t)count_of(report, "head"), clock_ms() + call->settings->upkeep_ms};
-    *due = st == NEEDLE_OK && (next->head != self->head || clock_ms() >= self->due_ms);
-    json_decref(report);
-    return st;
-}
-
-static uint64_t at_most(uint64_t ms, uint64_t limit)
-{
-    return ms < limit ? ms : limit;
-}
-
-/* Sets *report, also after a failure. */
-typedef needle_status pass_fn(const role_call *call, json_t **report, needle_error *err);
-
-static needle_status run_pass(role_call *call, follower *self, pass_fn *pass, needle_error *err)
-{
-    follower next;
-    bool due;
-    json_t *report;
-    call->pause_ms = at_most(FOLLOW_MS, call->settings->upkeep_ms);
-    needle_status st = check_feed(call, self, &next, &due, err);
-    if (!due)
-        return st;
-    st = pass(call, &report, err);
-    /* A damaged part stays so, and each try reads its partition again. As a failure it backs off, and alerts.
-     */
-    if (json_is_false(json_object_get(report, "ok"))) {
-        fail(err, "%s",
-             json_string_value(
-                 json_object_get(json_array_get(json_object_get(report, "problems"), 0), "message")));
-        st = err->status = NEEDLE_ECORRUPT;
-    }
-    json_decref(report);
-    *self = st == NEEDLE_OK ? next : *self;
-    return st;
-}
-
-static needle_status compact(const role_call *call, json_t **report, needle_error *err)
-{
-    needle_compact_options options = {.struct_size = sizeof options,
-                                      .hooks = call->hooks,
-                                      .memory_bytes = call->settings->compact_memory_mb << 20};
-    char *text;
-    needle_status st = needle_lake_compact(call->lake, &options, &text, err);
-    *report = parse(text);
-    if (count_of(*report, "commits") > 0)
-        log_event(LOG_INFO, "compacted", NULL,
-                  "replaced %" JSON_INTEGER_FORMAT " parts by %" JSON_INTEGER_FORMAT,
-                  count_of(*report, "parts_read"), count_of(*report, "parts_written"));
+    if (!call->upkeep)
+        NEEDLE__TRY(open_scheduler(call, job, memory_mb, err));
+    needle_upkeep_result result = {.struct_size = sizeof result};
+    needle_status st = needle_upkeep_step(call->upkeep, &result, err);
+    call->pause_ms = result.wait_ms;
+    if (result.parts_read + result.parts_written > 0)
+        log_event(LOG_INFO, "compacted", NULL, "replaced %" PRIu64 " parts by %" PRIu64, result.parts_read,
+                  result.parts_written);
+    if (result.parts_deleted + result.uploads_swept > 0)
+        log_event(LOG_INFO, "collected", NULL, "deleted %" PRIu64 " parts and %" PRIu64 " abandoned uploads",
+                  result.parts_deleted, result.uploads_swept);
     return st;
 }
 
 needle_status upkeep_compact(role_call *call, needle_error *err)
 {
-    static follower self;
-    return run_pass(call, &self, compact, err);
-}
-
-static needle_status materialize(const role_call *call, json_t **report, needle_error *err)
-{
-    needle_materialize_options options = {.struct_size = sizeof options,
-                                          .hooks = call->hooks,
-                                          .memory_bytes = call->settings->views_memory_mb << 20};
-    char *text;
-    needle_status st = needle_lake_materialize(call->lake, &options, &text, err);
-    *report = parse(text);
-    return st;
+    return step(call, NEEDLE_UPKEEP_COMPACT, call->settings->compact_memory_mb, err);
 }
 
 needle_status upkeep_materialize(role_call *call, needle_error *err)
 {
-    static follower self;
-    return run_pass(call, &self, materialize, err);
+    return step(call, NEEDLE_UPKEEP_MATERIALIZE, call->settings->views_memory_mb, err);
 }
 
-needle_status upkeep_collect(role_call *call, needle_error *err)
+needle_status upkeep_gc(role_call *call, needle_error *err)
 {
-    static follower self;
-    const settings *config = call->settings;
-    follower next;
-    bool due;
-    call->pause_ms = at_most(FOLLOW_MS + config->gc_grace_secs * 1000 / GRACE_SHARE, config->upkeep_ms);
-    needle_status st = check_feed(call, &self, &next, &due, err);
-    if (!due)
-        return st;
-
-    needle_gc_options options = {.struct_size = sizeof options,
-                                 .hooks = call->hooks,
-                                 .flags = config->gc_grace_secs ? 0 : NEEDLE_GC_NO_GRACE,
-                                 .grace_seconds = config->gc_grace_secs,
-                                 .upload_seconds = config->gc_upload_secs,
-                                 .cursor_seconds = config->gc_cursor_secs};
-    char *text;
-    st = needle_lake_gc(call->lake, &options, &text, err);
-    json_t *report = parse(text);
-    if (count_of(report, "parts_deleted") + count_of(report, "uploads_swept") > 0)
-        log_event(LOG_INFO, "collected", NULL,
-                  "deleted %" JSON_INTEGER_FORMAT " parts and %" JSON_INTEGER_FORMAT " abandoned uploads",
-                  count_of(report, "parts_deleted"), count_of(report, "uploads_swept"));
-    /* Parts that wait become due with no further commit. */
-    next.due_ms = count_of(report, "parts_waiting") > 0 ? 0 : next.due_ms;
-    json_decref(report);
-    self = st == NEEDLE_OK ? next : self;
-    return st;
+    return step(call, NEEDLE_UPKEEP_GC, 0, err);
 }
 
 size_t upkeep_cache_count(const settings *config)
@@ -151,13 +63,14 @@ size_t upkeep_cache_count(const settings *config)
     return config->lake && folder && *folder;
 }
 
-/* Reading the lake's newest state is what drops them. */
+/* Reading the lake's newest state is what drops removed parts from the disk cache. */
 needle_status upkeep_purge_cache(role_call *call, needle_error *err)
 {
     char *report;
-    call->pause_ms = at_most(FOLLOW_MS, call->settings->upkeep_ms);
     needle_status st = needle_lake_stats(call->lake, PURGE_TIMEOUT_MS, &report, err);
     needle_free(report);
+    if (st == NEEDLE_OK)
+        call->pause_ms = NEEDLE__MIN((uint64_t)PURGE_PAUSE_MS, call->settings->upkeep_ms);
     return st;
 }
 

@@ -1,16 +1,16 @@
-/* The roles `compactor`, `views` and `gc`. Each runs its job when the feed has moved, and at least every
- * `upkeep_secs`, since partitions also go cold and rows expire with time alone. */
+/* The roles `compactor`, `views` and `gc`. Each steps a scheduler of <needle/upkeep.h> that has a single job,
+ * so that a long compaction delays no other work. */
 #ifndef NEEDLE_DAEMON_WORKERS_UPKEEP_H
 #define NEEDLE_DAEMON_WORKERS_UPKEEP_H
 
 #include <jansson.h>
 
 #include "base/buf.h"
-#include "workers/roles.h"
+#include "workers/role.h"
 
 role_fn upkeep_compact;
 role_fn upkeep_materialize;
-role_fn upkeep_collect;
+role_fn upkeep_gc;
 
 /* A daemon with a disk cache drops removed parts from it, even while no request comes. */
 size_t upkeep_cache_count(const settings *config);

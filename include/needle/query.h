@@ -34,7 +34,7 @@ typedef enum {
 
 enum {
     NEEDLE_QUERY_HAS_LIMIT = 1,     /* `limit` is set, even if to 0 */
-    NEEDLE_QUERY_COVERING_ONLY = 2, /* covering values and no rows: see needle_query_report() */
+    NEEDLE_QUERY_COVERING_ONLY = 2, /* covering values and no rows: see needle_query_covering() */
     NEEDLE_QUERY_NO_VERIFY = 4,     /* read files even if their size, time or tag has changed */
     NEEDLE_QUERY_HIDE_PATHS = 8,    /* keep file paths out of reports and errors */
     NEEDLE_QUERY_RESULT_LIST = 16,  /* report {"results": [...]} even for one key */
@@ -154,6 +154,20 @@ NEEDLE_API needle_status needle_query_write(needle_query *query, const needle_ou
  * aggregates' columns, this call reads them, with the library's own I/O. It reads no other lake file.
  * Ownership: the caller frees *report. Threads: one at a time for each query. */
 NEEDLE_API needle_status needle_query_report(needle_query *query, char **report, needle_error *err);
+
+/* Gives the covering values of needle_query_report() as rows, one for each key and file, and may read what
+ * that call reads. The columns are `key` as it was asked, `file` unless paths are hidden, `value_count`,
+ * `min_ts` and `max_ts` in milliseconds, and the index's aggregates. A minimum or maximum has its column's
+ * type. A sum is an int64, a double, a decimal or a duration, according to its column. If some sum does not
+ * fit, the column of sums is a wider decimal instead, or text for durations. The stream has at most one
+ * batch, and may outlive the query. Ownership: the caller releases *out. Threads: one at a time for each
+ * query. */
+NEEDLE_API needle_status needle_query_covering(needle_query *query, struct ArrowArrayStream *out,
+                                               needle_error *err);
+
+/* Sets *truncated to 1 if the report's `truncated` is true for any key, and otherwise to 0.
+ * Ownership: borrows only. Threads: one at a time for each query. */
+NEEDLE_API needle_status needle_query_truncated(needle_query *query, int *truncated, needle_error *err);
 
 /* Reports what a query that has decoded nothing yet would read with a cold cache: `key`, `files`, `ranges`,
  * `estimated_bytes` and `estimated_range_gets`; for several keys, {"results": [...]} of those.

@@ -123,6 +123,58 @@ typedef struct {
 NEEDLE_API needle_status needle_lake_gc(needle_lake *lake, const needle_gc_options *opts, char **report,
                                         needle_error *err);
 
+/* A scheduler that keeps a lake in shape, as the daemon does. It runs each of its jobs when the lake has new
+ * commits, and also at an interval, because partitions go cold and rows expire with time alone. A job that
+ * fails is tried again after a pause that doubles from 250 ms to 30 s. A damaged part and a read-only
+ * Postgres catalog count as failures. */
+typedef struct needle_upkeep needle_upkeep;
+
+enum {
+    NEEDLE_UPKEEP_COMPACT = 1,     /* needle_lake_compact() */
+    NEEDLE_UPKEEP_MATERIALIZE = 2, /* needle_lake_materialize() */
+    NEEDLE_UPKEEP_GC = 4           /* needle_lake_gc() */
+};
+
+typedef struct {
+    size_t struct_size;
+    uint64_t jobs;               /* NEEDLE_UPKEEP_*; 0: all of them */
+    const needle_hooks *hooks;   /* copied; its context must live as long as the scheduler */
+    uint64_t interval_ms;        /* the longest time between two passes of a job; default 60,000 */
+    uint64_t memory_bytes;       /* for compaction and for views; default 1 GiB */
+    uint64_t threads;            /* default: every core */
+    const needle_gc_options *gc; /* copied, except for its hooks; NULL: the defaults */
+} needle_upkeep_options;
+
+/* What one step did. The caller sets `struct_size`. */
+typedef struct {
+    size_t struct_size;
+    uint64_t wait_ms;       /* until the next step is due */
+    uint64_t parts_read;    /* by compaction */
+    uint64_t parts_written; /* by compaction */
+    uint64_t parts_deleted; /* by garbage collection */
+    uint64_t uploads_swept; /* abandoned uploads that garbage collection deleted */
+} needle_upkeep_result;
+
+/* Makes a scheduler, which starts no thread and does no work until it is stepped or run. `opts` may be NULL.
+ * Ownership: the caller closes *out, before it closes `lake`. Threads: any. */
+NEEDLE_API needle_status needle_upkeep_open(needle_lake *lake, const needle_upkeep_options *opts,
+                                            needle_upkeep **out, needle_error *err);
+
+/* Runs the jobs that are due, for a program that has an event loop or timers of its own. If a job fails, the
+ * others still run, and the call returns the first failure. It fills *result in either case.
+ * Ownership: borrows only. Threads: one at a time for each scheduler. */
+NEEDLE_API needle_status needle_upkeep_step(needle_upkeep *upkeep, needle_upkeep_result *result,
+                                            needle_error *err);
+
+/* Steps and sleeps until the `cancelled` hook returns nonzero, and then returns NEEDLE_ECANCELLED. A job's
+ * failure goes to the `log` hook as a warning, and does not end the call.
+ * Ownership: borrows only. Threads: one at a time for each scheduler. */
+NEEDLE_API needle_status needle_upkeep_run(needle_upkeep *upkeep, needle_error *err);
+
+/* Closes a scheduler. It accepts NULL.
+ * Ownership: takes `upkeep`. Threads: any, once no other call uses it. */
+NEEDLE_API void needle_upkeep_close(needle_upkeep *upkeep);
+
 /* Reports what upkeep has to do: `backlog_parts` and `backlog_bytes` that are due for compaction,
  * `write_amplification` over the last 10,000 commits, `pending_erasures`, `oldest_erasure_seconds`,
  * `garbage_parts`, `garbage_bytes`, `view_partitions_behind`, `parts_without_checksums` and

@@ -146,3 +146,13 @@ needle_status needle_query_report(needle_query *q, char **report, needle_error *
     NEEDLE__TRY(needle__query_enter(q, err));
     return needle__report_finish(q, write_report(q, &json, &q->failure), &json, report, err);
 }
+
+needle_status needle_query_truncated(needle_query *q, int *truncated, needle_error *err)
+{
+    NEEDLE__REQUIRE(truncated, err);
+    *truncated = 0;
+    NEEDLE__TRY(needle__query_enter(q, err));
+    for (size_t i = 0; i < q->answer_count; i++)
+        *truncated |= q->answers[i].truncated;
+    return NEEDLE_OK;
+}

@@ -1,27 +1,58 @@
-"""The methods of a Lake that compact, materialize, erase, expire, collect, verify and salvage."""
+"""The methods of a Lake that compact, materialize, erase, expire, verify and salvage, and that collect garbage."""
 
 from __future__ import annotations
 
+import contextlib
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal
 
-from ._calls import Owned, Report, call, call_report, megabytes, scaled, struct, texts
-from ._ffi import lib
+from ._calls import Owned, Report, call, call_report, choice, listed, megabytes, scaled, struct, texts
+from ._ffi import ffi, lib
 from ._jobs import Callbacks, Job
 from ._keys import Scalar
 from ._lookups import Lookups
-from .errors import bad_request
+from .errors import CancelledError, bad_request
 
 if TYPE_CHECKING:
     from types import EllipsisType
 
     from typing_extensions import Unpack
 
+_JOBS = {
+    "compact": lib.NEEDLE_UPKEEP_COMPACT,
+    "materialize": lib.NEEDLE_UPKEEP_MATERIALIZE,
+    "gc": lib.NEEDLE_UPKEEP_GC,
+}
+
 
 def _whole_seconds(name: str, seconds: float | None) -> int | None:
     if seconds is not None and seconds < 0:
         raise bad_request(f"{name} cannot be negative")
     return None if seconds is None else max(math.ceil(seconds), 1)
+
+
+def _gc_options(
+    job: Job, flags: int, grace: float | None, upload_timeout: float | None, cursor_timeout: float | None
+) -> Owned:
+    return struct(
+        "needle_gc_options",
+        hooks=job.hooks,
+        flags=flags | lib.NEEDLE_GC_NO_GRACE * (grace == 0),
+        grace_seconds=_whole_seconds("grace", grace),
+        upload_seconds=_whole_seconds("upload_timeout", upload_timeout),
+        cursor_seconds=_whole_seconds("cursor_timeout", cursor_timeout),
+    )
+
+
+def _run_scheduler(lake: Owned, options: Owned) -> None:
+    out = ffi.new("needle_upkeep **")
+    call(lib.needle_upkeep_open, lake, options, out)
+    try:
+        with contextlib.suppress(CancelledError):
+            call(lib.needle_upkeep_run, out[0])
+    finally:
+        lib.needle_upkeep_close(out[0])
 
 
 class Upkeep(Lookups):
@@ -152,17 +183,52 @@ class Upkeep(Lookups):
             **callbacks: See Callbacks.
         """
         job = Job(**callbacks)
-        options = struct(
-            "needle_gc_options",
-            hooks=job.hooks,
-            flags=lib.NEEDLE_GC_NO_GRACE * (grace == 0)
-            | lib.NEEDLE_GC_RECONCILE * bool(reconcile)
-            | lib.NEEDLE_GC_DRY_RUN * bool(dry_run),
-            grace_seconds=_whole_seconds("grace", grace),
-            upload_seconds=_whole_seconds("upload_timeout", upload_timeout),
-            cursor_seconds=_whole_seconds("cursor_timeout", cursor_timeout),
-        )
+        flags = lib.NEEDLE_GC_RECONCILE * bool(reconcile) | lib.NEEDLE_GC_DRY_RUN * bool(dry_run)
+        options = _gc_options(job, flags, grace, upload_timeout, cursor_timeout)
         return job.run(call_report, lib.needle_lake_gc, self._live(), options)
+
+    def upkeep(
+        self,
+        jobs: Iterable[Literal["compact", "materialize", "gc"]] | None = None,
+        *,
+        interval: float | None = None,
+        memory_mb: float | None = None,
+        threads: int | None = None,
+        grace: float | None = None,
+        upload_timeout: float | None = None,
+        cursor_timeout: float | None = None,
+        **callbacks: Unpack[Callbacks],
+    ) -> None:
+        """Runs compact(), materialize() and gc() whenever they are due, and returns once `cancelled` is true.
+
+        A job that fails is logged as a warning, and is tried again after a pause that grows to 30 seconds.
+
+        Args:
+            jobs: The methods to run. Default: all three.
+            interval: Seconds after which a job runs even if nothing was committed. Default: 60.
+            memory_mb: For compaction and for views. Default: 1024.
+            threads: Default: every core.
+            grace: As for gc().
+            upload_timeout: As for gc().
+            cursor_timeout: As for gc().
+            **callbacks: See Callbacks.
+        """
+        chosen = {choice("a job", name, _JOBS) for name in listed(jobs)}
+        if jobs is not None and not chosen:
+            raise bad_request("jobs is empty; pass None for all of them")
+        if interval == 0:  # to C, 0 is the default
+            raise bad_request("interval must be above 0")
+        job = Job(**callbacks)
+        options = struct(
+            "needle_upkeep_options",
+            jobs=sum(chosen),
+            hooks=job.hooks,
+            interval_ms=scaled("interval", interval, 1000),
+            memory_bytes=megabytes("memory_mb", memory_mb),
+            threads=threads,
+            gc=_gc_options(job, 0, grace, upload_timeout, cursor_timeout),
+        )
+        job.run(_run_scheduler, self._live(), options)
 
     def verify(self, *, deep: bool = False, **callbacks: Unpack[Callbacks]) -> Report:
         """Looks for both objects of every live part, and with `deep` checks every byte of them.

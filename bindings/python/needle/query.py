@@ -288,6 +288,25 @@ class Query(Resource):
         with self._alone() as handle:
             return call_report(lib.needle_query_report, handle)
 
+    def covering(self) -> Rows:
+        """The report's covering values as typed rows, one for each key and file."""
+        stream, schema, array = ffi.new("struct ArrowArrayStream *"), new_schema(), new_array()
+        with self._alone() as handle:
+            call(lib.needle_query_covering, handle, stream)
+        try:
+            if stream.get_schema(stream, schema) or stream.get_next(stream, array):  # it has a single batch
+                raise MemoryError
+        finally:
+            stream.release(stream)
+        return Rows._adopt(address(schema), address(array) if array.release else 0)
+
+    def truncated(self) -> bool:
+        """Whether the report's `truncated` is true for any key."""
+        out = ffi.new("int *")
+        with self._alone() as handle:
+            call(lib.needle_query_truncated, handle, out)
+        return bool(out[0])
+
     def explain(self) -> Report:
         """What a query that has decoded nothing yet would read with a cold cache."""
         with self._alone() as handle:

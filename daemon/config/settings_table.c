@@ -1,4 +1,4 @@
-#include "config/settings.h"
+#include "config/settings_table.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -7,11 +7,11 @@
 
 #include "config/file.h"
 #include "config/lake_sections.h"
+#include "config/role_names.h"
+#include "config/topic_sections.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/words.h"
-#include "workers/roles.h"
-#include "workers/topics.h"
 
 #define AT(field) offsetof(settings, field)
 #define IN_INDEX(field) offsetof(index_settings, field)

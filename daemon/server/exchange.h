@@ -1,6 +1,6 @@
 /* libmicrohttpd's callbacks, which carry a request from its first line to its reply. Each takes the port. */
-#ifndef NEEDLE_DAEMON_HTTP_SERVER_H
-#define NEEDLE_DAEMON_HTTP_SERVER_H
+#ifndef NEEDLE_DAEMON_SERVER_EXCHANGE_H
+#define NEEDLE_DAEMON_SERVER_EXCHANGE_H
 
 #include <microhttpd.h>
 

@@ -1,4 +1,4 @@
-#include "http/port.h"
+#include "server/listen.h"
 
 #include <gnutls/gnutls.h>
 #include <microhttpd.h>
@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/buf.h"
-#include "http/server.h"
+#include "server/exchange.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/threads.h"

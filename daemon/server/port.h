@@ -1,7 +1,7 @@
 /* One listening port, on libmicrohttpd. Each connection has a thread, which also runs its lookups: they block
  * on the store, a hand-over would cost as much as a small one, and a slow client can stall only itself. */
-#ifndef NEEDLE_DAEMON_HTTP_PORT_H
-#define NEEDLE_DAEMON_HTTP_PORT_H
+#ifndef NEEDLE_DAEMON_SERVER_PORT_H
+#define NEEDLE_DAEMON_SERVER_PORT_H
 
 #include "http/connections.h"
 #include "http/request.h"
@@ -21,15 +21,5 @@ typedef struct {
     clients clients;
     int listener; /* ours to close once it accepts no more; else -1 */
 } port;
-
-/* Checks that the certificate and key can be used together. */
-bool port_check_tls(const char *certificate, const char *private_key, needle_error *err);
-
-bool port_open(port *self, needle_error *err);
-
-/* These accept a port that was never opened. */
-void port_stop_accepting(port *self);
-size_t port_sweep(port *self); /* see clients_sweep() */
-void port_close(port *self);
 
 #endif

@@ -1,4 +1,4 @@
-#include "http/server.h"
+#include "server/exchange.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -10,8 +10,8 @@
 #include "base/buf.h"
 #include "base/memory.h"
 #include "http/origin_check.h"
-#include "http/port.h"
 #include "routes/admission.h"
+#include "server/port.h"
 #include "support/log.h"
 #include "support/metrics.h"
 #include "support/threads.h"

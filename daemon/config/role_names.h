@@ -1,0 +1,19 @@
+/* The `roles` setting, which chooses the kinds of work that one daemon does. */
+#ifndef NEEDLE_DAEMON_CONFIG_ROLE_NAMES_H
+#define NEEDLE_DAEMON_CONFIG_ROLE_NAMES_H
+
+#include "config/settings.h"
+
+#define ROLE_API "api"
+#define ROLE_INGEST "ingest"
+#define ROLE_COMPACTOR "compactor"
+#define ROLE_VIEWS "views"
+#define ROLE_GC "gc"
+
+/* Fails unless every name in the setting is a role. */
+bool roles_check(const settings *config, needle_error *err);
+
+/* Whether the daemon has the role called `name`. */
+bool roles_include(const settings *config, const char *name);
+
+#endif
