@@ -69,6 +69,11 @@ def test_arrow_by_accept(daemon, small):
         assert daemon.query(key=small.light, headers={"Accept": accept}).json()["rows"]
 
 
+def test_covering_values_by_accept(daemon, small):
+    reply = daemon.query(key=small.heavy, covering_only=1, headers={"Accept": ARROW})
+    assert read_ipc(reply.body).to_pylist() == small.rows(small.heavy, "--covering-only") != []
+
+
 def test_dimensions(daemon, small):
     def rows(**parameters):
         return read_ipc(daemon.query(headers={"Accept": ARROW}, **parameters).body).to_pylist()

@@ -1,6 +1,7 @@
 """Covering values as typed rows, through Python, the CLI and HTTP."""
 
 import datetime as dt
+import json
 import math
 import uuid
 from decimal import Decimal
@@ -37,7 +38,7 @@ def indexed(make_indexed, covering, *files):
 
 def covering(lake, keys, **options):
     with needle.open(lake.index) as index:
-        return pa.table(index.covering(keys, **options))
+        return pa.table(index.covering_rows(keys, **options))
 
 
 def test_a_maximum_has_the_type_of_its_column(make_indexed):
@@ -50,7 +51,9 @@ def test_a_maximum_has_the_type_of_its_column(make_indexed):
     assert covering(lake, ["a"], hide_paths=True).equals(table.drop_columns("file"))
 
     [reported] = lake.json("query", "a", "--covering-only")["covering_values"]
-    assert lake.rows("a", "--covering-only") == [{"key": "a", **reported}]
+    line = lake.run("query", "a", "--covering-only", "--format", "jsonl").stdout
+    assert json.loads(line) == {"key": "a", **reported}
+    assert lake.rows("a", "--covering-only")[0]["max_stamp"] == NOON
 
 
 @pytest.mark.parametrize(

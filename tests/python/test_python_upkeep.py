@@ -43,7 +43,7 @@ def test_it_runs_only_the_chosen_jobs(tmp_path):
         lake.upkeep(["compact"], grace=0, cancelled=until(lambda: lake.receipt(erasure)["state"] != "hidden"))
         assert lake.receipt(erasure)["state"] == "rewritten"
         for wrong in ({"jobs": []}, {"jobs": ["vacuum"]}, {"interval": 0}, {"grace": -1}):
-            with pytest.raises(needle.Error, match="job|interval|grace"):
+            with pytest.raises(needle.BadRequestError, match="job|interval|grace"):
                 lake.upkeep(**wrong)
 
 

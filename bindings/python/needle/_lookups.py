@@ -97,11 +97,11 @@ class Lookups(Resource):
         arguments = self._arguments(keys, columns, options)
         return Query(self._start(*arguments))
 
-    def covering(self, keys: Iterable[Key], **options: Unpack[LookupOptions]) -> Rows:
+    def covering_rows(self, keys: Iterable[Key], **options: Unpack[LookupOptions]) -> Rows:
         """The keys' covering values as typed rows, one for each key and file."""
         options["covering_only"] = True
         with self.query(keys, **options) as query:
-            return query.covering()
+            return query.covering_rows()
 
     def explain(
         self, key: Key, columns: Iterable[str] | None = None, **options: Unpack[LookupOptions]

@@ -1,4 +1,4 @@
-"""The methods of a Lake that compact, materialize, erase, expire, verify and salvage, and that collect garbage."""
+"""The methods of a Lake that compact, materialize, erase, expire, collect garbage, verify and salvage."""
 
 from __future__ import annotations
 

@@ -288,7 +288,7 @@ class Query(Resource):
         with self._alone() as handle:
             return call_report(lib.needle_query_report, handle)
 
-    def covering(self) -> Rows:
+    def covering_rows(self) -> Rows:
         """The report's covering values as typed rows, one for each key and file."""
         stream, schema, array = ffi.new("struct ArrowArrayStream *"), new_schema(), new_array()
         with self._alone() as handle:

@@ -10,7 +10,8 @@
 #include "base/control.h"
 #include "base/options.h"
 #include "base/system.h"
-#include "catalog/feed.h"
+#include "catalog/change_feed.h"
+#include "catalog/handle.h"
 #include "catalog/transaction.h"
 #include "lake/state/lake.h"
 
@@ -129,8 +130,8 @@ static needle_status check_writable(needle_upkeep *upkeep, needle_error *err)
     uint64_t rows = 0;
     if (catalog->folder)
         return NEEDLE_OK;
-    NEEDLE__TRY(
-        needle__catalog_run(catalog, NEEDLE__ONE_STATEMENT, &read_only, &rows, &upkeep->control, err));
+    NEEDLE__TRY(needle__transaction_run_statement(catalog, NEEDLE__ONE_STATEMENT, &read_only, &rows,
+                                                  &upkeep->control, err));
     return rows > 0 ? needle__fail(err, NEEDLE_EUNAVAILABLE, "the Postgres catalog is read-only") : NEEDLE_OK;
 }
 
@@ -140,7 +141,7 @@ static needle_status poll_job(needle_upkeep *upkeep, size_t kind, needle_upkeep_
     job_state *job = &upkeep->jobs[kind];
     uint64_t head, started_ms = now_ms();
     NEEDLE__TRY(needle__control_check(&upkeep->control, err));
-    NEEDLE__TRY(needle__catalog_head(upkeep->lake->catalog, &head, &upkeep->control, err));
+    NEEDLE__TRY(needle__change_feed_head(upkeep->lake->catalog, &head, &upkeep->control, err));
     if (head == job->head && started_ms < job->next_pass_ms)
         return NEEDLE_OK;
     pass p = {.upkeep = upkeep, .result = result};
