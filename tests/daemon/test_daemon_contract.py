@@ -83,12 +83,12 @@ def test_real_replies_fit_the_file(daemon, small):
 
 
 def test_the_file_has_every_route_and_parameter():
-    routes = re.findall(r'\{"(\w+)", "(/[^"]*)"', (SOURCE_DIR / "daemon" / "routes.c").read_text())
+    routes = re.findall(r'\{"(\w+)", "(/[^"]*)"', (SOURCE_DIR / "daemon/routes/routes.c").read_text())
     assert {(m.lower(), p) for m, p in routes} == {(m, p) for p in SPEC["paths"] for m in SPEC["paths"][p]}
-    taken = set(re.findall(r'\{"(\w+)", PARAM_', (SOURCE_DIR / "daemon" / "lookups.c").read_text()))
+    taken = set(re.findall(r'\{"(\w+)", PARAM_', (SOURCE_DIR / "daemon/routes/lookups.c").read_text()))
     in_url = {resolved(item)["name"] for item in SPEC["paths"]["/v1/query"]["get"]["parameters"]}
     assert in_url | {"keys"} == taken == set(SPEC["components"]["schemas"]["Lookup"]["properties"])
-    taken = set(re.findall(r'\{"(\w+)", PARAM_', (SOURCE_DIR / "daemon" / "sql.c").read_text()))
+    taken = set(re.findall(r'\{"(\w+)", PARAM_', (SOURCE_DIR / "daemon/routes/sql.c").read_text()))
     assert taken == set(SPEC["components"]["schemas"]["Sql"]["properties"])
 
 
