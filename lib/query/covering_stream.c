@@ -6,10 +6,13 @@
 #include "base/json.h"
 #include "base/json_tokens.h"
 #include "base/memory.h"
+#include "column/arrow.h"
 #include "column/text.h"
 #include "index/format/covering.h"
-#include "query/query.h"
+#include "query/failure.h"
+#include "query/query_internal.h"
 #include "query/recount.h"
+#include "query/report.h"
 
 enum { MOST_COLUMNS = NEEDLE__MAX_AGGREGATES + 5 }; /* with key, file, value_count, min_ts and max_ts */
 enum { DECIMAL128_DIGITS = 38 };
