@@ -5,6 +5,7 @@
 
 #include <needle/sql.h>
 
+#include "base/memory.h"
 #include "http/params.h"
 #include "routes/lookups.h"
 #include "support/threads.h"
@@ -77,7 +78,7 @@ static const char *accepted_format(const request *req)
 static bool choose_output(request *req, const char *name, needle_output *output)
 {
     name = name ? name : accepted_format(req);
-    for (const result_format *one = formats; one < formats + COUNT(formats); one++) {
+    for (const result_format *one = formats; one < formats + NEEDLE__COUNT(formats); one++) {
         if (strcmp(one->name, name) != 0)
             continue;
         *output = (needle_output){sizeof *output, reply_write, req, one->format, one->flags};
@@ -199,5 +200,5 @@ void serve_sql(request *req)
     if (params_read(req, sql_params, values) && choose_output(req, values[FORMAT].text, &output) &&
         choose_source(req, values, &index))
         answer(req, values, index, &output);
-    params_release(values, COUNT(values));
+    params_release(values, NEEDLE__COUNT(values));
 }

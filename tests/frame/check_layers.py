@@ -24,7 +24,7 @@ LAYERS = {
     "lib/ingest": "rows < files kafka",
     "lib/sql": ". < worker",
     "cli": "support < commands < .",
-    "daemon": "support < config < http workers < routes < .",
+    "daemon": "support < config < workers < http < routes < server < .",
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
 
@@ -38,10 +38,11 @@ def level(folder, rest):
 
 
 def may_include(source, header):
-    """Both are paths from the top. Frontends include only their own files, and the public API."""
+    """Both are paths from the top. Frontends include only their own files, the public API and lib/base."""
     source, header = PurePosixPath(source).parts, PurePosixPath(header).parts
     if source[0] != header[0]:
-        return header[:2] == ("bindings", "signals")
+        shared_with_programs = header[:2] == ("lib", "base") and source[0] in ("cli", "daemon")
+        return shared_with_programs or header[:2] == ("bindings", "signals")
     if source[:-1] == header[:-1]:
         return True
     shared = next(i for i, (a, b) in enumerate(zip(source, header, strict=False)) if a != b)
@@ -73,6 +74,8 @@ def includes():
         ("cli/main.c", "cli/commands/commands.h", True),
         ("cli/support/a.c", "cli/commands/commands.h", False),
         ("cli/main.c", "lib/index/read/snapshot.h", False),
+        ("daemon/http/a.c", "lib/base/buf.h", True),
+        ("examples/a.c", "lib/base/buf.h", False),
         ("include/needle/a.h", "lib/base/buf.h", False),
     ],
 )
