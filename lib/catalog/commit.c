@@ -1,5 +1,6 @@
 #include "catalog/commit.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -83,6 +84,7 @@ needle_status needle__commit_begin(needle__catalog *catalog, needle__db *db, con
     head_reader reader = {catalog, head};
     uint64_t nonce;
     NEEDLE__TRY(needle__random(&nonce, sizeof nonce, err));
+    assert(!db->commit_begun); /* a transaction takes one sequence number at most */
     db->commit_begun = true;
     if (catalog->folder && !catalog->begun_writable)
         return needle__fail(err, NEEDLE_EIO, "%s/" NEEDLE__HEAD_FILE " cannot be written", catalog->folder);
@@ -177,6 +179,8 @@ static needle_status remove_part(const committer *c, needle__db *db, int64_t par
 static needle_status mask_part(const committer *c, needle__db *db, const needle__mask *mask,
                                needle_error *err)
 {
+    assert(mask->range_count > 0);
+    assert(needle__part_mask_is_valid(mask->row_ranges, mask->range_count, UINT64_MAX));
     NEEDLE__TRY(log_change(c, db, "mask", mask->part, c->commit->base_seq, err));
     NEEDLE__TRY(needle__view_record_loss(db, c->head.seq, mask->part, mask->tenants, err));
     return needle__db_exec(db, err,
@@ -190,6 +194,9 @@ static needle_status add_part(const committer *c, needle__db *db, size_t number,
 {
     const needle__part *p = &c->commit->added[number];
     int64_t id = c->head.last_part + 1 + (int64_t)number;
+    assert(db->commit_begun && !c->repeated);
+    assert(p->name && p->rows > 0);
+    assert(needle__part_mask_is_valid(p->mask, p->mask_count, p->rows));
     if (p->table_id != (number > 0 ? p[-1].table_id : c->commit->table_id))
         NEEDLE__TRY(touch_table(c, db, p->table_id, c->head.seq, err));
     NEEDLE__TRY(needle__db_exec(db, err, "DELETE FROM needle_intents WHERE name = $1 AND swept = 0",

@@ -59,8 +59,11 @@ needle_status needle__computed_normalize(json_t *column, needle_error *err)
         const json_t *value = json_object_get(column, kinds[kind]);
         if (!json_is_integer(value) && !json_is_boolean(value))
             continue;
-        json_t *text = json_is_integer(value) ? json_sprintf("%lld", json_integer_value(value))
-                                              : json_string(json_is_true(value) ? "true" : "false");
+        json_t *text;
+        if (json_is_integer(value))
+            text = json_sprintf("%lld", json_integer_value(value));
+        else
+            text = json_string(json_is_true(value) ? "true" : "false");
         if (json_object_set_new(column, kinds[kind], text) != 0)
             return needle__no_memory(err);
     }

@@ -1,5 +1,6 @@
 #include "catalog/connection_pool.h"
 
+#include <assert.h>
 #include <time.h>
 
 #include "base/system.h"
@@ -17,6 +18,7 @@ void needle__connection_pool_give_back(needle__catalog *catalog, needle__db *db)
         db->next_idle = catalog->idle;
         catalog->idle = db;
     }
+    assert(catalog->busy > 0 && catalog->busy <= catalog->connections);
     catalog->connections -= !keep;
     catalog->busy--;
     pthread_cond_signal(&catalog->freed);
@@ -42,6 +44,7 @@ needle_status needle__connection_pool_take(needle__catalog *catalog, needle__db 
         pthread_mutex_lock(&catalog->lock);
     }
     catalog->busy++;
+    assert(catalog->busy <= MOST_CONNECTIONS);
     *out = catalog->idle;
     if (*out)
         catalog->idle = (*out)->next_idle;

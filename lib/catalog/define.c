@@ -52,10 +52,17 @@ static needle_status check_base(const definer *d, needle__db *db, needle_error *
                : needle__fail(err, NEEDLE_ECONFLICT, "a view or its source has been defined meanwhile");
 }
 
+static const char *commit_kind(const definer *d)
+{
+    if (!d->previous)
+        return "create_table";
+    return d->next ? "alter_table" : "drop_table";
+}
+
 static needle_status define(void *context, needle__db *db, needle_error *err)
 {
     const definer *d = context;
-    const char *kind = !d->previous ? "create_table" : d->next ? "alter_table" : "drop_table";
+    const char *kind = commit_kind(d);
     needle__commit_head head;
     bool repeated;
     NEEDLE__TRY(needle__commit_begin(d->catalog, db, d->id, kind, d->previous ? d->previous->id : 0, 0, &head,

@@ -202,7 +202,7 @@ static needle_status check_and_run(void *context, needle__db *db, needle_error *
     needle__catalog_position position;
     NEEDLE__TRY(needle__catalog_position_read(w->catalog, db, &w->recorded, &position, err));
     NEEDLE__TRY(check_owner(w->catalog, &w->recorded, &position, err));
-    db->commit_begun = false;
+
     needle_status st = w->body(w->context, db, err);
     w->committed |= db->commit_begun;
     return st;

@@ -87,7 +87,8 @@ static needle_status read_part(void *context, const needle__db_value *row, needl
         .last_column_id = (int32_t)row[26].number,
     };
     if (row[2].type != NEEDLE__DB_TEXT || row[10].type != NEEDLE__DB_TEXT ||
-        f->mask.size % sizeof(needle__row_range) != 0)
+        f->mask.size % sizeof(needle__row_range) != 0 ||
+        !needle__part_mask_is_valid(part.mask, part.mask_count, part.rows))
         return needle__fail(err, NEEDLE_ECORRUPT, "the catalog's row of part %" PRId64 " is damaged",
                             part.id);
     (void)snprintf(part.identity.tag, sizeof part.identity.tag, "%s", needle__db_string(row[10]));
@@ -104,6 +105,8 @@ static needle_status read_changes(void *context, needle__db *db, needle_error *e
                                  " (SELECT nonce FROM needle_commits WHERE seq = head),"
                                  " (SELECT nonce FROM needle_commits WHERE seq = $1) FROM needle_lake",
                                  read_head, f, after));
+    if (db->rows == 0)
+        return needle__fail(err, NEEDLE_ECORRUPT, "the catalog names no store");
     if (f->reached.seq == f->after.seq && !f->follower->every_part)
         return NEEDLE_OK;
     NEEDLE__TRY(needle__db_query(db, err,

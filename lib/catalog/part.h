@@ -42,6 +42,20 @@ typedef struct {
     size_t mask_count;
 } needle__part;
 
+/* Whether row ranges can be the mask of a part of `rows` rows: each has a row, they rise without overlap, and
+ * all end within the part. */
+static inline bool needle__part_mask_is_valid(const needle__row_range *mask, size_t count, uint64_t rows)
+{
+    uint64_t end = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (mask[i].first < end || mask[i].first >= rows || mask[i].count == 0 ||
+            mask[i].count > rows - mask[i].first)
+            return false;
+        end = mask[i].first + mask[i].count;
+    }
+    return true;
+}
+
 static inline uint64_t needle__part_visible_rows(const needle__part *part)
 {
     uint64_t rows = part->rows;

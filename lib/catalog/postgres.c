@@ -1,4 +1,5 @@
 /* The Postgres back end. libpq is loaded at first use, and every wait for the server heeds the deadline. */
+#include <assert.h>
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <libpq-fe.h>
@@ -70,9 +71,11 @@ static needle_status refused(connection *c, const PGresult *result, needle_error
                    strcmp(state, "25P03") == 0 || strcmp(state, "25006") == 0 ||
                    strcmp(state, "26000") == 0 || strcmp(state, "42P05") == 0;
     c->db.transient = c->db.broken || strcmp(state, "40001") == 0 || strcmp(state, "40P01") == 0;
-    needle_status st = c->db.transient               ? NEEDLE_EUNAVAILABLE
-                       : strcmp(state, "42501") == 0 ? NEEDLE_ESTOREACCESS
-                                                     : NEEDLE_EIO;
+    needle_status st = NEEDLE_EIO;
+    if (c->db.transient)
+        st = NEEDLE_EUNAVAILABLE;
+    else if (strcmp(state, "42501") == 0) /* insufficient_privilege */
+        st = NEEDLE_ESTOREACCESS;
     return needle__fail(err, st, "the Postgres catalog: %s (SQLSTATE %s)", message, state);
 }
 
@@ -167,6 +170,7 @@ static needle_status execute_statement(needle__db *db, const needle__statement *
                                [NEEDLE__DB_TEXT] = OID_TEXT,
                                [NEEDLE__DB_BLOB] = OID_BYTEA};
     connection *c = (connection *)db;
+    assert(statement->value_count <= NEEDLE__DB_MAX_VALUES);
     Oid types[NEEDLE__DB_MAX_VALUES];
     uint64_t numbers[NEEDLE__DB_MAX_VALUES];
     const char *data[NEEDLE__DB_MAX_VALUES];

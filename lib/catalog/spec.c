@@ -11,7 +11,10 @@ enum { LONGEST_NAME = 128 };
 needle_status needle__spec_parse(const char *text, const char *what, json_t **out, needle_error *err)
 {
     json_error_t problem;
-    text = !text ? "" : strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
+    if (!text)
+        text = "";
+    if (strncmp(text, "\xef\xbb\xbf", 3) == 0) /* a byte order mark */
+        text += 3;
     NEEDLE__TRY(needle__json_load(text, strlen(text), JSON_REJECT_DUPLICATES, out, &problem, err));
     if (!*out)
         return needle__fail(err, NEEDLE_EINVAL, "%s is not valid JSON: line %d, column %d: %s", what,
@@ -65,7 +68,11 @@ needle_status needle__spec_duration(const json_t *value, const char *what, int64
     *ms = 0;
     if (!value || json_is_null(value) || (text && strcmp(text, "none") == 0))
         return NEEDLE_OK;
-    int64_t count = text ? strtoll(text, &unit, 10) : json_is_integer(value) ? json_integer_value(value) : -1;
+    int64_t count = -1;
+    if (text)
+        count = strtoll(text, &unit, 10);
+    else if (json_is_integer(value))
+        count = json_integer_value(value);
     if (unit == text)
         count = strlen(text) > 2 ? 1 : -1; /* "day" is one day */
     for (size_t i = 0; i < NEEDLE__COUNT(units); i++) {

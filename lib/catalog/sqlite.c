@@ -4,6 +4,7 @@
  * run inside a COMMIT, a pragma or a close, and SQLite's own write lock does not cover them. So a connection
  * also holds an flock() on catalog.head, from its first statement that may write until its transaction is
  * over. */
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sqlite3.h>
@@ -133,6 +134,7 @@ static int bind(sqlite3_stmt *handle, const needle__statement *statement)
     int count = statement->values ? sqlite3_bind_parameter_count(handle) : 0;
     for (int i = 1; code == SQLITE_OK && i <= count; i++) {
         size_t number = strtoul(sqlite3_bind_parameter_name(handle, i) + 1, NULL, 10);
+        assert(number >= 1 && number <= statement->value_count);
         const needle__db_value *v = &statement->values[number - 1];
         if (v->type == NEEDLE__DB_INT)
             code = sqlite3_bind_int64(handle, i, v->number);

@@ -169,9 +169,10 @@ static needle_status require_column(const json_t *spec, const char *name, json_t
                                     needle_error *err)
 {
     *column = find_column(spec, name, position);
-    return *column ? NEEDLE_OK
-                   : needle__fail(err, NEEDLE_EINVAL, "table \"%s\" has no column \"%s\"",
-                                  text_of(spec, "name"), name ? name : "");
+    if (*column)
+        return NEEDLE_OK;
+    return needle__fail(err, NEEDLE_EINVAL, "table \"%s\" has no column \"%s\"", text_of(spec, "name"),
+                        name ? name : "");
 }
 
 /* Counts the keys that name a column, and if `replacement` is given, makes them name that. */

@@ -1,5 +1,6 @@
 #include "catalog/transaction.h"
 
+#include <assert.h>
 #include <time.h>
 
 #include "base/memory.h"
@@ -33,8 +34,10 @@ static needle_status run_once(attempt *a, needle__db *db, needle_error *err)
 {
     if (a->kind == NEEDLE__ONE_STATEMENT)
         return a->body(a->context, db, err);
+    assert(a->kind == NEEDLE__READING || a->kind == NEEDLE__WRITING_UNFENCED);
     NEEDLE__TRY(db->script(db, begin_sql(db, a->kind), err));
     needle_status st = a->body(a->context, db, err);
+    assert(!db->commit_begun || a->kind == NEEDLE__WRITING_UNFENCED);
     if (st == NEEDLE_OK) {
         st = db->script(db, "COMMIT", err);
         a->in_doubt |= st != NEEDLE_OK && a->kind == NEEDLE__WRITING_UNFENCED;
@@ -57,6 +60,7 @@ static needle_status take_and_run(needle__catalog *catalog, attempt *a, const ne
     NEEDLE__TRY(st);
     db->control = control;
     db->transient = false;
+    db->commit_begun = false;
     st = run_once(a, db, err);
     a->again = db->transient;
     bool cut_off = db->broken && db->transient;

@@ -77,8 +77,10 @@ needle_status needle__view_compile(needle__arena *arena, const json_t *item, con
         st = needle__fail(err, NEEDLE_EINVAL, "it needs an \"expression\", as text");
     if (st == NEEDLE_OK)
         st = find_type(out, type, err);
+    if (st == NEEDLE_OK)
+        return st;
     const char *name = json_string_value(json_object_get(item, "name"));
-    return st == NEEDLE_OK ? st : needle__error_prefix(err, st, "column \"%s\"", name ? name : "");
+    return needle__error_prefix(err, st, "column \"%s\"", name ? name : "");
 }
 
 needle_status needle__view_compile_filter(needle__arena *arena, const json_t *spec,

@@ -13,7 +13,11 @@ static needle_status make_search(const needle_query *q, const needle__access *a,
                                  needle__search *search, needle_error *err)
 {
     const needle__table_def *table = a->pinned.table;
-    const needle__bytes *key = answer->text.data ? &answer->key : a->key_text.data ? &a->key : NULL;
+    const needle__bytes *key = NULL;
+    if (answer->text.data)
+        key = &answer->key;
+    else if (a->key_text.data)
+        key = &a->key;
     const needle__bytes *tenant = a->tenant_text.data ? &a->tenant : NULL;
     bool paired = table->packing_key != table->lookup_key;
     bool other_key = a->key_text.data && key && needle__bytes_compare(*key, a->key) != 0;

@@ -21,9 +21,9 @@ static needle_status check_arguments(const needle_lake *lake, const void *argume
 {
     if (report)
         *report = NULL;
-    return lake && argument
-               ? NEEDLE_OK
-               : needle__fail(err, NEEDLE_EINVAL, "%s", lake ? "no table was named" : "the lake is NULL");
+    if (!lake)
+        return needle__fail(err, NEEDLE_EINVAL, "the lake is NULL");
+    return argument ? NEEDLE_OK : needle__fail(err, NEEDLE_EINVAL, "no table was named");
 }
 
 /* The stored spec, in which `tenant_scoped` says what holds today. The caller releases *out. */

@@ -205,7 +205,10 @@ static needle_status compact_partition(void *context, size_t number, size_t work
         needle__pinned pinned;
         st = needle__lake_pin(p->lake, NULL, at.task.table_id, NULL, &pinned, &p->control, err);
         at.done = st == NEEDLE_ENOTFOUND;
-        st = at.done ? NEEDLE_OK : st == NEEDLE_OK ? merge_once(p, &at, &pinned, err) : st;
+        if (at.done)
+            st = NEEDLE_OK;
+        else if (st == NEEDLE_OK)
+            st = merge_once(p, &at, &pinned, err);
         needle__pinned_release(&pinned);
     }
     free(at.damaged);

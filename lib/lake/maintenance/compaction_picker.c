@@ -1,5 +1,7 @@
 #include "lake/maintenance/compaction_picker.h"
 
+#include <assert.h>
+
 #include "base/memory.h"
 #include "base/system.h"
 
@@ -93,6 +95,8 @@ needle__merge_plan needle__compaction_picker_plan_in_place(const needle__table_d
 needle__merge_plan needle__compaction_picker_plan(const needle__table_def *table, needle__live_part **parts,
                                                   size_t count, bool final, size_t most_runs)
 {
+    assert(most_runs >= 2);
+    assert(needle__compaction_picker_partition_size(parts, count) == count);
     int64_t newest_ms = INT64_MIN;
     for (size_t i = 0; i < count; i++) {
         if (parts[i]->info.mask_count > 0)

@@ -38,29 +38,34 @@ typedef struct {
     size_t listed_count, listed_capacity;
 } gc_pass;
 
-/* A draft holds rows too, and erasure must reach them. A part's name has only ever one writer. */
-static needle_status remove_with_draft(gc_pass *c, const char *uri, needle_error *err)
+/* A killed writer may leave a draft, which holds rows that erasure must reach. The writer of a committed part
+ * has finished, so only an unfinished upload or a stray can have one. */
+typedef enum { NO_DRAFT, MAY_HAVE_DRAFT } draft_state;
+
+static needle_status remove_from_store(gc_pass *c, const char *uri, draft_state draft, needle_error *err)
 {
     NEEDLE__TRY(needle__fence_recheck_owner(c->lake->catalog, &c->control, err));
-    NEEDLE__TRY(needle__store_remove_draft(uri, err));
+    if (draft == MAY_HAVE_DRAFT)
+        NEEDLE__TRY(needle__store_remove_draft(uri, err));
     return needle__store_remove(c->lake->store, uri, &c->control, err);
 }
 
-static needle_status remove_object(gc_pass *c, char *uri, needle_error *err)
+/* Frees `uri`, which is NULL if it could not be allocated. A dry run only lists the object. */
+static needle_status remove_object(gc_pass *c, char *uri, draft_state draft, needle_error *err)
 {
     needle_status st = uri ? NEEDLE_OK : needle__no_memory(err);
     if (uri && c->dry)
         needle__json_text(&c->objects, NULL, uri);
     else if (uri)
-        st = remove_with_draft(c, uri, err);
+        st = remove_from_store(c, uri, draft, err);
     free(uri);
     return st;
 }
 
-static needle_status remove_part(gc_pass *c, const char *name, needle_error *err)
+static needle_status remove_part(gc_pass *c, const char *name, draft_state draft, needle_error *err)
 {
-    NEEDLE__TRY(remove_object(c, needle__lake_uri(c->lake, name, NEEDLE__PART_DATA), err));
-    return remove_object(c, needle__lake_uri(c->lake, name, NEEDLE__PART_SIDECAR), err);
+    NEEDLE__TRY(remove_object(c, needle__lake_uri(c->lake, name, NEEDLE__PART_DATA), draft, err));
+    return remove_object(c, needle__lake_uri(c->lake, name, NEEDLE__PART_SIDECAR), draft, err);
 }
 
 static needle_status heed_cursors(gc_pass *c, needle_error *err)
@@ -90,7 +95,7 @@ static needle_status remove_deletable(void *context, size_t number, size_t worke
     (void)worker;
     NEEDLE__TRY(needle__control_check(&c->control, err));
     needle_error problem;
-    needle_status st = remove_part(c, c->deletable[number].name, &problem);
+    needle_status st = remove_part(c, c->deletable[number].name, NO_DRAFT, &problem);
     if (st != NEEDLE_EIO)
         return st == NEEDLE_OK ? st : needle__fail(err, st, "%s", problem.message);
     c->deletable[number].name = NULL;
@@ -157,7 +162,7 @@ static needle_status sweep_upload(gc_pass *c, const needle__listed_intent *uploa
             needle__intent_set_state(c->records, upload->name, NEEDLE__INTENT_CONDEMNED, &found, err));
     if (!found)
         return NEEDLE_OK;
-    NEEDLE__TRY(remove_part(c, upload->name, err));
+    NEEDLE__TRY(remove_part(c, upload->name, MAY_HAVE_DRAFT, err));
     c->uploads += upload->state != NEEDLE__INTENT_SWEPT;
     if (c->dry)
         return NEEDLE_OK;
@@ -215,7 +220,7 @@ static needle_status reconcile(gc_pass *c, needle_error *err)
     for (size_t i = 0; i < c->listed_count; i++) {
         if (bsearch((const void *)&c->listed[i], (const void *)known, count, sizeof *known, compare_stems))
             continue;
-        NEEDLE__TRY(remove_object(c, needle__format("%s/%s", store, c->listed[i]), err));
+        NEEDLE__TRY(remove_object(c, needle__format("%s/%s", store, c->listed[i]), MAY_HAVE_DRAFT, err));
         c->strays++;
     }
     return NEEDLE_OK;
@@ -231,7 +236,7 @@ static needle_status foresee_garbage(void *context, const needle__part *part, ne
     }
     c->parts++;
     c->bytes += part->identity.size + part->sidecar_bytes;
-    return remove_part(c, part->name, err);
+    return remove_part(c, part->name, NO_DRAFT, err);
 }
 
 static needle_status collect_garbage(gc_pass *c, bool listing, needle__expired *expired, needle_error *err)

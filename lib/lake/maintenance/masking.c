@@ -1,5 +1,7 @@
 #include "lake/maintenance/masking.h"
 
+#include <assert.h>
+
 #include "base/memory.h"
 #include "lake/read/damage.h"
 #include "lake/read/part_hits.h"
@@ -111,6 +113,7 @@ needle_status needle__masking_hide_rows(needle__masking *h, const needle__pinned
     wider =
         (needle__mask){part->id, row_ranges,
                        needle__row_ranges_order(row_ranges, wider.range_count + found.count), wider.tenants};
+    assert(needle__part_mask_is_valid(wider.row_ranges, wider.range_count, part->rows));
     if (row_ranges[0].count == part->rows)
         return needle__masking_drop_part(h, part, err);
     NEEDLE__TRY(add_tenant(h, &wider.tenants, packing_key, err));

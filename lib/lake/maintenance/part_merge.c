@@ -66,6 +66,7 @@ static needle_status open_merge(const needle__pinned *pinned, const needle__merg
             runs[i].end = ++part;
         inputs[i] = (needle__batches){&pinned->table->stored, &runs[i], next_of_run, close_part};
     }
+    assert(part == end); /* every input part belongs to one of the sorted runs */
     return needle__merge_rows(inputs, plan->sorted_run_count, order,
                               NEEDLE__MIN(budget->memory_bytes / 32 + 1, MERGED_BATCH_BYTES), out, err);
 }
@@ -128,6 +129,7 @@ static needle_status describe_commit(const needle__merge_plan *plan, const uint6
         return needle__no_memory(err);
     uint64_t visible = 0, first_sorted_run = UINT64_MAX;
     for (size_t i = 0; i < plan->count; i++) {
+        assert(i == 0 || plan->parts[i - 1]->info.sorted_run <= plan->parts[i]->info.sorted_run);
         removed[i] = plan->parts[i]->info.id;
         first_sorted_run = NEEDLE__MIN(first_sorted_run, plan->parts[i]->info.first_sorted_run);
         visible += needle__part_visible_rows(&plan->parts[i]->info);
@@ -135,6 +137,7 @@ static needle_status describe_commit(const needle__merge_plan *plan, const uint6
     const needle__part *newest = &plan->parts[plan->count - 1]->info;
     *out = (needle__rewritten){.parts = commit->added_count};
     for (size_t i = 0; i < commit->added_count; i++) {
+        assert(added[i].partition == newest->partition);
         added[i].sorted_run = newest->sorted_run;
         added[i].first_sorted_run = first_sorted_run;
         added[i].run_position = plan->in_place ? newest->run_position : added[i].run_position;
@@ -144,11 +147,12 @@ static needle_status describe_commit(const needle__merge_plan *plan, const uint6
     commit->added = added;
     commit->removed = removed;
     commit->removed_count = plan->count;
-    return (folded ? *folded : out->rows) == visible
-               ? NEEDLE_OK
-               : needle__fail(err, NEEDLE_ECORRUPT,
-                              "merging %s and its peers gave another number of rows than the catalog has",
-                              newest->name);
+    uint64_t merged = folded ? *folded : out->rows;
+    if (merged == visible)
+        return NEEDLE_OK;
+    return needle__fail(err, NEEDLE_ECORRUPT,
+                        "merging %s and its peers gave another number of rows than the catalog has",
+                        newest->name);
 }
 
 /* With `given` NULL, the rows come from the plan's parts. */
@@ -156,6 +160,8 @@ static needle_status replace_parts(const needle__pinned *pinned, const needle__m
                                    const needle__batches *given, const needle__rewrite_budget *budget,
                                    needle__rewritten *out, needle_error *err)
 {
+    assert(plan->sorted_run_count >= 1 && plan->sorted_run_count <= plan->count);
+    assert(!plan->in_place || plan->count == 1);
     needle__part_write_options options = {.lake = pinned->lake,
                                           .table = pinned->table,
                                           .level = plan->level,

@@ -20,9 +20,18 @@ enum { BUCKET_TIMEOUT_MS = 5000 };
 /* When the last part that held its rows was replaced; 0 while one is live. */
 static int64_t rewritten_ms(const needle__erasure *e)
 {
-    return e->rewritten_ms                            ? e->rewritten_ms
-           : e->masked_parts + e->view_partitions > 0 ? 0
-                                                      : NEEDLE__MAX(e->hidden_ms, e->last_removal_ms);
+    if (e->rewritten_ms)
+        return e->rewritten_ms;
+    if (e->masked_parts + e->view_partitions > 0)
+        return 0;
+    return NEEDLE__MAX(e->hidden_ms, e->last_removal_ms);
+}
+
+static const char *state_name(const needle__erasure *e)
+{
+    if (e->destroyed_ms)
+        return "destroyed";
+    return rewritten_ms(e) ? "rewritten" : "hidden";
 }
 
 static bool is_unheld(const needle__erasure *e)
@@ -207,7 +216,7 @@ static needle_status write_receipt(needle_lake *lake, needle__records r, const n
     NEEDLE__TRY(pin_table(lake, e->table_id, &pinned, err));
     needle__json_text(out, "table", pinned.table ? pinned.table->name : NULL);
     needle__pinned_release(&pinned);
-    needle__json_text(out, "state", e->destroyed_ms ? "destroyed" : rewritten_ms(e) ? "rewritten" : "hidden");
+    needle__json_text(out, "state", state_name(e));
     needle__json_uint(out, "rows", e->rows);
     write_time(out, "hidden_at", e->hidden_ms);
     write_time(out, "rewritten_at", rewritten_ms(e));

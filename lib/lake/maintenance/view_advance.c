@@ -1,5 +1,7 @@
 #include "lake/maintenance/view_advance.h"
 
+#include <assert.h>
+
 #include "base/memory.h"
 #include "catalog/view_records.h"
 #include "lake/read/damage.h"
@@ -61,6 +63,7 @@ static needle_status write_results(attempt *a, needle_error *err)
  * and new losses stay on record. */
 static needle_status commit_results(attempt *a, needle__advanced *out, needle_error *err)
 {
+    assert(a->advance.to == a->state.source.seq); /* the cursor moves to the state that was read */
     int64_t *removed = needle__arena_alloc(&a->plan.arena, a->plan.outdated.count, sizeof *removed);
     needle__commit commit = {.kind = "view",
                              .table_id = a->advance.view_id,
@@ -72,8 +75,11 @@ static needle_status commit_results(attempt *a, needle__advanced *out, needle_er
     needle__commit_result result;
     if (!removed)
         return needle__no_memory(err);
-    for (size_t i = 0; i < commit.removed_count; i++)
-        removed[i] = a->plan.outdated.items[i]->info.id;
+    for (size_t i = 0; i < commit.removed_count; i++) {
+        const needle__part *outdated = &a->plan.outdated.items[i]->info;
+        assert(outdated->table_id == a->advance.view_id && outdated->partition == a->advance.partition);
+        removed[i] = outdated->id;
+    }
     NEEDLE__TRY(needle__part_writer_finish(a->writer, &commit.added, &commit.added_count, err));
     needle_status st =
         needle__catalog_commit(a->state.view.lake->catalog, &commit, &result, a->budget->control, err);
@@ -136,8 +142,10 @@ needle_status needle__view_advance_to(needle_lake *lake, int64_t view_id, int64_
     for (int tries = 0; st == NEEDLE_ECONFLICT && tries < MOST_ATTEMPTS; tries++) {
         attempt a = {.advance = {.view_id = view_id, .partition = partition}, .budget = budget};
         st = needle__view_plan_pin(lake, view_id, NULL, &a.state, budget->control, err);
-        bool dropped = st == NEEDLE_ENOTFOUND;
-        st = dropped ? NEEDLE_OK : st == NEEDLE_OK ? carry_out(&a, seq, out, err) : st;
+        if (st == NEEDLE_OK)
+            st = carry_out(&a, seq, out, err);
+        else if (st == NEEDLE_ENOTFOUND) /* the view has been dropped */
+            st = NEEDLE_OK;
         needle__lake_invalidate(lake);
         if (a.state.source.table && needle__damage_blames_part(st) && is_overtaken(&a))
             st =

@@ -60,6 +60,13 @@ static void begin_commit(feed_writer *w, const needle__change_feed_entry *entry)
     needle__lake_report_instant(&w->json, "committed_at", entry->ms);
 }
 
+static int list_of(const char *op)
+{
+    if (strcmp(op, "add") == 0)
+        return ADDED;
+    return strcmp(op, "mask") == 0 ? MASKED : REMOVED;
+}
+
 static needle_status write_entry(void *context, const needle__change_feed_entry *entry, needle_error *err)
 {
     feed_writer *w = context;
@@ -70,7 +77,7 @@ static needle_status write_entry(void *context, const needle__change_feed_entry 
     const needle__table_def *table = NULL;
     for (size_t i = 0; i < w->table_count; i++)
         table = w->tables[i]->id == entry->part.table_id ? w->tables[i] : table;
-    int list = strcmp(entry->op, "add") == 0 ? ADDED : strcmp(entry->op, "mask") == 0 ? MASKED : REMOVED;
+    int list = list_of(entry->op);
     move_to_list(w, list);
     w->rows[list] += entry->part.rows;
     needle__json_open(&w->json, NULL, '{');

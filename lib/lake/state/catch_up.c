@@ -2,6 +2,7 @@
  * that readers never wait on a lock while it answers. */
 #include "lake/state/catch_up.h"
 
+#include <assert.h>
 #include <pthread.h>
 
 #include "base/memory.h"
@@ -116,6 +117,7 @@ static needle_status apply(needle__lake_state *state, change *c, needle_error *e
 static needle_status follow(needle_lake *lake, bool with_keys, const needle__control *control,
                             needle_error *err)
 {
+    assert(!lake->origin); /* a frozen lake stays at its commit */
     needle__lake_state *state = lake->state;
     change_list changes = {0};
     needle__catalog_follower follower = {&changes,
@@ -130,6 +132,7 @@ static needle_status follow(needle_lake *lake, bool with_keys, const needle__con
     needle_status st = needle__catalog_follow(lake->catalog, &point, &follower, control, err);
     if (st == NEEDLE_OK) {
         pthread_rwlock_wrlock(&state->lock);
+        assert(point.seq >= state->seq); /* commits are applied in order */
         for (size_t i = 0; st == NEEDLE_OK && i < changes.count; i++) {
             const change *c = &changes.items[i];
             if (!c->part && !c->removed_name && c->cursors.size == 0)

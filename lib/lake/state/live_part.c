@@ -1,9 +1,12 @@
 #include "lake/state/live_part.h"
 
+#include <assert.h>
+
 #include "base/memory.h"
 
 needle__live_part *needle__live_part_retain(needle__live_part *part)
 {
+    assert(part->references > 0);
     atomic_fetch_add_explicit(&part->references, 1, memory_order_relaxed);
     return part;
 }
@@ -22,6 +25,7 @@ static const void *append_copy(uint8_t **next, const void *data, size_t size)
 
 needle__live_part *needle__live_part_new(const needle__part *from)
 {
+    assert(needle__part_mask_is_valid(from->mask, from->mask_count, from->rows));
     size_t mask_size = from->mask_count * sizeof *from->mask, name_size = strlen(from->name) + 1;
     needle__live_part *part =
         needle__malloc(sizeof *part + mask_size + name_size + from->first_key.left + from->last_key.left +

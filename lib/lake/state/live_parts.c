@@ -1,5 +1,7 @@
 #include "lake/state/live_parts.h"
 
+#include <assert.h>
+
 #include "base/hash.h"
 #include "base/memory.h"
 #include "lake/state/part_stats.h"
@@ -34,6 +36,8 @@ static uint64_t hash_of(needle__bytes key)
 /* The bucket that has this hash, or the empty one where it would be. */
 static needle__live_parts_bucket *find_bucket(const needle__live_parts *r, uint64_t hash)
 {
+    assert(r->key_count < r->bucket_count); /* so the probe meets an empty bucket */
+    assert((r->bucket_count & (r->bucket_count - 1)) == 0);
     for (uint64_t at = hash;; at++) {
         needle__live_parts_bucket *bucket = &r->buckets[at & (r->bucket_count - 1)];
         if (bucket->hash == hash || bucket->hash == 0)
@@ -124,6 +128,7 @@ static size_t find_slot(const needle__live_parts *r, int64_t id)
 needle_status needle__live_parts_put(needle__live_parts *r, needle__live_part *part,
                                      needle__live_part **replaced, needle_error *err)
 {
+    assert(!r->one_key);
     size_t at = find_slot(r, part->info.id);
     *replaced = NULL;
     if (at < r->slot_count && r->slots[at].id == part->info.id && r->slots[at].part) {
@@ -137,6 +142,7 @@ needle_status needle__live_parts_put(needle__live_parts *r, needle__live_part *p
                                   : needle__no_memory(err);
     }
     r->slots[r->slot_count++] = (needle__live_parts_slot){part->info.id, part};
+    assert(at == 0 || r->slots[at - 1].id < part->info.id);
     return r->buckets ? map_slots(r, at, err) : NEEDLE_OK;
 }
 
@@ -153,6 +159,7 @@ needle__live_part *needle__live_parts_take(needle__live_parts *r, int64_t id)
             if (r->slots[i].part)
                 r->slots[kept++] = r->slots[i];
         }
+        assert(kept + r->gaps == r->slot_count);
         r->slot_count = kept;
         r->gaps = 0;
         drop_map(r);
@@ -224,6 +231,7 @@ needle_status needle__live_parts_find(needle__live_parts *r, const needle__bytes
 needle_status needle__live_parts_copy(needle__live_parts *r, const needle__bytes *packing_key,
                                       needle__live_parts *out, needle_error *err)
 {
+    assert(out->slot_count == 0 && !out->buckets);
     needle__part_list parts = {0};
     bool found = packing_key && r->buckets ? find_mapped(r, *packing_key, &parts)
                                            : find_unmapped(r, packing_key, &parts);

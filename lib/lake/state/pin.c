@@ -1,5 +1,6 @@
 #include "lake/state/pin.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "base/memory.h"
@@ -37,8 +38,9 @@ needle_status needle__lake_pin(needle_lake *lake, const char *name, int64_t id,
     filter = filter ? filter : &everything;
     *out = (needle__pinned){0};
     bool with_keys = filter->with_keys || filter->packing_keys;
-    if (!filter->as_is || (with_keys && !state->has_keys))
+    if (!filter->as_is || (with_keys && !needle__lake_has_keys(lake)))
         NEEDLE__TRY(needle__lake_catch_up(lake, with_keys, control, err));
+    assert(!with_keys || needle__lake_has_keys(lake));
 
     needle_status st = NEEDLE_OK;
     pthread_rwlock_rdlock(&state->lock);

@@ -1,6 +1,8 @@
 /* News are cursors as they lie in memory, each followed by the bytes of its `lost`. */
 #include "lake/state/view_cursors.h"
 
+#include <assert.h>
+
 #include "base/memory.h"
 
 needle__view_cursors *needle__view_cursors_retain(needle__view_cursors *view_cursors)
@@ -83,6 +85,7 @@ needle_status needle__view_cursors_apply(needle__view_cursors **view_cursors, ne
     }
     for (; kept < old->count; kept++)
         append(next, room, &old->items[kept]);
+    assert(next->count <= most && changes.left == 0);
     needle__view_cursors_release(*view_cursors);
     *view_cursors = next;
     return NEEDLE_OK;

@@ -25,7 +25,10 @@ static void add_float(needle__exact_sum *total, double value)
     uint64_t digits = bits & (((uint64_t)1 << FRACTION_BITS) - 1),
              exponent = bits >> FRACTION_BITS & TOP_EXPONENT;
     if (exponent == TOP_EXPONENT) {
-        total->flags |= digits ? HAS_NAN : value > 0 ? HAS_PLUS_INFINITY : HAS_MINUS_INFINITY;
+        if (digits)
+            total->flags |= HAS_NAN;
+        else
+            total->flags |= value > 0 ? HAS_PLUS_INFINITY : HAS_MINUS_INFINITY;
         return;
     }
     digits |= (uint64_t)(exponent > 0) << FRACTION_BITS;
@@ -121,9 +124,9 @@ static __int128 take_top(const needle__exact_sum *total, const needle__field *of
 
 static double flagged(const needle__exact_sum *total)
 {
-    return total->flags == HAS_PLUS_INFINITY    ? INFINITY
-           : total->flags == HAS_MINUS_INFINITY ? -INFINITY
-                                                : NAN;
+    if (total->flags == HAS_PLUS_INFINITY)
+        return INFINITY;
+    return total->flags == HAS_MINUS_INFINITY ? -INFINITY : NAN;
 }
 
 bool needle__exact_sum_value(const needle__exact_sum *total, const needle__field *of, const needle__field *as,

@@ -1,5 +1,7 @@
 #include "lake/views/plan.h"
 
+#include <assert.h>
+
 #include "base/memory.h"
 #include "catalog/view.h"
 #include "index/format/posting.h"
@@ -190,12 +192,16 @@ static needle_status add_masked(planner *p, const needle__pinned *pinned, needle
     copy->info.mask_count = of_view ? lost.count : needle__row_ranges_subtract(whole, lost, mask);
     for (size_t i = 0; of_view && i < lost.count; i++)
         mask[i] = lost.items[i];
+    assert(needle__part_mask_is_valid(mask, copy->info.mask_count, copy->info.rows));
     return add_part(of_view ? &p->plan->results : &p->plan->rows, copy, err);
 }
 
 static needle_status plan_partition(planner *p, int64_t partition, part_array results, part_array rows,
                                     needle_error *err)
 {
+    /* A cursor tells which rows of the source are new only in the state that it was read from. */
+    assert(p->state->view.seq == p->state->source.seq);
+    assert(p->state->view.table->view->source_id == p->state->source.table->id);
     needle__view_cursor cursor = needle__view_cursors_find(p->state->view.view_cursors, partition);
     bool some, all;
     p->all_lost = false;

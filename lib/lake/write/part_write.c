@@ -47,10 +47,9 @@ needle_status needle__part_write_order(const needle__table_def *table, needle__a
     if (!paths)
         return needle__no_memory(err);
     *out = (needle__row_order){paths, 0};
+    const size_t keys[] = {table->packing_key, table->lookup_key};
     for (size_t i = 0; i < 2 + table->sort_key_count; i++) {
-        size_t column = stored_position(table, i == 0   ? table->packing_key
-                                               : i == 1 ? table->lookup_key
-                                                        : table->sort_key[i - 2]);
+        size_t column = stored_position(table, i < 2 ? keys[i] : table->sort_key[i - 2]);
         bool repeated = false;
         for (size_t k = 0; k < out->count; k++)
             repeated |= paths[k].steps[0] == column;
@@ -243,6 +242,7 @@ needle_status needle__part_writer_cut(needle__part_writer *w, needle_error *err)
     NEEDLE__TRY(needle__part_stats_finish(&w->stats, &w->arena, part, err));
     close_part(w);
     w->finished++;
+    assert(w->finished == w->part_count);
     return NEEDLE_OK;
 }
 
