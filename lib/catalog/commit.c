@@ -114,7 +114,7 @@ typedef struct {
     const char *id;
     needle__commit_head head;
     bool repeated;
-    bool sent; /* an earlier run of ours got as far as its COMMIT */
+    bool sent; /* an earlier attempt got as far as its COMMIT */
 } committer;
 
 /* Conflicts unless the last statement changed a row. */

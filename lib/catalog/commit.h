@@ -1,4 +1,5 @@
-/* TOP */
+/* Commits, which are the only way to add, remove or mask parts. Concurrency is optimistic: a commit names the
+ * state that it was planned from, and conflicts if what it touches has changed since. */
 #ifndef NEEDLE_CATALOG_COMMIT_H
 #define NEEDLE_CATALOG_COMMIT_H
 
@@ -6,42 +7,49 @@
 #include "catalog/part.h"
 #include "catalog/source_offset.h"
 
-/* All of it happens, or none. Added parts may be of other tables than its own. */
+/* A commit is atomic. The parts that it adds may belong to other tables than `table_id`. */
 typedef struct {
-    const char *id;   /* repeating one that has landed in this table is harmless; NULL: a random one */
-    const char *kind; /* why: "ingest", "compact", "erase", "retention", "view", "user" */
-    /* NULL, or what it holds, as lake/write/idempotency.h spells that. Repeating an id is then harmless only
-     * if the digests agree from their last colon on. */
+    /* Repeating an id that has landed in this table is harmless; NULL selects a random id. */
+    const char *id;
+    const char *kind; /* the reason: "ingest", "compact", "erase", "retention", "salvage", "view" or "user" */
+    /* A digest of the commit's contents (lake/write/idempotency.h), or NULL. With a digest, repeating an id
+     * is harmless only if the two digests agree from their last colon on. */
     const char *digest;
     int64_t table_id;
-    /* The state that it was planned from. It conflicts if a part that it removes or masks has been removed or
-     * masked since; with `exclusive`, if any part of the table has been added, removed or masked. */
+    /* The sequence number of the state that the commit was planned from. The commit conflicts if a part that
+     * it removes or masks has been removed or masked since. With `exclusive`, it conflicts if any part of the
+     * table has been added, removed or masked since. */
     uint64_t base_seq;
     bool exclusive;
-    bool unmasked_only;        /* it conflicts if a part that it removes has a mask, however old */
-    const needle__part *added; /* each takes over its intent, and conflicts if that has been swept */
+    bool unmasked_only; /* the commit conflicts if a part that it removes has a mask, however old */
+    /* Each part replaces its intent; the commit conflicts if garbage collection has swept that intent. */
+    const needle__part *added;
     size_t added_count;
     const int64_t *removed;
     size_t removed_count;
     const needle__mask *masks;
     size_t mask_count;
-    const needle__source_offset *offsets; /* each conflicts unless its `epoch` and `from` are as stored */
+    /* The commit conflicts unless each `epoch` and `from` is as stored. */
+    const needle__source_offset *offsets;
     size_t offset_count;
-    const char *cursor; /* NULL, or one to move; it conflicts unless that stands at `cursor_from` */
+    /* A cursor of the change feed to move, or NULL; the commit conflicts unless the cursor stands at
+     * `cursor_from`. */
+    const char *cursor;
     uint64_t cursor_from;
     uint64_t cursor_to;
-    /* NULL, or more statements for the same transaction. It may run more than once. */
+    /* If set, this function runs more statements in the same transaction. It may be called more than once. */
     needle_status (*also)(void *context, struct needle__db *db, uint64_t seq, int64_t ms, needle_error *err);
     void *context;
 } needle__commit;
 
 typedef struct {
     uint64_t seq;
-    bool repeated; /* an earlier call with this id had landed, and this one changed nothing */
+    bool repeated; /* an earlier commit with this id had landed, so nothing was changed */
 } needle__commit_result;
 
-/* NEEDLE_ECONFLICT if it certainly did not land. After a lost reply it reconnects and looks for the id; if
- * even that fails, NEEDLE_EUNAVAILABLE, and the commit may have landed. */
+/* Makes a commit. NEEDLE_ECONFLICT means that the commit certainly did not land. After a lost reply, the
+ * function reconnects and looks for the commit's id. If that fails too, it returns NEEDLE_EUNAVAILABLE, and
+ * the commit may have landed. */
 needle_status needle__catalog_commit(needle__catalog *catalog, const needle__commit *commit,
                                      needle__commit_result *out, const needle__control *control,
                                      needle_error *err);
@@ -49,16 +57,16 @@ needle_status needle__catalog_commit(needle__catalog *catalog, const needle__com
 enum { NEEDLE__DIGEST_SIZE = 64 };
 
 typedef struct {
-    uint64_t seq;                     /* 0: none has landed */
-    char digest[NEEDLE__DIGEST_SIZE]; /* "": none was recorded */
+    uint64_t seq;                     /* 0 if no such commit has landed */
+    char digest[NEEDLE__DIGEST_SIZE]; /* empty if no digest was recorded */
 } needle__commit_landed;
 
-/* The table's commit that has this id. */
+/* Finds the table's commit that has this id. */
 needle_status needle__commit_find_landed(needle__catalog *catalog, int64_t table_id, const char *id,
                                          needle__commit_landed *out, const needle__control *control,
                                          needle_error *err);
 
-/* NEEDLE_EINVAL if the commit that has landed under its id held something else. */
+/* Returns NEEDLE_EINVAL if the commit that has landed under the same id had other contents. */
 needle_status needle__commit_check_repeat(const needle__commit *commit, const needle__commit_landed *landed,
                                           needle_error *err);
 
@@ -66,12 +74,12 @@ needle_status needle__commit_check_repeat(const needle__commit *commit, const ne
 typedef struct {
     uint64_t seq;
     int64_t ms;
-    int64_t last_part; /* the id before the first that it may give */
+    int64_t last_part; /* the commit's new parts get the ids after this one */
 } needle__commit_head;
 
-/* Takes the next number, and with it the lock that puts commits in order, and ids for `new_parts`. If a
- * commit has this id already, sets *repeated and that one's number instead; the body must then return
- * NEEDLE__ROLL_BACK. */
+/* Begins a commit inside a writing transaction. It takes the next sequence number, the lock that puts commits
+ * in order, and ids for `new_parts` parts. If a commit already has this id, it sets *repeated and gives that
+ * commit's sequence number instead. The transaction's body must then return NEEDLE__ROLL_BACK. */
 needle_status needle__commit_begin(needle__catalog *catalog, needle__db *db, const char *id, const char *kind,
                                    int64_t table_id, size_t new_parts, needle__commit_head *head,
                                    bool *repeated, needle_error *err);

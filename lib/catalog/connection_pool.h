@@ -1,4 +1,4 @@
-/* TOP */
+/* A catalog's pool of database connections, and the figures that say how busy the catalog is. */
 #ifndef NEEDLE_CATALOG_CONNECTION_POOL_H
 #define NEEDLE_CATALOG_CONNECTION_POOL_H
 
@@ -12,7 +12,8 @@ typedef struct {
 
 needle__connection_pool_load needle__connection_pool_measure(needle__catalog *catalog);
 
-/* Whether the catalog is a round trip away, and has connections to spare for the next call. */
+/* Whether it pays to do other work during a query: the catalog is across a network, and the pool has
+ * connections to spare. */
 bool needle__connection_pool_can_overlap(needle__catalog *catalog);
 
 /* Closes the idle connections. */

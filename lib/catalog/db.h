@@ -1,4 +1,5 @@
-/* One connection to SQLite or Postgres, which run the same SQL. Parameters are written $1, $2 and so on. */
+/* The interface of one connection to SQLite (sqlite.c) or Postgres (postgres.c). Both run the same SQL, in
+ * which parameters are written $1, $2 and so on. */
 #ifndef NEEDLE_CATALOG_DB_H
 #define NEEDLE_CATALOG_DB_H
 
@@ -9,7 +10,8 @@ enum { NEEDLE__DB_MAX_VALUES = 32 };
 
 typedef enum { NEEDLE__DB_NULL, NEEDLE__DB_INT, NEEDLE__DB_TEXT, NEEDLE__DB_BLOB } needle__db_type;
 
-/* In a row, text ends in a NUL, and the fields that the type does not use are 0. */
+/* A parameter, or one value of a result row. In a result, text ends in a NUL, and the members that the type
+ * does not use are 0. */
 typedef struct {
     needle__db_type type;
     int64_t number;
@@ -37,7 +39,7 @@ static inline const char *needle__db_string(needle__db_value value)
     return (const char *)value.bytes.next;
 }
 
-/* The row lives during the call, which must not use the connection. */
+/* Receives one result row, which is valid only during the call. The callback must not use the connection. */
 typedef needle_status (*needle__row_fn)(void *context, const needle__db_value *row, needle_error *err);
 
 typedef struct {
@@ -50,17 +52,19 @@ typedef struct {
 
 typedef struct needle__db {
     bool postgres;
-    bool broken;         /* it must be closed */
+    bool broken;         /* the connection must be closed */
     bool transient;      /* the last failure may pass if the transaction is run again */
     bool commit_begun;   /* set by needle__commit_begin() */
-    uint64_t rows;       /* that the last statement returned or changed */
-    uint64_t expires_ns; /* after this it is not used again; 0: never */
+    uint64_t rows;       /* how many rows the last statement returned or changed */
+    uint64_t expires_ns; /* the connection is not used after this time; 0 sets no limit */
     const needle__control *control;
-    /* If set, Postgres calls it with a statement's context between sending that and waiting for the reply. */
+    /* If this is set, the Postgres back end calls it with a statement's context, after sending the statement
+     * and before waiting for the reply. */
     void (*meanwhile)(void *context);
     struct needle__db *next_idle;
     needle_status (*execute)(struct needle__db *db, const needle__statement *statement, needle_error *err);
-    /* Statements without parameters or results. COMMIT fails if the transaction was rolled back instead. */
+    /* Runs statements that have no parameters or results. COMMIT fails if the transaction was rolled back
+     * instead. */
     needle_status (*script)(struct needle__db *db, const char *sql, needle_error *err);
     void (*close)(struct needle__db *db);
 } needle__db;
@@ -77,7 +81,8 @@ typedef struct needle__db {
 /* A needle__row_fn that stores a row's first value in an int64_t. */
 needle_status needle__db_read_int(void *context, const needle__db_value *row, needle_error *err);
 
-/* Beside a SQLite catalog: writers lock it, and it holds the number of the last commit that was begun. */
+/* This file lies beside a SQLite catalog. Writers lock it, and it holds the sequence number of the last
+ * commit that was begun. */
 #define NEEDLE__HEAD_FILE "catalog.head"
 
 needle_status needle__sqlite_connect(const char *path, bool create, needle__db **out, needle_error *err);

@@ -1,4 +1,4 @@
-/* Creating, altering and dropping tables, each in one commit, and giving namespaces their logical tables. */
+/* Creates, alters and drops tables, each in one commit. */
 #ifndef NEEDLE_CATALOG_DEFINE_H
 #define NEEDLE_CATALOG_DEFINE_H
 
@@ -6,10 +6,11 @@
 #include "catalog/fwd.h"
 #include "catalog/table.h"
 
-/* Stores a table's spec. With `previous` NULL it makes a table, or fails with NEEDLE_EEXISTS. Otherwise it
- * replaces that definition, or with `next` NULL drops the table and its parts; NEEDLE_ECONFLICT if
- * `previous` is no longer the current one, or if after `base_seq` it has gained a view, or a new view's
- * source has changed. */
+/* Stores a table's spec. If `previous` is NULL, it creates the table, or fails with NEEDLE_EEXISTS. Otherwise
+ * it replaces `previous` by `next` or, if `next` is NULL, drops the table and its parts.
+ *
+ * It returns NEEDLE_ECONFLICT if `previous` is not the current definition, if the table has gained a view
+ * after `base_seq`, or if the source of a new view has changed after `base_seq`. */
 needle_status needle__catalog_define(needle__catalog *catalog, const needle__table_def *previous,
                                      const needle__table_def *next, uint64_t base_seq,
                                      const needle__control *control, needle_error *err);

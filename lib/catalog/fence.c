@@ -262,7 +262,7 @@ needle_status needle__fence_claim(const needle__catalog *catalog, needle__db *db
     st = needle__owner_marker_read(catalog->objects, catalog->store, &found, NULL, &unread);
     if (st != NEEDLE_OK)
         return listed == NEEDLE_EEXISTS ? listed : needle__fail(err, st, "%s", unread.message);
-    if (strcmp(found.lake, catalog->id) == 0) /* from an earlier run of this transaction */
+    if (strcmp(found.lake, catalog->id) == 0) /* from an earlier attempt at this transaction */
         return NEEDLE_OK;
     return needle__fail(err, NEEDLE_EEXISTS,
                         "%s belongs to another lake; choose another store, or empty it if that lake is gone",

@@ -1,16 +1,18 @@
-/* Fencing: only the catalog that owns a store may write, since any other would delete the owner's files.
+/* Fencing lets only the catalog that owns a store write to it. Any other catalog, such as a copy or an old
+ * backup, would delete the owner's files as garbage.
  *
- * A write reads the store's marker first, and goes ahead if that names this catalog and a commit of its
- * history. A commit is recorded in the marker after it has landed, so the marker is never ahead of its owner.
- * A crash may leave it behind; but it is brought up to date before any deletion, so every catalog that it
- * admits knows of every removal whose files may be gone. */
+ * A write first reads the store's owner marker (owner_marker.h). It goes ahead if the marker names this
+ * catalog and a commit in this catalog's history. A commit is recorded in the marker after it has landed, so
+ * the marker is never ahead of its owner. A crash may leave the marker behind, but the marker is brought up
+ * to date before any deletion. So every catalog that the marker admits knows of every removed part whose
+ * files may be gone. */
 #ifndef NEEDLE_CATALOG_FENCE_H
 #define NEEDLE_CATALOG_FENCE_H
 
 #include "catalog/transaction.h"
 
-/* A NEEDLE__WRITING transaction. NEEDLE_ESTOREACCESS, with nothing changed, unless the catalog is the owner.
- */
+/* Runs a writing transaction if the catalog owns its store. Otherwise it changes nothing, and returns
+ * NEEDLE_ESTOREACCESS. */
 needle_status needle__fence_write(needle__catalog *catalog, needle__transaction_fn body, void *context,
                                   const needle__control *control, needle_error *err);
 
@@ -21,20 +23,20 @@ needle_status needle__fence_run(needle__catalog *catalog, const needle__statemen
 /* Whether the catalog was found to be the owner within the last second. */
 bool needle__fence_just_passed(const needle__catalog *catalog);
 
-/* Records the commits whose record was put off. */
+/* Brings the marker up to date if recording a commit was put off. */
 void needle__fence_flush(needle__catalog *catalog);
 
-/* Makes a new lake's catalog the owner of its store, in the transaction that makes it. NEEDLE_EEXISTS if the
- * store is in use. */
+/* Makes a new catalog the owner of its store, inside the transaction that creates the catalog. Returns
+ * NEEDLE_EEXISTS if the store is in use. */
 needle_status needle__fence_claim(const needle__catalog *catalog, needle__db *db, needle_error *err);
 
-/* NEEDLE_ESTOREACCESS unless this catalog owns its store, as every write also finds. Call it between reading
- * what is to be deleted and deleting it: it records the newest commit in the store. */
+/* Returns NEEDLE_ESTOREACCESS unless this catalog owns its store, and records the newest commit in the
+ * marker. Call it after reading what is to be deleted, and before deleting it. */
 needle_status needle__fence_confirm_owner(needle__catalog *catalog, const needle__control *control,
                                           needle_error *err);
 
-/* The same at most once a second, for a long run of deletions that began with the call above, or to
- * refuse work before it starts. */
+/* Calls needle__fence_confirm_owner() at most once a second. Use it during a long series of deletions that
+ * began with that function, or to refuse work before the work starts. */
 needle_status needle__fence_recheck_owner(needle__catalog *catalog, const needle__control *control,
                                           needle_error *err);
 

@@ -1,4 +1,4 @@
-/* TOP */
+/* Declares the catalog and its connections as opaque types, for headers that only pass them along. */
 #ifndef NEEDLE_CATALOG_FWD_H
 #define NEEDLE_CATALOG_FWD_H
 

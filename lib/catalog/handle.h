@@ -1,4 +1,4 @@
-/* TOP */
+/* The members of an open catalog. Only the files of this folder use them. */
 #ifndef NEEDLE_CATALOG_HANDLE_H
 #define NEEDLE_CATALOG_HANDLE_H
 
@@ -16,14 +16,15 @@ struct needle__catalog {
     char *store;
     char *id;
     needle_store *objects;
-    _Atomic uint64_t passed_ns; /* when it was last found to own its store; see fence.h */
-    atomic_bool unrecorded;     /* the record of a commit has been put off */
-    /* On SQLite, a shared mapping that holds the number of the last commit that was begun. It lets a reader
-     * see that nothing has changed without a query. NULL if the folder does not allow it. */
+    _Atomic uint64_t passed_ns; /* when the catalog was last found to own its store; see fence.h */
+    atomic_bool unrecorded;     /* a commit has yet to be recorded in the owner marker */
+    /* On SQLite, this is a shared mapping of the sequence number of the last commit that was begun. A reader
+     * can see from it, without a query, that nothing has changed. It is NULL if the folder does not allow the
+     * mapping. */
     _Atomic uint64_t *begun;
     bool begun_writable;
 
-    pthread_mutex_t lock; /* guards the pool */
+    pthread_mutex_t lock; /* guards the connection pool, from here to `busy` */
     pthread_cond_t freed;
     needle__db *idle;
     size_t connections;
@@ -34,14 +35,15 @@ struct needle__catalog {
     _Atomic uint64_t conflicts;
 };
 
-/* What follows "folder/" in `path`; NULL if that lies elsewhere. */
+/* Returns what follows "folder/" in `path`, or NULL if `path` lies outside the folder. */
 const char *needle__catalog_handle_path_below(const char *folder, const char *path);
 
-/* A store as the catalog holds it: one inside the catalog's folder is relative, and so moves with it. */
+/* Returns a store's URI as the catalog stores it. A store inside the catalog's folder gets a relative path,
+ * so that the two can be moved together. */
 const char *needle__catalog_handle_spell_store(const needle__catalog *catalog, const char *store);
 
-/* Fails if these columns of needle_lake show that the catalog was upgraded, or its store moved, since it was
- * opened. */
+/* Fails if the catalog has been upgraded, or its store has moved, since the catalog was opened. `version` and
+ * `store` are those columns of the table needle_lake. */
 needle_status needle__catalog_handle_check_current(const needle__catalog *catalog, needle__db_value version,
                                                    needle__db_value store, needle_error *err);
 

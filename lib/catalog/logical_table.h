@@ -1,4 +1,5 @@
-/* TOP */
+/* Stores logical tables. A logical table gives one namespace its own table name and column names over a
+ * shared physical table. */
 #ifndef NEEDLE_CATALOG_LOGICAL_TABLE_H
 #define NEEDLE_CATALOG_LOGICAL_TABLE_H
 
@@ -6,23 +7,23 @@
 #include "base/control.h"
 #include "catalog/fwd.h"
 
-/* A tenant's own name and columns over a physical table. */
+/* The name, the physical table and the chosen columns. */
 typedef struct {
     const char *name;
     int64_t table_id;
     struct needle__logical_column {
         const char *name;
-        int32_t id; /* of the physical column; one that was dropped is left out */
+        int32_t id; /* the physical column's field id; a dropped column is left out */
     } * columns;
     size_t column_count;
 } needle__logical_table;
 
-/* The logical tables given to a namespace, which is text as needle__key_format() spells it. */
+/* Lists a namespace's logical tables. `namespace_id` is text as needle__key_format() spells it. */
 needle_status needle__logical_table_list(needle__catalog *catalog, needle_text namespace_id,
                                          needle__arena *arena, needle__logical_table **out, size_t *count,
                                          const needle__control *control, needle_error *err);
 
-/* Makes or replaces one of a namespace's logical tables; with no columns, removes it. */
+/* Creates or replaces one of a namespace's logical tables. A table with no columns is removed instead. */
 needle_status needle__logical_table_put(needle__catalog *catalog, needle_text namespace_id,
                                         const needle__logical_table *table, const needle__control *control,
                                         needle_error *err);

@@ -1,39 +1,47 @@
-/* TOP */
+/* The catalog's record of a part. A part is one Parquet file of a managed table, together with its sidecar,
+ * which is the index fragment of that file. */
 #ifndef NEEDLE_CATALOG_PART_H
 #define NEEDLE_CATALOG_PART_H
 
 #include "base/row_ranges.h"
 #include "store/store.h"
 
-#define NEEDLE__NULL_PARTITION INT64_MIN /* of rows whose time is null */
+#define NEEDLE__NULL_PARTITION INT64_MIN /* the partition of rows whose time is null */
 
-/* A Parquet file and its side object. Only its mask ever changes. */
+/* Once a part is committed, only its mask changes. The mask lists the rows that are hidden from readers. */
 typedef struct {
-    int64_t id; /* given at its commit; rises with time */
+    int64_t id; /* assigned by the commit that adds the part; later parts have higher ids */
     int64_t table_id;
-    const char *name;  /* below the lake's store, without a suffix; it tells nothing of any key */
-    int64_t partition; /* its first millisecond; 0 in a table that has one */
+    const char *name;  /* the path below the lake's store, without a suffix; it reveals no key */
+    int64_t partition; /* the partition's start in ms since 1970; 0 in an unpartitioned table */
     int32_t level;
-    /* The parts of one run and partition are disjoint, and in order of `place`. A run is named by a commit:
-     * its own if this is left 0, or for a rewrite, that of its newest input. */
+    /* The parts of one sorted run in one partition do not overlap in keys, and `run_position` puts them in
+     * order. A sorted run is named by a commit's sequence number. A writer of new rows leaves 0 here, and the
+     * part gets the number of its own commit. A rewritten part keeps the number of its newest input. */
     uint64_t sorted_run;
     uint64_t run_position;
     uint64_t
-        first_sorted_run; /* likewise, of its oldest input: its rows were committed from then up to `run` */
+        /* The same for the oldest input: the part's rows were committed between `first_sorted_run` and
+         * `sorted_run`, inclusive. */
+        first_sorted_run;
     uint64_t added_seq;
     int64_t added_ms;
     uint64_t rows;
     needle__identity identity;
     uint64_t sidecar_bytes;
     uint64_t sidecar_id;
-    int64_t min_ms; /* rounded down; min_ms > max_ms if every time is null, or the table has none */
+    /* The bounds of the time column, rounded down; min_ms > max_ms if every time is null or the table has no
+     * time column. */
+    int64_t min_ms;
     int64_t max_ms;
     bool null_times;
-    bool has_checksums; /* its file map has a checksum of every piece; false for the parts of release 0.1.0 */
-    /* How many of the table's columns the file holds, and their highest field id; 0: not recorded. */
+    /* Whether the file map has a checksum of every extent; false for the parts of release 0.1.0. */
+    bool has_checksums;
+    /* These say how many of the table's columns the file holds, and the highest field id among those. Both
+     * are 0 if they were not recorded. */
     uint32_t column_count;
     int32_t last_column_id;
-    /* In the forms of lake/state/part_stats.h; opaque here. */
+    /* The part stats, which the catalog does not interpret. lake/state/part_stats.h has their encoding. */
     needle__bytes first_key;
     needle__bytes last_key;
     needle__bytes packing_keys;
@@ -66,9 +74,11 @@ static inline uint64_t needle__part_visible_rows(const needle__part *part)
 
 typedef struct {
     int64_t part;
-    const needle__row_range *row_ranges; /* the whole new mask */
+    const needle__row_range *row_ranges; /* the whole new mask, which includes the rows hidden before */
     size_t range_count;
-    needle__bytes tenants; /* whose rows it newly hides, as `packing_keys` in any order; empty: any */
+    /* The packing keys whose rows are newly hidden, encoded like `packing_keys` but in any order; empty if
+     * any key may be affected. */
+    needle__bytes tenants;
 } needle__mask;
 
 #endif

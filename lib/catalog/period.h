@@ -1,5 +1,5 @@
-/* Retention periods. A period that is misread deletes rows, so a user must give it a unit that has one
- * meaning: "12m" may be meant as months, and "30" as days. */
+/* Checks retention periods. A misread period deletes rows, so a user must give a unit that has only one
+ * meaning: "12m" might be meant as months, and "30" as days. */
 #ifndef NEEDLE_CATALOG_PERIOD_H
 #define NEEDLE_CATALOG_PERIOD_H
 
@@ -7,7 +7,8 @@
 
 #include "base/error.h"
 
-/* NEEDLE_EINVAL unless a user's period is a duration with such a unit. `value` may be NULL. */
+/* Returns NEEDLE_EINVAL unless a user's period is a duration with an unambiguous unit. `value` may be
+ * NULL. */
 needle_status needle__period_check(const json_t *value, needle_error *err);
 
 /* Gives an ambiguous `retention` in a stored spec the unit that it has always had: minutes for "m", and

@@ -1,4 +1,5 @@
-/* The Postgres back end. libpq is loaded at first use, and every wait for the server heeds the deadline. */
+/* The Postgres back end of db.h. libpq is loaded at first use, and every wait for the server heeds the
+ * deadline. */
 #include <assert.h>
 #include <dlfcn.h>
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* Stands in for postgres.c in a build without NEEDLE_WITH_POSTGRES. */
 #include "catalog/db.h"
 
 needle_status needle__postgres_connect(const char *uri, needle__db **out, const needle__control *control,

@@ -1,4 +1,5 @@
-/* TOP */
+/* Helpers for the files that keep upkeep's records in the catalog: erasures, retention periods, garbage and
+ * intents. */
 #ifndef NEEDLE_CATALOG_RECORDS_H
 #define NEEDLE_CATALOG_RECORDS_H
 
@@ -6,7 +7,7 @@
 #include "catalog/db.h"
 #include "catalog/fwd.h"
 
-/* What most of these take. */
+/* The arguments that most functions on these records take. The lists that they return live in `arena`. */
 typedef struct {
     needle__catalog *catalog;
     needle__arena *arena;

@@ -52,8 +52,8 @@ static const char *const upgrades[] = {
     " seq BIGINT NOT NULL, since_seq BIGINT NOT NULL, packing_keys BYTEA NOT NULL);"
     "CREATE INDEX needle_view_losses_place ON needle_view_losses (view_id, partition_ms);"
 
-    /* The feed. It holds no key, so it outlives erasure and collection. The commit that makes a table
-     * has table_id 0. */
+    /* The change feed. It holds no key, so it outlives erasure and garbage collection. The commit that
+     * creates a table has table_id 0. */
     "CREATE TABLE needle_commits (seq BIGINT PRIMARY KEY, id TEXT NOT NULL, kind TEXT NOT NULL,"
     " table_id BIGINT NOT NULL, at_ms BIGINT NOT NULL, UNIQUE (id, table_id));"
     "CREATE TABLE needle_changes (seq BIGINT NOT NULL, part_id BIGINT NOT NULL, op TEXT NOT NULL,"

@@ -1,5 +1,5 @@
-/* Table specs as JSON. A user's spec becomes the stored one by gaining its defaults, field ids and version.
- */
+/* Parses and checks the JSON values that the specs of tables, views and logical tables have in common. A spec
+ * is the JSON object that defines a table. */
 #ifndef NEEDLE_CATALOG_SPEC_H
 #define NEEDLE_CATALOG_SPEC_H
 
@@ -18,11 +18,12 @@ enum { NEEDLE__SPEC_VERSION = 2 };
 /* Parses a JSON object, with or without a BOM. `what` names it in errors. The caller releases *out. */
 needle_status needle__spec_parse(const char *text, const char *what, json_t **out, needle_error *err);
 
-/* NEEDLE_EINVAL names a member that is not among `known`, which ends in NULL. */
+/* Returns NEEDLE_EINVAL, and names the member, if `object` has a member that is not in `known`. That list
+ * ends in NULL. */
 needle_status needle__spec_check_members(json_t *object, const char *const *known, const char *what,
                                          needle_error *err);
 
-/* A name of a table: 1 to 128 letters, digits, '_' and '-'. */
+/* Checks a table's name, which is 1 to 128 letters, digits, '_' and '-'. */
 needle_status needle__spec_check_name(const char *name, needle_error *err);
 
 /* Reads "90d", "12h", "30min" or "30m", "10s", "250ms" or a number of seconds; "none" and null give 0. */

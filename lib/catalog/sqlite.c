@@ -1,4 +1,4 @@
-/* The embedded back end.
+/* The SQLite back end of db.h.
  *
  * SQLite before 3.51.3 can lose commits when a checkpoint overlaps another connection's write. Checkpoints
  * run inside a COMMIT, a pragma or a close, and SQLite's own write lock does not cover them. So a connection

@@ -1,4 +1,5 @@
-/* Comparing a listing of a store with the parts that a catalog knows. */
+/* Lists a store, and compares its objects with the parts that a catalog knows. Fencing and takeover use the
+ * result to recognize a stale catalog or an incomplete copy of a store. */
 #ifndef NEEDLE_CATALOG_STORE_LISTING_H
 #define NEEDLE_CATALOG_STORE_LISTING_H
 
@@ -14,8 +15,8 @@ typedef struct {
 
 typedef struct {
     needle__arena arena;
-    uint64_t seq;     /* of the state that was compared */
-    uint64_t live;    /* parts */
+    uint64_t seq;     /* the sequence number of the state that was compared */
+    uint64_t live;    /* the number of live parts */
     uint64_t missing; /* live parts of which an object is absent, or has another size */
     uint64_t unknown; /* whole parts in the store that are not live, garbage or being uploaded */
     const char *first_missing;

@@ -1,7 +1,8 @@
-/* A managed table's definition, parsed from its JSON spec. It never changes; altering a table makes another.
+/* A managed table's definition, as parsed from its JSON spec. A definition never changes: altering a table
+ * makes a new definition.
  *
- * Every field has an id, by which parts bind to it, and ids are never used again. So a column can be added,
- * renamed, dropped or widened without a rewrite. */
+ * Every field has an id, by which the columns of parts are matched to it, and no id is ever reused. So a
+ * column can be added, renamed, dropped or widened without rewriting parts. */
 #ifndef NEEDLE_CATALOG_TABLE_H
 #define NEEDLE_CATALOG_TABLE_H
 
@@ -21,11 +22,12 @@ typedef struct {
     const struct needle__expr *expression; /* over the table's schema; NULL for a plain column */
 
     /* Only in a table that has computed columns: */
-    size_t stored; /* its position in `stored`, unless it is an alias */
+    size_t stored; /* the column's position in `stored`, unless the column is an alias */
     bool orders;   /* a key, time or sort column, whose stored value is final */
-    bool checked;  /* each row's value is checked on its way in, or goes into one that is */
-    bool written;  /* it is stored, or goes into a column that is */
-    bool tested;   /* it is `written`, or could fail for a row, or goes into a column that could */
+    bool checked;  /* each row's value is checked on ingest, or is an input of a column that is checked */
+    bool written;  /* the column is stored, or is an input of a column that is `written` */
+    /* The column is `written`, could fail for a row, or is an input of a column that could fail. */
+    bool tested;
 } needle__column_def;
 
 /* Whether input may give the column a value. */
@@ -43,33 +45,38 @@ typedef struct needle__table_def {
     const char *name;
     const char *json; /* the whole spec, with defaults and field ids, as the catalog is to store it */
     const char
-        *catalog_json; /* of a loaded table: the very text that the catalog has, which a change compares */
+        /* In a loaded table, the exact text that the catalog has; a change compares it to detect a
+         * conflict. */
+        *catalog_json;
 
     needle__field schema;        /* every column */
-    needle__column_def *columns; /* for each of them */
+    needle__column_def *columns; /* one for each column of `schema` */
     needle__field stored;        /* what a new part holds: all but the aliases, in the same order */
-    const size_t *computed;      /* positions in `schema`, each after those that its expression reads */
+    /* The computed columns, as positions in `schema`; each comes after the columns that its expression
+     * reads. */
+    const size_t *computed;
     size_t computed_count;
     int32_t lenient_below_id; /* columns with a lower id have lenient expressions */
 
     /* Positions in `schema`. Keys are never null, and these columns are never aliases. */
     size_t packing_key;
     size_t lookup_key; /* may be the packing key */
-    ptrdiff_t time;    /* -1: none */
+    ptrdiff_t time;    /* -1 if the table has no time column */
     const size_t *sort_key;
     size_t sort_key_count;
 
-    int64_t partition_ms; /* 0: one partition */
+    int64_t partition_ms; /* the length of a partition; 0 if the table is not partitioned */
     bool tenant_scoped;
-    int64_t past_window_ms; /* how old, and how far ahead, an ingested event may be; 0: any */
+    /* How far in the past and in the future an ingested event may be; 0 sets no limit. */
+    int64_t past_window_ms;
     int64_t future_window_ms;
-    int64_t retention_ms; /* 0: for ever */
+    int64_t retention_ms; /* 0 keeps rows for ever */
 
     needle__placement placement;
     uint64_t target_file_bytes;
     uint32_t l0_fanout;
     uint32_t fanout;
-    int64_t cold_after_ms; /* without a new part, after which a partition is finalized */
+    int64_t cold_after_ms; /* a partition that gets no new part for this long is merged into one sorted run */
 
     const struct needle__view_def *view; /* NULL unless it is a materialized view */
 } needle__table_def;

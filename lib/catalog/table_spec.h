@@ -1,4 +1,5 @@
-/* TOP */
+/* Turns what a user writes, for a new table or a change to a table, into the spec that the catalog stores.
+ * The stored spec has every default, the field ids and a version. table_load.c checks the result. */
 #ifndef NEEDLE_CATALOG_TABLE_SPEC_H
 #define NEEDLE_CATALOG_TABLE_SPEC_H
 
@@ -6,13 +7,13 @@
 
 #include "catalog/table.h"
 
-/* Turns a user's spec of a table into the stored one. */
+/* Adds the defaults, field ids and version to a user's spec of a table. */
 needle_status needle__table_spec_complete(json_t *spec, needle_error *err);
 
-/* The definition that a user's spec asks for, with id 0. */
+/* Gives the definition that a user's spec asks for. Its id is 0. */
 needle_status needle__table_spec_define(const char *spec, needle__table_def **out, needle_error *err);
 
-/* The definition after a user's changes. */
+/* Gives a table's definition after a user's changes. */
 needle_status needle__table_spec_alter(const needle__table_def *table, const char *changes,
                                        needle__table_def **out, needle_error *err);
 

@@ -1,5 +1,5 @@
-/* A takeover is a commit. No other copy of the catalog has it, so once the marker names it, they are all
- * fenced, even one that nothing else tells from this one. */
+/* A takeover is a commit. No other copy of the catalog has that commit, so once the owner marker names it,
+ * every other copy is fenced, even a copy that nothing else tells apart from this catalog. */
 #include "catalog/take_over.h"
 
 #include <inttypes.h>

@@ -27,7 +27,7 @@ typedef struct {
     needle__transaction_fn body;
     void *context;
     bool again;    /* the last failure may pass */
-    bool in_doubt; /* a COMMIT was sent, and no later run has shown what became of it */
+    bool in_doubt; /* a COMMIT was sent, and no later attempt has shown what became of it */
 } attempt;
 
 static needle_status run_once(attempt *a, needle__db *db, needle_error *err)

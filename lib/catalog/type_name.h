@@ -1,5 +1,5 @@
-/* The types of managed columns, as users spell them: "int64", "decimal(9,2)", "list<struct<a:utf8,b:date>>".
- */
+/* Parses the types of managed columns as users spell them, such as "int64", "decimal(9,2)" or
+ * "list<struct<a:utf8,b:date>>". */
 #ifndef NEEDLE_CATALOG_TYPE_NAME_H
 #define NEEDLE_CATALOG_TYPE_NAME_H
 
@@ -9,10 +9,10 @@
 needle_status needle__type_parse(needle__arena *arena, const char **text, needle__field *field,
                                  needle_error *err);
 
-/* Gives the field and all below it ids from *next on. */
+/* Numbers the field and its descendants with ids from *next on. */
 void needle__type_number(needle__field *field, int32_t *next);
 
-/* Whether every value of `from` is one of `to`, with the same key. */
+/* Whether every value of type `from` is also a value of type `to`, and has the same key there. */
 bool needle__type_widens(const needle__field *from, const needle__field *to);
 
 #endif

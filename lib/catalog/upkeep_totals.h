@@ -1,5 +1,4 @@
-/* The catalog's records of erasures, damage, retention periods, garbage and uploads. Lists live in the arena.
- */
+/* Reads the totals of garbage, pending erasures and recent writes, for the metrics of upkeep. */
 #ifndef NEEDLE_CATALOG_UPKEEP_TOTALS_H
 #define NEEDLE_CATALOG_UPKEEP_TOTALS_H
 
@@ -9,7 +8,8 @@ typedef struct {
     uint64_t garbage_parts, garbage_bytes;
     uint64_t pending_erasures;
     int64_t oldest_erasure_ms;
-    uint64_t written_bytes, rewritten_bytes; /* in recent commits; the first includes the second */
+    /* Over recent commits; `written_bytes` includes `rewritten_bytes`. */
+    uint64_t written_bytes, rewritten_bytes;
 } needle__upkeep_totals;
 
 needle_status needle__upkeep_totals_read(needle__records r, needle__upkeep_totals *out, needle_error *err);

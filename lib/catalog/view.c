@@ -1,4 +1,5 @@
-/* From a view's stored spec to its definition, and what a view asks of other changes to the lake. */
+/* Loads a view's definition from its stored spec, and checks that a change to the source leaves the view
+ * valid. */
 #include "catalog/view.h"
 
 #include <strings.h>

@@ -1,4 +1,5 @@
-/* Lookups and scans of a managed table, as queries like those on an attached index. */
+/* The public lookups and scans of a managed table or view. They resolve the caller's access, pin the parts
+ * that may hold the keys, and then run as the same query as a lookup in an attached table. */
 #include "auth/scope.h"
 #include "base/memory.h"
 #include "catalog/change_feed.h"

@@ -1,4 +1,4 @@
-/* The public calls that define and describe tables. */
+/* The public calls that create, alter, drop and describe tables and views. */
 #include <needle/table.h>
 
 #include "base/json.h"

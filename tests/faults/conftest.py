@@ -64,7 +64,7 @@ def write_lake(cli, folder):
 
 
 def write_damaged(cli, folder):
-    """That lake, in which one part has lost its side object, and the other a page."""
+    """That lake, in which one part has lost its sidecar, and the other a page."""
     write_lake(cli, folder)
     first, second = (
         Path(part["path"]) for part in cli.json("parts", "t", "--lake", folder / "lake")["parts"]

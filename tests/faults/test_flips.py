@@ -1,4 +1,4 @@
-"""A flipped bit anywhere in an index, or in a part's side object, never gives other rows: see flips.c."""
+"""A flipped bit anywhere in an index, or in a part's sidecar, never gives other rows: see flips.c."""
 
 import subprocess
 from pathlib import Path
@@ -29,7 +29,7 @@ def test_registry_state_and_fragments(folders, bits):
 
 
 @bits_of_each_byte
-def test_side_object(cli, folders, bits):
+def test_sidecar(cli, folders, bits):
     part = Path(cli.json("parts", "t", "--lake", folders["lake"] / "lake")["parts"][-1]["path"])
     (side,) = set(part.parent.glob(f"*{part.stem}*")) - {part}
     check_flips(folders["lake"], "lake-lookup", bits, [side])

@@ -35,7 +35,7 @@ class Site:
             return [["" if value is None else str(value) for value in row] for row in db.execute(text)]
 
     def objects(self):
-        """The parts' files and side objects, live or not."""
+        """The parts' files and sidecars, live or not."""
         return sorted(path for path in self.data.glob("*/**/*") if path.is_file())
 
 

@@ -26,7 +26,7 @@ def folder_lake(tmp_path):
 
 
 def fill(lake, count=ROWS):
-    """One part of four tenants, whose notes fill many pieces. The user of row 0 is the marker."""
+    """One part of four tenants, whose notes fill many extents. The user of row 0 is the marker."""
     rows = {
         "org": [f"org{n % 4}" for n in range(count)],
         "user": [f"u{n % 600}" if n else MARKER for n in range(count)],
@@ -148,7 +148,7 @@ def test_salvage_keeps_each_key_that_could_be_read(folder_lake, seed):
     assert readable <= set(kept) and len(set(kept)) == len(kept) == ROWS - report["rows_lost"]
 
 
-def test_without_its_side_object_a_file_keeps_its_sound_row_groups(cli, tmp_path, folder_lake):
+def test_without_its_sidecar_a_file_keeps_its_sound_row_groups(cli, tmp_path, folder_lake):
     count = 140000
     rows = {"org": ["a"] * count, "user": [f"u{n:06}" for n in range(count)], "n": list(range(count))}
     folder_lake.commit("events", pa.table(rows))

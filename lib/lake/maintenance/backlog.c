@@ -1,4 +1,4 @@
-/* What upkeep has yet to do, for metrics. */
+/* needle_lake_backlog(), which reports the work that upkeep has yet to do, for metrics. */
 #include <needle/upkeep.h>
 
 #include "base/json.h"

@@ -1,4 +1,5 @@
-/* A pass of compaction: each partition that is due is merged until it no longer is. */
+/* needle_lake_compact(), which makes one pass of compaction. In each partition it carries out the merges that
+ * compaction_picker.h chooses, until no merge is due. */
 #include <needle/upkeep.h>
 #include <pthread.h>
 
@@ -67,7 +68,8 @@ static needle_status find_tasks(pass *p, int64_t table_id, needle_error *err)
     return st == NEEDLE_ENOTFOUND ? NEEDLE_OK : st; /* dropped meanwhile */
 }
 
-/* A failed read may only mean that another worker has replaced the input, and that it has been collected. */
+/* A failed read may only mean that another worker has replaced the input, and that garbage collection has
+ * deleted it. */
 static bool inputs_changed(pass *p, const needle__pinned *old, const needle__merge_plan *plan)
 {
     needle__pinned now;
@@ -111,8 +113,7 @@ static void note_problem(pass *p, const char *table, needle_error *problem)
 /* What one worker knows of its partition. */
 typedef struct {
     task task;
-    uint64_t
-        began_seq; /* runs that come later are left to the next pass, so that ingest cannot hold this one */
+    uint64_t began_seq; /* later sorted runs wait for the next pass, so ingest cannot prolong this pass */
     struct damaged_part {
         int64_t id;
         uint64_t sorted_run;
@@ -121,8 +122,9 @@ typedef struct {
     bool done;
 } progress;
 
-/* Moves the parts that this worker may use to the front, and counts them. The parts of a run are disjoint, so
- * a run that has a damaged part cannot be merged; its other parts can still be rewritten in place. */
+/* Moves the parts that this worker may use to the front, and counts them. The parts of a sorted run must not
+ * overlap, so a sorted run that has a damaged part cannot be merged. Its other parts can still be rewritten
+ * in place. */
 static size_t gather(const progress *at, needle__pinned *pinned, bool for_merging)
 {
     size_t count = 0;

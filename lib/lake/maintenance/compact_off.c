@@ -1,3 +1,4 @@
+/* Stands in for compaction, materialization and salvage in a build without NEEDLE_WITH_WRITER. */
 #include <needle/upkeep.h>
 
 #include "base/error.h"

@@ -31,7 +31,7 @@ static int by_level(const void *left, const void *right)
     return a != b ? (a > b) - (a < b) : by_run(left, right);
 }
 
-/* The first parts, up to `most_runs` runs of them, to be merged one level above their highest. */
+/* Plans a merge of the leading parts, up to `most_runs` sorted runs, into the level above their highest. */
 static needle__merge_plan take_runs(needle__live_part **parts, size_t count, size_t most_runs)
 {
     needle__merge_plan plan = {.parts = parts};

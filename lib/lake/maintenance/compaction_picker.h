@@ -1,9 +1,10 @@
-/* Choosing what to compact in one partition.
+/* Chooses what to compact next in one partition.
  *
- * Masked parts come first, each rewritten alone. Then runs merge one level up: eagerly at level 0, whose
- * small files slow every read, and more lazily above it, which bounds how often a row is rewritten. A
- * partition that has gone cold merges into a single run. Last come the outdated parts that no merge has
- * replaced, each rewritten alone: those that hold a dropped column, or have no checksums. */
+ * Masked parts come first, and each is rewritten alone. Next, the sorted runs of a level are merged into one
+ * sorted run of the level above. That happens early at level 0, whose small files slow every read, and later
+ * at higher levels, which bounds how often a row is rewritten. A partition that has gone cold is merged into
+ * a single sorted run. Last come the outdated parts, which hold a dropped column or have no checksums. Each
+ * that no merge has replaced is rewritten alone. */
 #ifndef NEEDLE_LAKE_MAINTENANCE_COMPACTION_PICKER_H
 #define NEEDLE_LAKE_MAINTENANCE_COMPACTION_PICKER_H
 
@@ -11,21 +12,23 @@
 #include "lake/state/live_part.h"
 
 typedef struct {
-    needle__live_part **parts; /* by run, and then place; a stretch of the array that was planned on */
-    size_t count;              /* 0: nothing is due */
+    /* Ordered by sorted run and position; they point into the array that was planned on. */
+    needle__live_part **parts;
+    size_t count; /* 0: nothing is due */
     size_t sorted_run_count;
-    int32_t level; /* of the output */
-    bool in_place; /* one masked or outdated part, whose rewrite takes its place in its run */
+    int32_t level; /* the level of the output */
+    bool in_place; /* one masked or outdated part is rewritten, and keeps its position in its sorted run */
 } needle__merge_plan;
 
-/* The number of parts from the first on that share its partition. */
+/* Counts the leading parts that are in the same partition as parts[0]. */
 size_t needle__compaction_picker_partition_size(needle__live_part *const *parts, size_t count);
 
-/* Reorders a partition's parts, and picks at most `most_runs` runs, which is at least 2. */
+/* Reorders a partition's parts, and picks at most `most_runs` sorted runs to merge. `most_runs` is at least
+ * 2. With `final`, the partition is treated as cold. */
 needle__merge_plan needle__compaction_picker_plan(const needle__table_def *table, needle__live_part **parts,
                                                   size_t count, bool final, size_t most_runs);
 
-/* The same with no merge: a masked part, or else an outdated one. */
+/* Picks only a part to rewrite alone: a masked part, or else an outdated part. */
 needle__merge_plan needle__compaction_picker_plan_in_place(const needle__table_def *table,
                                                            needle__live_part **parts, size_t count);
 

@@ -1,5 +1,6 @@
-/* Erasure's one commit: it masks the key's rows in shared parts, and drops the parts that hold nothing else.
- */
+/* The public calls that erase a key or a namespace. One commit masks the rows in parts that hold other rows
+ * too, and drops the parts that hold nothing else. Compaction and garbage collection destroy the bytes
+ * later. */
 #include <inttypes.h>
 #include <needle/upkeep.h>
 
@@ -60,7 +61,7 @@ static needle_status find_target(eraser *e, needle_lake *lake, const needle_eras
     return needle__buf_status(&e->spelled, err);
 }
 
-/* A part that cannot be read may only have been replaced and collected since it was pinned. */
+/* A part that cannot be read may only have been replaced and deleted since it was pinned. */
 static needle_status pass_over(eraser *e, needle_lake *lake, const needle__part *part, needle_error *problem,
                                const needle__control *control, needle_error *err)
 {

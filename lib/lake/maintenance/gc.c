@@ -1,4 +1,6 @@
-/* Garbage collection. An object goes first and its record after, so a crash leaves only work to repeat. */
+/* needle_lake_gc(), which is garbage collection. It deletes the objects of removed parts, of abandoned
+ * uploads and, on request, strays, which are objects that the catalog does not know. An object is deleted
+ * before its record, so a crash leaves only work to repeat. */
 #include <needle/upkeep.h>
 
 #include "base/json.h"

@@ -1,4 +1,4 @@
-/* A pass over views: each partition that is behind is brought up to the state in which the pass found it. */
+/* This file also has the public needle_lake_materialize(). */
 #include "lake/maintenance/materialize.h"
 
 #include <needle/upkeep.h>

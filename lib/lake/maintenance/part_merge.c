@@ -21,7 +21,7 @@ typedef struct {
     needle__live_part **next, **end;
     needle__part_read_options options;
     needle__batches part;
-    uint64_t *rows; /* counts those of all runs */
+    uint64_t *rows; /* counts the rows read from all sorted runs */
 } run_reader;
 
 static void close_part(void *self)

@@ -1,4 +1,4 @@
-/* How far erasures have come. */
+/* This file also has the public needle_lake_receipt(). */
 #include "lake/maintenance/receipt.h"
 
 #include <inttypes.h>

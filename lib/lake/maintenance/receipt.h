@@ -1,14 +1,16 @@
-/* What garbage collection records for erasures' receipts. */
+/* Receipts report how far an erasure has come: its rows are first hidden, then rewritten, and then destroyed.
+ * Garbage collection records the last two stages through these functions. */
 #ifndef NEEDLE_LAKE_MAINTENANCE_RECEIPT_H
 #define NEEDLE_LAKE_MAINTENANCE_RECEIPT_H
 
 #include "catalog/upkeep_totals.h"
 
-/* Before it deletes anything: the times of rewrites, which only the garbage's own records tell. */
+/* Records the times of rewrites. Call it before deleting garbage, since only the garbage's records have those
+ * times. */
 needle_status needle__receipt_note_rewrites(needle__records r, needle_error *err);
 
-/* Afterwards: those that nothing holds any more are destroyed, once the catalog is scrubbed. Adds to the
- * count. */
+/* Scrubs the catalog, and records as destroyed the erasures whose rows nothing holds any more. It adds their
+ * number to *destroyed. Call it after deleting garbage. */
 needle_status needle__receipt_note_destroyed(needle__records r, uint64_t *destroyed, needle_error *err);
 
 #endif

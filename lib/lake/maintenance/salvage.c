@@ -1,7 +1,7 @@
-/* Replacing damaged parts by what can be proved right of them.
+/* needle_lake_salvage(), which replaces each damaged part by those of its rows that can be proved right.
  *
- * Rows that are lost leave as in retention: a commit masks them, which also tells the table's views and the
- * readers of the feed. A second commit rewrites the rest, as compaction would. */
+ * One commit masks the lost rows, as retention would, which also tells the table's views and the readers of
+ * the change feed. A second commit rewrites the remaining rows, as compaction would. */
 #include <inttypes.h>
 #include <needle/upkeep.h>
 

@@ -5,8 +5,8 @@
 #include "lake/read/part_read.h"
 #include "lake/read/part_scan.h"
 
-/* Trying each row of a large damaged area would take hours on a store. So after n bad rows in a row, a
- * stretch of up to n / STREAK_SHARE rows counts as bad if its last row is. */
+/* Trying each row of a large damaged area would take hours on an object store. So after n consecutive bad
+ * rows, a row range of up to n / STREAK_SHARE rows counts as bad if its last row is bad. */
 enum { STREAK_SHARE = 64, READ_SHARE = 8 };
 
 #define ALL_GROUPS SIZE_MAX
@@ -177,7 +177,7 @@ needle_status needle__salvage_rows_find(needle__salvage_rows *t, needle_error *e
     return sift_file(t, file, 0, err);
 }
 
-/* Each stretch is read as it was tried, so that no read strays into a damaged piece. */
+/* Each row range is read exactly as it was tried, so that no read strays into a damaged extent. */
 static needle_status next_rows(void *self, needle__column **batch, needle_error *err)
 {
     needle__salvage_rows *t = self;

@@ -40,7 +40,7 @@ static needle_status check_size(const needle__lake_verify *c, const needle__part
     return st;
 }
 
-/* A side object that is open already would be that of an earlier moment. The caller releases *out. */
+/* Opens the sidecar afresh, since the pool's copy shows an earlier moment. The caller releases *out. */
 static needle_status read_sidecar(const needle__lake_verify *c, const needle__part *part,
                                   needle__sidecar **out, needle_error *err)
 {
@@ -63,7 +63,7 @@ static needle_status check_version(const needle__lake_verify *c, const needle__m
     return NEEDLE_OK;
 }
 
-/* Without a `side`, the file is checked by its own CRCs. */
+/* Without a sidecar, the file is checked by its own CRCs. */
 static needle_status read_data(const needle__lake_verify *c, const needle__part *part,
                                const needle__sidecar *sidecar, needle_error *err)
 {
@@ -193,7 +193,8 @@ static needle_status run_round(needle__lake_verify *c, const needle__pinned *pin
     return st;
 }
 
-/* Where parts were collected before their turn, another round checks the parts that replaced them. */
+/* If garbage collection deleted parts before their turn, another round checks the parts that replaced
+ * them. */
 static needle_status check_table(needle__lake_verify *c, int64_t table_id, needle_error *err)
 {
     int64_t last_id = 0;

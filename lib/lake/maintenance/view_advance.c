@@ -120,7 +120,7 @@ static bool are_live(const needle__part_list *parts, const needle__pinned *now)
     return found == parts->count;
 }
 
-/* A failed read may only mean that a part has been replaced and collected meanwhile. If planning failed, the
+/* A failed read may only mean that a part has been replaced and deleted meanwhile. If planning failed, the
  * plan does not tell which parts were meant. */
 static bool is_overtaken(const attempt *a)
 {

@@ -1,4 +1,4 @@
-/* The public feed and its cursors. */
+/* The public calls that read the change feed, and that get, set, drop and list its cursors. */
 #include <inttypes.h>
 #include <needle/feed.h>
 

@@ -1,4 +1,4 @@
-/* Giving a namespace its own name and columns over a shared table. */
+/* This file also has the public calls that define and describe a namespace's logical tables. */
 #include "lake/read/logical_tables.h"
 
 #include <needle/table.h>

@@ -169,7 +169,7 @@ needle_status needle__part_hits_find_rows(const needle__pinned *pinned, needle__
     return st;
 }
 
-/* A hit that has no runs yet, in a part that the catalog's summary cannot rule out. */
+/* A hit that has no row ranges yet, in a part that the part stats cannot rule out. */
 typedef struct {
     const needle__part *part;
     const needle__search *search;
@@ -212,7 +212,7 @@ static int by_part(const void *left, const void *right)
     return (a->part->id > b->part->id) - (a->part->id < b->part->id);
 }
 
-/* Makes a file independent of its side object. */
+/* Copies what a file points to, so that it outlives its sidecar. */
 static needle_status copy_file(finder *f, needle__mapped_file *file, needle_error *err)
 {
     needle__arena *arena = &f->q->arena;
@@ -234,7 +234,7 @@ static needle_status copy_file(finder *f, needle__mapped_file *file, needle_erro
     return st != NEEDLE_OK || (file->uri && file->map.next) ? st : needle__no_memory(err);
 }
 
-/* Opens the sides of the candidates from `first` on, up to `most` of them, and says where that ends. */
+/* Opens up to `most` sidecars for the candidates from `first` on. *end is the first candidate left over. */
 static needle_status open_sidecars(finder *f, size_t first, size_t most, size_t *end, needle_error *err)
 {
     needle__part_hits *r = f->reading;
@@ -253,7 +253,8 @@ static needle_status open_sidecars(finder *f, size_t first, size_t most, size_t 
     return needle__object_wave_finish(&wave, st, &f->q->control, err);
 }
 
-/* Finishes the hits in the open sides. If more follow, these are closed, and the hits get copies. */
+/* Finishes the hits in the open sidecars. If more candidates follow, the hits get copies of their files, and
+ * the sidecars are closed. */
 static needle_status finish_hits(finder *f, size_t first, size_t end, needle_error *err)
 {
     needle__part_hits *r = f->reading;

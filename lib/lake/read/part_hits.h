@@ -1,4 +1,6 @@
-/* One query's hold on a managed table: the provider of its schema and its hits. */
+/* Supplies a query with a managed table's schema and hits. A hit is a file with the row ranges that are
+ * wanted from it. Part stats rule parts out first, then the sidecars give row ranges, and masks are
+ * subtracted from those. */
 #ifndef NEEDLE_LAKE_READ_PART_HITS_H
 #define NEEDLE_LAKE_READ_PART_HITS_H
 
@@ -13,15 +15,16 @@ typedef struct {
     needle__path time_path;
     needle__constant tenant;
     needle__sidecar *
-        *sidecars; /* those that hits point into; in a query of very many parts, most have copies */
+        /* The sidecars that hits point into; in a query of very many parts, most hits hold copies instead. */
+        *sidecars;
     size_t sidecar_count;
-    struct needle__view_reading *view; /* where a view's rows come from instead */
+    struct needle__view_reading *view; /* set for a view, whose rows are computed instead */
     void (*close_view)(struct needle__view_reading *view);
     needle_query *query;
-    needle__answer *serves; /* of another query, whose totals get this one's; NULL: none */
+    needle__answer *serves; /* another query's answer, whose totals include this query's; may be NULL */
 } needle__part_hits;
 
-/* Makes a reading the query's provider. The caller then sets its `access`, and describes it. */
+/* Creates the query's provider. The caller then sets its `access`, and calls needle__part_hits_describe(). */
 needle_status needle__part_hits_new(needle_query *q, needle_lake *lake, needle__part_hits **out,
                                     needle_error *err);
 needle_status needle__part_hits_describe(needle_query *q, needle__part_hits *reading, needle_error *err);
@@ -38,8 +41,8 @@ typedef struct {
 needle_status needle__part_hits_find(needle_query *q, needle__part_hits *reading,
                                      const needle__search *searches, needle_error *err);
 
-/* The visible rows of a part that have a packing key, and unless it is NULL a lookup key. They live in
- * `arena`. Opens the side object only if the catalog's summary leaves it possible that there are any. */
+/* Finds the visible rows of a part that have this packing key and, unless `lookup_key` is NULL, this lookup
+ * key. The row ranges live in `arena`. The sidecar is opened only if the part stats allow such rows. */
 needle_status needle__part_hits_find_rows(const needle__pinned *pinned, needle__live_part *part,
                                           needle__bytes packing_key, const needle__bytes *lookup_key,
                                           needle__arena *arena, const needle__row_range **row_ranges,

@@ -1,5 +1,5 @@
-/* Reading a part by its Parquet file alone, when its side object is damaged. The pages' CRCs and the
- * catalog's record of the part are then all that proves the rows. */
+/* Reads a part from its Parquet file alone, for when its sidecar is damaged. Only the pages' CRCs and the
+ * catalog's record of the part can then prove the rows right. */
 #ifndef NEEDLE_LAKE_READ_PART_SCAN_H
 #define NEEDLE_LAKE_READ_PART_SCAN_H
 
@@ -8,7 +8,8 @@
 #include "lake/state/pin.h"
 #include "parquet/scan.h"
 
-/* NEEDLE_ECORRUPT unless the footer agrees with the catalog. The caller closes *out, also after a failure. */
+/* Opens the file, and returns NEEDLE_ECORRUPT unless its footer agrees with the catalog. The caller closes
+ * *out, also after a failure. */
 needle_status needle__part_scan_open(const needle__pinned *pinned, const needle__part *part,
                                      needle__scan **out, const needle__control *control, needle_error *err);
 

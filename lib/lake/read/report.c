@@ -1,4 +1,4 @@
-/* Reports of a lake as it stands: a table's parts, and figures for monitoring. */
+/* This file also has the public reports of a table's parts and of a lake's figures for monitoring. */
 #include "lake/read/report.h"
 
 #include <needle/table.h>

@@ -1,5 +1,5 @@
-/* Readers catch up before they pin. Changes are gathered from the catalog first and applied afterwards, so
- * that readers never wait on a lock while it answers. */
+/* Changes are gathered from the catalog first and applied afterwards, so that readers never wait for a lock
+ * while the catalog answers. */
 #include "lake/state/catch_up.h"
 
 #include <assert.h>
@@ -14,9 +14,8 @@
 #include "lake/state/state.h"
 #include "lake/state/view_cursors.h"
 
-/* One of: a new definition; a new or newly masked part; a removed part; a view's cursors; with none of these,
- * a dropped table.
- */
+/* One change to a table: a new definition, a new or newly masked part, a removed part, or a view's cursors.
+ * If none of those is set, the table was dropped. */
 typedef struct {
     int64_t table_id;
     needle__table_def *table;

@@ -1,4 +1,4 @@
-/* A lake's tables and live parts in memory. lake.h declares how they are read. */
+/* Brings a lake's state up to date with the catalog. Readers do this before they pin a table. */
 #ifndef NEEDLE_LAKE_STATE_CATCH_UP_H
 #define NEEDLE_LAKE_STATE_CATCH_UP_H
 

@@ -1,4 +1,5 @@
-/* TOP */
+/* Names the table that holds a table's dead letters. Ingest writes to that table, and upkeep treats it
+ * together with its source. */
 #ifndef NEEDLE_LAKE_STATE_DEAD_LETTERS_NAME_H
 #define NEEDLE_LAKE_STATE_DEAD_LETTERS_NAME_H
 

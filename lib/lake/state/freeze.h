@@ -1,12 +1,13 @@
-/* TOP */
+/* Makes a frozen lake: a read-only handle that stays at one commit, so that all scans of a SQL query see the
+ * same state. A frozen lake owns only its state, and shares everything else with its origin. */
 #ifndef NEEDLE_LAKE_STATE_FREEZE_H
 #define NEEDLE_LAKE_STATE_FREEZE_H
 
 #include "lake/state/lake.h"
 
-/* Catches up, and gives a lake for reading that stays at that commit, and has only the tables of these ids,
- * or with NULL all. With a `tenant` it holds only the parts of that namespace, and must be asked for no
- * other. The caller closes *out. */
+/* Catches up, and freezes the tables of these ids, or all tables if `ids` is NULL. With a `tenant`, the
+ * frozen lake holds only the parts of that namespace, and must not be asked for another namespace. The caller
+ * closes *out. */
 needle_status needle__lake_freeze(needle_lake *lake, needle_text tenant, const int64_t *ids, size_t id_count,
                                   needle_lake **out, const needle__control *control, needle_error *err);
 

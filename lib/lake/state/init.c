@@ -1,4 +1,4 @@
-/* Giving a catalog its store: making a lake, and taking a store over. */
+/* The public calls that give a catalog its store: needle_lake_init() and needle_lake_take_over(). */
 #include <needle/table.h>
 
 #include "base/json.h"

@@ -1,5 +1,6 @@
-/* What a lake's tables call their key columns, summed up once for each change of a definition, so that
- * checking a scope costs the same however many tables there are. */
+/* A summary of what a lake's tables call their key columns, which read/key_scope.c checks scopes against. It
+ * is computed once after each change of a definition, so a check costs the same however many tables there
+ * are. */
 #ifndef NEEDLE_LAKE_STATE_KEY_COLUMN_NAMES_H
 #define NEEDLE_LAKE_STATE_KEY_COLUMN_NAMES_H
 
@@ -11,7 +12,7 @@
 typedef struct {
     bool any;
     bool mixed;
-    uint64_t name; /* the hash of the first one's */
+    uint64_t name; /* the hash of the first column's name; `mixed` is set if another name differs */
 } needle__key_names;
 
 /* A table is paired if its lookup key is not its packing key. */

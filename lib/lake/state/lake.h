@@ -1,5 +1,5 @@
-/* An open lake: its catalog, its store, and its tables and live parts in memory, kept current from the feed.
- */
+/* An open lake, which holds the catalog, the store, the caches, and the state: a copy in memory of the tables
+ * and their live parts. Readers use the state through pin.h. */
 #ifndef NEEDLE_LAKE_STATE_LAKE_H
 #define NEEDLE_LAKE_STATE_LAKE_H
 
@@ -18,26 +18,30 @@ struct needle_lake {
     struct needle__sidecar_pool *sidecars;
     needle__key_column_names_cache key_column_names;
     uint64_t max_staleness_ns;
-    needle_lake *origin; /* of a frozen lake, which owns only its state; otherwise NULL */
+    needle_lake *origin; /* the lake that a frozen lake was made from (freeze.h); otherwise NULL */
 };
 
-/* Another reference, which needle_lake_close() gives up. */
+/* Takes another reference, which needle_lake_close() gives up. */
 needle_lake *needle__lake_retain(needle_lake *lake);
 
 typedef enum { NEEDLE__PART_DATA, NEEDLE__PART_SIDECAR } needle__part_object;
 
-/* The caller frees it; NULL when out of memory. */
+/* Returns the URI of a part's Parquet file or sidecar, or NULL when out of memory. The caller frees the
+ * URI. */
 char *needle__lake_uri(const needle_lake *lake, const char *part_name, needle__part_object object);
 
-/* Lets go of all that this machine has cached of a part that is no longer live. */
+/* Drops everything that this machine has cached of a part that has been removed. */
 void needle__lake_forget_part(needle_lake *lake, int64_t id, const char *name);
 
+/* Whether the parts' sets of packing keys are loaded; see needle__part_filter. A frozen lake always has
+ * them. */
 bool needle__lake_has_keys(const needle_lake *lake);
 
-/* The state in which a table was last made, altered or dropped; 0 before that, and in a frozen lake. */
+/* Returns the sequence number of the state in which this handle last saw a table created, altered or dropped.
+ * It is 0 before that, and in a frozen lake. */
 uint64_t needle__lake_defined_seq(const needle_lake *lake);
 
-/* Makes the next reader ask the catalog, whatever staleness is allowed: call it after a commit. */
+/* Makes the next reader ask the catalog, whatever staleness is allowed. Call it after a commit. */
 void needle__lake_invalidate(needle_lake *lake);
 
 #endif

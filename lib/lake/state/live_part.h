@@ -1,4 +1,5 @@
-/* TOP */
+/* A live part is a part that has been committed and not removed. This is its reference-counted copy in
+ * memory. */
 #ifndef NEEDLE_LAKE_STATE_LIVE_PART_H
 #define NEEDLE_LAKE_STATE_LIVE_PART_H
 
@@ -6,7 +7,7 @@
 
 #include "catalog/part.h"
 
-/* A part as one state of the lake has it. It never changes: a new mask makes another. */
+/* A copy never changes. When the part gets a new mask, the state gets a new copy. */
 typedef struct needle__live_part needle__live_part;
 struct needle__live_part {
     needle__part info;

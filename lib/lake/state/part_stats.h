@@ -1,16 +1,18 @@
-/* What the catalog keeps of a part's keys, so that it can be ruled out without opening any object.
+/* Part stats are what the catalog keeps of a part's keys and times, so that a lookup can rule the part out
+ * without opening any object. This file builds and searches them.
  *
- * A pair is a packing key and then a lookup key, each canonical with a varint size first; `first_key` and
- * `last_key` are pairs. `packing_keys` lists every packing key in order: a varint of the bytes that it shares
- * with the one before, then the rest with its size. `spans` has, for each row group, its first and last pair
- * and its lowest and highest millisecond as zigzag varints. The catalog's version covers these forms. */
+ * A *pair* is a packing key followed by a lookup key, each in canonical form after a varint of its size.
+ * `first_key` and `last_key` are pairs. `packing_keys` lists every packing key in order: a varint of the
+ * number of bytes that the key shares with the key before, and then the remaining bytes after their size.
+ * `spans` has, for each row group, the first and last pair, and the lowest and highest time in ms as zigzag
+ * varints. The catalog's version covers these encodings. */
 #ifndef NEEDLE_LAKE_STATE_PART_STATS_H
 #define NEEDLE_LAKE_STATE_PART_STATS_H
 
 #include "catalog/part.h"
 #include "column/column.h"
 
-enum { NEEDLE__SPAN_ROWS = 1 << 17 }; /* of a row group in a part */
+enum { NEEDLE__SPAN_ROWS = 1 << 17 }; /* the rows of a row group in a part */
 
 typedef struct {
     needle__bytes packing;
@@ -19,11 +21,11 @@ typedef struct {
 
 bool needle__part_stats_next_pair(needle__bytes *in, needle__key_pair *out);
 
-/* Moves `key`, which starts empty, to the next of a list of packing keys. False at the end, or if out of
- * memory, which `key` then shows. */
+/* Decodes the next key of a list of packing keys into `key`, which must start empty. Returns false at the end
+ * of the list, or when out of memory, which sets `key->failed`. */
 bool needle__part_stats_next_key(needle__bytes *list, needle__buf *key);
 
-/* `scratch` shows if memory ran out. */
+/* Whether the part holds the packing key. `scratch->failed` is set if memory ran out. */
 bool needle__part_stats_holds(const needle__part *part, needle__bytes packing_key, needle__buf *scratch);
 
 /* Whether some row group may hold the packing key, and the lookup key if one is given. Sets the bounds on the
@@ -31,7 +33,7 @@ bool needle__part_stats_holds(const needle__part *part, needle__bytes packing_ke
 bool needle__part_stats_spans(const needle__part *part, needle__bytes packing_key,
                               const needle__bytes *lookup_key, int64_t *min_ms, int64_t *max_ms);
 
-/* Summarizes sorted rows as they are written. {0} is empty. */
+/* Builds the stats from sorted rows as they are written. {0} is empty. */
 typedef struct {
     uint64_t rows;
     int64_t min_ms, max_ms;
@@ -55,7 +57,7 @@ needle_status needle__part_stats_finish(needle__part_stats *s, needle__arena *ar
                                         needle_error *err);
 void needle__part_stats_release(needle__part_stats *s);
 
-/* A time, which is not null, in milliseconds rounded down. */
+/* Converts a time that is not null to milliseconds since 1970, rounded down. */
 int64_t needle__part_stats_time_ms(const needle__column *times, size_t row);
 
 #endif

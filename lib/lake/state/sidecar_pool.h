@@ -1,4 +1,5 @@
-/* TOP */
+/* A lake's cache of open sidecars (sidecar.h). It has a fixed number of slots, and a part's id selects its
+ * slot. */
 #ifndef NEEDLE_LAKE_STATE_SIDECAR_POOL_H
 #define NEEDLE_LAKE_STATE_SIDECAR_POOL_H
 
@@ -11,10 +12,11 @@ typedef struct {
     atomic_size_t references;
     int64_t part_id;
     needle__fragment *fragment;
-    atomic_bool loaded; /* the fragment, and `file` */
+    atomic_bool loaded; /* whether `fragment` and `file` have been loaded */
     pthread_mutex_t loading;
     needle__mapped_file file;
-    const needle__object *map_source; /* what its map and schema lie in; NULL if they are copies */
+    /* The object that the file's map and schema lie in; NULL if they are copies. */
+    const needle__object *map_source;
 } needle__sidecar;
 
 void needle__sidecar_release(needle__sidecar *sidecar); /* accepts NULL */
@@ -23,7 +25,8 @@ needle__sidecar_pool *needle__sidecar_pool_new(bool remote); /* NULL when out of
 void needle__sidecar_pool_free(needle__sidecar_pool *pool);  /* accepts NULL */
 void needle__sidecar_pool_drop(needle__sidecar_pool *pool, int64_t part_id);
 
-/* How many one query may hold open: each takes a mapping, and a remote one a descriptor too. */
+/* Returns how many sidecars one query may hold open. Each takes a memory mapping, and a remote sidecar takes
+ * a file descriptor too. */
 size_t needle__sidecar_pool_share(const needle__sidecar_pool *pool);
 
 /* Gives a new reference to the part's sidecar, or NULL if the pool has none that is still usable. */

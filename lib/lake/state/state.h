@@ -1,4 +1,5 @@
-/* TOP */
+/* A lake's state: its tables and their live parts in memory, as of the commit `seq`. catch_up.c changes the
+ * state, and pin.c and freeze.c read it. */
 #ifndef NEEDLE_LAKE_STATE_STATE_H
 #define NEEDLE_LAKE_STATE_STATE_H
 
@@ -10,7 +11,7 @@ typedef struct needle__lake_state needle__lake_state;
 
 struct needle__lake_state {
     pthread_mutex_t following;   /* held by the one thread that catches up */
-    int64_t nonce;               /* of commit `seq`; guarded by `following` */
+    int64_t nonce;               /* the nonce of commit `seq`; guarded by `following` */
     _Atomic uint64_t checked_ns; /* when the catalog was last seen to hold nothing newer */
     _Atomic uint64_t expired_ns; /* a check that began before this does not count */
     _Atomic uint64_t seq;
@@ -22,7 +23,7 @@ struct needle__lake_state {
     size_t table_count, table_capacity;
 };
 
-/* Starts before the first commit. NULL when out of memory. */
+/* Returns the state before the first commit, or NULL when out of memory. */
 needle__lake_state *needle__lake_state_new(void);
 void needle__lake_state_free(needle__lake_state *state); /* accepts NULL */
 

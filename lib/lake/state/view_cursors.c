@@ -1,4 +1,4 @@
-/* News are cursors as they lie in memory, each followed by the bytes of its `lost`. */
+/* A buffer of changes holds cursors as they lie in memory, each followed by the bytes of its `lost`. */
 #include "lake/state/view_cursors.h"
 
 #include <assert.h>

@@ -1,5 +1,5 @@
-/* A view's cursors and losses (catalog/view_records.h), as one state of the lake has them. It never changes:
- * a commit makes another. NULL is a view that has done nothing yet. */
+/* A view's cursors and losses (catalog/view_records.h) in one state of the lake. The set never changes: a
+ * commit makes a new set. NULL stands for a view that has done nothing yet. */
 #ifndef NEEDLE_LAKE_STATE_VIEW_CURSORS_H
 #define NEEDLE_LAKE_STATE_VIEW_CURSORS_H
 
@@ -18,13 +18,14 @@ typedef struct needle__view_cursors {
 needle__view_cursors *needle__view_cursors_retain(needle__view_cursors *view_cursors); /* accepts NULL */
 void needle__view_cursors_release(needle__view_cursors *view_cursors);                 /* accepts NULL */
 
-/* A partition that has none stands at 0. */
+/* Returns a partition's cursor. A partition without a cursor stands at 0. */
 needle__view_cursor needle__view_cursors_find(const needle__view_cursors *view_cursors, int64_t partition);
 
-/* Appends a cursor to `news`, in the order in which a follower of the catalog gets them. */
+/* Appends a changed cursor to `changes`. Cursors must come in the order in which a follower of the catalog
+ * receives them. */
 bool needle__view_cursors_note(needle__buf *changes, const needle__view_cursor *cursor);
 
-/* Replaces *progress by one that has the news. */
+/* Replaces *view_cursors by a new set that includes the changes. */
 needle_status needle__view_cursors_apply(needle__view_cursors **view_cursors, needle__bytes changes,
                                          needle_error *err);
 

@@ -1,10 +1,11 @@
-/* Exact sums, so that a result is the same however its rows were batched, folded and ordered.
+/* Exact sums, so that a view's result is the same however its rows were batched, folded and ordered.
  *
- * A total is an integer in two's complement, too wide to overflow. It counts the last digit of an integer or
- * a decimal, or for floats 2^-1074, of which every finite one is a multiple. In a part it is stored as a
- * varint of the number of values, a byte of flags (1: a NaN was added, 2: +inf, 4: -inf), a varint of the
- * number of low bytes that are 0, and then its other bytes, lowest first, less those at the top that repeat
- * its sign. The format_version of the view's spec covers this form. */
+ * A total is a two's complement integer that is too wide to overflow. Its unit is the last digit of an
+ * integer or a decimal. For floats the unit is 2^-1074, of which every finite float is a multiple.
+ *
+ * A part stores a total as a varint of the number of values, a byte of flags (1: a NaN was added, 2: +inf, 4:
+ * -inf), a varint of the number of low bytes that are 0, and then the other bytes, lowest first. High bytes
+ * that only repeat the sign are left out. The format_version of the view's spec covers this encoding. */
 #ifndef NEEDLE_LAKE_VIEWS_EXACT_SUM_H
 #define NEEDLE_LAKE_VIEWS_EXACT_SUM_H
 
@@ -33,13 +34,13 @@ static inline size_t needle__exact_sum_size(const needle__field *of)
 /* Adds a value that is not null. */
 void needle__exact_sum_add(needle__exact_sum *total, const needle__column *values, size_t row);
 
-/* Adds a stored total; false if the bytes are none. */
+/* Adds a stored total. Returns false if the bytes are not a valid total. */
 bool needle__exact_sum_merge(needle__exact_sum *total, const needle__field *of, needle__bytes stored);
 
 void needle__exact_sum_store(const needle__exact_sum *total, const needle__field *of, needle__buf *out);
 
-/* Writes the value of a total of at least one, as a sum of type `as`; false if that cannot hold it. A sum of
- * floats is rounded once, to the nearest. */
+/* Writes a total of at least one value as type `as`, or returns false if that type cannot hold it. A sum of
+ * floats is rounded once, to the nearest float. */
 bool needle__exact_sum_value(const needle__exact_sum *total, const needle__field *of, const needle__field *as,
                              uint8_t *out);
 double needle__exact_sum_mean(const needle__exact_sum *total, const needle__field *of);

@@ -1,5 +1,5 @@
-/* Groups are folded as they come, until that takes a share of the memory. What has been folded then goes to a
- * sorter, whose output is folded once more. */
+/* Groups are folded as rows come, until the fold fills its share of the memory. The folded groups then go to
+ * a sorter, whose output is folded once more. */
 #include "lake/views/partials.h"
 
 #include <math.h>

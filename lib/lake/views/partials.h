@@ -1,5 +1,6 @@
-/* Carrying out a plan, for readers and workers alike: its results are read, and its rows of the source are
- * filtered and computed, into batches of a shape's `stored`. */
+/* Carries out a view's plan (plan.h), for readers and for materialization alike. It reads the plan's stored
+ * results, and filters and computes the plan's rows of the source. Both become partial results, in batches of
+ * the shape's `stored` columns. */
 #ifndef NEEDLE_LAKE_VIEWS_PARTIALS_H
 #define NEEDLE_LAKE_VIEWS_PARTIALS_H
 
@@ -13,9 +14,9 @@ typedef struct {
     const needle__view_state *state;
     const needle__view_plan *plan;
     const needle__view_shape *shape;
-    needle__part_read_options reading; /* for both tables; its columns are filled in */
-    /* Groups come once each, and need an order by all their keys. Other rows may have none, and then stream.
-     */
+    needle__part_read_options reading; /* for both the view and its source; leave `columns` unset */
+    /* Each group comes once, which needs an order by all group keys. A view without groups may have an empty
+     * order, and its rows then stream. */
     needle__row_order order;
     size_t memory_bytes; /* for folding and sorting; the rest goes to disk */
 } needle__partials_request;

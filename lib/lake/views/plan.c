@@ -146,7 +146,7 @@ static needle_status weigh(planner *p, const needle__part *part, bool *some, boo
     return needle__buf_status(&p->key, err);
 }
 
-/* Sets `runs` to the visible rows of a part's lost tenants. Tenants lie in order, and so do they. */
+/* Sets `row_ranges` to the visible rows of a part's lost tenants, in rising order. */
 static needle_status find_lost_rows(planner *p, const needle__pinned *pinned, needle__live_part *part,
                                     needle_error *err)
 {

@@ -1,4 +1,5 @@
-/* The columns of a view that one job works on. A view's groups need all their keys, which come first. */
+/* A shape is the subset of a view's columns that one read or merge works on. It always has all of the view's
+ * group keys, and they come first. */
 #ifndef NEEDLE_LAKE_VIEWS_SHAPE_H
 #define NEEDLE_LAKE_VIEWS_SHAPE_H
 
@@ -6,12 +7,12 @@
 
 typedef struct {
     const needle__table_def *table;
-    needle__field stored;         /* some of the table's */
-    needle__view_column *columns; /* for each of them */
+    needle__field stored;         /* a subset of the table's `stored` */
+    needle__view_column *columns; /* one for each column of `stored` */
     size_t key_count;
 } needle__view_shape;
 
-/* For those of the view's columns that `wanted` pairs with by id. It lives in `arena`. */
+/* Makes the shape of the view's columns whose ids are in `wanted`. The shape lives in `arena`. */
 needle_status needle__view_shape_init(needle__view_shape *shape, const needle__table_def *view,
                                       const needle__field *wanted, needle__arena *arena, needle_error *err);
 

@@ -1,4 +1,5 @@
-/* The public commit: rows are staged as they come, and become parts when it is published. */
+/* The public commit API, needle_commit_*(). Rows are staged as they are added, and become visible parts when
+ * the commit is published. */
 #include <needle/commit.h>
 
 #include <inttypes.h>

@@ -122,7 +122,7 @@ static needle_status check_key(const needle__computed_columns *c, size_t column,
                         keys->field->name);
 }
 
-/* The batch's own column becomes the computer's room for the next batch. */
+/* Swaps a computed column into the batch. The column that it replaces is reused for the next batch. */
 static void hand_over(needle__computed_columns *c, size_t column, needle__column *target)
 {
     needle__column *own =

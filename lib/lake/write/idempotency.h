@@ -1,19 +1,19 @@
-/* Telling a retry of a commit from another commit under the same id.
+/* Tells a retry of a commit from a different commit that reuses the same id.
  *
- * A commit whose caller chose its id records a digest: the sum of a hash of each row, which depends neither
- * on their order nor on how they were batched or encoded. Nulls do not count, nor does the width of a number,
- * so a retry still matches after a column was added or widened. */
+ * A commit whose caller chose its id records a digest, which is the sum of a hash of each row. The digest
+ * depends neither on the order of the rows nor on how they were batched or encoded. Nulls and the widths of
+ * numbers do not count, so a retry still matches after a column was added or widened. */
 #ifndef NEEDLE_LAKE_WRITE_IDEMPOTENCY_H
 #define NEEDLE_LAKE_WRITE_IDEMPOTENCY_H
 
 #include "catalog/catalog.h"
 #include "column/column.h"
 
-/* {0} stands for a commit with no id of its caller's, for which the functions do nothing. */
+/* {0} stands for a commit whose caller chose no id. The functions then do nothing. */
 typedef struct {
     const needle__table_def *table;
     needle__commit_landed landed;
-    int64_t now_ms;      /* of the first try, so that a time window admits the same rows again */
+    int64_t now_ms;      /* the time of the first try, so that a time window admits the same rows again */
     int32_t last_column; /* the highest field id at the first try */
     uint64_t seed;
     uint64_t sum;
@@ -32,11 +32,11 @@ static inline bool needle__idempotency_is_unverifiable(const needle__idempotency
     return idempotency->landed.seq != 0 && !idempotency->landed.digest[0];
 }
 
-/* Takes a batch of the table's `stored`. */
+/* Adds a batch of the table's `stored` columns to the digest. */
 void needle__idempotency_add(needle__idempotency *idempotency, const needle__column *batch);
 
-/* Counts the parts that `commit` removes, and sets its digest. NEEDLE_EINVAL if its id has landed with
- * another. */
+/* Adds the parts that `commit` removes to the digest, and sets commit->digest. Returns NEEDLE_EINVAL if the
+ * commit's id has landed with another digest. */
 needle_status needle__idempotency_finish(needle__idempotency *idempotency, needle__commit *commit,
                                          needle_error *err);
 

@@ -1,5 +1,6 @@
-/* Turning rows in any order into new parts, within a memory budget. Nothing is visible until they are
- * committed. Without NEEDLE_WITH_WRITER, opening fails and names the option. */
+/* Sorts rows that arrive in any order, within a memory budget, and writes them as new parts. Nothing is
+ * visible until the parts are committed. Without NEEDLE_WITH_WRITER, opening fails with a message that names
+ * that option. */
 #ifndef NEEDLE_LAKE_WRITE_STAGING_H
 #define NEEDLE_LAKE_WRITE_STAGING_H
 
@@ -13,7 +14,7 @@ needle_status needle__staging_open(const needle__part_write_options *opts, needl
 /* Copies a batch of the table's `stored` that has passed needle__computed_columns_fill_batch(). */
 needle_status needle__staging_add(needle__staging *staging, const needle__column *batch, needle_error *err);
 
-/* Sorts and writes the rows: one run for each partition. The parts live as long as the staging. */
+/* Sorts and writes the rows, as one sorted run for each partition. The parts live as long as the staging. */
 needle_status needle__staging_finish(needle__staging *staging, const needle__part **parts, size_t *count,
                                      needle_error *err);
 

@@ -1,4 +1,4 @@
-/* Staging in a build without the writer: none can be opened. */
+/* Stands in for staging.c in a build without NEEDLE_WITH_WRITER. */
 #include "lake/write/staging.h"
 
 static needle_status refuse(needle_error *err)

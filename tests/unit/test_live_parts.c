@@ -1,4 +1,4 @@
-/* The roster's map from packing keys to parts agrees with a model, as parts come and go. */
+/* The table_parts's map from packing keys to parts agrees with a model, as parts come and go. */
 #include "unit.h"
 
 #include "base/memory.h"
@@ -13,7 +13,7 @@ typedef struct {
 } model_part;
 
 /* Key 0 is in every part. */
-static void add_part(needle__live_parts *roster, model_part *model, int64_t id, uint64_t *seed)
+static void add_part(needle__live_parts *table_parts, model_part *model, int64_t id, uint64_t *seed)
 {
     needle_error err;
     needle__live_part *part = needle__calloc(1, sizeof *part), *replaced;
@@ -25,15 +25,15 @@ static void add_part(needle__live_parts *roster, model_part *model, int64_t id, 
     model->live = true;
     part->info = (needle__part){.id = id, .packing_keys = {model->list, sizeof model->list}};
     atomic_init(&part->references, 1);
-    assert_ok(needle__live_parts_put(roster, part, &replaced, &err));
+    assert_ok(needle__live_parts_put(table_parts, part, &replaced, &err));
 }
 
-static void check_key(needle__live_parts *roster, const model_part *models, size_t key)
+static void check_key(needle__live_parts *table_parts, const model_part *models, size_t key)
 {
     needle_error err;
     needle__part_list found = {0};
     uint8_t bytes[] = {(uint8_t)(key >> 8), (uint8_t)key};
-    assert_ok(needle__live_parts_find(roster, &(needle__bytes){bytes, sizeof bytes}, &found, &err));
+    assert_ok(needle__live_parts_find(table_parts, &(needle__bytes){bytes, sizeof bytes}, &found, &err));
     size_t next = 0;
     for (size_t id = 0; id < PARTS; id++) {
         if (models[id].live && models[id].holds[key]) {
@@ -50,22 +50,22 @@ static void check_key(needle__live_parts *roster, const model_part *models, size
 static void the_map_finds_the_live_parts_of_each_key(void **state)
 {
     static model_part models[PARTS];
-    needle__live_parts roster = {0};
+    needle__live_parts table_parts = {0};
     needle_error err;
     uint64_t seed = 1;
     (void)state;
     for (size_t id = 0; id < PARTS; id++) {
-        add_part(&roster, &models[id], (int64_t)id, &seed);
+        add_part(&table_parts, &models[id], (int64_t)id, &seed);
         for (size_t removals = id < PARTS / 2 ? id % 2 : 8; removals > 0; removals--) {
             size_t gone = unit_random(&seed) % (id + 1);
-            needle__live_part_release(needle__live_parts_take(&roster, (int64_t)gone));
+            needle__live_part_release(needle__live_parts_take(&table_parts, (int64_t)gone));
             models[gone].live = false;
         }
-        assert_ok(needle__live_parts_map(&roster, &err));
+        assert_ok(needle__live_parts_map(&table_parts, &err));
         for (size_t key = 0; key < (id % 20 == 0 ? KEYS : 1); key++)
-            check_key(&roster, models, key);
+            check_key(&table_parts, models, key);
     }
-    needle__live_parts_release(&roster);
+    needle__live_parts_release(&table_parts);
 }
 
 int main(void)
