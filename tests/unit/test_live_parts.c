@@ -1,4 +1,4 @@
-/* The table_parts's map from packing keys to parts agrees with a model, as parts come and go. */
+/* The live parts' map from packing keys to parts agrees with a model, as parts come and go. */
 #include "unit.h"
 
 #include "base/memory.h"
