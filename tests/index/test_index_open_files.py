@@ -62,7 +62,7 @@ def test_a_state_does_not_lose_its_masks(lake, fragment, damage):
 
 
 @each_damage
-def test_a_side_object(managed, site, damage):
+def test_a_sidecar(managed, site, damage):
     managed.create_table("t", "k:int64,v:int64", packing_key="k")
     managed.ingest("t", pa.table({"k": np.arange(5000), "v": np.arange(5000) * 2}))
     (side,) = [path for path in site.objects() if path.suffix != ".parquet"]

@@ -1,4 +1,4 @@
-/* Appending one value at a time, for the row parsers' inner loops. */
+/* Appends one value at a time to a column, for the inner loops of the JSON and CSV parsers. */
 #ifndef NEEDLE_LAKE_WRITE_APPEND_H
 #define NEEDLE_LAKE_WRITE_APPEND_H
 

@@ -1,4 +1,5 @@
-/* What a writer has said about its input, and the reading of numbers as times that follows from it. */
+/* What a writer has said about its input, such as the unit of its times, and how numbers are read as times
+ * under those rules. */
 #ifndef NEEDLE_LAKE_WRITE_INPUT_RULES_H
 #define NEEDLE_LAKE_WRITE_INPUT_RULES_H
 

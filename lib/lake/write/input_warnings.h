@@ -1,5 +1,6 @@
-/* What a writer should hear about input that was loaded all the same. Any threads may add to it at once, and
- * its size is fixed whatever the input. {0} is empty, and it needs no release. */
+/* Gathers warnings about input that was loaded anyway, such as columns that were left out. Any number of
+ * threads may add to the set at once, and its size is fixed whatever the input. {0} is empty, and needs no
+ * release. */
 #ifndef NEEDLE_LAKE_WRITE_INPUT_WARNINGS_H
 #define NEEDLE_LAKE_WRITE_INPUT_WARNINGS_H
 
