@@ -1,17 +1,19 @@
-/* What a writer said about a field beyond its type. Annotations never affect a value that Needle returns, and
- * no index stores them. They travel with a field from a reader to the Parquet writer, so that other engines
- * see a rewritten column as they saw the original. */
+/* An annotation is what a file's writer said about a field beyond its type, such as a time zone or a
+ * coordinate system. Annotations never affect a value that Needle returns, and no index stores them. They
+ * travel with a field from a reader to the Parquet writer, so that other engines see a rewritten column as
+ * they saw the original. */
 #ifndef NEEDLE_COLUMN_ANNOTATION_H
 #define NEEDLE_COLUMN_ANNOTATION_H
 
 #include "base/arena.h"
 #include "base/buf.h"
 
-/* How Parquet holds a value whose logical type does not tell. Stored in indexes: the numbers never change. */
+/* How Parquet stores a value, where its logical type does not tell. Indexes store these numbers, so they
+ * never change. */
 typedef enum {
     NEEDLE__STORAGE_USUAL = 0,
     NEEDLE__STORAGE_DURATION = 1,
-    NEEDLE__STORAGE_SECONDS = 2,         /* a time or timestamp that counts them */
+    NEEDLE__STORAGE_SECONDS = 2,         /* a time or timestamp that counts seconds */
     NEEDLE__STORAGE_DATE64 = 3,          /* a date that counts milliseconds */
     NEEDLE__STORAGE_INTERVAL = 4,        /* months, days and unsigned milliseconds */
     NEEDLE__STORAGE_SIGNED_INTERVAL = 5, /* the same with signed milliseconds */
@@ -29,15 +31,15 @@ typedef enum {
 typedef enum {
     NEEDLE__NOTE_LOGICAL_TYPE,   /* a Parquet LogicalType that has no counterpart here, as Thrift */
     NEEDLE__NOTE_GEO,            /* the column's member of GeoParquet's footer entry */
-    NEEDLE__NOTE_ZONE,           /* in which Arrow shows an instant */
+    NEEDLE__NOTE_ZONE,           /* the time zone in which Arrow shows an instant */
     NEEDLE__NOTE_EXTENSION,      /* the name of an Arrow extension type */
-    NEEDLE__NOTE_EXTENSION_DATA, /* and its parameters */
+    NEEDLE__NOTE_EXTENSION_DATA, /* the parameters of that extension type */
     NEEDLE__NOTE_SPARK_TYPE,     /* as JSON */
     NEEDLE__NOTE_SPARK_METADATA, /* as JSON: comments, collations and the like */
     NEEDLE__NOTE_COUNT
 } needle__note;
 
-/* {0} says nothing. */
+/* {0} is the empty annotation. */
 typedef struct needle__annotation {
     needle__bytes notes[NEEDLE__NOTE_COUNT];
     needle__storage storage;

@@ -1,4 +1,5 @@
-/* Columns to and from the Arrow C Data and C Stream interfaces. */
+/* Moves columns to and from the Arrow C Data and C Stream interfaces. arrow_export.c, arrow_stream.c and
+ * arrow_import.c implement this header. */
 #ifndef NEEDLE_COLUMN_ARROW_H
 #define NEEDLE_COLUMN_ARROW_H
 
@@ -22,36 +23,38 @@ static inline needle_text needle__arrow_metadata_next(const char **cursor)
     return text;
 }
 
-/* Fails for what a Parquet file can hold and Arrow cannot: a map with a null key. */
+/* Fails for a map with a null key, which a Parquet file can hold and Arrow cannot. */
 needle_status needle__arrow_check(const needle__column *column, needle_error *err);
 
-/* What is exported borrows nothing. */
+/* Exports a copy of the field, which borrows nothing. */
 needle_status needle__arrow_export_schema(const needle__field *field, struct ArrowSchema *out,
                                           needle_error *err);
 
-/* Moves the buffers without copying them, and leaves the column with no rows, ready for more. */
+/* Moves the column's buffers to `out` without copying them, and leaves the column with no rows, ready for
+ * more. */
 needle_status needle__arrow_export(needle__column *column, struct ArrowArray *out, needle_error *err);
 
-/* Anything that yields batches of one schema. */
+/* A producer of batches that all have one schema. */
 typedef struct {
     const needle__field *schema;
     void *self;
-    /* Sets *batch to one with rows, or to NULL at the end. It stays the producer's until the next call,
-     * but the consumer may take its buffers. */
+    /* Sets *batch to a batch that has rows, or to NULL at the end. The producer owns the batch, which is
+     * valid until the next call, but the consumer may take its buffers. */
     needle_status (*next)(void *self, needle__column **batch, needle_error *err);
     void (*close)(void *self);
 } needle__batches;
 
-/* The stream takes `batches` over, and closes them also on failure. */
+/* Wraps `batches` in an Arrow stream, which owns them. They are closed on failure too. */
 needle_status needle__arrow_export_stream(needle__batches batches, struct ArrowArrayStream *out,
                                           needle_error *err);
 
-/* Undoes that, if `stream` is one of ours that has neither ended nor failed. */
+/* Takes the batches back out of a stream that needle__arrow_export_stream() made. Returns false for any
+ * other stream, and for a stream that has ended or failed. */
 bool needle__arrow_unwrap_stream(struct ArrowArrayStream *stream, needle__batches *out);
 
-/* Takes anyone's stream over, and releases it also on failure. Dictionaries, large and view types, fixed
- * lists, seconds and the like become the nearest of our types; NEEDLE_EUNSUPPORTED names a column that has
- * none. A large batch comes in pieces. The caller calls out->close. */
+/* Takes over a stream from any producer, and releases it on failure too. Dictionaries, large and view
+ * types, fixed-size lists, seconds and the like become the nearest of Needle's types. NEEDLE_EUNSUPPORTED
+ * names a column that has no such type. A large batch is split into several. The caller calls out->close. */
 needle_status needle__arrow_import_stream(struct ArrowArrayStream *stream, needle__batches *out,
                                           needle_error *err);
 

@@ -1,12 +1,13 @@
-/* Copying another producer's arrays into columns. Rows go over in runs that are all null or all valid, so
- * whatever the producer keeps beneath a null is never read. `at` counts from the start of the buffers. */
+/* Copies another producer's Arrow arrays into columns. Rows are copied in ranges that are all null or all
+ * valid, so whatever the producer keeps beneath a null is never read. `at` counts rows from the start of
+ * the buffers. */
 #include "base/memory.h"
 #include "column/arrow_layout.h"
 #include "column/scalar.h"
 
 enum { VIEW_INLINE_BYTES = 12 };
 
-/* A run of rows of one array. */
+/* A range of rows of one array. */
 typedef struct {
     const needle__arrow_layout *layout;
     const struct ArrowArray *array;

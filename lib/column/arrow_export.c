@@ -1,5 +1,6 @@
-/* Fields and columns as Arrow C Data. All the structures of one tree share one allocation, which counts those
- * not yet released, so that a consumer may move any child out and release it later, on any thread. */
+/* Exports fields and columns through the Arrow C Data interface. All the structures of one tree share one
+ * allocation, which counts the structures that are not yet released. A consumer may therefore move any
+ * child out and release it later, on any thread. */
 #include <stdatomic.h>
 
 #include "base/memory.h"

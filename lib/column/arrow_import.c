@@ -1,4 +1,4 @@
-/* Anyone's Arrow C Stream as batches of bounded size. */
+/* Imports an Arrow C Stream from any producer, as batches of bounded size. */
 #include <needle/format.h>
 
 #include "base/memory.h"

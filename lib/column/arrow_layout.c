@@ -1,4 +1,4 @@
-/* Reading another producer's ArrowSchema, by the format strings of the Arrow C Data interface. */
+/* Reads another producer's ArrowSchema, by the format strings of the Arrow C Data interface. */
 #include "column/arrow_layout.h"
 
 #include "base/memory.h"

@@ -1,5 +1,6 @@
-/* How another producer stores each field: a tree that follows its ArrowSchema, where our own fields follow
- * the logical types. The one child of a dictionary or of run-end encoding describes its values. */
+/* Describes how another producer's Arrow arrays store each field. The tree of layouts follows the
+ * producer's ArrowSchema, whereas Needle's fields follow the logical types. A dictionary or a run-end
+ * encoded array has one child layout, which describes its values. */
 #ifndef NEEDLE_COLUMN_ARROW_LAYOUT_H
 #define NEEDLE_COLUMN_ARROW_LAYOUT_H
 
@@ -8,10 +9,10 @@
 typedef enum {
     NEEDLE__ARROW_LAYOUT_NULL,
     NEEDLE__ARROW_LAYOUT_BITS,
-    NEEDLE__ARROW_LAYOUT_PLAIN,   /* fixed width, as ours */
+    NEEDLE__ARROW_LAYOUT_PLAIN,   /* fixed width, the same as in a column */
     NEEDLE__ARROW_LAYOUT_SECONDS, /* become milliseconds */
     NEEDLE__ARROW_LAYOUT_DATE64,
-    NEEDLE__ARROW_LAYOUT_DECIMAL,  /* of another width than ours */
+    NEEDLE__ARROW_LAYOUT_DECIMAL,  /* of another width than a column's */
     NEEDLE__ARROW_LAYOUT_INTERVAL, /* months alone, or days and milliseconds */
     NEEDLE__ARROW_LAYOUT_BYTES,
     NEEDLE__ARROW_LAYOUT_BYTES_VIEW,
@@ -38,7 +39,7 @@ needle_status needle__arrow_layout_read(needle__arena *arena, const struct Arrow
 /* Whether `array` has the buffers and children that its layout needs, at every depth. */
 bool needle__arrow_layout_fits(const needle__arrow_layout *layout, const struct ArrowArray *array);
 
-/* Appends rows of an array that fits. */
+/* Appends `count` rows, from row `first` on, of an array that needle__arrow_layout_fits() has accepted. */
 needle_status needle__arrow_layout_append(needle__column *column, const needle__arrow_layout *layout,
                                           const struct ArrowArray *array, int64_t first, int64_t count,
                                           needle_error *err);

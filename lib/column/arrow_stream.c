@@ -1,4 +1,5 @@
-/* Batches as an Arrow C Stream. Its first failure is kept, and every later call repeats it. */
+/* Exports batches as an Arrow C Stream. The stream remembers its first failure, and every later call
+ * repeats that failure. */
 #include <errno.h>
 
 #include <needle/format.h>

@@ -1,4 +1,5 @@
-/* Arrow's bitmaps: the lowest bit of each byte comes first, and bits past the length are 0. */
+/* Builds and counts Arrow's bitmaps. The lowest bit of each byte comes first, and bits past the length are
+ * 0. */
 #include "base/memory.h"
 #include "column/column.h"
 

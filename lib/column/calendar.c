@@ -1,5 +1,5 @@
-/* Dates and times in ISO 8601, on the proleptic Gregorian calendar. Years outside 0000 to 9999 carry a sign.
- */
+/* Parses and prints dates and times in ISO 8601, on the proleptic Gregorian calendar. Years outside 0000
+ * to 9999 carry a sign. */
 #include "base/date.h"
 #include "column/scalar.h"
 

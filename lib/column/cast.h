@@ -1,19 +1,21 @@
-/* Reading a file's columns as the table's, when its schema has drifted. */
+/* Reads a file's columns as the table's columns, when the file's schema differs from the table's. This
+ * file pairs the fields and decides which types may change, and convert.h converts the values. */
 #ifndef NEEDLE_COLUMN_CAST_H
 #define NEEDLE_COLUMN_CAST_H
 
 #include "column/column.h"
 
-/* NEEDLE_EINVAL unless `from` can be read as `to`: every widening of needle__field_unify() and of Iceberg. */
+/* Returns NEEDLE_EINVAL unless `from` can be read as `to`. Every widening that needle__field_unify() or
+ * Iceberg makes is allowed. */
 needle_status needle__cast_check(const needle__field *from, const needle__field *to, needle__match match,
                                  needle_error *err);
 
-/* Appends all of `from`. A field that it lacks takes its `absent` value. A value that the new type cannot
- * hold exactly is an error, never rounded. */
+/* Appends all rows of `from`. A field that `from` lacks takes its `absent` value. A value that the new
+ * type cannot hold exactly is an error, and is never rounded. */
 needle_status needle__cast_append(needle__column *column, const needle__column *from, needle__match match,
                                   needle_error *err);
 
-/* Appends `count` of the column's own `absent` value. */
+/* Appends `count` copies of the `absent` value of the column's field. */
 needle_status needle__cast_absent(needle__column *column, size_t count, needle_error *err);
 
 #endif

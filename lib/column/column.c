@@ -1,4 +1,4 @@
-/* Growing, cutting and copying columns. Each append fills the values first and commits the rows last. */
+/* Grows, truncates and copies columns. Each append fills in the values first and commits the rows last. */
 #include "column/column.h"
 
 #include <math.h>

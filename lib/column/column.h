@@ -25,10 +25,10 @@ typedef struct needle__column {
 } needle__column;
 
 needle_status needle__column_init(needle__column *column, const needle__field *field, needle_error *err);
-void needle__column_clear(needle__column *column);   /* no rows; keeps its memory */
-void needle__column_release(needle__column *column); /* accepts {0}, and leaves it */
+void needle__column_clear(needle__column *column);   /* drops the rows, and keeps the memory */
+void needle__column_release(needle__column *column); /* accepts {0}, and leaves {0} */
 void needle__column_truncate(needle__column *column, size_t length);
-size_t needle__column_bytes(const needle__column *column); /* in use, children included */
+size_t needle__column_bytes(const needle__column *column); /* bytes in use, children included */
 
 static inline bool needle__bit(const uint8_t *bits, size_t i)
 {
@@ -62,30 +62,34 @@ static inline needle__bytes needle__column_value(const needle__column *column, s
     return (needle__bytes){size ? column->data.data + offsets[row] : (const uint8_t *)"", size};
 }
 
-/* A value of an integer, date, time or timestamp column; uint64 keeps its bits. */
+/* Returns a value of an integer, date, time or timestamp column. A uint64 keeps its bits. */
 int64_t needle__column_int(const needle__column *column, size_t row);
 double needle__column_float(const needle__column *column, size_t row);
 
 const needle__column *needle__column_at(const needle__column *batch, const needle__path *path);
 
-/* Appends `count` equal bits, or those of `bits` from `first` on, to a bitmap that holds `length`. */
+/* These append `count` bits to a bitmap that holds `length` bits: equal bits, the bits of `bits` from
+ * `first` on, or one bit for each of `bytes`. They return false when out of memory. */
 bool needle__bits_fill(needle__buf *bitmap, size_t length, bool value, size_t count);
 bool needle__bits_append(needle__buf *bitmap, size_t length, const uint8_t *bits, size_t first, size_t count);
-bool needle__bits_pack(needle__buf *bitmap, size_t length, const uint8_t *bytes, size_t count); /* 0: unset */
-size_t needle__bits_count(const uint8_t *bits, size_t first, size_t count); /* those that are set */
+/* A byte of 0 gives an unset bit. */
+bool needle__bits_pack(needle__buf *bitmap, size_t length, const uint8_t *bytes, size_t count);
+/* Counts the bits that are set. */
+size_t needle__bits_count(const uint8_t *bits, size_t first, size_t count);
 void needle__bits_truncate(needle__buf *bitmap, size_t length);
 
-/* For producers that fill `offsets`, `data` and the children themselves: counts `count` more rows. `valid`
- * holds a byte for each, 0 for a null; NULL means that none is. */
+/* Commits `count` more rows, for a producer that has filled `offsets`, `data` and the children itself.
+ * `valid` holds a byte for each row, which is 0 for a null. If `valid` is NULL, no row is null. */
 needle_status needle__column_commit(needle__column *column, const uint8_t *valid, size_t count,
                                     needle_error *err);
 
-/* The same with a bitmap, of which the bits from `first` on apply; NULL means that no row is null. */
+/* Commits rows in the same way, but `valid` is a bitmap, whose bits from `first` on apply. If `valid` is
+ * NULL, no row is null. */
 needle_status needle__column_commit_bits(needle__column *column, const uint8_t *valid, size_t first,
                                          size_t count, needle_error *err);
 
-/* Adds the offsets of `count` rows for the caller to fill, before it commits them. (*out)[0] is where the
- * rows before them end. Fails unless `items` more bytes or list items keep the offsets within int32. */
+/* Adds the offsets of `count` rows for the caller to fill, before it commits the rows. (*out)[0] is where
+ * the earlier rows end. Fails if `items` more bytes or list items would take the offsets past int32. */
 needle_status needle__column_grow_offsets(needle__column *column, size_t count, size_t items, int32_t **out,
                                           needle_error *err);
 
@@ -96,11 +100,12 @@ needle_status needle__column_append_offsets(needle__column *column, const needle
 /* Each append fails with NEEDLE_ELIMIT where int32 offsets would overflow. */
 needle_status needle__column_append_nulls(needle__column *column, size_t count, needle_error *err);
 
-/* `count` copies of one scalar: its `width` bytes, one byte for bool, or the bytes themselves. */
+/* Appends `count` copies of one scalar. `value` holds the field's `width` bytes, one byte for a bool, or
+ * the bytes of a value of variable length. */
 needle_status needle__column_append_value(needle__column *column, needle__bytes value, size_t count,
                                           needle_error *err);
 
-/* Rows of a column of the same type. */
+/* These append rows of a column of the same type: consecutive rows, or the rows that a list names. */
 needle_status needle__column_append_slice(needle__column *column, const needle__column *from, size_t first,
                                           size_t count, needle_error *err);
 needle_status needle__column_append_rows(needle__column *column, const needle__column *from,

@@ -1,4 +1,5 @@
-/* Durations and intervals in ISO 8601, such as P1Y2M3DT4H5M6.5S. Each part carries its own sign. */
+/* Parses and prints durations and intervals in ISO 8601, such as P1Y2M3DT4H5M6.5S. Each part carries its
+ * own sign. */
 #include "base/memory.h"
 #include "column/scalar.h"
 

@@ -1,8 +1,8 @@
-/* Numbers that count time since 1970, and whether one was probably counted in another unit.
+/* Numbers that count time since 1970, and a check for a number that was probably counted in another unit.
  *
- * A number is plausible in the unit in which it falls between 1980 and 2200, or between 1900 and 1960. At
- * most one unit does that. In a finer unit the same number falls within three months of 1970's first day, and
- * in a coarser one some ten thousand years away or more. */
+ * A number is plausible in a unit if, read in that unit, it falls between 1980 and 2200, or between 1900
+ * and 1960. At most one unit makes a number plausible. In a finer unit the same number falls within three
+ * months of 1970-01-01, and in a coarser unit it falls some ten thousand years away or more. */
 #ifndef NEEDLE_COLUMN_EPOCH_H
 #define NEEDLE_COLUMN_EPOCH_H
 
@@ -21,7 +21,7 @@ typedef enum {
 /* Reads "s", "ms", "us" or "ns". NULL gives NEEDLE__EPOCH_NONE. */
 needle_status needle__epoch_parse(const char *name, needle__epoch_unit *out, needle_error *err);
 
-const char *needle__epoch_name(needle__epoch_unit unit); /* as it is parsed */
+const char *needle__epoch_name(needle__epoch_unit unit); /* "s", "ms", "us" or "ns" */
 
 /* The digits of a second that the unit counts, as in a timestamp's `scale`: 0, 3, 6 or 9. */
 static inline int32_t needle__epoch_scale(needle__epoch_unit unit)
@@ -45,7 +45,7 @@ static inline bool needle__epoch_plausible(int64_t number, needle__epoch_unit un
     return number >= year_1900 * second && number < year_1960 * second;
 }
 
-/* The unit other than `unit` in which the number is plausible, or NEEDLE__EPOCH_NONE. */
+/* Returns the unit other than `unit` in which the number is plausible, or NEEDLE__EPOCH_NONE. */
 static inline needle__epoch_unit needle__epoch_likelier(int64_t number, needle__epoch_unit unit)
 {
     if (needle__epoch_plausible(number, unit))
@@ -57,8 +57,8 @@ static inline needle__epoch_unit needle__epoch_likelier(int64_t number, needle__
     return NEEDLE__EPOCH_NONE;
 }
 
-/* NEEDLE_EINVAL for a number that has a likelier unit. The message gives the date in both units and names
- * --epoch-unit, but not the column. */
+/* Returns NEEDLE_EINVAL for a number that is plausible in another unit. The message gives the date in both
+ * units and names --epoch-unit, but does not name the column. */
 needle_status needle__epoch_check(int64_t number, needle__epoch_unit unit, needle_error *err);
 
 #endif

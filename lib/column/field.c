@@ -1,4 +1,4 @@
-/* Finding, comparing, copying and naming fields. */
+/* Finds, compares, copies and describes fields, and makes the names of their children distinct. */
 #include "column/field.h"
 
 #include <stdio.h>

@@ -1,4 +1,5 @@
-/* Logical types. A schema is a tree of fields whose root is a struct; it lives in an arena. */
+/* Fields and their logical types. A schema is a tree of fields whose root is a struct, and it lives in an
+ * arena. field.c and the field_*.c files implement this header. */
 #ifndef NEEDLE_COLUMN_FIELD_H
 #define NEEDLE_COLUMN_FIELD_H
 
@@ -50,8 +51,10 @@ typedef struct needle__field {
     bool has_id;
     bool utc; /* a timestamp that names an instant, not a local time */
     bool nullable;
-    uint8_t units;      /* a bit for the unit of each duration that it was widened to hold; not stored */
-    const char *absent; /* the value, as text, where a file lacks this field; NULL: null */
+    /* A bit for the unit of each duration that the field was widened to hold. It is not stored. */
+    uint8_t units;
+    /* The value, as text, that the field has in a file that lacks it. NULL means null. */
+    const char *absent;
     size_t child_count;
     struct needle__field *children;
     const needle__annotation *annotation; /* for the Parquet writer; may be NULL */
@@ -77,27 +80,29 @@ typedef enum { NEEDLE__BY_NAME = 0, NEEDLE__BY_ID = 1 } needle__match;
 
 bool needle__field_pairs(const needle__field *a, const needle__field *b, needle__match match);
 
-/* The position of the child called `name`, or of the one that pairs with `wanted`; -1 if there is none. */
+/* These return the position of the child called `name`, or of the child that pairs with `wanted`. They
+ * return -1 if there is none. */
 ptrdiff_t needle__field_find(const needle__field *parent, const char *name);
 ptrdiff_t needle__field_pair(const needle__field *parent, const needle__field *wanted, needle__match match);
 
-/* A way down through structs, as child positions. */
+/* A path from the root of a schema down through structs, as child positions. */
 typedef struct {
-    const needle__field *field; /* where it ends */
+    const needle__field *field; /* the field at which the path ends */
     size_t depth;
     uint32_t steps[NEEDLE__MAX_DEPTH];
 } needle__path;
 
-/* Resolves "a" or "a.b"; a name that itself holds dots wins. Letter case counts as in names.h. NEEDLE_EINVAL
- * lists the columns that exist. */
+/* Resolves "a" or "a.b" to a path. A name that itself holds dots wins over a nested field. Letter case
+ * counts as names.h describes. NEEDLE_EINVAL lists the columns that exist. */
 needle_status needle__field_resolve(const needle__field *root, const char *text, needle__path *out,
                                     needle_error *err);
 
-/* NEEDLE_EINVAL for a column `name` that `root` lacks, listing those that it has. */
+/* Returns NEEDLE_EINVAL for a column `name` that `root` lacks, with a message that lists the columns of
+ * `root`. */
 needle_status needle__field_missing(const needle__field *root, const char *name, needle_error *err);
 
-/* Whether a column of `from` already is one of `to`: the same types, with children paired in the same order.
- * The two fields' own names, and nullability, do not matter. */
+/* Whether a column of type `from` needs no cast to be a column of type `to`: the types are the same, and
+ * the children pair in the same order. The two fields' own names, and nullability, do not matter. */
 bool needle__field_same(const needle__field *from, const needle__field *to, needle__match match);
 
 /* Returns the field's annotation, or an empty annotation if it has none. */
@@ -106,22 +111,26 @@ const needle__annotation *needle__field_annotation(const needle__field *field);
 /* Whether two fields of the same shape have equal annotations, at every depth. */
 bool needle__field_same_annotations(const needle__field *a, const needle__field *b);
 
-/* Renames each later child of a struct that repeats a name, at any depth: "a", "a" become "a", "a_1". Whoever
- * builds a schema from outside input calls it, since columns bind by name. False when out of memory. */
+/* Renames each later child of a struct that repeats a name, at any depth: "a", "a" become "a", "a_1". Code
+ * that builds a schema from outside input must call this, because columns bind by name. Returns false when
+ * out of memory. */
 bool needle__field_name_apart(needle__arena *arena, needle__field *field);
 
-/* Deep copy; false when out of memory. */
+/* Makes a deep copy in `arena`. Returns false when out of memory. */
 bool needle__field_copy(needle__arena *arena, const needle__field *field, needle__field *out);
 
-/* Sets the type of `out` to the narrowest that holds two scalar types; false if there is none. */
+/* Sets the type of `out` to the narrowest type that holds two scalar types. Returns false if there is
+ * none. */
 bool needle__field_common(const needle__field *a, const needle__field *b, needle__field *out);
 
-/* Widens `into`, which lives in `arena`, so that it holds `other` too, pairing children by name: new ones go
- * last, and one that either side lacks becomes nullable. NEEDLE_EINVAL names a column with no common type. */
+/* Widens `into`, which lives in `arena`, so that it holds the values of `other` too. Children pair by
+ * name. New children go last, and a child that either field lacks becomes nullable. NEEDLE_EINVAL names a
+ * column that has no common type. */
 needle_status needle__field_unify(needle__arena *arena, needle__field *into, const needle__field *other,
                                   needle_error *err);
 
-/* Like needle__field_unify(), but only adds fields and types those of type null. Types never clash. */
+/* Like needle__field_unify(), but only adds missing fields, and gives a type to fields of type null. Other
+ * types stay as they are, so they never clash. */
 needle_status needle__field_complete(needle__arena *arena, needle__field *into, const needle__field *other,
                                      needle_error *err);
 
@@ -134,7 +143,8 @@ void needle__field_describe(const needle__field *field, needle__buf *out);
 /* Appends a JSON member "schema": the `name`, `type` and `nullable` of each child of `root`. */
 void needle__field_report(const needle__field *root, needle__buf *out);
 
-/* The stored form. Decoding checks everything, so that the result obeys the rules above. */
+/* These write and read the stored form of a field. Decoding checks everything, so that the result obeys
+ * the rules above. */
 void needle__field_encode(const needle__field *field, needle__buf *out);
 needle_status needle__field_decode(needle__arena *arena, needle__bytes *in, needle__field *out,
                                    needle_error *err);

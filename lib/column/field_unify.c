@@ -1,4 +1,5 @@
-/* The one schema that holds files whose schemas have drifted. Types only widen. */
+/* Unifies the schemas of files that have drifted apart into one schema that holds them all. Types only
+ * widen. */
 #include "base/memory.h"
 #include "column/names.h"
 

@@ -1,6 +1,8 @@
-/* The shortest decimal text of a float. The value and the midpoints to its two neighbours are scaled to
- * integers of about 18 digits, exactly; digits are then dropped while a number still lies between the
- * midpoints. Ordinary magnitudes scale within 128 bits, and the rest in a small big number. */
+/* Prints a float as the shortest decimal text that reads back as the same float.
+ *
+ * The value and the midpoints to its two neighbours are scaled exactly to integers of about 18 digits.
+ * Digits are then dropped while a number still lies between the midpoints. Ordinary magnitudes scale
+ * within 128 bits, and the others use a small arbitrary-precision integer. */
 #include "base/memory.h"
 #include "column/scalar.h"
 

@@ -1,4 +1,5 @@
-/* The messages of an Arrow IPC stream: its schema, any number of batches, and the end. */
+/* Writes the messages of an Arrow IPC stream: the schema, any number of batches, and the end-of-stream
+ * marker. */
 #ifndef NEEDLE_COLUMN_IPC_H
 #define NEEDLE_COLUMN_IPC_H
 
@@ -8,7 +9,8 @@ needle_status needle__ipc_schema(const needle__field *schema, needle__buf *out, 
 needle_status needle__ipc_batch(const needle__column *batch, needle__buf *out, needle_error *err);
 void needle__ipc_end(needle__buf *out);
 
-/* The schema as its fields' annotations have it, for a Parquet footer. It need not fit the batches. */
+/* Writes the schema as its fields' annotations describe it, for the ARROW:schema entry of a Parquet
+ * footer. That schema need not fit the batches. */
 needle_status needle__ipc_annotated_schema(const needle__field *schema, needle__buf *out, needle_error *err);
 
 #endif

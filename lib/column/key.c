@@ -1,4 +1,4 @@
-/* Values to canonical keys, whose bytes key_form.h describes, and runs of equal values. */
+/* Encodes values as canonical keys, whose bytes key_form.h describes. */
 #include "column/key.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-/* Canonical keys from what users type, and back. */
+/* Parses the keys that users type into canonical keys, and prints canonical keys as such text. */
 #include "base/memory.h"
 #include "column/key.h"
 #include "column/key_form.h"

@@ -1,4 +1,4 @@
-/* Numbers from text, and exact numbers to text. Nothing here depends on the locale. */
+/* Parses numbers from text, and prints integers and decimals. Nothing here depends on the locale. */
 #include <math.h>
 
 #include "base/memory.h"

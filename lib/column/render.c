@@ -1,4 +1,4 @@
-/* JSON and CSV, and the choice among the formats. */
+/* Writes JSON and CSV, and hands the other formats to ipc.c and terminal.c. */
 #include "column/render.h"
 
 #include "base/json.h"

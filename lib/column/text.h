@@ -1,4 +1,5 @@
-/* Values as text, both ways, in any locale. Parsing what formatting gave yields the same value. */
+/* Prints the values of a column as text or JSON, and parses them from text, the same way in every locale.
+ * Parsing a printed value gives the same value back. */
 #ifndef NEEDLE_COLUMN_TEXT_H
 #define NEEDLE_COLUMN_TEXT_H
 
@@ -15,29 +16,31 @@ void needle__text_format(const needle__column *column, size_t row, needle__buf *
  * are strings; binary is base64. */
 void needle__text_json(const needle__column *column, size_t row, needle__buf *out);
 
-/* The same, but a json value is itself and not a string, which is the form that ingest reads. */
+/* Like needle__text_json(), but a value of type json is written as itself and not as a string. Ingest
+ * reads this form. */
 void needle__text_jsonl(const needle__column *column, size_t row, needle__buf *out);
 
 /* Whether text begins or ends with a blank: a tab, a line end, or any of Unicode's spaces, also those without
  * width. */
 bool needle__ends_in_blank(needle__bytes text);
 
-/* The same, and quick for text that has a visible ASCII character at each end. */
+/* Like needle__ends_in_blank(), and quick for text that has a visible ASCII character at each end. */
 static inline bool needle__is_padded(needle__bytes text)
 {
     return text.left > 0 && ((int8_t)text.next[0] <= ' ' || (int8_t)text.next[text.left - 1] <= ' ') &&
            needle__ends_in_blank(text);
 }
 
-/* Parses one end of a span of time, in ISO 8601 or as milliseconds since 1970, to nanoseconds since 1970.
- * A bare date gives its UTC day's first nanosecond, or its last if `upper`; so does a millisecond count. */
+/* Parses one end of a time range, given in ISO 8601 or as milliseconds since 1970, to nanoseconds since
+ * 1970. A bare date gives the first nanosecond of its UTC day, or the last nanosecond if `upper` is true.
+ * A count of milliseconds gives the first or last nanosecond of that millisecond in the same way. */
 needle_status needle__text_parse_bound(const char *text, bool upper, __int128 *ns, needle_error *err);
 
 /* Appends an instant, such as "2024-01-31T12:00:00.250Z". */
 void needle__text_instant(int64_t ms, needle__buf *out);
 
-/* Nanoseconds in one unit of a time column: a timestamp, a duration, a date, or an integer, which counts
- * milliseconds. 0 for a type that cannot be one. */
+/* Returns the nanoseconds in one unit of a time column. That may be a timestamp, a duration, a date, or an
+ * integer, which counts milliseconds. Returns 0 for a type that cannot be a time column. */
 int64_t needle__time_unit_ns(const needle__field *field);
 
 #endif

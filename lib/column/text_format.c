@@ -1,4 +1,4 @@
-/* Values to text and to JSON. */
+/* Prints values as text and as JSON. */
 #include "base/json.h"
 #include "base/json_tokens.h"
 #include "column/scalar.h"

@@ -1,4 +1,4 @@
-/* Text to values. Blanks around a value are ignored, except around text itself. */
+/* Parses values from text. Blanks around a value are ignored, unless the value is itself text. */
 #include <stdio.h>
 
 #include "base/digest.h"

@@ -1,4 +1,4 @@
-/* Arithmetic and order. */
+/* Evaluates arithmetic and comparisons on single values. */
 #include <math.h>
 
 #include "column/wide.h"

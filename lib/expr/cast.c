@@ -1,4 +1,5 @@
-/* Casts. Those between floats and decimals take DuckDB's steps, so that they round as it does. */
+/* Evaluates SQL's casts. Casts between floats and decimals take DuckDB's steps, so that they round as
+ * DuckDB does. */
 #include <math.h>
 
 #include "expr/compiler.h"

@@ -1,3 +1,5 @@
+/* Compiles the text of an expression: checks its limits, calls the parser, and lists the columns that it
+ * reads. */
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "expr/compiler.h"

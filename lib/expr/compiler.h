@@ -1,5 +1,6 @@
-/* Building the tree. The parser hands each construct to a function that checks its types by DuckDB's rules
- * and adds the casts that they imply. Each gives NULL after a failure, and accepts NULL for any operand. */
+/* The compiler, which builds the typed tree of an expression. The parser hands each construct to a
+ * function here, which checks the construct's types by DuckDB's rules and adds the casts that those rules
+ * imply. Each function returns NULL after a failure, and accepts NULL for any operand. */
 #ifndef NEEDLE_EXPR_COMPILER_H
 #define NEEDLE_EXPR_COMPILER_H
 
@@ -48,7 +49,8 @@ needle__term *needle__compile_apply(needle__compiler *b, needle__operation *appl
                                     const needle__field *type, needle__term *const *args, size_t count);
 needle__term *needle__compile_literal(needle__compiler *b, const needle__field *type, needle__value value);
 
-/* A literal that the type cannot hold is refused, unless it is an `operand` of arithmetic. */
+/* Casts a node to the type `to`. A literal that the type cannot hold is refused, unless it is an `operand`
+ * of arithmetic. */
 needle__term *needle__compile_cast(needle__compiler *b, needle__term *node, const needle__field *to,
                                    bool operand);
 needle__term *needle__compile_try_cast(needle__compiler *b, needle__term *node, const needle__field *to);
@@ -56,19 +58,19 @@ needle__term *needle__compile_try_cast(needle__compiler *b, needle__term *node, 
 /* Casts an expression's result to its column's type. After TRY or TRY_CAST, that cast is tried too. */
 needle__term *needle__compile_assignment(needle__compiler *b, needle__term *node, const needle__field *to);
 
-/* Casts the nodes to the type that holds them all. `what` is for the message. */
+/* Casts the nodes to the type that holds them all. `what` names the construct in an error message. */
 bool needle__compile_common(needle__compiler *b, const char *what, bool comparing, needle__term **nodes,
                             size_t count);
 
-/* The type in which two numbers meet, and an integer's as a decimal. */
+/* These return the common type of two numbers, and the decimal type that holds an integer type. */
 needle__field needle__common_number(const needle__term *left, const needle__term *right);
 needle__field needle__as_decimal(const needle__field *type);
 
-/* "`what` cannot take int32 and utf8", and then `advice`. */
+/* Fails with a message such as "`what` cannot take int32 and utf8", followed by `advice`. */
 needle__term *needle__refuse_types(needle__compiler *b, const char *what, needle__term *const *args,
                                    size_t count, const char *advice);
 
-/* operators.c. Integer division is 'd'. */
+/* operators.c. The symbol of integer division is 'd'. */
 needle__term *needle__compile_arithmetic(needle__compiler *b, char symbol, needle__term *left,
                                          needle__term *right);
 needle__term *needle__compile_sign(needle__compiler *b, char symbol, needle__term *node);
@@ -78,13 +80,14 @@ needle__term *needle__compile_compare(needle__compiler *b, int outcomes, needle_
 needle__term *needle__compile_between(needle__compiler *b, needle__term *args[3]);
 needle__term *needle__compile_not(needle__compiler *b, needle__term *node);
 
-/* AND, OR, IN or CASE. It overwrites `args`. */
+/* Builds an AND, OR, IN or CASE. It overwrites `args`. */
 needle__term *needle__compile_list(needle__compiler *b, needle__term_kind kind, needle__term **args,
                                    size_t count);
 
 /* functions.c. An unknown name is refused, and gives NULL. */
 typedef struct needle__function needle__function;
-bool needle__function_varies(const char *name); /* whether it is one of SQL's that are not deterministic */
+/* Whether `name` is one of SQL's functions that are not deterministic. */
+bool needle__function_varies(const char *name);
 const needle__function *needle__function_find(needle__compiler *b, const char *name);
 needle__term *needle__compile_call(needle__compiler *b, const needle__function *function, needle__term **args,
                                    size_t count);

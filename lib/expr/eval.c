@@ -1,7 +1,8 @@
-/* Evaluation, a node at a time over a chunk of rows. Vectors form a stack: a node leaves its result in the
- * one that it is given, and uses those above it for its arguments. Every branch of a CASE is evaluated for
- * every row, so a failure travels with its row as a kind of null, and counts only if it reaches the result.
- */
+/* Evaluates an expression, one node at a time over a chunk of rows.
+ *
+ * The vectors of values form a stack. A node leaves its result in the vector that it is given, and uses
+ * the vectors above that for its arguments. Every branch of a CASE is evaluated for every row, so a
+ * failure travels with its row as a kind of null, and counts only if it reaches the result. */
 #include "base/memory.h"
 #include "column/scalar.h"
 #include "expr/term.h"

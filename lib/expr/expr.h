@@ -1,11 +1,13 @@
-/* Column expressions: a small deterministic subset of DuckDB's SQL (docs/expressions.md), compiled against a
- * schema into a typed tree. A compiled expression never changes, so any number of threads may evaluate it.
+/* The expressions of computed columns: a small deterministic subset of DuckDB's SQL (docs/expressions.md).
+ * An expression is compiled against a schema into a typed tree (compile.c) and then evaluated (eval.c). A
+ * compiled expression never changes, so any number of threads may evaluate it.
  *
- * No value stops evaluation. Where DuckDB would raise an error for a row (an overflow, a bad cast, malformed
- * JSON), the row fails: its result is null, and needle__expr_check() tells the caller, who decides.
+ * No value stops evaluation. Where DuckDB would raise an error for a row, as for an overflow, a bad cast
+ * or malformed JSON, the row fails. Its result is null, and needle__expr_check() tells the caller, who
+ * decides what to do.
  *
- * A lenient expression, which a spec of format_version 1 declares, never fails. The one operation gives null,
- * and a cast to a timestamp without a zone ignores the text's offset. */
+ * A table spec of format_version 1 declares lenient expressions, whose rows never fail. Only the operation
+ * at fault gives null, and a cast to a timestamp without a zone ignores the text's offset. */
 #ifndef NEEDLE_EXPR_EXPR_H
 #define NEEDLE_EXPR_EXPR_H
 
@@ -16,7 +18,8 @@ enum { NEEDLE__EXPR_MAX_BYTES = 65536, NEEDLE__EXPR_MAX_DEPTH = 200 };
 
 typedef struct needle__expr {
     const char *text;
-    needle__field type;   /* of the result: nullable, named "", and one that a managed table can store */
+    /* The result's type. It is nullable, is named "", and can be stored by a managed table. */
+    needle__field type;
     const size_t *inputs; /* the columns that it reads, as ascending positions in the schema */
     size_t input_count;
     const needle__field *schema;
@@ -24,49 +27,55 @@ typedef struct needle__expr {
     const struct needle__expr_mention *mentions; /* of columns in the text */
     size_t mention_count;
     bool lenient;
-    bool fallible; /* some row could fail, by more than the length of its text */
+    bool fallible; /* a row could fail for another reason than the length of its text */
 } needle__expr;
 
-/* *out lives in `arena` and borrows `schema`, a struct. With `as`, the result is cast to that type, which
- * must be of its kind: a number to a number, but text to a number only by a CAST in the text. NEEDLE_EINVAL
- * names the unknown column or function, or the types that do not fit; NEEDLE_ELIMIT the limit. */
+/* Compiles `text`. *out lives in `arena` and borrows `schema`, which is a struct. If `as` is not NULL, the
+ * result is cast to that type, which must be of the result's kind: a number may become another number, but
+ * text becomes a number only by a CAST in the expression. NEEDLE_EINVAL names the unknown column or
+ * function, or the types that do not fit. NEEDLE_ELIMIT names the limit that was passed. */
 needle_status needle__expr_compile(needle__arena *arena, const char *text, const needle__field *schema,
                                    const needle__field *as, const needle__expr **out, needle_error *err);
 
-/* The same for an expression of a stored spec. */
+/* Like needle__expr_compile(), for an expression of a stored table spec, which may be lenient. */
 needle_status needle__expr_load(needle__arena *arena, const char *text, const needle__field *schema,
                                 const needle__field *as, bool lenient, const needle__expr **out,
                                 needle_error *err);
 
-/* The column's position in the schema, if the expression is nothing but one; otherwise -1. */
+/* If the expression is nothing but a column, returns that column's position in the schema. Otherwise
+ * returns -1. */
 ptrdiff_t needle__expr_column(const needle__expr *expr);
 
-/* Appends `rows` results to `out`, a column of the expression's type. columns[i] holds input i, with the type
- * that it has in the schema. Fails only for memory, or with NEEDLE_ELIMIT past 2 GiB of text. */
+/* Appends `rows` results to `out`, a column of the expression's type. columns[i] holds input i, with the
+ * type that the input has in the schema. Fails only when out of memory, or with NEEDLE_ELIMIT past 2 GiB
+ * of text. */
 needle_status needle__expr_run(const needle__expr *expr, const needle__column *const *columns, size_t rows,
                                needle__column *out, needle_error *err);
 
 /* The first row that failed. The caller zeroes it, and may set `excused`. */
 typedef struct {
-    const needle__column *excused; /* a row that has a value here does not count */
+    const needle__column *excused; /* a row that is not null in this column never counts as failed */
     bool found;
     size_t row;
     char why[256]; /* with the values, such as "25000 cannot be cast to decimal(6,2)" */
 } needle__expr_failure;
 
-/* The same, and notes the first row that fails, unless `failure` is NULL or has one already. */
+/* Like needle__expr_run(), and records the first row that fails, unless `failure` is NULL or has found a
+ * row already. */
 needle_status needle__expr_check(const needle__expr *expr, const needle__column *const *columns, size_t rows,
                                  needle__column *out, needle__expr_failure *failure, needle_error *err);
 
-/* The same over a batch that holds at least the inputs, in any order, paired with the schema by `match`. */
+/* Like needle__expr_check(), over a batch that holds at least the inputs, in any order. Its columns are
+ * paired with the schema by `match`. */
 needle_status needle__expr_eval(const needle__expr *expr, const needle__column *batch, needle__match match,
                                 needle__column *out, needle__expr_failure *failure, needle_error *err);
 
-/* Warns that stored rows give null for the column `name`, if `failure` has found one. */
+/* If `failure` has found a row, logs a warning that stored rows give null for the column `name`. */
 void needle__expr_warn(const needle__expr_failure *failure, const char *name, const needle__control *control);
 
-/* Appends the expression's text, with each column that it reads called by its name in `schema`: a later form
- * of the schema that it was compiled against, paired by id. NEEDLE_EINVAL names a column that is gone. */
+/* Appends the expression's text, with each column that it reads called by its name in `schema`. That is a
+ * later version of the schema that the expression was compiled against, and columns pair by id.
+ * NEEDLE_EINVAL names a column that is gone. */
 needle_status needle__expr_respell(const needle__expr *expr, const needle__field *schema, needle__buf *out,
                                    needle_error *err);
 

@@ -1,4 +1,5 @@
-/* Rows whose value cannot be computed: which expressions may have them, and what to say about one. */
+/* Handles rows whose value cannot be computed: decides which expressions can have such rows, and describes
+ * the failure of a row. */
 #include <stdio.h>
 
 #include "base/memory.h"

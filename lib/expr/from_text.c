@@ -1,4 +1,5 @@
-/* Casts from text, which accept more than column/text.h does, and round where it refuses. */
+/* Evaluates casts from text. They accept more than column/text.h does, and round a number that
+ * column/text.h would refuse. */
 #include <math.h>
 
 #include "base/memory.h"

@@ -1,4 +1,4 @@
-/* The functions, and the types that they take and give. */
+/* Lists the functions that an expression may call, with the types that they take and return. */
 #include "base/memory.h"
 #include "expr/compiler.h"
 #include "expr/lex.h"

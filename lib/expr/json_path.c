@@ -1,4 +1,5 @@
-/* The paths of json_extract: '$.a[0]', a JSON Pointer '/a/0' (RFC 6901), a bare name, or an index. */
+/* Parses the paths of json_extract: '$.a[0]', a JSON Pointer such as '/a/0' (RFC 6901), a bare name, or an
+ * index. */
 #include "expr/term.h"
 #include "expr/text_cursor.h"
 

@@ -1,4 +1,4 @@
-/* The tokens of an expression, read one at a time from text that ends in NUL. */
+/* The lexer, which reads the tokens of an expression one at a time, from text that ends in NUL. */
 #ifndef NEEDLE_EXPR_LEX_H
 #define NEEDLE_EXPR_LEX_H
 
@@ -22,14 +22,14 @@ typedef struct {
 
 needle__token needle__token_at(const char *text);
 
-/* Whether it is this symbol, or this word in any case. */
+/* Whether the token is this symbol, or this word in any letter case. */
 bool needle__token_is(const needle__token *token, const char *spelling);
 bool needle__token_is_reserved(const needle__token *token);
 
-/* Its text without quotes; NULL when out of memory. */
+/* Returns the token's text without its quotes, or NULL when out of memory. */
 char *needle__token_text(needle__arena *arena, const needle__token *token);
 
-/* Appends a column's name, in quotes if it needs them or with `quote`. */
+/* Appends a column's name. The name is put in quotes if it needs them, or if `quote` is true. */
 void needle__token_put_name(const char *name, bool quote, needle__buf *out);
 
 /* Whether two texts differ at most in the case of ASCII letters, in any locale. */

@@ -1,4 +1,4 @@
-/* The types of operators. */
+/* Checks the operand types of each operator, and works out the type of its result. */
 #include "base/memory.h"
 #include "expr/compiler.h"
 

@@ -1,5 +1,6 @@
-/* Recursive descent, with PostgreSQL's precedence. From the loosest: OR, AND, NOT, IS, comparison, BETWEEN
- * and IN, ||, + and -, * / // and %, a sign, ::. */
+/* Parses an expression by recursive descent, with PostgreSQL's precedence. From the loosest to the
+ * tightest, the operators are: OR, AND, NOT, IS, comparison, BETWEEN and IN, ||, + and -, * / // and %, a
+ * sign, and ::. */
 #include "base/memory.h"
 #include "expr/compiler.h"
 #include "expr/lex.h"

@@ -1,4 +1,5 @@
-/* Functions of text. They count code points, and change case one code point for one. */
+/* Evaluates the functions of text. They count code points, and a change of case maps each code point to
+ * one code point. */
 #include <utf8proc.h>
 
 #include "base/memory.h"

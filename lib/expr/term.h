@@ -1,4 +1,5 @@
-/* The typed tree of an expression, and the operations on single values that its nodes apply. */
+/* The typed tree of an expression, whose nodes are called terms, and the operations on single values that
+ * the terms apply. */
 #ifndef NEEDLE_EXPR_TERM_H
 #define NEEDLE_EXPR_TERM_H
 
@@ -16,15 +17,15 @@ typedef union {
     needle__bytes bytes; /* text, JSON, binary or a UUID */
 } needle__value;
 
-/* Memory for the text that operations make; {0} has room for none. */
+/* Memory for the text that operations make. {0} has no room for any text. */
 typedef struct {
     needle__arena arena;
     needle__buf spelling; /* where one value is put together */
     needle__buf unescaped;
     size_t room; /* bytes that the arena may still give */
-    bool full;   /* an operation needed more than that */
+    bool full;   /* an operation needed more than `room` */
     bool no_memory;
-    bool loose_json; /* was met: what DuckDB accepts and RFC 8259 does not */
+    bool loose_json; /* JSON was met that DuckDB accepts and RFC 8259 does not */
     bool gave_null;  /* the operation that returned false has not failed */
     bool lenient;    /* as the expression is */
 } needle__scratch;
@@ -35,8 +36,8 @@ void needle__scratch_release(needle__scratch *scratch);
 
 typedef struct needle__term needle__term;
 
-/* Replaces args[0] with the result. No argument is null. False fails the row, unless it comes from
- * needle__give_null(). */
+/* An operation replaces args[0] with its result. No argument is null. Returning false fails the row,
+ * unless the false comes from needle__give_null(). */
 typedef bool needle__operation(const needle__term *node, needle__value *args, needle__scratch *scratch);
 
 static inline bool needle__give_null(needle__scratch *scratch)
@@ -79,7 +80,7 @@ struct needle__term {
 
     needle__value value; /* of a constant */
     bool is_null;
-    bool is_literal; /* as written, so that it may take the type of what it meets */
+    bool is_literal; /* written in the text, so that it may take the type of the other operand */
 
     size_t column; /* position in the schema; with an argument, in that struct */
     size_t input;  /* position among the expression's inputs */
@@ -90,6 +91,7 @@ struct needle__term {
     size_t step_count;
 };
 
+/* A place in the expression's text that names a column. */
 typedef struct needle__expr_mention {
     size_t start, end; /* in the text */
     bool exact;        /* it is the column's name, in the same case */
@@ -117,14 +119,15 @@ void needle__value_spell(const needle__field *from, const needle__value *value, 
 needle__operation needle__op_lower, needle__op_upper, needle__op_length, needle__op_substr, needle__op_join,
     needle__op_same;
 
-/* times.c. The unit is -1 for an unknown name. */
+/* times.c. needle__time_unit() returns -1 for an unknown name. */
 int needle__time_unit(needle__bytes name);
 int64_t needle__micros_days(__int128 micros, int64_t *rest);
 bool needle__time_read(const needle__field *to, needle__value *value, bool lenient);
 void needle__time_spell(const needle__field *from, __int128 value, needle__buf *out);
 needle__operation needle__op_date_trunc;
 
-/* json.c. A scalar gets the type that holds it, which is utf8 for a string; false for null and the rest. */
+/* json.c. needle__json_scalar() gives a JSON scalar the type that holds it, which is utf8 for a string. It
+ * returns false for null, an array or an object. */
 bool needle__json_check(needle__bytes text, needle__scratch *scratch);
 bool needle__json_is_strict(needle__bytes text, needle__scratch *scratch);
 bool needle__json_scalar(needle__value *value, needle__field *type, needle__scratch *scratch);

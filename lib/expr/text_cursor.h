@@ -1,4 +1,4 @@
-/* Reading text from its front, in any locale. */
+/* Small helpers that consume text from its front, the same way in every locale. */
 #ifndef NEEDLE_EXPR_TEXT_CURSOR_H
 #define NEEDLE_EXPR_TEXT_CURSOR_H
 
@@ -15,13 +15,14 @@ static inline uint8_t needle__next_byte(needle__bytes *in)
     return *in->next++;
 }
 
-/* Consumes the next byte if it is one of `choices`, and returns it; otherwise 0. */
+/* Consumes the next byte and returns it, if it is one of `choices`. Otherwise returns 0. */
 static inline uint8_t needle__take_any(needle__bytes *in, const char *choices)
 {
     return in->left > 0 && *in->next && strchr(choices, *in->next) ? needle__next_byte(in) : 0;
 }
 
-/* From one to `most` digits, which is at most 18. */
+/* Consumes from one to `most` digits as a number. `most` is at most 18. Returns false if no digit comes
+ * next. */
 static inline bool needle__take_digits(needle__bytes *in, int most, int64_t *out)
 {
     bool any = needle__at_digit(in);

@@ -1,4 +1,4 @@
-/* Dates and timestamps, in UTC: truncating them, and DuckDB's spelling of them. */
+/* Truncates dates and timestamps in UTC, and parses and prints them as DuckDB does. */
 #include "base/date.h"
 #include "base/memory.h"
 #include "column/scalar.h"

@@ -1,4 +1,4 @@
-/* Casts to text, in DuckDB's spelling where it differs from that of column/text.h. */
+/* Evaluates casts to text, in DuckDB's spelling where that differs from the spelling of column/text.h. */
 #include <math.h>
 
 #include "column/scalar.h"

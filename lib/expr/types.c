@@ -1,4 +1,4 @@
-/* Nodes, casts, and the type in which several values meet. */
+/* Builds nodes and casts, and finds the common type of several values. */
 #include "base/memory.h"
 #include "expr/compiler.h"
 

@@ -1,4 +1,4 @@
-/* The public calls on one file: its rows as a stream, and its footer as a report. */
+/* Implements <needle/parquet.h>: the rows of one file as an Arrow stream, and its footer as a report. */
 #include <needle/parquet.h>
 
 #include "base/json.h"

@@ -1,5 +1,5 @@
-/* Reading one Parquet file from start to end, in bounded memory, and mapping it on the way. Each byte of a
- * remote object is fetched once. Every error names the file. */
+/* A scan reads one Parquet file from start to end in bounded memory, and can build the file map on the
+ * way. Each byte of a remote file is fetched once. Every error names the file. */
 #ifndef NEEDLE_PARQUET_SCAN_H
 #define NEEDLE_PARQUET_SCAN_H
 
@@ -9,44 +9,46 @@
 
 typedef struct needle__scan needle__scan;
 
-/* Reads the footer. `identity` is the version to read, or NULL for the current one. `store` and `control`
- * must outlive the scan. */
+/* Opens the file and reads its footer. `identity` is the version of the file to read, or NULL for the
+ * current version. `store` and `control` must outlive the scan. */
 needle_status needle__scan_open(needle_store *store, const char *uri, const needle__identity *identity,
                                 const needle__control *control, needle__scan **out, needle_error *err);
 void needle__scan_close(needle__scan *scan);
 
-/* These live as long as the scan. */
+/* What these functions return lives as long as the scan. */
 needle__schema *needle__scan_schema(needle__scan *scan);
 const needle__footer *needle__scan_footer(const needle__scan *scan);
 const needle__identity *needle__scan_identity(const needle__scan *scan);
 uint64_t needle__scan_rows(const needle__scan *scan);
 
-/* Before choosing columns: reads the values as an index's `schema` of this file does, which must outlive the
- * scan. Does nothing if the file stores its columns otherwise. */
+/* Makes the scan read values by `schema`, which an index stored for this file and which must outlive the
+ * scan. It does nothing if the file stores its columns differently. Call it before choosing columns. */
 void needle__scan_read_as(needle__scan *scan, const needle__schema *schema);
 
-/* Before the first batch: makes the file seem to hold only this row group. */
+/* Limits the scan to one row group, as if the file held no other. Call it before the first batch. */
 void needle__scan_only_group(needle__scan *scan, size_t group);
 
-/* Chooses, once and before the first batch, the top-level columns that batches hold, by position, and
- * whether to map the file. Mapping reads and checks every page of every column. */
+/* Chooses the top-level columns that batches hold, by position, and whether to build the file map. Call it
+ * once, before the first batch. Building the map reads and checks every page of every column. */
 needle_status needle__scan_select(needle__scan *scan, const size_t *columns, size_t count, bool map,
                                   needle_error *err);
 
-/* After choosing: trades a little speed for memory, with batches of about `batch_bytes` from the first. */
+/* Gives up a little speed to save memory. Every batch, the first included, then holds about `batch_bytes`.
+ * Call it after choosing columns. */
 void needle__scan_spare_memory(needle__scan *scan, size_t batch_bytes);
 
-/* The size of its buffers for pages and dictionaries, which the file's writer decided. */
+/* Returns the bytes in the scan's buffers for pages and dictionaries, whose sizes the file's writer
+ * decided. */
 size_t needle__scan_memory(const needle__scan *scan);
 
 /* The schema of the batches. */
 const needle__field *needle__scan_selection(const needle__scan *scan);
 
-/* Sets *batch to the next rows, or to NULL at the end. It stays the scan's until the next call, but the
- * caller may take its buffers. With no columns chosen it has only a length. */
+/* Sets *batch to the next rows, or to NULL at the end. The scan owns the batch, which is valid until the
+ * next call, but the caller may take its buffers. If no columns were chosen, the batch has only a length. */
 needle_status needle__scan_next(needle__scan *scan, needle__column **batch, needle_error *err);
 
-/* After the last batch: appends the file map, whose size is a multiple of 8. */
+/* Appends the file map, whose size is a multiple of 8 bytes. Call it after the last batch. */
 needle_status needle__scan_map(needle__scan *scan, needle__buf *out, needle_error *err);
 
 #endif

@@ -1,5 +1,6 @@
-/* `out` holds finished rows, and perhaps an open one: its key is already in the key columns and its events
- * so far in the last column's items or bytes, but it has no offset and is not counted yet. */
+/* `out` holds the finished rows, and perhaps one open row. The open row's key is already in the key
+ * columns, and its events so far are in the last column's items or bytes, but the row has no offset and is
+ * not counted yet. */
 #include "prepare/events.h"
 
 #include "base/json.h"

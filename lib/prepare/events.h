@@ -1,5 +1,5 @@
-/* Folding sorted rows into one row a key: its key columns, and `events`, which holds the other columns of
- * all its rows as a list of structs or as a JSON array of objects. */
+/* Folds sorted rows into one row for each key. A folded row has the key columns and a column `events`,
+ * which holds the other columns of all the key's rows, as a list of structs or as a JSON array of objects. */
 #ifndef NEEDLE_PREPARE_EVENTS_H
 #define NEEDLE_PREPARE_EVENTS_H
 
@@ -9,12 +9,12 @@
 
 typedef struct needle__events needle__events;
 
-/* All that this points to must outlive the folding. */
+/* Everything that the options point to must outlive the needle__events. */
 typedef struct {
     const needle__field *schema;
     needle__row_order key; /* top-level columns */
     needle__events_form form;
-    size_t memory_bytes; /* of the writer; a larger row draws a warning */
+    size_t memory_bytes; /* the writer's budget; a larger row draws a warning */
     const needle__control *control;
     needle_status (*emit)(void *context, const needle__column *batch, needle_error *err);
     void *context;
@@ -23,7 +23,7 @@ typedef struct {
 needle_status needle__events_open(const needle__events_options *opts, needle__events **out,
                                   needle_error *err);
 
-/* The schema of the folded rows, and their key columns. */
+/* These return the schema of the folded rows, and the paths of their key columns. */
 const needle__field *needle__events_schema(const needle__events *events);
 const needle__path *needle__events_key(const needle__events *events);
 

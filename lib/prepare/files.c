@@ -1,4 +1,5 @@
-/* Parquet files as the input: their rows in the one schema, a Hive folder at a time. */
+/* Reads Parquet files as the input of prepare, one Hive folder at a time, and casts their rows to the
+ * common schema. */
 #include "base/memory.h"
 #include "column/cast.h"
 #include "column/names.h"

@@ -1,5 +1,5 @@
-/* Sorts the rows of one input folder, and deals them out to files: a new one for each value of the partition
- * columns, and whenever one is full and a key has ended. */
+/* Sorts the rows of one input folder, and writes them to files. A new file starts for each value of the
+ * partition columns, and whenever a file is full and a key has ended. */
 #include <stdio.h>
 
 #include "base/memory.h"

@@ -1,5 +1,5 @@
-/* The Parquet files that prepare reads, and their one schema. Footers are read first, so that a file that
- * does not fit is refused before any work is done. */
+/* Lists the Parquet files that prepare reads, and finds their common schema. All footers are read first,
+ * so that a file that does not fit is refused before any work is done. */
 #ifndef NEEDLE_PREPARE_INPUTS_H
 #define NEEDLE_PREPARE_INPUTS_H
 
@@ -13,7 +13,8 @@ typedef struct {
 } needle__prepare_input;
 
 typedef struct {
-    needle__prepare_input *items; /* at least one; files without rows are left out if any has some */
+    /* At least one file. Files without rows are left out, if any file has rows. */
+    needle__prepare_input *items;
     size_t count;
     needle__field *schema;
     bool retyped; /* the schema is not that of the first file */
@@ -22,13 +23,13 @@ typedef struct {
 typedef needle_status (*needle__footer_fn)(needle__prepare_job *job, const needle__footer *footer,
                                            needle_error *err);
 
-/* Counts the files in the job, types their Hive folders, and shows each footer to `visit`. The result lives
- * in the job's arena. */
+/* Reads every footer and hands it to `visit`. It also adds the files to the job's counts, and finds the
+ * types of their Hive partition columns. The result lives in the job's arena. */
 needle_status needle__prepare_survey(needle__prepare_job *job, const needle__source *source,
                                      needle__footer_fn visit, needle__prepare_inputs *out, needle_error *err);
 
-/* Chooses the columns of a file that no Hive folder outranks, and of those the `wanted` ones unless that is
- * NULL. */
+/* Chooses the columns that `scan` reads from a file. A column is left out if a Hive folder gives its
+ * value, or if `wanted` is not NULL and is false for it. */
 needle_status needle__prepare_select(const needle__prepare_job *job, const needle__source_file *file,
                                      const bool *wanted, needle__scan *scan, needle_error *err);
 

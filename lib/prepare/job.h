@@ -1,4 +1,5 @@
-/* One run of prepare. Its input comes a Hive folder at a time; each is sorted and written before the next. */
+/* A job is one execution of prepare, which rewrites a dataset sorted by key. The input comes one Hive
+ * folder at a time, and each folder is sorted and written before the next is read. */
 #ifndef NEEDLE_PREPARE_JOB_H
 #define NEEDLE_PREPARE_JOB_H
 
@@ -24,13 +25,13 @@ typedef struct {
     needle__field file_schema; /* without the partition columns */
     size_t *file_columns;      /* the positions of its columns in the input */
     needle__file_options file;
-    const char *arrow_entry[2]; /* its name and value, if the inputs share one */
+    const char *arrow_entry[2]; /* the name and value of ARROW:schema, if the inputs share that entry */
 
     needle__field declared; /* has a child for each of the spec's column_types */
     needle__field folders;  /* has a child for each Hive column of the input and, once bound, of the output */
     needle__buf skipped;    /* damaged inputs, as JSON items */
 
-    size_t budget; /* as asked for; opts.memory_bytes is what is left after fixed costs */
+    size_t budget; /* bytes of memory as asked for; opts.memory_bytes is what fixed costs leave */
     bool warned_of_memory;
 
     uint64_t input_files, input_bytes;
@@ -42,11 +43,13 @@ typedef struct {
 /* Checks the names in the spec and the options, and parses the declared types. */
 needle_status needle__prepare_check_names(needle__prepare_job *job, needle_error *err);
 
-/* Sets the sort order and the files' schema from that of the input, which must outlive the job. A key or time
- * column may instead be one of the job's `folders`, since those never vary within a file. */
+/* Sets the sort order and the output files' schema from the input's schema, which must outlive the job. A
+ * key or time column may also be one of the job's `folders`, because the value of a Hive folder never
+ * varies within a file. */
 needle_status needle__prepare_bind(needle__prepare_job *job, const needle__field *schema, needle_error *err);
 
-/* Sorts all of `rows`, and writes them below `folder`: "" or a relative path that ends in a slash. */
+/* Sorts all of `rows`, and writes them below `folder`, which is "" or a relative path that ends in a
+ * slash. */
 needle_status needle__prepare_folder(needle__prepare_job *job, const char *folder,
                                      const needle__batches *rows, needle_error *err);
 

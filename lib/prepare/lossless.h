@@ -1,21 +1,22 @@
-/* Reading input files so that the output loses nothing: with variants in their binary form, and with every
- * digit of an INT96. */
+/* Reads input files so that the output loses nothing: variants keep their binary form, and INT96
+ * timestamps keep every digit. */
 #ifndef NEEDLE_PREPARE_LOSSLESS_H
 #define NEEDLE_PREPARE_LOSSLESS_H
 
 #include "parquet/scan.h"
 #include "prepare/job.h"
 
-/* What a first look at one file has found. */
+/* What the survey of one file has found. */
 typedef struct {
-    bool *has_nanoseconds; /* for each leaf; NULL if the file has no INT96 that could */
+    /* A flag for each leaf, or NULL if the file has no INT96 column that could hold nanoseconds. */
+    bool *has_nanoseconds;
 } needle__lossless_findings;
 
-/* The first look. It also does what needle__lossless_adjust() does. */
+/* Surveys a file, and then adjusts `scan` as needle__lossless_adjust() does. */
 needle_status needle__lossless_survey(needle__prepare_job *job, const char *uri, needle__scan *scan,
                                       needle__lossless_findings *out, needle_error *err);
 
-/* Adjusts the schema of a scan, before its columns are chosen. */
+/* Adjusts the schema of a scan by the findings. Call it before the scan's columns are chosen. */
 needle_status needle__lossless_adjust(needle__prepare_job *job, const needle__lossless_findings *findings,
                                       needle__scan *scan, needle_error *err);
 

@@ -1,4 +1,4 @@
-/* <needle/writer.h> and <needle/prepare.h> in a build without the writer. */
+/* Implements <needle/writer.h> and <needle/prepare.h> for a build without the writer. */
 #include <needle/prepare.h>
 #include <needle/writer.h>
 

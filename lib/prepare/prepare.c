@@ -1,5 +1,5 @@
-/* <needle/prepare.h>: sets a job up, runs it on files or a stream, and publishes the data and then its
- * index. */
+/* Implements <needle/prepare.h>. It sets up a job, gives the job its files or its stream, and publishes
+ * the data and then the index. */
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/options.h"

@@ -1,4 +1,5 @@
-/* One file from sorted rows: folded by key if its layout asks for that, written, and perhaps indexed. */
+/* Writes one output file from sorted rows. The rows are folded by key if the layout asks for that, and are
+ * added to an index if the caller gives one. */
 #ifndef NEEDLE_PREPARE_SORTED_FILE_H
 #define NEEDLE_PREPARE_SORTED_FILE_H
 
@@ -14,26 +15,26 @@ typedef struct {
     needle__row_indexer *indexer;
 } needle__sorted_file;
 
-/* How a file joins an index. */
+/* The index that the file is added to, and the file's Hive partition values. */
 typedef struct {
     needle__update *update;
     const needle__partition_value *values;
     size_t value_count;
 } needle__sorted_file_index;
 
-/* Reads a mode and a codec into `opts`. */
+/* Sets the layout and the compressor of `opts` from the names of a mode and a codec. */
 needle_status needle__sorted_file_settings(const char *mode, const char *codec, int64_t level,
                                            needle__file_options *opts, needle_error *err);
 
-/* `index` may be NULL. What it and `opts` point to must outlive the part, which the caller closes also after
- * a failure. */
+/* `index` may be NULL. Whatever `index` and `opts` point to must outlive the file, which the caller closes
+ * after a failure too. */
 needle_status needle__sorted_file_open(needle__sorted_file *file, const char *uri,
                                        const needle__file_options *opts,
                                        const needle__sorted_file_index *index, needle_error *err);
 needle_status needle__sorted_file_add(needle__sorted_file *file, const needle__column *batch,
                                       needle_error *err);
 
-/* The index knows the file as `final_uri`. */
+/* Finishes the file. The index records it under `final_uri`, where it will be once it is published. */
 needle_status needle__sorted_file_finish(needle__sorted_file *file, const char *final_uri,
                                          needle__file_summary *out, needle_error *err);
 void needle__sorted_file_close(needle__sorted_file *file);

@@ -72,8 +72,8 @@ static bool make_folders(char *path)
     return made && (mkdir(path, 0777) == 0 || errno == EEXIST);
 }
 
-/* The hidden folder's name is fixed, so the next run clears away what a killed one left. Its lock tells a
- * killed run from a live one. */
+/* The hidden folder's name is fixed, so the next job clears away what a killed job left. The folder's lock
+ * tells a killed job from a live job. */
 static needle_status open_hidden(needle__target *t, needle_error *err)
 {
     const char *name = strrchr(t->uri, '/') + 1;

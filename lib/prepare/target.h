@@ -1,8 +1,8 @@
-/* The place that a dataset is written to, which never looks whole before it is.
+/* The target is the place that a dataset is written to. It never looks complete before it is.
  *
- * A new local folder is filled under a hidden name beside it, and then renamed. An empty folder that exists,
- * or a prefix of a store, is filled in place. Meanwhile it holds UNFINISHED.parquet, which is not Parquet,
- * so that any reader of the dataset fails and names that file. */
+ * A new local folder is filled under a hidden name beside its final name, and then renamed. An empty
+ * folder that exists, or a prefix of an object store, is filled in place. Until then it holds a file
+ * UNFINISHED.parquet, which is not Parquet, so that any reader of the dataset fails and names that file. */
 #ifndef NEEDLE_PREPARE_TARGET_H
 #define NEEDLE_PREPARE_TARGET_H
 
@@ -14,22 +14,23 @@ typedef struct {
     needle_store *store;
     const needle__control *control;
     const char *uri;
-    const char *folder; /* where the files go for now */
+    const char *folder; /* where the files go until they are published */
     needle__arena arena;
     const char *marker;
     const char **files;
     size_t file_count, file_capacity;
     int lock;     /* on the hidden folder */
-    bool locked;  /* so `lock` is open */
-    bool claimed; /* all in `folder` is ours, and unfinished */
+    bool locked;  /* whether `lock` is open */
+    bool claimed; /* all that `folder` holds is this job's unfinished output */
 } needle__target;
 
-/* NEEDLE_EEXISTS if `uri` holds anything. The arguments must outlive the target, which the caller closes also
- * after a failure. */
+/* Returns NEEDLE_EEXISTS if `uri` holds anything. The arguments must outlive the target, which the caller
+ * closes after a failure too. */
 needle_status needle__target_open(needle__target *target, needle_store *store, const char *uri,
                                   const needle__control *control, needle_error *err);
 
-/* Where to write the file `name`, which may hold folders, and where it will be in the end. */
+/* Gives the URI at which to write the file `name`, and the URI that the file will have once it is
+ * published. `name` may include folders. */
 needle_status needle__target_file(needle__target *target, const char *name, const char **now,
                                   const char **final, needle_error *err);
 

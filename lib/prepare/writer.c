@@ -1,4 +1,5 @@
-/* <needle/writer.h>: imports Arrow batches, checks their order, and hands them to a part. */
+/* Implements <needle/writer.h>. It imports Arrow batches, checks their order, and hands them to a sorted
+ * file. */
 #include <needle/writer.h>
 
 #include "base/json.h"

@@ -1,4 +1,5 @@
-/* DELTA_BINARY_PACKED. Sums wrap, and the widths of miniblocks that hold no value are never looked at. */
+/* The decoder of DELTA_BINARY_PACKED. Sums wrap around, and the bit widths of miniblocks that hold no
+ * value are ignored. A block here is the encoding's own block of miniblocks, not a block of the file map. */
 #ifndef NEEDLE_PARQUET_ENCODING_DELTA_H
 #define NEEDLE_PARQUET_ENCODING_DELTA_H
 
@@ -14,7 +15,7 @@ typedef struct {
     uint64_t last;  /* the value before the next */
     bool at_first;  /* `last` is the header's value, and has yet to be given out */
     uint64_t min_delta;
-    size_t miniblock;   /* the next one of this block */
+    size_t miniblock;   /* the next miniblock of this block */
     size_t packed_left; /* values in the current miniblock */
     unsigned width;
     uint64_t bit;
@@ -38,11 +39,11 @@ needle_status needle__delta_start(needle__delta *d, needle__window *window, size
 needle_status needle__delta_resume(needle__delta *d, needle__window *window, size_t offset, uint32_t shape,
                                    uint64_t last, uint64_t left, needle_error *err);
 
-/* Writes values of `width` bytes, 4 or 8; or skips them if `out` is NULL. */
+/* Decodes `count` values of `width` bytes, 4 or 8, into `out`. If `out` is NULL, the values are skipped. */
 needle_status needle__delta_read(needle__delta *d, uint8_t *out, size_t width, size_t count,
                                  needle_error *err);
 
-/* The raw offset after the stream that starts at `offset`. */
+/* Sets *end to the raw offset after the stream that starts at `offset`. */
 needle_status needle__delta_end(needle__window *window, size_t offset, size_t *end, needle_error *err);
 
 #endif

@@ -1,4 +1,5 @@
-/* A page's repetition and definition levels, walked by row. */
+/* Decodes the repetition and definition levels of a page, row by row. Each pair of levels describes one
+ * entry, which is a value, a null or an empty list. */
 #ifndef NEEDLE_PARQUET_ENCODING_LEVELS_H
 #define NEEDLE_PARQUET_ENCODING_LEVELS_H
 
@@ -11,7 +12,7 @@ typedef struct {
     needle__hybrid hybrid;
 } needle__level_stream;
 
-/* {0} is idle. It keeps its buffers from page to page. */
+/* {0} is an idle decoder. It keeps its buffers from page to page. */
 typedef struct {
     const needle__leaf *leaf;
     const needle__page *page;
@@ -26,7 +27,7 @@ typedef struct {
     uint32_t ahead[256];
 } needle__levels;
 
-/* Levels as a byte each. `rep` stays empty for a leaf that does not repeat. */
+/* Decoded levels, one byte each. `rep` stays empty for a leaf that does not repeat. */
 typedef struct {
     needle__buf rep;
     needle__buf def;
@@ -42,7 +43,8 @@ needle_status needle__levels_open(needle__levels *levels, const needle__leaf *le
                                   needle__window *window, needle_error *err);
 void needle__levels_release(needle__levels *levels);
 
-/* Passes the page's entries of the next `rows` rows, and appends their levels to `out` unless it is NULL. */
+/* Moves past the page's entries for the next `rows` rows, and appends their levels to `out` unless `out`
+ * is NULL. */
 needle_status needle__levels_advance(needle__levels *levels, size_t rows, needle__level_lists *out,
                                      needle_error *err);
 

@@ -1,4 +1,5 @@
-/* The numbers of parquet.thrift, a page's header, and the limits on what a file may claim. */
+/* The constants of parquet.thrift, the parser of a page header, and the limits on the sizes that a file
+ * may claim. */
 #ifndef NEEDLE_PARQUET_FORMAT_FORMAT_H
 #define NEEDLE_PARQUET_FORMAT_FORMAT_H
 
@@ -10,11 +11,11 @@ enum {
     NEEDLE__MAX_SCHEMA_ELEMENTS = 1 << 20,
     NEEDLE__MAX_PAGE_BYTES = 512 << 20,  /* stored or uncompressed */
     NEEDLE__MAX_COLUMN_BYTES = 1 << 30,  /* of one column in one batch, and so in one row */
-    NEEDLE__MAX_COLUMN_ENTRIES = 1 << 26 /* likewise: values, nulls and empty lists */
+    NEEDLE__MAX_COLUMN_ENTRIES = 1 << 26 /* values, nulls and empty lists of one column in one batch */
 };
 
 enum { NEEDLE__INT96_BYTES = 12, NEEDLE__INTERVAL_BYTES = 12 };
-enum { NEEDLE__JULIAN_1970 = 2440588 }; /* the day on which an INT96 has 1970-01-01 */
+enum { NEEDLE__JULIAN_1970 = 2440588 }; /* the Julian day of 1970-01-01, as an INT96 counts it */
 
 typedef enum {
     NEEDLE__PHYSICAL_BOOLEAN = 0,
@@ -117,11 +118,13 @@ typedef struct {
     bool uncompressed;
 } needle__page_header;
 
-/* Parses a header from the front of `in`. *cut tells a failure that more bytes might mend. */
+/* Parses a page header from the front of `in`, and consumes it. After a failure, *cut is true if `in`
+ * ended too early, so that the caller may try again with more bytes. */
 needle_status needle__page_header_parse(needle__bytes *in, needle__page_header *out, bool *cut,
                                         needle_error *err);
 
-/* The names that the specification uses; "unknown" for a number that it lacks. */
+/* Each returns the name that the specification uses, or "unknown" for a number that the specification
+ * lacks. */
 const char *needle__physical_name(int32_t physical);
 const char *needle__encoding_name(int32_t encoding);
 const char *needle__codec_name(int32_t codec);

@@ -1,5 +1,8 @@
-/* A cursor over Thrift's compact protocol, for untrusted input. The first fault sticks: after it every read
- * gives 0 and every struct is at its end, so a parser checks once, when it is done. */
+/* A reader of Thrift's compact protocol, in which Parquet stores footers and page headers. The input is
+ * untrusted.
+ *
+ * The reader remembers its first fault. From then on every read gives 0 and every struct is at its end, so
+ * a parser needs to check `fault` only once, when it is done. */
 #ifndef NEEDLE_PARQUET_FORMAT_THRIFT_H
 #define NEEDLE_PARQUET_FORMAT_THRIFT_H
 
@@ -12,25 +15,26 @@ typedef struct {
     needle__thrift_fault fault;
 } needle__thrift;
 
-/* A struct's current field, or a list's item type. {0} starts a struct. */
+/* The current field of a struct, or the type of a list's items. {0} stands before a struct's first field. */
 typedef struct {
     int32_t id;
     uint8_t type;
 } needle__thrift_field;
 
-/* Moves to the next field of a struct; false at its end. */
+/* Moves to the next field of a struct. Returns false at the end of the struct. */
 bool needle__thrift_next(needle__thrift *t, needle__thrift_field *field);
 
 bool needle__thrift_is_binary(needle__thrift_field field);
 
-/* Each reads the current field, and faults if it has another type. */
+/* Each reads the current field, and records a fault if the field has another type. */
 int64_t needle__thrift_i64(needle__thrift *t, needle__thrift_field field);
 int32_t needle__thrift_i32(needle__thrift *t, needle__thrift_field field);
 bool needle__thrift_bool(needle__thrift *t, needle__thrift_field field);
 needle__bytes needle__thrift_binary(needle__thrift *t, needle__thrift_field field);
 needle__thrift_field needle__thrift_struct(needle__thrift *t, needle__thrift_field field);
 
-/* The length of a list, which is checked against the bytes left at `item_size` or more for each item. */
+/* Returns the number of items in a list. Each item takes at least `item_size` bytes, and a count for which
+ * too few bytes are left is a fault. */
 size_t needle__thrift_list(needle__thrift *t, needle__thrift_field field, size_t item_size,
                            needle__thrift_field *item);
 

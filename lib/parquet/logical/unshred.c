@@ -1,5 +1,5 @@
-/* A shredded value is first rebuilt in the binary form, which keeps the type of every scalar in it. JSON is
- * made from that. */
+/* A shredded value is first rebuilt in the binary form, which keeps the type of every scalar in it. JSON
+ * is then made from the binary form. */
 #include "parquet/logical/unshred.h"
 
 #include "base/memory.h"

@@ -1,5 +1,5 @@
-/* The binary form of VARIANT (VariantEncoding.md): a value, and metadata that holds the names of its fields.
- * Both are untrusted. */
+/* Reads and writes the binary form of VARIANT (VariantEncoding.md). A variant is a value, together with
+ * metadata that holds the names of the value's fields. Both are untrusted input. */
 #ifndef NEEDLE_PARQUET_LOGICAL_VARIANT_H
 #define NEEDLE_PARQUET_LOGICAL_VARIANT_H
 
@@ -15,8 +15,8 @@ typedef enum {
     NEEDLE__VARIANT_ARRAY
 } needle__variant_kind;
 
-/* The metadata's names, an object's fields or an array's elements. Its tables are known to lie in its bytes.
- */
+/* A parsed list: the metadata's names, an object's fields or an array's elements. Its ids and offsets have
+ * been checked to lie within its bytes. */
 typedef struct {
     size_t count;
     size_t id_size;
@@ -30,10 +30,10 @@ needle_status needle__variant_metadata(needle__bytes metadata, needle__variant_t
 needle_status needle__variant_name(const needle__variant_table *names, size_t id, needle__bytes *out,
                                    needle_error *err);
 
-/* `value` starts with an object or an array. */
+/* Parses the list of the object or array with which `value` starts. */
 needle_status needle__variant_container(needle__bytes value, needle__variant_table *out, needle_error *err);
 
-/* Checks that `value` starts with a whole value, and drops what follows that. */
+/* Checks that `value` starts with a whole value, and drops any bytes after that value. */
 needle_status needle__variant_trim(needle__bytes *value, needle_error *err);
 
 static inline uint32_t needle__variant_number(const uint8_t *numbers, size_t size, size_t i)
@@ -44,15 +44,16 @@ static inline uint32_t needle__variant_number(const uint8_t *numbers, size_t siz
     return number;
 }
 
-/* Appends a value as JSON. Decimals are numbers; other scalars are spelled as needle__text_json() has them.
- */
+/* Appends a value as JSON. Decimals become numbers, and other scalars are spelled as needle__text_json()
+ * spells them. */
 needle_status needle__variant_json(const needle__variant_table *names, needle__bytes value, needle__buf *out,
                                    needle_error *err);
 
-/* Whether a variant has a primitive type for values of this one. */
+/* Whether VARIANT has a primitive type for the values of `field`. */
 bool needle__variant_holds(const needle__field *field);
 
-/* Appends a value of such a type that is not null. */
+/* Appends the binary form of a value that is not null. The column's field must pass
+ * needle__variant_holds(). */
 void needle__variant_put(const needle__column *column, size_t row, needle__buf *out);
 
 #define needle__variant_invalid(err, what) needle__fail(err, NEEDLE_ECORRUPT, "invalid variant: %s", what)

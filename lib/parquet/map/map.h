@@ -1,11 +1,19 @@
-/* The file map: where each page of a file lies, and where it can be entered. It is read in place.
+/* The file map, which an index keeps for each Parquet file. It says where each page lies and where
+ * decoding can start within the page, so that a lookup reads a few rows without the footer. A map is read
+ * in place:
  *
  *     header | checksum of the file (u64) | first data page of each leaf, and the end (u32, padded to 8) |
  *     pages | blocks
  *
- * Dictionary pages come first, then each leaf's data pages in row order. A page's "raw" bytes are its
- * uncompressed ones: repetition levels, definition levels, then values. Its blocks tile them, and each can be
- * read without the others. A map of version 1 has no checksums. docs/file-map.md has the reasons. */
+ * Dictionary pages come first, then each leaf's data pages in row order. These terms are used throughout:
+ *
+ * - The stored bytes of a page are those in the file, without the page header.
+ * - Its raw bytes are the uncompressed ones: repetition levels, definition levels, then values.
+ * - A block is a stretch of a page that can be read and decompressed alone. The blocks tile the raw bytes.
+ * - A seek point is a place in the raw bytes at which decoding can start.
+ * - An extent is the stored bytes that one checksum covers. A map of version 1 has no such checksums.
+ *
+ * docs/file-map.md gives the reasons for this design. */
 #ifndef NEEDLE_PARQUET_MAP_MAP_H
 #define NEEDLE_PARQUET_MAP_MAP_H
 
@@ -37,7 +45,7 @@ typedef struct {
 
 enum {
     NEEDLE__PAGE_V2 = 1,
-    NEEDLE__PAGE_CRC = 2, /* in version 1: `checksum` is the CRC-32 of the page's header */
+    NEEDLE__PAGE_CRC = 2, /* in version 1: `checksum` is the CRC-32 from the page header */
     NEEDLE__PAGE_REP_BIT_PACKED = 4,
     NEEDLE__PAGE_DEF_BIT_PACKED = 8,
     NEEDLE__PAGE_POINTS = 16, /* every block has its own seek point; otherwise only the first block's holds */
@@ -56,12 +64,13 @@ typedef struct {
     uint32_t values;    /* entries that are not null */
     uint32_t def_start; /* raw offset of the definition levels */
     uint32_t body;      /* raw offset of the values */
-    /* By encoding. Dictionary: the number of its dictionary page. DELTA_BINARY_PACKED: values in a miniblock,
-     * shifted left by 12, plus miniblocks in a block. The other deltas: the raw offset after the lengths. */
+    /* The meaning depends on the encoding. With a dictionary, it is the number of the dictionary page.
+     * With DELTA_BINARY_PACKED, it is the values in a miniblock, shifted left by 12, plus the miniblocks
+     * in a block. With the other delta encodings, it is the raw offset after the lengths. */
     uint32_t detail;
     uint32_t first_block;
     uint32_t block_count;
-    uint32_t checksum; /* of its only extent */
+    uint32_t checksum; /* if the page has only one extent */
     uint8_t encoding;
     uint8_t codec;
     uint8_t flags;
@@ -69,7 +78,7 @@ typedef struct {
 } needle__page;
 
 typedef enum {
-    NEEDLE__BLOCK_RAW = 0,    /* the bytes themselves: can be entered anywhere */
+    NEEDLE__BLOCK_RAW = 0,    /* uncompressed bytes, which can be read from any offset */
     NEEDLE__BLOCK_SNAPPY = 1, /* Snappy elements that copy from nothing before them */
     NEEDLE__BLOCK_CODEC = 2   /* a complete stream of the page's codec */
 } needle__block_kind;
@@ -80,8 +89,9 @@ typedef struct {
     uint32_t stored_offset; /* from the page's offset */
     uint32_t size_and_kind; /* stored size, with the kind in the top two bits */
     uint32_t raw_offset;
-    /* The seek point: the first place at or after raw_offset where decoding can start, the number of values
-     * before it, and the row of its value, counted from the page's first. */
+    /* The block's seek point. `entry` is the first raw offset, at or after raw_offset, where decoding can
+     * start. `value` is the number of values before that offset. `row` is the row of the value there,
+     * counted from the page's first row. */
     uint32_t entry;
     uint32_t value;
     uint32_t row;
@@ -119,7 +129,8 @@ static inline uint32_t needle__block_end(needle__page_ref ref, size_t block)
     return block + 1 < ref.page->block_count ? ref.blocks[block + 1].raw_offset : ref.page->raw_size;
 }
 
-/* The room that the states of `blocks` seek points take, counted in blocks. */
+/* Returns the room that the decoder states of `blocks` seek points take, in units of
+ * sizeof(needle__block). */
 static inline size_t needle__state_slots(size_t blocks)
 {
     return (blocks + 2) / 3;
@@ -135,7 +146,7 @@ static inline size_t needle__checksums_a_block(const needle__page *page)
     return page->flags & NEEDLE__PAGE_EXTENTS ? NEEDLE__RAW_BLOCK_BYTES / NEEDLE__EXTENT_BYTES : 1;
 }
 
-/* The room that a page's checksums take after its states, counted in blocks. */
+/* Returns the room that a page's checksums take after its states, in units of sizeof(needle__block). */
 static inline size_t needle__checksum_slots(const needle__page *page)
 {
     size_t count = page->block_count * needle__checksums_a_block(page);
@@ -156,20 +167,23 @@ uint32_t needle__map_flags(needle__bytes map);
 bool needle__map_has_checksums(needle__bytes map);
 uint64_t needle__map_file_checksum(needle__bytes map); /* XXH3 of all the file's bytes; 0 without checksums */
 
-/* The first page that has an entry of `row` or a later one; page_count if there is none. */
+/* Returns the first page that has an entry of `row` or of a later row, or page_count if there is none. */
 size_t needle__map_find_row(const needle__leaf_map *map, uint64_t row);
 
 needle_status needle__map_page(const needle__leaf_map *map, size_t page, needle__page_ref *out,
                                needle_error *err);
+
+/* Finds the dictionary page of the data page `user`. */
 needle_status needle__map_dictionary(const needle__leaf_map *map, const needle__page *user,
                                      needle__page_ref *out, needle_error *err);
 
-/* The last block whose field at offset `member` is at most `target`, or the first. The page has a block. */
+/* Returns the last block whose field at byte offset `member` is at most `target`, or else the first block.
+ * The page must have a block. */
 size_t needle__block_search(needle__page_ref ref, size_t member, uint64_t target);
 #define NEEDLE__BLOCK_SEARCH(ref, member, target) \
     needle__block_search((ref), offsetof(needle__block, member), (target))
 
-/* Whether a read of `rows` of the page's rows takes all its stored bytes. */
+/* Whether a read of `rows` of the page's rows should fetch all the page's stored bytes. */
 bool needle__page_read_whole(needle__page_ref ref, uint64_t rows);
 
 #endif

@@ -1,4 +1,5 @@
-/* A file as an index remembers it: enough to read any of its rows without its footer. */
+/* A Parquet file as an index remembers it, with its schema and file map. That is enough to read any of its
+ * rows without its footer. */
 #ifndef NEEDLE_PARQUET_MAP_MAPPED_FILE_H
 #define NEEDLE_PARQUET_MAP_MAPPED_FILE_H
 
@@ -14,7 +15,8 @@ typedef struct {
     needle__bytes map; /* aligned to 8 bytes */
 } needle__mapped_file;
 
-/* Names the file's blocks in a cache. The checksum tells apart two files of one size and time. */
+/* Returns the key of the file's blocks in the block cache. The file's checksum is part of the key, to tell
+ * apart two files that have the same size and modification time. */
 static inline needle__cache_key needle__mapped_cache_key(const needle__mapped_file *file)
 {
     needle__cache_key key = needle__cache_key_of(file->uri, &file->identity);

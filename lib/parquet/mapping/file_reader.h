@@ -1,5 +1,6 @@
-/* One object, read mostly forward in large pieces. Pages that will be decoded are kept, so that no byte of a
- * remote object is fetched twice: in memory, and past a bound in a temporary file. */
+/* Reads one file for a scan, mostly forward and in large requests. Pages that will be decoded are kept, so
+ * that no byte of a remote file is fetched twice. They are kept in memory up to a limit, and beyond it in
+ * a temporary file. */
 #ifndef NEEDLE_PARQUET_MAPPING_FILE_READER_H
 #define NEEDLE_PARQUET_MAPPING_FILE_READER_H
 
@@ -9,11 +10,11 @@
 typedef struct {
     uint64_t offset;
     size_t size;
-    size_t place; /* in `kept`, or past its size, in `overflow` */
+    size_t place; /* the offset in `kept`; offsets past its size continue in `overflow` */
 } needle__kept_span;
 
 typedef struct {
-    needle__page_input input; /* first, so that it can be cast; serves what was kept */
+    needle__page_input input; /* serves the kept bytes; first, so that it can be cast */
     needle_store *store;
     const char *uri;
     needle__identity identity;
@@ -24,39 +25,40 @@ typedef struct {
     needle__buf buffer;
     uint64_t buffer_start;
 
-    XXH3_state_t *checksum; /* NULL: none is taken */
-    uint64_t summed;        /* the bytes that it covers so far, from the first */
+    XXH3_state_t *checksum; /* NULL if no checksum is being computed */
+    uint64_t summed;        /* bytes from the start of the file that the checksum covers so far */
 
-    needle__kept_span *spans; /* by offset */
+    needle__kept_span *spans; /* sorted by offset */
     size_t span_count;
     size_t span_capacity;
     needle__buf kept;
     bool overflowed;
-    int overflow; /* a descriptor, once it has */
+    int overflow; /* the temporary file's descriptor, if `overflowed` */
     size_t overflow_size;
 } needle__file_reader;
 
-/* `uri` and the rest must outlive the reader, which must not move. */
+/* The arguments must outlive the reader, which must not move in memory. */
 needle_status needle__file_reader_open(needle__file_reader *s, needle_store *store, const char *uri,
                                        const needle__identity *identity, const needle__control *control,
                                        needle_error *err);
 void needle__file_reader_release(needle__file_reader *s); /* accepts {0} */
 
-/* The object's last `size` bytes, which last until the tail is asked for again. */
+/* Points *out at the file's last `size` bytes, which stay valid until this function is called again. */
 needle_status needle__file_reader_tail(needle__file_reader *s, size_t size, const uint8_t **out,
                                        needle_error *err);
 
-/* At least `size` bytes from `offset`, with NEEDLE__BUF_SLACK after them, until the next call. If it has to
- * read, it reads ahead, but not past `horizon`. */
+/* Gives at least `size` bytes from `offset`, with NEEDLE__BUF_SLACK bytes after them. They stay valid
+ * until the next call. If the reader has to fetch, it reads ahead, but not past the file offset `horizon`. */
 needle_status needle__file_reader_view(needle__file_reader *s, uint64_t offset, size_t size, uint64_t horizon,
                                        needle__bytes *out, needle_error *err);
 
-/* Takes a checksum of the whole object from the bytes that are viewed from now on, and from any that views
- * pass over. The second call reads what is left, and ends the last view. */
+/* The first function starts a checksum of the whole file, which takes in the bytes that are viewed
+ * afterwards and the bytes that those views skip. The second reads the rest of the file and gives the
+ * checksum. It invalidates the last view. */
 needle_status needle__file_reader_start_checksum(needle__file_reader *s, needle_error *err);
 needle_status needle__file_reader_checksum(needle__file_reader *s, uint64_t *out, needle_error *err);
 
-/* Makes bytes available through `input`, until they are dropped. */
+/* Keeps bytes from file offset `offset`, so that `input` serves them until needle__file_reader_drop(). */
 needle_status needle__file_reader_keep(needle__file_reader *s, uint64_t offset, needle__bytes bytes,
                                        needle_error *err);
 void needle__file_reader_drop(needle__file_reader *s);

@@ -1,13 +1,14 @@
-/* The second copy of a row group's pages that the interleaved layout keeps, so that one read fetches a key.
- * The footer entry names where each row group's region starts. A region holds, in little-endian order:
+/* Reads the page copies of the interleaved layout. That layout stores a second copy of a row group's
+ * pages, ordered so that one read fetches all columns of a key. Each row group has a region of copies, and
+ * a footer entry says where each region starts. A region holds, in little-endian order:
  *
  *     head | the leaves in their order here (u32 each) | the size of each copy (u32) | the copies
  *
- * Every leaf has `pages` pages. Sizes and copies run page by page, and within that leaf by leaf. A copy is a
- * page's stored bytes, without its header.
+ * Every leaf has `pages` pages. Sizes and copies are ordered by page, and within a page by leaf. A copy is
+ * a page's stored bytes, without the page header.
  *
- * Another program may have rewritten the file and kept the entry, so nothing here is trusted: a copy is used
- * only if it equals the page that the footer leads to. */
+ * Another program may have rewritten the file and kept the entry, so nothing here is trusted. A copy is
+ * used only if it equals the page that the footer leads to. */
 #ifndef NEEDLE_PARQUET_MAPPING_PAGE_COPIES_H
 #define NEEDLE_PARQUET_MAPPING_PAGE_COPIES_H
 
@@ -33,8 +34,8 @@ typedef struct {
     bool used;
 } needle__page_copies;
 
-/* Reads the footer entry. One from a later release is left alone, with a warning: the file is still plain
- * Parquet. */
+/* Reads the footer entry. An entry from a later release is ignored with a warning, because the file is
+ * still plain Parquet. */
 needle_status needle__page_copies_open(needle__page_copies *copies, const needle__footer *footer,
                                        const needle__file_reader *reader, needle_error *err);
 
@@ -42,7 +43,8 @@ needle_status needle__page_copies_open(needle__page_copies *copies, const needle
 needle_status needle__page_copies_load(needle__page_copies *copies, needle__file_reader *reader, size_t group,
                                        size_t leaves, uint64_t end, needle_error *err);
 
-/* Where lookups should read a leaf's page `number`, which was found at `offset`. */
+/* Returns the file offset at which lookups should read page `number` of a leaf: that of its copy if the
+ * copy equals `stored`, and otherwise `offset`, where the page itself was found. */
 uint64_t needle__page_copies_place(needle__page_copies *copies, size_t leaf, size_t number,
                                    needle__bytes stored, uint64_t offset);
 void needle__page_copies_release(needle__page_copies *copies);

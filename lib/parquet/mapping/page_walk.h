@@ -1,4 +1,5 @@
-/* Finding the footer and the pages of a file. Errors leave it to the caller to name the file. */
+/* Finds the footer of a file, and walks the pages of its column chunks. The errors do not name the file,
+ * so the caller must. */
 #ifndef NEEDLE_PARQUET_MAPPING_PAGE_WALK_H
 #define NEEDLE_PARQUET_MAPPING_PAGE_WALK_H
 
@@ -7,7 +8,8 @@
 #include "parquet/mapping/page_copies.h"
 #include "parquet/metadata/footer.h"
 
-/* The footer borrows from the reader's tail. *data_end is where it starts. */
+/* Reads and parses the footer, which borrows from the reader's tail. *data_end is the file offset at which
+ * the footer starts. */
 needle_status needle__page_walk_footer(needle__file_reader *reader, needle__arena *arena, needle__footer *out,
                                        uint64_t *data_end, needle_error *err);
 
@@ -16,12 +18,12 @@ typedef struct {
     needle__mapper *mapper;
     needle__page_copies *copies;
     uint64_t data_end;
-    uint64_t horizon; /* how far reading ahead is of use */
+    uint64_t horizon; /* the file offset up to which reading ahead is useful */
     bool keep;        /* the pages will be decoded */
 } needle__page_walk;
 
-/* Hands each page of a chunk to the mapper. Most writers add no page index, and some a wrong one, so it goes
- * from header to header. */
+/* Hands each page of a column chunk to the mapper. It goes from page header to page header, because most
+ * writers add no page index, and some add a wrong one. */
 needle_status needle__page_walk_chunk(const needle__page_walk *walk, const needle__schema *schema,
                                       const needle__row_group *group, size_t leaf, needle_error *err);
 

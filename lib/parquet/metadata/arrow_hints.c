@@ -1,6 +1,6 @@
-/* The entry ARROW:schema: the writer's Arrow schema, as an IPC message in base64 (Message.fbs and
- * Schema.fbs). The walk follows the Parquet schema, so its length does not depend on what the flatbuffer
- * claims, and whatever lies outside the buffer reads as absent. */
+/* Reads type hints from the footer entry ARROW:schema, which holds the writer's Arrow schema as an IPC
+ * message in base64 (Message.fbs and Schema.fbs). The walk follows the Parquet schema, so its length does
+ * not depend on what the flatbuffer claims. Whatever lies outside the buffer reads as absent. */
 #include "base/digest.h"
 #include "base/memory.h"
 #include "column/arrow.h"

@@ -1,4 +1,4 @@
-/* The logical type of a primitive column, by LogicalTypes.md. */
+/* Gives a primitive column its logical type, by the rules of Parquet's LogicalTypes.md. */
 #include "parquet/format/format.h"
 #include "parquet/metadata/schema.h"
 

@@ -4,7 +4,7 @@
 
 #include "parquet/metadata/footer.h"
 
-/* The result lives in `arena`, and its texts borrow from `in`. */
+/* The result lives in `arena`, and its text borrows from `in`. */
 needle_status needle__footer_parse(needle__arena *arena, needle__bytes in, needle__footer *out,
                                    needle_error *err);
 

@@ -1,5 +1,9 @@
-/* Java's time zones before 1900, where its legacy calendar has each at its modern standard offset, and its
- * modern calendar at the offset of the day. The difference is the shift. All are in seconds. */
+/* Java's time zones before 1900, which are needed to read old timestamps that Spark wrote (see
+ * logical/rebase.h).
+ *
+ * For those years, Java's legacy calendar has each zone at its modern standard offset, while Java's modern
+ * calendar has the zone at the offset that held on the day. The difference is called the shift. All
+ * offsets and shifts are in seconds. */
 #ifndef NEEDLE_PARQUET_METADATA_JAVA_ZONE_H
 #define NEEDLE_PARQUET_METADATA_JAVA_ZONE_H
 
@@ -15,7 +19,7 @@ typedef struct {
 
 needle__java_zone needle__java_zone_find(const char *name);
 
-/* What to add to an instant of the legacy calendar. */
+/* Returns the seconds to add to an instant of the legacy calendar. */
 int32_t needle__java_zone_shift(const needle__java_zone *zone, int64_t second);
 
 #endif

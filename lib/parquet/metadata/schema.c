@@ -1,4 +1,4 @@
-/* From a flat list of elements to fields, nodes and leaves. */
+/* Builds the fields, nodes and leaves of a schema from the flat list of its elements. */
 #include "parquet/metadata/schema.h"
 
 #include <stdio.h>

@@ -1,7 +1,12 @@
-/* A schema as an index stores it: the number of elements; for each its name, then its numbers as zigzag
- * varints; then for each field, depth first, 0 or its zigzag id plus one. Version 2 of the index
- * adds, for each element that has a storage or a legacy zone: its position, its storage, whether it has a
- * zone, and that zone's name. An element without them reads as it did in version 1. */
+/* Encodes and decodes a Parquet schema in the form that an index stores. In order, that form holds:
+ *
+ * - the number of elements;
+ * - for each element, its name, and then its numbers as zigzag varints;
+ * - for each field, depth first, 0 if it has no id, and otherwise its zigzag id plus one;
+ * - from version 2 of the index, for each element that has a storage or a legacy zone: its position, its
+ *   storage, whether it has a zone, and that zone's name.
+ *
+ * An element with neither a storage nor a zone is stored the same way in both versions. */
 #include "base/memory.h"
 #include "parquet/format/format.h"
 #include "parquet/metadata/schema.h"

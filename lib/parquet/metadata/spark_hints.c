@@ -1,4 +1,5 @@
-/* Spark's entries: its own schema, as JSON, and the calendar in which it counted dates and times. */
+/* Reads type hints from Spark's footer entries: Spark's own schema, as JSON, and the calendar in which
+ * Spark counted dates and times. */
 #include <jansson.h>
 
 #include "parquet/format/format.h"

@@ -1,4 +1,5 @@
-/* Amendments from the schema's own annotations, and from the entries of GeoParquet and pandas. */
+/* Applies the type hints. This file reads those of the schema's own annotations, of GeoParquet and of
+ * pandas. */
 #include "parquet/metadata/type_hints.h"
 
 #include <assert.h>
@@ -120,7 +121,7 @@ static void read_elements(needle__amender *a, const needle__field *field, const 
         read_elements(a, &field->children[i], &node->children[i]);
 }
 
-/* The extent and the kinds of geometry describe one file, so they do not outlive it. */
+/* The bounding box and the kinds of geometry describe only this file, so a rewrite must not keep them. */
 static void read_geo(needle__amender *a)
 {
     const needle__schema *schema = a->footer->schema;

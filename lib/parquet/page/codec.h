@@ -1,5 +1,5 @@
-/* Decompressing one block, as far as it is needed. {0} is an idle decompressor; it keeps the codecs' contexts
- * from block to block. */
+/* Decompresses one block of a page with any of Parquet's codecs, and stops early where the codec allows
+ * it. {0} is an idle decompressor, which keeps the codecs' contexts from block to block. */
 #ifndef NEEDLE_PARQUET_PAGE_CODEC_H
 #define NEEDLE_PARQUET_PAGE_CODEC_H
 
@@ -14,17 +14,17 @@ typedef struct {
     size_t size;
     size_t done; /* bytes of `out` that are ready */
     needle__snappy snappy;
-    size_t zstd_hint; /* the input that ZSTD wants next */
+    size_t zstd_hint; /* bytes of input that ZSTD wants next */
     struct ZSTD_DCtx_s *zstd;
     struct libdeflate_decompressor *deflate;
     struct BrotliDecoderStateStruct *brotli;
 } needle__decompressor;
 
-/* NEEDLE_EUNSUPPORTED, by name, for a codec that we cannot read. */
+/* Returns NEEDLE_EUNSUPPORTED, with the codec's name, for a codec that Needle cannot read. */
 needle_status needle__codec_check(int32_t codec, needle_error *err);
 
-/* Starts a block that must yield exactly `size` bytes. Both buffers have NEEDLE__BUF_SLACK to spare, and must
- * stay in place until the next start. */
+/* Starts a block that must yield exactly `size` bytes. Both buffers must have NEEDLE__BUF_SLACK bytes to
+ * spare, and must stay in place until the next block is started. */
 needle_status needle__decompress_start(needle__decompressor *d, needle__codec codec, needle__block_kind kind,
                                        needle__bytes in, uint8_t *out, size_t size, needle_error *err);
 
@@ -32,7 +32,7 @@ needle_status needle__decompress_start(needle__decompressor *d, needle__codec co
 needle_status needle__decompress(needle__decompressor *d, size_t wanted, needle_error *err);
 void needle__decompressor_release(needle__decompressor *d);
 
-/* NEEDLE_ECORRUPT unless a page's stored bytes have the CRC-32 that its header gave. */
+/* Returns NEEDLE_ECORRUPT unless a page's stored bytes have the CRC-32 that the page header gave. */
 needle_status needle__crc_check(const uint8_t *stored, size_t size, uint32_t crc, needle_error *err);
 
 #endif

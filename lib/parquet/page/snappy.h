@@ -1,4 +1,4 @@
-/* A Snappy decoder that can stop early and go on later, which libsnappy cannot. */
+/* A Snappy decoder that can stop early and resume later, which libsnappy cannot do. */
 #ifndef NEEDLE_PARQUET_PAGE_SNAPPY_H
 #define NEEDLE_PARQUET_PAGE_SNAPPY_H
 
@@ -6,8 +6,8 @@
 
 enum { NEEDLE__SNAPPY_BLOCK = 1 << 16 }; /* encoders restart after this many input bytes */
 
-/* The elements of a stream, without its leading length. NEEDLE__BUF_SLACK bytes past `in_end` must be
- * readable, and as many past `out_end` writable. */
+/* The position in a stream's elements, which follow its leading length. NEEDLE__BUF_SLACK bytes past
+ * `in_end` must be readable, and as many bytes past `out_end` must be writable. */
 typedef struct {
     const uint8_t *in;
     const uint8_t *in_end;
@@ -16,7 +16,8 @@ typedef struct {
     uint8_t *out_end;
 } needle__snappy;
 
-/* Decodes whole elements until `out` reaches `until`. False if they break the format or any bound. */
+/* Decodes whole elements until `out` reaches `until`. Returns false if an element breaks the format or
+ * passes a bound. */
 bool needle__snappy_decode(needle__snappy *s, const uint8_t *until);
 
 #endif

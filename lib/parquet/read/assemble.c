@@ -1,5 +1,5 @@
-/* A nested field's nulls and offsets come from the levels of its first leaf; the other leaves only have to
- * agree with them. See needle__node for what the levels mean. */
+/* A nested field's nulls and offsets come from the levels of its first leaf, and the other leaves only
+ * have to agree with that leaf. The comment on needle__node explains the levels. */
 #include "parquet/read/assemble.h"
 
 #include "base/memory.h"

@@ -1,4 +1,5 @@
-/* Building a column from its leaves' levels and values. {0} is an idle assembler; it holds only scratch. */
+/* Assembles a column, which may be nested, from the levels and values of its leaves. {0} is an idle
+ * assembler, which holds only scratch buffers. */
 #ifndef NEEDLE_PARQUET_READ_ASSEMBLE_H
 #define NEEDLE_PARQUET_READ_ASSEMBLE_H
 
@@ -12,7 +13,8 @@ typedef struct {
     needle__buf ends;
 } needle__assembler;
 
-/* Gives a cursor that is open on a leaf. It is used only until the next call. */
+/* Gives a cursor that is open on a leaf. The assembler uses the cursor only until its next call of this
+ * function. */
 typedef needle_status (*needle__cursor_fn)(void *context, size_t leaf, needle__cursor **out,
                                            needle_error *err);
 
@@ -25,7 +27,8 @@ typedef struct {
 } needle__selection;
 
 /* Appends the selected rows of the file's top-level column `index` to `column`, which has the same type.
- * Before it returns NEEDLE__NEED_MORE it has tried every leaf. */
+ * Before it returns NEEDLE__NEED_MORE it has tried every leaf, so the input has been asked for the bytes
+ * of them all. */
 needle_status needle__assemble(needle__assembler *a, const needle__selection *selection, size_t index,
                                needle__column *column, needle_error *err);
 

@@ -1,5 +1,5 @@
-/* Chooses a chunk's encoding from its values: the candidates are tried on a sample, and the best of them is
- * weighed against a dictionary of the whole chunk. */
+/* Chooses the encoding of a column chunk from its values. The candidates are tried on a sample, and the
+ * best candidate is weighed against a dictionary of the whole chunk. */
 #include "base/memory.h"
 #include "parquet/write/chunk.h"
 #include "parquet/write/encode.h"

@@ -1,5 +1,6 @@
-/* Encoding one column of a row group into pages, in memory. Columns can be encoded side by side, since a
- * chunk does not yet know its place in the file. */
+/* Encodes one column of a row group into pages, in memory. Columns can be encoded in parallel, because an
+ * encoded chunk does not yet know its place in the file. A frame is a part of a page that is compressed on
+ * its own, and "plain" bytes are those of a page before compression. */
 #ifndef NEEDLE_PARQUET_WRITE_CHUNK_H
 #define NEEDLE_PARQUET_WRITE_CHUNK_H
 
@@ -9,13 +10,13 @@
 #include "parquet/write/layout.h"
 #include "parquet/write/thrift.h"
 
-/* A row group. A page or frame should end only where a key does. */
+/* The rows of a row group. A page or a frame should end only where a key ends. */
 typedef struct {
     const needle__column *batch;
     const uint32_t *ends; /* the row after each key; with no key, only the batch's length */
     size_t end_count;
     const needle__layout *layout;
-    bool allow_split; /* BYTE_STREAM_SPLIT */
+    bool allow_split; /* may use BYTE_STREAM_SPLIT */
     bool keep_plain;
 } needle__out_rows;
 
@@ -47,16 +48,16 @@ typedef struct {
     needle__out_bound min, max;
 } needle__out_chunk;
 
-/* What one thread works with. Set `compressor` and zero the rest. */
+/* The scratch state of one thread. Set `compressor` and zero the rest. */
 typedef struct {
     needle__compressor compressor;
     needle__emitter emitter;
     needle__shredded shredded;
     needle__out_dictionary dictionary;
-    needle__buf value_cuts; /* marks: the values of a page at which frames should start */
-    needle__buf byte_cuts;  /* marks: the same, as sizes of the encoded page */
+    needle__buf value_cuts; /* the values of a page at which frames should start */
+    needle__buf byte_cuts;  /* the same cuts, as byte offsets in the encoded page */
     needle__buf seen, scratch;
-    size_t stubborn_frames; /* in a row, that compression did not shrink enough */
+    size_t stubborn_frames; /* consecutive frames that compression did not shrink enough */
     size_t block_fill;      /* encoded bytes that are likely to compress to one aligned block */
 } needle__out_worker;
 
@@ -65,9 +66,10 @@ needle_status needle__out_chunk_encode(const needle__out_rows *rows, const needl
 void needle__out_chunk_release(needle__out_chunk *chunk);
 void needle__out_worker_release(needle__out_worker *worker);
 
-/* The steps of needle__out_chunk_encode(), on the worker's shredded column. */
+/* The functions below are the steps of needle__out_chunk_encode(). They work on the worker's shredded
+ * column. */
 
-/* Leaves the worker's dictionary built if it chooses that. */
+/* Chooses the chunk's encoding. If it chooses a dictionary, it leaves the worker's dictionary built. */
 needle_status needle__out_choose_encoding(const needle__out_rows *rows, const needle__out_leaf *leaf,
                                           needle__out_worker *worker, needle__encoding *out,
                                           needle_error *err);
@@ -81,7 +83,8 @@ needle_status needle__out_frames(const needle__layout *layout, needle__out_worke
 void needle__out_statistics(const needle__out_leaf *leaf, needle__out_worker *worker,
                             needle__out_chunk *chunk);
 
-/* Frames are not cut smaller: each costs a header, and an entry in the index. */
+/* The size in bytes below which frames are not cut, because each frame costs a header and an entry in the
+ * index. */
 enum { NEEDLE__FRAME_MIN = 256 };
 
 #endif

@@ -1,4 +1,5 @@
-/* Open addressing, at most half full. Values are compared as bytes, so -0.0 and each NaN keep their bits. */
+/* The hash table uses open addressing, and is at most half full. Values are compared as bytes, so -0.0 and
+ * each NaN keep their bits. */
 #include "parquet/write/dictionary.h"
 
 #include "base/hash.h"

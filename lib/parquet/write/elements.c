@@ -1,5 +1,5 @@
-/* The footer's list of SchemaElement. Each field has its LogicalType and, for older readers, the
- * ConvertedType that LogicalTypes.md pairs with it. */
+/* Makes the footer's list of SchemaElement. Each field gets its LogicalType and, for older readers, the
+ * ConvertedType that LogicalTypes.md pairs with that LogicalType. */
 #include "parquet/write/plan.h"
 
 #define PAIR(logical, converted)                                 \

@@ -1,5 +1,5 @@
-/* Rows gather in `held` until they make a row group. Its columns are then encoded side by side, in memory,
- * and written one after another. */
+/* Rows gather in `held` until they make a row group. The group's columns are then encoded in parallel, in
+ * memory, and written one after another. */
 #include "parquet/write/file_writer.h"
 
 #include "base/json.h"

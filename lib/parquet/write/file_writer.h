@@ -1,5 +1,6 @@
-/* Writing one Parquet file from batches, in bounded memory, and mapping it on the way. The file appears whole
- * at the finish or never. Every error names it. Built only with NEEDLE_WITH_WRITER. */
+/* Writes one Parquet file from batches in bounded memory, and can build the file map on the way. The file
+ * appears whole when the writer finishes, or never. Every error names the file. This folder is built only
+ * with NEEDLE_WITH_WRITER. */
 #ifndef NEEDLE_PARQUET_WRITE_FILE_WRITER_H
 #define NEEDLE_PARQUET_WRITE_FILE_WRITER_H
 
@@ -10,11 +11,12 @@
 typedef struct needle__file_writer needle__file_writer;
 
 typedef struct {
-    needle__mapped_file file; /* `schema` and `map` only if asked for; it lives as long as the writer */
+    /* Lives as long as the writer. Its `schema` and `map` are set only if the options asked for a map. */
+    needle__mapped_file file;
     uint64_t row_groups, pages, frames;
 } needle__file_summary;
 
-/* `uri` is normalized. Replaces a file that exists. */
+/* `uri` must be normalized. A file that exists there is replaced. */
 needle_status needle__file_writer_open(const char *uri, const needle__file_options *opts,
                                        needle__file_writer **out, needle_error *err);
 
@@ -22,7 +24,7 @@ needle_status needle__file_writer_open(const char *uri, const needle__file_optio
 needle_status needle__file_writer_add(needle__file_writer *writer, const needle__column *batch,
                                       needle_error *err);
 
-/* The size of the row groups written so far. */
+/* Returns the bytes of the row groups that are written so far. */
 uint64_t needle__file_writer_bytes(const needle__file_writer *writer);
 
 needle_status needle__file_writer_finish(needle__file_writer *writer, needle__file_summary *out,

@@ -1,4 +1,4 @@
-/* Compresses an encoded page, as one frame or as many. */
+/* Compresses an encoded page, either as one frame or as many frames that each decompress alone. */
 #include "base/memory.h"
 #include "parquet/write/chunk.h"
 #include "parquet/write/encode.h"

@@ -1,4 +1,5 @@
-/* Where pages and frames end, in each mode. */
+/* The writer's layouts, which users call modes. A layout decides where pages and compressed frames end.
+ * docs/layouts.md compares them. */
 #ifndef NEEDLE_PARQUET_WRITE_LAYOUT_H
 #define NEEDLE_PARQUET_WRITE_LAYOUT_H
 
@@ -9,7 +10,8 @@
 
 enum {
     NEEDLE__ALIGNMENT = 4096,
-    /* Keys share a frame while they fit both. Frames half this size make a full scan a tenth slower. */
+    /* Keys share a frame while they fit both of these limits. Frames of half this size make a full scan a
+     * tenth slower. */
     NEEDLE__SHARED_ROWS = 256,
     NEEDLE__SHARED_BYTES = 8192
 };
@@ -22,7 +24,8 @@ typedef enum {
 
 typedef struct {
     const char *name;
-    /* A page ends at the first key boundary past one of these. 0: at every one. */
+    /* A page ends at the first key boundary after it reaches page_entries or page_bytes. With 0, it ends
+     * at every key boundary. */
     size_t page_entries;
     size_t level_entries; /* in place of page_entries where a lookup must read levels from the page's start */
     size_t page_bytes;
@@ -30,10 +33,11 @@ typedef struct {
     bool frames; /* cut pages into ZSTD frames */
     bool aligned;
     bool interleaved;
-    needle__events_form events; /* what the caller makes of the rows first */
+    needle__events_form events; /* how the caller folds each key's rows before writing them */
 } needle__layout;
 
-/* `zstd` tells whether that is the codec. NEEDLE_EINVAL for an unknown mode, or one that needs ZSTD. */
+/* Finds the layout called `mode`. `zstd` tells whether the codec is ZSTD. Returns NEEDLE_EINVAL for an
+ * unknown mode, or for a mode that needs ZSTD when the codec is another. */
 needle_status needle__layout_choose(const char *mode, bool zstd, needle__layout *out, needle_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-/* Page headers and the footer. */
+/* Writes page headers and the footer, as Thrift. */
 #ifndef NEEDLE_PARQUET_WRITE_METADATA_H
 #define NEEDLE_PARQUET_WRITE_METADATA_H
 
@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
     uint64_t rows;
-    needle__out_column *columns; /* one a leaf */
+    needle__out_column *columns; /* one for each leaf */
     uint64_t copies;             /* where the copies of its pages start, when interleaved */
 } needle__out_group;
 
@@ -34,7 +34,7 @@ typedef struct {
     size_t sorted_count;
     needle__out_group *groups;
     size_t group_count;
-    const char **metadata; /* names and values, in turn */
+    const char **metadata; /* footer entries: names and values alternate */
     size_t metadata_count;
 } needle__out_footer;
 

@@ -1,4 +1,5 @@
-/* Giving encoded chunks their place in the file: page headers, padding, page indexes, copies and the map. */
+/* Places encoded column chunks in the file. It writes their page headers, padding, page indexes and page
+ * copies, and hands each page to the mapper. */
 #ifndef NEEDLE_PARQUET_WRITE_PLACE_H
 #define NEEDLE_PARQUET_WRITE_PLACE_H
 
@@ -13,7 +14,7 @@ typedef struct {
     const needle__file_options *opts;
     const needle__out_plan *plan;
     needle__upload *upload;
-    needle__mapper *mapper; /* NULL: no map */
+    needle__mapper *mapper; /* NULL if no file map is built */
     XXH3_state_t *checksum; /* of the file so far, if there is a map */
 
     uint64_t size; /* of the file so far */
@@ -27,8 +28,8 @@ typedef struct {
 
 needle_status needle__place_bytes(needle__placer *p, const void *data, size_t size, needle_error *err);
 
-/* Writes one chunk for each leaf, and fills in `group`, whose `rows` and `columns` are set. The offsets of
- * its page indexes stay relative until needle__place_indexes(). */
+/* Writes one chunk for each leaf, and fills in `group`, whose `rows` and `columns` the caller has set. The
+ * offsets of the group's page indexes stay relative until needle__place_indexes(). */
 needle_status needle__place_group(needle__placer *p, const needle__out_chunk *chunks,
                                   needle__out_group *group, needle_error *err);
 
@@ -37,6 +38,6 @@ needle_status needle__place_indexes(needle__placer *p, needle__out_group *groups
                                     needle_error *err);
 
 needle_status needle__place_flush(needle__placer *p, needle_error *err);
-void needle__placer_release(needle__placer *p); /* leaves the upload and the mapper */
+void needle__placer_release(needle__placer *p); /* does not release the upload or the mapper */
 
 #endif

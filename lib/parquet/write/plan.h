@@ -1,4 +1,5 @@
-/* How a schema is stored: its tree as Parquet spells it, and the column of values under each leaf. */
+/* Plans how a schema is written: its tree as Parquet spells it, and the physical type and levels of each
+ * leaf column. */
 #ifndef NEEDLE_PARQUET_WRITE_PLAN_H
 #define NEEDLE_PARQUET_WRITE_PLAN_H
 
@@ -31,14 +32,14 @@ typedef struct {
     size_t element_count;
 } needle__out_plan;
 
-/* NEEDLE_EUNSUPPORTED names a column that Parquet cannot hold. */
+/* Makes the plan in `arena`. NEEDLE_EUNSUPPORTED names a column that Parquet cannot hold. */
 needle_status needle__out_plan_make(needle__arena *arena, const needle__field *schema, needle__out_plan *out,
                                     needle_error *err);
 
-/* Its last step: fills in `elements`, which has room. */
+/* The last step of needle__out_plan_make(): fills in the plan's `elements`, which are already allocated. */
 void needle__out_plan_list(needle__out_plan *plan);
 
-/* The leaf at which a path to a scalar ends. */
+/* Returns the number of the leaf at which a path to a scalar ends. */
 size_t needle__out_plan_leaf(const needle__out_plan *plan, const needle__path *path);
 
 #endif

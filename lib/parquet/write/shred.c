@@ -1,6 +1,6 @@
-/* Starts with one entry a row and walks down to the leaf, a field at a time. An entry is live while its
- * definition level is the highest so far; a null or an empty list leaves it behind, and any other list
- * replaces it with one entry an item. */
+/* Shredding starts with one entry for each row and walks down to the leaf, a field at a time. An entry is
+ * live while its definition level is the highest so far. A null or an empty list leaves the entry behind,
+ * and any other list replaces it with one entry for each item. */
 #include "parquet/write/shred.h"
 
 #include "base/memory.h"

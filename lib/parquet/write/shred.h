@@ -1,4 +1,5 @@
-/* One leaf of a batch as Parquet sees it: entries with levels, and the values of those that are not null. */
+/* Shreds one leaf column of a batch into what Parquet stores: entries with repetition and definition
+ * levels, and the values of the entries that are not null. */
 #ifndef NEEDLE_PARQUET_WRITE_SHRED_H
 #define NEEDLE_PARQUET_WRITE_SHRED_H
 
@@ -21,7 +22,7 @@ static inline needle__bytes needle__out_value(const needle__out_values *values, 
                            (size_t)(values->offsets[i + 1] - values->offsets[i])};
 }
 
-/* The size of the values from `first` up to `end`, encoded as PLAIN. */
+/* Returns the bytes that the values from `first` up to `end` take when they are encoded as PLAIN. */
 static inline size_t needle__out_plain_size(const needle__out_values *values, size_t first, size_t end)
 {
     if (values->width || first == end)
@@ -43,7 +44,8 @@ typedef struct {
     needle__buf data, offsets;
 } needle__shredded;
 
-/* NEEDLE_EINVAL for a null in a required field, or a decimal too long for its type. */
+/* Returns NEEDLE_EINVAL for a null in a required field, or for a decimal with too many digits for its
+ * type. */
 needle_status needle__shred(const needle__out_leaf *leaf, const needle__column *batch, needle__shredded *out,
                             needle_error *err);
 void needle__shredded_release(needle__shredded *shredded);

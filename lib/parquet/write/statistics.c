@@ -1,4 +1,5 @@
-/* A chunk's statistics, and its ColumnIndex (parquet.thrift, whose field ids these are). */
+/* Computes the statistics of a column chunk, and encodes its ColumnIndex. The field ids are those of
+ * parquet.thrift. */
 #include "parquet/write/chunk.h"
 
 enum { UNORDERED = 0, ASCENDING = 1, DESCENDING = 2 };

@@ -1,5 +1,6 @@
-/* Thrift's compact protocol, through thrift c_glib. GLib aborts when it is out of memory, so opening
- * cannot fail. A field `id` of 0 writes an item of a list instead. */
+/* Writes Thrift's compact protocol, through the thrift c_glib library. GLib aborts when it is out of
+ * memory, so opening an emitter cannot fail. A field `id` of 0 writes an item of a list instead of a
+ * field. */
 #ifndef NEEDLE_PARQUET_WRITE_THRIFT_H
 #define NEEDLE_PARQUET_WRITE_THRIFT_H
 
@@ -19,10 +20,10 @@ typedef enum {
     NEEDLE__EMIT_STRUCT
 } needle__emit_type;
 
-void needle__emitter_open(needle__emitter *t); /* does nothing to one that is open */
+void needle__emitter_open(needle__emitter *t); /* does nothing to an emitter that is open */
 void needle__emitter_close(needle__emitter *t);
 
-/* Moves all that was emitted to the end of `out`, whose `failed` tells if memory ran out for it. */
+/* Moves all that was emitted to the end of `out`. The buffer's `failed` flag tells whether memory ran out. */
 void needle__emitter_drain(needle__emitter *t, needle__buf *out);
 
 void needle__emit_begin(needle__emitter *t, int id); /* a struct */

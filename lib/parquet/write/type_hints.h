@@ -1,5 +1,5 @@
-/* The footer entries that tell other engines what a Parquet type does not: Arrow's, Spark's and GeoParquet's.
- */
+/* Writes the type hints: the footer entries of Arrow, Spark and GeoParquet, which tell other engines what
+ * a Parquet type alone does not. */
 #ifndef NEEDLE_PARQUET_WRITE_TYPE_HINTS_H
 #define NEEDLE_PARQUET_WRITE_TYPE_HINTS_H
 
@@ -7,7 +7,8 @@
 
 enum { NEEDLE__MAX_TYPE_HINT_ENTRIES = 3 };
 
-/* Adds each that the plan's fields need and that the footer lacks. Its `metadata` has room for them. */
+/* Adds each entry that the plan's fields need and that the footer lacks. The footer's `metadata` must have
+ * room for them. */
 needle_status needle__out_type_hints(needle__arena *arena, needle__out_footer *footer, needle_error *err);
 
 #endif
