@@ -419,12 +419,6 @@ static needle_status eval_chunks(chunk *c, const needle__term *root, size_t rows
     return NEEDLE_OK;
 }
 
-needle_status needle__expr_run(const needle__expr *expr, const needle__column *const *columns, size_t rows,
-                               needle__column *out, needle_error *err)
-{
-    return needle__expr_check(expr, columns, rows, out, NULL, err);
-}
-
 needle_status needle__expr_check(const needle__expr *expr, const needle__column *const *columns, size_t rows,
                                  needle__column *out, needle__expr_failure *failure, needle_error *err)
 {

@@ -46,12 +46,6 @@ needle_status needle__expr_load(needle__arena *arena, const char *text, const ne
  * returns -1. */
 ptrdiff_t needle__expr_column(const needle__expr *expr);
 
-/* Appends `rows` results to `out`, a column of the expression's type. columns[i] holds input i, with the
- * type that the input has in the schema. Fails only when out of memory, or with NEEDLE_ELIMIT past 2 GiB
- * of text. */
-needle_status needle__expr_run(const needle__expr *expr, const needle__column *const *columns, size_t rows,
-                               needle__column *out, needle_error *err);
-
 /* The first row that failed. The caller zeroes it, and may set `excused`. */
 typedef struct {
     const needle__column *excused; /* a row that is not null in this column never counts as failed */
@@ -60,8 +54,10 @@ typedef struct {
     char why[256]; /* with the values, such as "25000 cannot be cast to decimal(6,2)" */
 } needle__expr_failure;
 
-/* Like needle__expr_run(), and records the first row that fails, unless `failure` is NULL or has found a
- * row already. */
+/* Appends `rows` results to `out`, a column of the expression's type. columns[i] holds input i, with the type
+ * that the input has in the schema. It records the first row that fails, unless `failure` is NULL or has
+ * found a row already. The status is an error only when out of memory, or NEEDLE_ELIMIT past 2 GiB of text.
+ */
 needle_status needle__expr_check(const needle__expr *expr, const needle__column *const *columns, size_t rows,
                                  needle__column *out, needle__expr_failure *failure, needle_error *err);
 
