@@ -197,10 +197,6 @@ def test_lookups_on_what_spark_wrote_give_sparks_rows(spark, tmp_path):
     assert len(by_spark) > 200
     assert found.toArrow().sort_by("id").to_pylist() == by_spark
     direct = needle.open(root).lookup_many({(row["k"], row["part"]) for row in by_spark}).to_pylist()
-    for row in by_spark:  # outside Spark, INT96 is a time with no zone, as it is to pyarrow
-        row["timestamp"] = row["timestamp"].replace(tzinfo=None)
-        if row["struct"]:
-            row["struct"]["y"] = [at.replace(tzinfo=None) for at in row["struct"]["y"]]
     assert sorted(direct, key=lambda row: row["id"]) == by_spark
 
 
