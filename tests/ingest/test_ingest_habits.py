@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import needle
 from support.daemon import Daemon
 
 
@@ -250,11 +251,68 @@ def test_hive_folders_give_the_columns_that_a_file_lacks(cli, target, tmp_path):
     paths = [path.relative_to(tmp_path) for path in sorted(folder.iterdir())]
     cli("ingest", "t", *paths, "d.csv", "--lake", target.site.location, cwd=tmp_path)
     day = date(2024, 1, 31)
-    wanted = [("a/b", day, 1), ("a/b", day, 2), ("a/b", day, 3), ("a/b", None, 4), ("z", None, 5)]
+    wanted = [("a/b", day, 1), ("a/b", day, 2), ("a/b", day, 3), ("a/b", day, 4), ("z", None, 5)]
     assert [tuple(row.values()) for row in target.rows()] == wanted
     assert "only rows of" in target.refuses(folder / "a.parquet", namespace="z")
     folder = folder.rename(folder.with_name("day=soon"))
     assert "the folder day=" in target.refuses(folder / "b.csv")
+
+
+def write_each_format(folder, row):
+    """Writes one row as Parquet, CSV and JSON."""
+    folder.mkdir(parents=True)
+    pq.write_table(pa.Table.from_pylist([row]), folder / "a.parquet")
+    (folder / "b.csv").write_text(",".join(row) + "\n" + ",".join(map(str, row.values())))
+    (folder / "c.json").write_text(json.dumps(row))
+    return sorted(folder.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("folders", "wanted"),
+    [
+        ("city=a%2Fb+c%2541", "a/b+c%41"),
+        ("CITY=upper", "upper"),
+        ("city=exact/CITY=upper", "exact"),
+        ("city=outer/city=inner", "inner"),
+        ("city=__HIVE_DEFAULT_PARTITION__", None),
+        ("city=", ""),
+        ("city=far/plain", "own"),
+        ("city=far/other=1", "far"),
+    ],
+)
+def test_a_hive_folder_outranks_a_column_as_in_an_index(cli, target, tmp_path, folders, wanted):
+    target.create("k:int64,city:utf8")
+    folder = tmp_path / "data" / folders
+    paths = write_each_format(folder, {"k": 1, "city": "own"})
+    names = [path.name for path in paths]
+    cli("ingest", "t", *names, "--lake", target.site.location, cwd=folder)
+    assert target.rows() == [{"k": 1, "city": wanted}] * 3
+    index = tmp_path / "index"
+    cli("index", "--data", names[0], "--index", index, "--key-column", "k", cwd=folder)
+    with needle.open(index) as opened:
+        assert pa.table(opened.lookup(1)).column("city").to_pylist() == [wanted]
+
+
+def test_a_hive_folder_has_the_type_of_its_column(cli, target, tmp_path):
+    target.create("k:int64,yes:bool,no:bool,day:date,j:json,t:int64", time_column="t")
+    folder = tmp_path / "yes=true/no=false/day=20240131/j=[1]/t=1700000000"
+    paths = write_each_format(folder, {"k": 1, "yes": "?", "no": "?", "day": "?", "j": "?", "t": "?"})
+    cli("ingest", "t", *paths, "--lake", target.site.location, "--epoch-unit", "s")
+    wanted = {"k": 1, "yes": True, "no": False, "day": date(2024, 1, 31), "j": "[1]", "t": 1700000000000}
+    assert target.rows() == [wanted] * 3
+    for path in write_each_format(tmp_path / "j=[1", {"k": 1}):
+        assert "the folder j=" in target.refuses(path)
+
+
+def test_a_hive_folder_lets_no_tenant_write_for_another(cli, target, tmp_path):
+    target.create("k:utf8,n:int64")
+    for path in write_each_format(tmp_path / "k=theirs", {"k": "mine", "n": 1}):
+        assert "only rows of" in target.refuses(path, namespace="mine")
+    for path in write_each_format(tmp_path / "k=__HIVE_DEFAULT_PARTITION__", {"k": "theirs", "n": 1}):
+        assert 'column "k"' in target.refuses(path, namespace="mine")
+    paths = write_each_format(tmp_path / "k=mine", {"k": "theirs", "n": 1})
+    cli("ingest", "t", *paths, "--lake", target.site.location, "--namespace", "mine")
+    assert target.rows() == [{"k": "mine", "n": 1}] * 3
 
 
 def test_quotes_that_a_writer_adds_anyway_keep_no_blank_in_a_key(target):

@@ -9,6 +9,7 @@
 #include "ingest/files/dialect.h"
 #include "ingest/files/load.h"
 #include "lake/write/conform.h"
+#include "source/directory/hive.h"
 
 typedef struct {
     needle__load *load;
@@ -68,6 +69,8 @@ static needle_status choose_columns(converter *c, const needle__field *from, nee
             NEEDLE__TRY(needle__intake_unknown(intake, name, err));
             continue;
         }
+        if (needle__intake_has_folder(intake, (size_t)column))
+            continue;
         if (given[column])
             return needle__fail(err, NEEDLE_EINVAL, "column \"%s\" is given twice", intake->names[column]);
         given[column] = true;
@@ -83,13 +86,25 @@ static needle_status choose_columns(converter *c, const needle__field *from, nee
     return needle__conform_check(&c->view, &intake->rules, &c->schema, err);
 }
 
+/* The added columns are conformed with the input's own, which applies the writer's unit of time to integers.
+ * So a folder's integer is added as the folder spells it. */
+static needle_status fill_added(converter *c, size_t column, size_t count, needle_error *err)
+{
+    const needle__intake *intake = &c->load->intake;
+    needle__column *added = &c->added.children[column];
+    if (needle__intake_has_folder(intake, column) && added->field->type == NEEDLE__INT &&
+        intake->folder_values[column].text.data)
+        return needle__hive_append(added, intake->folder_values[column].text, count, err);
+    return needle__intake_fill(intake, &c->added, column, count, err);
+}
+
 static needle_status convert(converter *c, const needle__column *from, uint64_t before, needle_error *err)
 {
     const needle__intake *intake = &c->load->intake;
     needle__column_clear(&c->added);
     for (size_t i = 0; i < c->schema.child_count; i++) {
         if (i >= c->known)
-            NEEDLE__TRY(needle__intake_fill(intake, &c->added, c->sources[i], from->length, err));
+            NEEDLE__TRY(fill_added(c, c->sources[i], from->length, err));
         c->borrowed[i] = (i < c->known ? from : &c->added)->children[c->sources[i]];
     }
     needle__column rows = {.field = &c->schema, .length = from->length, .children = c->borrowed};

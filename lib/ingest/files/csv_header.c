@@ -138,6 +138,10 @@ static needle_status bind_name(needle__dialect *dialect, needle_text name, bool 
         *field = name.size > 0 ? NEEDLE__FIELD_LEFT_OUT : NEEDLE__FIELD_NAMELESS;
         return name.size > 0 ? needle__intake_unknown(intake, name, err) : NEEDLE_OK;
     }
+    if (needle__intake_has_folder(intake, (size_t)*field)) {
+        *field = NEEDLE__FIELD_LEFT_OUT;
+        return NEEDLE_OK;
+    }
     if (given[*field])
         return needle__fail(err, NEEDLE_EINVAL, "the header names column \"%s\" twice",
                             intake->names[*field]);

@@ -159,8 +159,10 @@ static needle_status load_file(needle__load *load, const char *path, needle_erro
 {
     int fd = STDIN_FILENO;
     struct stat info;
-    NEEDLE__TRY(needle__intake_take_folders(&load->intake, path, &load->arena, err));
-    if (strcmp(path, "-") == 0)
+    bool is_stdin = strcmp(path, "-") == 0;
+    needle_status st = needle__intake_take_folders(&load->intake, is_stdin ? NULL : path, &load->arena, err);
+    NEEDLE__TRY(name_input(path, st, err));
+    if (is_stdin)
         return load_input(load, read_descriptor, &fd,
                           load->options.name ? load->options.name : "standard input", NULL, err);
     if (strstr(path, "://")) {
@@ -175,9 +177,10 @@ static needle_status load_file(needle__load *load, const char *path, needle_erro
     if (fd < 0)
         return needle__fail_errno(err, errno, "cannot open %s", path);
     mode_t kind = fstat(fd, &info) == 0 ? info.st_mode : 0;
-    needle_status st = S_ISDIR(kind)
-                           ? needle__fail(err, NEEDLE_EINVAL, "%s is a folder; name the files in it", path)
-                           : load_input(load, read_descriptor, &fd, path, S_ISREG(kind) ? path : NULL, err);
+    if (S_ISDIR(kind))
+        st = needle__fail(err, NEEDLE_EINVAL, "%s is a folder; name the files in it", path);
+    else
+        st = load_input(load, read_descriptor, &fd, path, S_ISREG(kind) ? path : NULL, err);
     close(fd);
     return st;
 }

@@ -1,1 +1,1 @@
-needle_sources(dead_letters.c intake.c json_rows.c)
+needle_sources(dead_letters.c hive_values.c intake.c json_rows.c)

@@ -6,7 +6,6 @@
 #include "index/format/postings.h"
 #include "lake/state/part_stats.h"
 #include "lake/write/conform.h"
-#include "source/directory/hive.h"
 
 enum { SHOWN_BYTES = 100 };
 
@@ -107,29 +106,11 @@ needle_status needle__intake_unknown(const needle__intake *intake, needle_text n
 needle_status needle__intake_take_folders(needle__intake *intake, const char *path, needle__arena *arena,
                                           needle_error *err)
 {
-    const needle__field *stored = &intake->table->stored;
-    const needle__partition_value *folders;
-    size_t count = 0;
     intake->folder_values = NULL;
-    /* A relative path gets a root, since the parser never takes what stands before the first slash. */
-    char *uri = needle__format("%s%s", *path == '/' || strstr(path, "://") ? "" : "/", path);
-    needle_status st =
-        uri ? needle__hive_parse(arena, uri, strlen(uri), &folders, &count, err) : needle__no_memory(err);
-    free(uri);
-    NEEDLE__TRY(st);
-    if (count == 0)
+    if (!path)
         return NEEDLE_OK;
-    needle_text *values = needle__arena_alloc(arena, stored->child_count, sizeof *values);
-    if (!values)
-        return needle__no_memory(err);
-    for (size_t i = 0; i < count; i++) {
-        ptrdiff_t column =
-            needle__intake_find(intake, (needle_text){folders[i].name, strlen(folders[i].name)});
-        if (column >= 0 && stored->children[column].type != NEEDLE__JSON) /* which would go unchecked */
-            values[column] = folders[i].text;
-    }
-    intake->folder_values = values;
-    return NEEDLE_OK;
+    return needle__hive_values_parse(path, &intake->table->stored, intake->names, &intake->rules, arena,
+                                     &intake->folder_values, err);
 }
 
 static needle_text scope_value(const needle__intake *intake, size_t column)
@@ -141,32 +122,20 @@ static needle_text scope_value(const needle__intake *intake, size_t column)
     return (needle_text){0};
 }
 
-static bool has_folder(const needle__intake *intake, size_t column)
-{
-    return intake->folder_values && intake->folder_values[column].data;
-}
-
 bool needle__intake_fills(const needle__intake *intake, size_t column)
 {
-    return has_folder(intake, column) || scope_value(intake, column).data;
-}
-
-static needle_status fill_from_folder(const needle__intake *intake, needle__column *target, size_t column,
-                                      size_t count, needle_error *err)
-{
-    needle_text text = intake->folder_values[column];
-    needle_status st = needle__hive_check(target->field, text, err);
-    if (st == NEEDLE_OK)
-        st = needle__hive_append(target, text, count, err);
-    return st == NEEDLE_EINVAL ? needle__error_prefix(err, st, "the folder %s=", intake->names[column]) : st;
+    return needle__intake_has_folder(intake, column) || scope_value(intake, column).data;
 }
 
 needle_status needle__intake_fill(const needle__intake *intake, needle__column *batch, size_t column,
                                   size_t count, needle_error *err)
 {
     needle__column *target = &batch->children[column];
-    if (has_folder(intake, column))
-        return fill_from_folder(intake, target, column, count, err);
+    if (needle__intake_has_folder(intake, column)) {
+        needle__bytes value = intake->folder_values[column].value;
+        return value.next ? needle__column_append_value(target, value, count, err)
+                          : needle__column_append_nulls(target, count, err);
+    }
     needle_text own = scope_value(intake, column);
     return own.data ? needle__text_parse(target, own, count, err)
                     : needle__column_append_nulls(target, count, err);

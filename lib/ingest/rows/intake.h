@@ -4,6 +4,7 @@
 #define NEEDLE_INGEST_ROWS_INTAKE_H
 
 #include "column/text.h"
+#include "ingest/rows/hive_values.h"
 #include "lake/read/access.h"
 #include "lake/write/computed_columns.h"
 #include "lake/write/input_rules.h"
@@ -25,7 +26,7 @@ typedef struct {
     needle__intake_key keys[NEEDLE__TABLE_KEYS];
     ptrdiff_t time; /* in `stored`; -1 unless the table has a time window */
     needle__rules rules;
-    const needle_text *folder_values; /* NULL, or for each column of `stored`; `data` NULL: none */
+    const needle__hive_value *folder_values; /* for each column of `stored`; NULL outside Hive folders */
 } needle__intake;
 
 /* `access` may be NULL: all columns and all tenants. It, the table and the arena must outlive *out. */
@@ -43,10 +44,17 @@ ptrdiff_t needle__intake_find(const needle__intake *intake, needle_text name);
  * which lists those that the caller may use. */
 needle_status needle__intake_unknown(const needle__intake *intake, needle_text name, needle_error *err);
 
-/* Takes the values of the Hive folders that lead to the next input, for the columns that it lacks. The arena
- * must outlive the input. */
+/* Takes the values of the Hive folders above the next input, whose `path` is NULL if it is not a file. The
+ * arena must outlive the input. */
 needle_status needle__intake_take_folders(needle__intake *intake, const char *path, needle__arena *arena,
                                           needle_error *err);
+
+/* Whether a Hive folder gives a column of `stored` its value. The reader then skips the input's own values
+ * for that column, and treats the column as one that the input lacks. */
+static inline bool needle__intake_has_folder(const needle__intake *intake, size_t column)
+{
+    return intake->folder_values && intake->folder_values[column].present;
+}
 
 /* Whether a column that the input lacks gets a value: a folder's, or else the scope's own key. */
 bool needle__intake_fills(const needle__intake *intake, size_t column);

@@ -207,7 +207,8 @@ static inline bool is_at_label(const needle__json_cursor *in, const node *n)
     return (word ^ n->label_word) << (8 * (sizeof word - n->label.size)) == 0;
 }
 
-/* Reads a member's name. *out is NULL for an unknown one that is to be ignored. */
+/* Reads a member's name. *out is NULL for a member to skip: an unknown member that is ignored, or a member
+ * that a Hive folder outranks. */
 static needle_status read_name(needle__json_rows *p, node *parent, size_t count, node **guess, node **out,
                                needle_error *err)
 {
@@ -222,6 +223,11 @@ static needle_status read_name(needle__json_rows *p, node *parent, size_t count,
     if (!needle__json_name(in, &name))
         return malformed(p, err);
     *out = find_child(p, parent, count, name);
+    if (*out && parent == &p->root &&
+        needle__intake_has_folder(p->intake, (size_t)(*out - parent->children))) {
+        *out = NULL;
+        return NEEDLE_OK;
+    }
     *guess = *out ? *out : *guess;
     if (*out)
         return NEEDLE_OK;
