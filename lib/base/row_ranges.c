@@ -1,11 +1,13 @@
 #include "base/row_ranges.h"
 
 #include "base/memory.h"
+#include <assert.h>
 
 size_t needle__row_ranges_join(needle__row_range *row_ranges, size_t count)
 {
     size_t last = 0;
     for (size_t i = 1; i < count; i++) {
+        assert(row_ranges[i].first >= row_ranges[last].first);
         if (row_ranges[i].first > row_ranges[last].first + row_ranges[last].count)
             row_ranges[++last] = row_ranges[i];
         else
@@ -48,6 +50,8 @@ size_t needle__row_ranges_seek(needle__row_ranges row_ranges, uint64_t row)
 size_t needle__row_ranges_subtract(needle__row_ranges row_ranges, needle__row_ranges mask,
                                    needle__row_range *out)
 {
+    assert(!out || row_ranges.count == 0 ||
+           out != row_ranges.items); /* a split range would overwrite the next */
     size_t count = 0;
     for (size_t i = 0; i < row_ranges.count; i++) {
         uint64_t row = row_ranges.items[i].first, end = row + row_ranges.items[i].count;

@@ -7,12 +7,14 @@
 #include "query/slice.h"
 #include "query/wave.h"
 #include "store/uri.h"
+#include <assert.h>
 
 enum { BATCH_ROWS = 32768, BATCH_BYTES = 2 << 20, PICK_STEP = 1024, AHEAD_ROWS = 4096 };
 enum { SURPLUS_ROWS = 65536, SURPLUS_BYTES = 16 << 20 }; /* held before a trim is worth its copy */
 
 static needle_status note_rows(needle_query *q, needle__answer *answer, size_t rows, needle_error *err)
 {
+    assert(rows <= answer->quota && rows <= q->rows_left);
     answer->rows += rows;
     answer->quota -= rows;
     q->rows_left -= rows;
@@ -133,6 +135,7 @@ static needle_status read_rows(needle_query *q, const needle__unit *unit, const 
                                       direct ? &q->local.input : needle__read_wave_input(q, unit),
                                       &q->control};
     needle_status st = needle__reader_read(q->reader, &request, batch, err);
+    assert(st != NEEDLE_OK || batch->length == first + slice->rows);
     if (st == NEEDLE_OK && !verify && q->by_key)
         st = check_keys(q, unit->answer, batch, first, err);
     if (direct)
@@ -180,6 +183,7 @@ static needle_status decode_unit(needle_query *q, const needle__unit *unit, bool
     answer->files_touched += answer->last_hit != unit->hit;
     answer->last_hit = unit->hit;
     q->unit_done += slice.rows;
+    assert(q->unit_done <= unit->rows);
     if (!last)
         q->slice_rows = needle__slice_rows(q, (needle__column_bytes(batch) - bytes_before) / slice.rows);
     if (!last && q->shape.operands) /* the batch does not show how large the inputs of expressions are */
@@ -329,8 +333,10 @@ needle_status needle__query_advance(needle_query *q, needle_error *err)
 {
     needle_status st;
     q->own_io = true;
-    while ((st = needle__query_decode(q, err)) == NEEDLE__NEED_MORE)
+    while ((st = needle__query_decode(q, err)) == NEEDLE__NEED_MORE) {
+        assert(q->wave.wanted.count > 0); /* otherwise the loop would never end */
         NEEDLE__TRY(needle__read_wave_fetch(q, err));
+    }
     return st;
 }
 

@@ -96,7 +96,9 @@ static needle_status look_up(needle_query *q, const needle_text *keys, size_t ke
     const needle__dimension *dimension = NULL;
     if (o->dimension)
         NEEDLE__TRY(find_dimension(q->provider.table, o->dimension, &dimension, err));
-    NEEDLE__TRY(needle__query_prepare(q, dimension, range ? NULL : keys ? keys : no_keys, key_count, err));
+    if (!keys) /* to needle__query_prepare(), NULL means a range and not an empty list */
+        keys = no_keys;
+    NEEDLE__TRY(needle__query_prepare(q, dimension, range ? NULL : keys, key_count, err));
     return range ? find_range(q, dimension, err) : find_keys(q, dimension, err);
 }
 

@@ -134,4 +134,11 @@ static inline bool needle__unit_wanted(const needle__unit *unit, const needle_qu
     return !(unit->answer->truncated && (unit->answer->quota == 0 || q->rows_left == 0));
 }
 
+/* For assertions: whether a unit or a slice has rows, and its row ranges add up to them. */
+static inline bool needle__unit_is_consistent(const needle__unit *unit)
+{
+    return unit->rows > 0 &&
+           unit->rows == needle__row_ranges_rows((needle__row_ranges){unit->row_ranges, unit->range_count});
+}
+
 #endif

@@ -1,5 +1,6 @@
 #include "query/select.h"
 #include "base/memory.h"
+#include <assert.h>
 
 enum { UNIT_ROWS = 32768, UNIT_BYTES = 16 << 20, USUAL_EXPANSION = 8 };
 
@@ -43,6 +44,8 @@ static uint64_t unit_rows(const needle_query *q, const needle__hit *hit)
 static needle_status add_units(needle_query *q, needle__answer *answer, const needle__hit *hit, uint64_t skip,
                                uint64_t most, needle_error *err)
 {
+    assert(hit->rows == needle__row_ranges_rows((needle__row_ranges){hit->row_ranges, hit->range_count}));
+    assert(skip <= hit->rows);
     const needle__row_range *row_range = hit->row_ranges;
     uint64_t step = unit_rows(q, hit);
     for (uint64_t left = NEEDLE__MIN(hit->rows - skip, most); left > 0;) {
@@ -64,6 +67,7 @@ static needle_status add_units(needle_query *q, needle__answer *answer, const ne
         }
         if (!NEEDLE__GROW(q->units, q->unit_capacity, q->unit_count + 1))
             return needle__no_memory(err);
+        assert(needle__unit_is_consistent(&unit) && unit.rows <= UNIT_ROWS);
         q->units[q->unit_count++] = unit;
         skip += unit.rows;
         left -= unit.rows;
@@ -137,6 +141,7 @@ static needle_status select_answer(needle_query *q, needle__answer *answer, cons
                 continue;
         }
 
+        assert(sure <= saturating_add(answer->skip, quota));
         uint64_t wanted = saturating_add(answer->skip, quota) - sure;
         answer->truncated = rows > wanted;
         if (answer->truncated && (wanted == 0 || quota == 0))
@@ -144,6 +149,7 @@ static needle_status select_answer(needle_query *q, needle__answer *answer, cons
         for (size_t i = start; i < end; i++)
             NEEDLE__TRY(
                 add_units(q, answer, hits[i].hit, skip, exact && !sorting ? wanted : UINT64_MAX, err));
+        assert(q->unit_count > 0 && q->units[q->unit_count - 1].answer == answer);
         q->units[q->unit_count - 1].ends_group = true;
         taken = true;
         sure += NEEDLE__MIN(rows, wanted);

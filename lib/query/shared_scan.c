@@ -2,6 +2,7 @@
 
 #include "query/query_internal.h"
 #include "store/uri.h"
+#include <assert.h>
 
 /* A claim of remote rows is larger, since it costs a round trip. */
 enum { LOCAL_CLAIM_ROWS = 16384, REMOTE_CLAIM_ROWS = 262144 };
@@ -38,6 +39,7 @@ bool needle__shared_scan_claim(needle_query *q)
         return false;
     for (size_t first = q->shared_scan->next_unit; first < q->shared_scan->unit_count;) {
         size_t end = claim_end(q, first);
+        assert(end > first && end <= q->shared_scan->unit_count);
         if (atomic_compare_exchange_weak(&q->shared_scan->next_unit, &first, end)) {
             q->next_unit = first;
             q->unit_count = end;

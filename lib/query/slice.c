@@ -1,6 +1,7 @@
 #include "query/slice.h"
 #include "base/memory.h"
 #include "parquet/format/format.h"
+#include <assert.h>
 
 enum { SLICE_BYTES = 8 << 20, FEW_ROWS = 64 /* not worth a guess */, OFFSET_BYTES = 4 };
 
@@ -62,6 +63,7 @@ uint64_t needle__slice_first_rows(needle_query *q, const needle__unit *unit)
 needle_status needle__slice_cut(needle_query *q, const needle__unit *unit, uint64_t skip, uint64_t rows,
                                 needle__unit *slice, needle_error *err)
 {
+    assert(skip < unit->rows && rows > 0);
     *slice = *unit;
     slice->rows = NEEDLE__MIN(rows, unit->rows - skip);
     slice->ends_group &= skip + slice->rows == unit->rows;
@@ -80,5 +82,6 @@ needle_status needle__slice_cut(needle_query *q, const needle__unit *unit, uint6
     }
     slice->row_ranges = (const needle__row_range *)q->slice_ranges.data;
     slice->range_count = q->slice_ranges.size / sizeof *slice->row_ranges;
+    assert(needle__unit_is_consistent(slice));
     return NEEDLE_OK;
 }

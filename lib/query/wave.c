@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "parquet/read/byte_ranges.h"
+#include <assert.h>
 
 enum {
     NEAR_BYTES = 64 << 10, /* a store sends this in far less time than it takes to answer a request */
@@ -53,6 +54,18 @@ bool needle__read_wave_at_once(const needle_query *q, const needle__unit *unit)
            needle__map_flags(unit->hit->file.map) & NEEDLE__MAP_INTERLEAVED;
 }
 
+/* For assertions: whether the ranges are sorted, and no two of one file touch or overlap. */
+static inline bool is_merged(const needle__byte_ranges *list)
+{
+    for (size_t i = 1; i < list->count; i++) {
+        const needle__byte_range *last = &list->items[i - 1], *next = &list->items[i];
+        if (compare_ranges(last, next) >= 0 ||
+            (same_file(last, next) && next->offset <= last->offset + last->size))
+            return false;
+    }
+    return true;
+}
+
 void needle__read_wave_merge(const needle_query *q, needle__byte_ranges *list)
 {
     if (list->count < 2)
@@ -69,6 +82,7 @@ void needle__read_wave_merge(const needle_query *q, needle__byte_ranges *list)
         }
     }
     list->count = (size_t)(last - list->items) + 1;
+    assert(is_merged(list));
 }
 
 typedef struct {
@@ -187,6 +201,7 @@ static needle_status plan_unit(needle_query *q, const needle__unit *unit, needle
 needle_status needle__read_wave_plan(needle_query *q, needle_error *err)
 {
     needle__read_wave *wave = &q->wave;
+    assert(q->next_unit < q->unit_count);
     drop(&wave->held);
     needle__pins_release(&wave->pins);
     wave->dictionary_count = 0;
@@ -210,6 +225,7 @@ needle_status needle__read_wave_plan(needle_query *q, needle_error *err)
         if (bytes + deferred.bytes > most / 8 * 7 || wave->wanted.count > (size_t)WAVE_RANGES / 8 * 7)
             break;
     }
+    assert(wave->end_unit > q->next_unit && wave->end_unit <= q->unit_count);
     return NEEDLE_OK;
 }
 
@@ -269,6 +285,7 @@ needle_status needle__read_wave_accept(needle_query *q, const needle__traffic *t
     needle__read_wave *wave = &q->wave;
     if (wave->wanted.count == 0)
         return NEEDLE_OK;
+    assert(wave->ranges); /* the wanted ranges have their buffers */
     if (!NEEDLE__GROW(wave->held.items, wave->held.capacity, wave->held.count + wave->wanted.count))
         return needle__no_memory(err);
     share_traffic(&wave->wanted,

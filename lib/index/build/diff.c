@@ -4,6 +4,7 @@
 #include "index/build/column_binding.h"
 #include "index/build/key_promotion.h"
 #include "index/build/publish.h"
+#include <assert.h>
 
 static bool same_text(const char *a, const char *b)
 {
@@ -200,7 +201,13 @@ static needle_status compare_files(comparison *c, const needle__live_file *known
     const needle__source_file *file = c->source->files;
     const needle__live_file *known_end = known + c->known_count;
     for (size_t left = c->source->file_count; left > 0 || known < known_end;) {
-        int order = left == 0 ? 1 : known == known_end ? -1 : strcmp(file->uri, known->entry.uri);
+        int order; /* of the source's next file against the index's; a list that has ended sorts last */
+        if (left == 0)
+            order = 1;
+        else if (known == known_end)
+            order = -1;
+        else
+            order = strcmp(file->uri, known->entry.uri);
         if (order > 0) {
             known->member->marks[known->number].dropped = true;
             NEEDLE__TRY(note_leaving(c, known, true, err));
@@ -227,6 +234,7 @@ static needle_status read_deletes(void *context, size_t task, size_t worker, nee
     NEEDLE__TRY(c->source->deleted_rows(c->source, c->maskings[task].file, &row_ranges, &count, err));
     ((void **)(void *)c->update->borrowed.data)[task] = row_ranges;
     *c->maskings[task].rows = (needle__row_ranges){row_ranges, needle__row_ranges_order(row_ranges, count)};
+    assert(needle__row_ranges_are_ordered(*c->maskings[task].rows));
     return NEEDLE_OK;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "index/read/snapshot_internal.h"
+#include <assert.h>
 
 enum {
     MOST_TABLES = NEEDLE__TABLE_DIMENSIONS + NEEDLE__MAX_DIMENSIONS,
@@ -192,6 +193,8 @@ void needle__builder_leave_lane(needle__builder *b, size_t number)
 needle_status needle__builder_add_posting(needle__builder *b, size_t number, size_t table, needle__bytes key,
                                           uint64_t hash, uint64_t tie, needle__bytes body, needle_error *err)
 {
+    assert(table < NEEDLE__TABLE_DIMENSIONS + b->rules->settings->spec.dimension_count);
+    assert(body.left > 0);
     bool sorted = needle__table_is_sorted(b->rules->settings, table);
     needle__record record = {sorted ? needle__key_prefix(key) : hash, key, tie, body};
     b->lanes[number].postings[table]++;

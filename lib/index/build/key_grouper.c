@@ -1,6 +1,7 @@
 #include "index/build/key_grouper.h"
 
 #include "base/memory.h"
+#include <assert.h>
 
 enum { FIRST_SLOTS = 256 };
 
@@ -8,7 +9,7 @@ typedef struct {
     uint64_t hash;
     uint32_t key_at;
     uint32_t key_size;
-    uint32_t row_ranges;
+    uint32_t range_count;
     uint32_t hidden;
 } group;
 
@@ -121,6 +122,7 @@ needle_status needle__key_grouper_add(needle__key_grouper *t, needle__bytes key,
                                       needle__row_range row_range, bool *hidden, needle__covering **covering,
                                       needle_error *err)
 {
+    assert(row_range.count > 0 && row_range.first >= t->base);
     if (memory_of(t) >= t->limit || (row_range.first + row_range.count - t->base) >> 32) {
         NEEDLE__TRY(needle__key_grouper_flush(t, err));
         t->base = row_range.first;
@@ -135,23 +137,23 @@ needle_status needle__key_grouper_add(needle__key_grouper *t, needle__bytes key,
     logged_range entry = {number, (uint32_t)(row_range.first - t->base), (uint32_t)row_range.count};
     if (!needle__buf_append(&t->log, &entry, sizeof entry))
         return needle__no_memory(err);
-    g->row_ranges++;
+    g->range_count++;
     return NEEDLE_OK;
 }
 
-/* Afterwards a group's `row_ranges` is where its own end in `out`. */
+/* Afterwards a group's `range_count` is the position in `out` where its ranges end. */
 static void order_log(needle__key_grouper *t, needle__row_range *out)
 {
     group *groups = groups_of(t);
     uint32_t start = 0;
     for (size_t i = 0; i < t->groups.size / sizeof *groups; i++) {
-        uint32_t row_ranges = groups[i].row_ranges;
-        groups[i].row_ranges = start;
-        start += row_ranges;
+        uint32_t count = groups[i].range_count;
+        groups[i].range_count = start;
+        start += count;
     }
     const logged_range *log = (const logged_range *)(const void *)t->log.data;
     for (size_t i = 0; i < t->log.size / sizeof *log; i++)
-        out[groups[log[i].group].row_ranges++] = (needle__row_range){t->base + log[i].first, log[i].count};
+        out[groups[log[i].group].range_count++] = (needle__row_range){t->base + log[i].first, log[i].count};
 }
 
 static needle_status hand_over(needle__key_grouper *t, size_t lane, needle__row_range *row_ranges,
@@ -159,7 +161,7 @@ static needle_status hand_over(needle__key_grouper *t, size_t lane, needle__row_
 {
     const needle__indexing_rules *rules = needle__builder_rules(t->builder);
     uint64_t tie = t->file << 32 | (uint32_t)t->flushes++;
-    for (size_t i = 0, start = 0; i < t->groups.size / sizeof(group); start = groups_of(t)[i++].row_ranges) {
+    for (size_t i = 0, start = 0; i < t->groups.size / sizeof(group); start = groups_of(t)[i++].range_count) {
         const group *g = &groups_of(t)[i];
         if (g->hidden) {
             const needle__forgotten_key *key = needle__forgotten_find(&rules->forgotten, key_of(t, g));
@@ -167,8 +169,9 @@ static needle_status hand_over(needle__key_grouper *t, size_t lane, needle__row_
             continue;
         }
         body->size = values->size = 0;
-        needle__posting_encode(row_ranges + start,
-                               needle__row_ranges_join(row_ranges + start, g->row_ranges - start), body);
+        size_t count = needle__row_ranges_join(row_ranges + start, g->range_count - start);
+        assert(count > 0 && needle__row_ranges_are_ordered((needle__row_ranges){row_ranges + start, count}));
+        needle__posting_encode(row_ranges + start, count, body);
         if (t->covering_size > 0) {
             needle__covering_encode(rules->settings, covering_of(t, i), values);
             needle__buf_sized(body, values->data, values->size);

@@ -8,6 +8,7 @@
 #include "index/build/publish_race.h"
 #include "index/build/table_schema.h"
 #include "index/read/stats.h"
+#include <assert.h>
 
 enum { REPORT_ENTRIES = 100000 }; /* the most that a report passes over, to count keys exactly */
 enum { MANY_FRAGMENTS = 200 };
@@ -97,6 +98,8 @@ needle_status needle__update_add(needle__update *u, needle__builder *builder, ne
 static needle_status write_mask(needle__object_writer *writer, needle__row_ranges row_ranges,
                                 needle__span *place, needle_error *err)
 {
+    assert(writer->section.kind == NEEDLE__SECTION_MASKS);
+    assert((writer->offset - writer->section.offset) % sizeof *row_ranges.items == 0);
     *place = (needle__span){(writer->offset - writer->section.offset) / sizeof *row_ranges.items,
                             row_ranges.count};
     return needle__object_write(writer, row_ranges.items, row_ranges.count * sizeof *row_ranges.items, err);
@@ -225,10 +228,13 @@ static needle_status note_if_garbage(void *context, const char *name, const need
     sweep *s = context;
     const needle__update *u = s->update;
     needle__ref ref;
-    bool garbage = needle__ref_parse(name, &ref)
-                       ? ref.generation <= u->next.generation && !needle__registry_names(&u->next, ref.id) &&
-                             !needle__registry_names(u->base ? &u->base->registry : NULL, ref.id)
-                       : u->lock >= 0 && strncmp(name, ".needle-", strlen(".needle-")) == 0;
+    const needle__registry *replaced = u->base ? &u->base->registry : NULL;
+    bool garbage;
+    if (needle__ref_parse(name, &ref))
+        garbage = ref.generation <= u->next.generation && !needle__registry_names(&u->next, ref.id) &&
+                  !needle__registry_names(replaced, ref.id);
+    else
+        garbage = u->lock >= 0 && strncmp(name, ".needle-", strlen(".needle-")) == 0;
     if (garbage)
         needle__buf_append(&s->names, name, strlen(name) + 1);
     return needle__buf_status(&s->names, err);

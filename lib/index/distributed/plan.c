@@ -99,7 +99,9 @@ needle_status needle__plan_write(needle__update *u, const needle__diff *diff, si
         bytes += diff->scans[i].file->identity.size;
     shares =
         NEEDLE__MIN(shares ? shares : bytes / BYTES_A_SHARE + 1, NEEDLE__MIN(diff->scan_count, MOST_SHARES));
-    ranges = shares == 0 ? 0 : NEEDLE__MIN(ranges ? ranges : bytes / BYTES_A_RANGE + 1, MOST_RANGES);
+    if (ranges == 0)
+        ranges = bytes / BYTES_A_RANGE + 1;
+    ranges = shares == 0 ? 0 : NEEDLE__MIN(ranges, MOST_RANGES);
     needle__ref ref;
     if (diff->changed)
         NEEDLE__TRY(write_object(u, diff, shares, bytes, &ref, err));

@@ -1,6 +1,7 @@
 #include "index/format/posting.h"
 
 #include "base/memory.h"
+#include <assert.h>
 
 enum { LONGER = 1, MORE = 2, ROW_BITS = 61 };
 
@@ -57,6 +58,7 @@ bool needle__posting_next(needle__bytes *in, bool covering, needle__posting *pos
 
 void needle__posting_row_ranges(const needle__posting *posting, needle__row_range *out)
 {
+    assert(posting->range_count > 0);
     needle__bytes in = posting->row_ranges;
     needle__row_range row_range = {0};
     bool more;
@@ -69,6 +71,7 @@ void needle__posting_row_ranges(const needle__posting *posting, needle__row_rang
 
 bool needle__posting_append(uint64_t step, needle__bytes body, needle__buf *out)
 {
+    assert(body.left > 0 && step <= UINT32_MAX);
     if (!needle__buf_reserve(out, NEEDLE__VARINT_MAX + body.left))
         return false;
     uint8_t *end = out->data + out->size;

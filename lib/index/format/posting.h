@@ -31,7 +31,7 @@ bool needle__posting_next(needle__bytes *in, bool covering, needle__posting *pos
 /* Decodes all `range_count` row ranges of a posting into `out`. */
 void needle__posting_row_ranges(const needle__posting *posting, needle__row_range *out);
 
-/* Appends the row ranges of a body. There must be at least one, and they must be in order. */
+/* Appends the row ranges of a body, which must be in order. A body needs at least one range. */
 void needle__posting_encode(const needle__row_range *row_ranges, size_t count, needle__buf *out);
 
 /* Appends a whole posting: the step to its file, and its body. False when out of memory. */

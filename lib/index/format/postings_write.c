@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "index/format/posting.h"
 #include "index/format/postings.h"
+#include <assert.h>
 
 enum {
     LONGEST_INLINE = 255,
@@ -168,6 +169,8 @@ static needle_status add_record(void *context, const needle__record *record, nee
     uint64_t file = record->tie >> 32;
     bool fresh = p->count == 0 || record->prefix != p->prefix ||
                  needle__bytes_compare(record->key, key_of(p, &p->entries[p->count - 1])) != 0;
+    assert(record->prefix >= p->prefix);
+    assert(fresh || file >= p->file);
     if (fresh)
         NEEDLE__TRY(start_key(p, record, err));
     if (p->layout->pairs)
