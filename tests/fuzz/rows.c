@@ -15,7 +15,7 @@ const needle__intake *fuzz_intake(bool ignore_unknown)
 {
     static needle__table_def *table;
     static needle__arena arena;
-    static needle__notes notes;
+    static needle__input_warnings notes;
     static needle__intake intakes[2];
     needle_error err;
     if (!table) {
