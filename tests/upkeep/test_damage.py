@@ -4,6 +4,7 @@ import collections
 import hashlib
 import random
 import shutil
+import struct
 import threading
 from pathlib import Path
 
@@ -314,3 +315,17 @@ def test_a_file_that_was_put_back_under_a_new_tag_loses_nothing(gcs, tmp_path, m
         fill(lake, 100)
         assert lake.compact(final=True)["ok"]
         assert checked_numbers(lake) == sorted(2 * list(range(100)))
+
+
+@pytest.mark.parametrize(
+    "row_ranges", [[(5, 1), (0, 1)], [(0, 3), (2, 1)], [(0, 0)], [(9, 2)], [(2**64 - 1, 2)]]
+)
+def test_a_damaged_mask_is_refused(tmp_path, folder_lake, row_ranges):
+    import needle
+
+    fill(folder_lake, 10)
+    mask = b"".join(struct.pack("<QQ", *row_range) for row_range in row_ranges)
+    site = Site(tmp_path)
+    site.sql(f"UPDATE needle_parts SET mask = x'{mask.hex()}'")
+    with site.open() as lake, pytest.raises(needle.NeedleError, match="row of part 1 is damaged"):
+        numbers(lake)

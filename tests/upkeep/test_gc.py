@@ -195,3 +195,19 @@ def test_reconcile_deletes_only_stray_parts(cli, site, managed):
 
     (site.data / "_needle_lake.json").write_text('{"lake":"another"}')
     assert "another lake" in cli.fails("gc", "--lake", site.location, "--reconcile")
+
+
+def test_the_drafts_of_unfinished_uploads_and_strays_are_deleted(site, managed):
+    create_events(managed)
+    managed.commit("events", events(("a", "ann", 0, 1)))
+    live = site.objects()
+    upload = abandon(site, "1:1:1:1")
+    site.sql("UPDATE needle_intents SET at_ms = at_ms - 3600001")
+    upload_draft = upload.rename(upload.with_name(f".needle-{upload.name}.tmp"))
+    stray_draft = upload.with_name(f".needle-{'f' * 32}.parquet.tmp")
+    shutil.copy(upload_draft, stray_draft)
+
+    assert managed.gc(grace=0)["uploads_swept"] == 1
+    assert (upload_draft.exists(), stray_draft.exists()) == (False, True)
+    assert managed.gc(grace=0, reconcile=True)["strays_deleted"] == 1
+    assert site.objects() == live
