@@ -121,7 +121,7 @@ static needle_status leave_out_nameless(const needle__rules *rules, size_t field
                             "column %zu has a value but no name; name it, or ignore unknown columns",
                             field + 1);
     char *end = stpcpy(needle__put_uint(stpcpy(name, "(column "), field + 1), ")");
-    needle__notes_ignore(rules->notes, NULL, (needle_text){name, (size_t)(end - name)});
+    needle__input_warnings_add_ignored(rules->notes, NULL, (needle_text){name, (size_t)(end - name)});
     return NEEDLE_OK;
 }
 

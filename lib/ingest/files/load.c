@@ -154,7 +154,7 @@ static needle_status publish(needle__load *load, needle__buf *json, needle_error
 static needle_status begin_report(needle__load *load, needle__buf *json, needle_error *err)
 {
     needle__json_open(json, NULL, '{');
-    needle__notes_report(load->intake.rules.notes, json);
+    needle__input_warnings_report(load->intake.rules.notes, json);
     NEEDLE__TRY(needle__bad_rows_finish(&load->bad_rows, json, err));
     needle__buf_reserve(json, REPORT_BYTES);
     return needle__buf_status(json, err);
@@ -168,7 +168,7 @@ needle_status needle__load_commit(needle__load *load, char **report, needle_erro
         st = publish(load, &json, err);
     load->succeeded = st == NEEDLE_OK;
     if (st == NEEDLE_OK)
-        needle__notes_warn(load->intake.rules.notes, &load->control);
+        needle__input_warnings_log(load->intake.rules.notes, &load->control);
     if (st == NEEDLE_OK && report)
         st = needle__buf_finish(&json, report, err);
     needle__buf_release(&json);

@@ -273,7 +273,7 @@ static void count_commit(const needle__kafka_batch *b)
     c->dead_letters += b->letters.rows;
     c->bytes += b->bytes;
     c->commits++;
-    needle__notes_warn(&c->notes, &b->control);
+    needle__input_warnings_log(&c->notes, &b->control);
 }
 
 needle_status needle__kafka_batch_commit(needle__kafka_batch *b, const needle__source_offset *offsets,

@@ -178,7 +178,7 @@ needle_status needle_consumer_stats(needle_consumer *c, char **report, needle_er
     needle__json_uint(&json, "commits", c->commits);
     needle__json_uint(&json, "fenced", c->fenced);
     needle__json_bool(&json, "throttled", c->throttled);
-    needle__notes_report(&c->notes, &json);
+    needle__input_warnings_report(&c->notes, &json);
     write_partitions(c, &json);
     needle__json_close(&json, '}');
     return needle__buf_finish(&json, report, err);

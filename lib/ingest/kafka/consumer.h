@@ -37,7 +37,7 @@ struct needle_consumer {
     size_t threads;
     bool until_caught_up;
     needle__rules rules;
-    needle__notes notes;
+    needle__input_warnings notes;
 
     atomic_bool running;
     atomic_bool throttled;

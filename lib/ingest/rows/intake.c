@@ -84,7 +84,7 @@ needle_status needle__intake_unknown(const needle__intake *intake, needle_text n
     if (needle__same_name(NEEDLE__REASON_COLUMN, name))
         return NEEDLE_OK;
     if (intake->rules.ignore_unknown) {
-        needle__notes_ignore(intake->rules.notes, NULL, name);
+        needle__input_warnings_add_ignored(intake->rules.notes, NULL, name);
         return NEEDLE_OK;
     }
     for (size_t i = 0; i < intake->visible.child_count; i++) {
@@ -160,7 +160,7 @@ static needle_status check_key(const needle__intake *intake, const needle__intak
         return needle__fail(err, NEEDLE_EINVAL, "column \"%s\" is a key, and may hold at most %d KiB",
                             shown_name(intake, key->column), NEEDLE__LONGEST_KEY >> 10);
     if (!key->text.data) {
-        needle__notes *notes = intake->rules.notes;
+        needle__input_warnings *notes = intake->rules.notes;
         if (column->field->type == NEEDLE__UTF8 && needle__is_padded(needle__column_value(column, row)) &&
             notes)
             notes->padded_keys = true;

@@ -234,7 +234,7 @@ static needle_status read_name(needle__json_rows *p, node *parent, size_t count,
     if (parent == &p->root)
         return needle__intake_unknown(p->intake, name, err);
     if (p->intake->rules.ignore_unknown) {
-        needle__notes_ignore(p->intake->rules.notes, parent->path, name);
+        needle__input_warnings_add_ignored(p->intake->rules.notes, parent->path, name);
         return NEEDLE_OK;
     }
     return needle__fail(err, NEEDLE_EINVAL, "the struct has no member \"%.*s\"",

@@ -98,7 +98,8 @@ static needle_status check_members(const needle__rules *rules, const needle__fie
         if (target < 0 && !rules->ignore_unknown)
             return needle__field_missing(to, member->name, err);
         if (target < 0) {
-            needle__notes_ignore(rules->notes, path, (needle_text){member->name, strlen(member->name)});
+            needle__input_warnings_add_ignored(rules->notes, path,
+                                               (needle_text){member->name, strlen(member->name)});
             continue;
         }
         const needle__field *wanted = &to->children[target];

@@ -16,8 +16,8 @@ typedef struct {
     /* A member or column that the table lacks makes the input bad, so that nothing is lost in silence. With
      * this, it is left out and noted instead. */
     bool ignore_unknown;
-    needle__notes *notes; /* may be NULL, unless `ignore_unknown` */
-    int32_t time_id;      /* of the table's time column; 0: none */
+    needle__input_warnings *notes; /* may be NULL, unless `ignore_unknown` */
+    int32_t time_id;               /* of the table's time column; 0: none */
 } needle__rules;
 
 static inline needle__rules needle__rules_of_table(needle__rules rules, const needle__table_def *table)

@@ -17,7 +17,7 @@ static void extend(noted_name *name, const char *text, size_t size)
     name->size += size;
 }
 
-static bool is_listed(const needle__notes *notes, const noted_name *name)
+static bool is_listed(const needle__input_warnings *notes, const noted_name *name)
 {
     for (size_t i = notes->ignored_count; i-- > 0;) {
         const noted_name *listed = &notes->ignored[i];
@@ -28,7 +28,7 @@ static bool is_listed(const needle__notes *notes, const noted_name *name)
 }
 
 /* Only the first sight of a name takes the lock, so all notes can share one. */
-void needle__notes_ignore(needle__notes *notes, const char *parent, needle_text name)
+void needle__input_warnings_add_ignored(needle__input_warnings *notes, const char *parent, needle_text name)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     noted_name path;
@@ -60,7 +60,7 @@ static int compare_names(const void *left, const void *right)
 }
 
 /* Threads meet names in any order, so they are given sorted. */
-static size_t sort_names(const needle__notes *notes, size_t first, needle__bytes *out)
+static size_t sort_names(const needle__input_warnings *notes, size_t first, needle__bytes *out)
 {
     size_t count = notes->ignored_count - first;
     for (size_t i = 0; i < count; i++)
@@ -70,7 +70,7 @@ static size_t sort_names(const needle__notes *notes, size_t first, needle__bytes
     return count;
 }
 
-void needle__notes_report(const needle__notes *notes, needle__buf *json)
+void needle__input_warnings_report(const needle__input_warnings *notes, needle__buf *json)
 {
     needle__bytes names[NEEDLE__NOTED_NAMES];
     size_t count = sort_names(notes, 0, names);
@@ -88,7 +88,7 @@ void needle__notes_report(const needle__notes *notes, needle__buf *json)
         needle__json_bool(json, "padded_keys", true);
 }
 
-static void warn_of_names(needle__notes *notes, const needle__control *control)
+static void warn_of_names(needle__input_warnings *notes, const needle__control *control)
 {
     needle__bytes names[NEEDLE__NOTED_NAMES];
     size_t count = sort_names(notes, notes->names_warned, names);
@@ -107,7 +107,7 @@ static void warn_of_names(needle__notes *notes, const needle__control *control)
     }
 }
 
-void needle__notes_warn(needle__notes *notes, const needle__control *control)
+void needle__input_warnings_log(needle__input_warnings *notes, const needle__control *control)
 {
     warn_of_names(notes, control);
     if (notes->padded_keys && !notes->padding_warned) {

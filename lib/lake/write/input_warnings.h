@@ -22,16 +22,16 @@ typedef struct {
 
     size_t names_warned;
     bool padding_warned;
-} needle__notes;
+} needle__input_warnings;
 
 /* A column that was left out, or with `parent` a member of that struct. A long name is cut short. */
-void needle__notes_ignore(needle__notes *notes, const char *parent, needle_text name);
+void needle__input_warnings_add_ignored(needle__input_warnings *notes, const char *parent, needle_text name);
 
 /* Appends the JSON members `ignored`, `more_ignored` and `padded_keys`, each only if it has something to say.
  */
-void needle__notes_report(const needle__notes *notes, needle__buf *json);
+void needle__input_warnings_report(const needle__input_warnings *notes, needle__buf *json);
 
 /* Logs what has been noted since the last call. One thread at a time. */
-void needle__notes_warn(needle__notes *notes, const needle__control *control);
+void needle__input_warnings_log(needle__input_warnings *notes, const needle__control *control);
 
 #endif
