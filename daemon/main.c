@@ -78,7 +78,7 @@ static bool plan_ports(server *self, const settings *config, needle_error *err)
         lacks = "a JWT secret of 32 bytes or more";
 
     self->api = (port){.service = &self->service,
-                       .groups = (roles_include(config, ROLE_API) ? ROUTES_API : 0) | ROUTES_PROBES |
+                       .groups = (role_names_include(config, ROLE_API) ? ROUTES_API : 0) | ROUTES_PROBES |
                                  (config->metrics_listen ? 0 : ROUTES_METRICS),
                        .max_connections = config->max_connections};
     self->metrics = (port){.service = &self->service,
@@ -107,8 +107,8 @@ static bool load_tls(server *self, const settings *config, needle_error *err)
         self->metrics.certificate = needle__buf_string(&self->certificate);
         self->metrics.private_key = needle__buf_string(&self->private_key);
     }
-    return port_check_tls(needle__buf_string(&self->certificate), needle__buf_string(&self->private_key),
-                          err) ||
+    return listen_check_tls(needle__buf_string(&self->certificate), needle__buf_string(&self->private_key),
+                            err) ||
            fail_within(err, "cannot use the certificate %s with the key %s", config->tls_cert,
                        config->tls_key);
 }
@@ -160,10 +160,12 @@ static bool prepare(server *self, const settings *config, needle_error *err)
 {
     self->service.settings = config;
     tenants_init(&self->service.tenants, config);
-    gate_init(&self->service.gates[POOL_LOOKUPS], config, share_of(config->workers, config->tenant_workers),
-              METRIC_WORKERS_BUSY, METRIC_WORKERS_MAX);
-    gate_init(&self->service.gates[POOL_SQL], config,
-              share_of(config->sql_workers, config->tenant_sql_workers), METRIC_SQL_BUSY, METRIC_SQL_MAX);
+    work_queue_init(&self->service.work_queues[POOL_LOOKUPS], config,
+                    share_of(config->workers, config->tenant_workers), METRIC_WORKERS_BUSY,
+                    METRIC_WORKERS_MAX);
+    work_queue_init(&self->service.work_queues[POOL_SQL], config,
+                    share_of(config->sql_workers, config->tenant_sql_workers), METRIC_SQL_BUSY,
+                    METRIC_SQL_MAX);
     metric_add(METRIC_START_TIME, time(NULL));
     metric_add(METRIC_CONNECTIONS_MAX, (int64_t)config->max_connections);
     settings_warn_of_strays();
@@ -171,8 +173,8 @@ static bool prepare(server *self, const settings *config, needle_error *err)
     if (!plan_ports(self, config, err) || !load_tls(self, config, err) ||
         !load_auth(&self->service, config, err))
         return false;
-    self->service.tables = tables_open(config, err);
-    return self->service.tables && (!config->lake || lake_open(config, &self->service.lake, err)) &&
+    self->service.indexes = indexes_open(config, err);
+    return self->service.indexes && (!config->lake || lake_open(config, &self->service.lake, err)) &&
            topics_open(config, self->service.lake, err);
 }
 
@@ -192,14 +194,14 @@ static bool told_to_stop(server *self, long ms)
     sigset_t set = handled_signals();
     int caught = sigtimedwait(&set, NULL, &(struct timespec){.tv_nsec = ms * 1000000});
     if (caught == SIGHUP)
-        tables_refresh_soon(self->service.tables);
+        indexes_refresh_soon(self->service.indexes);
     return caught == SIGTERM || caught == SIGINT;
 }
 
 /* False if clients remain after `ms`, or after another signal. */
 static bool await_clients(server *self, uint64_t ms)
 {
-    for (uint64_t deadline = clock_ms() + ms; port_sweep(&self->api) > 0;) {
+    for (uint64_t deadline = clock_ms() + ms; listen_sweep(&self->api) > 0;) {
         if (clock_ms() >= deadline || told_to_stop(self, DRAIN_SWEEP_MS))
             return false;
     }
@@ -210,13 +212,13 @@ static bool await_clients(server *self, uint64_t ms)
 static bool serve_until_stopped(server *self)
 {
     while (!told_to_stop(self, SWEEP_MS)) {
-        port_sweep(&self->api);
-        port_sweep(&self->metrics);
+        listen_sweep(&self->api);
+        listen_sweep(&self->metrics);
     }
     self->service.draining = true;
     self->drain_deadline_ms = clock_ms() + self->service.settings->drain_ms;
     roles_ask_to_stop(self->service.roles);
-    port_stop_accepting(&self->api);
+    listen_stop_accepting(&self->api);
     log_event(LOG_INFO, "draining", NULL, "finishing the requests under way");
     if (await_clients(self, self->service.settings->drain_ms))
         return true;
@@ -251,7 +253,7 @@ static int run(const settings *config)
         sigset_t set = handled_signals();
         pthread_sigmask(SIG_BLOCK, &set, NULL);
         ok = roles_start(config, self.service.lake, &self.service.roles, &err) &&
-             (!config->metrics_listen || port_open(&self.metrics, &err)) && port_open(&self.api, &err);
+             (!config->metrics_listen || listen_start(&self.metrics, &err)) && listen_start(&self.api, &err);
         if (ok)
             quiet = serve_until_stopped(&self);
         quiet = stop_roles(&self) && quiet;
@@ -259,9 +261,9 @@ static int run(const settings *config)
             log_event(LOG_INFO, "stopped", NULL, "exiting");
     }
     if (quiet) {
-        port_close(&self.api);
-        port_close(&self.metrics);
-        quiet = tables_stop(self.service.tables);
+        listen_end(&self.api);
+        listen_end(&self.metrics);
+        quiet = indexes_stop(self.service.indexes);
     }
     log_stop();
     if (!ok)
@@ -276,7 +278,7 @@ static int run(const settings *config)
     roles_close(self.service.roles);
     topics_close(config);
     needle_lake_close(self.service.lake);
-    tables_close(self.service.tables);
+    indexes_close(self.service.indexes);
     tenants_release(&self.service.tenants);
     needle_auth_close(self.service.auth);
     needle__buf_release(&self.certificate);

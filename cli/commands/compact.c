@@ -5,7 +5,7 @@
 #include "support/console.h"
 #include "support/job.h"
 #include "support/lake.h"
-#include "support/pass.h"
+#include "support/report.h"
 
 static void show_compact(const cJSON *report)
 {
@@ -46,17 +46,6 @@ static void show_merges(const cJSON *report)
     cli_show_count(" by ", report, "parts_written", "part");
     cli_show_count(" of ", report, "rows_written", "row");
     cli_printf(" in %s s.\n", cli_json_text(cli_json_member(report, "seconds")).data);
-}
-
-int cli_show_pass(const cli_args *args, char *report, void (*show)(const cJSON *))
-{
-    cJSON *parsed = cli_json_parse(report);
-    int status = parsed ? cli_show(args, report, show) : cli_out_of_memory();
-    if (status == CLI_DONE && !cJSON_IsTrue(cli_json_member(parsed, "ok")))
-        status = CLI_ERROR;
-    cJSON_Delete(parsed);
-    needle_free(report);
-    return status;
 }
 
 static int compact_lake(const cli_args *args, needle_lake *lake)

@@ -154,13 +154,13 @@ static void print_table(const cli_args *args, const result *results, size_t coun
     cli_printf(", with %" PRIu64 " rows.\n\n", results[0].key.rows);
     cli_printf("%-16s %10s %10s   %-31s   %s\n", "", "", "", "that key", "the median key");
     cli_printf("%-16s %10s %10s", "mode", "file size", "index size");
-    for (int side = 0; side < 2; side++)
+    for (int of_median = 0; of_median < 2; of_median++)
         cli_printf("   %10s %9s %10s", "bytes read", "requests", "time");
     for (const result *r = results; r < results + count; r++) {
         cli_printf("\n%-16s %10s %10s", r->mode, cli_format_size((double)r->file_bytes).text,
                    cli_format_size((double)r->index_bytes).text);
-        for (int side = 0; side < 2; side++) {
-            const cli_cost *cost = side ? &r->median : &r->key;
+        for (int of_median = 0; of_median < 2; of_median++) {
+            const cli_cost *cost = of_median ? &r->median : &r->key;
             cli_printf("   %10" PRIu64 " %9" PRIu64 " %7.3f ms", cost->bytes, cost->requests,
                        (double)cost->ns / 1e6);
         }

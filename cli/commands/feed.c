@@ -1,4 +1,4 @@
-/* The commands that show what a lake holds and how it came to: parts, feed and cursor. */
+/* The commands that show what a lake holds and its history: parts, feed and cursor. */
 #include <inttypes.h>
 #include <needle/feed.h>
 #include <needle/table.h>

@@ -1,4 +1,4 @@
-/* needle iceberg-index. */
+/* needle iceberg-index: builds the index of an Iceberg table, or brings it up to date. */
 #include <string.h>
 
 #include <needle/iceberg.h>
@@ -23,7 +23,8 @@ static void show_build(const cJSON *report)
 /* Only the library knows which catalogs exist, so an unknown one is left to it. */
 static int check_usage(const cli_args *args, const needle_iceberg_table *table)
 {
-    const char *catalog = table->catalog ? table->catalog : table->rest_uri ? "rest" : "hadoop";
+    const char *implied = table->rest_uri ? "rest" : "hadoop";
+    const char *catalog = table->catalog ? table->catalog : implied;
     bool rest = strcmp(catalog, "rest") == 0;
     if (!rest && strcmp(catalog, "hadoop") != 0)
         return CLI_DONE;

@@ -34,9 +34,9 @@ static uint32_t input_format(const cli_args *args)
 {
     if (!cli_given(args, "input-format"))
         return NEEDLE_INGEST_DETECT;
-    return cli_is(args, "input-format", "csv")       ? NEEDLE_INGEST_CSV
-           : cli_is(args, "input-format", "parquet") ? NEEDLE_INGEST_PARQUET
-                                                     : NEEDLE_INGEST_JSON;
+    if (cli_is(args, "input-format", "csv"))
+        return NEEDLE_INGEST_CSV;
+    return cli_is(args, "input-format", "parquet") ? NEEDLE_INGEST_PARQUET : NEEDLE_INGEST_JSON;
 }
 
 static uint64_t flags(const cli_args *args)
@@ -53,7 +53,9 @@ static uint64_t flags(const cli_args *args)
 static const char *separator(const cli_args *args)
 {
     const char *text = cli_text(args, "separator");
-    return !text ? "" : strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0 ? "\t" : text;
+    if (!text)
+        return "";
+    return strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0 ? "\t" : text;
 }
 
 static int ingest(const cli_args *args, needle_lake *lake)

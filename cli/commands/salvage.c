@@ -5,7 +5,7 @@
 #include "support/console.h"
 #include "support/job.h"
 #include "support/lake.h"
-#include "support/pass.h"
+#include "support/report.h"
 
 static void show_salvage(const cJSON *report)
 {

@@ -1,4 +1,4 @@
-/* The commands that keep managed tables: erase, retention and gc. */
+/* The commands for the upkeep of managed tables: erase, retention and gc. */
 #include <needle/upkeep.h>
 #include <string.h>
 
@@ -125,7 +125,7 @@ const cli_command cli_retention_command = {
     .run = run_retention,
 };
 
-static int collect(const cli_args *args, needle_lake *lake)
+static int collect_garbage(const cli_args *args, needle_lake *lake)
 {
     needle_gc_options options = {
         .struct_size = sizeof options,
@@ -145,7 +145,7 @@ static int collect(const cli_args *args, needle_lake *lake)
 
 static int run_gc(const cli_args *args)
 {
-    return cli_with_lake(args, collect);
+    return cli_with_lake(args, collect_garbage);
 }
 
 const cli_command cli_gc_command = {

@@ -83,7 +83,9 @@ needle_text cli_json_text(const cJSON *item)
 {
     if (item && item->valuestring)
         return (needle_text){item->valuestring, (size_t)item->valueint};
-    const char *word = cJSON_IsTrue(item) ? "true" : cJSON_IsFalse(item) ? "false" : "";
+    if (!cJSON_IsBool(item))
+        return (needle_text){"", 0};
+    const char *word = cJSON_IsTrue(item) ? "true" : "false";
     return (needle_text){word, strlen(word)};
 }
 

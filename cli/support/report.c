@@ -224,3 +224,14 @@ int cli_report(const cli_args *args, needle_status status, char *report, const n
     needle_free(report);
     return exit_status;
 }
+
+int cli_show_pass(const cli_args *args, char *report, void (*show)(const cJSON *))
+{
+    cJSON *parsed = cli_json_parse(report);
+    int status = parsed ? cli_show(args, report, show) : cli_out_of_memory();
+    if (status == CLI_DONE && !cJSON_IsTrue(cli_json_member(parsed, "ok")))
+        status = CLI_ERROR;
+    cJSON_Delete(parsed);
+    needle_free(report);
+    return status;
+}

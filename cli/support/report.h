@@ -26,4 +26,8 @@ void cli_show_columns(const cJSON *list, const char *const *names, size_t count)
  */
 void cli_show_count(const char *before, const cJSON *report, const char *name, const char *noun);
 
+/* Shows the report of a pass over a lake's parts, frees it, and gives the exit status: CLI_ERROR unless its
+ * `ok` is true. Each damaged part has been named on stderr by then. */
+int cli_show_pass(const cli_args *args, char *report, void (*show)(const cJSON *));
+
 #endif

@@ -60,6 +60,21 @@ cJSON *cli_spec_set(cli_spec_builder *spec, const char *member, cJSON *value)
     return NULL;
 }
 
+static cJSON *value_of(const cli_args *args, const cli_option *option)
+{
+    cli_list values = cli_values(args, option->name);
+    switch (option->kind) {
+    case CLI_FLAG:
+        return cJSON_CreateTrue();
+    case CLI_NUMBER:
+        return cJSON_CreateNumber((double)cli_number(args, option->name, 0));
+    case CLI_COMMAS:
+        return cJSON_CreateStringArray(values.items, (int)values.count);
+    default:
+        return cJSON_CreateString(values.items[0]);
+    }
+}
+
 void cli_spec_option(cli_spec_builder *spec, const cli_args *args, const char *option, const char *member)
 {
     if (!cli_given(args, option))
@@ -67,12 +82,7 @@ void cli_spec_option(cli_spec_builder *spec, const cli_args *args, const char *o
     const cli_option *declared = args->command->options;
     while (strcmp(declared->name, option) != 0)
         declared++;
-    cli_list values = cli_values(args, option);
-    cli_spec_set(spec, member,
-                 declared->kind == CLI_FLAG     ? cJSON_CreateTrue()
-                 : declared->kind == CLI_NUMBER ? cJSON_CreateNumber((double)cli_number(args, option, 0))
-                 : declared->kind == CLI_COMMAS ? cJSON_CreateStringArray(values.items, (int)values.count)
-                                                : cJSON_CreateString(values.items[0]));
+    cli_spec_set(spec, member, value_of(args, declared));
 }
 
 void cli_spec_pairs(cli_spec_builder *spec, const cli_args *args, const char *option, const char *member,

@@ -57,12 +57,12 @@ static bool declare_all(const config_file *file, json_t *section, const char *te
     return true;
 }
 
-bool declared_tables(const config_file *file, json_t *section, void *target, needle_error *err)
+bool lake_sections_read_tables(const config_file *file, json_t *section, void *target, needle_error *err)
 {
     return declare_all(file, section, NULL, target, err);
 }
 
-bool declared_namespaces(const config_file *file, json_t *section, void *target, needle_error *err)
+bool lake_sections_read_namespaces(const config_file *file, json_t *section, void *target, needle_error *err)
 {
     const char *tenant;
     json_t *node;

@@ -5,7 +5,7 @@
 #include "config/file.h"
 
 /* [tables.NAME] and [namespaces.ID.NAME] hold the library's specs, which it checks when the lake opens. */
-bool declared_tables(const config_file *file, json_t *section, void *target, needle_error *err);
-bool declared_namespaces(const config_file *file, json_t *section, void *target, needle_error *err);
+bool lake_sections_read_tables(const config_file *file, json_t *section, void *target, needle_error *err);
+bool lake_sections_read_namespaces(const config_file *file, json_t *section, void *target, needle_error *err);
 
 #endif

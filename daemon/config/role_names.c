@@ -16,14 +16,14 @@ static bool lists(const char *names, needle_text name)
     return false;
 }
 
-bool roles_include(const settings *config, const char *name)
+bool role_names_include(const settings *config, const char *name)
 {
     if (!config->roles)
         return config->lake || strcmp(name, ROLE_API) == 0;
     return lists(config->roles, (needle_text){name, strlen(name)});
 }
 
-bool roles_check(const settings *config, needle_error *err)
+bool role_names_check(const settings *config, needle_error *err)
 {
     needle_text item;
     for (const char *cursor = config->roles; next_item(&cursor, ',', &item);) {

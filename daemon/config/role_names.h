@@ -11,9 +11,9 @@
 #define ROLE_GC "gc"
 
 /* Fails unless every name in the setting is a role. */
-bool roles_check(const settings *config, needle_error *err);
+bool role_names_check(const settings *config, needle_error *err);
 
 /* Whether the daemon has the role called `name`. */
-bool roles_include(const settings *config, const char *name);
+bool role_names_include(const settings *config, const char *name);
 
 #endif

@@ -183,9 +183,9 @@ static bool read_indexes(const config_file *file, json_t *section, void *target,
 
 /* The tables of the configuration file. They are read once every top-level setting is known. */
 static const config_section sections[] = {{"indexes", read_indexes},
-                                          {"tables", declared_tables},
-                                          {"namespaces", declared_namespaces},
-                                          {"topics", topics_read},
+                                          {"tables", lake_sections_read_tables},
+                                          {"namespaces", lake_sections_read_namespaces},
+                                          {"topics", topic_sections_read},
                                           {0}};
 
 static const char *variable_of(const setting *spec, char name[NAME_SIZE])
@@ -273,7 +273,7 @@ static bool check_lake(settings *all, needle_error *err)
     needle_text item;
     for (const char *cursor = all->roles; next_item(&cursor, ',', &item);)
         works = works || !text_is(item, ROLE_API);
-    if (!roles_check(all, err))
+    if (!role_names_check(all, err))
         return false;
     return all->lake || !(works || all->store || all->declarations || all->topics) ||
            fail(err, "background roles, `store`, tables, namespaces and topics need a lake: set `lake`");
@@ -318,7 +318,7 @@ void settings_release(settings *all)
     }
     free(all->indexes);
     json_decref(all->declarations);
-    topics_release(all);
+    topic_sections_release(all);
     setting_release_all(main_table, all);
 }
 

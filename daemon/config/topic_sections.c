@@ -77,7 +77,7 @@ static bool same_text(const char *a, const char *b)
     return a && b && strcmp(a, b) == 0;
 }
 
-bool topics_read(const config_file *file, json_t *section, void *target, needle_error *err)
+bool topic_sections_read(const config_file *file, json_t *section, void *target, needle_error *err)
 {
     settings *all = target;
     const char *name;
@@ -99,7 +99,7 @@ bool topics_read(const config_file *file, json_t *section, void *target, needle_
     return true;
 }
 
-void topics_release(settings *config)
+void topic_sections_release(settings *config)
 {
     for (size_t i = 0; i < config->topic_count; i++) {
         free(config->topics[i].name);

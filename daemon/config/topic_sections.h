@@ -25,7 +25,7 @@ typedef struct topic {
 } topic;
 
 /* Reads [topics.NAME] into the `settings` in `target`. */
-bool topics_read(const config_file *file, json_t *section, void *target, needle_error *err);
-void topics_release(settings *config);
+bool topic_sections_read(const config_file *file, json_t *section, void *target, needle_error *err);
+void topic_sections_release(settings *config);
 
 #endif

@@ -14,14 +14,14 @@ enum {
     SLOWEST_BYTES_PER_MS = 64
 };
 
-void clients_init(clients *self, const settings *config, uint64_t limit)
+void connections_init(connections *self, const settings *config, uint64_t limit)
 {
-    *self = (clients){.lock = PTHREAD_MUTEX_INITIALIZER, .settings = config, .limit = limit};
+    *self = (connections){.lock = PTHREAD_MUTEX_INITIALIZER, .settings = config, .limit = limit};
     LIST_INIT(&self->all);
 }
 
 /* The connection's own thread notices, and closes the socket. */
-static void drop(clients *self, client *one)
+static void drop(connections *self, client *one)
 {
     shutdown(one->socket, SHUT_RDWR);
     one->dropped = true;
@@ -31,7 +31,7 @@ static void drop(clients *self, client *one)
 }
 
 /* A reply on its way is never cut off for this: its work is done, and it has a deadline of its own. */
-static void displace_one(clients *self, uint64_t now)
+static void displace_one(connections *self, uint64_t now)
 {
     client *oldest = NULL;
     for (client *one = LIST_FIRST(&self->all); one; one = LIST_NEXT(one, link)) {
@@ -43,7 +43,7 @@ static void displace_one(clients *self, uint64_t now)
         drop(self, oldest);
 }
 
-void clients_add(clients *self, client *added, int socket)
+void connections_add(connections *self, client *added, int socket)
 {
     *added = (client){.socket = socket, .phase = CLIENT_NEW, .since_ms = clock_ms()};
     pthread_mutex_lock(&self->lock);
@@ -56,7 +56,7 @@ void clients_add(clients *self, client *added, int socket)
     metric_add(METRIC_CONNECTIONS, 1);
 }
 
-void clients_remove(clients *self, client *gone)
+void connections_remove(connections *self, client *gone)
 {
     pthread_mutex_lock(&self->lock);
     LIST_REMOVE(gone, link);
@@ -65,7 +65,7 @@ void clients_remove(clients *self, client *gone)
     metric_add(METRIC_CONNECTIONS, -1);
 }
 
-void clients_set_phase(clients *self, client *one, client_phase phase, uint64_t reply_bytes)
+void connections_set_phase(connections *self, client *one, client_phase phase, uint64_t reply_bytes)
 {
     uint64_t now = clock_ms();
     pthread_mutex_lock(&self->lock);
@@ -97,7 +97,7 @@ static uint64_t allowance_ms(const settings *config, const client *one, bool dra
     }
 }
 
-size_t clients_sweep(clients *self, bool draining)
+size_t connections_sweep(connections *self, bool draining)
 {
     size_t remaining = 0;
     pthread_mutex_lock(&self->lock);

@@ -26,17 +26,17 @@ typedef struct {
     uint64_t limit;
     uint64_t admitted; /* neither surplus nor dropped */
     LIST_HEAD(, client) all;
-} clients;
+} connections;
 
-void clients_init(clients *self, const settings *config, uint64_t limit);
+void connections_init(connections *self, const settings *config, uint64_t limit);
 
 /* At the limit, the newcomer displaces the client that has kept us waiting longest, or else is surplus. */
-void clients_add(clients *self, client *added, int socket);
-void clients_remove(clients *self, client *gone);
+void connections_add(connections *self, client *added, int socket);
+void connections_remove(connections *self, client *gone);
 
-void clients_set_phase(clients *self, client *one, client_phase phase, uint64_t reply_bytes);
+void connections_set_phase(connections *self, client *one, client_phase phase, uint64_t reply_bytes);
 
 /* Cuts off the clients that are late; `draining` shortens the deadlines. Returns how many others remain. */
-size_t clients_sweep(clients *self, bool draining);
+size_t connections_sweep(connections *self, bool draining);
 
 #endif

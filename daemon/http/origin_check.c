@@ -7,7 +7,7 @@
 #include "support/address.h"
 #include "support/words.h"
 
-bool site_origin_listed(const settings *config, const char *origin)
+bool origin_is_listed(const settings *config, const char *origin)
 {
     const char *cursor = config->cors_origins;
     for (needle_text item; next_item(&cursor, ',', &item);) {
@@ -85,7 +85,7 @@ static bool is_own_address(int socket, needle_text host)
     return same_host(name, host);
 }
 
-bool site_check_host(request *req, needle_text authority)
+bool origin_check_host(request *req, needle_text authority)
 {
     const settings *config = req->service->settings;
     needle_text host = host_of(authority);
@@ -98,12 +98,12 @@ bool site_check_host(request *req, needle_text authority)
                        host.size < 100 ? (int)host.size : 100, host.data);
 }
 
-bool site_check_origin(request *req, const char *origin, const char *host)
+bool origin_check_post(request *req, const char *origin, const char *host)
 {
     const settings *config = req->service->settings;
     const char *scheme_end = strstr(origin, "://");
     bool own = host && scheme_end && strcasecmp(scheme_end + strlen("://"), host) == 0;
-    if (req->service->auth || own || site_origin_listed(config, origin))
+    if (req->service->auth || own || origin_is_listed(config, origin))
         return true;
     return reply_error(req, 403, needle_status_name(NEEDLE_EFORBIDDEN),
                        "pages of this origin may not write or run queries; list it in cors_origins");

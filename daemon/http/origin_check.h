@@ -6,12 +6,12 @@
 #include "http/request.h"
 
 /* Whether `cors_origins` lists the origin. */
-bool site_origin_listed(const settings *config, const char *origin);
+bool origin_is_listed(const settings *config, const char *origin);
 
 /* Makes the reply an error unless `authority`, a HOST or HOST:PORT from the request, names this daemon. */
-bool site_check_host(request *req, needle_text authority);
+bool origin_check_host(request *req, needle_text authority);
 
 /* The same unless a page of this origin may POST. `host` may be NULL. */
-bool site_check_origin(request *req, const char *origin, const char *host);
+bool origin_check_post(request *req, const char *origin, const char *host);
 
 #endif

@@ -106,7 +106,7 @@ static bool set_scalar(request *req, param_kind kind, param_value *value, json_t
 static bool set_json(request *req, param_value *value, json_t *given)
 {
     char *text = json_is_string(given) ? NULL : json_dumps(given, JSON_COMPACT | JSON_ENCODE_ANY);
-    json_t *string = text ? json_string(text) : json_is_string(given) ? json_incref(given) : NULL;
+    json_t *string = json_is_string(given) ? json_incref(given) : json_string(text); /* NULL for NULL */
     bool set = string ? set_scalar(req, PARAM_TEXT, value, string) : reply_no_memory(req);
     json_decref(string);
     free(text);

@@ -17,11 +17,11 @@
 typedef struct {
     const settings *settings;
     needle_auth *auth; /* NULL: open to all */
-    tables *tables;
+    index_set *indexes;
     needle_lake *lake; /* NULL: none */
     roles *roles;
     tenants tenants;
-    gate gates[POOL_COUNT]; /* SQL has its own, so that slow queries keep no lookup waiting */
+    work_queue work_queues[POOL_COUNT]; /* SQL has its own, so that slow queries keep no lookup waiting */
     atomic_bool draining;
     atomic_bool cancelled; /* the drain is over: lookups must end */
 } service;

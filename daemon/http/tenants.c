@@ -18,7 +18,7 @@ static void tenant_init(tenant *one, bool limited)
     one->limited = limited;
     one->since = time(NULL);
     for (size_t i = 0; i < POOL_COUNT; i++)
-        gate_lane_init(&one->lanes[i], limited);
+        work_queue_lane_init(&one->lanes[i], limited);
 }
 
 void tenants_init(tenants *self, const settings *config)
@@ -192,7 +192,7 @@ static void write_figures(const tenant *one, needle__buf *out)
                                                    [USAGE_REPLY_BYTES] = "reply_bytes",
                                                    [USAGE_WORKER_US] = "worker_us",
                                                    [USAGE_SQL_US] = "sql_worker_us"};
-    const gate_lane *lookups = &one->lanes[POOL_LOOKUPS], *sql = &one->lanes[POOL_SQL];
+    const work_queue_lane *lookups = &one->lanes[POOL_LOOKUPS], *sql = &one->lanes[POOL_SQL];
     needle__buf_printf(out, "\"since\":%" PRId64, one->since);
     for (size_t i = 0; i < USAGE_COUNT; i++)
         needle__buf_printf(out, ",\"%s\":%" PRIu64, names[i], atomic_load(&one->used[i]));

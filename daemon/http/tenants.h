@@ -35,7 +35,7 @@ typedef struct {
 typedef struct tenant {
     tenant_name name; /* first, so that the tree compares records and names alike */
     bool limited;     /* false only for the record of callers that name no tenant */
-    gate_lane lanes[POOL_COUNT];
+    work_queue_lane lanes[POOL_COUNT];
     _Atomic uint64_t memory[MEMORY_COUNT];
     _Atomic uint64_t used[USAGE_COUNT];
 

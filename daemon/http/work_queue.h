@@ -15,13 +15,13 @@
 #include "support/threads.h"
 
 /* One tenant at one gate, whose lock guards it. Anyone may read the counts. */
-typedef struct gate_lane {
-    TAILQ_ENTRY(gate_lane) link; /* while it has waiters */
-    TAILQ_HEAD(, gate_waiter) queue;
+typedef struct work_queue_lane {
+    TAILQ_ENTRY(work_queue_lane) link; /* while it has waiters */
+    TAILQ_HEAD(, work_queue_waiter) queue;
     _Atomic uint64_t busy;
     _Atomic uint64_t waiting;
     bool limited; /* to a share of the places and of the queue */
-} gate_lane;
+} work_queue_lane;
 
 typedef struct {
     pthread_mutex_t lock;
@@ -31,20 +31,20 @@ typedef struct {
     metric busy_metric;
     uint64_t busy;
     uint64_t waiting;
-    TAILQ_HEAD(, gate_lane) lanes;
-} gate;
+    TAILQ_HEAD(, work_queue_lane) lanes;
+} work_queue;
 
 typedef enum {
-    GATE_ENTERED,
-    GATE_FULL,      /* the queue is full, or the wait was too long */
-    GATE_OVER_SHARE /* the same, because of what the lane itself holds */
-} gate_outcome;
+    WORK_QUEUE_ENTERED,
+    WORK_QUEUE_FULL,      /* the queue is full, or the wait was too long */
+    WORK_QUEUE_OVER_SHARE /* the same, because of what the lane itself holds */
+} work_queue_outcome;
 
-void gate_init(gate *self, const settings *config, share places, metric busy, metric most);
-void gate_lane_init(gate_lane *lane, bool limited);
+void work_queue_init(work_queue *self, const settings *config, share places, metric busy, metric most);
+void work_queue_lane_init(work_queue_lane *lane, bool limited);
 
-/* After GATE_ENTERED, leave. */
-gate_outcome gate_enter(gate *self, gate_lane *lane);
-void gate_leave(gate *self, gate_lane *lane);
+/* After WORK_QUEUE_ENTERED, leave. */
+work_queue_outcome work_queue_enter(work_queue *self, work_queue_lane *lane);
+void work_queue_leave(work_queue *self, work_queue_lane *lane);
 
 #endif

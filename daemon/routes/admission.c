@@ -76,9 +76,9 @@ static bool refuse_rate(request *req, rate which, uint64_t wait_s)
                            "the tenant has looked up more keys than tenant_lookups_per_sec");
 }
 
-static bool refuse_entry(request *req, gate_outcome outcome)
+static bool refuse_entry(request *req, work_queue_outcome outcome)
 {
-    if (outcome == GATE_FULL)
+    if (outcome == WORK_QUEUE_FULL)
         return reply_overloaded(req, "every worker is busy");
     if (pool_of(req) == POOL_SQL)
         return reply_throttled(req, METRIC_REFUSED_SQL_WORKERS, 1,
@@ -99,8 +99,9 @@ bool admission_enter(request *req)
     uint64_t wait_s = cost > 0 ? tenants_spend(all, req->tenant, which, cost) : 0;
     if (wait_s > 0)
         return refuse_rate(req, which, wait_s);
-    gate_outcome outcome = gate_enter(&req->service->gates[pool_of(req)], &req->tenant->lanes[pool_of(req)]);
-    if (outcome != GATE_ENTERED) {
+    work_queue_outcome outcome =
+        work_queue_enter(&req->service->work_queues[pool_of(req)], &req->tenant->lanes[pool_of(req)]);
+    if (outcome != WORK_QUEUE_ENTERED) {
         tenants_charge(all, req->tenant, which, -(int64_t)cost);
         return refuse_entry(req, outcome);
     }
@@ -111,7 +112,7 @@ bool admission_enter(request *req)
 void admission_leave(request *req)
 {
     _Atomic uint64_t *used = req->tenant->used;
-    gate_leave(&req->service->gates[pool_of(req)], &req->tenant->lanes[pool_of(req)]);
+    work_queue_leave(&req->service->work_queues[pool_of(req)], &req->tenant->lanes[pool_of(req)]);
     used[pool_of(req) == POOL_SQL ? USAGE_SQL_US : USAGE_WORKER_US] += clock_us() - req->entered_us;
     if (req->route->work == WORK_SQL)
         used[USAGE_QUERIES]++;

@@ -29,7 +29,7 @@ static bool check_request(request *req, const param_value *values)
         return reply_bad_request(req, "give the header Idempotency-Key or \"idempotency_key\", not both");
     if (needle_scope_check(req->scope, NEEDLE_ACTION_WRITE, name, &err) != NEEDLE_OK)
         return reply_failure(req, &err);
-    if (!req->service->lake || tables_find(req->service->tables, name))
+    if (!req->service->lake || indexes_find(req->service->indexes, name))
         return reply_bad_request(req, "only a table of a managed lake takes rows");
     snprintf(req->table, sizeof req->table, "%s", name);
     return true;

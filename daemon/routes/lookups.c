@@ -59,7 +59,7 @@ static const param stats_params[] = {{"table", PARAM_TEXT, TABLE}, {0}};
 /* A request as the library takes it. Everything borrows from `values`. */
 typedef struct {
     param_value values[SLOT_COUNT];
-    table *table; /* NULL: one of the lake */
+    served_index *table; /* NULL: one of the lake */
     needle_text *keys;
     size_t key_count;
     const char **columns;
@@ -69,12 +69,12 @@ typedef struct {
 
 typedef needle_status (*answer_fn)(request *req, const lookup *look, needle_query *query, needle_error *err);
 
-bool choose_table(request *req, const char *name, needle_action action, table **index)
+bool choose_table(request *req, const char *name, needle_action action, served_index **index)
 {
-    tables *all = req->service->tables;
-    const char *meant = name ? name : tables_default_name(all);
+    index_set *all = req->service->indexes;
+    const char *meant = name ? name : indexes_default_name(all);
     needle_error err;
-    *index = tables_find(all, meant);
+    *index = indexes_find(all, meant);
     if (!*index && !name)
         return reply_bad_request(req, "%s tables are served; choose one with \"table\"",
                                  req->service->lake ? "a lake's" : "several");
@@ -137,7 +137,7 @@ static bool read_options(request *req, lookup *look, uint64_t flags)
         .timeout_ms = req->service->settings->query_timeout_ms,
         .hooks = &look->hooks,
         .scope = req->scope,
-        .table = look->table ? table_name(look->table) : values[TABLE].text,
+        .table = look->table ? served_index_name(look->table) : values[TABLE].text,
         .namespace_id = param_text(&values[NAMESPACE]),
     };
     if (order)
@@ -148,7 +148,7 @@ static bool read_options(request *req, lookup *look, uint64_t flags)
 static needle_status attempt(request *req, const lookup *look, answer_fn answer, needle_error *err)
 {
     needle_query *query;
-    needle_status st = look->table ? needle_index_lookup(table_index(look->table), look->keys,
+    needle_status st = look->table ? needle_index_lookup(served_index_handle(look->table), look->keys,
                                                          look->key_count, &look->options, &query, err)
                                    : needle_lake_lookup(req->service->lake, look->keys, look->key_count,
                                                         &look->options, &query, err);
@@ -162,10 +162,10 @@ static needle_status attempt(request *req, const lookup *look, answer_fn answer,
 static void run(request *req, const lookup *look, answer_fn answer)
 {
     needle_error err;
-    uint64_t generation = look->table ? table_generation(look->table) : 0;
+    uint64_t generation = look->table ? served_index_generation(look->table) : 0;
     needle_status st = attempt(req, look, answer, &err);
     if (look->table && (st == NEEDLE_ESTALE || st == NEEDLE_ENOTFOUND) &&
-        table_catch_up(look->table, generation)) {
+        served_index_catch_up(look->table, generation)) {
         reply_clear(req);
         st = attempt(req, look, answer, &err);
     }
@@ -247,13 +247,13 @@ void serve_explain(request *req)
 void serve_stats(request *req)
 {
     param_value values[TABLE + 1] = {0};
-    table *index;
+    served_index *index;
     if (params_read(req, stats_params, values) &&
         choose_table(req, values[TABLE].text, NEEDLE_ACTION_INSPECT, &index)) {
         char *report;
         needle_error err;
         needle_status st = index
-                               ? needle_index_stats(table_index(index), &report, &err)
+                               ? needle_index_stats(served_index_handle(index), &report, &err)
                                : needle_table_describe(req->service->lake, values[TABLE].text, &report, &err);
         if (st == NEEDLE_OK)
             reply_report(req, report);

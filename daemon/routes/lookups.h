@@ -11,6 +11,6 @@ void serve_stats(request *req);
 
 /* The scope is asked first, so that a caller cannot tell a table that is closed to it from one that does not
  * exist. A name that is no index's is left to the lake. */
-bool choose_table(request *req, const char *name, needle_action action, table **index);
+bool choose_table(request *req, const char *name, needle_action action, served_index **index);
 
 #endif

@@ -26,7 +26,7 @@ static void serve_readiness(request *req)
 {
     if (req->service->draining)
         reply_error(req, 503, "unavailable", "the daemon is shutting down");
-    else if (!tables_ready(req->service->tables))
+    else if (!indexes_ready(req->service->indexes))
         reply_error(req, 503, "unavailable", "an index or its lake cannot be reached; the log says which");
     else if (req->service->lake && !lake_ready(req->service->lake))
         reply_error(req, 503, "unavailable",
@@ -39,7 +39,7 @@ static void serve_metrics(request *req)
 {
     req->content_type = "text/plain; version=0.0.4; charset=utf-8";
     metrics_write(&req->reply);
-    tables_write_metrics(req->service->tables, &req->reply);
+    indexes_write_metrics(req->service->indexes, &req->reply);
     if (req->service->lake)
         lake_write_metrics(req->service->lake, &req->reply);
     topics_write_metrics(req->service->settings, &req->reply);
@@ -115,7 +115,7 @@ void routes_admit(request *req, unsigned groups, const char *method, const char 
 static bool check_scope(request *req)
 {
     needle_error err;
-    needle_status st = tables_check_scope(req->service->tables, req->scope, req->service->lake, &err);
+    needle_status st = indexes_check_scope(req->service->indexes, req->scope, req->service->lake, &err);
     if (st != NEEDLE_OK && st != NEEDLE_EFORBIDDEN) {
         needle_hooks hooks = request_hooks(req);
         hooks.log(hooks.context, NEEDLE_LOG_WARNING, err.message);

@@ -39,12 +39,12 @@ typedef struct {
     uint64_t body_bytes;
 } exchange;
 
-static void release(const port *home, exchange *self)
+static void release(const port *listener, exchange *self)
 {
     request_release(&self->request);
     needle__buf_release(&self->target);
     if (!self->seat.lasting) {
-        tenants_leave(&home->service->tenants, self->seat.tenant);
+        tenants_leave(&listener->service->tenants, self->seat.tenant);
         self->seat.tenant = NULL;
     }
 }
@@ -52,13 +52,13 @@ static void release(const port *home, exchange *self)
 void exchange_connection_changed(void *owner, struct MHD_Connection *connection, void **state,
                                  enum MHD_ConnectionNotificationCode change)
 {
-    port *home = owner;
+    port *listener = owner;
     exchange *self = *state;
     if (change == MHD_CONNECTION_NOTIFY_CLOSED) {
         if (self) {
-            clients_remove(&home->clients, &self->client);
+            connections_remove(&listener->connections, &self->client);
             self->seat.lasting = false;
-            release(home, self);
+            release(listener, self);
         }
         free(self);
         return;
@@ -73,24 +73,24 @@ void exchange_connection_changed(void *owner, struct MHD_Connection *connection,
         self->next_id = clock_us() << 20;
     address_format(MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr,
                    self->peer);
-    clients_add(&home->clients, &self->client, socket);
+    connections_add(&listener->connections, &self->client, socket);
 }
 
 /* The target is copied here because libmicrohttpd goes on to decode it, and lets bad escapes through. */
 void *exchange_begin(void *owner, const char *target, struct MHD_Connection *connection)
 {
-    port *home = owner;
+    port *listener = owner;
     exchange *self = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     if (!self)
         return NULL;
-    release(home, self);
+    release(listener, self);
     target = target ? target : "";
     if (!needle__buf_append(&self->target, target, strlen(target)))
         return NULL;
     self->admitted = self->answered = self->answered_early = false;
     self->body_bytes = 0;
     request *req = &self->request;
-    *req = (request){.service = home->service,
+    *req = (request){.service = listener->service,
                      .query = (char *)needle__buf_string(&self->target),
                      .socket = self->client.socket,
                      .seat = &self->seat,
@@ -105,7 +105,7 @@ void *exchange_begin(void *owner, const char *target, struct MHD_Connection *con
         req->path = strchrnul(authority, '/');
         self->authority = (needle_text){authority, (size_t)(req->path - authority)};
     }
-    clients_set_phase(&home->clients, &self->client, CLIENT_RECEIVING, 0);
+    connections_set_phase(&listener->connections, &self->client, CLIENT_RECEIVING, 0);
     return self;
 }
 
@@ -175,15 +175,15 @@ static bool check_sender(exchange *self, struct MHD_Connection *connection, cons
         if (counts[i] > 1)
             return reply_bad_request(req, "the header %s is given twice", single_headers[i]);
     }
-    if (host && !site_check_host(req, (needle_text){host, strlen(host)}))
+    if (host && !origin_check_host(req, (needle_text){host, strlen(host)}))
         return false;
-    if (self->authority.data && !site_check_host(req, self->authority))
+    if (self->authority.data && !origin_check_host(req, self->authority))
         return false;
-    return !origin || strcmp(method, "POST") != 0 || site_check_origin(req, origin, host);
+    return !origin || strcmp(method, "POST") != 0 || origin_check_post(req, origin, host);
 }
 
 /* Returns whether to wait for the body. */
-static bool admit(const port *home, exchange *self, struct MHD_Connection *connection, const char *method)
+static bool admit(const port *listener, exchange *self, struct MHD_Connection *connection, const char *method)
 {
     request *req = &self->request;
     uint64_t limit = req->service->settings->max_header_bytes, declared = 0;
@@ -206,7 +206,7 @@ static bool admit(const port *home, exchange *self, struct MHD_Connection *conne
         reply_error(req, 431, needle_status_name(NEEDLE_ELIMIT),
                     "the headers are larger than %" PRIu64 " bytes", limit);
     else if (check_sender(self, connection, method))
-        routes_admit(req, home->groups, method, header(connection, MHD_HTTP_HEADER_AUTHORIZATION));
+        routes_admit(req, listener->groups, method, header(connection, MHD_HTTP_HEADER_AUTHORIZATION));
     if (!req->error && is_upload(req))
         check_upload(req, connection);
     if (length && parse_count(length, &declared))
@@ -217,14 +217,14 @@ static bool admit(const port *home, exchange *self, struct MHD_Connection *conne
                            !header(connection, MHD_HTTP_HEADER_EXPECT));
 }
 
-static bool receive(exchange *self, const char *piece, size_t size)
+static bool receive(exchange *self, const char *chunk, size_t size)
 {
     request *req = &self->request;
     self->body_bytes += size;
     check_body_size(req, self->body_bytes);
     if (!req->error && is_upload(req))
         request_charge_upload(req, size);
-    if (!req->error && req->route->group == ROUTES_API && !needle__buf_append(&req->body, piece, size))
+    if (!req->error && req->route->group == ROUTES_API && !needle__buf_append(&req->body, chunk, size))
         reply_no_memory(req);
     if (req->error)
         request_drop_body(req);
@@ -268,7 +268,7 @@ static bool add_headers(const exchange *self, struct MHD_Connection *connection,
               MHD_add_response_header(response, "X-Request-Id", req->id);
     for (size_t i = 0; ok && i < req->header_count; i++)
         ok = MHD_add_response_header(response, req->headers[i].name, req->headers[i].value);
-    if (ok && origin && *origin && site_origin_listed(config, origin))
+    if (ok && origin && *origin && origin_is_listed(config, origin))
         ok = MHD_add_response_header(response, "Access-Control-Allow-Origin", origin) &&
              MHD_add_response_header(response, "Access-Control-Expose-Headers",
                                      "X-Request-Id, X-Needle-Truncated, Retry-After");
@@ -277,14 +277,14 @@ static bool add_headers(const exchange *self, struct MHD_Connection *connection,
     return ok;
 }
 
-static enum MHD_Result answer(port *home, exchange *self, struct MHD_Connection *connection,
+static enum MHD_Result answer(port *listener, exchange *self, struct MHD_Connection *connection,
                               const char *method)
 {
     request *req = &self->request;
     uint64_t start = clock_us();
     self->answered = true;
     if (req->status == 200) {
-        clients_set_phase(&home->clients, &self->client, CLIENT_WORKING, 0);
+        connections_set_phase(&listener->connections, &self->client, CLIENT_WORKING, 0);
         routes_serve(req);
     }
     request_drop_body(req);
@@ -297,7 +297,7 @@ static enum MHD_Result answer(port *home, exchange *self, struct MHD_Connection 
     metric_add(METRIC_REPLY_BYTES, (int64_t)req->reply.size);
     log_request(self, method, path, duration);
 
-    clients_set_phase(&home->clients, &self->client, CLIENT_SENDING, req->reply.size);
+    connections_set_phase(&listener->connections, &self->client, CLIENT_SENDING, req->reply.size);
     struct MHD_Response *response =
         MHD_create_response_from_buffer(req->reply.size, req->reply.data, MHD_RESPMEM_PERSISTENT);
     if (!response)
@@ -310,8 +310,8 @@ static enum MHD_Result answer(port *home, exchange *self, struct MHD_Connection 
 }
 
 enum MHD_Result exchange_advance(void *owner, struct MHD_Connection *connection, const char *url,
-                                 const char *method, const char *version, const char *piece,
-                                 size_t *piece_size, void **state)
+                                 const char *method, const char *version, const char *chunk,
+                                 size_t *chunk_size, void **state)
 {
     exchange *self = *state;
     (void)url;
@@ -324,20 +324,20 @@ enum MHD_Result exchange_advance(void *owner, struct MHD_Connection *connection,
         self->answered_early = !admit(owner, self, connection, method);
         return self->answered_early ? answer(owner, self, connection, method) : MHD_YES;
     }
-    if (*piece_size == 0)
+    if (*chunk_size == 0)
         return answer(owner, self, connection, method);
-    bool go_on = receive(self, piece, *piece_size);
-    *piece_size = 0;
+    bool go_on = receive(self, chunk, *chunk_size);
+    *chunk_size = 0;
     return go_on ? MHD_YES : MHD_NO;
 }
 
 /* RFC 9112, 9.6: many clients send their whole body before they read, and would see only a reset if we closed
  * now. This ends when the client hangs up, or when it is dropped for being slow. */
-static void linger(port *home, exchange *self)
+static void linger(port *listener, exchange *self)
 {
     struct pollfd readable = {self->client.socket, POLLIN, 0};
     char unwanted[16 << 10];
-    clients_set_phase(&home->clients, &self->client, CLIENT_RECEIVING, 0);
+    connections_set_phase(&listener->connections, &self->client, CLIENT_RECEIVING, 0);
     shutdown(readable.fd, SHUT_WR);
     while (poll(&readable, 1, -1) > 0 && recv(readable.fd, unwanted, sizeof unwanted, 0) > 0)
         continue;
@@ -346,13 +346,13 @@ static void linger(port *home, exchange *self)
 void exchange_end(void *owner, struct MHD_Connection *connection, void **state,
                   enum MHD_RequestTerminationCode outcome)
 {
-    port *home = owner;
+    port *listener = owner;
     exchange *self = *state;
     (void)connection;
     if (!self)
         return;
-    release(home, self);
+    release(listener, self);
     if (self->answered_early && outcome == MHD_REQUEST_TERMINATED_COMPLETED_OK)
-        linger(home, self);
-    clients_set_phase(&home->clients, &self->client, CLIENT_IDLE, 0);
+        linger(listener, self);
+    connections_set_phase(&listener->connections, &self->client, CLIENT_IDLE, 0);
 }

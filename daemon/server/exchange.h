@@ -12,10 +12,10 @@ void exchange_connection_changed(void *owner, struct MHD_Connection *connection,
 /* The request line is in. Returns the `state` of the two below. */
 void *exchange_begin(void *owner, const char *target, struct MHD_Connection *connection);
 
-/* Called with the headers, with each piece of the body, and when the request is whole. */
+/* Called with the headers, with each chunk of the body, and when the request is whole. */
 enum MHD_Result exchange_advance(void *owner, struct MHD_Connection *connection, const char *url,
-                                 const char *method, const char *version, const char *piece,
-                                 size_t *piece_size, void **state);
+                                 const char *method, const char *version, const char *chunk,
+                                 size_t *chunk_size, void **state);
 
 /* The reply is sent, or the connection lost. */
 void exchange_end(void *owner, struct MHD_Connection *connection, void **state,

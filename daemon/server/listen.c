@@ -20,7 +20,7 @@ enum {
     BACKLOG_WAIT_MS = 200
 };
 
-bool port_check_tls(const char *certificate, const char *private_key, needle_error *err)
+bool listen_check_tls(const char *certificate, const char *private_key, needle_error *err)
 {
     gnutls_datum_t chain = {(unsigned char *)certificate, (unsigned)strlen(certificate)};
     gnutls_datum_t key = {(unsigned char *)private_key, (unsigned)strlen(private_key)};
@@ -46,13 +46,13 @@ NEEDLE__PRINTF(2, 0) static void log_complaint(void *unused, const char *fmt, va
     log_event(LOG_INFO, "http", NULL, "%.*s", (int)strcspn(message, "\n"), message);
 }
 
-bool port_open(port *self, needle_error *err)
+bool listen_start(port *self, needle_error *err)
 {
     int listener = address_listen(&self->address, err);
     if (listener < 0)
         return false;
     const settings *config = self->service->settings;
-    clients_init(&self->clients, config, self->max_connections);
+    connections_init(&self->connections, config, self->max_connections);
     self->listener = -1;
 
     /* The slack lets us answer headers that are well over the limit ourselves, in JSON. */
@@ -92,7 +92,7 @@ bool port_open(port *self, needle_error *err)
     return true;
 }
 
-void port_stop_accepting(port *self)
+void listen_stop_accepting(port *self)
 {
     if (!self->server)
         return;
@@ -106,12 +106,12 @@ void port_stop_accepting(port *self)
     shutdown(self->listener, SHUT_RDWR);
 }
 
-size_t port_sweep(port *self)
+size_t listen_sweep(port *self)
 {
-    return self->server ? clients_sweep(&self->clients, self->service->draining) : 0;
+    return self->server ? connections_sweep(&self->connections, self->service->draining) : 0;
 }
 
-void port_close(port *self)
+void listen_end(port *self)
 {
     if (!self->server)
         return;

@@ -18,7 +18,7 @@ typedef struct {
     const char *private_key;
 
     struct MHD_Daemon *server;
-    clients clients;
+    connections connections;
     int listener; /* ours to close once it accepts no more; else -1 */
 } port;
 

@@ -37,8 +37,8 @@ static const metric_family families[FIGURE_COUNT] = {
                            "When the served registry was last known to be the newest."},
 };
 
-struct table {
-    tables *all;
+struct served_index {
+    index_set *all;
     const char *name;
     needle_index *index;
     uint64_t poll_ms;
@@ -56,18 +56,18 @@ struct table {
     bool stopped;
 };
 
-struct tables {
+struct index_set {
     needle_store *store;
     needle_scope *any_key;     /* a scope for a key, with no tables */
     pthread_mutex_t comparing; /* guards `opened`, and changes to `odd_one` */
     bool opened;
     _Atomic size_t odd_one; /* an index whose key column is named otherwise than the first's, or 0 */
     size_t count;
-    table items[];
+    served_index items[];
 };
 
 /* So that a request checks its scope against two indexes, however many are served. */
-static void compare_key_columns(tables *self)
+static void compare_key_columns(index_set *self)
 {
     size_t odd_one = 0;
     pthread_mutex_lock(&self->comparing);
@@ -81,7 +81,7 @@ static void compare_key_columns(tables *self)
 }
 
 /* Says whether the table moved on. `last` is the previous outcome, so that a lasting fault is logged once. */
-static bool refresh(table *self, needle_error *last)
+static bool refresh(served_index *self, needle_error *last)
 {
     needle_error err;
     int changed = 0;
@@ -106,7 +106,7 @@ static bool refresh(table *self, needle_error *last)
 }
 
 /* Probes, unless that has been due for under `grace_ms`. Whoever comes meanwhile gets the previous answer. */
-static bool probe(table *self, uint64_t grace_ms)
+static bool probe(served_index *self, uint64_t grace_ms)
 {
     uint64_t due = self->next_probe_ms, now = clock_ms();
     if (now < due || now - due < grace_ms ||
@@ -126,7 +126,7 @@ static bool probe(table *self, uint64_t grace_ms)
 
 static void *follow(void *context)
 {
-    table *self = context;
+    served_index *self = context;
     needle_error last = {.status = NEEDLE_OK};
     uint64_t finished = clock_ms();
     pthread_mutex_lock(&self->lock);
@@ -156,8 +156,8 @@ static void *follow(void *context)
     return NULL;
 }
 
-static bool open_table(table *self, needle_store *store, const index_settings *config, uint64_t poll_ms,
-                       needle_error *err)
+static bool open_table(served_index *self, needle_store *store, const index_settings *config,
+                       uint64_t poll_ms, needle_error *err)
 {
     needle_index_options options = {
         .struct_size = sizeof options,
@@ -180,9 +180,9 @@ static bool open_table(table *self, needle_store *store, const index_settings *c
     return self->followed;
 }
 
-tables *tables_open(const settings *config, needle_error *err)
+index_set *indexes_open(const settings *config, needle_error *err)
 {
-    tables *self = calloc(1, sizeof *self + config->index_count * sizeof(table));
+    index_set *self = calloc(1, sizeof *self + config->index_count * sizeof(served_index));
     if (!self) {
         fail(err, "out of memory");
         return NULL;
@@ -192,7 +192,7 @@ tables *tables_open(const settings *config, needle_error *err)
     bool ok = needle_scope_open(&any_key, &self->any_key, err) == NEEDLE_OK &&
               needle_store_open(NULL, &self->store, err) == NEEDLE_OK;
     for (; ok && self->count < config->index_count; self->count++) {
-        table *one = &self->items[self->count];
+        served_index *one = &self->items[self->count];
         one->all = self;
         ok = open_table(one, self->store, &config->indexes[self->count], config->poll_ms, err);
     }
@@ -203,17 +203,17 @@ tables *tables_open(const settings *config, needle_error *err)
         compare_key_columns(self);
         return self;
     }
-    if (tables_stop(self))
-        tables_close(self);
+    if (indexes_stop(self))
+        indexes_close(self);
     return NULL;
 }
 
-bool tables_stop(tables *self)
+bool indexes_stop(index_set *self)
 {
     bool stopped = true;
     uint64_t deadline = clock_ms() + STOP_MS;
     for (size_t i = 0; self && i < self->count; i++) {
-        table *one = &self->items[i];
+        served_index *one = &self->items[i];
         if (!one->followed)
             continue;
         pthread_mutex_lock(&one->lock);
@@ -227,7 +227,7 @@ bool tables_stop(tables *self)
     return stopped;
 }
 
-void tables_close(tables *self)
+void indexes_close(index_set *self)
 {
     if (!self)
         return;
@@ -241,12 +241,12 @@ void tables_close(tables *self)
     free(self);
 }
 
-const char *tables_default_name(const tables *self)
+const char *indexes_default_name(const index_set *self)
 {
     return self->count == 1 ? self->items[0].name : DEFAULT_TABLE;
 }
 
-table *tables_find(tables *self, const char *name)
+served_index *indexes_find(index_set *self, const char *name)
 {
     for (size_t i = 0; i < self->count; i++) {
         if (strcmp(self->items[i].name, name) == 0)
@@ -255,8 +255,8 @@ table *tables_find(tables *self, const char *name)
     return NULL;
 }
 
-needle_status tables_check_scope(tables *self, const needle_scope *scope, needle_lake *lake,
-                                 needle_error *err)
+needle_status indexes_check_scope(index_set *self, const needle_scope *scope, needle_lake *lake,
+                                  needle_error *err)
 {
     const needle_scope_spec *spec = needle_scope_spec_of(scope);
     if (self->count == 0 || !spec || spec->namespace_id.data) /* no index is in reach */
@@ -266,9 +266,9 @@ needle_status tables_check_scope(tables *self, const needle_scope *scope, needle
     return needle_scope_check_tables(scope, lake, samples, odd_one > 0 ? 2 : 1, err);
 }
 
-void tables_refresh_soon(tables *self)
+void indexes_refresh_soon(index_set *self)
 {
-    for (table *one = self->items; one < self->items + self->count; one++) {
+    for (served_index *one = self->items; one < self->items + self->count; one++) {
         pthread_mutex_lock(&one->lock);
         one->asked++;
         pthread_cond_broadcast(&one->changed);
@@ -276,7 +276,7 @@ void tables_refresh_soon(tables *self)
     }
 }
 
-bool tables_ready(tables *self)
+bool indexes_ready(index_set *self)
 {
     bool ready = true;
     for (size_t i = 0; i < self->count; i++)
@@ -284,7 +284,7 @@ bool tables_ready(tables *self)
     return ready;
 }
 
-void tables_write_metrics(tables *self, needle__buf *out)
+void indexes_write_metrics(index_set *self, needle__buf *out)
 {
     for (size_t which = 0; self->count > 0 && which < FIGURE_COUNT; which++) {
         metrics_write_family(out, &families[which]);
@@ -294,26 +294,26 @@ void tables_write_metrics(tables *self, needle__buf *out)
     }
 }
 
-const char *table_name(const table *self)
+const char *served_index_name(const served_index *self)
 {
     return self->name;
 }
 
-needle_index *table_index(const table *self)
+needle_index *served_index_handle(const served_index *self)
 {
     return self->index;
 }
 
-uint64_t table_generation(table *self)
+uint64_t served_index_generation(served_index *self)
 {
     return self->figures[FIGURE_RELOADS];
 }
 
-bool table_catch_up(table *self, uint64_t generation)
+bool served_index_catch_up(served_index *self, uint64_t generation)
 {
     uint64_t now = clock_us();
     pthread_mutex_lock(&self->lock);
-    if (table_generation(self) == generation && self->poll_ms > 0 && self->asked == self->answered &&
+    if (served_index_generation(self) == generation && self->poll_ms > 0 && self->asked == self->answered &&
         now >= self->rest_until_us) {
         self->asked++;
         pthread_cond_broadcast(&self->changed);
@@ -323,5 +323,5 @@ bool table_catch_up(table *self, uint64_t generation)
             break;
     }
     pthread_mutex_unlock(&self->lock);
-    return table_generation(self) != generation;
+    return served_index_generation(self) != generation;
 }

@@ -10,41 +10,41 @@
 #include "base/buf.h"
 #include "config/settings.h"
 
-typedef struct tables tables;
-typedef struct table table;
+typedef struct index_set index_set;
+typedef struct served_index served_index;
 
 /* `config` must outlive the set. NULL on failure. */
-tables *tables_open(const settings *config, needle_error *err);
+index_set *indexes_open(const settings *config, needle_error *err);
 
 /* Asks the threads to end. False if one is still stuck in a store shortly after; the set must then be left
  * open. Both accept NULL. */
-bool tables_stop(tables *self);
-void tables_close(tables *self);
+bool indexes_stop(index_set *self);
+void indexes_close(index_set *self);
 
 /* The name that a request means if it gives none: that of the only table, or else DEFAULT_TABLE. */
-const char *tables_default_name(const tables *self);
-table *tables_find(tables *self, const char *name); /* NULL if there is none */
+const char *indexes_default_name(const index_set *self);
+served_index *indexes_find(index_set *self, const char *name); /* NULL if there is none */
 
 /* needle_scope_check_tables() for the indexes together with the lake, which may be NULL. */
-needle_status tables_check_scope(tables *self, const needle_scope *scope, needle_lake *lake,
-                                 needle_error *err);
+needle_status indexes_check_scope(index_set *self, const needle_scope *scope, needle_lake *lake,
+                                  needle_error *err);
 
 /* Makes every thread look for a new registry now. */
-void tables_refresh_soon(tables *self);
+void indexes_refresh_soon(index_set *self);
 
 /* Whether each index and its lake can be reached. An answer is reused for a second, since anyone may ask. */
-bool tables_ready(tables *self);
+bool indexes_ready(index_set *self);
 
-void tables_write_metrics(tables *self, needle__buf *out);
+void indexes_write_metrics(index_set *self, needle__buf *out);
 
-const char *table_name(const table *self);
-needle_index *table_index(const table *self);
+const char *served_index_name(const served_index *self);
+needle_index *served_index_handle(const served_index *self);
 
 /* Grows each time that the table moves to a new registry. */
-uint64_t table_generation(table *self);
+uint64_t served_index_generation(served_index *self);
 
 /* For a lookup that met a changed file: looks for a new registry at once, and says whether the table has
  * moved on from `generation`, in which case another try may succeed. */
-bool table_catch_up(table *self, uint64_t generation);
+bool served_index_catch_up(served_index *self, uint64_t generation);
 
 #endif

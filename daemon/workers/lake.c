@@ -69,7 +69,7 @@ static bool declare(needle_lake *lake, const json_t *declaration, needle_error *
 /* Each kind may lie over those before it. */
 enum { TABLES, VIEWS, LOGICAL_TABLES };
 
-static int turn_of(const json_t *declaration)
+static int stage_of(const json_t *declaration)
 {
     if (json_object_get(declaration, "namespace"))
         return LOGICAL_TABLES;
@@ -92,10 +92,10 @@ bool lake_open(const settings *config, needle_lake **out, needle_error *err)
     needle_status st = needle_lake_open(config->lake, &options, out, err);
     if (st != NEEDLE_OK)
         return st == NEEDLE_ENOTFOUND && creates && config->check;
-    for (int turn = TABLES; turn <= LOGICAL_TABLES && !config->check; turn++) {
+    for (int stage = TABLES; stage <= LOGICAL_TABLES && !config->check; stage++) {
         for (size_t i = 0; i < count; i++) {
             json_t *declaration = json_array_get(config->declarations, i);
-            if (turn_of(declaration) == turn && !declare(*out, declaration, err))
+            if (stage_of(declaration) == stage && !declare(*out, declaration, err))
                 return false;
         }
     }
@@ -158,14 +158,14 @@ static void write_series(needle__buf *out, const figure *which, const json_t *ho
 /* A new reference, or NULL. Anyone may ask, so only one at a time takes a connection to the catalog. */
 static json_t *read_report(needle_lake *lake, bool of_upkeep)
 {
-    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     char *text = NULL;
     if (!lake_ready(lake))
         return NULL;
-    pthread_mutex_lock(&turn);
+    pthread_mutex_lock(&lock);
     if (lake_ready(lake))
         (of_upkeep ? needle_lake_backlog : needle_lake_stats)(lake, PROBE_TIMEOUT_MS, &text, NULL);
-    pthread_mutex_unlock(&turn);
+    pthread_mutex_unlock(&lock);
     json_t *report = text ? json_loads(text, 0, NULL) : NULL;
     needle_free(text);
     return report;

@@ -148,7 +148,7 @@ bool roles_start(const settings *config, needle_lake *lake, roles **out, needle_
     pthread_mutex_init(&self->lock, NULL);
     condition_init(&self->changed);
     for (const role *one = all_roles; one->name; one++) {
-        bool wanted = one->implied || roles_include(config, one->name);
+        bool wanted = one->implied || role_names_include(config, one->name);
         size_t count = one->count ? one->count(config) : 1;
         for (size_t i = 0; wanted && i < count; i++) {
             if (!start_runner(self, one, i, err))

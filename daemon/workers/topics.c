@@ -41,7 +41,7 @@ static needle_status open_consumer(topic *self, needle_lake *lake, needle_error 
 
 bool topics_open(const settings *config, needle_lake *lake, needle_error *err)
 {
-    if (!roles_include(config, ROLE_INGEST)) {
+    if (!role_names_include(config, ROLE_INGEST)) {
         if (config->topic_count > 0)
             log_event(LOG_INFO, "topics_unread", NULL,
                       "this daemon reads no topic: it lacks the role " ROLE_INGEST);

@@ -11,7 +11,7 @@ extern "C" {
 #endif
 
 enum {
-    NEEDLE_COMPACT_FINAL = 1 /* leave each partition as a single run, cold or not */
+    NEEDLE_COMPACT_FINAL = 1 /* leave each partition as a single sorted run, cold or not */
 };
 
 typedef struct {

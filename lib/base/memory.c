@@ -17,19 +17,24 @@ static bool must_fail(void)
     return atomic_load_explicit(&countdown, memory_order_relaxed) > 0 && atomic_fetch_sub(&countdown, 1) == 1;
 }
 
+static size_t at_least_one(size_t number)
+{
+    return number > 0 ? number : 1;
+}
+
 void *needle__malloc(size_t size)
 {
-    return must_fail() ? NULL : malloc(size ? size : 1);
+    return must_fail() ? NULL : malloc(at_least_one(size));
 }
 
 void *needle__calloc(size_t count, size_t size)
 {
-    return must_fail() ? NULL : calloc(count ? count : 1, size ? size : 1);
+    return must_fail() ? NULL : calloc(at_least_one(count), at_least_one(size));
 }
 
 void *needle__realloc(void *memory, size_t size)
 {
-    return must_fail() ? NULL : realloc(memory, size ? size : 1);
+    return must_fail() ? NULL : realloc(memory, at_least_one(size));
 }
 
 void needle_free(void *memory)

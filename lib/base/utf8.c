@@ -41,7 +41,7 @@ bool needle__utf8_valid(const void *text, size_t size)
 size_t needle__utf8_put(uint32_t code, uint8_t out[4])
 {
     static const uint8_t leads[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    size_t width = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    size_t width = 1U + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
     for (size_t i = width - 1; i > 0; i--, code >>= 6)
         out[i] = (uint8_t)(0x80 | (code & 0x3f));
     out[0] = (uint8_t)(leads[width] | code);

@@ -70,13 +70,13 @@ class Upkeep(Lookups):
         threads: int | None = None,
         **callbacks: Unpack[Callbacks],
     ) -> Report:
-        """Applies retention, merges the runs that are due, and rewrites masked and outdated parts.
+        """Applies retention, merges sorted runs that are due, and rewrites masked and outdated parts.
 
         A damaged part raises nothing: it is left alone, and named under the report's `problems`.
 
         Args:
             table: Default: every table.
-            final: Leaves each partition as a single run.
+            final: Leaves each partition as a single sorted run.
             memory_mb: Default: 1024.
             threads: Default: every core.
             **callbacks: See Callbacks.

@@ -186,7 +186,7 @@ def _shape(schema: CData) -> object:
 
 
 class ParquetWriter:
-    """Writes one file piece by piece. The first write sets the schema; an empty table will do.
+    """Writes one file batch by batch. The first write sets the schema; an empty table will do.
 
     Leaving a `with` block finishes the file, unless an exception does: then no file appears.
     """
