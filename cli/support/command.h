@@ -85,7 +85,8 @@ struct cli_command {
 int cli_parse(const cli_command *command, char **words, cli_args *args);
 void cli_args_release(cli_args *args);
 
-/* The options that a command takes besides its own. */
+/* These give an option's value by its name. An option that the command does not declare reads as not
+ * given. */
 const cli_option *cli_implied_options(const cli_command *command);
 
 /* An option's value, by its name. One that the command does not declare reads as not given. */
@@ -94,11 +95,12 @@ const char *cli_text(const cli_args *args, const char *name); /* NULL if not giv
 uint64_t cli_number(const cli_args *args, const char *name, uint64_t fallback);
 cli_list cli_values(const cli_args *args, const char *name);
 
-/* Whether the option was given as exactly `value`. */
+/* Finds the word that a mistyped word was meant to be. Offer each candidate, and then read `best`, which is
+ * NULL if no candidate is near. */
 bool cli_is(const cli_args *args, const char *name, const char *value);
 
-/* Finds what a mistyped word was meant to be: offer each candidate, then read `best`, NULL if none is near.
- */
+/* Prints the list of commands. Finds what a mistyped word was meant to be: offer each candidate, then read
+ * `best`, NULL if none is near. */
 typedef struct {
     const char *word;
     const char *best;

@@ -1,5 +1,6 @@
-/* All that commands print. Results go to stdout; errors, warnings and progress go to stderr. A failed write
- * to stdout is remembered and reported once, by cli_finish(), so commands need not check their printing. */
+/* Everything that the commands print. Results go to stdout; errors, warnings and progress go to stderr. A
+ * failed write to stdout is remembered and reported once, by cli_finish(), so commands need not check their
+ * printing. */
 #ifndef NEEDLE_CLI_SUPPORT_CONSOLE_H
 #define NEEDLE_CLI_SUPPORT_CONSOLE_H
 
@@ -26,11 +27,11 @@ int cli_failf(needle_status status, const char *fmt, ...) CLI_PRINTF(2, 3);
 int cli_usage(const char *fmt, ...) CLI_PRINTF(1, 2);
 int cli_out_of_memory(void);
 
-/* One line on stderr and nothing on stdout, whatever the format. */
+/* Prints one line on stderr and nothing on stdout, whatever the output format. */
 void cli_complain(const char *fmt, ...) CLI_PRINTF(1, 2);
 #define cli_warn(...) cli_complain("warning: " __VA_ARGS__)
 
-/* CLI_DONE for NEEDLE_OK; otherwise cli_fail(). */
+/* Returns CLI_DONE for NEEDLE_OK, and otherwise does what cli_fail() does. */
 int cli_check(needle_status status, const needle_error *err);
 
 void cli_printf(const char *fmt, ...) CLI_PRINTF(1, 2);
@@ -39,14 +40,14 @@ void cli_printf(const char *fmt, ...) CLI_PRINTF(1, 2);
 void cli_print_escaped(const char *text, size_t size);
 void cli_print_json_string(const char *text, size_t size);
 
-/* Rows to stdout, in the format that the command line asks for. */
+/* Returns an output that writes rows to stdout, in the format that the command line asks for. */
 needle_output cli_output(const cli_args *args);
 
 /* Hooks that print warnings, draw a progress bar if stderr is a terminal, and cancel on SIGINT or SIGTERM.
- * From the first call on, those signals only cancel; a second one ends the process at once. */
+ * From the first call on, those signals only cancel; a second signal ends the process at once. */
 const needle_hooks *cli_hooks(void);
 
-/* The signal that asked to stop, or 0. */
+/* Returns the signal that asked the command to stop, or 0. */
 int cli_interrupted(void);
 
 /* Takes the progress bar off the screen. Printing does this by itself. */

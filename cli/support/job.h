@@ -24,20 +24,21 @@
     {"fragment", CLI_TEXT, "ID", .help = "Name the fragment that is written (default: a generated name)"}
 /* clang-format on */
 
-/* From CLI_OPTIONS_SPEC. It borrows from `args`. */
+/* Makes an index's settings from CLI_OPTIONS_SPEC. The result borrows from `args`. */
 needle_index_spec cli_spec(const cli_args *args);
 
-/* The same with CLI_OPTIONS_PLAIN_FILES. */
+/* Does what cli_spec() does, and also reads CLI_OPTIONS_PLAIN_FILES. */
 needle_index_spec cli_plain_spec(const cli_args *args);
 
-/* From CLI_OPTION_MEMORY, CLI_OPTION_THREADS and CLI_OPTION_FRAGMENT, with cli_hooks(). */
+/* Makes a job's options from CLI_OPTION_MEMORY, CLI_OPTION_THREADS and CLI_OPTION_FRAGMENT, with
+ * cli_hooks(). */
 needle_job_options cli_job(const cli_args *args);
 
-/* A usage error if `option` was not given and --index names no index yet: only an index that exists
- * remembers its settings. */
+/* Reports a usage error if `option` was not given and --index names no index yet. A later build may leave the
+ * option out, because an index remembers its settings. */
 int cli_require_at_first_build(const cli_args *args, const char *option);
 
-/* For cli_show(): the report of a build, and the line with an index's totals that ends it. */
+/* For cli_show(): these print the report of a build, and the line with an index's totals that ends it. */
 void cli_show_build(const cJSON *report);
 void cli_show_totals(const cJSON *report);
 

@@ -7,17 +7,17 @@
 
 #include <needle/core.h>
 
-/* NULL if memory ran out. The caller releases the tree with cJSON_Delete(). */
+/* Parses a report. Returns NULL if memory ran out. The caller releases the tree with cJSON_Delete(). */
 cJSON *cli_json_parse(const char *report);
 
-/* NULL if there is no such member; `object` may be NULL. */
+/* Returns an object's member, or NULL if there is no such member. `object` may be NULL. */
 const cJSON *cli_json_member(const cJSON *object, const char *name);
 
-/* A string's text, a number's digits, "true" or "false"; empty for anything else, and for NULL. It ends in
- * a NUL, and lives as long as the tree. */
+/* Returns a string's text, a number's digits, "true" or "false". The result is empty for any other value, and
+ * for NULL. It ends in a NUL, and lives as long as the tree. */
 needle_text cli_json_text(const cJSON *item);
 
-/* A member that is a whole number; 0 if it is missing. */
+/* Returns a member that is a whole number, or 0 if it is missing. */
 uint64_t cli_json_count(const cJSON *object, const char *name);
 
 #endif

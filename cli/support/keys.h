@@ -1,4 +1,4 @@
-/* Keys from the command line, or from a file with one a line. */
+/* Gathering the keys of a command, from the command line or from a file that has one key on each line. */
 #ifndef NEEDLE_CLI_SUPPORT_KEYS_H
 #define NEEDLE_CLI_SUPPORT_KEYS_H
 
@@ -19,8 +19,8 @@ typedef struct {
     size_t size;
 } cli_keys;
 
-/* Takes either the keys of `typed`, which usage errors call `name`, or those of --keys-file: at least one.
- * Returns an exit status. The caller releases `keys` either way. */
+/* Takes the keys from `typed`, which usage errors call `name`, or else from --keys-file. There must be at
+ * least one key. Returns an exit status. The caller releases `keys` whatever the outcome. */
 int cli_keys_gather(const cli_args *args, cli_list typed, const char *name, cli_keys *keys);
 void cli_keys_release(cli_keys *keys);
 

@@ -1,4 +1,4 @@
-/* What the commands on a managed lake share: their options, and opening it. */
+/* What the commands on a managed lake share: their options, and opening the lake. */
 #ifndef NEEDLE_CLI_SUPPORT_LAKE_H
 #define NEEDLE_CLI_SUPPORT_LAKE_H
 
@@ -16,8 +16,9 @@
     {"namespace", CLI_TEXT, "N", "The tenant: a value of the table's packing key", .may_be_empty = true}
 /* clang-format on */
 
-/* Which of CLI_OPTIONS_INDEX_OR_LAKE is meant. The command line outranks the environment, and --table or
- * --namespace asks for the lake. Returns an exit status. */
+/* Decides whether a command that has CLI_OPTIONS_INDEX_OR_LAKE is meant for an index or for a lake. The
+ * command line outranks the environment, and --table or --namespace asks for the lake. Returns an exit
+ * status. */
 int cli_choose_lake(const cli_args *args, bool *lake);
 
 /* Opens --lake, heeding --cache-mb if the command has it. Returns an exit status. */
@@ -26,7 +27,7 @@ int cli_open_lake(const cli_args *args, needle_lake **lake);
 /* Opens --lake, runs `run`, and closes it. */
 int cli_with_lake(const cli_args *args, int (*run)(const cli_args *args, needle_lake *lake));
 
-/* --namespace; its `data` is NULL if it was not given. */
+/* Returns the value of --namespace. Its `data` is NULL if the option was not given. */
 needle_text cli_namespace(const cli_args *args);
 
 /* One form of a command whose first operand is a verb, such as `table create`. */
@@ -38,7 +39,8 @@ typedef struct {
     int (*run)(const cli_args *args, needle_lake *lake, const char *operand);
 } cli_verb;
 
-/* Checks the command line against its verb, and runs that on --lake. `verbs` ends at one without a name. */
+/* Checks the command line against its verb, and runs the verb on --lake. `verbs` ends with an entry that has
+ * no name. */
 int cli_run_verb(const cli_args *args, const cli_verb *verbs);
 
 #endif

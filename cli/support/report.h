@@ -13,13 +13,13 @@ int cli_show(const cli_args *args, const char *report, void (*show)(const cJSON 
  * Releases `report`, and returns the exit status. */
 int cli_report(const cli_args *args, needle_status status, char *report, const needle_error *err);
 
-/* An object as aligned names and values; its objects and lists of objects follow, indented. */
+/* Prints an object as aligned names and values. Its objects and lists of objects follow, indented. */
 void cli_show_fields(const cJSON *object);
 
-/* A list of objects as a table, with a column for each member that any of them has. */
+/* Prints a list of objects as a table, with a column for each member that any of them has. */
 void cli_show_table(const cJSON *list, int indent);
 
-/* The same with only the named members. */
+/* Does what cli_show_table() does, with only the named members. */
 void cli_show_columns(const cJSON *list, const char *const *names, size_t count);
 
 /* Prints `before`, a count of the report with its digits grouped, and the noun, in the plural unless it is 1.

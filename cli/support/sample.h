@@ -24,7 +24,7 @@ typedef struct {
     uint64_t days, rows, users, seed;
 } cli_sample;
 
-/* From CLI_OPTIONS_SAMPLE. */
+/* Reads the settings from CLI_OPTIONS_SAMPLE. */
 cli_sample cli_sample_settings(const cli_args *args);
 
 /* Writes the events below `out`, in a Hive folder for each day, as needle_prepare_arrow() does. */

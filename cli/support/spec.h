@@ -5,7 +5,8 @@
 #include "support/command.h"
 #include "support/json.h"
 
-/* The first failure is reported and kept in `status`; later calls then do nothing. */
+/* A spec that is being built. The first failure is reported and kept in `status`; later calls then do
+ * nothing. */
 typedef struct {
     cJSON *root;
     int status;
@@ -20,7 +21,7 @@ cJSON *cli_spec_set(cli_spec_builder *spec, const char *member, cJSON *value);
 /* Sets a member from an option, if that was given: text, a number, true, or a list, as its kind says. */
 void cli_spec_option(cli_spec_builder *spec, const cli_args *args, const char *option, const char *member);
 
-/* The same for an option whose values are pairs such as "a=b", which make an object. */
+/* Sets a member from an option whose values are pairs such as "a=b". The pairs become an object. */
 void cli_spec_pairs(cli_spec_builder *spec, const cli_args *args, const char *option, const char *member,
                     char separator);
 

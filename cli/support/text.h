@@ -1,4 +1,4 @@
-/* Showing text that came from outside, and sizes. */
+/* Formatting for a terminal: text that came from outside, and sizes in bytes. */
 #ifndef NEEDLE_CLI_SUPPORT_TEXT_H
 #define NEEDLE_CLI_SUPPORT_TEXT_H
 

@@ -11,10 +11,10 @@ typedef struct {
     int most_mb;
 } cli_text_file;
 
-/* What follows `what` in a message. */
+/* Returns the file's name as messages show it, after `what`. */
 const char *cli_text_file_name(const cli_text_file *file);
 
-/* Returns an exit status. The caller gives *text, which ends in a NUL, to needle_free(). */
+/* Reads the file. Returns an exit status. The caller gives *text, which ends in a NUL, to needle_free(). */
 int cli_text_file_read(const cli_text_file *file, char **text, size_t *size);
 
 #endif

@@ -33,7 +33,8 @@ typedef struct {
     uint64_t rows, files, bytes, requests, ns;
 } cli_cost;
 
-/* Each field is a median: over repeats of one key, or over `count` different keys of the index. */
+/* These measure lookups. Each field of the cost is a median, either over repeats of one key, or over `count`
+ * different keys of the index. */
 int cli_trial_key(const cli_trial *trial, const char *key, cli_cost *out);
 int cli_trial_sample(const cli_trial *trial, size_t *count, cli_cost *out);
 

@@ -1,4 +1,5 @@
-/* The configuration file, as the nodes of toml.h. Every error gives the file and the line. */
+/* Reading the configuration file, which is held as the nodes of toml.h. Every error gives the file and the
+ * line. */
 #ifndef NEEDLE_DAEMON_CONFIG_FILE_H
 #define NEEDLE_DAEMON_CONFIG_FILE_H
 
@@ -12,13 +13,13 @@ typedef struct {
     json_t *root;
 } config_file;
 
-/* A table of the file that has a reader of its own. An array of these ends with an empty one. */
+/* A table of the file that has a reader of its own. An array of these ends with an empty entry. */
 typedef struct {
     const char *name;
     bool (*read)(const config_file *file, json_t *node, void *target, needle_error *err);
 } config_section;
 
-/* Close *out whatever the outcome. */
+/* Reads and parses the file. Close *out whatever the outcome. */
 bool config_open(const char *path, config_file *out, needle_error *err);
 void config_close(config_file *file);
 
@@ -35,8 +36,8 @@ static inline bool config_has(const config_file *file, const char *name)
 /* Puts the node's place before the error's message, and returns false. */
 bool config_locate(const config_file *file, const json_t *node, needle_error *err);
 
-/* Assigns each member of a table node. One that is in neither `table` nor `sections`, which may be NULL, is
- * an error. */
+/* Assigns each member of a table node. A member that is in neither `table` nor `sections`, which may be NULL,
+ * is an error. */
 bool config_apply(const config_file *file, json_t *node, const setting *table, const config_section *sections,
                   void *target, needle_error *err);
 

@@ -18,7 +18,7 @@ enum {
     SETTING_NO_FLAG = 2    /* a secret, which a command line would show to every user */
 };
 
-/* A table of these ends with an empty one. */
+/* Describes one setting. A table of settings ends with an empty entry. */
 typedef struct {
     const char *name;
     size_t offset;
@@ -31,10 +31,11 @@ typedef struct {
     const char *variable; /* NULL: NEEDLED_ and the name in capitals */
 } setting;
 
-/* Dashes in `name` stand for underscores. NULL if there is none. */
+/* Finds a setting by name, or returns NULL. Dashes in `name` stand for underscores. */
 const setting *setting_find(const setting *table, needle_text name);
 
-/* Errors do not name the setting, since only the caller knows how it was spelled. */
+/* Parses a setting's text into its field of `target`. Errors do not name the setting, since only the caller
+ * knows how it was spelled. */
 bool setting_assign(const setting *spec, void *target, const char *text, needle_error *err);
 
 void setting_release_all(const setting *table, void *target);

@@ -10,7 +10,7 @@
 
 typedef enum { SETTINGS_OK, SETTINGS_WRONG_USAGE, SETTINGS_INVALID } settings_outcome;
 
-/* Release *out whatever the outcome. */
+/* Reads the flags, the environment and the file. Release *out whatever the outcome. */
 settings_outcome settings_load(int argc, char **argv, settings *out, needle_error *err);
 void settings_release(settings *all);
 void settings_print_help(FILE *out);

@@ -30,7 +30,8 @@ typedef struct {
 
 void connections_init(connections *self, const settings *config, uint64_t limit);
 
-/* At the limit, the newcomer displaces the client that has kept us waiting longest, or else is surplus. */
+/* Registers a new connection. At the limit, the connection displaces the client that has kept the daemon
+ * waiting longest. If there is no such client, the connection is marked as surplus. */
 void connections_add(connections *self, client *added, int socket);
 void connections_remove(connections *self, client *gone);
 

@@ -11,7 +11,7 @@ bool origin_is_listed(const settings *config, const char *origin);
 /* Makes the reply an error unless `authority`, a HOST or HOST:PORT from the request, names this daemon. */
 bool origin_check_host(request *req, needle_text authority);
 
-/* The same unless a page of this origin may POST. `host` may be NULL. */
+/* Makes the reply an error unless a page of this origin may POST. `host` may be NULL. */
 bool origin_check_post(request *req, const char *origin, const char *host);
 
 #endif

@@ -1,6 +1,6 @@
-/* A request's parameters, from its query string and from the JSON object in its body. A route lists those it
- * takes; any other, a repeated one or one of the wrong form is refused, since ignoring it would change the
- * answer in silence. */
+/* A request's parameters, from its query string and from the JSON object in its body. A route lists the
+ * parameters that it takes. An unknown, repeated or malformed parameter is refused, since ignoring it would
+ * change the answer in silence. */
 #ifndef NEEDLE_DAEMON_HTTP_PARAMS_H
 #define NEEDLE_DAEMON_HTTP_PARAMS_H
 
@@ -20,14 +20,15 @@ typedef enum {
     PARAM_JSON     /* an array or an object, as `text`; in a URL, that text itself */
 } param_kind;
 
-/* A table of these ends with an empty one. Two names with one slot are two spellings of a parameter. */
+/* Describes one parameter. A table of parameters ends with an empty entry. Two names with one slot are two
+ * spellings of a parameter. */
 typedef struct {
     const char *name;
     param_kind kind;
     unsigned slot;
 } param;
 
-/* {0} was not given. */
+/* The value of one parameter. {0} means that it was not given. */
 typedef struct {
     const char *name; /* as given */
     const char *text;
@@ -35,7 +36,7 @@ typedef struct {
     json_t *items; /* an array of strings; it also holds `text` */
 } param_value;
 
-/* Its `data` is NULL if the parameter was not given. */
+/* Returns a parameter's text. Its `data` is NULL if the parameter was not given. */
 static inline needle_text param_text(const param_value *value)
 {
     return (needle_text){value->text, value->text ? strlen(value->text) : 0};

@@ -69,7 +69,8 @@ typedef struct {
     needle_error detail;
 } request;
 
-/* Turn the reply into an error, unless it is one already. `error` is a static string. All return false. */
+/* These turn the reply into an error, unless it is an error already. `error` is a static string. All return
+ * false. */
 bool reply_error(request *req, unsigned status, const char *error, const char *fmt, ...) NEEDLE__PRINTF(4, 5);
 bool reply_failure(request *req, const needle_error *err);
 bool reply_lake_failure(request *req, const needle_error *err); /* there, "not found" means the table */
@@ -78,7 +79,7 @@ bool reply_overloaded(request *req, const char *cause);
 bool reply_throttled(request *req, metric limit, uint64_t retry_after_s, const char *cause); /* 429 */
 #define reply_bad_request(req, ...) reply_error((req), 400, "bad_request", __VA_ARGS__)
 
-/* Both strings must outlive the request. */
+/* Adds a header to the reply. Both strings must outlive the request. */
 void reply_header(request *req, const char *name, const char *value);
 
 /* A needle_write_fn that appends to the reply of the request in `context`, within reply_memory_mb. */
@@ -89,7 +90,8 @@ void reply_clear(request *req);
 /* Gives an error its body. */
 void reply_finish(request *req);
 
-/* For a library call: they log under the request's id, and cancel once the drain is over. */
+/* Returns hooks for a library call. They log under the request's id, and cancel the call once the time for a
+ * graceful shutdown is over. */
 needle_hooks request_hooks(request *req);
 
 /* Whether the Accept header prefers an Arrow stream to JSON, and CSV to both. */

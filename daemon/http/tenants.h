@@ -1,6 +1,6 @@
 /* What each tenant holds and has used. A tenant is a namespace, or the key of a token that has no namespace.
- * Records are kept in a search tree. Those that no connection holds also stand in a list, by last use, and
- * the oldest of them make room once there are `max_tenants`. */
+ * Records are kept in a search tree. The records that no connection holds are also on an LRU list, and the
+ * oldest are evicted once there are `max_tenants` records. */
 #ifndef NEEDLE_DAEMON_HTTP_TENANTS_H
 #define NEEDLE_DAEMON_HTTP_TENANTS_H
 
@@ -25,7 +25,7 @@ typedef enum {
 
 enum { TENANT_NAME_SIZE = 128 };
 
-/* A longer name is cut short, and ends in a digest of the whole. */
+/* A tenant's name. A longer name is cut short, and ends in a digest of the whole. */
 typedef struct {
     tenant_kind kind;
     size_t size;
@@ -68,15 +68,15 @@ bool tenant_is(const tenant *one, const tenant_name *name);
 tenant *tenants_join(tenants *self, const tenant_name *name, bool *full);
 void tenants_leave(tenants *self, tenant *one); /* accepts NULL */
 
-/* Takes `amount` from the tenant's rate, and gives 0; or takes nothing, and gives the seconds until it may.
- * A second's worth may be spent at once. A larger amount passes when nothing is owed, and is paid off after.
- */
+/* Applies a rate limit. It takes `amount` from the tenant's allowance and returns 0, or takes nothing and
+ * returns the seconds until the tenant may try again. A second's worth may be spent at once. A larger amount
+ * passes when nothing is owed, and is paid off after. */
 uint64_t tenants_spend(tenants *self, tenant *one, rate which, uint64_t amount);
 
-/* Adds to what is owed whatever the rate says; a negative amount is given back. */
+/* Adds to what the tenant owes, regardless of its rate limit. A negative amount is a refund. */
 void tenants_charge(tenants *self, tenant *one, rate which, int64_t amount);
 
-/* Appends the JSON of /v1/usage, for all tenants or for the one of this name. */
+/* Appends the JSON of /v1/usage, for all tenants or for the tenant of this name. */
 void tenants_write_usage(tenants *self, const tenant_name *only, needle__buf *out);
 
 #endif

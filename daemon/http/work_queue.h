@@ -14,7 +14,7 @@
 #include "support/metrics.h"
 #include "support/threads.h"
 
-/* One tenant at one gate, whose lock guards it. Anyone may read the counts. */
+/* One tenant's lane in one queue. The queue's lock guards it, but any thread may read the counts. */
 typedef struct work_queue_lane {
     TAILQ_ENTRY(work_queue_lane) link; /* while it has waiters */
     TAILQ_HEAD(, work_queue_waiter) queue;
@@ -43,7 +43,7 @@ typedef enum {
 void work_queue_init(work_queue *self, const settings *config, share places, metric busy, metric most);
 void work_queue_lane_init(work_queue_lane *lane, bool limited);
 
-/* After WORK_QUEUE_ENTERED, leave. */
+/* Waits for a worker. After WORK_QUEUE_ENTERED, the caller must call work_queue_leave(). */
 work_queue_outcome work_queue_enter(work_queue *self, work_queue_lane *lane);
 void work_queue_leave(work_queue *self, work_queue_lane *lane);
 

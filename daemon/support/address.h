@@ -1,4 +1,4 @@
-/* Addresses to listen on. */
+/* Parsing the addresses that the daemon listens on, and opening their sockets. */
 #ifndef NEEDLE_DAEMON_SUPPORT_ADDRESS_H
 #define NEEDLE_DAEMON_SUPPORT_ADDRESS_H
 
@@ -13,12 +13,12 @@ typedef struct {
     socklen_t size;
 } address;
 
-/* HOST:PORT, with an IPv6 host in brackets. Port 0 lets the system choose. */
+/* Parses HOST:PORT, with an IPv6 host in brackets. Port 0 lets the system choose. */
 bool address_parse(const char *text, address *out, needle_error *err);
 bool address_is_loopback(const address *self);
 void address_format(const struct sockaddr *any, char text[ADDRESS_TEXT_SIZE]);
 
-/* A listening socket, or -1. Updates the address with the port that it got. */
+/* Returns a listening socket, or -1. Updates the address with the port that it got. */
 int address_listen(address *self, needle_error *err);
 
 #endif

@@ -40,12 +40,12 @@ typedef struct {
 
 int64_t metric_add(metric which, int64_t change); /* returns the new value */
 
-/* `path` and `error`, which is NULL for a success, are static strings. */
+/* Counts a request. `path` and `error`, which is NULL for a success, are static strings. */
 void metrics_count_request(const char *path, unsigned status, const char *error, uint64_t duration_us);
 
 void metrics_write(needle__buf *out);
 
-/* For a part of the daemon that keeps series of its own. */
+/* Writes the heading of a metric family, for code that keeps series of its own. */
 void metrics_write_family(needle__buf *out, const metric_family *family);
 
 #endif

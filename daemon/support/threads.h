@@ -17,7 +17,7 @@ static inline uint64_t clock_ms(void)
 void condition_init(pthread_cond_t *condition);
 bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ms);
 
-/* The new thread takes no signals. */
+/* Starts a thread that takes no signals. */
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *context, needle_error *err);
 
 #endif

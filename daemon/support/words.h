@@ -6,9 +6,9 @@
 
 #include <needle/core.h>
 
-/* Decimal digits and nothing else. */
+/* Parses decimal digits, and accepts nothing else. */
 bool parse_count(const char *text, uint64_t *out);
-/* true, false, 1, 0, yes, no, on or off, in any case. */
+/* Parses true, false, 1, 0, yes, no, on or off, in any case. */
 bool parse_flag(const char *text, bool *out);
 
 /* Gives the next of the items that `separator` divides, without blanks around it. False at the end. */

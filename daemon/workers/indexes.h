@@ -13,26 +13,28 @@
 typedef struct index_set index_set;
 typedef struct served_index served_index;
 
-/* `config` must outlive the set. NULL on failure. */
+/* Opens the configured indexes. `config` must outlive the set. Returns NULL on failure. */
 index_set *indexes_open(const settings *config, needle_error *err);
 
-/* Asks the threads to end. False if one is still stuck in a store shortly after; the set must then be left
- * open. Both accept NULL. */
+/* Asks the threads to end. Returns false if a thread is still stuck in a store shortly after, and the set
+ * must then be left open. This function and the next accept NULL. */
 bool indexes_stop(index_set *self);
 void indexes_close(index_set *self);
 
-/* The name that a request means if it gives none: that of the only table, or else DEFAULT_TABLE. */
+/* Returns the table name that a request means if it gives none: that of the only index, or else
+ * DEFAULT_TABLE. */
 const char *indexes_default_name(const index_set *self);
 served_index *indexes_find(index_set *self, const char *name); /* NULL if there is none */
 
-/* needle_scope_check_tables() for the indexes together with the lake, which may be NULL. */
+/* Calls needle_scope_check_tables() for the indexes together with the lake, which may be NULL. */
 needle_status indexes_check_scope(index_set *self, const needle_scope *scope, needle_lake *lake,
                                   needle_error *err);
 
 /* Makes every thread look for a new registry now. */
 void indexes_refresh_soon(index_set *self);
 
-/* Whether each index and its lake can be reached. An answer is reused for a second, since anyone may ask. */
+/* Whether each index and its Parquet files can be reached. An answer is reused for a second, since anyone may
+ * ask. */
 bool indexes_ready(index_set *self);
 
 void indexes_write_metrics(index_set *self, needle__buf *out);
@@ -40,10 +42,10 @@ void indexes_write_metrics(index_set *self, needle__buf *out);
 const char *served_index_name(const served_index *self);
 needle_index *served_index_handle(const served_index *self);
 
-/* Grows each time that the table moves to a new registry. */
+/* Returns a number that grows each time that the index moves to a new registry. */
 uint64_t served_index_generation(served_index *self);
 
-/* For a lookup that met a changed file: looks for a new registry at once, and says whether the table has
+/* For a lookup that met a changed file: looks for a new registry at once, and says whether the index has
  * moved on from `generation`, in which case another try may succeed. */
 bool served_index_catch_up(served_index *self, uint64_t generation);
 

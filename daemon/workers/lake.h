@@ -7,7 +7,8 @@
 #include "base/buf.h"
 #include "config/settings.h"
 
-/* With the `check` setting, it creates nothing. The caller closes *out whatever the outcome. */
+/* Opens the lake, and creates the tables that the configuration declares. With the `check` setting, it
+ * creates nothing. The caller closes *out whatever the outcome. */
 bool lake_open(const settings *config, needle_lake **out, needle_error *err);
 
 /* Whether the catalog and the store answer. An answer is reused for a second, since anyone may ask. */

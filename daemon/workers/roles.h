@@ -14,10 +14,11 @@ typedef struct roles roles;
 /* Starts the roles that the settings name. Stop and close *out whatever the outcome. */
 bool roles_start(const settings *config, needle_lake *lake, roles **out, needle_error *err);
 
-/* The rest accept NULL. */
+/* Asks the roles to stop. This function and those below accept NULL. */
 void roles_ask_to_stop(roles *self);
 
-/* False if a role is still at work at the deadline; the set and the lake must then be left open. */
+/* Waits for the roles to stop. Returns false if a role is still at work at the deadline; the set and the lake
+ * must then be left open. */
 bool roles_await(roles *self, uint64_t deadline_ms);
 void roles_close(roles *self);
 

@@ -6,7 +6,8 @@
 #include "config/topic_sections.h"
 #include "workers/role.h"
 
-/* Does nothing without the role. Close them whatever the outcome. */
+/* Opens a consumer for each topic, if the daemon has the role `ingest`. Call topics_close() whatever the
+ * outcome. */
 bool topics_open(const settings *config, needle_lake *lake, needle_error *err);
 void topics_close(const settings *config);
 

@@ -1,8 +1,9 @@
-/* Who may see what. A scope says what a caller may reach; lookups enforce the one in their options. A
- * service turns each bearer token into a scope with needle_auth_verify(), or builds one from its own login
- * with needle_scope_open().
+/* Access control. A scope says which rows and tables a caller may reach, and a lookup enforces the scope in
+ * its options. A service turns each bearer token into a scope with needle_auth_verify(), or builds a scope
+ * from its own login with needle_scope_open().
  *
- * A scope with a key or a namespace is *confined*: it sees no file path and no figure about a whole table. */
+ * A scope with a key or a namespace is *confined*: it sees no file path and no statistics about a whole
+ * table. */
 #ifndef NEEDLE_AUTH_H
 #define NEEDLE_AUTH_H
 
@@ -12,9 +13,11 @@
 extern "C" {
 #endif
 
-/* Never changes, so any number of threads may share it. Wherever a function or an option takes a scope to
- * enforce, NULL is the program itself, which may do everything. So a function that fails to make a scope
- * gives not NULL but one that allows nothing, which need not be closed. */
+/* What one caller may do. A scope never changes, so any number of threads may share it.
+ *
+ * Wherever a function or an option takes a scope to enforce, NULL stands for the program itself, which may do
+ * everything. For that reason, a function that fails to make a scope does not give NULL. It gives a scope
+ * that allows nothing, which need not be closed. */
 typedef struct needle_scope needle_scope;
 
 enum {
@@ -23,8 +26,9 @@ enum {
     NEEDLE_SCOPE_ALL = 4    /* every key and namespace */
 };
 
-/* Needs READ or WRITE, and either ALL or at least one of `key` and `namespace_id`. All text is UTF-8.
- * The key and the namespace must be spelled as results print them: "007" does not reach the integer 7. */
+/* Describes a scope. It needs the READ or the WRITE flag. It also needs either the ALL flag, or at least one
+ * of `key` and `namespace_id`. All text is UTF-8. The key and the namespace must be spelled as results print
+ * them: "007" does not reach the integer 7. */
 typedef struct {
     size_t struct_size;
     uint64_t flags;            /* NEEDLE_SCOPE_* */
@@ -34,19 +38,21 @@ typedef struct {
     size_t table_count;
 } needle_scope_spec;
 
-/* Ownership: the caller closes *out. Threads: any. */
+/* Makes a scope from its description.
+ * Ownership: the caller closes *out. Threads: any. */
 NEEDLE_API needle_status needle_scope_open(const needle_scope_spec *spec, needle_scope **out,
                                            needle_error *err);
 
-/* Ownership: takes `scope`. Threads: any, once no other call uses it. */
+/* Closes a scope.
+ * Ownership: takes `scope`. Threads: any, once no other call uses it. */
 NEEDLE_API void needle_scope_close(needle_scope *scope);
 
-/* What the scope was made from; NULL for NULL.
+/* Returns the description that the scope was made from, or NULL if `scope` is NULL.
  * Ownership: the result lives as long as `scope`. Threads: any. */
 NEEDLE_API const needle_scope_spec *needle_scope_spec_of(const needle_scope *scope);
 
-/* Reports `operator`, `scope` ("read", "write" or "read write"), and those of `all`, `key`, `namespace` and
- * `tables` that are set.
+/* Describes a scope as JSON. The report has `operator`, `scope` ("read", "write" or "read write"), and those
+ * of `all`, `key`, `namespace` and `tables` that are set.
  * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_scope_describe(const needle_scope *scope, char **report, needle_error *err);
 
@@ -57,16 +63,18 @@ typedef enum {
     NEEDLE_ACTION_OPERATE = 3  /* what only the operator may, such as reading without verification */
 } needle_action;
 
-/* NEEDLE_EFORBIDDEN unless the scope allows the action on the table of this name. Call it before a function
- * that takes no scope, such as needle_index_stats(). A NULL `table` has no name, so no list holds it.
+/* Fails with NEEDLE_EFORBIDDEN unless the scope allows the action on the table of this name. Call it before a
+ * function that takes no scope, such as needle_index_stats(). A NULL `table` has no name, so a scope that
+ * lists tables refuses it.
  * Ownership: borrows only. Threads: any. */
 NEEDLE_API needle_status needle_scope_check(const needle_scope *scope, needle_action action,
                                             const char *table, needle_error *err);
 
-/* Checks bearer tokens. Any number of threads may share it. */
+/* A verifier of bearer tokens. Any number of threads may share it. */
 typedef struct needle_auth needle_auth;
 
-/* Needs at least one of the first three. */
+/* What tokens are checked against. At least one of `operator_token`, `secret` and `public_keys` must be
+ * set. */
 typedef struct {
     size_t struct_size;
     const char *operator_token; /* may do everything */
@@ -77,20 +85,23 @@ typedef struct {
     uint64_t leeway_seconds;    /* for clock skew in `exp` and `nbf` */
 } needle_auth_options;
 
-/* Ownership: the caller closes *out. Threads: any. */
+/* Makes a verifier of tokens.
+ * Ownership: the caller closes *out. Threads: any. */
 NEEDLE_API needle_status needle_auth_open(const needle_auth_options *opts, needle_auth **out,
                                           needle_error *err);
 
-/* Ownership: takes `auth`. Threads: any, once no other call uses it. */
+/* Closes a verifier.
+ * Ownership: takes `auth`. Threads: any, once no other call uses it. */
 NEEDLE_API void needle_auth_close(needle_auth *auth);
 
-/* Gives the scope of the operator's token or of a JWT. A JWT needs `exp`, `scope`, and `key`, `namespace` or
- * `all: true`; `tables` narrows it. NEEDLE_EUNAUTHENTICATED says why a token is bad, and never quotes it.
+/* Checks a token, which is the operator's token or a JWT, and gives the scope that it grants. A JWT needs
+ * `exp`, `scope`, and `key`, `namespace` or `all: true`; `tables` narrows it. A bad token fails with
+ * NEEDLE_EUNAUTHENTICATED. The message says why, and never quotes the token.
  * Ownership: the caller closes *out. Threads: any. */
 NEEDLE_API needle_status needle_auth_verify(needle_auth *auth, needle_text token, needle_scope **out,
                                             needle_error *err);
 
-/* Needs exactly one of `secret` and `private_key`. */
+/* How to sign a token. Exactly one of `secret` and `private_key` must be set. */
 typedef struct {
     size_t struct_size;
     needle_text secret;      /* sign with HS256 */

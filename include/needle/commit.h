@@ -1,6 +1,9 @@
-/* Changing a managed table's parts, all or nothing: add rows, remove parts, or do both to replace them.
- * Writers take no lock. One whose inputs have changed meanwhile gets NEEDLE_ECONFLICT, and plans again.
- * Without NEEDLE_WITH_WRITER, adding rows fails with NEEDLE_EUNSUPPORTED. */
+/* Changing a managed table in one atomic commit. A table is stored as parts, which are Parquet files that
+ * never change. A commit adds rows, removes parts, or does both in order to replace parts.
+ *
+ * Writers take no lock. If another writer has changed the parts that a commit depends on, the commit fails
+ * with NEEDLE_ECONFLICT, and the caller plans it again. In a build without NEEDLE_WITH_WRITER, adding rows
+ * fails with NEEDLE_EUNSUPPORTED. */
 #ifndef NEEDLE_COMMIT_H
 #define NEEDLE_COMMIT_H
 
@@ -11,7 +14,8 @@
 extern "C" {
 #endif
 
-/* A commit in the making. One thread at a time may use it. Once a call has failed, every later one does. */
+/* A commit that is being prepared. One thread at a time may use it. Once a call has failed, every later call
+ * fails too. */
 typedef struct needle_commit needle_commit;
 
 enum {
@@ -40,8 +44,8 @@ NEEDLE_API needle_status needle_commit_open(needle_lake *lake, const char *table
                                             const needle_commit_options *opts, needle_commit **out,
                                             needle_error *err);
 
-/* Adds rows in any order. Columns pair by name, and a missing one is null. NEEDLE_EINVAL names an unknown
- * column, a null key, or a value that its column cannot hold exactly.
+/* Adds rows in any order. Columns are matched by name, and a missing column is null. NEEDLE_EINVAL names an
+ * unknown column, a null key, or a value that its column cannot hold exactly.
  * Ownership: takes `rows`, also on failure. Threads: one at a time for each commit. */
 NEEDLE_API needle_status needle_commit_add(needle_commit *commit, struct ArrowArrayStream *rows,
                                            needle_error *err);
@@ -51,9 +55,10 @@ NEEDLE_API needle_status needle_commit_add(needle_commit *commit, struct ArrowAr
 NEEDLE_API needle_status needle_commit_remove(needle_commit *commit, const int64_t *parts, size_t count,
                                               needle_error *err);
 
-/* Writes the rows as parts and makes it all visible at once. After NEEDLE_EUNAVAILABLE it may have landed:
- * make the commit again, with the same id. After any other failure it has not. `report` may be NULL; it gives
- * `seq`, `id`, `repeated`, and what this call did: `rows`, `parts_added` and `parts_removed`.
+/* Writes the rows as parts, and makes the whole commit visible at once. After NEEDLE_EUNAVAILABLE the commit
+ * may or may not have taken effect, so make it again with the same id. After any other failure it has not
+ * taken effect. `report` may be NULL. It gives `seq`, `id` and `repeated`, and counts what this call did in
+ * `rows`, `parts_added` and `parts_removed`.
  * Ownership: the caller frees *report. Threads: one at a time for each commit. */
 NEEDLE_API needle_status needle_commit_publish(needle_commit *commit, char **report, needle_error *err);
 

@@ -1,18 +1,21 @@
-/* Statuses, errors and callbacks: what every part of the API shares.
+/* Statuses, errors and callbacks, which the whole API shares. docs/glossary.md explains the terms that these
+ * headers use.
  *
  * Conventions of the whole API:
- * - A function that can fail returns a needle_status and takes a needle_error last, which may be NULL.
- *   After a failure every output handle or string is NULL, but for a scope: see auth.h.
- * - An options struct starts with `struct_size`, which the caller sets to its sizeof, and zeroes the rest.
- *   Zero selects a field's default, NULL selects every default, and structs only grow at their end.
- *   Options, and all they point to, are needed only during the call, unless a field says otherwise.
+ * - A function that can fail returns a needle_status and takes a needle_error last, which may be NULL. After
+ *   a failure every output handle or string is NULL. The only exception is a scope: see auth.h.
+ * - An options struct starts with `struct_size`, which the caller sets to the struct's sizeof. The caller
+ *   zeroes the other fields first. Zero selects a field's default, NULL selects every default, and structs
+ *   only grow at their end. Options, and all they point to, are needed only during the call, unless a field
+ *   says otherwise.
  * - A field or a flag that only a later release has is never ignored: if set, it is NEEDLE_EUNSUPPORTED.
  * - A struct without `struct_size` never changes. Enums may gain values, statuses among them.
  * - Any other pointer may be NULL only where a comment says so. A NULL handle or output is NEEDLE_EINVAL.
  * - Reports are JSON objects, to which later releases may add fields.
- * - Each function ends its comment with its terms. It *borrows* an argument for the call, unless it *takes*
- *   it. The caller *closes* a handle with its _close(), *releases* an Arrow structure with its release(), and
- *   *frees* a string with needle_free(). Functions that close or free accept NULL.
+ * - The comment of each function ends with its rules for ownership and threads. A function *borrows* an
+ *   argument for the call, unless it *takes* it. The caller *closes* a handle with its _close(), *releases*
+ *   an Arrow structure with its release(), and *frees* a string with needle_free(). Functions that close or
+ *   free accept NULL.
  * - The library never prints, exits or installs a signal handler. */
 #ifndef NEEDLE_CORE_H
 #define NEEDLE_CORE_H
@@ -26,7 +29,8 @@
 extern "C" {
 #endif
 
-/* The numbers never change. Each comment starts with the name that needle_status_name() gives. */
+/* The outcome of a call. The numbers never change. Each comment starts with the name that
+ * needle_status_name() gives. */
 typedef enum {
     NEEDLE_OK = 0,                /* ok */
     NEEDLE_ENOMEM = 1,            /* out_of_memory */
@@ -48,15 +52,16 @@ typedef enum {
     NEEDLE_EFORBIDDEN = 17        /* forbidden: the request lies outside the caller's scope */
 } needle_status;
 
-/* Owned by the caller, and written only on failure. `message` is one line of valid UTF-8. */
+/* The details of a failure. The caller owns this struct, and a call writes it only when it fails. `message`
+ * is one line of valid UTF-8. */
 typedef struct {
     needle_status status;
     char message[1024];
 } needle_error;
 
-/* Text that may hold NUL bytes and need not end in one. In options, `data` NULL means "not given", which for
- * a namespace or a key selects all of them; empty text is {"", 0}. An empty std::string_view may hold NULL.
- * NULL with a size above 0 is NEEDLE_EINVAL. */
+/* Text that may hold NUL bytes and need not end in a NUL. In options, a NULL `data` means "not given", which
+ * for a namespace or a key selects all of them. Empty text is {"", 0}; take care, because an empty
+ * std::string_view may hold NULL. NULL with a size above 0 is NEEDLE_EINVAL. */
 typedef struct {
     const char *data;
     size_t size;
@@ -76,25 +81,26 @@ typedef struct {
     int (*cancelled)(void *context);
 } needle_hooks;
 
-/* Takes the next `size` bytes of some output. Returns 0, or an errno value that fails the call with
- * NEEDLE_EIO. Runs on the calling thread. */
+/* A callback that receives the next `size` bytes of some output. Returns 0, or an errno value that fails the
+ * call with NEEDLE_EIO. Runs on the calling thread. */
 typedef int (*needle_write_fn)(void *context, const void *data, size_t size);
 
-/* The library's version, such as "1.2.0".
+/* Returns the library's version, such as "1.2.0".
  * Ownership: static storage. Threads: any. */
 NEEDLE_API const char *needle_version(void);
 
-/* The stable name of a status, such as "stale_file_identity".
+/* Returns the stable name of a status, such as "stale_file_identity".
  * Ownership: static storage. Threads: any. */
 NEEDLE_API const char *needle_status_name(needle_status status);
 
-/* Releases a string that the library handed over.
+/* Frees a string that the library handed over.
  * Ownership: takes `memory`. Threads: any. */
 NEEDLE_API void needle_free(void *memory);
 
-/* For a program's handler of SIGBUS, which is raised if an index file is cut short at the very moment that a
- * call reads it. If `address`, the signal's si_addr, lies in such a file, this makes that call fail with
- * NEEDLE_ECORRUPT and gives 1, and the handler should return. Otherwise it gives 0.
+/* Call this from the program's handler of SIGBUS. That signal is raised if an index file is truncated at the
+ * very moment that a call reads it. `address` is the signal's si_addr. If it lies in such a file, this
+ * function makes the reading call fail with NEEDLE_ECORRUPT and returns 1, and the handler should then
+ * return. Otherwise it returns 0.
  * Ownership: borrows only. Threads: any; it is safe in a signal handler. */
 NEEDLE_API int needle_mend_fault(const void *address);
 

@@ -1,4 +1,4 @@
-/* Rows as text or as Arrow IPC. */
+/* Writing rows as JSON, JSON Lines, CSV, a table for a terminal, or Arrow IPC. */
 #ifndef NEEDLE_FORMAT_H
 #define NEEDLE_FORMAT_H
 
@@ -34,13 +34,14 @@ typedef struct {
     uint32_t flags;  /* NEEDLE_OUTPUT_* */
 } needle_output;
 
-/* Writes all of a stream, which anyone may have produced.
+/* Writes all the rows of an Arrow stream. The stream may come from any library.
  * Ownership: takes `stream`, also on failure. Threads: one at a time for each stream. */
 NEEDLE_API needle_status needle_stream_write(struct ArrowArrayStream *stream, const needle_output *output,
                                              needle_error *err);
 
-/* After get_next() of a stream from this library has failed: the status and message behind its errno value.
- * NEEDLE_OK if nothing has failed. For anyone else's stream, NEEDLE_EIO with its last error.
+/* Explains why get_next() of a stream has failed. For a stream from this library, it gives the status and the
+ * message behind the errno value, or NEEDLE_OK if nothing has failed. For any other stream, it gives
+ * NEEDLE_EIO with the stream's last error.
  * Ownership: borrows only. Threads: one at a time for each stream. */
 NEEDLE_API needle_status needle_stream_error(struct ArrowArrayStream *stream, needle_error *err);
 

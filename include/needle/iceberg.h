@@ -37,38 +37,41 @@ typedef struct {
     const char *snapshot_id; /* in decimal, as every 64-bit value is a valid id */
 } needle_iceberg_table;
 
-/* Brings the index at `root` to the table's snapshot, as needle_index_build() does for plain files, and with
- * the same report. Its `as_of` gives `snapshot_id`, `timestamp`, `schema_id` and `table_uuid`. Fails with
- * NEEDLE_EINVAL if the index follows another table, with NEEDLE_EUNSUPPORTED or NEEDLE_EVERSION for a table
- * that it cannot read exactly, and with NEEDLE_ESTOREACCESS if the catalog refuses the credentials. After any
- * failure the index is as it was.
+/* Builds or updates the index at `root` so that it matches the table's snapshot, as needle_index_build() does
+ * for plain files, and with the same report. The report's `as_of` gives `snapshot_id`, `timestamp`,
+ * `schema_id` and `table_uuid`. Fails with NEEDLE_EINVAL if the index follows another table, with
+ * NEEDLE_EUNSUPPORTED or NEEDLE_EVERSION for a table that it cannot read exactly, and with
+ * NEEDLE_ESTOREACCESS if the catalog refuses the credentials. After any failure the index is as it was.
  * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_iceberg_index(const char *root, const needle_iceberg_table *table,
                                               const needle_index_spec *spec, const needle_job_options *opts,
                                               char **report, needle_error *err);
 
-/* The same change for many machines, as needle_shares_plan() gives it. The later steps of <needle/shares.h>
- * do not reach the catalog; give them the store of a lease if they need its credentials.
+/* Plans the work of needle_iceberg_index() for many machines, as needle_shares_plan() does for plain files.
+ * The later steps of <needle/shares.h> do not reach the catalog; give them the store of a lease if they need
+ * its credentials.
  * Ownership: the caller frees *plan. Threads: any. */
 NEEDLE_API needle_status needle_iceberg_plan(const char *root, const needle_iceberg_table *table,
                                              const needle_index_spec *spec, size_t shares, size_t ranges,
                                              const needle_job_options *opts, char **plan, needle_error *err);
 
-/* The storage credentials that a REST catalog hands out for one table, which a thread renews before they
- * expire. An index never stores credentials, so a reader that has none of its own takes a lease. */
+/* A lease holds the storage credentials that a REST catalog hands out for one table. A thread renews them
+ * before they expire. An index never stores credentials, so a reader that has none of its own takes a
+ * lease. */
 typedef struct needle_iceberg_lease needle_iceberg_lease;
 
-/* `store`, which may be NULL, supplies whatever the catalog does not.
+/* Takes a lease for a table. `store`, which may be NULL, supplies whatever the catalog does not.
  * Ownership: the caller closes *out. Threads: any. */
 NEEDLE_API needle_status needle_iceberg_lease_open(const needle_iceberg_table *table, needle_store *store,
                                                    needle_iceberg_lease **out, needle_error *err);
 
-/* A store for needle_index_open(). Handles that use it may outlive the lease, but their credentials are then
- * no longer renewed.
+/* Returns a store that uses the lease's credentials, for needle_index_open(). Handles that use it may outlive
+ * the lease, but their credentials are then no longer renewed.
  * Ownership: the lease keeps the store. Threads: any. */
 NEEDLE_API needle_store *needle_iceberg_lease_store(const needle_iceberg_lease *lease);
 
-/* Ownership: takes `lease`. Threads: any, once no other call uses it. */
+/* Closes a lease, which ends the renewal of its credentials.
+ * Ownership: takes `lease`. Threads: any, once no other call uses it. */
 NEEDLE_API void needle_iceberg_lease_close(needle_iceberg_lease *lease);
 
 #ifdef __cplusplus

@@ -1,4 +1,6 @@
-/* Building, opening and maintaining an index over Parquet files that Needle never changes. */
+/* Building, opening and maintaining an index over Parquet files that Needle never changes. An index maps each
+ * key to the rows that hold it. It consists of fragments, each written by one build or compaction, and a
+ * registry that lists the current fragments. */
 #ifndef NEEDLE_INDEX_H
 #define NEEDLE_INDEX_H
 
@@ -17,8 +19,8 @@ enum {
     NEEDLE_BUILD_SKIP_BAD_FILES = 1
 };
 
-/* What an index holds. The first build stores these; a later one may leave any of them out, and fails with
- * NEEDLE_EINVAL, naming the setting, if it gives a different one. */
+/* What an index holds. The first build stores these settings. A later build may leave any of them out. If it
+ * gives a different value, it fails with NEEDLE_EINVAL and names the setting. */
 typedef struct {
     size_t struct_size;
     const char *const *key_columns; /* "a", or "a.b" inside a struct; several make a compound key */
@@ -40,7 +42,7 @@ typedef struct {
     uint64_t flags; /* NEEDLE_BUILD_*; not stored */
 } needle_index_spec;
 
-/* How any change to an index runs. */
+/* The options of any job that changes an index. */
 typedef struct {
     size_t struct_size;
     needle_store *store;
@@ -50,12 +52,12 @@ typedef struct {
     const char *fragment;  /* the name of the fragment to write; default: a generated one */
 } needle_job_options;
 
-/* Brings the index at `root` up to date with `data`: folders, globs, files or URIs. With no `data`, uses that
- * of the last build. Scans only new and changed files, and publishes all or nothing. NEEDLE_ECONFLICT if
- * another writer holds the index or published first. `report` may be NULL; it gives `changed`,
- * `files_scanned`, `files_moved`, `files_dropped`, `files_unchanged`, `files_skipped`, `rows`, `null_keys`,
- * `fragment`, `seconds`, and the fields of needle_index_stats(). Ownership: the caller frees *report.
- * Threads: any. */
+/* Builds the index at `root`, or brings it up to date with `data`, which lists folders, globs, files or URIs.
+ * With no `data`, it uses the list of the last build. It scans only new and changed files, and publishes all
+ * or nothing. Fails with NEEDLE_ECONFLICT if another writer holds the index or published first. `report` may
+ * be NULL; it gives `changed`, `files_scanned`, `files_moved`, `files_dropped`, `files_unchanged`,
+ * `files_skipped`, `rows`, `null_keys`, `fragment`, `seconds`, and the fields of needle_index_stats().
+ * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_index_build(const char *root, const char *const *data, size_t data_count,
                                             const needle_index_spec *spec, const needle_job_options *opts,
                                             char **report, needle_error *err);
@@ -70,7 +72,7 @@ enum {
     NEEDLE_FORGET_CHECK = 1 /* also report `files_holding_key`: the lake files in which its rows remain */
 };
 
-/* Hides keys from every reader of this index, for good. The Parquet files are unchanged. `report` may be
+/* Hides keys from every reader of this index, permanently. The Parquet files are unchanged. `report` may be
  * NULL; it gives `keys` and `rows_hidden`.
  * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_index_forget(const char *root, const needle_text *keys, size_t key_count,
@@ -96,27 +98,31 @@ typedef struct {
 NEEDLE_API needle_status needle_index_open(const char *root, const needle_index_options *opts,
                                            needle_index **out, needle_error *err);
 
-/* Ownership: takes `index`. Threads: any, once no other call uses it. */
+/* Closes an index.
+ * Ownership: takes `index`. Threads: any, once no other call uses it. */
 NEEDLE_API void needle_index_close(needle_index *index);
 
-/* Moves to the newest published state, while queries in flight finish on the old one. After a failure the
- * handle goes on serving the old state. `changed` may be NULL.
+/* Moves to the newest published state, while queries in flight finish on the old state. After a failure the
+ * handle goes on serving the old state. *changed says whether there was a newer state; `changed` may be NULL.
  * Ownership: borrows only. Threads: any. */
 NEEDLE_API needle_status needle_index_refresh(needle_index *index, int *changed, needle_error *err);
 
-/* For a readiness probe: fails unless the store has the registry, and one of a few lake files. It asks for at
- * most five objects' sizes, and does not judge their contents. A `timeout_ms` of 0 sets no limit.
+/* Checks that the index can be served, for a readiness probe. It fails unless the store has the registry, and
+ * at least one of a few of the indexed files. It asks for at most five objects' sizes, and does not judge
+ * their contents. A `timeout_ms` of 0 sets no limit.
  * Ownership: borrows only. Threads: any. */
 NEEDLE_API needle_status needle_index_ping(needle_index *index, uint64_t timeout_ms, needle_error *err);
 
-/* Reports `num_keys`, `num_entries`, `num_files`, `num_rows`, `num_fragments`, `fragments`, `index_bytes`,
- * `lake_bytes`, `files_without_checksums`, `skipped_files`, `as_of`, the settings and the schema. The first
- * two are upper bounds where `counts_exact` is false. Reads nothing from the lake. Ownership: the caller
- * frees *report. Threads: any. */
+/* Gives an index's statistics. The report has `num_keys`, `num_entries`, `num_files`, `num_rows`,
+ * `num_fragments`, `fragments`, `index_bytes`, `lake_bytes`, `files_without_checksums`, `skipped_files`,
+ * `as_of`, the settings and the schema. `num_keys` and `num_entries` are upper bounds where `counts_exact` is
+ * false. It reads none of the indexed files.
+ * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_index_stats(needle_index *index, char **report, needle_error *err);
 
-/* Reports only `key_columns`, `key_types`, `time_column`, `epoch_unit`, `covering`, `dimensions` and
- * `schema`. It counts nothing and reads nothing, where needle_index_stats() may pass over all postings.
+/* Describes an index's settings. The report has only `key_columns`, `key_types`, `time_column`, `epoch_unit`,
+ * `covering`, `dimensions` and `schema`. It counts nothing and reads nothing, whereas needle_index_stats()
+ * may pass over all postings.
  * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_index_describe(needle_index *index, char **report, needle_error *err);
 
@@ -129,9 +135,10 @@ enum {
     NEEDLE_VERIFY_DEEP = 1 /* also check every byte of the index and of the lake, and sample rows */
 };
 
-/* Compares each file's identity with the store's. Findings are no failure: the report gives `ok`,
- * `files_checked`, `bytes_checked`, `files_without_checksums`, `rows_sampled` and `problems`, each with
- * `error`, `path` and `message`. Ownership: the caller frees *report. Threads: any. */
+/* Checks that each indexed file still has the size, time and tag that the index recorded. The call succeeds
+ * even if it finds problems. The report gives `ok`, `files_checked`, `bytes_checked`,
+ * `files_without_checksums`, `rows_sampled` and `problems`, each with `error`, `path` and `message`.
+ * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_index_verify(needle_index *index, uint32_t flags, const needle_hooks *hooks,
                                              char **report, needle_error *err);
 

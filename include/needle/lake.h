@@ -1,5 +1,6 @@
-/* A managed lake: tables of open Parquet that many tenants share, under a transactional catalog. A tenant, or
- * namespace, is one value of a table's packing key. */
+/* Opening and reading a managed lake. A lake holds tables of ordinary Parquet files that many tenants share,
+ * and a transactional catalog that lists those files. Each table is ordered by its packing key. A namespace
+ * is one value of that key, and holds the rows of one tenant. */
 #ifndef NEEDLE_LAKE_H
 #define NEEDLE_LAKE_H
 
@@ -29,12 +30,14 @@ typedef struct {
 } needle_lake_options;
 
 /* Opens the lake at `location`: a folder, or a postgres:// URI. Open queries keep what they need, so they may
- * outlive it. Fails with NEEDLE_ENOTFOUND if none was made there, or NEEDLE_EVERSION.
+ * outlive it. Fails with NEEDLE_ENOTFOUND if no lake was made there, and with NEEDLE_EVERSION if its format
+ * is too new.
  * Ownership: the caller closes *out. Threads: any. */
 NEEDLE_API needle_status needle_lake_open(const char *location, const needle_lake_options *opts,
                                           needle_lake **out, needle_error *err);
 
-/* Ownership: takes `lake`. Threads: any, once no other call uses it. */
+/* Closes a lake.
+ * Ownership: takes `lake`. Threads: any, once no other call uses it. */
 NEEDLE_API void needle_lake_close(needle_lake *lake);
 
 enum {
@@ -47,13 +50,16 @@ typedef struct {
     uint64_t flags; /* NEEDLE_TAKE_OVER_* */
 } needle_take_over_options;
 
-/* A store is owned by one catalog. Through a copy of that catalog, or one restored from an older backup,
- * every write and every deletion fails with NEEDLE_ESTOREACCESS. This makes the catalog at `location` the
- * owner, and every other can then only read. `store_uri` is where the store has been moved or copied to, or
- * NULL if it has not; after a move, open handles fail with NEEDLE_ESTALE. Fails with NEEDLE_ENOTFOUND if the
- * store lacks a live part, and NEEDLE_EEXISTS if it is another lake's. `report` may be NULL; it gives `id`,
- * `store`, `seq`, `parts`, `parts_missing`, `parts_unknown` and `commits_lost`. Ownership: the caller frees
- * *report. Threads: any. */
+/* Makes the catalog at `location` the owner of its store, after which every other catalog can only read.
+ *
+ * A store is owned by one catalog. Through a copy of that catalog, or through a catalog that was restored
+ * from an older backup, every write and every deletion fails with NEEDLE_ESTOREACCESS until this is called.
+ *
+ * `store_uri` is where the store has been moved or copied to, or NULL if it has not. After a move, open
+ * handles fail with NEEDLE_ESTALE. The call fails with NEEDLE_ENOTFOUND if the store lacks a live part, and
+ * with NEEDLE_EEXISTS if the store belongs to another lake. `report` may be NULL; it gives `id`, `store`,
+ * `seq`, `parts`, `parts_missing`, `parts_unknown` and `commits_lost`.
+ * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_lake_take_over(const char *location, const char *store_uri,
                                                const needle_take_over_options *opts, char **report,
                                                needle_error *err);
@@ -62,23 +68,27 @@ NEEDLE_API needle_status needle_lake_take_over(const char *location, const char 
  * Ownership: borrows only. Threads: any. */
 NEEDLE_API needle_status needle_lake_ping(needle_lake *lake, uint64_t timeout_ms, needle_error *err);
 
-/* For monitoring. Reports `id`, `store`, `head` and `cursors` as needle_cursor_list() does; this handle's
- * `commits`, `conflicts`, `pool` (`connections`, `busy`, `limit`) and `cache` (`capacity`, `bytes`, `hits`,
- * `misses`); and `tables`, each with `name`, `parts`, `rows`, `bytes`, and those for each of its `levels`.
+/* Gives a lake's statistics, for monitoring. The report has:
+ * - `id` and `store`, and `head` and `cursors` as needle_cursor_list() gives them;
+ * - for this handle, `commits`, `conflicts`, `pool` (`connections`, `busy`, `limit`) and `cache` (`capacity`,
+ *   `bytes`, `hits`, `misses`);
+ * - `tables`, each with `name`, `parts`, `rows` and `bytes`, and the same counts for each of its `levels`.
  * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_lake_stats(needle_lake *lake, uint64_t timeout_ms, char **report,
                                            needle_error *err);
 
-/* needle_index_lookup() on the table that `opts` names: a physical one, or with a namespace, also a logical
- * one of that namespace. Where its lookup and packing keys differ, it needs a namespace, from `opts` or the
- * scope. Rows come key by key, then by time partition, commit and row number.
+/* Starts a lookup in the table that `opts` names, as needle_index_lookup() does in an index. The table is a
+ * physical table or, if a namespace is given, may be a logical table of that namespace. If the table's lookup
+ * key differs from its packing key, the lookup needs a namespace, from `opts` or from the scope. Rows come
+ * key by key, then by time partition, commit and row number.
  * Ownership: the caller closes *out. Threads: any. */
 NEEDLE_API needle_status needle_lake_lookup(needle_lake *lake, const needle_text *keys, size_t key_count,
                                             const needle_query_options *opts, needle_query **out,
                                             needle_error *err);
 
-/* A query for all of the table that the namespace and scope in `opts` may see, reported as one key, null. It
- * reads only the asked columns of those rows, and lists no store.
+/* Starts a query for all the rows of a table that the namespace and the scope in `opts` may see. Its report
+ * has a single key, which is null. It reads only the requested columns of those rows, and never lists the
+ * store.
  * Ownership: the caller closes *out. Threads: any. */
 NEEDLE_API needle_status needle_lake_scan(needle_lake *lake, const needle_query_options *opts,
                                           needle_query **out, needle_error *err);

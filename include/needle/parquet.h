@@ -18,8 +18,8 @@ typedef struct {
 } needle_parquet_options;
 
 /* Streams the rows of the file at `uri`. Fails with NEEDLE_ECORRUPT for a damaged file, NEEDLE_EUNSUPPORTED
- * for an encrypted one, and NEEDLE_ELIMIT for one that claims a huge size or depth; needle_stream_error()
- * reports the same for later pages.
+ * for an encrypted file, and NEEDLE_ELIMIT for a file that claims a huge size or depth. If a later page has
+ * such a fault, the stream fails, and needle_stream_error() gives the status.
  * Ownership: the caller releases *out. Threads: any; then one at a time for *out. */
 NEEDLE_API needle_status needle_parquet_read(const char *uri, const needle_parquet_options *opts,
                                              struct ArrowArrayStream *out, needle_error *err);

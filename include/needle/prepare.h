@@ -38,20 +38,22 @@ typedef struct {
     size_t partition_column_count;
 } needle_prepare_options;
 
-/* Sorts `data` (folders, globs, files or URIs) by the key and time columns of `spec`, whose other fields
- * serve the index, and writes it below `out`, keeping Hive folders. The input is never changed.
+/* Sorts `data` (folders, globs, files or URIs) by the key and time columns of `spec`, and writes it below
+ * `out`, keeping Hive folders. The other fields of `spec` apply to the index, if one is built. The input is
+ * never changed.
  *
- * NEEDLE_EEXISTS if `out` holds anything, and NEEDLE_EINVAL if it overlaps the input. A local `out` appears
- * whole or not at all. On a store it holds an unreadable "UNFINISHED.parquet" until it is whole. `report` may
- * be NULL; it gives `out`, `mode`, `input_files`, `input_bytes`, `rows`, `files`, `bytes`, `spilled_bytes`,
- * `skipped_files`, `seconds`, and with an index the report of needle_index_build() under `index`.
+ * Fails with NEEDLE_EEXISTS if `out` holds anything, and with NEEDLE_EINVAL if `out` overlaps the input. A
+ * local `out` appears whole or not at all. On an object store, `out` holds an unreadable "UNFINISHED.parquet"
+ * until it is whole. `report` may be NULL; it gives `out`, `mode`, `input_files`, `input_bytes`, `rows`,
+ * `files`, `bytes`, `spilled_bytes`, `skipped_files`, `seconds`, and with an index the report of
+ * needle_index_build() under `index`.
  * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_prepare_files(const char *const *data, size_t data_count, const char *out,
                                               const needle_index_spec *spec,
                                               const needle_prepare_options *opts, char **report,
                                               needle_error *err);
 
-/* The same for a stream of rows in any order.
+/* Does what needle_prepare_files() does, for a stream of rows in any order.
  * Ownership: takes `rows`, also on failure; the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_prepare_arrow(struct ArrowArrayStream *rows, const char *out,
                                               const needle_index_spec *spec,

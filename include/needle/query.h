@@ -1,5 +1,5 @@
-/* Lookups. needle_query_run() is the whole of one; the stages are public so that a service can bring its
- * own I/O:
+/* Looking keys up. needle_query_run() does a whole lookup in one call. Its stages are public too, so that a
+ * service can bring its own I/O. A posting is the row ranges of one key in one file.
  *
  *     needle_index_lookup()                  keys -> postings; reads only the index
  *     loop: needle_query_decode()            gives a batch, the end, or NEEDLE_STEP_NEED_MORE, and then
@@ -20,8 +20,8 @@
 extern "C" {
 #endif
 
-/* One lookup in progress, on the state that the index had at its start. One thread at a time may use it.
- * Once a stage has failed, every later one fails the same way. */
+/* One lookup in progress, on the state that the index had at its start. One thread at a time may use it. Once
+ * a stage has failed, every later stage fails the same way. */
 typedef struct needle_query needle_query;
 
 typedef enum { NEEDLE_ORDER_STORED = 0, NEEDLE_ORDER_ASC = 1, NEEDLE_ORDER_DESC = 2 } needle_order;
@@ -73,7 +73,8 @@ typedef struct {
     needle_text namespace_id; /* in a lake: only this tenant's rows; `data` NULL: the scope's, or all */
 } needle_query_options;
 
-/* A lake file as it was when indexed. A reader that finds it otherwise must not supply its bytes. */
+/* A Parquet file as it was when it was indexed. A reader that finds that the file has changed must not supply
+ * its bytes. */
 typedef struct {
     const char *uri; /* an absolute path or a URI */
     uint64_t size;
@@ -98,25 +99,27 @@ NEEDLE_API needle_status needle_query_run(needle_index *index, const needle_text
                                           const needle_query_options *opts, struct ArrowArrayStream *out,
                                           needle_error *err);
 
-/* Finds the keys' postings, and reads no lake file.
+/* Starts a lookup. It finds the keys' postings in the index, and reads no Parquet file.
  * Ownership: the caller closes *out. Threads: any. */
 NEEDLE_API needle_status needle_index_lookup(needle_index *index, const needle_text *keys, size_t key_count,
                                              const needle_query_options *opts, needle_query **out,
                                              needle_error *err);
 
-/* Ownership: takes `query`. Threads: any, once no other call uses it. */
+/* Closes a query.
+ * Ownership: takes `query`. Threads: any, once no other call uses it. */
 NEEDLE_API void needle_query_close(needle_query *query);
 
-/* The schema of every batch.
+/* Gives the schema of every batch.
  * Ownership: the caller releases *out. Threads: one at a time for each query. */
 NEEDLE_API needle_status needle_query_schema(needle_query *query, struct ArrowSchema *out, needle_error *err);
 
-/* The ranges to read next; none if decoding can go on without.
+/* Gives the byte ranges to read next. There are none if decoding can go on without more bytes.
  * Ownership: the query keeps *ranges, until the next decode. Threads: one at a time for each query. */
 NEEDLE_API needle_status needle_query_plan(needle_query *query, const needle_range **ranges, size_t *count,
                                            needle_error *err);
 
-/* Reads the planned ranges in one wave. NEEDLE_ESTALE if a file has changed or is gone.
+/* Reads the planned ranges in one wave, which means that the reads are sent together. Fails with
+ * NEEDLE_ESTALE if a file has changed or is gone.
  * Ownership: borrows only. Threads: one at a time for each query. */
 NEEDLE_API needle_status needle_query_fetch(needle_query *query, needle_error *err);
 
@@ -148,10 +151,14 @@ NEEDLE_API needle_status needle_query_stream(needle_query *query, struct ArrowAr
 NEEDLE_API needle_status needle_query_write(needle_query *query, const needle_output *output,
                                             needle_error *err);
 
-/* Reports `key`, `covering_values`, `covering`, `as_of`, `truncated`, `timings` and `totals`, as they stand
- * now; for several keys, {"results": [...]} of those. Covering values count only the rows within the time
- * bounds. So where a file straddles a bound, and decoding has not passed all the key's rows in it with the
- * aggregates' columns, this call reads them, with the library's own I/O. It reads no other lake file.
+/* Describes the query as it stands. The report has `key`, `covering_values`, `covering`, `as_of`,
+ * `truncated`, `timings` and `totals`. For several keys it is {"results": [...]}, with one such object for
+ * each key.
+ *
+ * Covering values are the count and the aggregates of a key's rows in each file. They count only the rows
+ * within the time bounds. If a file has rows on both sides of a bound, and decoding has not already passed
+ * all the key's rows in it with the aggregates' columns, this call reads those rows with the library's own
+ * I/O. It reads no other Parquet file.
  * Ownership: the caller frees *report. Threads: one at a time for each query. */
 NEEDLE_API needle_status needle_query_report(needle_query *query, char **report, needle_error *err);
 

@@ -8,8 +8,9 @@
 extern "C" {
 #endif
 
-/* Credentials, connections and a disk cache, for every URI scheme at once. Wherever options take a store,
- * NULL means one set up from the environment. Any number of threads and handles may share one. */
+/* A store holds credentials, connections and a disk cache, for every URI scheme at once. Wherever options
+ * take a store, NULL means a store that is set up from the environment. Any number of threads and handles may
+ * share a store. */
 typedef struct needle_store needle_store;
 
 typedef enum {
@@ -28,8 +29,9 @@ typedef struct {
     int64_t expires_ms;      /* since 1970; 0: never */
 } needle_credentials;
 
-/* Returns 0, or nonzero if it has no credentials. Called at the first request, again before they expire, and
- * when the store says that they have; on any thread, but on one at a time. It must not use this store. */
+/* A callback that supplies credentials. It returns 0, or nonzero if it has none. It is called at the first
+ * request, again before the credentials expire, and when the service says that they have expired. It may run
+ * on any thread, but calls never overlap. It must not use the store that calls it. */
 typedef int (*needle_credentials_fn)(void *context, needle_credentials *out);
 
 /* How to reach one service. A field left out comes from the environment. */
@@ -46,7 +48,8 @@ typedef struct {
     uint32_t anonymous;                /* nonzero: look for no credentials, and sign nothing */
 } needle_service_options;
 
-/* A field left out comes from the environment variable named beside it, or else has the default. */
+/* The options of a store. A field left out comes from the environment variable named beside it, or else has
+ * the default. */
 typedef struct {
     size_t struct_size;
     const needle_service_options *s3;
@@ -61,12 +64,13 @@ typedef struct {
     uint64_t cache_disk_bytes; /* NEEDLE_CACHE_DISK_MB: bound on that folder; default 1 GiB */
 } needle_store_options;
 
-/* Makes no request. Handles that use the store keep it alive until they close.
+/* Opens a store, without making any request. Handles that use the store keep it alive until they close.
  * Ownership: the caller closes *out. Threads: any. */
 NEEDLE_API needle_status needle_store_open(const needle_store_options *opts, needle_store **out,
                                            needle_error *err);
 
-/* Ownership: takes `store`. Threads: any, once no other call uses it. */
+/* Closes a store.
+ * Ownership: takes `store`. Threads: any, once no other call uses it. */
 NEEDLE_API void needle_store_close(needle_store *store);
 
 #ifdef __cplusplus

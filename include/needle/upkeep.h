@@ -1,6 +1,6 @@
-/* Keeping managed tables: compaction, erasure, retention, garbage collection and repair. Any number of
- * threads and processes may run these at once; one that loses to another plans again. Every `report` may be
- * NULL but that of needle_lake_verify(). */
+/* The upkeep of managed tables: compaction, erasure, retention, garbage collection and repair. Any number of
+ * threads and processes may run these at once. A job whose commit conflicts with another plans again. Every
+ * `report` may be NULL, except that of needle_lake_verify(). */
 #ifndef NEEDLE_UPKEEP_H
 #define NEEDLE_UPKEEP_H
 
@@ -23,12 +23,14 @@ typedef struct {
     uint64_t flags;        /* NEEDLE_COMPACT_* */
 } needle_compact_options;
 
-/* Applies retention, rewrites masked parts, merges runs until none is due, and rewrites the parts that still
- * hold a dropped column or lack checksums. A part that cannot be read is no failure: its run is left
- * unmerged, and the others go on. Reports `ok`, `commits`, `conflicts`, `parts_read`, `parts_written`,
- * `rows_written`, `bytes_read`, `bytes_written`, `masked_parts_rewritten`, `seconds`, and `problems`, each
- * with `table`, `error` and a `message` that names the part. Ownership: the caller frees *report. Threads:
- * any. */
+/* Compacts tables. It applies retention, rewrites the parts that have masked rows, and merges sorted runs
+ * until no merge is due. It also rewrites the parts that still hold a dropped column or lack checksums.
+ *
+ * A part that cannot be read does not fail the call: its sorted run is left unmerged, and the other work goes
+ * on. Reports `ok`, `commits`, `conflicts`, `parts_read`, `parts_written`, `rows_written`, `bytes_read`,
+ * `bytes_written`, `masked_parts_rewritten`, `seconds`, and `problems`, each with `table`, `error` and a
+ * `message` that names the part.
+ * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_lake_compact(needle_lake *lake, const needle_compact_options *opts,
                                              char **report, needle_error *err);
 
@@ -57,14 +59,15 @@ NEEDLE_API needle_status needle_lake_erase_key(needle_lake *lake, const char *ta
                                                needle_text key, const needle_hooks *hooks, char **report,
                                                needle_error *err);
 
-/* Likewise erases all of a namespace's rows in a table, with its logical tables over that table and its
- * retention period.
+/* Erases all of a namespace's rows in a table, as needle_lake_erase_key() does for one key. It also removes
+ * the namespace's logical tables over that table and its retention period.
  * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_lake_erase_namespace(needle_lake *lake, const char *table,
                                                      needle_text namespace_id, const needle_hooks *hooks,
                                                      char **report, needle_error *err);
 
-/* Needs `table`, and a namespace, a key, or both. A key alone will do only where it is its own namespace. */
+/* What to erase. It needs `table`, and a namespace, a key, or both. A key alone is enough only in a table
+ * whose lookup key is its packing key. */
 typedef struct {
     size_t struct_size;
     const char *table;
@@ -83,20 +86,22 @@ NEEDLE_API needle_status needle_lake_erase(needle_lake *lake, const needle_erase
  * `hidden_at`, `rewritten_at`, `destroyed_at`, `held_by`, `dead_letters_expire_at` and
  * `dead_letters_kept_seconds`. For a lake on S3 or GCS it asks the store, and `bucket` gives its `versioning`
  * and on GCS its `soft_delete`. `warnings` has a sentence if no row matched, and one for each way in which
- * the bucket or a Postgres catalog may keep what was deleted. It names no key. With `id` 0, it reports all
- * that are not yet destroyed under `erasures`. Ownership: the caller frees *report. Threads: any. */
+ * the bucket or a Postgres catalog may keep what was deleted. The report names no key. With an `id` of 0, it
+ * lists all erasures that are not yet destroyed under `erasures`.
+ * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_lake_receipt(needle_lake *lake, uint64_t id, char **report,
                                              needle_error *err);
 
 /* Gives a namespace a retention period, such as "30d", that is no longer than its table's. NULL or "none"
- * leaves it the table's. The unit "m" is NEEDLE_EINVAL: minutes are "min", and months are given in days.
+ * gives the namespace its table's period. The unit "m" is NEEDLE_EINVAL: minutes are "min", and months are
+ * given in days.
  * Ownership: borrows only. Threads: any. */
 NEEDLE_API needle_status needle_namespace_set_retention(needle_lake *lake, const char *table,
                                                         needle_text namespace_id, const char *period,
                                                         needle_error *err);
 
-/* Applies retention now, to one table or with NULL to all; compaction and garbage collection do so too.
- * Reports `parts_expired`, `parts_masked` and `rows_expired`.
+/* Applies retention now, to one table, or to all if `table` is NULL. Compaction and garbage collection apply
+ * it too. Reports `parts_expired`, `parts_masked` and `rows_expired`.
  * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_lake_expire(needle_lake *lake, const char *table, const needle_hooks *hooks,
                                             char **report, needle_error *err);
@@ -116,9 +121,10 @@ typedef struct {
     uint64_t cursor_seconds; /* for which a cursor may stall before it is dropped; default 7 days */
 } needle_gc_options;
 
-/* Applies retention, and deletes removed parts and abandoned uploads. It deletes no part whose removal some
- * cursor has yet to read. Reports `parts_deleted`, `bytes_deleted`, `parts_waiting`, `uploads_swept`,
- * `strays_deleted`, `cursors_expired`, `erasures_destroyed`, and the fields of needle_lake_expire().
+/* Collects garbage: applies retention, and deletes removed parts and abandoned uploads. It deletes no part
+ * whose removal some cursor has yet to read. Reports `parts_deleted`, `bytes_deleted`, `parts_waiting`,
+ * `uploads_swept`, `strays_deleted`, `cursors_expired`, `erasures_destroyed`, and the fields of
+ * needle_lake_expire().
  * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_lake_gc(needle_lake *lake, const needle_gc_options *opts, char **report,
                                         needle_error *err);
@@ -182,9 +188,10 @@ NEEDLE_API void needle_upkeep_close(needle_upkeep *upkeep);
 NEEDLE_API needle_status needle_lake_backlog(needle_lake *lake, uint64_t timeout_ms, char **report,
                                              needle_error *err);
 
-/* Checks that both objects of every live part exist and have their size, and with NEEDLE_VERIFY_DEEP, every
- * byte of them. Findings are no failure. Reports `ok`, `parts_checked`, `bytes_checked` and `problems`, with
- * `error`, `table`, `part`, `path` and `message` for each object. It changes nothing. `hooks` may be NULL.
+/* Checks that the Parquet file and the sidecar of every live part exist and have the right size. With
+ * NEEDLE_VERIFY_DEEP it checks every byte of them. The call succeeds even if it finds problems. Reports `ok`,
+ * `parts_checked`, `bytes_checked` and `problems`, with `error`, `table`, `part`, `path` and `message` for
+ * each object. It changes nothing. `hooks` may be NULL.
  * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_lake_verify(needle_lake *lake, uint32_t flags, const needle_hooks *hooks,
                                             char **report, needle_error *err);
@@ -204,8 +211,8 @@ typedef struct {
     uint64_t flags;        /* NEEDLE_SALVAGE_* */
 } needle_salvage_options;
 
-/* Checks every byte of the parts, and replaces each damaged one by its rows that can be proved right. The
- * other rows are lost for good. Erased rows stay erased, and views are computed again. Reports `ok`,
+/* Checks every byte of the parts, and replaces each damaged part by its rows that can be proved right. The
+ * other rows are lost permanently. Erased rows stay erased, and views are computed again. Reports `ok`,
  * `dry_run`, `parts_checked`, `rows_kept`, `rows_lost`, `problems` as compaction does, and `parts`, each with
  * `table`, `part`, `rows_kept`, `rows_lost` and an `action`: "rewritten", "dropped" or "recomputed".
  * Ownership: the caller frees *report. Threads: any. */

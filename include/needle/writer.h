@@ -1,6 +1,6 @@
 /* Writing one Parquet file, from Arrow batches, to any store. In a build without NEEDLE_WITH_WRITER every
  * call here fails with NEEDLE_EUNSUPPORTED. The Thrift library that writes footers and page headers aborts
- * when it runs out of memory: the one exception to "never aborts". */
+ * when it runs out of memory. That is the only case in which libneedle ends the process. */
 #ifndef NEEDLE_WRITER_H
 #define NEEDLE_WRITER_H
 
@@ -12,10 +12,11 @@
 extern "C" {
 #endif
 
-/* A file being written. One thread at a time may use it. Once a call has failed, every later one does. */
+/* A file being written. One thread at a time may use it. Once a call has failed, every later call fails
+ * too. */
 typedef struct needle_writer needle_writer;
 
-/* A part of a page that decompresses on its own. */
+/* A frame, which is a stretch of a page that can be decompressed on its own. */
 typedef struct {
     uint64_t offset; /* in the file */
     uint32_t stored_size;
@@ -65,14 +66,14 @@ typedef struct {
     void *context; /* must live as long as the writer */
 } needle_writer_options;
 
-/* Starts a file, which appears whole at needle_writer_finish() or never. NEEDLE_EUNSUPPORTED names a column
- * whose type Parquet cannot hold; NEEDLE_EEXISTS means that `uri` exists.
+/* Starts a file. The file appears whole when needle_writer_finish() succeeds, and otherwise never.
+ * NEEDLE_EUNSUPPORTED names a column whose type Parquet cannot hold; NEEDLE_EEXISTS means that `uri` exists.
  * Ownership: takes `schema`, also on failure; the caller closes *out. Threads: any. */
 NEEDLE_API needle_status needle_writer_open(const char *uri, struct ArrowSchema *schema,
                                             const needle_writer_options *opts, needle_writer **out,
                                             needle_error *err);
 
-/* Adds a struct array of the writer's schema.
+/* Adds a batch of rows, as a struct array of the writer's schema.
  * Ownership: takes `batch`, also on failure. Threads: one at a time for each writer. */
 NEEDLE_API needle_status needle_writer_write(needle_writer *writer, struct ArrowArray *batch,
                                              needle_error *err);
@@ -82,11 +83,11 @@ NEEDLE_API needle_status needle_writer_write(needle_writer *writer, struct Arrow
  * Ownership: the caller frees *report. Threads: one at a time for each writer. */
 NEEDLE_API needle_status needle_writer_finish(needle_writer *writer, char **report, needle_error *err);
 
-/* Discards the file unless it was finished.
+/* Closes the writer, and discards the file unless it was finished.
  * Ownership: takes `writer`. Threads: any, once no other call uses it. */
 NEEDLE_API void needle_writer_close(needle_writer *writer);
 
-/* All of the above for a whole stream.
+/* Writes a whole stream as one file: opens a writer, writes each batch, finishes and closes.
  * Ownership: takes `rows`, also on failure; the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_parquet_write(const char *uri, struct ArrowArrayStream *rows,
                                               const needle_writer_options *opts, char **report,

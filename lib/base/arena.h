@@ -1,5 +1,5 @@
-/* Many small allocations that are released together; {0} is an empty arena. Memory is zeroed, aligned to 16
- * bytes, and never moves. Each function returns NULL when out of memory. */
+/* An arena holds many small allocations that are released together. {0} is an empty arena. Memory is zeroed,
+ * aligned to 16 bytes, and never moves. Each function returns NULL when out of memory. */
 #ifndef NEEDLE_BASE_ARENA_H
 #define NEEDLE_BASE_ARENA_H
 

@@ -1,6 +1,6 @@
-/* A growable byte buffer; {0} is an empty one. A failed allocation sets `failed`, which stays set, so a run
- * of appends needs only one check at its end. NEEDLE__BUF_SLACK bytes past the capacity are allocated too,
- * so that hot loops may load and store whole words at the end. */
+/* A growable byte buffer; {0} is an empty buffer. A failed allocation sets `failed`, which stays set, so a
+ * series of appends needs only one check at its end. NEEDLE__BUF_SLACK bytes past the capacity are allocated
+ * too, so that hot loops may load and store whole words at the end. */
 #ifndef NEEDLE_BASE_BUF_H
 #define NEEDLE_BASE_BUF_H
 
@@ -59,7 +59,7 @@ static inline bool needle__buf_varint(needle__buf *buf, uint64_t value)
     return true;
 }
 
-/* The counterpart of needle__bytes_sized(). */
+/* Appends a varint length and the bytes, which needle__bytes_sized() reads back. */
 static inline bool needle__buf_sized(needle__buf *buf, const void *data, size_t size)
 {
     return needle__buf_varint(buf, size) && needle__buf_append(buf, data, size);
@@ -78,7 +78,8 @@ static inline needle_status needle__buf_status(const needle__buf *buf, needle_er
 bool needle__buf_zeros(needle__buf *buf, size_t size);
 bool needle__buf_printf(needle__buf *buf, const char *fmt, ...) NEEDLE__PRINTF(2, 3);
 
-/* The contents with a NUL after them, still owned by the buffer; "" if any append has failed. */
+/* Returns the contents with a NUL after them. The buffer still owns them. Returns "" if any append has
+ * failed. */
 const char *needle__buf_string(needle__buf *buf);
 
 /* Hands the contents over as a string, or fails if any append has. Either way the buffer is left empty. */

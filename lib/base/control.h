@@ -1,4 +1,5 @@
-/* What governs one operation: the caller's hooks and a deadline. Every function accepts a NULL control. */
+/* A control governs one operation. It holds the caller's hooks for logging, progress and cancellation, and a
+ * deadline. Every function accepts a NULL control. */
 #ifndef NEEDLE_BASE_CONTROL_H
 #define NEEDLE_BASE_CONTROL_H
 
@@ -13,10 +14,10 @@ typedef struct {
 needle_status needle__control_init(needle__control *control, const needle_hooks *hooks, uint64_t timeout_ms,
                                    needle_error *err);
 
-/* NEEDLE_ECANCELLED or NEEDLE_ETIMEOUT once the operation should stop. */
+/* Returns NEEDLE_ECANCELLED or NEEDLE_ETIMEOUT once the operation should stop. */
 needle_status needle__control_check(const needle__control *control, needle_error *err);
 
-/* The caller keeps calls from overlapping. */
+/* Reports progress to the hook. The caller keeps calls from overlapping. */
 void needle__control_progress(const needle__control *control, const char *stage, uint64_t done,
                               uint64_t total);
 void needle__control_log(const needle__control *control, needle_log_level level, const char *fmt, ...)

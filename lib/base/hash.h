@@ -14,7 +14,8 @@ static inline uint64_t needle__hash(const void *data, size_t size, uint64_t seed
     return XXH3_64bits_withSeed(data, size, seed);
 }
 
-/* For the same hash, with seed 0, of bytes that come in pieces. NULL when out of memory. */
+/* Starts the same hash, with seed 0, for bytes that arrive in several calls. Returns NULL when out of
+ * memory. */
 static inline XXH3_state_t *needle__hash_start(void)
 {
     XXH3_state_t *state = XXH3_createState();

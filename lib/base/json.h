@@ -1,17 +1,17 @@
-/* Writing JSON straight into a buffer: no tree, and integers keep every digit. Commas are placed from the
- * buffer's last byte, so the calls need no other state. Check the buffer once, at the end. */
+/* Writing JSON straight into a buffer. No tree is built, and integers keep every digit. Commas are placed
+ * from the buffer's last byte, so the calls need no other state. Check the buffer once, at the end. */
 #ifndef NEEDLE_BASE_JSON_H
 #define NEEDLE_BASE_JSON_H
 
 #include "base/buf.h"
 
-/* A quoted string. Each byte that is not UTF-8 becomes U+FFFD. */
+/* Appends a quoted string. Each byte that is not UTF-8 becomes U+FFFD. */
 void needle__json_quote(needle__buf *out, const void *text, size_t size);
 
 /* Starts a member called `name`, or an array item if that is NULL; the caller appends its value. */
 void needle__json_next(needle__buf *out, const char *name);
 
-/* Each of these is needle__json_next() and a value. */
+/* Each of these calls needle__json_next(), and then appends a value. */
 void needle__json_open(needle__buf *out, const char *name, char bracket);
 void needle__json_text(needle__buf *out, const char *name, const char *text); /* NULL gives null */
 void needle__json_int(needle__buf *out, const char *name, int64_t value);

@@ -50,10 +50,11 @@ static inline bool needle__json_word(needle__json_cursor *in, const char *word)
     return found;
 }
 
-/* At a quote. *out borrows from the input, or until the next string from `unescaped`. */
+/* Reads a string; the cursor must be at its opening quote. *out borrows from the input, or until the next
+ * string from `unescaped`. */
 bool needle__json_string(needle__json_cursor *in, needle_text *out);
 
-/* A member's name and its colon. */
+/* Reads a member's name and its colon. */
 bool needle__json_name(needle__json_cursor *in, needle_text *out);
 
 bool needle__json_number(needle__json_cursor *in, needle_text *out);

@@ -13,7 +13,7 @@
 
 typedef struct needle__mapping needle__mapping;
 
-/* NULL on failure, with errno set. The descriptor may be closed afterwards. */
+/* Maps a file. Returns NULL on failure, with errno set. The descriptor may be closed afterwards. */
 needle__mapping *needle__mapping_open(int fd, size_t size);
 void needle__mapping_close(needle__mapping *mapping); /* accepts NULL */
 

@@ -1,5 +1,5 @@
-/* Every allocation of the library goes through these, so that tests can fail any one of them. What they
- * return is released with free(). A size of 0 still gives a pointer. */
+/* Every allocation of the library goes through these functions, so that tests can make any allocation fail.
+ * What they return is released with free(). A size of 0 still gives a pointer. */
 #ifndef NEEDLE_BASE_MEMORY_H
 #define NEEDLE_BASE_MEMORY_H
 

@@ -1,4 +1,4 @@
-/* Reading a caller's size-versioned struct. */
+/* Reading a caller's options struct, whose `struct_size` says which release's fields it has. */
 #ifndef NEEDLE_BASE_OPTIONS_H
 #define NEEDLE_BASE_OPTIONS_H
 
@@ -9,7 +9,7 @@
 needle_status needle__options_copy(void *ours, size_t our_size, const void *theirs, needle_error *err);
 #define NEEDLE__OPTIONS(ours, theirs, err) needle__options_copy((ours), sizeof *(ours), (theirs), (err))
 
-/* Likewise fails if a flag is set that is not among `known`. */
+/* Fails with NEEDLE_EUNSUPPORTED if a flag is set that is not among `known`. */
 needle_status needle__flags_check(uint64_t flags, uint64_t known, needle_error *err);
 
 #endif

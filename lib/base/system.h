@@ -9,13 +9,14 @@
 uint64_t needle__monotonic_ns(void);
 int64_t needle__wall_ms(void); /* since 1970 */
 
-/* Unpredictable bytes from the kernel. */
+/* Fills `out` with unpredictable bytes from the kernel. */
 needle_status needle__random(void *out, size_t size, needle_error *err);
 
-/* The cores that this process may run on. */
+/* Counts the cores that this process may run on. */
 size_t needle__core_count(void);
 
-/* `worker` is below the number of threads, and no two tasks with the same one run at once. */
+/* One task of needle__parallel(). `worker` is below the number of threads, and no two tasks with the same
+ * `worker` run at once. */
 typedef needle_status (*needle__task_fn)(void *context, size_t task, size_t worker, needle_error *err);
 
 /* Starts tasks 0 to `tasks` - 1 in order, on up to `threads` threads, the caller's among them. After a

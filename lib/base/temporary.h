@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-/* `given`, or if that is NULL, $TMPDIR or else /var/tmp. */
+/* Returns the folder for temporary files: `given`, or if that is NULL, $TMPDIR or else /var/tmp. */
 const char *needle__temporary_folder(const char *given);
 
 /* Opens a file that has no name, and so vanishes with the process. *fd is -1 after a failure. */

@@ -6,11 +6,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The width of the character at `text`, or 0 if none starts there. `size` is at least 1. */
+/* Returns the size in bytes of the character at `text`, or 0 if none starts there. `size` is at least 1. */
 size_t needle__utf8_next(const uint8_t *text, size_t size, uint32_t *code);
 bool needle__utf8_valid(const void *text, size_t size);
 
-/* Writes a code point, and returns its width. */
+/* Writes a code point, and returns its size in bytes. */
 size_t needle__utf8_put(uint32_t code, uint8_t out[4]);
 
 #endif
