@@ -89,7 +89,7 @@ static bool choose_output(request *req, const char *name, needle_output *output)
 }
 
 /* *index is NULL for the lake. */
-static bool choose_source(request *req, const param_value *values, table **index)
+static bool choose_source(request *req, const param_value *values, served_index **index)
 {
     *index = NULL;
     if (!values[SQL].name)
@@ -104,9 +104,9 @@ static bool choose_source(request *req, const param_value *values, table **index
            (*index || reply_bad_request(req, "\"key\" is for an index; in a lake, give \"namespace_id\""));
 }
 
-static table *served(const request *req, size_t number)
+static served_index *served(const request *req, size_t number)
 {
-    return tables_find(req->service->tables, req->service->settings->indexes[number].name);
+    return indexes_find(req->service->indexes, req->service->settings->indexes[number].name);
 }
 
 /* A caller that may read every key, and names one key or namespace, may be passing on a statement that it
@@ -115,25 +115,26 @@ static bool reaches_indexes(const request *req, const param_value *values)
 {
     bool reads_all = false;
     for (size_t i = 0; i < req->service->settings->index_count; i++)
-        reads_all |= needle_scope_check(req->scope, NEEDLE_ACTION_INSPECT, table_name(served(req, i)),
+        reads_all |= needle_scope_check(req->scope, NEEDLE_ACTION_INSPECT, served_index_name(served(req, i)),
                                         NULL) == NEEDLE_OK;
     return !reads_all || !(values[KEY].name || values[NAMESPACE].name);
 }
 
-static needle_status ask_once(const request *req, const param_value *values, table *index,
+static needle_status ask_once(const request *req, const param_value *values, served_index *index,
                               const needle_sql_options *options, needle_sql_result **result,
                               needle_error *err)
 {
     needle_text sql = param_text(&values[SQL]);
     if (index)
-        return needle_index_sql(table_index(index), param_text(&values[KEY]), sql, options, result, err);
+        return needle_index_sql(served_index_handle(index), param_text(&values[KEY]), sql, options, result,
+                                err);
     if (req->service->lake)
         return needle_lake_sql(req->service->lake, sql, options, result, err);
     return needle_sql_run(sql, options, result, err);
 }
 
 /* A query that meets a changed file is tried again if any index has moved on since it began. */
-static needle_status ask(const request *req, const param_value *values, table *index,
+static needle_status ask(const request *req, const param_value *values, served_index *index,
                          needle_sql_options options, needle_sql_result **result, needle_error *err)
 {
     size_t count = req->service->settings->index_count;
@@ -144,8 +145,9 @@ static needle_status ask(const request *req, const param_value *values, table *i
     *err = (needle_error){st, "out of memory"};
     if (named && generations) {
         for (size_t i = 0; i < count; i++) {
-            named[i] = (needle_sql_index){table_name(served(req, i)), table_index(served(req, i))};
-            generations[i] = table_generation(served(req, i));
+            named[i] =
+                (needle_sql_index){served_index_name(served(req, i)), served_index_handle(served(req, i))};
+            generations[i] = served_index_generation(served(req, i));
         }
         options.indexes = named;
         options.index_count = reaches_indexes(req, values) ? count : 0;
@@ -153,7 +155,7 @@ static needle_status ask(const request *req, const param_value *values, table *i
         bool moved = false;
         for (size_t i = 0; (st == NEEDLE_ESTALE || st == NEEDLE_ENOTFOUND) && i < count; i++)
             moved |= (options.index_count > 0 || served(req, i) == index) &&
-                     table_catch_up(served(req, i), generations[i]);
+                     served_index_catch_up(served(req, i), generations[i]);
         if (moved)
             st = ask_once(req, values, index, &options, result, err);
     }
@@ -162,7 +164,7 @@ static needle_status ask(const request *req, const param_value *values, table *i
     return st;
 }
 
-static void answer(request *req, const param_value *values, table *index, const needle_output *output)
+static void answer(request *req, const param_value *values, served_index *index, const needle_output *output)
 {
     const settings *config = req->service->settings;
     watch w = {.req = req, .usual = request_hooks(req), .next_look_ms = clock_ms() + LOOK_EVERY_MS};
@@ -174,7 +176,7 @@ static void answer(request *req, const param_value *values, table *index, const 
         .params = values[PARAMS].text,
         .scope = req->scope,
         .namespace_id = param_text(&values[NAMESPACE]),
-        .table = index ? table_name(index) : NULL,
+        .table = index ? served_index_name(index) : NULL,
         .timeout_ms = config->query_timeout_ms,
         .memory_bytes = config->sql_memory_mb << 20,
         .result_bytes = config->sql_result_mb << 20,
@@ -196,7 +198,7 @@ void serve_sql(request *req)
 {
     param_value values[SLOT_COUNT] = {0};
     needle_output output = {0};
-    table *index;
+    served_index *index;
     if (params_read(req, sql_params, values) && choose_output(req, values[FORMAT].text, &output) &&
         choose_source(req, values, &index))
         answer(req, values, index, &output);

@@ -115,7 +115,9 @@ static int base64_digit(char c, needle__base64_kind kind)
         return c - '0' + 52;
     if (c == (kind == NEEDLE__BASE64_URL ? '-' : '+'))
         return 62;
-    return c == (kind == NEEDLE__BASE64_URL ? '_' : '/') ? 63 : -1;
+    if (c == (kind == NEEDLE__BASE64_URL ? '_' : '/'))
+        return 63;
+    return -1;
 }
 
 /* mbedTLS's decoder skips blanks and ignores spare bits, so one signature would have many spellings. */
