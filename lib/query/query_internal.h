@@ -10,7 +10,7 @@
 
 #include <needle/query.h>
 
-#include "index/format/covering.h"
+#include "index/format/covering_json.h"
 #include "index/read/hit.h"
 #include "query/bind.h"
 #include "query/local.h"

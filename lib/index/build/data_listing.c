@@ -193,7 +193,7 @@ static needle_status check_columns(needle__update *u, const needle__source *sour
     for (size_t i = settings->spec.key_column_count; i < settings->column_count; i++) {
         const needle__indexed_column *column = &settings->columns[i];
         if (!column->implied)
-            s.items[s.count++] = (sought){column->name, needle__role_name(column->role)};
+            s.items[s.count++] = (sought){column->name, needle__settings_role_name(column->role)};
     }
     for (size_t i = 0; i < settings->declared.child_count; i++)
         s.items[s.count++] = (sought){settings->declared.children[i].name, "--column-type"};

@@ -50,7 +50,7 @@ static needle_status follow_columns(const needle__update *u, const needle__field
             !needle__key_compatible(was, path.field))
             return needle__fail(err, NEEDLE_EUNSUPPORTED,
                                 "the %s \"%s\" has changed to a type with other keys; build a new index",
-                                needle__role_name(column->role), column->name);
+                                needle__settings_role_name(column->role), column->name);
     }
     return needle__settings_compare(settings, &u->given, table, err);
 }
@@ -96,7 +96,7 @@ needle_status needle__diff_is_current(const needle__file_entry *entry, const nee
                                       bool *out, needle_error *err)
 {
     needle__identity identity;
-    needle__file_stored_identity(entry, &identity);
+    needle__fragment_stored_identity(entry, &identity);
     *out = file->has_identity ? needle__identity_equal(&identity, &file->identity)
                               : identity.size == file->identity.size;
     return *out ? needle__diff_same_values(entry, file, out, err) : NEEDLE_OK;
@@ -125,7 +125,7 @@ typedef struct {
 static bool was_restored(const comparison *c, const needle__file_entry *entry)
 {
     needle__identity was, is;
-    needle__file_identity(entry, &was);
+    needle__fragment_file_identity(entry, &was);
     return c->idle && needle__uri_is_local(entry->uri) &&
            needle__store_stat(c->update->job.store, entry->uri, &is, &c->update->job.control, NULL) ==
                NEEDLE_OK &&

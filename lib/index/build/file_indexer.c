@@ -179,7 +179,7 @@ needle_status needle__file_indexer_keys(const needle__indexing_rules *rules, nee
     if (entry.record->flags & NEEDLE__FILE_MAPPED_IDS)
         copy_ids(&schema->root, &needle__scan_schema(r.scan)->root);
     needle__identity indexed;
-    needle__file_identity(&entry, &indexed);
+    needle__fragment_file_identity(&entry, &indexed);
     /* Release 0.1.0 made its keys without the types that footer entries give. */
     if (rules->settings->exact && needle__identity_equal(&indexed, needle__scan_identity(r.scan)))
         needle__scan_read_as(r.scan, schema);

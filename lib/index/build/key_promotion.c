@@ -30,7 +30,7 @@ static needle_status check_key(void *context, needle__bytes key, needle__bytes v
     return needle__fail(err, NEEDLE_EUNSUPPORTED,
                         "the %s \"%s\" has changed to a type in which \"%.*s\" would not find its rows; "
                         "build a new index, and look keys up as its rows spell them",
-                        needle__role_name(p->respelled->role), p->respelled->name,
+                        needle__settings_role_name(p->respelled->role), p->respelled->name,
                         (int)NEEDLE__MIN(text.size, SHOWN_BYTES), text.data);
 }
 

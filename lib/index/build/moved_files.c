@@ -68,7 +68,7 @@ static needle_status pair(pairing *p, needle__pending_file *pending, bool data_m
         return NEEDLE_OK;
 
     needle__identity indexed;
-    needle__file_stored_identity(&known->entry, &indexed);
+    needle__fragment_stored_identity(&known->entry, &indexed);
     known->paired = true;
     pending->origin = known;
     if (!data_moved || tied || !needle__identity_equal(&indexed, &file->identity))

@@ -126,7 +126,7 @@ static needle_status write_marks(const needle__update *u, needle__buf *stored, n
     NEEDLE__TRY(needle__object_end(writer, 0, err));
     size_t count = stored->size / sizeof(needle__stored_mark);
     if (count > 1)
-        qsort(stored->data, count, sizeof(needle__stored_mark), needle__marks_compare);
+        qsort(stored->data, count, sizeof(needle__stored_mark), needle__state_compare_marks);
     return needle__object_add(writer, NEEDLE__SECTION_MARKS, 0, stored, count, err);
 }
 

@@ -61,7 +61,7 @@ static needle_status read_hollow(const draft *d, size_t number, bool *chosen, si
         return NEEDLE_OK;
     needle__identity identity;
     needle__scan *scan;
-    needle__file_stored_identity(entry, &identity);
+    needle__fragment_stored_identity(entry, &identity);
     NEEDLE__TRY(needle__scan_open(job->store, entry->uri, &identity, &job->control, &scan, err));
     needle_status st = check_unchanged(d, number, scan, err);
     if (st == NEEDLE_OK)
@@ -197,7 +197,7 @@ static needle_status refuse_twin(const needle__indexed_column *column, const cha
     return needle__fail(
         err, NEEDLE_EINVAL,
         "the %s \"%s\" is ambiguous: this file has only \"%s\", which other files keep apart from it",
-        needle__role_name(column->role), column->name, own);
+        needle__settings_role_name(column->role), column->name, own);
 }
 
 /* Keys, dimensions, minima and maxima are stored as canonical keys of the file's type, and read as the
@@ -226,7 +226,7 @@ static needle_status check_type(const needle__indexed_column *column, const need
                            "; name the unit of their integers, as in --column-type %s:", column->name);
         needle__field_describe(own, &types);
     }
-    needle__error_set(err, NEEDLE_EINVAL, "the %s \"%s\" is %s", needle__role_name(column->role),
+    needle__error_set(err, NEEDLE_EINVAL, "the %s \"%s\" is %s", needle__settings_role_name(column->role),
                       column->name, needle__buf_string(&types));
     needle__buf_release(&types);
     return NEEDLE_EINVAL;

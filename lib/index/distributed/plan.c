@@ -114,9 +114,9 @@ needle_status needle__plan_write(needle__update *u, const needle__diff *diff, si
     needle__json_uint(&json, "ranges", ranges);
     needle__json_uint(&json, "files", diff->scan_count);
     needle__json_uint(&json, "bytes", bytes);
-    needle__json_wide(&json, "base", u->base ? u->base->registry.state.id : 0);
-    needle__json_wide(&json, "dropped", diff->dropped);
-    needle__json_wide(&json, "unchanged", diff->unchanged);
+    needle__registry_write_u64(&json, "base", u->base ? u->base->registry.state.id : 0);
+    needle__registry_write_u64(&json, "dropped", diff->dropped);
+    needle__registry_write_u64(&json, "unchanged", diff->unchanged);
     needle__json_text(&json, "fragment", u->fragment_name);
     needle__json_bool(&json, "epoch_unit_given", u->epoch_unit_given);
     needle__json_bool(&json, "skip_bad_files", u->next.settings.spec.flags & NEEDLE_BUILD_SKIP_BAD_FILES);
@@ -174,9 +174,9 @@ static needle_status read_message(needle__plan *plan, const cJSON *json, const n
     needle__ref ref;
     if (!root || !ranges || ranges->valueint < 0 || ranges->valueint > MOST_RANGES ||
         (object ? !needle__ref_read(object, &ref) : ranges->valueint > 0) ||
-        !needle__json_read_wide(json, "base", &base) ||
-        !needle__json_read_wide(json, "dropped", &plan->diff.dropped) ||
-        !needle__json_read_wide(json, "unchanged", &plan->diff.unchanged))
+        !needle__registry_read_u64(json, "base", &base) ||
+        !needle__registry_read_u64(json, "dropped", &plan->diff.dropped) ||
+        !needle__registry_read_u64(json, "unchanged", &plan->diff.unchanged))
         return needle__fail(err, NEEDLE_EINVAL, "this is not a plan of needle_shares_plan()");
     plan->ranges = (size_t)ranges->valueint;
     plan->diff.changed = object != NULL;
@@ -189,7 +189,7 @@ static needle_status read_message(needle__plan *plan, const cJSON *json, const n
                             "the index at %s has changed since this build was planned; plan again",
                             u->index_root->root);
     if (!u->fragment_name)
-        NEEDLE__TRY(needle__json_read_text(&u->arena, json, "fragment", &u->fragment_name, err));
+        NEEDLE__TRY(needle__registry_read_text(&u->arena, json, "fragment", &u->fragment_name, err));
     if (object)
         NEEDLE__TRY(read_object(plan, &ref, err));
     u->epoch_unit_given = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(json, "epoch_unit_given"));
@@ -234,7 +234,7 @@ static needle_status decode_file(needle__plan *plan, needle__bytes *in, needle__
                                   .rows = stored.rows,
                                   .deletes = stored.deletes};
     entry.record = &(needle__file_record){.size = stored.size, .mtime_ns = stored.mtime_ns};
-    needle__file_identity(&entry, &file->identity);
+    needle__fragment_file_identity(&entry, &file->identity);
     *out = (needle__pending_file){
         .file = file, .deleted = {(const needle__row_range *)(const void *)row_ranges, stored.range_count}};
     return needle__fragment_decode_values(&plan->update->arena, entry.values, &file->values,

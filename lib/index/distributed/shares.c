@@ -18,8 +18,8 @@ static needle_status write_message(const needle__plan *plan, const char *step, s
 {
     needle__buf json = {0};
     needle__json_open(&json, NULL, '{');
-    needle__json_wide(&json, "plan", plan->state.object.id);
-    needle__json_wide(&json, step, number);
+    needle__registry_write_u64(&json, "plan", plan->state.object.id);
+    needle__registry_write_u64(&json, step, number);
     needle__ref_write(&json, "wrote", ref);
     needle__json_close(&json, '}');
     return needle__buf_finish(&json, out, err);
@@ -39,8 +39,8 @@ static needle_status read_messages(const needle__plan *plan, const char *step, c
         cJSON *json = messages[i] ? cJSON_Parse(messages[i]) : NULL;
         uint64_t id, number = 0;
         needle__ref ref;
-        bool valid = needle__json_read_wide(json, "plan", &id) && id == plan->state.object.id &&
-                     needle__json_read_wide(json, step, &number) && number < count &&
+        bool valid = needle__registry_read_u64(json, "plan", &id) && id == plan->state.object.id &&
+                     needle__registry_read_u64(json, step, &number) && number < count &&
                      needle__ref_read(cJSON_GetObjectItemCaseSensitive(json, "wrote"), &ref);
         cJSON_Delete(json);
         if (!valid)

@@ -28,11 +28,11 @@ void needle__time_bounds_add(needle__time_bounds *bounds, const needle__settings
 
 /* How an aggregate is held. These numbers are stored, so they never change. */
 typedef enum {
-    NEEDLE__TOTAL_NULL,
-    NEEDLE__TOTAL_INTEGER,
-    NEEDLE__TOTAL_DECIMAL,
-    NEEDLE__TOTAL_REAL,
-    NEEDLE__TOTAL_KEY
+    NEEDLE__COVERING_NULL,
+    NEEDLE__COVERING_INTEGER,
+    NEEDLE__COVERING_DECIMAL,
+    NEEDLE__COVERING_REAL,
+    NEEDLE__COVERING_KEY
 } needle__covering_value_form;
 
 typedef struct {
@@ -50,7 +50,7 @@ typedef struct {
  * zeroed, with NEEDLE__NO_TIMES as its times. */
 typedef struct {
     needle__time_bounds times;
-    needle__covering_value totals[];
+    needle__covering_value values[];
 } needle__covering;
 
 static inline size_t needle__covering_size(const needle__settings *settings)
@@ -74,12 +74,12 @@ needle_status needle__covering_combine(const needle__settings *settings, needle_
 /* Takes the time bounds from the start of stored values. False if they are damaged. */
 bool needle__covering_times(needle__bytes *stored, needle__time_bounds *out);
 
-/* `json` is the value as JSON. */
-typedef void (*needle__covering_fn)(void *context, const char *name, needle_text json);
+/* Takes the next aggregate from stored values, after their time bounds. False if it is damaged. */
+bool needle__covering_decode_value(needle__bytes *in, needle__covering_value *out);
 
-/* Visits all but `value_count`. `paths` are those of the settings' columns in the table's schema. */
-needle_status needle__covering_visit(const needle__settings *settings, const needle__path *paths,
-                                     needle__bytes stored, uint64_t rows, needle__covering_fn visit,
-                                     void *context, needle_error *err);
+static inline needle_status needle__covering_damaged(needle_error *err)
+{
+    return needle__fail(err, NEEDLE_ECORRUPT, "the index holds damaged covering values");
+}
 
 #endif

@@ -1,8 +1,9 @@
-/* Parsing a list of covering aggregates:
+/* Parsing the list of covering aggregates that a user gives. Its grammar is:
  *
  *     list = item {"," item}      item = function "(" (name | "*") ")" ["AS" name]
  *
- * A name is any text without the marks above, or any text at all in double quotes, with "" for one. */
+ * A name is any text without the punctuation above, or any text at all in double quotes, where "" stands
+ * for one quote. */
 #include <strings.h>
 
 #include "base/memory.h"

@@ -185,18 +185,18 @@ needle_status needle__fragment_schema(needle__fragment *fragment, uint32_t numbe
     return st == NEEDLE_OK ? st : needle__error_prefix(err, st, "%s", fragment->objects->uri);
 }
 
-void needle__file_stored_identity(const needle__file_entry *file, needle__identity *out)
+void needle__fragment_stored_identity(const needle__file_entry *file, needle__identity *out)
 {
     *out = (needle__identity){.size = file->record->size, .mtime_ns = file->record->mtime_ns};
     memcpy(out->tag, file->tag, strnlen(file->tag, sizeof out->tag - 1));
 }
 
-void needle__file_identity(const needle__file_entry *file, needle__identity *out)
+void needle__fragment_file_identity(const needle__file_entry *file, needle__identity *out)
 {
     if (file->moved && file->record->flags & NEEDLE__FILE_CHECKSUMS)
         *out = needle__identity_of_size(file->record->size);
     else
-        needle__file_stored_identity(file, out);
+        needle__fragment_stored_identity(file, out);
 }
 
 void needle__fragment_encode_names(const char *uri, const char *tag, const needle__partition_value *values,

@@ -110,8 +110,8 @@ needle_status needle__fragment_schema(needle__fragment *fragment, uint32_t numbe
 
 /* The first gives the version of the file that was indexed, and the second the version that a read must
  * find. They differ for a moved file with checksums, since a copy has a time and a tag of its own. */
-void needle__file_stored_identity(const needle__file_entry *file, needle__identity *out);
-void needle__file_identity(const needle__file_entry *file, needle__identity *out);
+void needle__fragment_stored_identity(const needle__file_entry *file, needle__identity *out);
+void needle__fragment_file_identity(const needle__file_entry *file, needle__identity *out);
 
 /* These convert a file's URI, tag and partition values to and from their stored form. */
 void needle__fragment_encode_names(const char *uri, const char *tag, const needle__partition_value *values,

@@ -37,7 +37,7 @@ bool needle__ref_parse(const char *name, needle__ref *out)
     return false;
 }
 
-void needle__json_wide(needle__buf *out, const char *name, uint64_t value)
+void needle__registry_write_u64(needle__buf *out, const char *name, uint64_t value)
 {
     needle__json_next(out, name);
     needle__buf_printf(out, "\"%" PRIu64 "\"", value);
@@ -48,7 +48,7 @@ static const cJSON *member(const cJSON *json, const char *name)
     return cJSON_GetObjectItemCaseSensitive(json, name);
 }
 
-bool needle__json_read_wide(const cJSON *json, const char *name, uint64_t *out)
+bool needle__registry_read_u64(const cJSON *json, const char *name, uint64_t *out)
 {
     const char *text = cJSON_GetStringValue(member(json, name));
     if (!text || !*text || text[strspn(text, "0123456789")])
@@ -58,8 +58,8 @@ bool needle__json_read_wide(const cJSON *json, const char *name, uint64_t *out)
     return errno == 0;
 }
 
-needle_status needle__json_read_text(needle__arena *arena, const cJSON *json, const char *name,
-                                     const char **out, needle_error *err)
+needle_status needle__registry_read_text(needle__arena *arena, const cJSON *json, const char *name,
+                                         const char **out, needle_error *err)
 {
     const char *text = cJSON_GetStringValue(member(json, name));
     *out = text ? needle__arena_text(arena, text) : NULL;
@@ -70,33 +70,33 @@ void needle__ref_write(needle__buf *out, const char *name, const needle__ref *re
 {
     needle__json_open(out, name, '{');
     needle__json_text(out, "object", needle__ref_format(ref).text);
-    needle__json_wide(out, "size", ref->size);
+    needle__registry_write_u64(out, "size", ref->size);
     needle__json_close(out, '}');
 }
 
 bool needle__ref_read(const cJSON *json, needle__ref *out)
 {
     const char *name = cJSON_GetStringValue(member(json, "object"));
-    return name && needle__ref_parse(name, out) && needle__json_read_wide(json, "size", &out->size);
+    return name && needle__ref_parse(name, out) && needle__registry_read_u64(json, "size", &out->size);
 }
 
 void needle__registry_write(const needle__registry *registry, needle__buf *out)
 {
     needle__json_open(out, NULL, '{');
     needle__json_uint(out, "format_version", NEEDLE__INDEX_VERSION);
-    needle__json_wide(out, "generation", registry->generation);
-    needle__json_wide(out, "indexed_at", registry->indexed_at);
+    needle__registry_write_u64(out, "generation", registry->generation);
+    needle__registry_write_u64(out, "indexed_at", registry->indexed_at);
     needle__json_text(out, "root", registry->root);
     needle__settings_write(&registry->settings, out);
     needle__json_text(out, "table_id", registry->table_id);
     needle__json_text(out, "as_of", registry->as_of);
-    needle__json_wide(out, "mapping", registry->mapping);
-    needle__json_wide(out, "files", registry->totals.files);
-    needle__json_wide(out, "bytes", registry->totals.bytes);
-    needle__json_wide(out, "rows", registry->totals.rows);
-    needle__json_wide(out, "entries", registry->totals.entries);
-    needle__json_wide(out, "null_keys", registry->totals.null_keys);
-    needle__json_wide(out, "files_without_checksums", registry->totals.files_without_checksums);
+    needle__registry_write_u64(out, "mapping", registry->mapping);
+    needle__registry_write_u64(out, "files", registry->totals.files);
+    needle__registry_write_u64(out, "bytes", registry->totals.bytes);
+    needle__registry_write_u64(out, "rows", registry->totals.rows);
+    needle__registry_write_u64(out, "entries", registry->totals.entries);
+    needle__registry_write_u64(out, "null_keys", registry->totals.null_keys);
+    needle__registry_write_u64(out, "files_without_checksums", registry->totals.files_without_checksums);
     needle__ref_write(out, "state", &registry->state);
     needle__json_open(out, "fragments", '[');
     for (size_t i = 0; i < registry->fragment_count; i++) {
@@ -126,7 +126,7 @@ static needle_status read_fragments(needle__arena *arena, const char *uri, const
     for (const cJSON *item = list->child; item; item = item->next) {
         needle__fragment_ref *fragment = &out->fragments[out->fragment_count++];
         const cJSON *objects = member(item, "objects");
-        NEEDLE__TRY(needle__json_read_text(arena, item, "name", &fragment->name, err));
+        NEEDLE__TRY(needle__registry_read_text(arena, item, "name", &fragment->name, err));
         if (!fragment->name || !objects || !objects->child)
             return damaged(uri, "a fragment is incomplete", err);
         fragment->objects =
@@ -164,21 +164,21 @@ static needle_status read_members(needle__arena *arena, const char *uri, needle_
     if (!checksum_matches(text))
         return damaged(uri, "its checksum does not match", err);
 
-    if (!needle__json_read_wide(json, "generation", &out->generation) ||
-        !needle__json_read_wide(json, "indexed_at", &out->indexed_at) ||
-        !needle__json_read_wide(json, "mapping", &out->mapping) ||
-        !needle__json_read_wide(json, "files", &out->totals.files) ||
-        !needle__json_read_wide(json, "bytes", &out->totals.bytes) ||
-        !needle__json_read_wide(json, "rows", &out->totals.rows) ||
-        !needle__json_read_wide(json, "entries", &out->totals.entries) ||
-        !needle__json_read_wide(json, "null_keys", &out->totals.null_keys) ||
+    if (!needle__registry_read_u64(json, "generation", &out->generation) ||
+        !needle__registry_read_u64(json, "indexed_at", &out->indexed_at) ||
+        !needle__registry_read_u64(json, "mapping", &out->mapping) ||
+        !needle__registry_read_u64(json, "files", &out->totals.files) ||
+        !needle__registry_read_u64(json, "bytes", &out->totals.bytes) ||
+        !needle__registry_read_u64(json, "rows", &out->totals.rows) ||
+        !needle__registry_read_u64(json, "entries", &out->totals.entries) ||
+        !needle__registry_read_u64(json, "null_keys", &out->totals.null_keys) ||
         !needle__ref_read(member(json, "state"), &out->state) || !fragments || !cJSON_IsArray(fragments))
         return damaged(uri, "a member is missing", err);
-    if (!needle__json_read_wide(json, "files_without_checksums", &out->totals.files_without_checksums))
+    if (!needle__registry_read_u64(json, "files_without_checksums", &out->totals.files_without_checksums))
         out->totals.files_without_checksums = out->totals.files; /* as in version 1 */
-    NEEDLE__TRY(needle__json_read_text(arena, json, "root", &out->root, err));
-    NEEDLE__TRY(needle__json_read_text(arena, json, "table_id", &out->table_id, err));
-    NEEDLE__TRY(needle__json_read_text(arena, json, "as_of", &out->as_of, err));
+    NEEDLE__TRY(needle__registry_read_text(arena, json, "root", &out->root, err));
+    NEEDLE__TRY(needle__registry_read_text(arena, json, "table_id", &out->table_id, err));
+    NEEDLE__TRY(needle__registry_read_text(arena, json, "as_of", &out->as_of, err));
     needle_status st = needle__settings_read(arena, member(json, "settings"), &out->settings, err);
     if (st != NEEDLE_OK)
         return st == NEEDLE_ENOMEM ? st : damaged(uri, "its settings are not valid", err);

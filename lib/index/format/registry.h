@@ -35,12 +35,12 @@ void needle__ref_write(needle__buf *out, const char *name, const needle__ref *re
 bool needle__ref_read(const cJSON *json, needle__ref *out);
 
 /* These write and read a 64-bit number as a JSON string, because cJSON holds numbers as doubles. */
-void needle__json_wide(needle__buf *out, const char *name, uint64_t value);
-bool needle__json_read_wide(const cJSON *json, const char *name, uint64_t *out);
+void needle__registry_write_u64(needle__buf *out, const char *name, uint64_t value);
+bool needle__registry_read_u64(const cJSON *json, const char *name, uint64_t *out);
 
 /* Copies a member into `arena` if it is a string. Otherwise *out is NULL. */
-needle_status needle__json_read_text(needle__arena *arena, const cJSON *json, const char *name,
-                                     const char **out, needle_error *err);
+needle_status needle__registry_read_text(needle__arena *arena, const cJSON *json, const char *name,
+                                         const char **out, needle_error *err);
 
 typedef struct {
     const char *name;

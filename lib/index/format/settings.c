@@ -14,13 +14,13 @@
 
 enum { BINDING_VERSION = 2 }; /* of the rules that find a column in a file; release 0.1.0 stores none */
 
-const char *needle__role_name(needle__role role)
+const char *needle__settings_role_name(needle__role role)
 {
     static const char *const names[] = {"key column", "time column", "dimension", "covering column"};
     return names[role];
 }
 
-void needle__path_name(const needle__field *root, const needle__path *path, needle__buf *out)
+void needle__settings_path_name(const needle__field *root, const needle__path *path, needle__buf *out)
 {
     for (size_t i = 0; i < path->depth; i++) {
         root = &root->children[path->steps[i]];
@@ -40,7 +40,8 @@ static needle_status copy_text(needle__arena *arena, const char **text, const ch
 static needle_status add_columns(needle__arena *arena, needle__settings *s, const char *const **names,
                                  size_t count, needle__role role, needle_error *err)
 {
-    const char *what = needle__role_name(role), **copies = needle__arena_alloc(arena, count, sizeof *copies);
+    const char *what = needle__settings_role_name(role),
+               **copies = needle__arena_alloc(arena, count, sizeof *copies);
     if (!copies)
         return needle__no_memory(err);
     for (size_t i = 0; i < count; i++) {
@@ -179,7 +180,8 @@ needle_status needle__settings_locate(const needle__indexed_column *column, cons
     needle__buf type = {0};
     needle__field_describe(out->field, &type);
     needle__error_set(err, NEEDLE_EINVAL, "the %s \"%s\" is %s, but must be %s",
-                      needle__role_name(column->role), column->name, needle__buf_string(&type), wanted);
+                      needle__settings_role_name(column->role), column->name, needle__buf_string(&type),
+                      wanted);
     needle__buf_release(&type);
     return NEEDLE_EINVAL;
 }
@@ -191,8 +193,8 @@ needle_status needle__settings_missing(const needle__indexed_column *column, con
     if (column->has_id || needle__field_resolve(root, column->name, &path, err) == NEEDLE_OK)
         return needle__fail(err, NEEDLE_EINVAL,
                             "the %s \"%s\" has been dropped from the table; build a new index without it",
-                            needle__role_name(column->role), column->name);
-    return needle__error_prefix(err, NEEDLE_EINVAL, "%s", needle__role_name(column->role));
+                            needle__settings_role_name(column->role), column->name);
+    return needle__error_prefix(err, NEEDLE_EINVAL, "%s", needle__settings_role_name(column->role));
 }
 
 needle_status needle__settings_pin(needle__settings *settings, const needle__field *table, needle_error *err)

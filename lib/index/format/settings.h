@@ -107,8 +107,8 @@ needle_status needle__settings_missing(const needle__indexed_column *column, con
                                        needle_error *err);
 
 /* Appends the dotted name of a column, such as "a.b". */
-void needle__path_name(const needle__field *root, const needle__path *path, needle__buf *out);
+void needle__settings_path_name(const needle__field *root, const needle__path *path, needle__buf *out);
 
-const char *needle__role_name(needle__role role);
+const char *needle__settings_role_name(needle__role role);
 
 #endif

@@ -28,7 +28,7 @@ static needle_status read_mask(const needle__state *state, needle__span row_rang
     return NEEDLE_OK;
 }
 
-int needle__marks_compare(const void *left, const void *right)
+int needle__state_compare_marks(const void *left, const void *right)
 {
     const needle__stored_mark *a = left, *b = right;
     if (a->fragment != b->fragment)
@@ -48,7 +48,7 @@ needle_status needle__state_mark(const needle__state *state, uint64_t fragment, 
         needle__object_bytes(&state->object, state->marks.offset, state->marks.size, &marks, control, err));
     const needle__stored_mark wanted = {.fragment = fragment, .file = file};
     const needle__stored_mark *mark =
-        bsearch(&wanted, marks.next, marks.left / sizeof wanted, sizeof wanted, needle__marks_compare);
+        bsearch(&wanted, marks.next, marks.left / sizeof wanted, sizeof wanted, needle__state_compare_marks);
     if (!mark)
         return NEEDLE_OK;
     out->dropped = mark->dropped;

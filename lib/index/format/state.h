@@ -29,7 +29,7 @@ typedef struct {
     needle__span forgotten;
 } needle__stored_mark;
 
-int needle__marks_compare(const void *left, const void *right);
+int needle__state_compare_marks(const void *left, const void *right);
 
 typedef struct {
     needle__object object;

@@ -144,7 +144,7 @@ static needle_status still_holds(const forgetting *f, const needle__found *found
 {
     const needle__update *u = f->update;
     needle__identity was, is;
-    needle__file_identity(entry, &was);
+    needle__fragment_file_identity(entry, &was);
     needle_status st = needle__store_stat(u->job.store, entry->uri, &is, &u->job.control, NULL);
     *out = st != NEEDLE_ENOTFOUND;
     if (st != NEEDLE_OK || needle__identity_equal(&was, &is))

@@ -80,7 +80,7 @@ static needle_status list_files(verification *v, size_t number, needle_error *er
 static needle_status check_bytes(verification *v, const checked_file *file, needle_error *err)
 {
     needle__mapped_file mapped = {.uri = file->entry.uri};
-    needle__file_identity(&file->entry, &mapped.identity);
+    needle__fragment_file_identity(&file->entry, &mapped.identity);
     NEEDLE__TRY(needle__fragment_map(v->snapshot->fragments[file->fragment], file->entry.record, &mapped.map,
                                      &v->control, err));
     return needle__parquet_verify(v->snapshot->index_root->store, &mapped, &v->control, err);
@@ -94,7 +94,7 @@ static needle_status check_file(void *context, size_t task, size_t worker, needl
     needle__identity was, is;
     needle_error problem;
     NEEDLE__TRY(needle__control_check(&v->control, err));
-    needle__file_identity(&file->entry, &was);
+    needle__fragment_file_identity(&file->entry, &was);
     needle_status st =
         needle__store_stat(v->snapshot->index_root->store, file->entry.uri, &is, &v->control, &problem);
     if (st == NEEDLE_ENOTFOUND || (st == NEEDLE_OK && !needle__identity_equal(&was, &is)))

@@ -76,7 +76,7 @@ static needle_status set_file(const finder *f, const needle__found *found, needl
     const needle__row_range *last = &hit->row_ranges[hit->range_count - 1];
     if (last->first + last->count > file.record->rows)
         return needle__object_damaged(fragment->objects, "postings lie past a file's end", err);
-    needle__file_identity(&file, &hit->file.identity);
+    needle__fragment_file_identity(&file, &hit->file.identity);
     /* All but the map is copied, so that it stays as it is once the fragment is confirmed. */
     hit->file.uri = needle__arena_text(f->arena, file.uri);
     file.values.next = needle__arena_copy(f->arena, file.values.next, file.values.left);

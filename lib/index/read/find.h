@@ -3,7 +3,7 @@
 #ifndef NEEDLE_INDEX_READ_FIND_H
 #define NEEDLE_INDEX_READ_FIND_H
 
-#include "index/format/covering.h"
+#include "index/format/covering_json.h"
 #include "index/read/snapshot.h"
 
 /* Finds canonical keys in `dimension`, or in the key columns if that is NULL. `out` has one item for each

@@ -59,7 +59,7 @@ static needle_status describe_as_of(needle__snapshot *s, needle_error *err)
 static needle_status name_dimension(needle__snapshot *s, needle__dimension *dimension, needle_error *err)
 {
     needle__buf name = {0};
-    needle__path_name(s->table.schema, &dimension->path, &name);
+    needle__settings_path_name(s->table.schema, &dimension->path, &name);
     return keep_text(&s->arena, &name, &dimension->name, err);
 }
 

@@ -12,7 +12,7 @@ static void write_column(const needle__snapshot *s, const char *member, const ne
     if (type)
         needle__field_describe(path->field, &text);
     else
-        needle__path_name(s->table.schema, path, &text);
+        needle__settings_path_name(s->table.schema, path, &text);
     needle__json_text(out, member, needle__buf_string(&text));
     out->failed |= text.failed;
     needle__buf_release(&text);
