@@ -3,8 +3,9 @@
 #ifndef NEEDLE_QUERY_BIND_H
 #define NEEDLE_QUERY_BIND_H
 
-#include "index/read/hit.h"
 #include <needle/query.h>
+
+#include "index/read/hit.h"
 
 typedef enum {
     NEEDLE__FROM_FILE,

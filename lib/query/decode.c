@@ -1,4 +1,7 @@
 #include "query/decode.h"
+
+#include <assert.h>
+
 #include "base/memory.h"
 #include "parquet/format/format.h"
 #include "query/order.h"
@@ -7,7 +10,6 @@
 #include "query/slice.h"
 #include "query/wave.h"
 #include "store/uri.h"
-#include <assert.h>
 
 enum { BATCH_ROWS = 32768, BATCH_BYTES = 2 << 20, PICK_STEP = 1024, AHEAD_ROWS = 4096 };
 enum { SURPLUS_ROWS = 65536, SURPLUS_BYTES = 16 << 20 }; /* held before a trim is worth its copy */

@@ -1,4 +1,5 @@
 #include "query/lookup.h"
+
 #include "auth/scope.h"
 #include "index/format/covering.h"
 #include "index/read/find.h"

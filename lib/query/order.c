@@ -1,4 +1,5 @@
 #include "query/order.h"
+
 #include "base/memory.h"
 
 typedef struct {

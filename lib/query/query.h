@@ -2,6 +2,7 @@
  * works. */
 #ifndef NEEDLE_QUERY_QUERY_H
 #define NEEDLE_QUERY_QUERY_H
+
 #include "query/failure.h"
 #include "query/query_internal.h"
 #include "query/select.h"

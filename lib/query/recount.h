@@ -6,6 +6,7 @@
  * read the aggregates' columns, a second query reads them when the values are asked for. */
 #ifndef NEEDLE_QUERY_RECOUNT_H
 #define NEEDLE_QUERY_RECOUNT_H
+
 #include "query/query_internal.h"
 
 /* Reads what is still needed to recount an answer's files. */

@@ -1,6 +1,8 @@
 #include "query/select.h"
-#include "base/memory.h"
+
 #include <assert.h>
+
+#include "base/memory.h"
 
 enum { UNIT_ROWS = 32768, UNIT_BYTES = 16 << 20, USUAL_EXPANSION = 8 };
 

@@ -1,8 +1,9 @@
 #include "query/shared_scan.h"
 
+#include <assert.h>
+
 #include "query/query_internal.h"
 #include "store/uri.h"
-#include <assert.h>
 
 /* A claim of remote rows is larger, since it costs a round trip. */
 enum { LOCAL_CLAIM_ROWS = 16384, REMOTE_CLAIM_ROWS = 262144 };

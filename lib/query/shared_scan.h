@@ -4,9 +4,10 @@
 #ifndef NEEDLE_QUERY_SHARED_SCAN_H
 #define NEEDLE_QUERY_SHARED_SCAN_H
 
-#include <needle/query.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+
+#include <needle/query.h>
 
 /* {0} is a scan that nobody has begun. */
 typedef struct needle__shared_scan {

@@ -1,7 +1,9 @@
 #include "query/slice.h"
+
+#include <assert.h>
+
 #include "base/memory.h"
 #include "parquet/format/format.h"
-#include <assert.h>
 
 enum { SLICE_BYTES = 8 << 20, FEW_ROWS = 64 /* not worth a guess */, OFFSET_BYTES = 4 };
 

@@ -1,4 +1,5 @@
 #include "query/stages.h"
+
 #include "column/arrow.h"
 #include "query/decode.h"
 #include "query/failure.h"

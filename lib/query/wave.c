@@ -1,8 +1,9 @@
 #include "query/wave.h"
 
+#include <assert.h>
+
 #include "base/memory.h"
 #include "parquet/read/byte_ranges.h"
-#include <assert.h>
 
 enum {
     NEAR_BYTES = 64 << 10, /* a store sends this in far less time than it takes to answer a request */

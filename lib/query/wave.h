@@ -3,6 +3,7 @@
  * one more round. */
 #ifndef NEEDLE_QUERY_WAVE_H
 #define NEEDLE_QUERY_WAVE_H
+
 #include "query/query_internal.h"
 
 /* An estimate of the reads that are left until decoding shows that they are needed, when the goal is

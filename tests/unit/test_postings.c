@@ -144,6 +144,22 @@ static void blocks_hold_exactly_their_keys(void **state)
     }
 }
 
+static void mapping_tells_a_missing_object_from_a_damaged_one(void **state)
+{
+    (void)state;
+    needle_error err;
+    tiny_lake place = make_lake(0, 0, 0);
+    needle__object object;
+    assert_int_equal(needle__object_map(&object, NULL, place.root, 4096, 1, NULL, &err), NEEDLE_ENOTFOUND);
+    needle__object_close(&object);
+
+    FILE *empty = fopen(place.root, "w");
+    assert_true(empty && fclose(empty) == 0);
+    assert_int_equal(needle__object_map(&object, NULL, place.root, 4096, 1, NULL, &err), NEEDLE_ECORRUPT);
+    needle__object_close(&object);
+    remove_tree(place.folder);
+}
+
 static void ranges_of_hashes_meet_without_a_gap(void **state)
 {
     (void)state;
@@ -162,6 +178,7 @@ int main(void)
         cmocka_unit_test(subtracting_row_ranges_is_and_not),
         cmocka_unit_test(postings_round_trip_at_every_edge_of_the_packed_word),
         cmocka_unit_test(blocks_hold_exactly_their_keys),
+        cmocka_unit_test(mapping_tells_a_missing_object_from_a_damaged_one),
         cmocka_unit_test(ranges_of_hashes_meet_without_a_gap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

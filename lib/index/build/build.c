@@ -1,4 +1,5 @@
 #include "index/build/build.h"
+
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/system.h"

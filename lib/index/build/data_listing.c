@@ -1,8 +1,9 @@
+#include "index/build/data_listing.h"
+
 #include <inttypes.h>
 
 #include "base/memory.h"
 #include "index/build/column_binding.h"
-#include "index/build/data_listing.h"
 #include "index/build/hive_types.h"
 #include "index/build/moved_files.h"
 #include "index/build/skipped_files.h"

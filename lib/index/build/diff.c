@@ -1,10 +1,12 @@
 #include "index/build/diff.h"
+
+#include <assert.h>
+
 #include "base/memory.h"
 #include "base/system.h"
 #include "index/build/column_binding.h"
 #include "index/build/key_promotion.h"
 #include "index/build/publish.h"
-#include <assert.h>
 
 static bool same_text(const char *a, const char *b)
 {

@@ -6,6 +6,7 @@
  * the unit. */
 #ifndef NEEDLE_INDEX_BUILD_EPOCH_CHECK_H
 #define NEEDLE_INDEX_BUILD_EPOCH_CHECK_H
+
 #include "index/build/update.h"
 
 /* Judges a batch of the time column, and adds to its file's `flags`. */

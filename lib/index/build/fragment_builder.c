@@ -1,8 +1,9 @@
 #include "index/build/fragment_builder.h"
 
+#include <assert.h>
+
 #include "base/memory.h"
 #include "index/read/snapshot_internal.h"
-#include <assert.h>
 
 enum {
     MOST_TABLES = NEEDLE__TABLE_DIMENSIONS + NEEDLE__MAX_DIMENSIONS,

@@ -4,10 +4,11 @@
 #ifndef NEEDLE_INDEX_BUILD_FRAGMENT_BUILDER_H
 #define NEEDLE_INDEX_BUILD_FRAGMENT_BUILDER_H
 
+#include <needle/index.h>
+
 #include "index/format/fragment.h"
 #include "index/format/settings.h"
 #include "index/format/state.h"
-#include <needle/index.h>
 
 /* The store, limits and hooks with which one change to an index works. */
 typedef struct {

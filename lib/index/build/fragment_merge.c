@@ -1,4 +1,5 @@
 #include "index/build/fragment_merge.h"
+
 #include "base/memory.h"
 #include "base/system.h"
 #include "index/build/fragment_builder.h"

@@ -1,8 +1,9 @@
 
-#include "source/iceberg/iceberg.h"
+#include "index/build/iceberg.h"
+
 #include "base/options.h"
 #include "index/build/build.h"
-#include "index/build/iceberg.h"
+#include "source/iceberg/iceberg.h"
 
 enum { DEFAULT_MEMORY = 1 << 30, DELETES_SHARE = 4 }; /* idle delete files may keep a quarter of the memory */
 

@@ -1,7 +1,8 @@
 #include "index/build/key_grouper.h"
 
-#include "base/memory.h"
 #include <assert.h>
+
+#include "base/memory.h"
 
 enum { FIRST_SLOTS = 256 };
 

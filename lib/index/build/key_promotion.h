@@ -1,6 +1,7 @@
 /* Keeping the spelling of keys when a table's schema promotes the type of a key column or dimension. */
 #ifndef NEEDLE_INDEX_BUILD_KEY_PROMOTION_H
 #define NEEDLE_INDEX_BUILD_KEY_PROMOTION_H
+
 #include "index/build/update.h"
 
 /* Gives the schema to store for `table`, which has all the indexed columns of the update's base. In that

@@ -1,4 +1,5 @@
 #include "index/build/moved_files.h"
+
 #include "base/memory.h"
 #include "base/system.h"
 #include "parquet/verify.h"

@@ -1,4 +1,5 @@
 #include "index/build/parallel_scan.h"
+
 #include "base/memory.h"
 #include "base/system.h"
 #include "index/build/file_indexer.h"

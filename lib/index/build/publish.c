@@ -1,14 +1,15 @@
+#include "index/build/publish.h"
+
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/system.h"
-#include "index/build/publish.h"
 #include "index/build/publish_race.h"
 #include "index/build/table_schema.h"
 #include "index/read/stats.h"
-#include <assert.h>
 
 enum { REPORT_ENTRIES = 100000 }; /* the most that a report passes over, to count keys exactly */
 enum { MANY_FRAGMENTS = 200 };

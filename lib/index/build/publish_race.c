@@ -1,4 +1,5 @@
 #include "index/build/publish_race.h"
+
 #include "base/memory.h"
 #include "base/system.h"
 

@@ -6,6 +6,7 @@
  * gives up. */
 #ifndef NEEDLE_INDEX_BUILD_PUBLISH_RACE_H
 #define NEEDLE_INDEX_BUILD_PUBLISH_RACE_H
+
 #include "index/build/update_internal.h"
 
 /* NEEDLE_ECONFLICT if the registry is no longer the one that the update started from. */

@@ -1,3 +1,5 @@
+#include "index/build/row_indexer.h"
+
 #include <inttypes.h>
 
 #include "base/memory.h"
@@ -5,7 +7,6 @@
 #include "index/build/epoch_check.h"
 #include "index/build/key_grouper.h"
 #include "index/build/null_columns.h"
-#include "index/build/row_indexer.h"
 
 /* A key grouper that fits the processor's cache is faster than one that flushes less often. */
 enum { SMALLEST_GROUPER = 16 << 10, LARGEST_GROUPER = 32 << 20 };

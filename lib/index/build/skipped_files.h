@@ -6,6 +6,7 @@
  * build skipped, as JSON items. */
 #ifndef NEEDLE_INDEX_BUILD_SKIPPED_FILES_H
 #define NEEDLE_INDEX_BUILD_SKIPPED_FILES_H
+
 #include "index/build/update.h"
 
 /* Whether a failure to read a file lies in the file, and not in the store or the request. */

@@ -1,4 +1,5 @@
 #include "index/build/table_schema.h"
+
 #include "base/memory.h"
 #include "column/cast.h"
 #include "column/names.h"

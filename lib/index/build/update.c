@@ -1,3 +1,5 @@
+#include "index/build/update.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -9,7 +11,6 @@
 #include "base/options.h"
 #include "base/system.h"
 #include "index/build/publish_race.h"
-#include "index/build/update.h"
 #include "sort/nearly_sorted.h"
 #include "store/uri.h"
 

@@ -8,9 +8,10 @@
 #ifndef NEEDLE_INDEX_BUILD_UPDATE_H
 #define NEEDLE_INDEX_BUILD_UPDATE_H
 
+#include <needle/index.h>
+
 #include "index/build/update_internal.h"
 #include "index/read/snapshot.h"
-#include <needle/index.h>
 
 /* `spec` and `opts` are the caller's size-versioned structs. NEEDLE_ECONFLICT if the lock is taken. */
 needle_status needle__update_open(const char *root, const needle_index_spec *spec,

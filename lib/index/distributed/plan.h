@@ -5,6 +5,7 @@
  * the plan, and needs no source. */
 #ifndef NEEDLE_INDEX_DISTRIBUTED_PLAN_H
 #define NEEDLE_INDEX_DISTRIBUTED_PLAN_H
+
 #include "index/build/diff.h"
 #include "index/build/update.h"
 

@@ -1,3 +1,5 @@
+#include "index/distributed/shares.h"
+
 #include <needle/shares.h>
 
 #include "base/json.h"
@@ -8,7 +10,6 @@
 #include "index/build/parallel_scan.h"
 #include "index/build/publish.h"
 #include "index/distributed/plan.h"
-#include "index/distributed/shares.h"
 
 enum { SHARES_AT_ONCE = 32 };
 

@@ -2,9 +2,11 @@
  * mapped. object_wave.h fills in its pages as they are needed. */
 #ifndef NEEDLE_INDEX_FORMAT_MIRROR_H
 #define NEEDLE_INDEX_FORMAT_MIRROR_H
-#include "base/error.h"
+
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "base/error.h"
 
 /* Names the folder for the mirrors of the index at `root`. It lies below `given`, or else below the user's
  * cache folder. *out is NULL if the user has no cache folder, and the caller frees it. */

@@ -11,6 +11,7 @@
  * needle__object_confirm() has passed. */
 #ifndef NEEDLE_INDEX_FORMAT_OBJECT_H
 #define NEEDLE_INDEX_FORMAT_OBJECT_H
+
 #include "index/format/object_watch.h"
 #include "index/format/object_wave.h"
 

@@ -1,9 +1,10 @@
+#include "index/format/object_watch.h"
+
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 #include "base/system.h"
-#include "index/format/object_watch.h"
 
 enum {
     CLOCK_TICK_MS = 10,   /* two changes within this time may leave the same ctime */

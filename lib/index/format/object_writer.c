@@ -1,4 +1,5 @@
 #include "index/format/object_writer.h"
+
 #include "base/memory.h"
 
 enum { PAGE = NEEDLE__OBJECT_PAGE, FLUSH_SIZE = 64 * PAGE };

@@ -1,7 +1,8 @@
 #include "index/format/posting.h"
 
-#include "base/memory.h"
 #include <assert.h>
+
+#include "base/memory.h"
 
 enum { LONGER = 1, MORE = 2, ROW_BITS = 61 };
 

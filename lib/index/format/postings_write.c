@@ -1,9 +1,10 @@
 /* Writing a table of postings, by packing sorted records into blocks. Only the keys and short values of
  * one block are ever in memory. */
+#include <assert.h>
+
 #include "base/memory.h"
 #include "index/format/posting.h"
 #include "index/format/postings.h"
-#include <assert.h>
 
 enum {
     LONGEST_INLINE = 255,

@@ -4,6 +4,7 @@
 #define NEEDLE_INDEX_FORMAT_SETTINGS_H
 
 #include <cjson/cJSON.h>
+
 #include <needle/index.h>
 
 #include "column/epoch.h"

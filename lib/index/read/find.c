@@ -1,10 +1,11 @@
+#include "index/read/find.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "base/memory.h"
 #include "column/names.h"
 #include "index/format/covering.h"
-#include "index/read/find.h"
 #include "index/read/probe.h"
 
 typedef struct {

@@ -6,6 +6,7 @@
  * read as lying below the new folder, until the next build stores the new URIs. */
 #ifndef NEEDLE_INDEX_READ_FIND_RELOCATION_H
 #define NEEDLE_INDEX_READ_FIND_RELOCATION_H
+
 #include "index/read/snapshot_internal.h"
 
 /* Sets the members `elsewhere` and `relocation` of a snapshot whose objects are loaded, and passes the

@@ -1,3 +1,5 @@
+#include "index/read/snapshot.h"
+
 #include <inttypes.h>
 
 #include "base/json.h"
@@ -6,7 +8,6 @@
 #include "column/text.h"
 #include "index/format/mirror.h"
 #include "index/read/find_relocation.h"
-#include "index/read/snapshot.h"
 #include "index/read/snapshot_internal.h"
 
 enum { LARGEST_REGISTRY = 256 << 20, LOAD_ATTEMPTS = 5, DEFAULT_CACHE_BYTES = 64 << 20 };

@@ -3,9 +3,10 @@
 #ifndef NEEDLE_INDEX_READ_SNAPSHOT_H
 #define NEEDLE_INDEX_READ_SNAPSHOT_H
 
+#include <needle/index.h>
+
 #include "index/format/root.h"
 #include "index/read/hit.h"
-#include <needle/index.h>
 
 typedef struct needle__snapshot needle__snapshot;
 

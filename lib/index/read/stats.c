@@ -1,4 +1,5 @@
 #include "index/read/stats.h"
+
 #include "base/json.h"
 #include "index/read/key_stats.h"
 
