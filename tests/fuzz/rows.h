@@ -5,9 +5,9 @@
 #include <needle/ingest.h>
 
 #include "fuzz.h"
-#include "ingest/rows/intake.h"
+#include "ingest/rows/row_validator.h"
 
-const needle__intake *fuzz_intake(bool ignore_unknown);
+const needle__row_validator *fuzz_validator(bool ignore_unknown);
 
 /* Each row, written as JSON, must be read back as the same row. */
 void fuzz_check_rows(const needle__column *batch);

@@ -16,7 +16,7 @@ static const int64_t now_ms = 1704067200000;
 typedef struct {
     needle__pinned pinned;
     needle__arena arena;
-    needle__intake intake;
+    needle__row_validator validator;
     needle__json_rows *parser;
     needle__column batch;
 } parsing;
@@ -27,8 +27,9 @@ static void open_parsing(const test_lake *t, parsing *p)
     *p = (parsing){0};
     assert_ok(needle_table_create(t->lake, spec, 0, NULL, &err));
     assert_ok(needle__lake_pin(t->lake, "t", 0, NULL, &p->pinned, NULL, &err));
-    assert_ok(needle__intake_init(&p->intake, p->pinned.table, NULL, (needle__rules){0}, &p->arena, &err));
-    assert_ok(needle__json_rows_open(&p->intake, &p->parser, &err));
+    assert_ok(needle__row_validator_init(&p->validator, p->pinned.table, NULL, (needle__input_rules){0},
+                                         &p->arena, &err));
+    assert_ok(needle__json_rows_open(&p->validator, &p->parser, &err));
     p->batch = new_column(&p->pinned.table->stored);
 }
 
@@ -147,7 +148,7 @@ static void no_confined_scope_reaches_dead_letters(void **state)
 static void damaged_events_leave_good_rows_alone(void **state)
 {
     static const char noise[] = "\"\\{}[],:0-e. nu\xff\x01";
-    const needle__column *keys[NEEDLE__TABLE_KEYS];
+    const needle__column *keys[NEEDLE__VALIDATED_KEY_COUNT];
     needle__buf expected = {0};
     needle_error err;
     parsing p;

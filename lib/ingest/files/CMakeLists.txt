@@ -1,4 +1,4 @@
 needle_sources(
-  arrow.c bad_rows.c csv.c csv_date.c csv_header.c csv_number.c csv_value.c gzip.c ingest.c input.c
-  json_file.c load.c text.c)
+  bad_rows.c csv.c csv_date.c csv_header.c csv_number.c csv_value.c gzip.c ingest.c input.c
+  json_file.c load.c load_arrow.c load_text.c)
 needle_requires(zlib)

@@ -1,7 +1,7 @@
-/* CSV records, after RFC 4180. A quote is special only where it opens a cell, and any line end ends a record.
- */
+#include "ingest/files/csv.h"
+
 #include "base/memory.h"
-#include "ingest/files/dialect.h"
+#include "ingest/files/csv_value.h"
 #include "lake/write/append.h"
 
 enum { SHOWN_BYTES = 100 };
@@ -35,7 +35,7 @@ static bool opens_cell(const char *text, const char *quote, char separator)
     return quote == text || quote[-1] == separator || is_line_end(quote[-1]);
 }
 
-size_t needle__csv_cut(const needle__dialect *dialect, const char *text, size_t size)
+size_t needle__csv_whole_records(const needle__dialect *dialect, const char *text, size_t size)
 {
     const char *end = text + size, *whole = text;
     for (const char *p = text; p < end; p++) {
@@ -99,7 +99,7 @@ const char *needle__csv_cell_next(needle_text *in, needle__csv_syntax syntax, ne
         out->text.size = (size_t)(p - in->data);
     }
     out->last = p == end || *p != separator;
-    *in = needle__text_from(*in, (size_t)(p - in->data) + !out->last);
+    *in = needle__substring_from(*in, (size_t)(p - in->data) + !out->last);
     return NULL;
 }
 
@@ -110,10 +110,10 @@ static needle_status name_column(const needle__dialect *dialect, size_t field, n
     if (st != NEEDLE_EINVAL)
         return st;
     return column < 0 ? needle__error_prefix(err, st, "column %zu", field + 1)
-                      : needle__error_prefix(err, st, "column \"%s\"", dialect->intake->names[column]);
+                      : needle__error_prefix(err, st, "column \"%s\"", dialect->validator->names[column]);
 }
 
-static needle_status leave_out_nameless(const needle__rules *rules, size_t field, needle_error *err)
+static needle_status leave_out_nameless(const needle__input_rules *rules, size_t field, needle_error *err)
 {
     char name[sizeof "(column )" + NEEDLE__SCALAR_TEXT];
     if (!rules->ignore_unknown)
@@ -121,7 +121,7 @@ static needle_status leave_out_nameless(const needle__rules *rules, size_t field
                             "column %zu has a value but no name; name it, or ignore unknown columns",
                             field + 1);
     char *end = stpcpy(needle__put_uint(stpcpy(name, "(column "), field + 1), ")");
-    needle__input_warnings_add_ignored(rules->notes, NULL, (needle_text){name, (size_t)(end - name)});
+    needle__input_warnings_add_ignored(rules->warnings, NULL, (needle_text){name, (size_t)(end - name)});
     return NEEDLE_OK;
 }
 
@@ -167,9 +167,9 @@ static bool quotes_keep_blank(const needle__dialect *dialect, needle_text record
 static needle_status check_key_padding(const needle__dialect *dialect, needle_text record, size_t position,
                                        needle__csv_cell cell, needle_error *err)
 {
-    const needle__intake *intake = dialect->intake;
-    if (position != intake->keys[NEEDLE__PACKING_KEY].column &&
-        position != intake->keys[NEEDLE__LOOKUP_KEY].column)
+    const needle__row_validator *validator = dialect->validator;
+    if (position != validator->keys[NEEDLE__PACKING_KEY].column &&
+        position != validator->keys[NEEDLE__LOOKUP_KEY].column)
         return NEEDLE_OK;
     if (!is_padded(cell.text) || (cell.quoted && quotes_keep_blank(dialect, record, cell.text)))
         return NEEDLE_OK;
@@ -177,7 +177,7 @@ static needle_status check_key_padding(const needle__dialect *dialect, needle_te
         err, NEEDLE_EINVAL,
         "column \"%s\": \"%.*s\" has a blank around it, which would make it another key; remove "
         "the blank, or to keep it, %sgive --quoting csv",
-        intake->names[position], (int)NEEDLE__MIN(cell.text.size, SHOWN_BYTES), cell.text.data,
+        validator->names[position], (int)NEEDLE__MIN(cell.text.size, SHOWN_BYTES), cell.text.data,
         cell.quoted ? "" : "put the cell in quotes and ");
 }
 
@@ -187,14 +187,14 @@ static needle_status store_cell(const needle__dialect *dialect, needle__parse_to
                                 needle__column *batch, needle_error *err)
 {
     ptrdiff_t position = dialect->csv.columns[field];
-    if (position == NEEDLE__FIELD_NAMELESS && needle__text_trim(cell.text).size > 0)
-        return leave_out_nameless(&dialect->intake->rules, field, err);
+    if (position == NEEDLE__FIELD_NAMELESS && needle__substring_trim(cell.text).size > 0)
+        return leave_out_nameless(&dialect->validator->rules, field, err);
     if (position < 0)
         return NEEDLE_OK;
     needle__column *column = &batch->children[position];
     needle__type type = column->field->type;
     if (type != NEEDLE__UTF8 || (dialect->csv.padded && !cell.quoted))
-        cell.text = needle__text_trim(cell.text);
+        cell.text = needle__substring_trim(cell.text);
     if (cell.text.size == 0 && !(cell.quoted && (type == NEEDLE__UTF8 || type == NEEDLE__BINARY)))
         return needle__column_append_nulls(column, 1, err);
     if (type == NEEDLE__UTF8)
@@ -204,8 +204,8 @@ static needle_status store_cell(const needle__dialect *dialect, needle__parse_to
     return name_column(
         dialect, field,
         needle__field_is_bytes(column->field)
-            ? needle__append_text(column, cell.text, &dialect->intake->rules, &tools->room, err)
-            : needle__csv_value(dialect, tools, cell.text, batch, (size_t)position, err),
+            ? needle__append_text(column, cell.text, &dialect->validator->rules, &tools->room, err)
+            : needle__csv_value_append(dialect, tools, cell.text, batch, (size_t)position, err),
         err);
 }
 
@@ -241,10 +241,10 @@ static needle_status parse_record(const needle__dialect *dialect, needle__parse_
     if (!cell.last || field < dialect->csv.field_count)
         return needle__fail(err, NEEDLE_EINVAL, "the line has more columns than the header");
     for (size_t i = 0; i < dialect->csv.absent_count; i++)
-        NEEDLE__TRY(needle__intake_fill(dialect->intake, batch, dialect->csv.absent[i], 1, err));
+        NEEDLE__TRY(needle__row_validator_fill(dialect->validator, batch, dialect->csv.absent[i], 1, err));
     batch->length++;
-    return needle__intake_check(dialect->intake, batch, batch->length - 1, dialect->now_ms, &tools->scratch,
-                                needle__json_rows_computer(tools->json), err);
+    return needle__row_validator_check(dialect->validator, batch, batch->length - 1, dialect->now_ms,
+                                       &tools->scratch, needle__json_rows_computed_columns(tools->json), err);
 }
 
 /* Passes line ends, and lines that hold only blanks and separators. */
@@ -256,15 +256,15 @@ static needle_text next_record(needle_text in, char separator)
         if (is_line_end(c))
             start = i + 1;
         else if (c != ' ' && c != '\t' && c != separator)
-            return needle__text_from(in, start);
+            return needle__substring_from(in, start);
     }
-    return needle__text_from(in, in.size);
+    return needle__substring_from(in, in.size);
 }
 
 static bool is_header(needle_text header, needle_text in)
 {
     if (in.size >= 3 && memcmp(in.data, "\xef\xbb\xbf", 3) == 0)
-        in = needle__text_from(in, 3);
+        in = needle__substring_from(in, 3);
     return in.size >= header.size && memcmp(in.data, header.data, header.size) == 0 &&
            (in.size == header.size || is_line_end(in.data[header.size]));
 }
@@ -298,7 +298,7 @@ static bool may_merge_rows(const needle__dialect *dialect, needle_text record)
         return false;
     size_t separators = dialect->csv.field_count - 1;
     return count_of(first_line(record), separator) == separators &&
-           count_of(needle__text_from(record, (size_t)(last - record.data)), separator) == separators;
+           count_of(needle__substring_from(record, (size_t)(last - record.data)), separator) == separators;
 }
 
 needle_status needle__csv_parse(const needle__dialect *dialect, needle__parse_tools *tools, needle_text *in,
@@ -328,7 +328,7 @@ needle_status needle__csv_parse(const needle__dialect *dialect, needle__parse_to
     return NEEDLE_OK;
 }
 
-size_t needle__csv_measure(const needle__dialect *dialect, needle__buf *spill, needle_text in)
+size_t needle__csv_bad_record_size(const needle__dialect *dialect, needle__buf *spill, needle_text in)
 {
     needle_text rest = in, line = first_line(in);
     for (needle__csv_cell cell = {0}; !cell.last;) {

@@ -5,7 +5,7 @@
 static bool take(needle_text *in, const char *choices)
 {
     bool found = in->size > 0 && in->data[0] && strchr(choices, in->data[0]);
-    *in = needle__text_from(*in, found);
+    *in = needle__substring_from(*in, found);
     return found;
 }
 
@@ -31,8 +31,8 @@ static int take_month(needle_text *in)
     for (int i = 0; i < 12; i++) {
         char brief[4] = {months[i][0], months[i][1], months[i][2], 0};
         const char *spellings[] = {months[i], brief, i == SEPTEMBER ? "sept" : NULL, NULL};
-        if (needle__is_any_name((needle_text){in->data, size}, spellings)) {
-            *in = needle__text_from(*in, size);
+        if (needle__substring_is_any((needle_text){in->data, size}, spellings)) {
+            *in = needle__substring_from(*in, size);
             return i + 1;
         }
     }
@@ -55,8 +55,9 @@ static bool take_parts(needle_text *in, date_part parts[3], bool *dotted)
         if (parts[i].digits == 0 && (parts[i].value = take_month(in)) == 0)
             return false;
         if (parts[i].digits > 0 && in->size >= 2 &&
-            needle__is_any_name((needle_text){in->data, 2}, (const char *[]){"st", "nd", "rd", "th", NULL}))
-            *in = needle__text_from(*in, 2);
+            needle__substring_is_any((needle_text){in->data, 2},
+                                     (const char *[]){"st", "nd", "rd", "th", NULL}))
+            *in = needle__substring_from(*in, 2);
     }
     return true;
 }
@@ -71,18 +72,18 @@ static void respell_clock(needle_text in, needle__buf *out)
         needle__buf_append(out, in.data, in.size);
         return;
     }
-    needle_text half = needle__text_from(clock, clock.size - NEEDLE__MIN(clock.size, 2));
-    bool after_noon = needle__same_name("pm", half);
-    if ((after_noon || needle__same_name("am", half)) && hour >= 1 && hour <= 12) {
+    needle_text half = needle__substring_from(clock, clock.size - NEEDLE__MIN(clock.size, 2));
+    bool after_noon = needle__substring_is("pm", half);
+    if ((after_noon || needle__substring_is("am", half)) && hour >= 1 && hour <= 12) {
         hour = hour % 12 + 12 * after_noon;
-        clock = needle__text_trim((needle_text){clock.data, clock.size - 2});
+        clock = needle__substring_trim((needle_text){clock.data, clock.size - 2});
     }
     needle__buf_printf(out, "T%02d", hour);
     needle__buf_append(out, clock.data, clock.size);
 }
 
 /* For a date whose first two parts are both numbers. */
-static const char *settle_order(const needle__spelling *s, int first, int second, bool dotted,
+static const char *settle_order(const needle__csv_spelling *s, int first, int second, bool dotted,
                                 bool *day_first)
 {
     uint64_t flags = s->dialect->flags;
@@ -94,16 +95,16 @@ static const char *settle_order(const needle__spelling *s, int first, int second
     if (first > 12 && second > 12)
         return NULL; /* no date in either order */
     *day_first = second <= 12;
-    unsigned order = *day_first ? NEEDLE__MARK_DAY_FIRST : NEEDLE__MARK_MONTH_FIRST;
-    if (needle__spelling_clashes(s, false, order,
-                                 (NEEDLE__MARK_DAY_FIRST | NEEDLE__MARK_MONTH_FIRST) & ~order))
+    unsigned order = *day_first ? NEEDLE__SEEN_DAY_FIRST : NEEDLE__SEEN_MONTH_FIRST;
+    if (needle__csv_spelling_clashes(s, false, order,
+                                     (NEEDLE__SEEN_DAY_FIRST | NEEDLE__SEEN_MONTH_FIRST) & ~order))
         return "the column has dates with the day first and dates with the month first; write them in one "
                "order, "
                "or give --date-order to find those in the other";
     return NULL;
 }
 
-const char *needle__respell_date(const needle__spelling *s, needle_text text)
+const char *needle__csv_date_respell(const needle__csv_spelling *s, needle_text text)
 {
     date_part p[3];
     bool dotted;
@@ -119,9 +120,9 @@ const char *needle__respell_date(const needle__spelling *s, needle_text text)
         second = p[2].value;
         day_first = false;
     } else if (p[0].digits > 0 && p[1].digits > 0) {
-        const char *doubt = settle_order(s, first, second, dotted, &day_first);
-        if (doubt)
-            return doubt;
+        const char *ambiguity = settle_order(s, first, second, dotted, &day_first);
+        if (ambiguity)
+            return ambiguity;
     }
     needle__buf *out = &s->tools->scratch;
     needle__buf_printf(out, "%04d-%02d-%02d", year, day_first ? second : first, day_first ? first : second);
@@ -132,8 +133,8 @@ const char *needle__respell_date(const needle__spelling *s, needle_text text)
 static bool take_word(needle_text *in, const char *word)
 {
     size_t size = strlen(word);
-    bool found = in->size >= size && needle__same_name(word, (needle_text){in->data, size});
-    *in = needle__text_from(*in, found ? size : 0);
+    bool found = in->size >= size && needle__substring_is(word, (needle_text){in->data, size});
+    *in = needle__substring_from(*in, found ? size : 0);
     return found;
 }
 
@@ -145,7 +146,7 @@ static const char *take_sign(needle_text *in)
 
 /* As pandas, Python, Postgres and spreadsheets write them: "1 day, 2:03:04.5". The days and the clock each
  * have a sign of their own. A clock needs all three parts, since 1:30 could count hours or minutes. */
-void needle__respell_duration(const needle__spelling *s, needle_text text)
+void needle__csv_date_respell_duration(const needle__csv_spelling *s, needle_text text)
 {
     enum { MOST_DIGITS = 9 };
     int days = 0, hours = 0, minutes = 0, seconds = 0, count;
@@ -155,7 +156,7 @@ void needle__respell_duration(const needle__spelling *s, needle_text text)
         days = count;
         take(&rest, "s");
         take(&rest, ",");
-        text = needle__text_trim(rest);
+        text = needle__substring_trim(rest);
     }
     bool has_clock = text.size > 0;
     const char *sign = take_sign(&text);

@@ -1,22 +1,22 @@
-/* A CSV file's header: which line it is, which character separates its names, and which column each of them
- * means. */
+#include "ingest/files/csv_header.h"
+
 #include "base/memory.h"
-#include "ingest/files/dialect.h"
+#include "ingest/files/csv.h"
 
 enum { LONGEST_RESPELLED = 256, MOST_TITLE_LINES = 20 };
 
 /* "User ID" and "user-id" both mean user_id, unless the table has the very name. */
-static ptrdiff_t find_column(const needle__intake *intake, needle_text name)
+static ptrdiff_t find_column(const needle__row_validator *validator, needle_text name)
 {
     char respelled[LONGEST_RESPELLED];
-    ptrdiff_t found = needle__intake_find(intake, name);
-    name = needle__text_trim(name);
-    found = found < 0 ? needle__intake_find(intake, name) : found;
+    ptrdiff_t found = needle__row_validator_find_column(validator, name);
+    name = needle__substring_trim(name);
+    found = found < 0 ? needle__row_validator_find_column(validator, name) : found;
     if (found >= 0 || name.size > sizeof respelled)
         return found;
     for (size_t i = 0; i < name.size; i++)
         respelled[i] = (char)(name.data[i] == ' ' || name.data[i] == '-' ? '_' : name.data[i]);
-    return needle__intake_find(intake, (needle_text){respelled, name.size});
+    return needle__row_validator_find_column(validator, (needle_text){respelled, name.size});
 }
 
 /* One line, read as a header. */
@@ -27,15 +27,15 @@ typedef struct {
     size_t known;
 } reading;
 
-static reading try_syntax(const needle__intake *intake, needle_text in, needle__csv_syntax syntax,
+static reading try_syntax(const needle__row_validator *validator, needle_text in, needle__csv_syntax syntax,
                           needle__buf *spill)
 {
     reading result = {.syntax = syntax};
     for (needle__csv_cell cell = {0}; !cell.last; result.names++) {
         if (needle__csv_cell_next(&in, syntax, spill, &cell))
             return (reading){.syntax = syntax};
-        result.filled += needle__text_trim(cell.text).size > 0;
-        result.known += find_column(intake, cell.text) >= 0;
+        result.filled += needle__substring_trim(cell.text).size > 0;
+        result.known += find_column(validator, cell.text) >= 0;
     }
     return result;
 }
@@ -45,11 +45,11 @@ static reading read_line(const needle__dialect *dialect, needle_text in, needle_
 {
     needle__csv_syntax syntax = dialect->csv.syntax;
     if (syntax.separator)
-        return try_syntax(dialect->intake, in, syntax, spill);
+        return try_syntax(dialect->validator, in, syntax, spill);
     reading best = {.syntax = {',', syntax.unquoted}};
     for (const char *separator = NEEDLE__USUAL_SEPARATORS; *separator; separator++) {
         syntax.separator = *separator;
-        reading own = try_syntax(dialect->intake, in, syntax, spill);
+        reading own = try_syntax(dialect->validator, in, syntax, spill);
         if (own.known > best.known || (own.known == best.known && own.names > best.names))
             best = own;
     }
@@ -61,18 +61,18 @@ static void pass_blank_lines(needle_text *in)
     size_t start = 0, i = 0;
     for (; i < in->size && in->data[i] && strchr(" \t\r\n", in->data[i]); i++)
         start = in->data[i] == '\n' || in->data[i] == '\r' ? i + 1 : start;
-    *in = needle__text_from(*in, i == in->size ? i : start);
+    *in = needle__substring_from(*in, i == in->size ? i : start);
 }
 
 /* Consumes a line such as "sep=;", which spreadsheets read and write, and gives its separator, or 0. */
 static char take_declaration(needle_text *in)
 {
     size_t quotes = in->size > 0 && in->data[0] == '"', size = sizeof "sep=" + 2 * quotes;
-    if (in->size <= size || !needle__same_name("sep=", (needle_text){in->data + quotes, 4}) ||
+    if (in->size <= size || !needle__substring_is("sep=", (needle_text){in->data + quotes, 4}) ||
         (in->data[size] != '\n' && in->data[size] != '\r'))
         return 0;
     char separator = in->data[quotes + 4];
-    *in = needle__text_from(*in, size);
+    *in = needle__substring_from(*in, size);
     pass_blank_lines(in);
     return separator;
 }
@@ -80,7 +80,7 @@ static char take_declaration(needle_text *in)
 static needle_text next_line(needle_text in)
 {
     while (in.size > 0 && in.data[0] != '\n' && in.data[0] != '\r')
-        in = needle__text_from(in, 1);
+        in = needle__substring_from(in, 1);
     pass_blank_lines(&in);
     return in;
 }
@@ -101,7 +101,7 @@ static bool is_title(const needle__dialect *dialect, needle_text in, const char 
 {
     size_t full_lines = 0;
     for (needle_text line = in; line.data < header; line = next_line(line))
-        full_lines += try_syntax(dialect->intake, line, names.syntax, spill).filled == names.filled;
+        full_lines += try_syntax(dialect->validator, line, names.syntax, spill).filled == names.filled;
     return full_lines < 2 || follows_gap(dialect, in.data, header, names.syntax.separator);
 }
 
@@ -130,21 +130,21 @@ static reading find_header(needle__dialect *dialect, needle_text *in, needle__bu
 
 static needle_status bind_name(needle__dialect *dialect, needle_text name, bool *given, needle_error *err)
 {
-    const needle__intake *intake = dialect->intake;
+    const needle__row_validator *validator = dialect->validator;
     ptrdiff_t *field = &dialect->csv.columns[dialect->csv.field_count++];
-    *field = find_column(intake, name);
+    *field = find_column(validator, name);
     if (*field < 0) {
-        name = needle__text_trim(name);
+        name = needle__substring_trim(name);
         *field = name.size > 0 ? NEEDLE__FIELD_LEFT_OUT : NEEDLE__FIELD_NAMELESS;
-        return name.size > 0 ? needle__intake_unknown(intake, name, err) : NEEDLE_OK;
+        return name.size > 0 ? needle__row_validator_unknown_column(validator, name, err) : NEEDLE_OK;
     }
-    if (needle__intake_has_folder(intake, (size_t)*field)) {
+    if (needle__row_validator_has_folder(validator, (size_t)*field)) {
         *field = NEEDLE__FIELD_LEFT_OUT;
         return NEEDLE_OK;
     }
     if (given[*field])
         return needle__fail(err, NEEDLE_EINVAL, "the header names column \"%s\" twice",
-                            intake->names[*field]);
+                            validator->names[*field]);
     given[*field] = true;
     return NEEDLE_OK;
 }
@@ -152,13 +152,14 @@ static needle_status bind_name(needle__dialect *dialect, needle_text name, bool 
 static needle_status bind_names(needle__dialect *dialect, reading header, needle_text *in,
                                 needle__arena *arena, needle__buf *spill, needle_error *err)
 {
-    size_t count = dialect->intake->table->stored.child_count, padded = 0;
+    size_t count = dialect->validator->table->stored.child_count, padded = 0;
     bool *given = needle__arena_alloc(arena, count, sizeof *given);
     dialect->csv.syntax = header.syntax;
     dialect->csv.columns = needle__arena_alloc(arena, header.names + 1, sizeof *dialect->csv.columns);
     dialect->csv.absent = needle__arena_alloc(arena, count, sizeof *dialect->csv.absent);
-    dialect->csv.marks = needle__arena_alloc(arena, count + 1, sizeof *dialect->csv.marks);
-    if (!given || !dialect->csv.columns || !dialect->csv.absent || !dialect->csv.marks || spill->failed)
+    dialect->csv.spellings_seen = needle__arena_alloc(arena, count + 1, sizeof *dialect->csv.spellings_seen);
+    if (!given || !dialect->csv.columns || !dialect->csv.absent || !dialect->csv.spellings_seen ||
+        spill->failed)
         return needle__no_memory(err);
     if (header.known == 0)
         return needle__fail(
@@ -178,8 +179,8 @@ static needle_status bind_names(needle__dialect *dialect, reading header, needle
     return NEEDLE_OK;
 }
 
-needle_status needle__csv_header(needle__dialect *dialect, needle_text *in, bool whole, needle__arena *arena,
-                                 needle_error *err)
+needle_status needle__csv_header_read(needle__dialect *dialect, needle_text *in, bool whole,
+                                      needle__arena *arena, needle_error *err)
 {
     needle__buf spill = {0};
     pass_blank_lines(in);

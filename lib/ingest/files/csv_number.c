@@ -24,7 +24,7 @@ static unsigned take_front(needle_text *text, const char *const *choices)
     for (unsigned i = 0; choices[i]; i++) {
         size_t size = strlen(choices[i]);
         if (text->size >= size && memcmp(text->data, choices[i], size) == 0) {
-            *text = needle__text_from(*text, size);
+            *text = needle__substring_from(*text, size);
             return i + 1;
         }
     }
@@ -76,7 +76,7 @@ static bool read_amount(needle_text text, amount *out)
     for (out->size = 0; text.size > 0; out->size++) {
         char c = text.data[0];
         if (is_digit(c) || c == '.' || c == ',')
-            text = needle__text_from(text, 1);
+            text = needle__substring_from(text, 1);
         else if (take_front(&text, blanks) || take_front(&text, apostrophes))
             c = GAP;
         else
@@ -86,22 +86,22 @@ static bool read_amount(needle_text text, amount *out)
     return out->size > 0;
 }
 
-/* Whether `mark` parts the digits into groups of three, after a first group that has no leading zero. */
-static bool groups_thousands(needle_text text, char mark)
+/* Whether `delimiter` parts the digits into groups of three, after a first group that has no leading zero. */
+static bool groups_thousands(needle_text text, char delimiter)
 {
     size_t digits = 0;
     for (size_t i = text.size; i-- > 0;) {
-        bool marked = text.data[i] == mark;
-        if (marked != (digits == 3) || (!marked && !is_digit(text.data[i])))
+        bool is_delimiter = text.data[i] == delimiter;
+        if (is_delimiter != (digits == 3) || (!is_delimiter && !is_digit(text.data[i])))
             return false;
-        digits = marked ? 0 : digits + 1;
+        digits = is_delimiter ? 0 : digits + 1;
     }
     return digits > 0 && text.data[0] != '0';
 }
 
-static const char *note_point(const needle__spelling *s, unsigned mark, unsigned rival)
+static const char *note_point(const needle__csv_spelling *s, unsigned spelling, unsigned conflicting)
 {
-    return needle__spelling_clashes(s, true, mark, rival)
+    return needle__csv_spelling_clashes(s, true, spelling, conflicting)
                ? "the file has both decimal commas and decimal points, so the point of a number such as "
                  "1.234 "
                  "could group thousands; write its numbers in one way"
@@ -110,25 +110,27 @@ static const char *note_point(const needle__spelling *s, unsigned mark, unsigned
 
 /* Semicolons are the separator of countries where 1.000 is a thousand. Tabs and bars are used there too, and
  * hardly anyone writes an integer with three decimals. */
-static bool point_may_group(const needle__spelling *s)
+static bool point_may_group(const needle__csv_spelling *s)
 {
     char separator = s->dialect->csv.syntax.separator;
-    needle__type type = s->dialect->intake->table->stored.children[s->column].type;
+    needle__type type = s->dialect->validator->table->stored.children[s->column].type;
     return separator == ';' || (separator != ',' && type == NEEDLE__INT);
 }
 
 /* For a number such as 1.234 or 1,234. */
-static const char *settle_lone_mark(const needle__spelling *s, const amount *a, char mark, bool *groups)
+static const char *settle_lone_delimiter(const needle__csv_spelling *s, const amount *a, char delimiter,
+                                         bool *groups)
 {
     uint64_t flags = s->dialect->flags;
     bool decimal_comma = flags & NEEDLE_INGEST_DECIMAL_COMMA;
     *groups = false;
     if (decimal_comma || flags & NEEDLE_INGEST_DECIMAL_POINT) {
-        *groups = (mark == '.') == decimal_comma;
-        return *groups && mark == '.' ? note_point(s, NEEDLE__MARK_POINT_SETTLED, NEEDLE__MARK_POINT_DIVIDES)
-                                      : NULL;
+        *groups = (delimiter == '.') == decimal_comma;
+        return *groups && delimiter == '.'
+                   ? note_point(s, NEEDLE__SEEN_POINT_SETTLED, NEEDLE__SEEN_POINT_DIVIDES)
+                   : NULL;
     }
-    if (mark == ',')
+    if (delimiter == ',')
         return "its comma could group thousands or be a decimal comma; give --decimal-point for thousands, "
                "or "
                "--decimal-comma for a fraction";
@@ -136,25 +138,26 @@ static const char *settle_lone_mark(const needle__spelling *s, const amount *a, 
         return "its point could group thousands or be a decimal point; give --decimal-comma for thousands, "
                "or "
                "--decimal-point for a fraction";
-    return note_point(s, NEEDLE__MARK_POINT_GUESSED, NEEDLE__MARK_POINT_GROUPS);
+    return note_point(s, NEEDLE__SEEN_POINT_GUESSED, NEEDLE__SEEN_POINT_GROUPS);
 }
 
-/* For a number that shows by itself which mark starts its fraction, and which groups it; 0: none. */
-static const char *note_marks(const needle__spelling *s, char fraction_mark, char group_mark)
+/* For a number that shows by itself which delimiter starts its fraction, and which groups it; 0: none. */
+static const char *note_delimiters(const needle__csv_spelling *s, char fraction_delimiter,
+                                   char group_delimiter)
 {
-    if (fraction_mark == ',' && s->dialect->flags & NEEDLE_INGEST_DECIMAL_POINT)
+    if (fraction_delimiter == ',' && s->dialect->flags & NEEDLE_INGEST_DECIMAL_POINT)
         return "it has a decimal comma, and --decimal-point was given";
-    if (fraction_mark == ',' || group_mark == '.')
-        return note_point(s, NEEDLE__MARK_POINT_GROUPS, NEEDLE__MARK_POINT_GUESSED);
-    return fraction_mark == '.' ? note_point(s, NEEDLE__MARK_POINT_DIVIDES, NEEDLE__MARK_POINT_SETTLED)
-                                : NULL;
+    if (fraction_delimiter == ',' || group_delimiter == '.')
+        return note_point(s, NEEDLE__SEEN_POINT_GROUPS, NEEDLE__SEEN_POINT_GUESSED);
+    return fraction_delimiter == '.' ? note_point(s, NEEDLE__SEEN_POINT_DIVIDES, NEEDLE__SEEN_POINT_SETTLED)
+                                     : NULL;
 }
 
-static const char *note_currency(const needle__spelling *s, unsigned currency)
+static const char *note_currency(const needle__csv_spelling *s, unsigned currency)
 {
-    const unsigned any = ~(unsigned)(NEEDLE__MARK_FIRST_CURRENCY - 1);
-    unsigned mark = (unsigned)NEEDLE__MARK_FIRST_CURRENCY << (currency - 1);
-    return needle__spelling_clashes(s, false, mark, any & ~mark)
+    const unsigned any = ~(unsigned)(NEEDLE__SEEN_FIRST_CURRENCY - 1);
+    unsigned spelling = (unsigned)NEEDLE__SEEN_FIRST_CURRENCY << (currency - 1);
+    return needle__csv_spelling_clashes(s, false, spelling, any & ~spelling)
                ? "the column has amounts in two currencies; give the currency a column of its own"
                : NULL;
 }
@@ -171,17 +174,17 @@ static void spell_amount(const amount *a, size_t whole, needle__buf *out)
 }
 
 /* 1,5E+3 */
-static const char *respell_exponent(const needle__spelling *s, needle_text text)
+static const char *respell_exponent(const needle__csv_spelling *s, needle_text text)
 {
     const char *comma = memchr(text.data, ',', text.size);
     if (!comma || !(memchr(text.data, 'e', text.size) || memchr(text.data, 'E', text.size)))
         return NULL;
     for (const char *c = text.data; c < text.data + text.size; c++)
         needle__buf_byte(&s->tools->scratch, c == comma ? '.' : (uint8_t)*c);
-    return note_marks(s, ',', 0);
+    return note_delimiters(s, ',', 0);
 }
 
-bool needle__may_be_amount(needle_text text)
+bool needle__csv_number_may_be_amount(needle_text text)
 {
     size_t digits = 0, others = 0;
     for (size_t i = 0; i < text.size; i++) {
@@ -191,7 +194,7 @@ bool needle__may_be_amount(needle_text text)
     return digits > 0 && others > 0;
 }
 
-const char *needle__respell_number(const needle__spelling *s, needle_text text)
+const char *needle__csv_number_respell(const needle__csv_spelling *s, needle_text text)
 {
     amount a;
     if (text.data[text.size - 1] == '%')
@@ -203,42 +206,43 @@ const char *needle__respell_number(const needle__spelling *s, needle_text text)
         first++;
     while (last > first && is_digit(a.digits[last - 1]))
         last--;
-    size_t whole = a.size; /* where the fraction's mark is */
-    const char *doubt = NULL;
+    size_t whole = a.size; /* where the fraction's delimiter is */
+    const char *ambiguity = NULL;
     if (first < a.size) {
-        char first_mark = a.digits[first], last_mark = a.digits[last - 1];
-        bool lone = first + 1 == last, groups = groups_thousands((needle_text){a.digits, a.size}, last_mark);
-        if (groups && lone && last_mark != GAP)
-            doubt = settle_lone_mark(s, &a, last_mark, &groups);
+        char first_delimiter = a.digits[first], last_delimiter = a.digits[last - 1];
+        bool lone = first + 1 == last,
+             groups = groups_thousands((needle_text){a.digits, a.size}, last_delimiter);
+        if (groups && lone && last_delimiter != GAP)
+            ambiguity = settle_lone_delimiter(s, &a, last_delimiter, &groups);
         else if (groups)
-            doubt = note_marks(s, 0, last_mark);
-        else if (last_mark == GAP ||
-                 (!lone && (first_mark == last_mark ||
-                            !groups_thousands((needle_text){a.digits, last - 1}, first_mark))))
+            ambiguity = note_delimiters(s, 0, last_delimiter);
+        else if (last_delimiter == GAP ||
+                 (!lone && (first_delimiter == last_delimiter ||
+                            !groups_thousands((needle_text){a.digits, last - 1}, first_delimiter))))
             return NULL;
         else
-            doubt = note_marks(s, last_mark, lone ? '\0' : first_mark);
+            ambiguity = note_delimiters(s, last_delimiter, lone ? '\0' : first_delimiter);
         whole = groups ? a.size : last - 1;
     }
     spell_amount(&a, whole, &s->tools->scratch);
-    return !doubt && a.currency ? note_currency(s, a.currency) : doubt;
+    return !ambiguity && a.currency ? note_currency(s, a.currency) : ambiguity;
 }
 
-bool needle__number_is_standard(const needle__spelling *s, needle_text text, const char **doubt)
+bool needle__csv_number_is_standard(const needle__csv_spelling *s, needle_text text, const char **ambiguity)
 {
     uint64_t flags = s->dialect->flags;
     if (flags & NEEDLE_INGEST_DECIMAL_POINT)
         return true;
     size_t sign = text.data[0] == '-' || text.data[0] == '+';
     if (text.size > 4 && text.data[text.size - 4] == '.' &&
-        groups_thousands(needle__text_from(text, sign), '.')) {
+        groups_thousands(needle__substring_from(text, sign), '.')) {
         if (flags & NEEDLE_INGEST_DECIMAL_COMMA || point_may_group(s) ||
             text.size - sign > sizeof "999.999" - 1)
             return false;
-        *doubt = note_point(s, NEEDLE__MARK_POINT_GUESSED, NEEDLE__MARK_POINT_GROUPS);
+        *ambiguity = note_point(s, NEEDLE__SEEN_POINT_GUESSED, NEEDLE__SEEN_POINT_GROUPS);
     } else if (flags & NEEDLE_INGEST_DECIMAL_COMMA && memchr(text.data, '.', text.size) &&
                !memchr(text.data, ',', text.size)) {
-        *doubt = note_marks(s, '.', 0);
+        *ambiguity = note_delimiters(s, '.', 0);
     }
-    return !*doubt;
+    return !*ambiguity;
 }

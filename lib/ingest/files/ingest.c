@@ -11,7 +11,8 @@
 #include "base/json_tokens.h"
 #include "base/memory.h"
 #include "ingest/files/gzip.h"
-#include "ingest/files/load.h"
+#include "ingest/files/load_arrow.h"
+#include "ingest/files/load_text.h"
 
 enum { HEAD_BYTES = 4096, COPY_BYTES = 1 << 20, POLL_MS = 100 };
 
@@ -160,7 +161,8 @@ static needle_status load_file(needle__load *load, const char *path, needle_erro
     int fd = STDIN_FILENO;
     struct stat info;
     bool is_stdin = strcmp(path, "-") == 0;
-    needle_status st = needle__intake_take_folders(&load->intake, is_stdin ? NULL : path, &load->arena, err);
+    needle_status st =
+        needle__row_validator_take_folders(&load->validator, is_stdin ? NULL : path, &load->arena, err);
     NEEDLE__TRY(name_input(path, st, err));
     if (is_stdin)
         return load_input(load, read_descriptor, &fd,

@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 
-#define UTF8_MARK "\xef\xbb\xbf"
+#define UTF8_BOM "\xef\xbb\xbf"
 
 enum { HELD_BYTES = 64 }; /* room for what a decoder holds back, such as a letter that an accent may follow */
 enum { LONGEST_NAME = 64, HEAD_BYTES = 64 };
@@ -90,19 +90,19 @@ static needle_status refuse_foreign(const needle__buf *head, needle_error *err)
     return NEEDLE_OK;
 }
 
-static const char *marked_encoding(const needle__buf *head)
+static const char *encoding_of_bom(const needle__buf *head)
 {
     static const struct {
-        const char *mark;
+        const char *bom;
         size_t size;
         const char *name;
-    } marks[] = {{"\xff\xfe\0\0", 4, "UTF-32LE"},
-                 {"\0\0\xfe\xff", 4, "UTF-32BE"},
-                 {"\xff\xfe", 2, "UTF-16LE"},
-                 {"\xfe\xff", 2, "UTF-16BE"}};
-    for (size_t i = 0; i < NEEDLE__COUNT(marks); i++) {
-        if (starts_with(head, marks[i].mark, marks[i].size))
-            return marks[i].name;
+    } boms[] = {{"\xff\xfe\0\0", 4, "UTF-32LE"},
+                {"\0\0\xfe\xff", 4, "UTF-32BE"},
+                {"\xff\xfe", 2, "UTF-16LE"},
+                {"\xfe\xff", 2, "UTF-16BE"}};
+    for (size_t i = 0; i < NEEDLE__COUNT(boms); i++) {
+        if (starts_with(head, boms[i].bom, boms[i].size))
+            return boms[i].name;
     }
     return NULL;
 }
@@ -131,10 +131,10 @@ static needle_status open_decoder(needle__input *input, needle_error *err)
 needle_status needle__input_as_text(needle__input *input, needle_error *err)
 {
     needle__buf *head = &input->data;
-    const char *marked = marked_encoding(head);
+    const char *bom_encoding = encoding_of_bom(head);
     NEEDLE__TRY(refuse_foreign(head, err));
-    if (marked || starts_with(head, UTF8_MARK, 3))
-        input->encoding = marked;
+    if (bom_encoding || starts_with(head, UTF8_BOM, 3))
+        input->encoding = bom_encoding;
     if (input->encoding) {
         NEEDLE__TRY(open_decoder(input, err));
         input->raw = *head;
@@ -143,7 +143,7 @@ needle_status needle__input_as_text(needle__input *input, needle_error *err)
         if (decode(input, NULL) == NEEDLE_ENOMEM)
             return needle__no_memory(err);
     }
-    while (starts_with(head, UTF8_MARK, 3))
+    while (starts_with(head, UTF8_BOM, 3))
         drop_front(head, 3);
     return NEEDLE_OK;
 }

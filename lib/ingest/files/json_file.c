@@ -1,10 +1,8 @@
-/* JSON Lines, and the free forms that people save instead: one array of objects, or objects in a row,
- * indented or with nothing between them. Cutting blanks out an array's own brackets and commas, which leaves
- * only objects to parse. */
+#include "ingest/files/json_file.h"
+
 #include "base/json.h"
 #include "base/json_tokens.h"
 #include "base/memory.h"
-#include "ingest/files/dialect.h"
 
 static size_t leading_space(needle_text text)
 {
@@ -32,7 +30,7 @@ static needle_text first_line(const needle__dialect *dialect, needle_text text)
 /* Whether another object follows the value at the front of a line. */
 static bool is_followed(needle_text line, size_t size)
 {
-    needle_text rest = needle__text_from(line, size);
+    needle_text rest = needle__substring_from(line, size);
     size_t gap = leading_space(rest);
     return size > 0 && gap < rest.size && rest.data[gap] == '{';
 }
@@ -42,28 +40,28 @@ static bool spans_lines(needle_text head, size_t line_size)
 {
     size_t at = 0;
     while (at < line_size && head.data[at] == '{') {
-        size_t size = value_size(needle__text_from(head, at));
+        size_t size = value_size(needle__substring_from(head, at));
         if (size == 0 || at + size > line_size)
             return size > 0;
         at += size;
-        at += leading_space(needle__text_from(head, at));
+        at += leading_space(needle__substring_from(head, at));
     }
     return false;
 }
 
 void needle__json_file_begin(needle__dialect *dialect, needle_text head)
 {
-    head = needle__text_from(head, leading_space(head));
+    head = needle__substring_from(head, leading_space(head));
     if (head.size == 0)
         return;
-    needle_text line = first_line(dialect, head), rest = needle__text_from(line, 1);
+    needle_text line = first_line(dialect, head), rest = needle__substring_from(line, 1);
     bool indented = line.size < head.size && leading_space(rest) == rest.size;
     bool unbroken = line.size == head.size && is_followed(line, value_size(line));
     dialect->json.free_form = head.data[0] == '[' || (head.data[0] == '{' && (indented || unbroken)) ||
                               spans_lines(head, line.size);
 }
 
-static size_t cut_free_form(needle__dialect *dialect, char *text, size_t size)
+static size_t whole_free_form_records(needle__dialect *dialect, char *text, size_t size)
 {
     size_t at = dialect->json.scanned, depth = dialect->json.depth, whole = 0;
     bool in_string = dialect->json.in_string;
@@ -90,10 +88,10 @@ static size_t cut_free_form(needle__dialect *dialect, char *text, size_t size)
     return whole;
 }
 
-size_t needle__json_file_cut(needle__dialect *dialect, char *text, size_t size)
+size_t needle__json_file_whole_records(needle__dialect *dialect, char *text, size_t size)
 {
     if (dialect->json.free_form)
-        return cut_free_form(dialect, text, size);
+        return whole_free_form_records(dialect, text, size);
     const char *last = memrchr(text, dialect->newline, size);
     return last ? (size_t)(last - text) + 1 : 0;
 }
@@ -104,10 +102,10 @@ static needle_status parse_objects(const needle__dialect *dialect, needle__parse
     bool in_line = !dialect->json.free_form;
     for (size_t gap; in->size > 0 && (gap = leading_space(*in)) < in->size;) {
         tools->record = in->data + gap;
-        needle_text object = needle__text_from(*in, in_line ? 0 : gap);
+        needle_text object = needle__substring_from(*in, in_line ? 0 : gap);
         needle__bytes rest = {(const uint8_t *)object.data, object.size};
         needle_status st = needle__json_rows_next(tools->json, &rest, in_line, dialect->now_ms, batch, err);
-        *in = needle__text_from(*in, in->size - rest.left);
+        *in = needle__substring_from(*in, in->size - rest.left);
         NEEDLE__TRY(st);
     }
     return NEEDLE_OK;
@@ -122,12 +120,12 @@ needle_status needle__json_file_parse(const needle__dialect *dialect, needle__pa
         needle_text line = first_line(dialect, *in);
         size_t used = NEEDLE__MIN(line.size + 1, in->size);
         NEEDLE__TRY(parse_objects(dialect, tools, &line, batch, err));
-        *in = needle__text_from(*in, used);
+        *in = needle__substring_from(*in, used);
     }
     return NEEDLE_OK;
 }
 
-size_t needle__json_file_measure(const needle__dialect *dialect, needle_text in)
+size_t needle__json_file_bad_record_size(const needle__dialect *dialect, needle_text in)
 {
     if (dialect->json.free_form)
         return value_size(in);
@@ -139,8 +137,8 @@ size_t needle__json_file_measure(const needle__dialect *dialect, needle_text in)
 /* The reason becomes the object's first member, and the record one line. */
 void needle__json_file_set_aside(needle_text record, const char *reason, needle__buf *out)
 {
-    needle_text members = needle__text_from(record, record.size > 0 && record.data[0] == '{');
-    members = needle__text_from(members, leading_space(members));
+    needle_text members = needle__substring_from(record, record.size > 0 && record.data[0] == '{');
+    members = needle__substring_from(members, leading_space(members));
     while (members.size > 0 && needle__json_is_space(members.data[members.size - 1]))
         members.size--;
     needle__buf_text(out, "{\"" NEEDLE__REASON_COLUMN "\":");

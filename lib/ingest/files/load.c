@@ -15,12 +15,12 @@ enum { DEFAULT_MEMORY_BYTES = 1 << 30, MOST_THREADS = 1024, REPORT_BYTES = 256 }
 static needle_status settle_options(needle_ingest_options *o, needle_error *err)
 {
     const uint64_t orders = NEEDLE_INGEST_DAY_FIRST | NEEDLE_INGEST_MONTH_FIRST;
-    const uint64_t marks = NEEDLE_INGEST_DECIMAL_COMMA | NEEDLE_INGEST_DECIMAL_POINT;
+    const uint64_t decimals = NEEDLE_INGEST_DECIMAL_COMMA | NEEDLE_INGEST_DECIMAL_POINT;
     const uint64_t quoting = NEEDLE_INGEST_QUOTED | NEEDLE_INGEST_UNQUOTED;
     NEEDLE__TRY(needle__flags_check(
-        o->flags, orders | marks | quoting | NEEDLE_INGEST_IGNORE_UNKNOWN | NEEDLE_INGEST_REPORT_BAD_ROWS,
+        o->flags, orders | decimals | quoting | NEEDLE_INGEST_IGNORE_UNKNOWN | NEEDLE_INGEST_REPORT_BAD_ROWS,
         err));
-    if ((o->flags & marks) == marks)
+    if ((o->flags & decimals) == decimals)
         return needle__fail(err, NEEDLE_EINVAL,
                             "numbers cannot have both a decimal comma and a decimal point");
     if ((o->flags & quoting) == quoting)
@@ -81,16 +81,17 @@ needle_status needle__load_open(needle__load *load, needle_lake *lake, const cha
     needle__lake_invalidate(lake);
     NEEDLE__TRY(needle__access_resolve(lake, &request, &load->arena, &load->access, &load->control, err));
     const needle__table_def *def = load->access.pinned.table;
-    needle__rules rules = {.ignore_unknown = o->flags & NEEDLE_INGEST_IGNORE_UNKNOWN,
-                           .notes = needle__arena_alloc(&load->arena, 1, sizeof *rules.notes)};
-    if (!rules.notes)
+    needle__input_rules rules = {.ignore_unknown = o->flags & NEEDLE_INGEST_IGNORE_UNKNOWN,
+                                 .warnings = needle__arena_alloc(&load->arena, 1, sizeof *rules.warnings)};
+    if (!rules.warnings)
         return needle__no_memory(err);
     NEEDLE__TRY(needle__epoch_parse(o->epoch_unit, &rules.epoch_unit, err));
     const needle__table_def *guarded;
     NEEDLE__TRY(needle__view_check_extend(lake, def, &load->arena, &guarded, &load->control, err));
-    NEEDLE__TRY(needle__intake_init(&load->intake, guarded, &load->access, rules, &load->arena, err));
+    NEEDLE__TRY(
+        needle__row_validator_init(&load->validator, guarded, &load->access, rules, &load->arena, err));
     if (!load->access.tenant_text.data) /* a tenant is not told of the views */
-        load->intake.visible = guarded->schema;
+        load->validator.visible = guarded->schema;
     load->bad_rows = (needle__bad_rows){.on = o->bad_rows || o->flags & NEEDLE_INGEST_REPORT_BAD_ROWS,
                                         .path = o->bad_rows,
                                         .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -132,7 +133,7 @@ static needle_status publish(needle__load *load, needle__buf *json, needle_error
     if (!landed && (load->rows > 0 || commit.id)) {
         NEEDLE__TRY(needle__staging_finish(load->staging, &commit.added, &commit.added_count, err));
         needle_status st = needle__catalog_commit(load->lake->catalog, &commit, &result, &load->control, err);
-        load->named = st == NEEDLE_OK ? !result.repeated : st == NEEDLE_EUNAVAILABLE;
+        load->maybe_committed = st == NEEDLE_OK ? !result.repeated : st == NEEDLE_EUNAVAILABLE;
         needle__lake_invalidate(load->lake);
         NEEDLE__TRY(st);
     }
@@ -154,7 +155,7 @@ static needle_status publish(needle__load *load, needle__buf *json, needle_error
 static needle_status begin_report(needle__load *load, needle__buf *json, needle_error *err)
 {
     needle__json_open(json, NULL, '{');
-    needle__input_warnings_report(load->intake.rules.notes, json);
+    needle__input_warnings_report(load->validator.rules.warnings, json);
     NEEDLE__TRY(needle__bad_rows_finish(&load->bad_rows, json, err));
     needle__buf_reserve(json, REPORT_BYTES);
     return needle__buf_status(json, err);
@@ -168,7 +169,7 @@ needle_status needle__load_commit(needle__load *load, char **report, needle_erro
         st = publish(load, &json, err);
     load->succeeded = st == NEEDLE_OK;
     if (st == NEEDLE_OK)
-        needle__input_warnings_log(load->intake.rules.notes, &load->control);
+        needle__input_warnings_log(load->validator.rules.warnings, &load->control);
     if (st == NEEDLE_OK && report)
         st = needle__buf_finish(&json, report, err);
     needle__buf_release(&json);
@@ -177,8 +178,8 @@ needle_status needle__load_commit(needle__load *load, char **report, needle_erro
 
 void needle__load_close(needle__load *load)
 {
-    needle__bad_rows_close(&load->bad_rows, load->succeeded || load->named);
-    needle__staging_close(load->staging, !load->named);
+    needle__bad_rows_close(&load->bad_rows, load->succeeded || load->maybe_committed);
+    needle__staging_close(load->staging, !load->maybe_committed);
     needle__pinned_release(&load->access.pinned);
     needle__arena_release(&load->arena);
 }

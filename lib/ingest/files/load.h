@@ -6,7 +6,7 @@
 
 #include "ingest/files/bad_rows.h"
 #include "ingest/files/input.h"
-#include "ingest/rows/intake.h"
+#include "ingest/rows/row_validator.h"
 #include "lake/write/idempotency.h"
 #include "lake/write/staging.h"
 
@@ -16,7 +16,7 @@ typedef struct {
     needle__control control;
     needle__arena arena;
     needle__access access;
-    needle__intake intake;
+    needle__row_validator validator;
     needle__bad_rows bad_rows;
     int64_t now_ms;
     char id[80]; /* of the commit; empty without an idempotency key */
@@ -24,7 +24,7 @@ typedef struct {
     needle__staging *staging;
     uint64_t rows;
     uint64_t bytes_read, bytes_expected;
-    bool named; /* the catalog may name the staged parts, so they must stay */
+    bool maybe_committed; /* the catalog may name the staged parts, so they must stay */
     bool succeeded;
 } needle__load;
 
@@ -32,15 +32,10 @@ typedef struct {
 needle_status needle__load_open(needle__load *load, needle_lake *lake, const char *table,
                                 const needle_ingest_options *opts, needle_error *err);
 
-/* Stages a batch of `stored` whose rows have passed the intake's check and
+/* Stages a batch of `stored` whose rows have passed the validator's check and
  * needle__computed_columns_fill_batch(). */
 needle_status needle__load_add(needle__load *load, const needle__column *batch, needle_error *err);
 needle_status needle__load_commit(needle__load *load, char **report, needle_error *err);
 void needle__load_close(needle__load *load);
-
-/* The readers. Their errors leave it to the caller to name the input. */
-needle_status needle__load_text(needle__load *load, needle__input *input, needle_ingest_format format,
-                                needle_error *err);
-needle_status needle__load_arrow(needle__load *load, struct ArrowArrayStream *rows, needle_error *err);
 
 #endif

@@ -9,20 +9,20 @@
 #include "lake/write/view_check.h"
 
 /* Rows go to staging in pieces that stay in the processor's cache. */
-enum { PIECE_ROWS = 4096, PIECE_BYTES = 1 << 20 };
+enum { MOST_PENDING_ROWS = 4096, MOST_PENDING_BYTES = 1 << 20 };
 enum { BATCHES_AT_ONCE = 2, LETTERS_MEMORY_SHARE = 4 };
 
 /* What goes to one table. */
 typedef struct {
     needle__table_def *table;
     size_t memory_bytes;
-    needle__column piece;
-    size_t piece_bytes; /* of its events */
+    needle__column pending;
+    size_t pending_bytes; /* of its events */
     needle__staging *staging;
     uint64_t rows;
     const needle__part *parts;
     size_t part_count;
-} lane;
+} table_rows;
 
 /* An event, without its bytes. */
 typedef struct {
@@ -36,17 +36,17 @@ struct needle__kafka_batch {
     needle_consumer *consumer;
     needle__control control;
     needle__arena arena;
-    needle__intake intake;
+    needle__row_validator validator;
     needle__json_rows *parser;
-    lane rows;
-    lane letters;
-    needle__buf held; /* where columns are computed: each event of the piece of rows, after its origin */
-    needle__computed_columns letters_computer;
+    table_rows rows;
+    table_rows letters;
+    needle__buf held; /* where columns are computed: each event of the pending of rows, after its origin */
+    needle__computed_columns letters_computed_columns;
     uint64_t bytes;
     bool writing; /* `writer` has been started, and not yet joined */
     pthread_t writer;
     needle_error written; /* how that went */
-    bool offered;         /* a commit may name the parts */
+    bool maybe_committed; /* a commit may name the parts */
 };
 
 /* The caller releases *out. */
@@ -70,9 +70,9 @@ static needle_status set_up(needle__kafka_batch *b, int64_t table_id, needle_err
     const needle__table_def *guarded;
     NEEDLE__TRY(
         needle__view_check_extend(b->consumer->lake, b->rows.table, &b->arena, &guarded, &b->control, err));
-    NEEDLE__TRY(needle__intake_init(&b->intake, guarded, NULL, b->consumer->rules, &b->arena, err));
-    NEEDLE__TRY(needle__json_rows_open(&b->intake, &b->parser, err));
-    return needle__column_init(&b->rows.piece, &b->rows.table->stored, err);
+    NEEDLE__TRY(needle__row_validator_init(&b->validator, guarded, NULL, b->consumer->rules, &b->arena, err));
+    NEEDLE__TRY(needle__json_rows_open(&b->validator, &b->parser, err));
+    return needle__column_init(&b->rows.pending, &b->rows.table->stored, err);
 }
 
 needle_status needle__kafka_batch_open(needle_consumer *consumer, int64_t table_id,
@@ -94,63 +94,63 @@ needle_status needle__kafka_batch_open(needle_consumer *consumer, int64_t table_
     return st;
 }
 
-static needle_status stage_piece(const needle__kafka_batch *b, lane *l, needle_error *err)
+static needle_status stage_pending(const needle__kafka_batch *b, table_rows *t, needle_error *err)
 {
     needle__part_write_options options = {.lake = b->consumer->lake,
-                                          .table = l->table,
-                                          .memory_bytes = l->memory_bytes,
+                                          .table = t->table,
+                                          .memory_bytes = t->memory_bytes,
                                           .threads = b->consumer->threads,
                                           .control = &b->control};
-    if (!l->staging)
-        NEEDLE__TRY(needle__staging_open(&options, &l->staging, err));
-    NEEDLE__TRY(needle__staging_add(l->staging, &l->piece, err));
-    l->rows += l->piece.length;
-    l->piece_bytes = 0;
-    needle__column_clear(&l->piece);
+    if (!t->staging)
+        NEEDLE__TRY(needle__staging_open(&options, &t->staging, err));
+    NEEDLE__TRY(needle__staging_add(t->staging, &t->pending, err));
+    t->rows += t->pending.length;
+    t->pending_bytes = 0;
+    needle__column_clear(&t->pending);
     return NEEDLE_OK;
 }
 
-static bool is_full(const lane *l)
+static bool is_full(const table_rows *t)
 {
-    return l->piece.length >= PIECE_ROWS || l->piece_bytes >= PIECE_BYTES;
+    return t->pending.length >= MOST_PENDING_ROWS || t->pending_bytes >= MOST_PENDING_BYTES;
 }
 
 static needle_status stage_letters(needle__kafka_batch *b, needle_error *err)
 {
-    lane *l = &b->letters;
+    table_rows *t = &b->letters;
     size_t row;
-    if (l->piece.length == 0)
+    if (t->pending.length == 0)
         return NEEDLE_OK;
-    NEEDLE__TRY(needle__computed_columns_fill_batch(&b->letters_computer, l->table, &l->table->schema,
-                                                    &l->piece, &row, err));
-    return stage_piece(b, l, err);
+    NEEDLE__TRY(needle__computed_columns_fill_batch(&b->letters_computed_columns, t->table, &t->table->schema,
+                                                    &t->pending, &row, err));
+    return stage_pending(b, t, err);
 }
 
 static needle_status add_letter(needle__kafka_batch *b, const origin *from, needle__bytes event,
                                 const char *reason, needle_error *err)
 {
-    lane *l = &b->letters;
+    table_rows *t = &b->letters;
     needle__dead_letter letter = {.source = b->consumer->topic,
                                   .partition = from->partition,
                                   .offset = from->offset,
                                   .arrived_ms = from->arrived_ms,
                                   .reason = reason,
                                   .event = event};
-    if (!l->table) {
+    if (!t->table) {
         NEEDLE__TRY(
-            needle__dead_letters_table(b->consumer->lake, b->rows.table, &l->table, &b->control, err));
-        NEEDLE__TRY(needle__column_init(&l->piece, &l->table->stored, err));
+            needle__dead_letters_table(b->consumer->lake, b->rows.table, &t->table, &b->control, err));
+        NEEDLE__TRY(needle__column_init(&t->pending, &t->table->stored, err));
     }
-    NEEDLE__TRY(needle__dead_letters_add(&l->piece, b->parser, &letter, err));
-    l->piece_bytes += event.left;
-    return is_full(l) ? stage_letters(b, err) : NEEDLE_OK;
+    NEEDLE__TRY(needle__dead_letters_add(&t->pending, b->parser, &letter, err));
+    t->pending_bytes += event.left;
+    return is_full(t) ? stage_letters(b, err) : NEEDLE_OK;
 }
 
 static needle_status add_event(needle__kafka_batch *b, const origin *from, needle__bytes event,
                                needle_error *err)
 {
     needle_error why;
-    needle_status st = needle__json_rows_add(b->parser, event, from->arrived_ms, &b->rows.piece, &why);
+    needle_status st = needle__json_rows_add(b->parser, event, from->arrived_ms, &b->rows.pending, &why);
     if (st == NEEDLE_EINVAL)
         return add_letter(b, from, event, why.message, err);
     return st == NEEDLE_OK ? st : needle__fail(err, st, "%s", why.message);
@@ -168,27 +168,28 @@ static needle_status add_held_events(needle__kafka_batch *b, needle_error *err)
     return NEEDLE_OK;
 }
 
-/* Columns are computed for a whole piece. Where that fails, its events are parsed again to find the bad ones.
+/* Columns are computed for a whole pending. Where that fails, its events are parsed again to find the bad
+ * ones.
  */
 static needle_status stage_rows(needle__kafka_batch *b, needle_error *err)
 {
-    lane *l = &b->rows;
-    needle__computed_columns *computer = needle__json_rows_computer(b->parser);
+    table_rows *t = &b->rows;
+    needle__computed_columns *computed_columns = needle__json_rows_computed_columns(b->parser);
     size_t row;
-    needle_status st = needle__computed_columns_fill_batch(computer, b->intake.table, &b->intake.visible,
-                                                           &l->piece, &row, err);
+    needle_status st = needle__computed_columns_fill_batch(computed_columns, b->validator.table,
+                                                           &b->validator.visible, &t->pending, &row, err);
     if (st == NEEDLE_EINVAL) {
-        needle__column_clear(&l->piece);
-        computer->row_by_row = true;
+        needle__column_clear(&t->pending);
+        computed_columns->row_by_row = true;
         st = add_held_events(b, err);
-        computer->row_by_row = false;
+        computed_columns->row_by_row = false;
         if (st == NEEDLE_OK)
-            st = needle__computed_columns_fill_batch(computer, b->intake.table, &b->intake.visible, &l->piece,
-                                                     &row, err);
+            st = needle__computed_columns_fill_batch(computed_columns, b->validator.table,
+                                                     &b->validator.visible, &t->pending, &row, err);
     }
     b->held.size = 0;
-    l->piece_bytes = 0;
-    return st == NEEDLE_OK && l->piece.length > 0 ? stage_piece(b, l, err) : st;
+    t->pending_bytes = 0;
+    return st == NEEDLE_OK && t->pending.length > 0 ? stage_pending(b, t, err) : st;
 }
 
 /* The exact clock is too dear to read for each event. */
@@ -204,25 +205,25 @@ needle_status needle__kafka_batch_add(needle__kafka_batch *b, const rd_kafka_mes
 {
     needle__bytes event = {message->payload ? message->payload : "", message->payload ? message->len : 0};
     origin from = {message->partition, message->offset, coarse_wall_ms(), event.left};
-    lane *l = &b->rows;
-    size_t before = l->piece.length;
+    table_rows *t = &b->rows;
+    size_t before = t->pending.length;
     NEEDLE__TRY(message->payload ? add_event(b, &from, event, err)
                                  : add_letter(b, &from, event, "a tombstone, with no value", err));
     b->bytes += event.left;
-    if (l->piece.length == before)
+    if (t->pending.length == before)
         return NEEDLE_OK;
-    if (b->intake.table->computed_count > 0) {
+    if (b->validator.table->computed_count > 0) {
         needle__buf_append(&b->held, &from, sizeof from);
         needle__buf_append(&b->held, event.next, event.left);
         NEEDLE__TRY(needle__buf_status(&b->held, err));
     }
-    l->piece_bytes += event.left;
-    return is_full(l) ? stage_rows(b, err) : NEEDLE_OK;
+    t->pending_bytes += event.left;
+    return is_full(t) ? stage_rows(b, err) : NEEDLE_OK;
 }
 
-static needle_status write_parts(lane *l, needle_error *err)
+static needle_status write_parts(table_rows *t, needle_error *err)
 {
-    return l->staging ? needle__staging_finish(l->staging, &l->parts, &l->part_count, err) : NEEDLE_OK;
+    return t->staging ? needle__staging_finish(t->staging, &t->parts, &t->part_count, err) : NEEDLE_OK;
 }
 
 /* An event that was sent after a column was added must not be judged by the definition from before. */
@@ -273,7 +274,7 @@ static void count_commit(const needle__kafka_batch *b)
     c->dead_letters += b->letters.rows;
     c->bytes += b->bytes;
     c->commits++;
-    needle__input_warnings_log(&c->notes, &b->control);
+    needle__input_warnings_log(&c->warnings, &b->control);
 }
 
 needle_status needle__kafka_batch_commit(needle__kafka_batch *b, const needle__source_offset *offsets,
@@ -296,18 +297,18 @@ needle_status needle__kafka_batch_commit(needle__kafka_batch *b, const needle__s
     needle__commit_result result;
     needle_status st = needle__catalog_commit(b->consumer->lake->catalog, &commit, &result, &b->control, err);
     needle__lake_invalidate(b->consumer->lake);
-    b->offered = st == NEEDLE_OK || st == NEEDLE_EUNAVAILABLE;
+    b->maybe_committed = st == NEEDLE_OK || st == NEEDLE_EUNAVAILABLE;
     b->consumer->fenced += st == NEEDLE_ECONFLICT;
     if (st == NEEDLE_OK)
         count_commit(b);
     return st;
 }
 
-static void release_lane(lane *l, bool discard)
+static void release_table_rows(table_rows *t, bool discard)
 {
-    needle__staging_close(l->staging, discard);
-    needle__column_release(&l->piece);
-    needle__table_release(l->table);
+    needle__staging_close(t->staging, discard);
+    needle__column_release(&t->pending);
+    needle__table_release(t->table);
 }
 
 void needle__kafka_batch_close(needle__kafka_batch *b)
@@ -318,9 +319,9 @@ void needle__kafka_batch_close(needle__kafka_batch *b)
         (void)join_writer(b, NULL);
     needle__json_rows_close(b->parser);
     needle__buf_release(&b->held);
-    needle__computed_columns_release(&b->letters_computer);
-    release_lane(&b->letters, !b->offered);
-    release_lane(&b->rows, !b->offered);
+    needle__computed_columns_release(&b->letters_computed_columns);
+    release_table_rows(&b->letters, !b->maybe_committed);
+    release_table_rows(&b->rows, !b->maybe_committed);
     needle__arena_release(&b->arena);
     free(b);
 }

@@ -2,7 +2,7 @@
 #ifndef NEEDLE_INGEST_KAFKA_BATCH_H
 #define NEEDLE_INGEST_KAFKA_BATCH_H
 
-#include "ingest/kafka/consumer.h"
+#include "ingest/kafka/consumer_state.h"
 
 typedef struct needle__kafka_batch needle__kafka_batch;
 

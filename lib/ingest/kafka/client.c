@@ -57,9 +57,9 @@ static void load_library(void)
 
 static bool is_secret(const char *name)
 {
-    static const char *const marks[] = {"password", "secret", "key", "config", "passphrase"};
-    for (size_t i = 0; i < NEEDLE__COUNT(marks); i++) {
-        if (strstr(name, marks[i]))
+    static const char *const secret_words[] = {"password", "secret", "key", "config", "passphrase"};
+    for (size_t i = 0; i < NEEDLE__COUNT(secret_words); i++) {
+        if (strstr(name, secret_words[i]))
             return true;
     }
     return false;
@@ -95,7 +95,7 @@ static char *trim(char *text)
     return text;
 }
 
-/* Text without a sound name is not quoted: it may be a stray piece of a secret. */
+/* Text without a sound name is not quoted: it may be a stray part of a secret. */
 static needle_status set_pair(rd_kafka_conf_t *conf, char *pair, bool trim_value, needle_error *err)
 {
     char *equals = strchr(pair, '=');
@@ -171,8 +171,8 @@ static needle_status set_all(rd_kafka_conf_t *conf, const needle_consumer_option
     return NEEDLE_OK;
 }
 
-needle_status needle__kafka_configure(const needle_consumer_options *opts, rd_kafka_conf_t **out,
-                                      needle_error *err)
+needle_status needle__kafka_client_configure(const needle_consumer_options *opts, rd_kafka_conf_t **out,
+                                             needle_error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     *out = NULL;

@@ -18,7 +18,7 @@
     X(get_watermark_offsets) X(offsets_for_times)
 /* clang-format on */
 
-/* rd_kafka_NAME() is needle__rdkafka.NAME(), once needle__kafka_configure() has succeeded. */
+/* rd_kafka_NAME() is needle__rdkafka.NAME(), once needle__kafka_client_configure() has succeeded. */
 extern struct needle__rdkafka {
 #define NEEDLE__RDKAFKA_MEMBER(name) __typeof__(rd_kafka_##name) *(name);
     NEEDLE__RDKAFKA_FUNCTIONS(NEEDLE__RDKAFKA_MEMBER)
@@ -28,7 +28,7 @@ extern struct needle__rdkafka {
 enum { NEEDLE__KAFKA_PREFETCH_BYTES = 16 << 20, NEEDLE__KAFKA_PREFETCH_EVENTS = 100000 };
 
 /* Our defaults, and over them the user's properties. The caller destroys *out. No error quotes a secret. */
-needle_status needle__kafka_configure(const needle_consumer_options *opts, rd_kafka_conf_t **out,
-                                      needle_error *err);
+needle_status needle__kafka_client_configure(const needle_consumer_options *opts, rd_kafka_conf_t **out,
+                                             needle_error *err);
 
 #endif

@@ -1,5 +1,5 @@
-#include "ingest/kafka/consumer.h"
-
+/* The public functions of a Kafka consumer: opening it, running its sessions, and reporting its statistics.
+ */
 #include <errno.h>
 
 #include "base/json.h"
@@ -7,6 +7,7 @@
 #include "base/options.h"
 #include "base/system.h"
 #include "catalog/view.h"
+#include "ingest/kafka/session.h"
 #include "lake/state/pin.h"
 
 enum {
@@ -77,10 +78,10 @@ static needle_status set_up(needle_consumer *c, const needle_consumer_options *o
     c->memory_bytes = o.memory_bytes ? o.memory_bytes : DEFAULT_MEMORY_BYTES;
     c->threads = o.threads ? NEEDLE__MIN(o.threads, MOST_THREADS) : needle__core_count();
     c->until_caught_up = o.flags & NEEDLE_CONSUMER_UNTIL_CAUGHT_UP;
-    c->rules =
-        (needle__rules){.ignore_unknown = o.flags & NEEDLE_CONSUMER_IGNORE_UNKNOWN, .notes = &c->notes};
+    c->rules = (needle__input_rules){.ignore_unknown = o.flags & NEEDLE_CONSUMER_IGNORE_UNKNOWN,
+                                     .warnings = &c->warnings};
     NEEDLE__TRY(needle__epoch_parse(o.epoch_unit, &c->rules.epoch_unit, err));
-    NEEDLE__TRY(needle__kafka_configure(&o, &c->conf, err));
+    NEEDLE__TRY(needle__kafka_client_configure(&o, &c->conf, err));
 
     needle__pinned pinned;
     NEEDLE__TRY(
@@ -148,7 +149,7 @@ static void write_partitions(needle_consumer *c, needle__buf *json)
     needle__json_open(json, "partitions", '[');
     pthread_mutex_lock(&c->lock);
     for (size_t i = 0; i < c->partition_count; i++) {
-        const needle__partition_figures *p = &c->partitions[i];
+        const needle__kafka_partition_stats *p = &c->partitions[i];
         needle__json_open(json, NULL, '{');
         needle__json_int(json, "partition", p->partition);
         needle__json_int(json, "offset", p->offset);
@@ -178,7 +179,7 @@ needle_status needle_consumer_stats(needle_consumer *c, char **report, needle_er
     needle__json_uint(&json, "commits", c->commits);
     needle__json_uint(&json, "fenced", c->fenced);
     needle__json_bool(&json, "throttled", c->throttled);
-    needle__input_warnings_report(&c->notes, &json);
+    needle__input_warnings_report(&c->warnings, &json);
     write_partitions(c, &json);
     needle__json_close(&json, '}');
     return needle__buf_finish(&json, report, err);

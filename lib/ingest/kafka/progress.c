@@ -14,7 +14,7 @@ enum {
     BOUNDS_MS = 5000 /* for Kafka to say where its partitions begin or end */
 };
 
-struct needle__kafka_flight {
+struct needle__kafka_commit_thread {
     pthread_t thread;
     needle__kafka_batch *batch;
     atomic_bool done;
@@ -24,7 +24,7 @@ struct needle__kafka_flight {
     needle__source_offset offsets[]; /* those that move, in order */
 };
 
-uint64_t needle__kafka_clock_ms(void)
+uint64_t needle__kafka_progress_clock_ms(void)
 {
     return needle__monotonic_ns() / 1000000;
 }
@@ -36,7 +36,7 @@ static int by_partition(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-int64_t needle__kafka_mark(const rd_kafka_message_t *event)
+int64_t needle__kafka_progress_fingerprint(const rd_kafka_message_t *event)
 {
     const int64_t facts[] = {needle__rdkafka.message_timestamp(event, NULL), (int64_t)event->len};
     return (int64_t)(needle__hash(facts, sizeof facts, 0) >> 1);
@@ -56,7 +56,7 @@ static void check_end(needle__kafka_progress *p, rd_kafka_t *client, int64_t end
         needle__rdkafka.offsets_for_times(client, list, BOUNDS_MS);
     for (int i = 0; i < list->cnt; i++) {
         const rd_kafka_topic_partition_t *found = &list->elems[i];
-        ptrdiff_t at = needle__kafka_find(p, found->partition);
+        ptrdiff_t at = needle__kafka_progress_find(p, found->partition);
         int64_t last = p->offsets[at].last_offset;
         bool answered = !found->err && found->offset >= 0;
         bool within = end == RD_KAFKA_OFFSET_BEGINNING ? last >= found->offset : last < found->offset;
@@ -78,11 +78,11 @@ static int64_t first_to_read(const needle__kafka_progress *p, ptrdiff_t at)
     return p->offsets[at].from < 0 ? RD_KAFKA_OFFSET_BEGINNING : p->offsets[at].from;
 }
 
-needle_status needle__kafka_claim(needle__kafka_progress *p, rd_kafka_t *client,
-                                  rd_kafka_topic_partition_list_t *list, needle_error *err)
+needle_status needle__kafka_progress_claim(needle__kafka_progress *p, rd_kafka_t *client,
+                                           rd_kafka_topic_partition_list_t *list, needle_error *err)
 {
     size_t count = (size_t)list->cnt;
-    needle__kafka_drop(p);
+    needle__kafka_progress_drop(p);
     p->offsets = needle__calloc(count, sizeof *p->offsets);
     p->states = needle__calloc(count, sizeof *p->states);
     if (!p->offsets || !p->states)
@@ -100,64 +100,66 @@ needle_status needle__kafka_claim(needle__kafka_progress *p, rd_kafka_t *client,
     check_end(p, client, RD_KAFKA_OFFSET_BEGINNING);
     check_end(p, client, RD_KAFKA_OFFSET_END);
     for (size_t i = 0; i < count; i++)
-        list->elems[i].offset = first_to_read(p, needle__kafka_find(p, list->elems[i].partition));
+        list->elems[i].offset = first_to_read(p, needle__kafka_progress_find(p, list->elems[i].partition));
     return NEEDLE_OK;
 }
 
-static void *fly(void *context)
+static void *commit_in_thread(void *context)
 {
-    needle__kafka_flight *f = context;
-    f->status = needle__kafka_batch_commit(f->batch, f->offsets, f->count, &f->error);
-    needle__kafka_batch_close(f->batch);
-    f->done = true;
+    needle__kafka_commit_thread *commit = context;
+    commit->status =
+        needle__kafka_batch_commit(commit->batch, commit->offsets, commit->count, &commit->error);
+    needle__kafka_batch_close(commit->batch);
+    commit->done = true;
     return NULL;
 }
 
-/* Hands the batch to a thread of its own. The flight before must have landed. */
-static needle_status launch(needle__kafka_progress *p, needle_error *err)
+/* Hands the batch to a thread of its own. The commit_thread before must have landed. */
+static needle_status start_commit(needle__kafka_progress *p, needle_error *err)
 {
-    needle__kafka_flight *f = needle__calloc(1, sizeof *f + p->count * sizeof *f->offsets);
-    if (!f)
+    needle__kafka_commit_thread *commit =
+        needle__calloc(1, sizeof *commit + p->count * sizeof *commit->offsets);
+    if (!commit)
         return needle__no_memory(err);
     for (size_t i = 0; i < p->count; i++) {
         if (p->offsets[i].to != p->offsets[i].from)
-            f->offsets[f->count++] = p->offsets[i];
+            commit->offsets[commit->count++] = p->offsets[i];
     }
-    f->batch = p->batch;
-    int code = pthread_create(&f->thread, NULL, fly, f);
+    commit->batch = p->batch;
+    int code = pthread_create(&commit->thread, NULL, commit_in_thread, commit);
     if (code != 0) {
-        free(f);
+        free(commit);
         return needle__fail_errno(err, code, "starting a thread");
     }
-    p->flight = f;
+    p->commit_thread = commit;
     p->batch = NULL;
     p->batch_bytes = 0;
     return NEEDLE_OK;
 }
 
 /* Waits for the commit under way, if any, and takes its outcome. */
-static needle_status land(needle__kafka_progress *p, needle_error *err)
+static needle_status wait_for_commit(needle__kafka_progress *p, needle_error *err)
 {
-    needle__kafka_flight *f = p->flight;
-    if (!f)
+    needle__kafka_commit_thread *commit = p->commit_thread;
+    if (!commit)
         return NEEDLE_OK;
-    pthread_join(f->thread, NULL);
-    needle_status st = f->status;
-    for (size_t i = 0, next = 0; st == NEEDLE_OK && next < f->count; i++) {
-        if (p->offsets[i].partition == f->offsets[next].partition)
-            p->offsets[i].from = f->offsets[next++].to;
+    pthread_join(commit->thread, NULL);
+    needle_status st = commit->status;
+    for (size_t i = 0, next = 0; st == NEEDLE_OK && next < commit->count; i++) {
+        if (p->offsets[i].partition == commit->offsets[next].partition)
+            p->offsets[i].from = commit->offsets[next++].to;
     }
     if (st != NEEDLE_OK && err)
-        *err = f->error;
-    free(f);
-    p->flight = NULL;
-    p->committed_ms = needle__kafka_clock_ms();
+        *err = commit->error;
+    free(commit);
+    p->commit_thread = NULL;
+    p->committed_ms = needle__kafka_progress_clock_ms();
     return st;
 }
 
-void needle__kafka_drop(needle__kafka_progress *p)
+void needle__kafka_progress_drop(needle__kafka_progress *p)
 {
-    (void)land(p, NULL); /* if it failed, the next owner reads its events again */
+    (void)wait_for_commit(p, NULL); /* if it failed, the next owner reads its events again */
     needle__kafka_batch_close(p->batch);
     p->batch = NULL;
     p->batch_bytes = 0;
@@ -168,7 +170,7 @@ void needle__kafka_drop(needle__kafka_progress *p)
     p->count = 0;
 }
 
-ptrdiff_t needle__kafka_find(const needle__kafka_progress *p, int32_t partition)
+ptrdiff_t needle__kafka_progress_find(const needle__kafka_progress *p, int32_t partition)
 {
     const needle__source_offset *found =
         p->count == 0 ? NULL
@@ -177,18 +179,18 @@ ptrdiff_t needle__kafka_find(const needle__kafka_progress *p, int32_t partition)
     return found && !p->states[found - p->offsets].stopped ? found - p->offsets : -1;
 }
 
-needle_status needle__kafka_advance(needle__kafka_progress *p, size_t at, int64_t offset,
-                                    const rd_kafka_message_t *event, needle_error *err)
+needle_status needle__kafka_progress_advance(needle__kafka_progress *p, size_t at, int64_t offset,
+                                             const rd_kafka_message_t *event, needle_error *err)
 {
     if (!p->batch) {
         NEEDLE__TRY(needle__kafka_batch_open(p->consumer, p->table_id, p->control, &p->batch, err));
-        p->batch_started_ms = needle__kafka_clock_ms();
+        p->batch_started_ms = needle__kafka_progress_clock_ms();
     }
     if (event) {
         NEEDLE__TRY(needle__kafka_batch_add(p->batch, event, err));
         p->batch_bytes += NEEDLE__MAX(event->len, EVENT_OVERHEAD);
         p->offsets[at].last_offset = event->offset;
-        p->offsets[at].last_mark = needle__kafka_mark(event);
+        p->offsets[at].last_mark = needle__kafka_progress_fingerprint(event);
     } else if (offset < 0) {
         p->offsets[at].last_offset = -1;
     }
@@ -196,26 +198,27 @@ needle_status needle__kafka_advance(needle__kafka_progress *p, size_t at, int64_
     return NEEDLE_OK;
 }
 
-needle_status needle__kafka_commit(needle__kafka_progress *p, needle_error *err)
+needle_status needle__kafka_progress_commit(needle__kafka_progress *p, needle_error *err)
 {
-    NEEDLE__TRY(land(p, err));
+    NEEDLE__TRY(wait_for_commit(p, err));
     if (p->batch)
-        NEEDLE__TRY(launch(p, err));
-    return land(p, err);
+        NEEDLE__TRY(start_commit(p, err));
+    return wait_for_commit(p, err);
 }
 
 /* The most runs at level 0 in any one time partition. */
 static uint64_t deepest_backlog(const needle__pinned *pinned)
 {
-    uint64_t most = 0, runs = 0;
+    uint64_t most = 0, sorted_runs = 0;
     const needle__part *last = NULL;
     for (size_t i = 0; i < pinned->part_count; i++) {
         const needle__part *part = &pinned->parts[i]->info;
         if (part->level != 0)
             continue;
-        runs =
-            !last || last->partition != part->partition ? 1 : runs + (last->sorted_run != part->sorted_run);
-        most = NEEDLE__MAX(most, runs);
+        sorted_runs = !last || last->partition != part->partition
+                          ? 1
+                          : sorted_runs + (last->sorted_run != part->sorted_run);
+        most = NEEDLE__MAX(most, sorted_runs);
         last = part;
     }
     return most;
@@ -228,10 +231,11 @@ static needle_status check_backlog(needle__kafka_progress *p, uint64_t now, need
     needle_consumer *c = p->consumer;
     needle__pinned pinned;
     NEEDLE__TRY(needle__lake_pin(c->lake, c->table, 0, NULL, &pinned, p->control, err));
-    uint64_t runs = deepest_backlog(&pinned), limit = (uint64_t)BACKLOG_FANOUTS * pinned.table->l0_fanout;
+    uint64_t sorted_runs = deepest_backlog(&pinned),
+             limit = (uint64_t)BACKLOG_FANOUTS * pinned.table->l0_fanout;
     needle__pinned_release(&pinned);
-    bool backed_up = limit > 0 && runs > limit;
-    uint64_t hold_ms = backed_up ? c->flush_ms * NEEDLE__MIN(1 + runs / limit, MOST_SLOWDOWN) : 0;
+    bool backed_up = limit > 0 && sorted_runs > limit;
+    uint64_t hold_ms = backed_up ? c->flush_ms * NEEDLE__MIN(1 + sorted_runs / limit, MOST_SLOWDOWN) : 0;
     p->resume_ms = p->committed_ms + NEEDLE__MIN(hold_ms, LONGEST_HOLD_MS);
     p->checked_ms = now;
     if (atomic_exchange(&c->throttled, backed_up) != backed_up)
@@ -241,24 +245,25 @@ static needle_status check_backlog(needle__kafka_progress *p, uint64_t now, need
     return NEEDLE_OK;
 }
 
-needle_status needle__kafka_commit_if_due(needle__kafka_progress *p, needle_error *err)
+needle_status needle__kafka_progress_commit_if_due(needle__kafka_progress *p, needle_error *err)
 {
     const needle_consumer *c = p->consumer;
     bool full = p->batch_bytes >= c->flush_bytes;
-    if (p->flight && !p->flight->done && !full)
+    if (p->commit_thread && !p->commit_thread->done && !full)
         return NEEDLE_OK;
-    bool landing = p->flight != NULL;
-    if (landing && full) /* reading has to wait, so its core is free */
+    bool committing = p->commit_thread != NULL;
+    if (committing && full) /* reading has to wait, so its core is free */
         needle__kafka_batch_start_writing(p->batch);
-    NEEDLE__TRY(land(p, err));
-    uint64_t now = needle__kafka_clock_ms();
-    if (landing || (c->throttled && now - p->checked_ms >= RECHECK_MS))
+    NEEDLE__TRY(wait_for_commit(p, err));
+    uint64_t now = needle__kafka_progress_clock_ms();
+    if (committing || (c->throttled && now - p->checked_ms >= RECHECK_MS))
         NEEDLE__TRY(check_backlog(p, now, err));
     bool due = p->batch && now >= p->resume_ms && (full || now - p->batch_started_ms >= c->flush_ms);
-    return due ? launch(p, err) : NEEDLE_OK;
+    return due ? start_commit(p, err) : NEEDLE_OK;
 }
 
-needle_status needle__kafka_publish(const needle__kafka_progress *p, rd_kafka_t *client, needle_error *err)
+needle_status needle__kafka_progress_publish_stats(const needle__kafka_progress *p, rd_kafka_t *client,
+                                                   needle_error *err)
 {
     needle_consumer *c = p->consumer;
     pthread_mutex_lock(&c->lock);
@@ -268,7 +273,7 @@ needle_status needle__kafka_publish(const needle__kafka_progress *p, rd_kafka_t 
         int64_t low = -1, high = -1;
         needle__rdkafka.get_watermark_offsets(client, c->topic, o->partition, &low, &high);
         int64_t start = o->from >= 0 ? o->from : NEEDLE__MAX(low, 0);
-        c->partitions[i] = (needle__partition_figures){
+        c->partitions[i] = (needle__kafka_partition_stats){
             o->partition, o->from, high > start ? (uint64_t)(high - start) : 0, p->states[i].stopped};
     }
     c->partition_count = room ? p->count : 0;

@@ -9,9 +9,9 @@ typedef struct {
     bool ended;   /* it has been read to its end at least once */
     bool stopped; /* nothing more is taken from it */
     bool rewound; /* it starts at its last committed event, which has not come yet */
-} needle__partition_state;
+} needle__kafka_partition_state;
 
-typedef struct needle__kafka_flight needle__kafka_flight;
+typedef struct needle__kafka_commit_thread needle__kafka_commit_thread;
 
 /* Set the first three members, and zero the rest. */
 typedef struct {
@@ -21,11 +21,11 @@ typedef struct {
 
     /* In order of partition. `to` is the next offset to read, which gaps put anywhere past the last event. */
     needle__source_offset *offsets;
-    needle__partition_state *states;
+    needle__kafka_partition_state *states;
     size_t count;
 
-    needle__kafka_flight *flight; /* NULL: no commit is under way */
-    needle__kafka_batch *batch;   /* NULL: nothing waits */
+    needle__kafka_commit_thread *commit_thread; /* NULL: no commit is under way */
+    needle__kafka_batch *batch;                 /* NULL: nothing waits */
     uint64_t batch_bytes;
     uint64_t batch_started_ms;
     uint64_t resume_ms;  /* while level 0 is backed up: no commit before this */
@@ -33,37 +33,37 @@ typedef struct {
     uint64_t committed_ms;
 } needle__kafka_progress;
 
-uint64_t needle__kafka_clock_ms(void);
+uint64_t needle__kafka_progress_clock_ms(void);
 
 /* Claims the partitions in the catalog, and sets each one's offset in the list to where it goes on.
  *
  * A topic that was made anew keeps its name, and may have grown past the stored offset. So where Kafka still
  * has the offset of the last committed event, the partition is rewound to it, to see that the same event is
  * there. */
-needle_status needle__kafka_claim(needle__kafka_progress *progress, rd_kafka_t *client,
-                                  rd_kafka_topic_partition_list_t *list, needle_error *err);
+needle_status needle__kafka_progress_claim(needle__kafka_progress *progress, rd_kafka_t *client,
+                                           rd_kafka_topic_partition_list_t *list, needle_error *err);
 
 /* From the event's timestamp and size, so that the catalog holds nothing of its content. */
-int64_t needle__kafka_mark(const rd_kafka_message_t *event);
+int64_t needle__kafka_progress_fingerprint(const rd_kafka_message_t *event);
 
 /* Forgets the partitions, and all that was read and not committed. */
-void needle__kafka_drop(needle__kafka_progress *progress);
+void needle__kafka_progress_drop(needle__kafka_progress *progress);
 
 /* The position of a partition that is still read; -1 for any other. */
-ptrdiff_t needle__kafka_find(const needle__kafka_progress *progress, int32_t partition);
+ptrdiff_t needle__kafka_progress_find(const needle__kafka_progress *progress, int32_t partition);
 
 /* Moves the partition at `at` to `offset`, past `event` unless that is NULL. */
-needle_status needle__kafka_advance(needle__kafka_progress *progress, size_t at, int64_t offset,
-                                    const rd_kafka_message_t *event, needle_error *err);
+needle_status needle__kafka_progress_advance(needle__kafka_progress *progress, size_t at, int64_t offset,
+                                             const rd_kafka_message_t *event, needle_error *err);
 
 /* Commits what waits, if anything. After a failure, only drop the progress. */
-needle_status needle__kafka_commit(needle__kafka_progress *progress, needle_error *err);
+needle_status needle__kafka_progress_commit(needle__kafka_progress *progress, needle_error *err);
 
 /* Starts that, if the batch is large or old enough and level 0 allows it. A later call gives any failure. */
-needle_status needle__kafka_commit_if_due(needle__kafka_progress *progress, needle_error *err);
+needle_status needle__kafka_progress_commit_if_due(needle__kafka_progress *progress, needle_error *err);
 
 /* Updates what needle_consumer_stats() reports. It asks no broker. */
-needle_status needle__kafka_publish(const needle__kafka_progress *progress, rd_kafka_t *client,
-                                    needle_error *err);
+needle_status needle__kafka_progress_publish_stats(const needle__kafka_progress *progress, rd_kafka_t *client,
+                                                   needle_error *err);
 
 #endif

@@ -1,7 +1,5 @@
-/* One membership of the consumer group. Callbacks other than the log's run inside the poll, on our thread.
- *
- * A session never seeks: whenever events must be read again it ends, and the next one claims whatever the
- * group then gives it. So a worker that was fenced cannot take a partition back from its rightful owner. */
+#include "ingest/kafka/session.h"
+
 #include <inttypes.h>
 #include <syslog.h>
 #include <time.h>
@@ -58,17 +56,17 @@ static void on_error(rd_kafka_t *client, int code, const char *reason, void *con
     else if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
         needle__error_set(&s->last_complaint, NEEDLE_EUNAVAILABLE, "%s", reason);
     else if (!s->silent_since_ms)
-        s->silent_since_ms = needle__kafka_clock_ms();
+        s->silent_since_ms = needle__kafka_progress_clock_ms();
 }
 
 static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t change,
                          rd_kafka_topic_partition_list_t *partitions, void *context)
 {
     session *s = context;
-    needle__kafka_drop(&s->progress);
+    needle__kafka_progress_drop(&s->progress);
     s->first_stop.status = NEEDLE_OK;
     s->assigned = change == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS && !s->leaving &&
-                  needle__kafka_claim(&s->progress, client, partitions, &s->failure) == NEEDLE_OK;
+                  needle__kafka_progress_claim(&s->progress, client, partitions, &s->failure) == NEEDLE_OK;
     rd_kafka_resp_err_t code = RD.assign(client, s->assigned ? partitions : NULL);
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
         needle__error_set(&s->failure, NEEDLE_EUNAVAILABLE, "%s", RD.err2str(code));
@@ -125,13 +123,13 @@ static needle_status join(session *s, needle_error *err)
     RD.topic_partition_list_add(topics, s->consumer->topic, RD_KAFKA_PARTITION_UA);
     rd_kafka_resp_err_t code = RD.subscribe(s->client, topics);
     RD.topic_partition_list_destroy(topics);
-    s->silent_since_ms = needle__kafka_clock_ms();
+    s->silent_since_ms = needle__kafka_progress_clock_ms();
     return code ? needle__fail(err, NEEDLE_EUNAVAILABLE, "%s", RD.err2str(code)) : NEEDLE_OK;
 }
 
 static void stop_partition(session *s, size_t at, const needle_error *why)
 {
-    s->progress.states[at] = (needle__partition_state){.ended = true, .stopped = true};
+    s->progress.states[at] = (needle__kafka_partition_state){.ended = true, .stopped = true};
     if (s->first_stop.status == NEEDLE_OK)
         s->first_stop = *why;
     needle__control_log(s->control, NEEDLE_LOG_WARNING, "topic %s: %s", s->consumer->topic, why->message);
@@ -162,9 +160,9 @@ static needle_status lose_offset(session *s, size_t at, needle_error *err)
         stop_partition(s, at, &why);
         return NEEDLE_OK;
     }
-    NEEDLE__TRY(needle__kafka_commit(&s->progress, err));
-    NEEDLE__TRY(needle__kafka_advance(&s->progress, at, -1, NULL, err));
-    NEEDLE__TRY(needle__kafka_commit(&s->progress, err));
+    NEEDLE__TRY(needle__kafka_progress_commit(&s->progress, err));
+    NEEDLE__TRY(needle__kafka_progress_advance(&s->progress, at, -1, NULL, err));
+    NEEDLE__TRY(needle__kafka_progress_commit(&s->progress, err));
     needle__control_log(s->control, NEEDLE_LOG_WARNING,
                         "topic %s: partition %d skips, as asked, from the lost offset %" PRId64
                         " to its oldest event",
@@ -183,7 +181,7 @@ static needle_status take_error(session *s, const rd_kafka_message_t *m, ptrdiff
         s->progress.states[at].ended = true;
         /* A position before a trailing transaction marker would look like loss once retention passes it. */
         return m->offset > s->progress.offsets[at].to
-                   ? needle__kafka_advance(&s->progress, (size_t)at, m->offset, NULL, err)
+                   ? needle__kafka_progress_advance(&s->progress, (size_t)at, m->offset, NULL, err)
                    : NEEDLE_OK;
     case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
         if (at >= 0 && s->progress.states[at].rewound) /* that event has only just expired */
@@ -217,7 +215,7 @@ static needle_status take_error(session *s, const rd_kafka_message_t *m, ptrdiff
 
 static needle_status take(session *s, const rd_kafka_message_t *m, needle_error *err)
 {
-    ptrdiff_t at = needle__kafka_find(&s->progress, m->partition);
+    ptrdiff_t at = needle__kafka_progress_find(&s->progress, m->partition);
     if (m->err)
         return take_error(s, m, at, err);
     s->unwoken_bytes += m->len;
@@ -225,12 +223,12 @@ static needle_status take(session *s, const rd_kafka_message_t *m, needle_error 
     if (at >= 0 && s->progress.states[at].rewound) {
         const needle__source_offset *stored = &s->progress.offsets[at];
         s->progress.states[at].rewound = false;
-        if (m->offset == stored->last_offset && needle__kafka_mark(m) != stored->last_mark)
+        if (m->offset == stored->last_offset && needle__kafka_progress_fingerprint(m) != stored->last_mark)
             return lose_offset(s, (size_t)at, err);
     }
     if (at < 0 || m->offset < s->progress.offsets[at].to)
         return NEEDLE_OK;
-    return needle__kafka_advance(&s->progress, (size_t)at, m->offset + 1, m, err);
+    return needle__kafka_progress_advance(&s->progress, (size_t)at, m->offset + 1, m, err);
 }
 
 /* Before 2.2, a fetcher that has filled the queue sleeps for up to a second, however soon the queue drains.
@@ -278,7 +276,7 @@ static needle_status take_burst(session *s, needle_error *err)
 static needle_status probe_brokers(session *s, needle_error *err)
 {
     const struct rd_kafka_metadata *metadata;
-    uint64_t silent_ms = needle__kafka_clock_ms() - s->silent_since_ms;
+    uint64_t silent_ms = needle__kafka_progress_clock_ms() - s->silent_since_ms;
     int patience_ms = (int)NEEDLE__MIN(FIRST_PROBE_MS + silent_ms / 4, LONGEST_PROBE_MS);
     if (RD.metadata(s->client, 0, NULL, &metadata, patience_ms) == RD_KAFKA_RESP_ERR_NO_ERROR) {
         RD.metadata_destroy(metadata);
@@ -301,9 +299,9 @@ static bool caught_up(const session *s)
 
 static needle_status publish(session *s, needle_error *err)
 {
-    s->published_ms = needle__kafka_clock_ms();
+    s->published_ms = needle__kafka_progress_clock_ms();
     needle__control_progress(s->control, "consume", s->consumer->rows + s->consumer->dead_letters, 0);
-    return s->assigned ? needle__kafka_publish(&s->progress, s->client, err) : NEEDLE_OK;
+    return s->assigned ? needle__kafka_progress_publish_stats(&s->progress, s->client, err) : NEEDLE_OK;
 }
 
 static needle_status consume(session *s, needle_error *err)
@@ -313,11 +311,11 @@ static needle_status consume(session *s, needle_error *err)
         if (s->silent_since_ms)
             NEEDLE__TRY(probe_brokers(s, err));
         NEEDLE__TRY(take_burst(s, err));
-        NEEDLE__TRY(needle__kafka_commit_if_due(&s->progress, err));
-        if (needle__kafka_clock_ms() - s->published_ms >= PUBLISH_MS)
+        NEEDLE__TRY(needle__kafka_progress_commit_if_due(&s->progress, err));
+        if (needle__kafka_progress_clock_ms() - s->published_ms >= PUBLISH_MS)
             NEEDLE__TRY(publish(s, err));
     }
-    NEEDLE__TRY(needle__kafka_commit(&s->progress, err));
+    NEEDLE__TRY(needle__kafka_progress_commit(&s->progress, err));
     if (s->first_stop.status != NEEDLE_OK)
         *err = s->first_stop;
     return s->first_stop.status;
@@ -332,13 +330,13 @@ needle_status needle__kafka_session(needle_consumer *consumer, const needle__con
     if (st == NEEDLE_OK)
         st = consume(&s, err);
     if (s.client) {
-        (void)publish(&s, NULL); /* figures alone are no reason to fail */
+        (void)publish(&s, NULL); /* statistics alone are no reason to fail */
         s.leaving = true;
         RD.consumer_close(s.client);
         if (s.topic)
             RD.topic_destroy(s.topic);
         RD.destroy(s.client);
     }
-    needle__kafka_drop(&s.progress);
+    needle__kafka_progress_drop(&s.progress);
     return st;
 }

@@ -1,1 +1,1 @@
-needle_sources(dead_letters.c hive_values.c intake.c json_rows.c)
+needle_sources(dead_letters.c hive_values.c json_rows.c row_validator.c)

@@ -9,9 +9,9 @@
 #include "column/wide.h"
 #include "lake/state/dead_letters_name.h"
 
-/* The two keys come first, in the intake's order. */
+/* The two keys come first, in the validator's order. */
 enum {
-    HAS_KEYS = NEEDLE__TABLE_KEYS,
+    HAS_KEYS = NEEDLE__VALIDATED_KEY_COUNT,
     SOURCE = HAS_KEYS + 2,
     PARTITION,
     OFFSET,
@@ -140,9 +140,9 @@ static needle_status add(needle__column *batch, const needle__column *const *key
         [EVENT] = letter->event.left > 0 ? letter->event : bytes_of("", 0)};
     for (size_t i = 0; i < batch->field->child_count; i++) {
         needle__column *column = &batch->children[i];
-        NEEDLE__TRY(i < NEEDLE__TABLE_KEYS ? add_key(column, keys[i], err)
-                    : i < COLUMNS          ? needle__column_append_value(column, values[i], 1, err)
-                                           : needle__column_append_nulls(column, 1, err));
+        NEEDLE__TRY(i < NEEDLE__VALIDATED_KEY_COUNT ? add_key(column, keys[i], err)
+                    : i < COLUMNS                   ? needle__column_append_value(column, values[i], 1, err)
+                                                    : needle__column_append_nulls(column, 1, err));
     }
     return needle__column_commit(batch, NULL, 1, err);
 }
@@ -150,7 +150,7 @@ static needle_status add(needle__column *batch, const needle__column *const *key
 needle_status needle__dead_letters_add(needle__column *batch, needle__json_rows *parser,
                                        const needle__dead_letter *letter, needle_error *err)
 {
-    const needle__column *keys[NEEDLE__TABLE_KEYS];
+    const needle__column *keys[NEEDLE__VALIDATED_KEY_COUNT];
     size_t length = batch->length;
     NEEDLE__TRY(needle__json_rows_keys(parser, letter->event, keys, err));
     needle_status st = add(batch, keys, letter, err);

@@ -18,8 +18,8 @@ static needle_status check_json(needle_text text, needle_error *err)
     return valid && in.next == in.end ? NEEDLE_OK : needle__fail(err, NEEDLE_EINVAL, "the value is not JSON");
 }
 
-static needle_status append_checked(needle__column *column, needle_text text, const needle__rules *rules,
-                                    needle_error *err)
+static needle_status append_checked(needle__column *column, needle_text text,
+                                    const needle__input_rules *rules, needle_error *err)
 {
     const needle__field *field = column->field;
     if (field->type == NEEDLE__JSON)
@@ -34,8 +34,8 @@ static needle_status append_checked(needle__column *column, needle_text text, co
     return st;
 }
 
-static needle_status parse_value(const needle__field *field, const needle__rules *rules, needle__arena *arena,
-                                 needle__hive_value *folder, needle_error *err)
+static needle_status parse_value(const needle__field *field, const needle__input_rules *rules,
+                                 needle__arena *arena, needle__hive_value *folder, needle_error *err)
 {
     needle__column column = {0};
     needle_status st = needle__column_init(&column, field, err);
@@ -63,7 +63,7 @@ static bool names_another_column(const char *folder, const char *const *names, s
 }
 
 needle_status needle__hive_values_parse(const char *path, const needle__field *stored,
-                                        const char *const *names, const needle__rules *rules,
+                                        const char *const *names, const needle__input_rules *rules,
                                         needle__arena *arena, const needle__hive_value **out,
                                         needle_error *err)
 {

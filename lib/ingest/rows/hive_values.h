@@ -17,7 +17,7 @@ typedef struct {
  * says what the writer calls each column, and is NULL for a column that the writer cannot give. The result
  * lives in the arena. NEEDLE_EINVAL names a folder whose value its column cannot hold. */
 needle_status needle__hive_values_parse(const char *path, const needle__field *stored,
-                                        const char *const *names, const needle__rules *rules,
+                                        const char *const *names, const needle__input_rules *rules,
                                         needle__arena *arena, const needle__hive_value **out,
                                         needle_error *err);
 

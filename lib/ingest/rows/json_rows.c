@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/json_tokens.h"
 #include "base/memory.h"
+#include "ingest/rows/substring.h"
 #include "lake/write/append.h"
 
 enum { SHOWN_BYTES = 100 };
@@ -20,7 +21,7 @@ typedef struct node {
 } node;
 
 struct needle__json_rows {
-    const needle__intake *intake;
+    const needle__row_validator *validator;
     needle__arena arena;
     node root;
     needle__json_cursor in;
@@ -28,7 +29,7 @@ struct needle__json_rows {
     const node *blamed; /* the innermost that failed */
     needle__scalar_room room;
     needle__buf scratch;
-    needle__computed_columns computer;
+    needle__computed_columns computed_columns;
     needle__column salvaged; /* a row of `stored`, once there has been a bad event */
 };
 
@@ -42,7 +43,7 @@ static bool compile(needle__json_rows *p, node *parent, const needle__field *fie
     parent->children = needle__arena_alloc(&p->arena, field->child_count, sizeof(node));
     for (size_t i = 0; parent->children && i < field->child_count; i++) {
         node *n = &parent->children[i];
-        n->name = parent == &p->root ? p->intake->names[i] : field->children[i].name;
+        n->name = parent == &p->root ? p->validator->names[i] : field->children[i].name;
         if (!n->name)
             continue;
         p->scratch.size = 0;
@@ -63,14 +64,15 @@ static bool compile(needle__json_rows *p, node *parent, const needle__field *fie
     return parent->children != NULL;
 }
 
-needle_status needle__json_rows_open(const needle__intake *intake, needle__json_rows **out, needle_error *err)
+needle_status needle__json_rows_open(const needle__row_validator *validator, needle__json_rows **out,
+                                     needle_error *err)
 {
-    const needle__field *stored = &intake->table->stored;
+    const needle__field *stored = &validator->table->stored;
     needle__json_rows *p = needle__calloc(1, sizeof *p);
     *out = NULL;
     if (!p)
         return needle__no_memory(err);
-    p->intake = intake;
+    p->validator = validator;
     p->root.path = "";
     needle_status st = compile(p, &p->root, stored) ? NEEDLE_OK : needle__no_memory(err);
     if (st == NEEDLE_OK)
@@ -84,7 +86,7 @@ void needle__json_rows_close(needle__json_rows *p)
 {
     if (!p)
         return;
-    needle__computed_columns_release(&p->computer);
+    needle__computed_columns_release(&p->computed_columns);
     needle__column_release(&p->salvaged);
     needle__buf_release(&p->in.unescaped);
     needle__buf_release(&p->room.spill);
@@ -93,9 +95,9 @@ void needle__json_rows_close(needle__json_rows *p)
     free(p);
 }
 
-needle__computed_columns *needle__json_rows_computer(needle__json_rows *p)
+needle__computed_columns *needle__json_rows_computed_columns(needle__json_rows *p)
 {
-    return &p->computer;
+    return &p->computed_columns;
 }
 
 /* Reports the cursor's fault, at its character within the line. */
@@ -139,8 +141,8 @@ static needle_status read_scalar(needle__json_rows *p, char first, needle__colum
     if (first == '"') {
         if (!needle__json_string(in, &text))
             return malformed(p, err);
-        if (needle__may_be_dashless_date(column->field, text))
-            return needle__refuse_dashless_date(text, err);
+        if (needle__append_may_be_dashless_date(column->field, text))
+            return needle__append_refuse_dashless_date(text, err);
     } else if ((type == NEEDLE__BOOL && (needle__json_word(in, "true") || needle__json_word(in, "false"))) ||
                (type == NEEDLE__FLOAT && (needle__json_word(in, "NaN") || needle__json_word(in, "Infinity") ||
                                           needle__json_word(in, "-Infinity")))) {
@@ -152,7 +154,7 @@ static needle_status read_scalar(needle__json_rows *p, char first, needle__colum
     }
     return type == NEEDLE__UTF8
                ? needle__append_value(column, (needle__bytes){(const uint8_t *)text.data, text.size}, err)
-               : needle__append_text(column, text, &p->intake->rules, &p->room, err);
+               : needle__append_text(column, text, &p->validator->rules, &p->room, err);
 }
 
 static needle_status read_verbatim(needle__json_rows *p, needle__column *column, needle_error *err)
@@ -185,12 +187,12 @@ static needle_status read_list(needle__json_rows *p, node *n, needle__column *co
 static node *find_child(const needle__json_rows *p, node *parent, size_t count, needle_text name)
 {
     if (parent == &p->root) {
-        ptrdiff_t column = needle__intake_find(p->intake, name);
+        ptrdiff_t column = needle__row_validator_find_column(p->validator, name);
         return column < 0 ? NULL : &parent->children[column];
     }
     node *found = NULL;
     for (node *n = parent->children; n < parent->children + count; n++) {
-        if (needle__same_name(n->name, name) && (!found || memcmp(n->name, name.data, name.size) == 0))
+        if (needle__substring_is(n->name, name) && (!found || memcmp(n->name, name.data, name.size) == 0))
             found = n;
     }
     return found;
@@ -224,7 +226,7 @@ static needle_status read_name(needle__json_rows *p, node *parent, size_t count,
         return malformed(p, err);
     *out = find_child(p, parent, count, name);
     if (*out && parent == &p->root &&
-        needle__intake_has_folder(p->intake, (size_t)(*out - parent->children))) {
+        needle__row_validator_has_folder(p->validator, (size_t)(*out - parent->children))) {
         *out = NULL;
         return NEEDLE_OK;
     }
@@ -232,9 +234,9 @@ static needle_status read_name(needle__json_rows *p, node *parent, size_t count,
     if (*out)
         return NEEDLE_OK;
     if (parent == &p->root)
-        return needle__intake_unknown(p->intake, name, err);
-    if (p->intake->rules.ignore_unknown) {
-        needle__input_warnings_add_ignored(p->intake->rules.notes, parent->path, name);
+        return needle__row_validator_unknown_column(p->validator, name, err);
+    if (p->validator->rules.ignore_unknown) {
+        needle__input_warnings_add_ignored(p->validator->rules.warnings, parent->path, name);
         return NEEDLE_OK;
     }
     return needle__fail(err, NEEDLE_EINVAL, "the struct has no member \"%.*s\"",
@@ -263,7 +265,7 @@ static needle_status read_struct(needle__json_rows *p, node *parent, needle__col
     }
     for (size_t i = 0; given < count && i < count; i++) {
         if (column->children[i].length == column->length)
-            NEEDLE__TRY(parent == &p->root ? needle__intake_fill(p->intake, column, i, 1, err)
+            NEEDLE__TRY(parent == &p->root ? needle__row_validator_fill(p->validator, column, i, 1, err)
                                            : needle__column_append_nulls(&column->children[i], 1, err));
     }
     return needle__append_done(column, err);
@@ -332,7 +334,8 @@ static needle_status read_row(needle__json_rows *p, sequel allowed, int64_t now_
     if (st == NEEDLE_OK)
         st = check_sequel(p, allowed, err);
     if (st == NEEDLE_OK)
-        st = needle__intake_check(p->intake, batch, row, now_ms, &p->scratch, &p->computer, err);
+        st = needle__row_validator_check(p->validator, batch, row, now_ms, &p->scratch, &p->computed_columns,
+                                         err);
     if (st != NEEDLE_OK)
         needle__column_truncate(batch, row);
     return blame(p, st, err);
@@ -384,14 +387,14 @@ static needle_status salvage(needle__json_rows *p, size_t position, needle_error
 /* Reads the keys, or where they are computed every column, each to one row or to none. */
 static needle_status salvage_members(needle__json_rows *p, needle_error *err)
 {
-    const needle__intake *intake = p->intake;
+    const needle__row_validator *validator = p->validator;
     needle_text name;
     p->in.lenient = true;
     needle__json_word(&p->in, "\xef\xbb\xbf");
     for (bool more = needle__json_take(&p->in, '{'); more && needle__json_name(&p->in, &name);) {
-        ptrdiff_t column = needle__intake_find(intake, name);
-        bool wanted = intake->computes || (size_t)column == intake->keys[NEEDLE__PACKING_KEY].column ||
-                      (size_t)column == intake->keys[NEEDLE__LOOKUP_KEY].column;
+        ptrdiff_t column = needle__row_validator_find_column(validator, name);
+        bool wanted = validator->computes || (size_t)column == validator->keys[NEEDLE__PACKING_KEY].column ||
+                      (size_t)column == validator->keys[NEEDLE__LOOKUP_KEY].column;
         if (column >= 0 && wanted && p->salvaged.children[column].length == 0)
             NEEDLE__TRY(salvage(p, (size_t)column, err));
         if (!needle__json_skip(&p->in)) { /* a bare word, such as NaN, may be all that is wrong */
@@ -404,24 +407,27 @@ static needle_status salvage_members(needle__json_rows *p, needle_error *err)
 }
 
 needle_status needle__json_rows_keys(needle__json_rows *p, needle__bytes event,
-                                     const needle__column *keys[NEEDLE__TABLE_KEYS], needle_error *err)
+                                     const needle__column *keys[NEEDLE__VALIDATED_KEY_COUNT],
+                                     needle_error *err)
 {
-    const needle__intake *intake = p->intake;
+    const needle__row_validator *validator = p->validator;
     needle__column *row = &p->salvaged;
     keys[NEEDLE__PACKING_KEY] = keys[NEEDLE__LOOKUP_KEY] = NULL;
     if (!row->field)
-        NEEDLE__TRY(needle__column_init(row, &intake->table->stored, err));
+        NEEDLE__TRY(needle__column_init(row, &validator->table->stored, err));
     needle__column_clear(row);
     begin(p, event.next, event.left);
     NEEDLE__TRY(salvage_members(p, err));
-    for (size_t i = 0; intake->computes && i < row->field->child_count; i++)
+    for (size_t i = 0; validator->computes && i < row->field->child_count; i++)
         NEEDLE__TRY(needle__column_append_nulls(&row->children[i], 1 - row->children[i].length, err));
-    if (intake->computes)
-        NEEDLE__TRY(needle__computed_columns_fill_row(&p->computer, intake->table, NULL, row, 0, err));
-    for (size_t i = 0; i < NEEDLE__TABLE_KEYS; i++) {
-        const needle__column *key = intake->computes ? p->computer.results[intake->keys[i].position]
-                                                     : &row->children[intake->keys[i].column];
-        keys[i] = key->length > key->null_count && needle__intake_key_fits(key, 0) ? key : NULL;
+    if (validator->computes)
+        NEEDLE__TRY(
+            needle__computed_columns_fill_row(&p->computed_columns, validator->table, NULL, row, 0, err));
+    for (size_t i = 0; i < NEEDLE__VALIDATED_KEY_COUNT; i++) {
+        const needle__column *key = validator->computes
+                                        ? p->computed_columns.results[validator->keys[i].position]
+                                        : &row->children[validator->keys[i].column];
+        keys[i] = key->length > key->null_count && needle__row_validator_key_fits(key, 0) ? key : NULL;
     }
     return NEEDLE_OK;
 }

@@ -5,19 +5,19 @@
 #ifndef NEEDLE_INGEST_ROWS_JSON_ROWS_H
 #define NEEDLE_INGEST_ROWS_JSON_ROWS_H
 
-#include "ingest/rows/intake.h"
+#include "ingest/rows/row_validator.h"
 
 typedef struct needle__json_rows needle__json_rows;
 
-/* The intake must outlive the parser. */
-needle_status needle__json_rows_open(const needle__intake *intake, needle__json_rows **out,
+/* The validator must outlive the parser. */
+needle_status needle__json_rows_open(const needle__row_validator *validator, needle__json_rows **out,
                                      needle_error *err);
 void needle__json_rows_close(needle__json_rows *parser); /* accepts NULL */
 
 /* The one with which it checks rows. Its thread may use it too. */
-needle__computed_columns *needle__json_rows_computer(needle__json_rows *parser);
+needle__computed_columns *needle__json_rows_computed_columns(needle__json_rows *parser);
 
-/* Appends an event, which is one object, to a batch of `stored`, and checks it against the intake as of
+/* Appends an event, which is one object, to a batch of `stored`, and checks it against the validator as of
  * `now_ms`. Any failure leaves the batch as it was. NEEDLE_EINVAL means that the event is bad, and the
  * message is the reason, with the column's name. */
 needle_status needle__json_rows_add(needle__json_rows *parser, needle__bytes event, int64_t now_ms,
@@ -35,6 +35,7 @@ needle_status needle__json_rows_value(needle__json_rows *parser, needle_text tex
 /* Reads what it can of a bad event's keys. Each of `keys` becomes a column of one row, which is the parser's
  * until its next call, or NULL where that key cannot be read. */
 needle_status needle__json_rows_keys(needle__json_rows *parser, needle__bytes event,
-                                     const needle__column *keys[NEEDLE__TABLE_KEYS], needle_error *err);
+                                     const needle__column *keys[NEEDLE__VALIDATED_KEY_COUNT],
+                                     needle_error *err);
 
 #endif

@@ -41,7 +41,7 @@ needle__append_value(needle__column *column, needle__bytes value, needle_error *
 }
 
 /* Reads eight digits in one word, by joining its neighbouring bytes, then its pairs, then its halves. */
-static inline bool needle__eight_digits(const char *text, uint32_t *out)
+static inline bool needle__append_read_eight_digits(const char *text, uint32_t *out)
 {
     const uint64_t each_byte = 0x0101010101010101;
     uint64_t word;
@@ -56,7 +56,7 @@ static inline bool needle__eight_digits(const char *text, uint32_t *out)
 }
 
 /* Reads text as a plain integer that the column takes as it stands, which is the usual case. */
-static inline bool needle__plain_int(const needle__field *field, needle_text text, int64_t *out)
+static inline bool needle__append_read_int(const needle__field *field, needle_text text, int64_t *out)
 {
     bool negative = text.size > 0 && text.data[0] == '-';
     size_t digits = text.size - negative;
@@ -66,7 +66,7 @@ static inline bool needle__plain_int(const needle__field *field, needle_text tex
     uint64_t value = 0;
     size_t i = negative;
     for (uint32_t eight; text.size - i >= 8; i += 8) {
-        if (!needle__eight_digits(text.data + i, &eight))
+        if (!needle__append_read_eight_digits(text.data + i, &eight))
             return false;
         value = value * 100000000 + eight;
     }
@@ -79,11 +79,11 @@ static inline bool needle__plain_int(const needle__field *field, needle_text tex
     return value <= (field->width == 8 ? INT64_MAX : INT32_MAX);
 }
 
-#define NEEDLE__DASHLESS_DOUBT \
+#define NEEDLE__DASHLESS_AMBIGUITY \
     "it could be a date without dashes, or a count since 1970; write it as 2024-01-31"
 
 /* Text such as "20240131", which a date or a timestamp would take for a count of its unit. */
-static inline bool needle__may_be_dashless_date(const needle__field *field, needle_text text)
+static inline bool needle__append_may_be_dashless_date(const needle__field *field, needle_text text)
 {
     if ((field->type != NEEDLE__TIMESTAMP && field->type != NEEDLE__DATE) ||
         (text.size != sizeof "YYYYMMDD" - 1 && text.size != sizeof "YYYYMMDDhhmmss" - 1))
@@ -95,25 +95,26 @@ static inline bool needle__may_be_dashless_date(const needle__field *field, need
     return memcmp(text.data, "19", 2) == 0 || memcmp(text.data, "20", 2) == 0;
 }
 
-static inline needle_status needle__refuse_dashless_date(needle_text text, needle_error *err)
+static inline needle_status needle__append_refuse_dashless_date(needle_text text, needle_error *err)
 {
-    return needle__fail(err, NEEDLE_EINVAL, "\"%.*s\" is ambiguous: " NEEDLE__DASHLESS_DOUBT, (int)text.size,
-                        text.data);
+    return needle__fail(err, NEEDLE_EINVAL, "\"%.*s\" is ambiguous: " NEEDLE__DASHLESS_AMBIGUITY,
+                        (int)text.size, text.data);
 }
 
 /* Appends the scalar that `text` spells. NEEDLE_EINVAL leaves the column as it was, and does not name it. */
-needle_status needle__append_parsed(needle__column *column, needle_text text, const needle__rules *rules,
-                                    needle__scalar_room *room, needle_error *err);
+needle_status needle__append_parsed(needle__column *column, needle_text text,
+                                    const needle__input_rules *rules, needle__scalar_room *room,
+                                    needle_error *err);
 
 /* The same, with a short way for plain integers. */
 static inline needle_status needle__append_text(needle__column *column, needle_text text,
-                                                const needle__rules *rules, needle__scalar_room *room,
+                                                const needle__input_rules *rules, needle__scalar_room *room,
                                                 needle_error *err)
 {
     int64_t number;
-    if (needle__plain_int(column->field, text, &number)) {
-        needle__epoch_unit unit = needle__rules_unit(rules, column->field);
-        if (!unit || needle__rules_take(rules, unit, number))
+    if (needle__append_read_int(column->field, text, &number)) {
+        needle__epoch_unit unit = needle__input_rules_time_unit(rules, column->field);
+        if (!unit || needle__input_rules_take_as_is(rules, unit, number))
             return needle__append_int(column, number, err);
     }
     return needle__append_parsed(column, text, rules, room, err);

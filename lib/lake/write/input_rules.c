@@ -12,7 +12,7 @@ static needle_text trim(needle_text text)
 }
 
 /* A stated unit is believed, short of a year past 11000: that is input with numbers in two units. */
-static needle_status judge(const needle__rules *rules, needle__epoch_unit own, needle__wide number,
+static needle_status judge(const needle__input_rules *rules, needle__epoch_unit own, needle__wide number,
                            needle_error *err)
 {
     needle__wide_divide(&number, needle__powers_of_ten[FRACTION_DIGITS / 2]);
@@ -27,8 +27,8 @@ static needle_status judge(const needle__rules *rules, needle__epoch_unit own, n
     return NEEDLE_OK;
 }
 
-static needle_status refuse_fraction(const needle__rules *rules, needle__epoch_unit own, needle_text text,
-                                     needle_error *err)
+static needle_status refuse_fraction(const needle__input_rules *rules, needle__epoch_unit own,
+                                     needle_text text, needle_error *err)
 {
     int shown = (int)NEEDLE__MIN(text.size, SHOWN_BYTES);
     if (rules->epoch_unit)
@@ -42,10 +42,11 @@ static needle_status refuse_fraction(const needle__rules *rules, needle__epoch_u
         shown, text.data, needle__epoch_name(own));
 }
 
-needle_status needle__rules_read_time(const needle__rules *rules, const needle__field *field,
-                                      needle_text text, bool *is_number, uint8_t *out, needle_error *err)
+needle_status needle__input_rules_read_time(const needle__input_rules *rules, const needle__field *field,
+                                            needle_text text, bool *is_number, uint8_t *out,
+                                            needle_error *err)
 {
-    needle__epoch_unit own = needle__rules_unit(rules, field);
+    needle__epoch_unit own = needle__input_rules_time_unit(rules, field);
     needle__epoch_unit given = rules->epoch_unit ? rules->epoch_unit : own;
     needle__wide number;
     text = trim(text);

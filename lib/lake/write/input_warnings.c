@@ -7,7 +7,7 @@
 
 enum { WARNED_NAMES = 10 };
 
-typedef struct needle__noted_name noted_name;
+typedef struct needle__ignored_name noted_name;
 
 static void extend(noted_name *name, const char *text, size_t size)
 {
@@ -17,18 +17,19 @@ static void extend(noted_name *name, const char *text, size_t size)
     name->size += size;
 }
 
-static bool is_listed(const needle__input_warnings *notes, const noted_name *name)
+static bool is_listed(const needle__input_warnings *warnings, const noted_name *name)
 {
-    for (size_t i = notes->ignored_count; i-- > 0;) {
-        const noted_name *listed = &notes->ignored[i];
+    for (size_t i = warnings->ignored_count; i-- > 0;) {
+        const noted_name *listed = &warnings->ignored[i];
         if (listed->size == name->size && memcmp(listed->text, name->text, name->size) == 0)
             return true;
     }
     return false;
 }
 
-/* Only the first sight of a name takes the lock, so all notes can share one. */
-void needle__input_warnings_add_ignored(needle__input_warnings *notes, const char *parent, needle_text name)
+/* Only the first sight of a name takes the lock, so all warnings can share one. */
+void needle__input_warnings_add_ignored(needle__input_warnings *warnings, const char *parent,
+                                        needle_text name)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     noted_name path;
@@ -38,16 +39,16 @@ void needle__input_warnings_add_ignored(needle__input_warnings *notes, const cha
         extend(&path, ".", 1);
     }
     extend(&path, name.data, name.size);
-    if (notes->more_ignored || is_listed(notes, &path))
+    if (warnings->more_ignored || is_listed(warnings, &path))
         return;
     pthread_mutex_lock(&lock);
-    size_t count = notes->ignored_count;
-    if (!is_listed(notes, &path)) {
-        if (count < NEEDLE__NOTED_NAMES) {
-            notes->ignored[count] = path;
-            notes->ignored_count = count + 1;
+    size_t count = warnings->ignored_count;
+    if (!is_listed(warnings, &path)) {
+        if (count < NEEDLE__MOST_IGNORED_NAMES) {
+            warnings->ignored[count] = path;
+            warnings->ignored_count = count + 1;
         } else {
-            notes->more_ignored = true;
+            warnings->more_ignored = true;
         }
     }
     pthread_mutex_unlock(&lock);
@@ -60,20 +61,20 @@ static int compare_names(const void *left, const void *right)
 }
 
 /* Threads meet names in any order, so they are given sorted. */
-static size_t sort_names(const needle__input_warnings *notes, size_t first, needle__bytes *out)
+static size_t sort_names(const needle__input_warnings *warnings, size_t first, needle__bytes *out)
 {
-    size_t count = notes->ignored_count - first;
+    size_t count = warnings->ignored_count - first;
     for (size_t i = 0; i < count; i++)
-        out[i] =
-            (needle__bytes){(const uint8_t *)notes->ignored[first + i].text, notes->ignored[first + i].size};
+        out[i] = (needle__bytes){(const uint8_t *)warnings->ignored[first + i].text,
+                                 warnings->ignored[first + i].size};
     qsort(out, count, sizeof *out, compare_names);
     return count;
 }
 
-void needle__input_warnings_report(const needle__input_warnings *notes, needle__buf *json)
+void needle__input_warnings_report(const needle__input_warnings *warnings, needle__buf *json)
 {
-    needle__bytes names[NEEDLE__NOTED_NAMES];
-    size_t count = sort_names(notes, 0, names);
+    needle__bytes names[NEEDLE__MOST_IGNORED_NAMES];
+    size_t count = sort_names(warnings, 0, names);
     if (count > 0) {
         needle__json_open(json, "ignored", '[');
         for (size_t i = 0; i < count; i++) {
@@ -82,17 +83,17 @@ void needle__input_warnings_report(const needle__input_warnings *notes, needle__
         }
         needle__json_close(json, ']');
     }
-    if (notes->more_ignored)
+    if (warnings->more_ignored)
         needle__json_bool(json, "more_ignored", true);
-    if (notes->padded_keys)
+    if (warnings->padded_keys)
         needle__json_bool(json, "padded_keys", true);
 }
 
-static void warn_of_names(needle__input_warnings *notes, const needle__control *control)
+static void warn_of_names(needle__input_warnings *warnings, const needle__control *control)
 {
-    needle__bytes names[NEEDLE__NOTED_NAMES];
-    size_t count = sort_names(notes, notes->names_warned, names);
-    notes->names_warned += count;
+    needle__bytes names[NEEDLE__MOST_IGNORED_NAMES];
+    size_t count = sort_names(warnings, warnings->names_warned, names);
+    warnings->names_warned += count;
     for (size_t first = 0; first < count; first += WARNED_NAMES) {
         needle__buf list = {0};
         size_t end = NEEDLE__MIN(count, first + WARNED_NAMES);
@@ -102,16 +103,16 @@ static void warn_of_names(needle__input_warnings *notes, const needle__control *
         }
         needle__control_log(control, NEEDLE_LOG_WARNING, "left out what the table lacks: %s%s",
                             needle__buf_string(&list),
-                            end == count && notes->more_ignored ? ", and more" : "");
+                            end == count && warnings->more_ignored ? ", and more" : "");
         needle__buf_release(&list);
     }
 }
 
-void needle__input_warnings_log(needle__input_warnings *notes, const needle__control *control)
+void needle__input_warnings_log(needle__input_warnings *warnings, const needle__control *control)
 {
-    warn_of_names(notes, control);
-    if (notes->padded_keys && !notes->padding_warned) {
-        notes->padding_warned = true;
+    warn_of_names(warnings, control);
+    if (warnings->padded_keys && !warnings->padding_warned) {
+        warnings->padding_warned = true;
         needle__control_log(
             control, NEEDLE_LOG_WARNING,
             "a tenant or key begins or ends with a blank, which makes it another tenant or key "

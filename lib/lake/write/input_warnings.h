@@ -9,13 +9,13 @@
 #include "base/buf.h"
 #include "base/control.h"
 
-enum { NEEDLE__NOTED_NAMES = 100, NEEDLE__NOTED_NAME_BYTES = 128 };
+enum { NEEDLE__MOST_IGNORED_NAMES = 100, NEEDLE__IGNORED_NAME_BYTES = 128 };
 
 typedef struct {
-    struct needle__noted_name {
+    struct needle__ignored_name {
         size_t size;
-        char text[NEEDLE__NOTED_NAME_BYTES];
-    } ignored[NEEDLE__NOTED_NAMES]; /* the first `ignored_count` never change */
+        char text[NEEDLE__IGNORED_NAME_BYTES];
+    } ignored[NEEDLE__MOST_IGNORED_NAMES]; /* the first `ignored_count` never change */
     atomic_size_t ignored_count;
     atomic_bool more_ignored;
     atomic_bool padded_keys; /* a key began or ended with a blank */
@@ -25,13 +25,14 @@ typedef struct {
 } needle__input_warnings;
 
 /* A column that was left out, or with `parent` a member of that struct. A long name is cut short. */
-void needle__input_warnings_add_ignored(needle__input_warnings *notes, const char *parent, needle_text name);
+void needle__input_warnings_add_ignored(needle__input_warnings *warnings, const char *parent,
+                                        needle_text name);
 
 /* Appends the JSON members `ignored`, `more_ignored` and `padded_keys`, each only if it has something to say.
  */
-void needle__input_warnings_report(const needle__input_warnings *notes, needle__buf *json);
+void needle__input_warnings_report(const needle__input_warnings *warnings, needle__buf *json);
 
 /* Logs what has been noted since the last call. One thread at a time. */
-void needle__input_warnings_log(needle__input_warnings *notes, const needle__control *control);
+void needle__input_warnings_log(needle__input_warnings *warnings, const needle__control *control);
 
 #endif

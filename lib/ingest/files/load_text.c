@@ -1,13 +1,14 @@
-/* Loading text in rounds. The calling thread cuts a round's chunks from the input. Then all threads parse
- * them, while one stages the batches of the round before. So rows keep their order, and the first bad line is
- * the one reported. */
+#include "ingest/files/load_text.h"
+
 #include <inttypes.h>
 
 #include "base/memory.h"
 #include "base/system.h"
 #include "base/utf8.h"
-#include "ingest/files/dialect.h"
-#include "ingest/files/load.h"
+#include "ingest/files/csv.h"
+#include "ingest/files/csv_header.h"
+#include "ingest/files/csv_value.h"
+#include "ingest/files/json_file.h"
 
 enum {
     LARGEST_CHUNK = 512 << 10,
@@ -16,7 +17,7 @@ enum {
     LONGEST_RECORD_MB = 64,
     HELD_BAD_BYTES = 1 << 20, /* of one chunk's bad rows, which are in order unless there are more */
     SHOWN_TITLE_BYTES = 60,
-    CHUNKS_A_THREAD = 8,
+    CHUNKS_PER_THREAD = 8,
     MOST_CHUNKS = 128, /* in a round */
     CHUNK_COPIES =
         16 /* its text and two batches, each of which may outgrow it, are a quarter of the budget */
@@ -40,9 +41,9 @@ typedef struct {
     size_t chunk_bytes;
     chunk *chunks;
     size_t capacity;
-    size_t cut;    /* chunks to parse in this round */
-    size_t parsed; /* in the last */
-    size_t turn;   /* which of its batches a chunk fills in this round */
+    size_t to_parse; /* chunks to parse in this round */
+    size_t to_stage; /* in the last */
+    size_t filling;  /* which of its batches a chunk fills in this round */
     needle__parse_tools *tools;
     size_t threads;
 } loader;
@@ -127,7 +128,7 @@ static needle_status read_head(loader *l, needle_error *err)
         needle__json_file_begin(&l->dialect, head);
         return NEEDLE_OK;
     }
-    needle_status st = needle__csv_header(&l->dialect, &rest, l->input->ended, &l->arena, err);
+    needle_status st = needle__csv_header_read(&l->dialect, &rest, l->input->ended, &l->arena, err);
     l->line += count_lines(l, head.data, head.size - rest.size);
     if (st != NEEDLE_OK)
         return at_line(l->line, explain_encoding(l, rest, st, err), err);
@@ -146,8 +147,8 @@ static needle_status find_records(loader *l, size_t *out, needle_error *err)
         *out = data->size;
         if (data->size == 0)
             return NEEDLE_OK;
-        size_t whole = l->csv ? needle__csv_cut(&l->dialect, (const char *)data->data, data->size)
-                              : needle__json_file_cut(&l->dialect, (char *)data->data, data->size);
+        size_t whole = l->csv ? needle__csv_whole_records(&l->dialect, (const char *)data->data, data->size)
+                              : needle__json_file_whole_records(&l->dialect, (char *)data->data, data->size);
         *out = l->input->ended ? data->size : whole;
         if (*out > 0)
             return NEEDLE_OK;
@@ -163,8 +164,9 @@ static needle_status find_records(loader *l, size_t *out, needle_error *err)
 static needle_status cut_chunks(loader *l, needle_error *err)
 {
     size_t size, total = 0;
-    for (l->cut = 0; l->cut < l->capacity && total < l->capacity * l->chunk_bytes; l->cut++, total += size) {
-        chunk *c = &l->chunks[l->cut];
+    for (l->to_parse = 0; l->to_parse < l->capacity && total < l->capacity * l->chunk_bytes;
+         l->to_parse++, total += size) {
+        chunk *c = &l->chunks[l->to_parse];
         NEEDLE__TRY(find_records(l, &size, err));
         if (size == 0)
             break;
@@ -196,8 +198,8 @@ static needle_status set_aside(const loader *l, chunk *c, needle__parse_tools *t
 {
     needle_text record = {in->data, 0};
     if (why->status == NEEDLE_EINVAL && l->load->bad_rows.on && !tools->whole_file)
-        record.size = l->csv ? needle__csv_measure(&l->dialect, &tools->cell, *in)
-                             : needle__json_file_measure(&l->dialect, *in);
+        record.size = l->csv ? needle__csv_bad_record_size(&l->dialect, &tools->cell, *in)
+                             : needle__json_file_bad_record_size(&l->dialect, *in);
     if (record.size == 0) {
         if (err)
             *err = *why;
@@ -209,20 +211,20 @@ static needle_status set_aside(const loader *l, chunk *c, needle__parse_tools *t
     else
         needle__json_file_set_aside(record, reason, &c->bad_text);
     c->bad_count++;
-    *in = needle__text_from(*in, record.size);
+    *in = needle__substring_from(*in, record.size);
     return c->bad_text.size < HELD_BAD_BYTES ? NEEDLE_OK : hand_over_bad_rows(l, c, err);
 }
 
 static needle_status parse_records(const loader *l, chunk *c, needle__parse_tools *tools, bool row_by_row,
                                    needle_error *err)
 {
-    const needle__intake *intake = &l->load->intake;
-    needle__column *batch = &c->batches[l->turn];
-    needle__computed_columns *computer = needle__json_rows_computer(tools->json);
+    const needle__row_validator *validator = &l->load->validator;
+    needle__column *batch = &c->batches[l->filling];
+    needle__computed_columns *computed_columns = needle__json_rows_computed_columns(tools->json);
     const char *counted = (const char *)c->text.data, *end = counted + c->text.size;
     needle_text in = {counted, c->text.size};
     needle_error why;
-    computer->row_by_row = row_by_row;
+    computed_columns->row_by_row = row_by_row;
     for (uint64_t line = c->line;;) {
         why.status =
             (l->csv ? needle__csv_parse : needle__json_file_parse)(&l->dialect, tools, &in, batch, &why);
@@ -239,18 +241,19 @@ static needle_status parse_records(const loader *l, chunk *c, needle__parse_tool
         NEEDLE__TRY(set_aside(l, c, tools, &in, &why, err));
     }
     size_t row;
-    return needle__computed_columns_fill_batch(computer, intake->table, &intake->visible, batch, &row, err);
+    return needle__computed_columns_fill_batch(computed_columns, validator->table, &validator->visible, batch,
+                                               &row, err);
 }
 
 /* Columns are computed for a whole chunk. Where that fails, it is parsed again to find the first bad line. */
 static needle_status parse_chunk(const loader *l, chunk *c, needle__parse_tools *tools, needle_error *err)
 {
-    needle__column *batch = &c->batches[l->turn];
-    bool computes = l->load->intake.table->computed_count > 0, sets_aside = l->load->bad_rows.on;
+    needle__column *batch = &c->batches[l->filling];
+    bool computes = l->load->validator.table->computed_count > 0, sets_aside = l->load->bad_rows.on;
     if (!tools->json)
-        NEEDLE__TRY(needle__json_rows_open(&l->load->intake, &tools->json, err));
+        NEEDLE__TRY(needle__json_rows_open(&l->load->validator, &tools->json, err));
     if (!batch->field)
-        NEEDLE__TRY(needle__column_init(batch, &l->load->intake.table->stored, err));
+        NEEDLE__TRY(needle__column_init(batch, &l->load->validator.table->stored, err));
     needle_status st = parse_records(l, c, tools, computes && sets_aside, err);
     if (st != NEEDLE_EINVAL || !computes || sets_aside)
         return st;
@@ -263,8 +266,8 @@ static needle_status run_task(void *context, size_t task, size_t worker, needle_
     const loader *l = context;
     if (task > 0)
         return parse_chunk(l, &l->chunks[task - 1], &l->tools[worker], err);
-    for (size_t i = 0; i < l->parsed; i++) {
-        needle__column *batch = &l->chunks[i].batches[!l->turn];
+    for (size_t i = 0; i < l->to_stage; i++) {
+        needle__column *batch = &l->chunks[i].batches[!l->filling];
         NEEDLE__TRY(needle__load_add(l->load, batch, err));
         if (needle__column_bytes(batch) > (size_t)4 * LARGEST_CHUNK)
             needle__column_release(batch);
@@ -278,30 +281,30 @@ static needle_status run_rounds(loader *l, needle_error *err)
 {
     const needle__load *load = l->load;
     do {
-        l->parsed = l->cut;
-        l->turn = !l->turn;
+        l->to_stage = l->to_parse;
+        l->filling = !l->filling;
         NEEDLE__TRY(needle__control_check(&load->control, err));
         NEEDLE__TRY(cut_chunks(l, err));
-        size_t threads = NEEDLE__MIN(l->threads, l->cut + (l->parsed > 0));
-        NEEDLE__TRY(needle__parallel(1 + l->cut, NEEDLE__MAX(threads, 1), run_task, l, err));
-        for (size_t i = 0; i < l->cut; i++)
+        size_t threads = NEEDLE__MIN(l->threads, l->to_parse + (l->to_stage > 0));
+        NEEDLE__TRY(needle__parallel(1 + l->to_parse, NEEDLE__MAX(threads, 1), run_task, l, err));
+        for (size_t i = 0; i < l->to_parse; i++)
             NEEDLE__TRY(hand_over_bad_rows(l, &l->chunks[i], err));
         needle__control_progress(&load->control, "read", load->bytes_read + l->input->bytes_read,
                                  load->bytes_expected);
-    } while (l->cut > 0);
+    } while (l->to_parse > 0);
     if (l->dialect.json.in_array)
         return needle__fail(err, NEEDLE_EINVAL, "line %" PRIu64 ": the text ends before its array does",
                             l->line);
-    return needle__csv_check_columns(&l->dialect, err);
+    return needle__csv_value_check_columns(&l->dialect, err);
 }
 
 static needle_status size_rounds(loader *l, needle_error *err)
 {
     const needle_ingest_options *o = &l->load->options;
     /* A short record can stand for a row with a null in each of many columns. */
-    size_t copies = CHUNK_COPIES + l->load->intake.table->stored.child_count;
+    size_t copies = CHUNK_COPIES + l->load->validator.table->stored.child_count;
     size_t round_bytes = o->memory_bytes / copies;
-    l->capacity = NEEDLE__MIN(o->threads * CHUNKS_A_THREAD, MOST_CHUNKS);
+    l->capacity = NEEDLE__MIN(o->threads * CHUNKS_PER_THREAD, MOST_CHUNKS);
     l->chunk_bytes = NEEDLE__MIN(NEEDLE__MAX(round_bytes / l->capacity, SMALLEST_CHUNK), LARGEST_CHUNK);
     l->capacity = NEEDLE__MIN(l->capacity, round_bytes / l->chunk_bytes + 1);
     l->chunks = needle__arena_alloc(&l->arena, l->capacity, sizeof *l->chunks);
@@ -332,7 +335,7 @@ needle_status needle__load_text(needle__load *load, needle__input *input, needle
 {
     loader l = {.load = load,
                 .input = input,
-                .dialect = {.intake = &load->intake,
+                .dialect = {.validator = &load->validator,
                             .flags = load->options.flags,
                             .now_ms = load->now_ms,
                             .newline = '\n',

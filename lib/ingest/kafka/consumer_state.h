@@ -1,8 +1,8 @@
-/* A consumer: its settings and figures, which outlast its runs. A run is a series of sessions, each one
+/* A consumer: its settings and statistics, which outlast its runs. A run is a series of sessions, each one
  * membership of the group. The group only shares partitions out; the catalog holds the offsets, and fences.
  */
-#ifndef NEEDLE_INGEST_KAFKA_CONSUMER_H
-#define NEEDLE_INGEST_KAFKA_CONSUMER_H
+#ifndef NEEDLE_INGEST_KAFKA_CONSUMER_STATE_H
+#define NEEDLE_INGEST_KAFKA_CONSUMER_STATE_H
 
 #include <pthread.h>
 
@@ -20,7 +20,7 @@ typedef struct {
     int64_t offset;
     uint64_t lag;
     bool stopped;
-} needle__partition_figures;
+} needle__kafka_partition_stats;
 
 struct needle_consumer {
     needle_lake *lake;
@@ -36,20 +36,16 @@ struct needle_consumer {
     size_t memory_bytes;
     size_t threads;
     bool until_caught_up;
-    needle__rules rules;
-    needle__input_warnings notes;
+    needle__input_rules rules;
+    needle__input_warnings warnings;
 
     atomic_bool running;
     atomic_bool throttled;
     _Atomic uint64_t rows, dead_letters, bytes, commits, fenced;
 
     pthread_mutex_t lock; /* guards the rest */
-    needle__partition_figures *partitions;
+    needle__kafka_partition_stats *partitions;
     size_t partition_count, partition_capacity;
 };
-
-/* Joins the group, consumes, and leaves. NEEDLE_ECONFLICT if another session should follow at once. */
-needle_status needle__kafka_session(needle_consumer *consumer, const needle__control *control,
-                                    needle_error *err);
 
 #endif
