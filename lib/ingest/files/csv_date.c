@@ -1,4 +1,4 @@
-/* Dates, times and durations as people write them. */
+/* Respells dates, times and durations, as people write them in CSV, in the form of ISO 8601. */
 #include "base/memory.h"
 #include "ingest/files/csv_spelling.h"
 

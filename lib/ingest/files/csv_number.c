@@ -1,5 +1,6 @@
-/* Numbers and amounts as people write them: with a decimal comma, groups of thousands, a currency sign, or
- * brackets for a minus. */
+/* Respells numbers and amounts, as people write them in CSV, as plain numbers. They may have a decimal comma,
+ * groups of thousands, a currency sign, or brackets for a minus. A delimiter is a point, comma or gap in a
+ * number. */
 #include "base/memory.h"
 #include "ingest/files/csv_spelling.h"
 
@@ -13,7 +14,7 @@ static const char *const currencies[] = {"$",      "\u20ac", "\u00a3", "\u00a5",
 
 typedef struct {
     bool negative;
-    unsigned currency;                      /* its position among them, from 1; 0: none */
+    unsigned currency;                      /* its position in `currencies`, from 1; 0 for none */
     char digits[NEEDLE__LONGEST_RESPELLED]; /* with points, commas and gaps */
     size_t size;
 } amount;

@@ -1,5 +1,6 @@
-/* How one text input is laid out, and for each format, how to cut it into chunks of whole records and parse
- * those. Cutting runs on one thread; chunks are parsed on several, which only read the dialect. */
+/* A dialect says how one CSV or JSON input is laid out. One thread changes the dialect while it cuts the
+ * input into chunks of whole records. Several threads then parse the chunks, and change only
+ * `spellings_seen`. */
 #ifndef NEEDLE_INGEST_FILES_DIALECT_H
 #define NEEDLE_INGEST_FILES_DIALECT_H
 
@@ -16,7 +17,7 @@ typedef struct {
     bool unquoted; /* a quote is a character like any other */
 } needle__csv_syntax;
 
-/* A field that gives no column. */
+/* A field is a position in a CSV record. These values stand for fields that give no column. */
 enum { NEEDLE__FIELD_NAMELESS = -1, NEEDLE__FIELD_LEFT_OUT = -2 };
 
 typedef struct {
@@ -26,7 +27,8 @@ typedef struct {
     char newline; /* LF, or CR where that alone ends lines */
 
     struct {
-        bool free_form; /* an array, or indented objects: lines mean nothing */
+        bool free_form; /* the input is an array or indented objects, so lines mean nothing */
+        /* How far the search for the end of a free-form record has got. */
         bool in_array, in_string;
         size_t scanned, depth;
     } json;
@@ -34,25 +36,25 @@ typedef struct {
     struct {
         needle__csv_syntax syntax;
         bool padded;        /* blanks follow the separators */
-        needle_text title;  /* what stood above the header; only until the input is read on */
-        needle_text header; /* its line */
-        ptrdiff_t *columns; /* in `stored`, for each field, or NEEDLE__FIELD_* */
+        needle_text title;  /* the lines above the header; valid only until more input is read */
+        needle_text header; /* the header's line */
+        ptrdiff_t *columns; /* for each field, its position in `stored`, or NEEDLE__FIELD_* */
         size_t field_count;
         size_t *absent; /* the columns that no field gives */
         size_t absent_count;
-        atomic_uint
-            *spellings_seen; /* the spellings that any thread has met: in each column, then in the file */
+        /* The NEEDLE__SEEN_* bits that any thread has set: a word for each column, then one for the file. */
+        atomic_uint *spellings_seen;
     } csv;
 } needle__dialect;
 
-/* What one thread parses with. {0} is empty. */
+/* The parser and the buffers that one thread uses. {0} is empty. */
 typedef struct {
     needle__json_rows *json;
     needle__scalar_room room;
     needle__buf cell;
     needle__buf scratch;
-    const char *record; /* where the last one that was tried starts */
-    bool whole_file;    /* is at fault, and not just that record */
+    const char *record; /* the start of the last record that was tried */
+    bool whole_file;    /* the whole file is at fault, and not just that record */
 } needle__parse_tools;
 
 #endif

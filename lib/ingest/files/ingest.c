@@ -1,4 +1,5 @@
-/* The public calls: where an input's bytes come from, and which reader gets them. */
+/* The public functions of ingest. They open each input, detect its format, and hand it to the loader for that
+ * format. */
 #include <errno.h>
 #include <fcntl.h>
 #include <needle/parquet.h>
@@ -24,7 +25,9 @@ static int read_descriptor(void *context, void *data, size_t capacity, size_t *s
         return EINTR;
     ssize_t got = read(input.fd, data, capacity);
     *size = got < 0 ? 0 : (size_t)got;
-    return got >= 0 ? 0 : errno == EAGAIN ? EINTR : errno;
+    if (got >= 0)
+        return 0;
+    return errno == EAGAIN ? EINTR : errno;
 }
 
 static needle_ingest_format format_of_name(const char *name)

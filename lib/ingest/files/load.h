@@ -1,4 +1,6 @@
-/* One ingest, from its options to its commit. Each format's reader stages rows in it. */
+/* A load is the state of one ingest, from its options to its commit. The loader of each format, in
+ * load_text.c or load_arrow.c, adds batches of rows to it. The load stages them, which means that it sorts
+ * them and writes them as parts, and then commits all the parts at once. */
 #ifndef NEEDLE_INGEST_FILES_LOAD_H
 #define NEEDLE_INGEST_FILES_LOAD_H
 
@@ -19,7 +21,7 @@ typedef struct {
     needle__row_validator validator;
     needle__bad_rows bad_rows;
     int64_t now_ms;
-    char id[80]; /* of the commit; empty without an idempotency key */
+    char id[80]; /* the commit's id; empty without an idempotency key */
     needle__idempotency retry;
     needle__staging *staging;
     uint64_t rows;
@@ -28,14 +30,18 @@ typedef struct {
     bool succeeded;
 } needle__load;
 
-/* The caller closes `load`, also after a failure. */
+/* Checks the options and the writer's access to the table. The caller closes `load`, also after a failure. */
 needle_status needle__load_open(needle__load *load, needle_lake *lake, const char *table,
                                 const needle_ingest_options *opts, needle_error *err);
 
-/* Stages a batch of `stored` whose rows have passed the validator's check and
+/* Stages a batch of `stored`. Its rows must have passed needle__row_validator_check() and
  * needle__computed_columns_fill_batch(). */
 needle_status needle__load_add(needle__load *load, const needle__column *batch, needle_error *err);
+
+/* Commits the staged rows. Unless `report` is NULL, it receives JSON text that the caller frees. */
 needle_status needle__load_commit(needle__load *load, char **report, needle_error *err);
+
+/* Also deletes the staged parts, unless they may have been committed. */
 void needle__load_close(needle__load *load);
 
 #endif

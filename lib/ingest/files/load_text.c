@@ -19,13 +19,14 @@ enum {
     SHOWN_TITLE_BYTES = 60,
     CHUNKS_PER_THREAD = 8,
     MOST_CHUNKS = 128, /* in a round */
-    CHUNK_COPIES =
-        16 /* its text and two batches, each of which may outgrow it, are a quarter of the budget */
+    /* A chunk's text and its two batches, each of which may outgrow the text, take a quarter of the budget.
+     */
+    CHUNK_COPIES = 16
 };
 
 typedef struct {
     needle__buf text;
-    uint64_t line; /* its first */
+    uint64_t line; /* the number of its first line */
     needle__column batches[2];
     needle__buf bad_text; /* of the rows that it has set aside */
     uint64_t bad_count;
@@ -41,8 +42,8 @@ typedef struct {
     size_t chunk_bytes;
     chunk *chunks;
     size_t capacity;
-    size_t to_parse; /* chunks to parse in this round */
-    size_t to_stage; /* in the last */
+    size_t to_parse; /* chunks that were cut for this round */
+    size_t to_stage; /* chunks that were parsed in the last round */
     size_t filling;  /* which of its batches a chunk fills in this round */
     needle__parse_tools *tools;
     size_t threads;
@@ -80,7 +81,7 @@ static char find_newline(needle_text head)
     return alone ? '\r' : '\n';
 }
 
-/* Whatever else is said to be wrong with such a line, this is the cause. */
+/* If the bad line is not UTF-8, that is the cause, whatever the parser has said. */
 static needle_status explain_encoding(const loader *l, needle_text in, needle_status st, needle_error *err)
 {
     if (st != NEEDLE_EINVAL || !err || in.size == 0)
@@ -107,7 +108,8 @@ static void warn_of_title(const loader *l)
                             name ? name : "", name ? ": " : "", l->line, (int)shown, title.data);
 }
 
-/* Bad rows are written in UTF-8. After another encoding, a mark lets them load with the same options. */
+/* Bad rows are written in UTF-8. After another encoding, a byte order mark lets them load with the same
+ * options. */
 static void begin_bad_rows(const loader *l)
 {
     needle__bad_rows *bad_rows = &l->load->bad_rows;

@@ -8,23 +8,24 @@
 #include "lake/write/staging.h"
 #include "lake/write/view_check.h"
 
-/* Rows go to staging in pieces that stay in the processor's cache. */
+/* Parsed rows are pending until they are staged. These limits keep the pending rows in the processor's cache.
+ */
 enum { MOST_PENDING_ROWS = 4096, MOST_PENDING_BYTES = 1 << 20 };
 enum { BATCHES_AT_ONCE = 2, LETTERS_MEMORY_SHARE = 4 };
 
-/* What goes to one table. */
+/* The rows that go to one table. */
 typedef struct {
     needle__table_def *table;
     size_t memory_bytes;
     needle__column pending;
-    size_t pending_bytes; /* of its events */
+    size_t pending_bytes; /* the size of the events behind the pending rows */
     needle__staging *staging;
     uint64_t rows;
     const needle__part *parts;
     size_t part_count;
 } table_rows;
 
-/* An event, without its bytes. */
+/* Where an event came from, and its size in bytes. */
 typedef struct {
     int32_t partition;
     int64_t offset;
@@ -40,12 +41,12 @@ struct needle__kafka_batch {
     needle__json_rows *parser;
     table_rows rows;
     table_rows letters;
-    needle__buf held; /* where columns are computed: each event of the pending of rows, after its origin */
+    needle__buf held; /* if the table computes columns: the origin and the bytes of each pending event */
     needle__computed_columns letters_computed_columns;
     uint64_t bytes;
     bool writing; /* `writer` has been started, and not yet joined */
     pthread_t writer;
-    needle_error written; /* how that went */
+    needle_error written; /* the writer's outcome */
     bool maybe_committed; /* a commit may name the parts */
 };
 
@@ -168,9 +169,8 @@ static needle_status add_held_events(needle__kafka_batch *b, needle_error *err)
     return NEEDLE_OK;
 }
 
-/* Columns are computed for a whole pending. Where that fails, its events are parsed again to find the bad
- * ones.
- */
+/* Columns are computed for all pending rows at once. If that fails, the events are parsed again one by one to
+ * find the bad events. */
 static needle_status stage_rows(needle__kafka_batch *b, needle_error *err)
 {
     table_rows *t = &b->rows;

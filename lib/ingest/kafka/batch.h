@@ -1,4 +1,5 @@
-/* The events of one commit: rows for the table, and dead letters for the table beside it. */
+/* A batch holds the Kafka events of one commit. Good events become rows of the table, and bad events become
+ * dead letters in the table beside it. */
 #ifndef NEEDLE_INGEST_KAFKA_BATCH_H
 #define NEEDLE_INGEST_KAFKA_BATCH_H
 
@@ -6,16 +7,18 @@
 
 typedef struct needle__kafka_batch needle__kafka_batch;
 
-/* Takes the table's definition as it is now. NEEDLE_ECONFLICT if the table is no longer `table_id`. */
+/* Opens a batch with the table's current definition. NEEDLE_ECONFLICT means that the table's id is not
+ * `table_id`, because the table was made anew. */
 needle_status needle__kafka_batch_open(needle_consumer *consumer, int64_t table_id,
                                        const needle__control *control, needle__kafka_batch **out,
                                        needle_error *err);
 
-/* A bad event is no failure: it becomes a dead letter. */
+/* Adds an event. A bad event is not a failure, but becomes a dead letter. */
 needle_status needle__kafka_batch_add(needle__kafka_batch *batch, const rd_kafka_message_t *message,
                                       needle_error *err);
 
-/* Starts a thread that writes the parts, if it can, for the commit to take over. Add no event after this. */
+/* Starts to write the parts on another thread, if a thread can be started. The commit waits for that thread.
+ * Add no event after this call. */
 void needle__kafka_batch_start_writing(needle__kafka_batch *batch);
 
 /* Writes the parts, and commits them with the offsets. NEEDLE_ECONFLICT if the events must be read again:

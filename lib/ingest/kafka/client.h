@@ -1,4 +1,4 @@
-/* librdkafka, which is loaded at first use, and the settings of a consumer's client. */
+/* Loads librdkafka at its first use, and builds the configuration of a Kafka client. */
 #ifndef NEEDLE_INGEST_KAFKA_CLIENT_H
 #define NEEDLE_INGEST_KAFKA_CLIENT_H
 
@@ -24,10 +24,11 @@ extern struct needle__rdkafka {
     NEEDLE__RDKAFKA_FUNCTIONS(NEEDLE__RDKAFKA_MEMBER)
 } needle__rdkafka;
 
-/* Events that a client fetches ahead of its consumer, over all of its partitions. */
+/* The limits on the events that a client fetches ahead of its consumer, over all of its partitions. */
 enum { NEEDLE__KAFKA_PREFETCH_BYTES = 16 << 20, NEEDLE__KAFKA_PREFETCH_EVENTS = 100000 };
 
-/* Our defaults, and over them the user's properties. The caller destroys *out. No error quotes a secret. */
+/* Applies the user's properties over Needle's defaults. The caller destroys *out. No error quotes a secret.
+ */
 needle_status needle__kafka_client_configure(const needle_consumer_options *opts, rd_kafka_conf_t **out,
                                              needle_error *err);
 

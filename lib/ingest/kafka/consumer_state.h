@@ -1,6 +1,8 @@
-/* A consumer: its settings and statistics, which outlast its runs. A run is a series of sessions, each one
- * membership of the group. The group only shares partitions out; the catalog holds the offsets, and fences.
- */
+/* The settings and the statistics of a Kafka consumer, which outlast each call of needle_consumer_run().
+ *
+ * Such a call is a series of sessions, and each session is one membership of the consumer group. The group
+ * only shares out the partitions. The catalog holds the offsets, and fences off a worker that has lost a
+ * partition. */
 #ifndef NEEDLE_INGEST_KAFKA_CONSUMER_STATE_H
 #define NEEDLE_INGEST_KAFKA_CONSUMER_STATE_H
 

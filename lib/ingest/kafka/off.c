@@ -1,3 +1,4 @@
+/* The public functions of a Kafka consumer in a build without NEEDLE_WITH_KAFKA, where no consumer opens. */
 #include <needle/kafka.h>
 
 #include "base/error.h"

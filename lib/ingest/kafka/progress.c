@@ -7,7 +7,7 @@
 
 enum {
     EVENT_OVERHEAD = 16, /* so that empty events fill a batch too */
-    BACKLOG_FANOUTS = 8, /* level 0 is backed up beyond this many times l0_fanout runs */
+    BACKLOG_FANOUTS = 8, /* level 0 is backed up beyond this many times l0_fanout sorted runs */
     MOST_SLOWDOWN = 10,
     LONGEST_HOLD_MS = 30000, /* far below max.poll.interval.ms */
     RECHECK_MS = 1000,
@@ -114,7 +114,7 @@ static void *commit_in_thread(void *context)
     return NULL;
 }
 
-/* Hands the batch to a thread of its own. The commit_thread before must have landed. */
+/* Hands the batch to a thread of its own. The commit before must have finished. */
 static needle_status start_commit(needle__kafka_progress *p, needle_error *err)
 {
     needle__kafka_commit_thread *commit =
@@ -206,7 +206,7 @@ needle_status needle__kafka_progress_commit(needle__kafka_progress *p, needle_er
     return wait_for_commit(p, err);
 }
 
-/* The most runs at level 0 in any one time partition. */
+/* The most sorted runs at level 0 in any one time partition. */
 static uint64_t deepest_backlog(const needle__pinned *pinned)
 {
     uint64_t most = 0, sorted_runs = 0;
@@ -224,8 +224,8 @@ static uint64_t deepest_backlog(const needle__pinned *pinned)
     return most;
 }
 
-/* Every lookup reads every run, so commits are spaced out while compaction is behind. They never stop: a
- * lake without a compactor must not lose its events to Kafka's retention. */
+/* Every lookup reads every sorted run, so commits are spaced out while compaction is behind. They never stop:
+ * a lake without a compactor must not lose its events to Kafka's retention. */
 static needle_status check_backlog(needle__kafka_progress *p, uint64_t now, needle_error *err)
 {
     needle_consumer *c = p->consumer;

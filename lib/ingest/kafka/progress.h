@@ -1,14 +1,14 @@
-/* A session's partitions: how far each is read and committed, and when the next commit is due. One
- * batch is sorted, written and committed on another thread while the next is read. */
+/* Tracks how far a session has read and committed each of its partitions, and decides when the next commit is
+ * due. One batch is sorted, written and committed on another thread while the next batch is read. */
 #ifndef NEEDLE_INGEST_KAFKA_PROGRESS_H
 #define NEEDLE_INGEST_KAFKA_PROGRESS_H
 
 #include "ingest/kafka/batch.h"
 
 typedef struct {
-    bool ended;   /* it has been read to its end at least once */
-    bool stopped; /* nothing more is taken from it */
-    bool rewound; /* it starts at its last committed event, which has not come yet */
+    bool ended;   /* the partition has been read to its end at least once */
+    bool stopped; /* no more events are taken from the partition */
+    bool rewound; /* reading starts at the last committed event, which has not come yet */
 } needle__kafka_partition_state;
 
 typedef struct needle__kafka_commit_thread needle__kafka_commit_thread;
@@ -24,42 +24,47 @@ typedef struct {
     needle__kafka_partition_state *states;
     size_t count;
 
-    needle__kafka_commit_thread *commit_thread; /* NULL: no commit is under way */
-    needle__kafka_batch *batch;                 /* NULL: nothing waits */
+    needle__kafka_commit_thread *commit_thread; /* NULL unless a commit is under way */
+    needle__kafka_batch *batch;                 /* NULL unless something waits to be committed */
     uint64_t batch_bytes;
     uint64_t batch_started_ms;
-    uint64_t resume_ms;  /* while level 0 is backed up: no commit before this */
+    uint64_t resume_ms;  /* while level 0 is backed up, no commit starts before this time */
     uint64_t checked_ms; /* when level 0 was last looked at */
     uint64_t committed_ms;
 } needle__kafka_progress;
 
+/* The monotonic clock on which the times above are read. */
 uint64_t needle__kafka_progress_clock_ms(void);
 
-/* Claims the partitions in the catalog, and sets each one's offset in the list to where it goes on.
+/* Claims the listed partitions in the catalog, and sets each partition's offset in the list to where reading
+ * goes on.
  *
- * A topic that was made anew keeps its name, and may have grown past the stored offset. So where Kafka still
- * has the offset of the last committed event, the partition is rewound to it, to see that the same event is
- * there. */
+ * A topic that was made anew keeps its name, and may have grown past the stored offset. So if Kafka still has
+ * the offset of the last committed event, the partition is rewound to that offset, to check that the same
+ * event is there. */
 needle_status needle__kafka_progress_claim(needle__kafka_progress *progress, rd_kafka_t *client,
                                            rd_kafka_topic_partition_list_t *list, needle_error *err);
 
-/* From the event's timestamp and size, so that the catalog holds nothing of its content. */
+/* A hash by which an event is recognised. It covers only the event's timestamp and size, so that the catalog
+ * holds nothing of the content. */
 int64_t needle__kafka_progress_fingerprint(const rd_kafka_message_t *event);
 
 /* Forgets the partitions, and all that was read and not committed. */
 void needle__kafka_progress_drop(needle__kafka_progress *progress);
 
-/* The position of a partition that is still read; -1 for any other. */
+/* Gives the position in `offsets` of a partition that is still being read, and -1 for any other partition. */
 ptrdiff_t needle__kafka_progress_find(const needle__kafka_progress *progress, int32_t partition);
 
-/* Moves the partition at `at` to `offset`, past `event` unless that is NULL. */
+/* Moves the partition at position `at` to `offset`. Unless `event` is NULL, it is added to the batch. */
 needle_status needle__kafka_progress_advance(needle__kafka_progress *progress, size_t at, int64_t offset,
                                              const rd_kafka_message_t *event, needle_error *err);
 
-/* Commits what waits, if anything. After a failure, only drop the progress. */
+/* Commits the batch, if there is one, and waits for the commit. After a failure, the only call that is
+ * allowed is needle__kafka_progress_drop(). */
 needle_status needle__kafka_progress_commit(needle__kafka_progress *progress, needle_error *err);
 
-/* Starts that, if the batch is large or old enough and level 0 allows it. A later call gives any failure. */
+/* Starts a commit on another thread, if the batch is large or old enough and the backlog at level 0 allows
+ * it. A later call returns any failure of that commit. */
 needle_status needle__kafka_progress_commit_if_due(needle__kafka_progress *progress, needle_error *err);
 
 /* Updates what needle_consumer_stats() reports. It asks no broker. */

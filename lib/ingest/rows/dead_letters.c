@@ -140,9 +140,12 @@ static needle_status add(needle__column *batch, const needle__column *const *key
         [EVENT] = letter->event.left > 0 ? letter->event : bytes_of("", 0)};
     for (size_t i = 0; i < batch->field->child_count; i++) {
         needle__column *column = &batch->children[i];
-        NEEDLE__TRY(i < NEEDLE__VALIDATED_KEY_COUNT ? add_key(column, keys[i], err)
-                    : i < COLUMNS                   ? needle__column_append_value(column, values[i], 1, err)
-                                                    : needle__column_append_nulls(column, 1, err));
+        if (i < NEEDLE__VALIDATED_KEY_COUNT)
+            NEEDLE__TRY(add_key(column, keys[i], err));
+        else if (i < COLUMNS)
+            NEEDLE__TRY(needle__column_append_value(column, values[i], 1, err));
+        else
+            NEEDLE__TRY(needle__column_append_nulls(column, 1, err));
     }
     return needle__column_commit(batch, NULL, 1, err);
 }

@@ -11,10 +11,10 @@
 enum { SHOWN_BYTES = 100 };
 
 typedef struct node {
-    const char *name;    /* NULL: hidden */
+    const char *name;    /* NULL if the writer cannot give the column */
     const char *path;    /* for messages */
     needle_text label;   /* the name as JSON, with its colon */
-    uint64_t label_word; /* its first bytes */
+    uint64_t label_word; /* the first eight bytes of the label */
     struct node *children;
     struct node *first;     /* the child that the last object began with */
     struct node *following; /* the sibling that last came after this one */
@@ -26,7 +26,7 @@ struct needle__json_rows {
     node root;
     needle__json_cursor in;
     const char *start;
-    const node *blamed; /* the innermost that failed */
+    const node *blamed; /* the innermost node that failed */
     needle__scalar_room room;
     needle__buf scratch;
     needle__computed_columns computed_columns;
@@ -110,6 +110,25 @@ static needle_status malformed(const needle__json_rows *p, needle_error *err)
     return needle__fail(err, NEEDLE_EINVAL, "invalid JSON at character %zu: %s", position, p->in.why);
 }
 
+static const char *describe_value(char first)
+{
+    switch (first) {
+    case '{':
+        return "an object";
+    case '[':
+        return "an array";
+    case '"':
+        return "a string";
+    case 'n':
+        return "null";
+    case 't':
+    case 'f':
+        return "a boolean";
+    default:
+        return "a number";
+    }
+}
+
 static needle_status wrong_kind(needle__json_rows *p, const char *wanted, needle_error *err)
 {
     char first = needle__json_peek(&p->in);
@@ -117,13 +136,7 @@ static needle_status wrong_kind(needle__json_rows *p, const char *wanted, needle
     if (!needle__json_skip(&p->in))
         return malformed(p, err);
     p->in.next = value;
-    const char *found = first == '{'                   ? "an object"
-                        : first == '['                 ? "an array"
-                        : first == '"'                 ? "a string"
-                        : first == 'n'                 ? "null"
-                        : first == 't' || first == 'f' ? "a boolean"
-                                                       : "a number";
-    return needle__fail(err, NEEDLE_EINVAL, "expected %s, not %s", wanted, found);
+    return needle__fail(err, NEEDLE_EINVAL, "expected %s, not %s", wanted, describe_value(first));
 }
 
 static needle_status wrong_scalar(needle__json_rows *p, const needle__field *field, needle_error *err)

@@ -4,7 +4,7 @@
 
 #include "lake/write/input_rules.h"
 
-/* Counts a row that is not null, whose value is in place. */
+/* Counts one more row, which is not null. The caller has already put its value in the column. */
 static inline needle_status needle__append_done(needle__column *column, needle_error *err)
 {
     if (column->null_count > 0) {
@@ -16,7 +16,7 @@ static inline needle_status needle__append_done(needle__column *column, needle_e
     return NEEDLE_OK;
 }
 
-/* For a column 4 or 8 bytes wide that can hold the value. */
+/* Appends an integer. The column must be 4 or 8 bytes wide, and able to hold the value. */
 static inline needle_status needle__append_int(needle__column *column, int64_t value, needle_error *err)
 {
     if (!needle__buf_reserve(&column->data, sizeof value))
@@ -26,7 +26,7 @@ static inline needle_status needle__append_int(needle__column *column, int64_t v
     return needle__append_done(column, err);
 }
 
-/* As needle__column_append_value(), once. */
+/* Appends one value, in the form that needle__column_append_value() takes. */
 __attribute__((always_inline)) static inline needle_status
 needle__append_value(needle__column *column, needle__bytes value, needle_error *err)
 {
@@ -82,7 +82,7 @@ static inline bool needle__append_read_int(const needle__field *field, needle_te
 #define NEEDLE__DASHLESS_AMBIGUITY \
     "it could be a date without dashes, or a count since 1970; write it as 2024-01-31"
 
-/* Text such as "20240131", which a date or a timestamp would take for a count of its unit. */
+/* Whether text looks like "20240131", which a date or timestamp column would take for a count of its unit. */
 static inline bool needle__append_may_be_dashless_date(const needle__field *field, needle_text text)
 {
     if ((field->type != NEEDLE__TIMESTAMP && field->type != NEEDLE__DATE) ||
@@ -101,12 +101,13 @@ static inline needle_status needle__append_refuse_dashless_date(needle_text text
                         (int)text.size, text.data);
 }
 
-/* Appends the scalar that `text` spells. NEEDLE_EINVAL leaves the column as it was, and does not name it. */
+/* Appends the scalar that `text` spells. NEEDLE_EINVAL leaves the column as it was, and its message does not
+ * name the column. */
 needle_status needle__append_parsed(needle__column *column, needle_text text,
                                     const needle__input_rules *rules, needle__scalar_room *room,
                                     needle_error *err);
 
-/* The same, with a short way for plain integers. */
+/* Does the same as needle__append_parsed(), with a fast path for plain integers. */
 static inline needle_status needle__append_text(needle__column *column, needle_text text,
                                                 const needle__input_rules *rules, needle__scalar_room *room,
                                                 needle_error *err)

@@ -1,5 +1,5 @@
-/* What a writer has said about its input, such as the unit of its times, and how numbers are read as times
- * under those rules. */
+/* The options with which a writer describes its input: the unit of its times, and whether to ignore unknown
+ * columns. The functions here read numbers as times by those options. */
 #ifndef NEEDLE_LAKE_WRITE_INPUT_RULES_H
 #define NEEDLE_LAKE_WRITE_INPUT_RULES_H
 
@@ -10,14 +10,14 @@
 
 /* {0} is the default. */
 typedef struct {
-    /* Of numbers for a timestamp or an integer time column. NEEDLE__EPOCH_NONE: the column's own, unless the
-     * number is likelier in another. */
+    /* The unit of numbers that are given for a timestamp or for an integer time column. NEEDLE__EPOCH_NONE
+     * means the column's own unit, and refuses a number that is likelier to be a time in another unit. */
     needle__epoch_unit epoch_unit;
     /* A member or column that the table lacks makes the input bad, so that nothing is lost in silence. With
-     * this, it is left out and noted instead. */
+     * this option, it is left out and named in a warning instead. */
     bool ignore_unknown;
     needle__input_warnings *warnings; /* may be NULL, unless `ignore_unknown` */
-    int32_t time_id;                  /* of the table's time column; 0: none */
+    int32_t time_id;                  /* the field id of the table's time column, or 0 */
 } needle__input_rules;
 
 static inline needle__input_rules needle__input_rules_of_table(needle__input_rules rules,
@@ -27,7 +27,7 @@ static inline needle__input_rules needle__input_rules_of_table(needle__input_rul
     return rules;
 }
 
-/* The unit in which a column counts time since 1970, if it does. */
+/* The unit in which a column counts time since 1970, or NEEDLE__EPOCH_NONE for any other column. */
 static inline needle__epoch_unit needle__input_rules_time_unit(const needle__input_rules *rules,
                                                                const needle__field *field)
 {
@@ -36,7 +36,8 @@ static inline needle__epoch_unit needle__input_rules_time_unit(const needle__inp
     return field->id == rules->time_id && field->type == NEEDLE__INT ? NEEDLE__EPOCH_MS : NEEDLE__EPOCH_NONE;
 }
 
-/* Whether such a column takes a number as it stands, which is the usual case. */
+/* Whether a column that counts time in `unit` takes the number without conversion, which is the usual case.
+ */
 static inline bool needle__input_rules_take_as_is(const needle__input_rules *rules, needle__epoch_unit unit,
                                                   int64_t number)
 {
@@ -45,8 +46,9 @@ static inline bool needle__input_rules_take_as_is(const needle__input_rules *rul
     return needle__epoch_likelier(number, unit) == NEEDLE__EPOCH_NONE;
 }
 
-/* Writes the value of such a column for a number, which may have a fraction. *is_number is false, and nothing
- * is written, for other text. The message of NEEDLE_EINVAL does not name the column. */
+/* Converts a number, which may have a fraction, to the value of a column that counts time, and writes the
+ * value to `out`. For text that is not a number, *is_number is false and nothing is written. The message of
+ * NEEDLE_EINVAL does not name the column. */
 needle_status needle__input_rules_read_time(const needle__input_rules *rules, const needle__field *field,
                                             needle_text text, bool *is_number, uint8_t *out,
                                             needle_error *err);

@@ -24,7 +24,8 @@ typedef struct {
     bool padding_warned;
 } needle__input_warnings;
 
-/* A column that was left out, or with `parent` a member of that struct. A long name is cut short. */
+/* Records a column that was left out, or, if `parent` is not NULL, a member of that struct. A long name is
+ * cut short. */
 void needle__input_warnings_add_ignored(needle__input_warnings *warnings, const char *parent,
                                         needle_text name);
 
@@ -32,7 +33,7 @@ void needle__input_warnings_add_ignored(needle__input_warnings *warnings, const 
  */
 void needle__input_warnings_report(const needle__input_warnings *warnings, needle__buf *json);
 
-/* Logs what has been noted since the last call. One thread at a time. */
+/* Logs the warnings that were added since the last call. Only one thread at a time may call this. */
 void needle__input_warnings_log(needle__input_warnings *warnings, const needle__control *control);
 
 #endif
