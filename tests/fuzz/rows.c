@@ -3,7 +3,7 @@
 #include "catalog/spec.h"
 #include "catalog/table_spec.h"
 #include "column/text.h"
-#include "ingest/files/load.h"
+#include "ingest/files/load_text.h"
 #include "ingest/rows/json_rows.h"
 
 static const char spec[] =
@@ -11,21 +11,21 @@ static const char spec[] =
     "n:decimal(9,2),w:decimal(38,10),y:binary,u:uuid,d:date,m:timestamp_ms,t:timestamp_us,j:json,"
     "a:list<struct<x:int64,s:utf8,z:list<bool>>>\"}";
 
-const needle__intake *fuzz_intake(bool ignore_unknown)
+const needle__row_validator *fuzz_validator(bool ignore_unknown)
 {
     static needle__table_def *table;
     static needle__arena arena;
-    static needle__input_warnings notes;
-    static needle__intake intakes[2];
+    static needle__input_warnings warnings;
+    static needle__row_validator validators[2];
     needle_error err;
     if (!table) {
         FUZZ_REQUIRE(FUZZ_MUST(needle__table_spec_define(spec, &table, &err)));
         for (size_t i = 0; i < 2; i++)
-            FUZZ_REQUIRE(FUZZ_MUST(needle__intake_init(&intakes[i], table, NULL,
-                                                       (needle__rules){.ignore_unknown = i, .notes = &notes},
-                                                       &arena, &err)));
+            FUZZ_REQUIRE(FUZZ_MUST(needle__row_validator_init(
+                &validators[i], table, NULL,
+                (needle__input_rules){.ignore_unknown = i, .warnings = &warnings}, &arena, &err)));
     }
-    return &intakes[ignore_unknown];
+    return &validators[ignore_unknown];
 }
 
 void fuzz_check_rows(const needle__column *batch)
@@ -34,7 +34,7 @@ void fuzz_check_rows(const needle__column *batch)
     needle_error err;
     needle__column again;
     needle__buf first = {0}, second = {0};
-    FUZZ_REQUIRE(parser || FUZZ_MUST(needle__json_rows_open(fuzz_intake(false), &parser, &err)));
+    FUZZ_REQUIRE(parser || FUZZ_MUST(needle__json_rows_open(fuzz_validator(false), &parser, &err)));
     FUZZ_REQUIRE(FUZZ_MUST(needle__column_init(&again, batch->field, &err)));
     fuzz_check_column(batch);
     for (size_t i = 0; i < batch->field->child_count; i++) {
@@ -72,7 +72,7 @@ void fuzz_load_text(const uint8_t *data, size_t size, needle_ingest_format forma
     needle__input input = {.read = needle__input_read_memory, .context = &in};
     needle__load load = {.options = {.flags = flags[size % NEEDLE__COUNT(flags)], .threads = 1}};
     load.bad_rows = (needle__bad_rows){.on = size % 2, .lock = PTHREAD_MUTEX_INITIALIZER};
-    load.intake = *fuzz_intake(load.options.flags & NEEDLE_INGEST_IGNORE_UNKNOWN);
+    load.validator = *fuzz_validator(load.options.flags & NEEDLE_INGEST_IGNORE_UNKNOWN);
     if (FUZZ_OK(needle__input_fill(&input, 64, &err)) && FUZZ_OK(needle__input_as_text(&input, &err)))
         FUZZ_OK(needle__load_text(&load, &input, format, &err));
     needle__bad_rows_close(&load.bad_rows, false);

@@ -29,7 +29,7 @@ struct needle_commit {
     needle__idempotency idempotency;
     needle__staging *staging;
     needle__column batch;
-    needle__rules rules;
+    needle__input_rules rules;
     needle__computed_columns computed_columns;
     uint64_t rows;
     int64_t *removed;
@@ -49,7 +49,7 @@ static needle_status set_up(needle_commit *c, needle_lake *lake, const char *tab
                                  &c->control, err));
     NEEDLE__TRY(needle__view_refuse_writes(c->pinned.table, err));
     NEEDLE__TRY(needle__view_check_extend(lake, c->pinned.table, &c->arena, &c->guarded, &c->control, err));
-    c->rules = needle__rules_of_table(c->rules, c->pinned.table);
+    c->rules = needle__input_rules_of_table(c->rules, c->pinned.table);
     NEEDLE__TRY(needle__epoch_parse(o->epoch_unit, &c->rules.epoch_unit, err));
     if (o->base > c->pinned.seq)
         return needle__fail(err, NEEDLE_EINVAL, "the base %" PRIu64 " is past the last commit, %" PRIu64,

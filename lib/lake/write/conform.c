@@ -86,10 +86,10 @@ static needle_status refuse_type(const needle__field *from, const needle__field 
     return NEEDLE_EINVAL;
 }
 
-static needle_status check(const needle__rules *rules, const needle__field *from, const needle__field *to,
-                           const char *path, needle_error *err);
+static needle_status check(const needle__input_rules *rules, const needle__field *from,
+                           const needle__field *to, const char *path, needle_error *err);
 
-static needle_status check_members(const needle__rules *rules, const needle__field *from,
+static needle_status check_members(const needle__input_rules *rules, const needle__field *from,
                                    const needle__field *to, const char *path, needle_error *err)
 {
     for (size_t i = 0; i < from->child_count; i++) {
@@ -98,14 +98,14 @@ static needle_status check_members(const needle__rules *rules, const needle__fie
         if (target < 0 && !rules->ignore_unknown)
             return needle__field_missing(to, member->name, err);
         if (target < 0) {
-            needle__input_warnings_add_ignored(rules->notes, path,
+            needle__input_warnings_add_ignored(rules->warnings, path,
                                                (needle_text){member->name, strlen(member->name)});
             continue;
         }
         const needle__field *wanted = &to->children[target];
         if (find(from, wanted->name) != (ptrdiff_t)i)
             return needle__fail(err, NEEDLE_EINVAL, "column \"%s\" is given twice", wanted->name);
-        char inner[NEEDLE__NOTED_NAME_BYTES];
+        char inner[NEEDLE__IGNORED_NAME_BYTES];
         (void)snprintf(inner, sizeof inner, "%s%s%s", path, *path ? "." : "", wanted->name);
         if (check(rules, member, wanted, inner, err) != NEEDLE_OK)
             return needle__error_prefix(err, NEEDLE_EINVAL, "column \"%s\"", wanted->name);
@@ -114,10 +114,10 @@ static needle_status check_members(const needle__rules *rules, const needle__fie
 }
 
 /* Checks only names. A type that does not convert is refused with its first value. */
-static needle_status check(const needle__rules *rules, const needle__field *from, const needle__field *to,
-                           const char *path, needle_error *err)
+static needle_status check(const needle__input_rules *rules, const needle__field *from,
+                           const needle__field *to, const char *path, needle_error *err)
 {
-    char inner[NEEDLE__NOTED_NAME_BYTES];
+    char inner[NEEDLE__IGNORED_NAME_BYTES];
     if (!needle__field_is_nested(to) || !converts(from, to))
         return NEEDLE_OK;
     if (to->type == NEEDLE__STRUCT)
@@ -131,7 +131,7 @@ needle_status needle__conform_refuse_computed(const char *name, needle_error *er
     return needle__fail(err, NEEDLE_EINVAL, "column \"%s\" is computed, so it cannot be given a value", name);
 }
 
-needle_status needle__conform_check(const needle__table_def *table, const needle__rules *rules,
+needle_status needle__conform_check(const needle__table_def *table, const needle__input_rules *rules,
                                     const needle__field *from, needle_error *err)
 {
     for (size_t i = 0; table->computed_count > 0 && i < from->child_count; i++) {
@@ -168,10 +168,10 @@ static needle_status append_converted(needle__column *column, const needle__colu
 }
 
 /* Appends numbers to a column that counts time since 1970, in the unit that the rules give. */
-static needle_status append_times(const needle__rules *rules, needle__column *column,
+static needle_status append_times(const needle__input_rules *rules, needle__column *column,
                                   const needle__column *from, size_t *row, needle_error *err)
 {
-    needle__epoch_unit unit = needle__rules_unit(rules, column->field);
+    needle__epoch_unit unit = needle__input_rules_time_unit(rules, column->field);
     size_t width = column->field->width, start = column->data.size;
     bool plain = from->field->type == NEEDLE__INT && from->field->width <= width;
     if (!needle__buf_zeros(&column->data, from->length * width))
@@ -181,14 +181,14 @@ static needle_status append_times(const needle__rules *rules, needle__column *co
         if (needle__column_is_null(from, *row))
             continue;
         int64_t number = plain ? needle__column_int(from, *row) : 0;
-        if (plain && needle__rules_take(rules, unit, number)) {
+        if (plain && needle__input_rules_take_as_is(rules, unit, number)) {
             memcpy(out, &number, width);
             continue;
         }
         char text[NEEDLE__SCALAR_TEXT];
         needle_text spelled = {text, (size_t)(needle__put_scalar(text, from, *row) - text)};
         bool is_plain_number;
-        NEEDLE__TRY(needle__rules_read_time(rules, column->field, spelled, &is_plain_number, out, err));
+        NEEDLE__TRY(needle__input_rules_read_time(rules, column->field, spelled, &is_plain_number, out, err));
         if (!is_plain_number)
             return inexact(from, *row, column->field, err);
     }
@@ -196,7 +196,7 @@ static needle_status append_times(const needle__rules *rules, needle__column *co
 }
 
 /* Parses one value as text. Binary values count as text too, except for the 16 bytes of a UUID. */
-static needle_status append_spelled(const needle__rules *rules, needle__column *column,
+static needle_status append_spelled(const needle__input_rules *rules, needle__column *column,
                                     const needle__column *from, size_t row, needle__scalar_room *room,
                                     needle_error *err)
 {
@@ -213,12 +213,12 @@ static needle_status append_spelled(const needle__rules *rules, needle__column *
         return needle__column_append_value(column, value, 1, err);
     if (is_raw(from->field) && !needle__utf8_valid(value.next, value.left))
         return inexact(from, row, to, err);
-    if (needle__may_be_dashless_date(to, spelled))
-        return needle__refuse_dashless_date(spelled, err);
+    if (needle__append_may_be_dashless_date(to, spelled))
+        return needle__append_refuse_dashless_date(spelled, err);
     return needle__append_text(column, spelled, rules, room, err);
 }
 
-static needle_status append_all_spelled(const needle__rules *rules, needle__column *column,
+static needle_status append_all_spelled(const needle__input_rules *rules, needle__column *column,
                                         const needle__column *from, size_t *row, needle_error *err)
 {
     needle__scalar_room room = {0};
@@ -251,10 +251,10 @@ static needle_status check_json(const needle__column *from, size_t *row, needle_
     return NEEDLE_OK;
 }
 
-static needle_status append(const needle__rules *rules, needle__column *column, const needle__column *from,
-                            size_t *row, needle_error *err);
+static needle_status append(const needle__input_rules *rules, needle__column *column,
+                            const needle__column *from, size_t *row, needle_error *err);
 
-static needle_status append_members(const needle__rules *rules, needle__column *column,
+static needle_status append_members(const needle__input_rules *rules, needle__column *column,
                                     const needle__column *from, size_t *row, needle_error *err)
 {
     for (size_t i = 0; i < column->field->child_count; i++) {
@@ -270,7 +270,7 @@ static needle_status append_members(const needle__rules *rules, needle__column *
     return NEEDLE_OK;
 }
 
-static needle_status append_items(const needle__rules *rules, needle__column *column,
+static needle_status append_items(const needle__input_rules *rules, needle__column *column,
                                   const needle__column *from, size_t *row, needle_error *err)
 {
     const int32_t *offsets = needle__column_offsets(from);
@@ -282,8 +282,8 @@ static needle_status append_items(const needle__rules *rules, needle__column *co
     return st;
 }
 
-static needle_status append(const needle__rules *rules, needle__column *column, const needle__column *from,
-                            size_t *row, needle_error *err)
+static needle_status append(const needle__input_rules *rules, needle__column *column,
+                            const needle__column *from, size_t *row, needle_error *err)
 {
     const needle__field *to = column->field;
     if (from->null_count == from->length)
@@ -299,7 +299,7 @@ static needle_status append(const needle__rules *rules, needle__column *column, 
         NEEDLE__TRY(append_members(rules, column, from, row, err));
     else if (to->type == NEEDLE__LIST)
         NEEDLE__TRY(append_items(rules, column, from, row, err));
-    else if (is_number(from->field) && needle__rules_unit(rules, to))
+    else if (is_number(from->field) && needle__input_rules_time_unit(rules, to))
         NEEDLE__TRY(append_times(rules, column, from, row, err));
     else if (needle__field_same(from->field, to, NEEDLE__BY_NAME))
         return needle__column_append_slice(column, from, 0, from->length, err);
@@ -323,7 +323,7 @@ static needle_status check_key(const needle__table_def *table, size_t position, 
     return needle__fail(err, NEEDLE_EINVAL, "column \"%s\": a key cannot be null or missing", field->name);
 }
 
-needle_status needle__conform(const needle__table_def *table, const needle__rules *rules,
+needle_status needle__conform(const needle__table_def *table, const needle__input_rules *rules,
                               const needle__column *from, uint64_t rows_before, needle__column *out,
                               needle_error *err)
 {

@@ -14,7 +14,7 @@
 
 /* Checks the names in the schema `from`. NEEDLE_EINVAL names a column that the table lacks or always
  * computes. The rules may allow structs to have unknown members. */
-needle_status needle__conform_check(const needle__table_def *table, const needle__rules *rules,
+needle_status needle__conform_check(const needle__table_def *table, const needle__input_rules *rules,
                                     const needle__field *from, needle_error *err);
 
 /* Returns NEEDLE_EINVAL, with the message for input that gives a value to a materialized or alias column. */
@@ -24,7 +24,7 @@ needle_status needle__conform_refuse_computed(const char *name, needle_error *er
  * needle__conform_check(). NEEDLE_EINVAL names the column and row of a null key, or of a value that does
  * not convert. The message numbers rows from `rows_before` + 1. A computed key may be null, because it is
  * filled in later. */
-needle_status needle__conform(const needle__table_def *table, const needle__rules *rules,
+needle_status needle__conform(const needle__table_def *table, const needle__input_rules *rules,
                               const needle__column *from, uint64_t rows_before, needle__column *out,
                               needle_error *err);
 
