@@ -11,8 +11,8 @@ enum { MOST_ROWS = 1 << 16, MOST_BYTES = 4 << 20, PICKS = 9 };
 typedef struct {
     needle__page_input input; /* first, so that it can be cast */
     needle__bytes file;
-    needle__row_range runs[PICKS];
-    size_t run_count;
+    needle__row_range row_ranges[PICKS];
+    size_t range_count;
     needle__buf expected; /* those rows, as JSON */
     const needle__schema *schema;
     needle__buf map;
@@ -34,7 +34,7 @@ static void pick_rows(reading *r, uint64_t rows)
         state = needle__hash(&state, sizeof state, 0);
         uint64_t first = start + state % (stride - 1);
         if (first < rows)
-            r->runs[r->run_count++] = (needle__row_range){first, 1};
+            r->row_ranges[r->range_count++] = (needle__row_range){first, 1};
     }
 }
 
@@ -54,8 +54,9 @@ static bool read_through(reading *r, needle__scan *scan)
             return !r->expected.failed;
         fuzz_check_column(batch);
         bytes += needle__column_bytes(batch);
-        for (; bytes < MOST_BYTES && next < r->run_count && r->runs[next].first < row + batch->length; next++)
-            needle__text_json(batch, r->runs[next].first - row, &r->expected);
+        for (; bytes < MOST_BYTES && next < r->range_count && r->row_ranges[next].first < row + batch->length;
+             next++)
+            needle__text_json(batch, r->row_ranges[next].first - row, &r->expected);
     }
     return false;
 }
@@ -97,12 +98,12 @@ static void seek_rows(reading *r, bool compare)
     needle__assembler assembler = {0};
     needle__column batch = {0};
     needle__buf found = {0};
-    needle__selection selection = {r->schema, open_leaf, r, r->runs, r->run_count};
+    needle__selection selection = {r->schema, open_leaf, r, r->row_ranges, r->range_count};
     needle_status st = needle__column_init(&batch, &r->schema->root, &err);
     for (size_t i = 0; st == NEEDLE_OK && i < r->schema->root.child_count; i++)
         st = needle__assemble(&assembler, &selection, i, &batch.children[i], &err);
     if (st == NEEDLE_OK)
-        st = needle__column_commit(&batch, NULL, r->run_count, &err);
+        st = needle__column_commit(&batch, NULL, r->range_count, &err);
     if (compare ? FUZZ_MUST(st) : FUZZ_OK(st)) {
         fuzz_check_column(&batch);
         for (size_t row = 0; compare && row < batch.length; row++)
@@ -140,7 +141,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         pick_rows(&r, needle__scan_rows(whole));
         bool valid = read_through(&r, whole);
         if (FUZZ_MUST(needle__scan_open(store, path, NULL, NULL, &mapped, &err)) && make_map(&r, mapped) &&
-            r.run_count > 0)
+            r.range_count > 0)
             seek_rows(&r, valid && leaves_must_agree(r.schema));
     }
     needle__scan_close(whole);
