@@ -148,6 +148,8 @@ static void an_index_refuses_null_outputs(void **state)
     assert_invalid(needle_query_decode(query, &batch, NULL, &err));
     assert_invalid(needle_query_next(query, NULL, &err));
     assert_invalid(needle_query_report(query, NULL, &err));
+    assert_invalid(needle_query_covering(query, NULL, &err));
+    assert_invalid(needle_query_truncated(query, NULL, &err));
     assert_invalid(needle_query_explain(query, NULL, &err));
     assert_invalid(needle_query_write(query, NULL, &err));
     assert_invalid(needle_query_stream(query, NULL, &err)); /* which takes the query */
