@@ -10,7 +10,7 @@
 #include "base/memory.h"
 #include "query/reader.h"
 
-typedef enum { WRITE_JSON, WRITE_ARROW, STREAM, STAGES, EXPLAIN } method;
+typedef enum { WRITE_JSON, WRITE_ARROW, STREAM, STAGES, EXPLAIN, COVERING } method;
 
 typedef struct {
     method how;
@@ -25,6 +25,7 @@ static const way ways[] = {
     {STREAM, NEEDLE_INDEX_NO_CACHE, {.flags = NEEDLE_QUERY_NO_VERIFY}},
     {STAGES, NEEDLE_INDEX_NO_CACHE, {.goal = NEEDLE_PLAN_FEWEST_BYTES}},
     {EXPLAIN, 0, {.until = "40"}},
+    {COVERING, 0, {.since = "3", .flags = NEEDLE_QUERY_COVERING_ONLY}},
 };
 
 /* Sums up output as far as its timings, which vary. */
@@ -89,6 +90,13 @@ static needle_status run_explain(needle_query *query, uint64_t *digest, needle_e
     return NEEDLE_OK;
 }
 
+static needle_status run_covering(needle_query *query, const needle_output *output, needle_error *err)
+{
+    struct ArrowArrayStream values;
+    NEEDLE__TRY(needle_query_covering(query, &values, err));
+    return needle_stream_write(&values, output, err);
+}
+
 static needle_status look_up(needle_index *index, const needle_text *keys, const way *w, uint64_t *digest,
                              needle_error *err)
 {
@@ -101,9 +109,20 @@ static needle_status look_up(needle_index *index, const needle_text *keys, const
     NEEDLE__TRY(needle_index_lookup(index, keys, 2, &options, &query, err));
     if (w->how == STREAM)
         return run_stream(query, digest, err);
-    needle_status st = w->how == STAGES    ? run_stages(query, digest, err)
-                       : w->how == EXPLAIN ? run_explain(query, digest, err)
-                                           : needle_query_write(query, &output, err);
+    needle_status st;
+    switch (w->how) {
+    case STAGES:
+        st = run_stages(query, digest, err);
+        break;
+    case EXPLAIN:
+        st = run_explain(query, digest, err);
+        break;
+    case COVERING:
+        st = run_covering(query, &output, err);
+        break;
+    default:
+        st = needle_query_write(query, &output, err);
+    }
     needle_query_close(query);
     return st;
 }
