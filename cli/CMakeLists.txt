@@ -15,7 +15,7 @@ pkg_check_modules(CLI_CJSON REQUIRED QUIET IMPORTED_TARGET libcjson jansson)
 # The shared thrift c_glib loads OpenSSL, which we never call and which is a good part of a short command's time.
 find_library(NEEDLE_THRIFT_ARCHIVE libthrift_c_glib.a)
 if(NEEDLE_THRIFT_ARCHIVE AND NOT SKBUILD)
-  set(thrift_archive "${NEEDLE_THRIFT_ARCHIVE}")
+  set(thrift_archive needle_static "${NEEDLE_THRIFT_ARCHIVE}") # an archive must follow its user
 endif()
 target_link_libraries(needle_cli PRIVATE needle_frontend ${thrift_archive} needle_bus_errors PkgConfig::CLI_CJSON Threads::Threads)
 target_link_options(needle_cli PRIVATE LINKER:--as-needed)
