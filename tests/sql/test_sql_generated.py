@@ -56,6 +56,8 @@ class Generator:
             f"{t}.who NOT IN ({names})",
             f"{t}.who = 'ANN' COLLATE NOCASE",
             f"{t}.who IN (SELECT who FROM people WHERE plan = 'pro')",
+            f"{t}.who = (SELECT max(who) FROM people WHERE who < {self.name()})",
+            f"{t}.who IN (SELECT unnest([{names}]::VARCHAR[]))",
             f"{t}.who > 'b'",
             f"{t}.who IN [{self.name()}, 'bob']",
             f"{t}.who COLLATE NOCASE IN ({names})",
@@ -124,6 +126,11 @@ class Generator:
 
     def link(self):
         links = ["p.who = e.who", "p.who = e.who AND p.org = e.org", "p.joined = e.ts", "e.n = length(p.who)"]
+        links += [
+            "p.who = e.who AND p.plan = 'pro'",
+            "p.org = e.org AND p.who = 'cy'",
+            "e.org = length(p.who)",
+        ]
         links += ["e.who = p.who AND e.ts > p.joined", "(e.who = p.who OR e.ts = p.joined)"]
         return self.pick(*links)
 

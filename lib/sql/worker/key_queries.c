@@ -1,6 +1,7 @@
 #include "sql/worker/key_queries.h"
 
 #include "base/memory.h"
+#include "sql/worker/cut.h"
 #include "sql/worker/tokens.h"
 
 enum { DEEPEST = 1000 }; /* as in DuckDB */
@@ -65,74 +66,6 @@ static place find_subquery(const char *sql)
     return found;
 }
 
-static needle_status keep_text(needle__arena *arena, needle__buf *text, const char **out, needle_error *err)
-{
-    *out = text->failed ? NULL : needle__arena_copy(arena, text->data, text->size);
-    needle__buf_release(text);
-    return *out ? NEEDLE_OK : needle__no_memory(err);
-}
-
-/* Positions would shift when the statement is cut, so each parameter gets a name. */
-static needle_status name_params(needle__arena *arena, needle__duck_statement *statement, needle_error *err)
-{
-    size_t count = statement->param_count, highest = 0;
-    needle__sql_param *named = needle__arena_alloc(arena, count, sizeof *named);
-    needle__buf text = {0};
-    const char *copied = statement->sql;
-    if (!named)
-        return needle__no_memory(err);
-    NEEDLE__EACH_TOKEN(token, statement->sql)
-    {
-        if (token.kind != NEEDLE__TOKEN_PARAMETER)
-            continue;
-        const needle__sql_param *param = needle__duck_param(statement, token, &highest);
-        if (!param) {
-            needle__buf_release(&text);
-            return needle__fail(err, NEEDLE_EINVAL, "the statement has a parameter that was not given");
-        }
-        size_t number = (size_t)(param - statement->params);
-        needle__buf_append(&text, copied, (size_t)(token.start - copied));
-        size_t name_at = text.size + 1;
-        needle__buf_printf(&text, "$p%zu", number + 1);
-        if (!text.failed)
-            named[number] = (needle__sql_param){
-                needle__arena_copy(arena, text.data + name_at, text.size - name_at), param->value};
-        needle__buf_byte(&text, ' ');
-        copied = token.end;
-    }
-    needle__buf_text(&text, copied);
-    NEEDLE__TRY(keep_text(arena, &text, &statement->sql, err));
-    statement->params = named;
-    for (size_t i = 0; i < count; i++) {
-        if (!named[i].name)
-            return needle__fail(err, NEEDLE_EINVAL, "the statement does not use parameter %zu", i + 1);
-    }
-    return NEEDLE_OK;
-}
-
-/* Gives `out` the text, and those of the whole statement's parameters that it uses. */
-static needle_status make_part(needle__arena *arena, const needle__duck_statement *whole, needle__buf *text,
-                               needle__duck_statement *out, needle_error *err)
-{
-    NEEDLE__TRY(keep_text(arena, text, &out->sql, err));
-    needle__sql_param *params = needle__arena_alloc(arena, whole->param_count, sizeof *params);
-    bool *taken = needle__arena_alloc(arena, whole->param_count, sizeof *taken);
-    if (!params || !taken)
-        return needle__no_memory(err);
-    out->params = params;
-    out->param_count = 0;
-    NEEDLE__EACH_TOKEN(token, out->sql)
-    {
-        const needle__sql_param *param =
-            token.kind == NEEDLE__TOKEN_PARAMETER ? needle__duck_param(whole, token, &(size_t){0}) : NULL;
-        if (param && !taken[param - whole->params]) {
-            taken[param - whole->params] = true;
-            params[out->param_count++] = *param;
-        }
-    }
-    return NEEDLE_OK;
-}
-
 needle_status needle__duck_cut_key_query(needle__arena *arena, needle__duck_statement *statement,
                                          const char *variable, needle__duck_statement *keys,
                                          needle_error *err)
@@ -141,7 +74,7 @@ needle_status needle__duck_cut_key_query(needle__arena *arena, needle__duck_stat
     if (!find_subquery(statement->sql).start)
         return NEEDLE_OK;
     needle__duck_statement whole = *statement;
-    NEEDLE__TRY(name_params(arena, &whole, err));
+    NEEDLE__TRY(needle__duck_cut_name_params(arena, &whole, err));
     place at = find_subquery(whole.sql);
     if (!at.start || at.under_inner_with)
         return needle__fail(err, NEEDLE_EINVAL,
@@ -150,8 +83,8 @@ needle_status needle__duck_cut_key_query(needle__arena *arena, needle__duck_stat
     needle__buf text = {0};
     needle__buf_append(&text, whole.sql, (size_t)(at.ctes_end - whole.sql));
     needle__buf_printf(&text, " SELECT list(COLUMNS(*)) FROM %.*s", (int)(at.end - at.start), at.start);
-    NEEDLE__TRY(make_part(arena, &whole, &text, keys, err));
+    NEEDLE__TRY(needle__duck_cut_part(arena, &whole, &text, keys, err));
     needle__buf_printf(&text, "%.*sgetvariable('%s')%s", (int)(at.start - whole.sql), whole.sql, variable,
                        at.end);
-    return make_part(arena, &whole, &text, statement, err);
+    return needle__duck_cut_part(arena, &whole, &text, statement, err);
 }

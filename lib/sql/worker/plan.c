@@ -67,6 +67,13 @@ const json_t *needle__plan_operand(const json_t *expression, size_t place)
     return item_of(expression, "children", place);
 }
 
+bool needle__plan_is_integer(const json_t *type)
+{
+    return member_is_among(type, "id",
+                           NEEDLE__NAMES("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT",
+                                         "UINTEGER", "UBIGINT"));
+}
+
 static const char *function_name(const json_t *expression)
 {
     const json_t *qualified = json_object_get(expression, "qname");
@@ -204,10 +211,33 @@ static output follow_mark_join(needle__plan_walk *walk, const json_t *node, outp
     return out;
 }
 
+/* An outer join keeps the unmatched rows of one side or both, so only its other side can be pruned. */
+static void report_matches(needle__plan_walk *walk, const json_t *node, output left, output right)
+{
+    if (!walk->on_match || !needle__plan_says(node, "type", "LOGICAL_COMPARISON_JOIN"))
+        return;
+    bool prunes_left = member_is_among(node, "join_type",
+                                       NEEDLE__NAMES("INNER", "SEMI", "RIGHT_SEMI", "RIGHT", "RIGHT_ANTI"));
+    bool prunes_right =
+        member_is_among(node, "join_type", NEEDLE__NAMES("INNER", "SEMI", "RIGHT_SEMI", "LEFT", "ANTI"));
+    for (size_t i = 0; i < length_of(node, "conditions"); i++) {
+        const json_t *condition = item_of(node, "conditions", i);
+        const json_t *of_left = json_object_get(condition, "left");
+        const json_t *of_right = json_object_get(condition, "right");
+        if (!needle__plan_says(condition, "comparison", "COMPARE_EQUAL"))
+            continue;
+        if (prunes_left && left.chain)
+            walk->on_match(walk, &(needle__plan_match){left, right, of_left, of_right});
+        if (prunes_right && right.chain)
+            walk->on_match(walk, &(needle__plan_match){right, left, of_right, of_left});
+    }
+}
+
 static output follow_join(needle__plan_walk *walk, const json_t *node, output left, output right)
 {
     if (needle__plan_says(node, "join_type", "MARK"))
         return follow_mark_join(walk, node, left);
+    report_matches(walk, node, left, right);
     left = project(walk, node, "left_projection_map", left);
     right = project(walk, node, "right_projection_map", right);
     if (member_is_among(node, "join_type", NEEDLE__NAMES("SEMI", "ANTI")))
@@ -231,6 +261,7 @@ static output follow_set_operation(needle__plan_walk *walk, const json_t *node, 
 static output unchained(output columns)
 {
     columns.chain = NULL;
+    columns.is_listed = false;
     return columns;
 }
 
@@ -247,10 +278,53 @@ static output follow_leaf(needle__plan_walk *walk, const json_t *node)
         if (c->index == number_of(json_object_get(node, "cte_index")))
             return c->columns;
     }
-    size_t count = length_of(node, "chunk_types") + length_of(node, "expr_types");
+    size_t count = length_of(node, "chunk_types");
     if (needle__plan_says(node, "type", "LOGICAL_DUMMY_SCAN"))
         count = 1;
     return count > 0 ? unknown_columns(walk, count) : (output){0};
+}
+
+/* The value of an expression that is a constant; otherwise NULL. */
+static const json_t *constant_of(const json_t *expression)
+{
+    return needle__plan_says(expression, "type", "VALUE_CONSTANT") ? json_object_get(expression, "value")
+                                                                   : NULL;
+}
+
+static output follow_values(needle__plan_walk *walk, const json_t *node)
+{
+    output out = unknown_columns(walk, length_of(node, "expr_types"));
+    size_t rows = length_of(node, "expressions");
+    out.is_listed = true;
+    for (size_t i = 0; i < out.count; i++) {
+        const json_t **values = (const json_t **)allocate(walk, rows, sizeof(json_t *));
+        size_t row = 0;
+        while (row < rows &&
+               (values[row] = constant_of(json_array_get(item_of(node, "expressions", row), i))))
+            row++;
+        if (row == rows)
+            out.items[i] = (column){.values = values, .value_count = rows};
+    }
+    return out;
+}
+
+static output follow_unnest(needle__plan_walk *walk, const json_t *node, output input)
+{
+    output added = evaluate_all(walk, node, "expressions", &input);
+    for (size_t i = 0; i < added.count; i++) {
+        const json_t *list = constant_of(needle__plan_operand(item_of(node, "expressions", i), 0));
+        const json_t *items = json_object_get(json_object_get(list, "value"), "children");
+        if (!json_is_array(items) && !json_is_true(json_object_get(list, "is_null")))
+            continue;
+        column *unnested = &added.items[i];
+        unnested->value_count = json_array_size(items);
+        unnested->values = (const json_t **)allocate(walk, unnested->value_count, sizeof(json_t *));
+        for (size_t k = 0; k < unnested->value_count; k++)
+            unnested->values[k] = json_array_get(items, k);
+    }
+    output out = side_by_side(walk, input, added);
+    out.is_listed = needle__plan_says(item_of(node, "children", 0), "type", "LOGICAL_DUMMY_SCAN");
+    return out;
 }
 
 static output follow_filter(needle__plan_walk *walk, const json_t *node, output input)
@@ -287,11 +361,16 @@ output needle__plan_follow(needle__plan_walk *walk, const json_t *plan)
     if (IS("LOGICAL_PROJECTION")) {
         output out = evaluate_all(walk, plan, "expressions", &first);
         out.chain = first.chain;
+        out.is_listed = first.is_listed;
         return out;
     }
     if (IS("LOGICAL_AGGREGATE_AND_GROUP_BY"))
         return follow_aggregate(walk, plan, first);
-    if (IS("LOGICAL_WINDOW", "LOGICAL_UNNEST"))
+    if (IS("LOGICAL_EXPRESSION_GET"))
+        return follow_values(walk, plan);
+    if (IS("LOGICAL_UNNEST"))
+        return follow_unnest(walk, plan, first);
+    if (IS("LOGICAL_WINDOW"))
         return side_by_side(walk, first, evaluate_all(walk, plan, "expressions", &first));
     if (IS("LOGICAL_ORDER_BY", "LOGICAL_LIMIT", "LOGICAL_TOP_N", "LOGICAL_DISTINCT", "LOGICAL_SAMPLE"))
         return unchained(project(walk, plan, "projections", first));

@@ -12,6 +12,9 @@ typedef struct {
     /* Within a chain: the table column that it is, row for row; or, with `among`, the one that it tests. */
     const needle__field *column;
     const json_t *among; /* the values of a long IN list */
+    /* In an output that `is_listed`: every value that the column can hold, besides null. NULL if unknown. */
+    const json_t **values;
+    size_t value_count;
 } needle__plan_column;
 
 /* A chain leads up from one scan through filters and projections alone, so each of its filters may prune that
@@ -20,6 +23,8 @@ typedef struct needle__plan_scan {
     const needle__duck_table *table;
     int64_t reference;
     needle__duck_rows rows;
+    bool has_join_keys; /* its keys were read from the other side of a join */
+    needle__buf filter; /* SQL that is true of every row that leaves the chain; empty if nothing is known */
     struct needle__plan_scan *next;
 } needle__plan_scan;
 
@@ -27,13 +32,23 @@ typedef struct {
     needle__plan_column *items; /* NULL: not even their number is known */
     size_t count;
     needle__plan_scan *chain; /* NULL: the operator is in none */
+    bool is_listed; /* its rows come from VALUES or unnest() of constants, through projections alone */
 } needle__plan_output;
+
+/* A join that ignores each row of `pruned` whose `key` equals no `value` of the rows of `other`. */
+typedef struct {
+    needle__plan_output pruned, other;
+    const json_t *key, *value; /* expressions */
+} needle__plan_match;
 
 /* {0} is empty. */
 typedef struct needle__plan_walk {
     needle__arena arena;
     /* Called for each condition of a filter in a chain; may be NULL. */
     void (*on_condition)(const json_t *condition, const needle__plan_output *input);
+    /* Called for each match whose `pruned` side is a chain; may be NULL. */
+    void (*on_match)(struct needle__plan_walk *walk, const needle__plan_match *match);
+    duck_connection *connection; /* for the use of on_match */
     needle__plan_scan *scans;
     struct needle__plan_cte *ctes;
 } needle__plan_walk;
@@ -45,6 +60,9 @@ const needle__plan_column *needle__plan_referred(const json_t *expression, const
 
 /* An expression's operands, from 0 on; NULL after the last. */
 const json_t *needle__plan_operand(const json_t *expression, size_t place);
+
+/* Whether a type is an integer of up to 64 bits. */
+bool needle__plan_is_integer(const json_t *type);
 
 /* Whether a member of the node is this text. */
 bool needle__plan_says(const json_t *node, const char *member, const char *text);

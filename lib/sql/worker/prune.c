@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "column/scalar.h"
+#include "sql/worker/join_keys.h"
 #include "sql/worker/lanes.h"
 #include "sql/worker/plan.h"
 
@@ -94,12 +95,11 @@ static void spell_uuid(const json_t *number, const needle__field *field, needle_
 static bool spell_key(const json_t *value, const needle__field *field, needle__buf *out)
 {
     const json_t *content = json_object_get(value, "value");
-    if (json_is_string(content) &&
-        (is_integer(field) || (field->type == NEEDLE__UTF8 && has_type(value, "VARCHAR"))))
+    if (json_is_string(content) && (is_integer(field) || field->type == NEEDLE__UTF8))
         needle__buf_append(out, json_string_value(content), json_string_length(content));
-    else if (json_is_string(content) && has_type(value, "BLOB"))
+    else if (json_is_string(content) && (field->type == NEEDLE__BINARY || field->type == NEEDLE__FIXED))
         spell_blob(json_string_value(content), out);
-    else if (json_object_get(content, "lower") && has_type(value, "UUID"))
+    else if (json_object_get(content, "lower") && field->type == NEEDLE__UUID)
         spell_uuid(content, field, out);
     else
         return false;
@@ -291,11 +291,44 @@ static rows satisfying(const json_t *condition, const needle__plan_output *input
 static void apply_condition(const json_t *condition, const needle__plan_output *input)
 {
     intersect(&input->chain->rows, satisfying(condition, input));
+    needle__duck_join_keys_note_condition(condition, input);
+}
+
+static rows equals_any(const needle__plan_column *listed, const needle__field *key)
+{
+    rows found = no_rows();
+    for (size_t i = 0; i < listed->value_count; i++) {
+        const json_t *value = listed->values[i];
+        if (!json_is_true(json_object_get(value, "is_null")))
+            unite(&found, key_equals(value, key));
+    }
+    return found;
+}
+
+/* The only cast that is followed is from one integer to another, which changes no value. */
+static void apply_match(needle__plan_walk *walk, const needle__plan_match *match)
+{
+    needle__plan_scan *pruned = match->pruned.chain;
+    const needle__plan_column *key = needle__plan_referred(match->key, &match->pruned);
+    if (!key || key->among || !is_column(key->column, pruned->table, pruned->table->facts.key))
+        return;
+    const json_t *uncast = needle__plan_operand(match->value, 0);
+    bool is_cast = is_integer(key->column) && needle__plan_says(match->value, "type", "OPERATOR_CAST") &&
+                   needle__plan_is_integer(json_object_get(uncast, "return_type"));
+    const needle__plan_column *other = needle__plan_referred(is_cast ? uncast : match->value, &match->other);
+    if (!other || other->among)
+        return;
+    if (match->other.is_listed && other->values)
+        intersect(&pruned->rows, equals_any(other, key->column));
+    else if (match->other.chain && other->column)
+        intersect(&pruned->rows,
+                  needle__duck_join_keys_read(walk->connection, match->other.chain, other->column, pruned));
 }
 
 /* The optimizer may copy a reference, which must then give the rows of every copy. */
 static void add_scan(needle__duck_prunings *prunings, needle__plan_scan *scan)
 {
+    needle__buf_release(&scan->filter);
     if (scan->reference < 0 || (size_t)scan->reference >= prunings->count) {
         needle__buf_release(&scan->rows.keys);
         return;
@@ -311,7 +344,8 @@ needle__duck_prunings needle__duck_prunings_find(duck_connection *connection,
                                                  const needle__duck_statement *statement)
 {
     needle__duck_prunings prunings = {0};
-    needle__plan_walk walk = {.on_condition = apply_condition};
+    needle__plan_walk walk = {
+        .on_condition = apply_condition, .on_match = apply_match, .connection = connection};
     json_t *plan = needle__duck_plan(connection, statement, true, &prunings.count);
     prunings.items = needle__calloc(prunings.count, sizeof *prunings.items);
     if (!prunings.items)

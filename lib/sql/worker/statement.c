@@ -12,11 +12,14 @@
 #include "sql/worker/prune.h"
 #include "sql/worker/sandbox.h"
 #include "sql/worker/tokens.h"
+#include "sql/worker/value_queries.h"
 #include "sql/worker/vector.h"
 
 /* DuckDB's own information_schema cannot be replaced, so that name is overwritten with this one of equal
  * length. */
 #define INFORMATION "information_needle"
+
+enum { MOST_VALUE_QUERIES = 16 };
 
 typedef struct {
     needle__arena arena;
@@ -209,7 +212,7 @@ static bool may_prune(const needle__duck_statement *statement)
             mentions_column(statement->sql, table, table->facts.time))
             return true;
     }
-    return statement->param_count > 0;
+    return statement->param_count > 0 || needle__statement_mentions(statement->sql, NEEDLE__NAMES("natural"));
 }
 
 /* Whether a column of the result may be a table's column whose type DuckDB lacks. */
@@ -281,12 +284,12 @@ static needle_status set_variable(query *q, const char *variable, const needle__
         return needle__no_memory(err);
     int failed = needle__duck.prepare(q->connection, sql, &q->prepared);
     free(sql);
-    NEEDLE__TRY(failed ? needle__duck_fail(needle__duck.prepare_error(q->prepared), err)
-                       : execute(q, keys, err));
+    needle_status st =
+        failed ? needle__duck_fail(needle__duck.prepare_error(q->prepared), err) : execute(q, keys, err);
     end_execution(q);
     needle__duck_tables_prune(NULL, 0);
     needle__duck_prunings_release(&q->prunings);
-    return NEEDLE_OK;
+    return st;
 }
 
 static needle_status run_key_queries(query *q, needle_error *err)
@@ -321,6 +324,51 @@ static needle_status prepare(query *q, needle_error *err)
                                                                                       : refuse_statement(err);
 }
 
+/* Discards the prepared statement, and the count of its references to tables. */
+static void unprepare(query *q)
+{
+    end_execution(q);
+    needle__duck_tables_prune(NULL, 0);
+}
+
+static needle_status prepare_again(query *q, needle_error *err)
+{
+    unprepare(q);
+    if (needle__duck.prepare(q->connection, q->statement.sql, &q->prepared) != 0)
+        return needle__duck_fail(needle__duck.prepare_error(q->prepared), err);
+    return NEEDLE_OK;
+}
+
+static needle_status replace_value_queries(query *q, needle_error *err)
+{
+    if (q->statement.param_count > 0) /* a parameter may have kept DuckDB from coming to every table */
+        needle__duck_table_find(NEEDLE__WIRE_ANY_LATER, "");
+    unprepare(q);
+    for (size_t number = 0; number < MOST_VALUE_QUERIES; number++) {
+        char variable[sizeof "needle_value_" + 20];
+        needle__duck_statement value;
+        (void)snprintf(variable, sizeof variable, "needle_value_%zu", number);
+        NEEDLE__TRY(needle__duck_cut_value_query(&q->arena, &q->statement, variable, &value, err));
+        if (!value.sql)
+            break;
+        NEEDLE__TRY(set_variable(q, variable, &value, err));
+    }
+    return prepare_again(q, err);
+}
+
+/* A subquery fails by itself if it is correlated, gives too many keys, or has a mistake. The statement then
+ * runs as it was written, in a new transaction, since a failure may have aborted this one. */
+static needle_status run_value_queries(query *q, needle_error *err)
+{
+    needle__duck_statement written = q->statement;
+    if (!q->in_transaction || !needle__duck_has_value_query(written.sql) ||
+        replace_value_queries(q, err) == NEEDLE_OK)
+        return NEEDLE_OK;
+    q->statement = written;
+    NEEDLE__TRY(needle__duck_execute(q->connection, "ROLLBACK; BEGIN", err));
+    return prepare_again(q, err);
+}
+
 /* Nothing is released after a failure, since the worker then exits. */
 static needle_status run(query *q, needle_error *err)
 {
@@ -330,12 +378,13 @@ static needle_status run(query *q, needle_error *err)
     NEEDLE__TRY(adapt_names(q, err));
     /* Only pruning needs one. The functions that tell of the statement itself would give its plan other
      * values. */
-    q->in_transaction =
-        needle__statement_mentions(q->sql, NEEDLE__NAMES("where", "on", "having", "qualify")) &&
-        !needle__statement_mentions(q->sql, NEEDLE__NAMES("current_query*"));
+    q->in_transaction = needle__statement_mentions(
+                            q->sql, NEEDLE__NAMES("where", "on", "using", "natural", "having", "qualify")) &&
+                        !needle__statement_mentions(q->sql, NEEDLE__NAMES("current_query*"));
     if (q->in_transaction)
         NEEDLE__TRY(needle__duck_execute(q->connection, "BEGIN", err));
     NEEDLE__TRY(prepare(q, err));
+    NEEDLE__TRY(run_value_queries(q, err));
     NEEDLE__TRY(execute(q, &q->statement, err));
     NEEDLE__TRY(find_origins(q, &origins, err));
     return needle__duck_read(&q->result, origins, err);

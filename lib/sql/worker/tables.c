@@ -21,6 +21,7 @@ static struct {
     size_t prepared;
     const needle__duck_pruning *prunings;
     size_t pruning_count;
+    const needle__duck_rows *join_key_rows;
 } references;
 
 static bool is_taken(const char *const *names, size_t count, const char *name)
@@ -121,9 +122,16 @@ void needle__duck_tables_prune(const needle__duck_pruning *items, size_t count)
     references.pruning_count = count;
 }
 
+void needle__duck_tables_prune_join_keys(const needle__duck_rows *rows)
+{
+    references.join_key_rows = rows;
+}
+
 /* DuckDB binds a statement again to execute it, unless it has no parameters and reads no clock. */
 needle__duck_rows needle__duck_rows_of(const needle__duck_table *table, int64_t reference)
 {
+    if (reference == NEEDLE__DUCK_JOIN_KEYS && references.join_key_rows)
+        return *references.join_key_rows;
     size_t count = references.bound > 0 ? references.bound : references.prepared;
     if (count != references.pruning_count || reference < 0 || (size_t)reference >= count ||
         references.prunings[reference].table != table)

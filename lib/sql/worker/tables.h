@@ -9,7 +9,12 @@
 #define NEEDLE__DUCK_DUMMY "needle dummy"
 
 /* The numbers that needle_scan() takes in place of a reference's. */
-enum { NEEDLE__DUCK_LOOKUP = -1, NEEDLE__DUCK_INFORMATION = -2, NEEDLE__DUCK_UNPRUNED = -3 };
+enum {
+    NEEDLE__DUCK_LOOKUP = -1,
+    NEEDLE__DUCK_INFORMATION = -2,
+    NEEDLE__DUCK_UNPRUNED = -3,
+    NEEDLE__DUCK_JOIN_KEYS = -4
+};
 
 typedef struct {
     size_t number;    /* its place among the known tables */
@@ -29,6 +34,9 @@ typedef struct {
 } needle__duck_rows;
 
 #define NEEDLE__DUCK_ALL_ROWS ((needle__duck_rows){.since_ms = INT64_MIN, .until_ms = INT64_MAX})
+
+/* A subquery or a join prunes a scan only if it gives at most this many keys. */
+enum { NEEDLE__DUCK_MOST_FOUND_KEYS = 1000 };
 
 typedef struct {
     const needle__duck_table *table; /* NULL: nothing is known of the reference */
@@ -51,6 +59,9 @@ size_t needle__duck_tables_stand_in(bool on);
 /* Comes between preparing a statement and executing it. `items` has one for each reference, and must live as
  * long as the query. They are used only if the statement turns out to have exactly that many. */
 void needle__duck_tables_prune(const needle__duck_pruning *items, size_t count);
+
+/* Sets the rows that a scan of NEEDLE__DUCK_JOIN_KEYS reads, until the next call. NULL means all rows. */
+void needle__duck_tables_prune_join_keys(const needle__duck_rows *rows);
 
 /* The rows that the scan of a reference needs. */
 needle__duck_rows needle__duck_rows_of(const needle__duck_table *table, int64_t reference);
