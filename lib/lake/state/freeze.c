@@ -25,11 +25,13 @@ static needle_status copy_table(needle__live_parts *from, needle_text tenant, ne
 
 static bool is_among(const needle__live_parts *table_parts, const int64_t *ids, size_t id_count)
 {
+    if (!ids)
+        return true;
     for (size_t i = 0; i < id_count; i++) {
         if (ids[i] == table_parts->table->id)
             return true;
     }
-    return !ids;
+    return false;
 }
 
 static needle_status copy_state(needle__lake_state *from, needle_text tenant, const int64_t *ids,
