@@ -246,7 +246,7 @@ def test_hive_folders_give_the_columns_that_a_file_lacks(cli, target, tmp_path):
     folder.mkdir(parents=True)
     pq.write_table(pa.table({"n": [1]}), folder / "a.parquet")
     (folder / "b.csv").write_text("n\n2")
-    (folder / "c.json").write_text('{"n":3}\n{"n":4,"day":null}')
+    (folder / "c.json").write_text('{"n":3}\n{"day":1,"n":4,"DAY":null}')
     (tmp_path / "d.csv").write_text("k,n\nz,5")
     paths = [path.relative_to(tmp_path) for path in sorted(folder.iterdir())]
     cli("ingest", "t", *paths, "d.csv", "--lake", target.site.location, cwd=tmp_path)

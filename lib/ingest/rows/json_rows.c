@@ -24,6 +24,7 @@ struct needle__json_rows {
     const needle__row_validator *validator;
     needle__arena arena;
     node root;
+    node *outranked; /* the columns that Hive folders give, linked by `following` */
     needle__json_cursor in;
     const char *start;
     const node *blamed; /* the innermost node that failed */
@@ -46,6 +47,10 @@ static bool compile(needle__json_rows *p, node *parent, const needle__field *fie
         n->name = parent == &p->root ? p->validator->names[i] : field->children[i].name;
         if (!n->name)
             continue;
+        if (parent == &p->root && needle__row_validator_has_folder(p->validator, i)) {
+            n->following = p->outranked;
+            p->outranked = n;
+        }
         p->scratch.size = 0;
         needle__json_quote(&p->scratch, n->name, strlen(n->name));
         needle__buf_byte(&p->scratch, ':');
@@ -233,6 +238,13 @@ static needle_status read_name(needle__json_rows *p, node *parent, size_t count,
     if (*out && is_at_label(in, *out)) {
         in->next += (*out)->label.size;
         return NEEDLE_OK;
+    }
+    for (const node *n = parent == &p->root ? p->outranked : NULL; n; n = n->following) {
+        if (is_at_label(in, n)) {
+            in->next += n->label.size;
+            *out = NULL;
+            return NEEDLE_OK;
+        }
     }
     needle_text name;
     if (!needle__json_name(in, &name))
