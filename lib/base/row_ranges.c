@@ -48,7 +48,7 @@ size_t needle__row_ranges_seek(needle__row_ranges row_ranges, uint64_t row)
 }
 
 size_t needle__row_ranges_subtract(needle__row_ranges row_ranges, needle__row_ranges mask,
-                                   needle__row_range *out)
+                                   needle__row_range *out, size_t room)
 {
     assert(!out || row_ranges.count == 0 ||
            out != row_ranges.items); /* a split range would overwrite the next */
@@ -58,13 +58,27 @@ size_t needle__row_ranges_subtract(needle__row_ranges row_ranges, needle__row_ra
         for (size_t at = needle__row_ranges_seek(mask, row); row < end; at++) {
             bool cut = at < mask.count && mask.items[at].first < end;
             uint64_t stop = cut ? mask.items[at].first : end;
-            if (stop > row && out)
+            if (stop > row && count < room)
                 out[count] = (needle__row_range){row, stop - row};
             count += stop > row;
             row = cut ? NEEDLE__MAX(row, stop + mask.items[at].count) : end;
         }
     }
     return count;
+}
+
+/* A mask in a mapped file may change between the two passes, so the second keeps to the room of the first. */
+bool needle__row_ranges_hide(needle__row_ranges *row_ranges, needle__row_ranges mask, needle__arena *arena)
+{
+    if (mask.count == 0 || row_ranges->count == 0)
+        return true;
+    size_t count = needle__row_ranges_subtract(*row_ranges, mask, NULL, 0);
+    needle__row_range *left = needle__arena_alloc(arena, count, sizeof *left);
+    if (!left)
+        return false;
+    needle__row_ranges_subtract(*row_ranges, mask, left, count);
+    *row_ranges = (needle__row_ranges){left, count};
+    return true;
 }
 
 uint64_t needle__row_ranges_rows(needle__row_ranges row_ranges)

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/arena.h"
+
 typedef struct {
     uint64_t first; /* counted from 0 over the whole file */
     uint64_t count; /* at least 1 */
@@ -26,10 +28,12 @@ size_t needle__row_ranges_order(needle__row_range *row_ranges, size_t count);
 /* The position of the first range that ends after `row`. */
 size_t needle__row_ranges_seek(needle__row_ranges row_ranges, uint64_t row);
 
-/* Writes the rows of `row_ranges` that are not in `mask`, unless `out` is NULL. Returns how many ranges
- * those rows make. */
+/* Counts the ranges that the rows of `row_ranges` outside `mask` make, and writes up to `room` of them. */
 size_t needle__row_ranges_subtract(needle__row_ranges row_ranges, needle__row_ranges mask,
-                                   needle__row_range *out);
+                                   needle__row_range *out, size_t room);
+
+/* Replaces *row_ranges by its rows outside `mask`, which may live in `arena`. False when out of memory. */
+bool needle__row_ranges_hide(needle__row_ranges *row_ranges, needle__row_ranges mask, needle__arena *arena);
 
 /* The number of rows in the set. */
 uint64_t needle__row_ranges_rows(needle__row_ranges row_ranges);

@@ -1,4 +1,4 @@
-"""Includes run one way: down the layers of lib/, down the subfolders of each folder, and never in a circle."""
+"""Includes run one way: down the layers of lib/ and of each folder's subfolders, and never in a circle."""
 
 import graphlib
 import re
@@ -8,9 +8,9 @@ import pytest
 
 from support.paths import SOURCE_DIR
 
-# The subfolders of each folder, from the lowest. `a < b` lets b include a, and those between two signs may not
-# include each other. A dot stands for the folder's own files, and may stand twice: its headers are then on the
-# lower level, and its source files on the higher.
+# The subfolders of each folder, from the lowest. `a < b` lets b include a, and those between two signs may
+# not include each other. A dot stands for the folder's own files. Where it stands twice, the headers are on
+# the lower level, and the source files on the higher.
 LAYERS = {
     "lib": "base < column store auth < parquet expr sort < catalog source < index < query prepare < lake"
     " < ingest < sql < tenant",

@@ -25,7 +25,7 @@ static void subtracting_row_ranges_is_and_not(void **state)
         needle__row_range a[64], b[64], left[64], expected[64];
         needle__row_ranges all = {a, ranges_of_bits(rows, a)}, hidden = {b, ranges_of_bits(mask, b)};
         size_t count = ranges_of_bits(rows & ~mask, expected);
-        assert_int_equal(needle__row_ranges_subtract(all, hidden, left), count);
+        assert_int_equal(needle__row_ranges_subtract(all, hidden, left, count), count);
         assert_memory_equal(left, expected, count * sizeof *left);
 
         memcpy(a + all.count, b, hidden.count * sizeof *b);

@@ -35,12 +35,13 @@ static needle_status make_body(worker *w, const needle__posting *posting, needle
         return needle__no_memory(err);
     needle__posting_row_ranges(posting, w->row_ranges);
     size_t left = mask.count > 0
-                      ? needle__row_ranges_subtract((needle__row_ranges){w->row_ranges, count}, mask, NULL)
+                      ? needle__row_ranges_subtract((needle__row_ranges){w->row_ranges, count}, mask, NULL, 0)
                       : 0;
     if (!NEEDLE__GROW(w->row_ranges, w->capacity, count + left))
         return needle__no_memory(err);
     if (mask.count > 0) {
-        needle__row_ranges_subtract((needle__row_ranges){w->row_ranges, count}, mask, w->row_ranges + count);
+        needle__row_ranges_subtract((needle__row_ranges){w->row_ranges, count}, mask, w->row_ranges + count,
+                                    left);
         needle__posting_encode(w->row_ranges + count, left, &w->body);
     } else {
         needle__posting_encode(w->row_ranges, count, &w->body);

@@ -57,21 +57,11 @@ needle_status needle__state_mark(const needle__state *state, uint64_t fragment, 
     return read_mask(state, mark->forgotten, &out->forgotten, wave, control, err);
 }
 
-static bool subtract(needle__row_ranges *row_ranges, needle__row_ranges mask, needle__arena *arena)
-{
-    if (mask.count == 0 || row_ranges->count == 0)
-        return true;
-    needle__row_range *left =
-        needle__arena_alloc(arena, needle__row_ranges_subtract(*row_ranges, mask, NULL), sizeof *left);
-    if (left)
-        *row_ranges = (needle__row_ranges){left, needle__row_ranges_subtract(*row_ranges, mask, left)};
-    return left != NULL;
-}
-
 needle_status needle__mark_apply(const needle__mark *mark, needle__row_ranges *row_ranges,
                                  needle__arena *arena, needle_error *err)
 {
-    return subtract(row_ranges, mark->deleted, arena) && subtract(row_ranges, mark->forgotten, arena)
+    return needle__row_ranges_hide(row_ranges, mark->deleted, arena) &&
+                   needle__row_ranges_hide(row_ranges, mark->forgotten, arena)
                ? NEEDLE_OK
                : needle__no_memory(err);
 }

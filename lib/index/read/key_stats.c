@@ -37,8 +37,8 @@ static needle_status is_visible(key_set *s, const needle__posting *posting, bool
     needle__posting_row_ranges(posting, row_ranges);
     /* Forgetting masks all of a key's rows or none. */
     needle__row_ranges list = {row_ranges, posting->range_count};
-    *out = needle__row_ranges_subtract(list, mark.forgotten, NULL) > 0 &&
-           needle__row_ranges_subtract(list, mark.deleted, NULL) > 0;
+    *out = needle__row_ranges_subtract(list, mark.forgotten, NULL, 0) > 0 &&
+           needle__row_ranges_subtract(list, mark.deleted, NULL, 0) > 0;
     return NEEDLE_OK;
 }
 

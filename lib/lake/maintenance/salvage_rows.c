@@ -89,7 +89,7 @@ static needle_status sift_file(needle__salvage_rows *t, needle__mapped_file file
     const needle__mapped_file *kept = needle__arena_copy(&t->arena, &file, sizeof file);
     if (!visible || !kept)
         return needle__no_memory(err);
-    size_t count = needle__row_ranges_subtract(covered, mask, visible);
+    size_t count = needle__row_ranges_subtract(covered, mask, visible, mask.count + 1);
     for (size_t i = 0; i < count; i++)
         NEEDLE__TRY(sift(t, (needle__sound_rows){kept, file_start, visible[i]}, err));
     return NEEDLE_OK;

@@ -132,15 +132,8 @@ static needle_status find_visible(const needle__table_def *table, const needle__
 {
     NEEDLE__TRY(needle__sidecar_load(sidecar, part, control, err));
     NEEDLE__TRY(find_stored(table, sidecar, search, arena, out, control, err));
-    if (part->mask_count == 0 || out->count == 0)
-        return NEEDLE_OK;
     needle__row_ranges mask = {part->mask, part->mask_count};
-    needle__row_range *row_ranges =
-        needle__arena_alloc(arena, needle__row_ranges_subtract(*out, mask, NULL), sizeof *row_ranges);
-    if (!row_ranges)
-        return needle__no_memory(err);
-    *out = (needle__row_ranges){row_ranges, needle__row_ranges_subtract(*out, mask, row_ranges)};
-    return NEEDLE_OK;
+    return needle__row_ranges_hide(out, mask, arena) ? NEEDLE_OK : needle__no_memory(err);
 }
 
 needle_status needle__part_hits_find_rows(const needle__pinned *pinned, needle__live_part *part,
@@ -268,6 +261,8 @@ static needle_status finish_hits(finder *f, size_t first, size_t end, needle_err
             needle__row_ranges row_ranges = {0};
             st = find_visible(r->access.pinned.table, c->part, r->sidecars[i], c->search, &f->q->arena,
                               &row_ranges, &f->q->control, err);
+            if (st != NEEDLE_OK)
+                break;
             c->hit->file = file;
             c->hit->map_source = end < f->count ? NULL : r->sidecars[i]->map_source;
             c->hit->row_ranges = row_ranges.items;

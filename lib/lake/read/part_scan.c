@@ -88,12 +88,9 @@ static needle_status keep_visible(search *s, const needle__part *part, needle__a
 {
     needle__row_ranges found = {s->row_ranges, needle__row_ranges_join(s->row_ranges, s->range_count)};
     needle__row_ranges mask = {part->mask, part->mask_count};
-    needle__row_range *row_ranges =
-        needle__arena_alloc(arena, needle__row_ranges_subtract(found, mask, NULL), sizeof *row_ranges);
-    if (!row_ranges)
-        return needle__no_memory(err);
-    *out = (needle__row_ranges){row_ranges, needle__row_ranges_subtract(found, mask, row_ranges)};
-    return NEEDLE_OK;
+    *out = (needle__row_ranges){needle__arena_copy(arena, found.items, found.count * sizeof *found.items),
+                                found.count};
+    return out->items && needle__row_ranges_hide(out, mask, arena) ? NEEDLE_OK : needle__no_memory(err);
 }
 
 needle_status needle__part_scan_find(const needle__pinned *pinned, const needle__part *part,

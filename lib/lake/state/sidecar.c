@@ -145,8 +145,11 @@ needle_status needle__sidecar_find(const needle__sidecar *sidecar, size_t table,
     if (!row_ranges)
         return needle__no_memory(err);
     for (size_t at = 0; value.left > 0 && needle__posting_next(&value, false, &posting);
-         at += posting.range_count)
+         at += posting.range_count) {
+        if (posting.range_count > count - at) /* the file has changed since they were counted */
+            return needle__object_damaged(postings->object, "bad postings", err);
         needle__posting_row_ranges(&posting, row_ranges + at);
+    }
     *out = (needle__row_ranges){row_ranges, count > 1 ? needle__row_ranges_order(row_ranges, count) : count};
     if (count > 0 && row_ranges[out->count - 1].first + row_ranges[out->count - 1].count > sidecar->file.rows)
         return needle__object_damaged(postings->object, "postings lie past the file's end", err);

@@ -189,7 +189,8 @@ static needle_status add_masked(planner *p, const needle__pinned *pinned, needle
                        lost = {p->row_ranges, p->range_count};
     copy->info = part->info;
     copy->info.mask = mask;
-    copy->info.mask_count = of_view ? lost.count : needle__row_ranges_subtract(whole, lost, mask);
+    copy->info.mask_count =
+        of_view ? lost.count : needle__row_ranges_subtract(whole, lost, mask, lost.count + 1);
     for (size_t i = 0; of_view && i < lost.count; i++)
         mask[i] = lost.items[i];
     assert(needle__part_mask_is_valid(mask, copy->info.mask_count, copy->info.rows));
