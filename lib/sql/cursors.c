@@ -23,7 +23,7 @@ typedef struct needle__sql_cursor {
 typedef struct needle__open_scan {
     needle__arena arena;
     needle__sql_selection selection;
-    needle__shared_scan turns;
+    needle__shared_scan shared_scan;
     cursor *cursors;
     size_t share_count;
 } open_scan;
@@ -91,10 +91,11 @@ static needle_status take_keys(open_scan *scan, needle__bytes *in, uint64_t coun
 static needle_status begin_scan(needle__sql_job *job, open_scan *scan, const needle__wire_open *open,
                                 needle__bytes rest, size_t most_shares, needle_error *err)
 {
-    scan->selection = (needle__sql_selection){.table = needle__visible_tables_table(&job->reach, open->table),
-                                              .by = (needle__wire_keys)open->keys,
-                                              .since_ms = open->since_ms,
-                                              .until_ms = open->until_ms};
+    scan->selection =
+        (needle__sql_selection){.table = needle__visible_tables_table(&job->visible, open->table),
+                                .by = (needle__wire_keys)open->keys,
+                                .since_ms = open->since_ms,
+                                .until_ms = open->until_ms};
     if (!scan->selection.table)
         return needle__wire_broken(err);
     NEEDLE__TRY(take_columns(scan, &rest, open->column_count, err));
@@ -102,9 +103,9 @@ static needle_status begin_scan(needle__sql_job *job, open_scan *scan, const nee
     scan->cursors = needle__arena_alloc(&scan->arena, most_shares, sizeof *scan->cursors);
     if (!scan->cursors)
         return needle__no_memory(err);
-    NEEDLE__TRY(needle__sql_scan(job, &scan->selection, &scan->turns, &scan->cursors->batches, err));
+    NEEDLE__TRY(needle__sql_scan(job, &scan->selection, &scan->shared_scan, &scan->cursors->batches, err));
     scan->share_count = 1;
-    while (scan->share_count < most_shares && needle__shared_scan_to_spare(&scan->turns))
+    while (scan->share_count < most_shares && needle__shared_scan_to_spare(&scan->shared_scan))
         scan->share_count++;
     return NEEDLE_OK;
 }
@@ -247,7 +248,7 @@ static needle_status fetch_claimed(needle__cursors *cursors, open_scan *scan, cu
         return err->status;
     }
     if (!c->batches.next && !c->ended)
-        NEEDLE__TRY(needle__sql_scan(cursors->job, &scan->selection, &scan->turns, &c->batches, err));
+        NEEDLE__TRY(needle__sql_scan(cursors->job, &scan->selection, &scan->shared_scan, &c->batches, err));
     NEEDLE__TRY(put_batch(c, slot, reply, &size, err));
     pthread_mutex_lock(&cursors->lock);
     needle_status st = charge(cursors, c, scan->arena.total + (c->ended ? 0 : CURSOR_BYTES + 2 * size), err);

@@ -1,5 +1,5 @@
-/* The library's end of the fork server, the one child process that SQL adds to a program. The caller locks.
- */
+/* Starts, asks and stops the fork server, which is the only child process that SQL adds to a program. The
+ * caller must hold a lock around these functions. */
 #ifndef NEEDLE_SQL_FORK_SERVER_H
 #define NEEDLE_SQL_FORK_SERVER_H
 

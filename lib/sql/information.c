@@ -31,7 +31,7 @@ static needle__sql_table describe(const char *name, needle__sql_route route, con
         .name = name, .route = route, .schema = schema, .key = -1, .time = -1, .rows = 1};
 }
 
-needle_status needle__sql_information_find(needle__visible_tables *reach, const char *name,
+needle_status needle__sql_information_find(needle__visible_tables *visible, const char *name,
                                            const needle__sql_table **out, needle_error *err)
 {
     needle__sql_table table;
@@ -42,7 +42,7 @@ needle_status needle__sql_information_find(needle__visible_tables *reach, const 
         table = describe("columns", NEEDLE__SQL_ABOUT_COLUMNS, of_columns, NEEDLE__COUNT(of_columns));
     else
         return NEEDLE_OK;
-    return needle__visible_tables_add(reach, &table, out, err);
+    return needle__visible_tables_add(visible, &table, out, err);
 }
 
 static needle_status add_row(const char *const *facts, int64_t position, const size_t *columns,
@@ -88,11 +88,11 @@ static needle_status list_columns(void *context, const needle__sql_table *table,
     return st;
 }
 
-needle_status needle__sql_information_rows(const needle__visible_tables *reach,
+needle_status needle__sql_information_rows(const needle__visible_tables *visible,
                                            const needle__sql_table *table, const size_t *columns,
                                            needle__column *batch, needle_error *err)
 {
-    return needle__visible_tables_walk(reach,
+    return needle__visible_tables_walk(visible,
                                        table->route == NEEDLE__SQL_ABOUT_TABLES ? list_table : list_columns,
                                        &(listing){columns, batch}, err);
 }

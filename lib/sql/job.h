@@ -1,4 +1,4 @@
-/* One query, as the library sees it. All of it lives until the query returns. */
+/* The library's state for one query. Every member lives until the query returns. */
 #ifndef NEEDLE_SQL_JOB_H
 #define NEEDLE_SQL_JOB_H
 
@@ -10,7 +10,7 @@ typedef struct {
     needle__sql_params params;
     uint64_t memory_bytes;   /* UINT64_MAX: no limit */
     needle__control control; /* the deadline and the caller's hooks */
-    needle__visible_tables reach;
+    needle__visible_tables visible;
     needle_sql_result *result;
 } needle__sql_job;
 

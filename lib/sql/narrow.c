@@ -1,4 +1,5 @@
-/* Giving a result's columns back the types that they had before DuckDB widened them. */
+/* Gives a result's columns the types that they had before DuckDB widened them. A column is converted only if
+ * all of its values fit exactly. */
 #include <math.h>
 
 #include "base/memory.h"

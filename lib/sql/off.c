@@ -1,4 +1,4 @@
-/* A build without SQL. */
+/* The public SQL functions for a build without NEEDLE_WITH_SQL. */
 #include <needle/sql.h>
 
 #include "sql/pool.h"

@@ -1,4 +1,4 @@
-/* A query's parameters, from their JSON. */
+/* Parses a query's parameters from JSON into typed values. */
 #ifndef NEEDLE_SQL_PARAMS_H
 #define NEEDLE_SQL_PARAMS_H
 

@@ -1,4 +1,4 @@
-/* A result as one Parquet file, in the writer's plain layout. */
+/* Writes a query's result as one Parquet file, in the writer's plain layout. */
 #include "base/system.h"
 #include "parquet/write/file_writer.h"
 #include "sql/result.h"

@@ -1,4 +1,4 @@
-/* A build without the Parquet writer. */
+/* Refuses to write a query's result as Parquet, in a build without NEEDLE_WITH_WRITER. */
 #include "sql/result.h"
 
 needle_status needle__sql_result_write_parquet(const needle_sql_result *result, const needle_output *output,

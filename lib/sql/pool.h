@@ -1,9 +1,9 @@
-/* The process's SQL workers.
+/* The pool of SQL worker processes.
  *
- * A worker belongs for life to the owner of its first query: one scope, on one lake or set of indexes, with
- * one memory limit. So whatever a query leaves in it, down to freed memory, only that owner can come upon.
- * Between queries it waits in the pool. A new owner gets a spare, which was forked ahead and has seen no
- * query. */
+ * A worker belongs for life to the owner of its first query. An owner is one scope, on one lake or set of
+ * indexes, with one memory limit. So only that owner can see what a query leaves in the worker, even in freed
+ * memory. Between queries the worker waits in the pool. A new owner gets a spare worker, which was forked
+ * ahead of time and has seen no query. */
 #ifndef NEEDLE_SQL_POOL_H
 #define NEEDLE_SQL_POOL_H
 

@@ -1,4 +1,4 @@
-/* A query's answer: its batches, held whole so that a failure comes before any output. */
+/* The result of a query. All of its batches are held in memory, so that a failure comes before any output. */
 #ifndef NEEDLE_SQL_RESULT_H
 #define NEEDLE_SQL_RESULT_H
 

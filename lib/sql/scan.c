@@ -132,8 +132,9 @@ static needle_status choose_rows(scan *s, const needle__sql_selection *selection
     const needle__sql_table *table = s->table;
     if (selection->by == NEEDLE__WIRE_LOOK_UP)
         return look_up_keys(s, selection, err);
-    if (table->route == NEEDLE__SQL_INDEX && s->job->reach.hits) {
-        needle__sql_selection own = {.by = NEEDLE__WIRE_LOOK_UP, .keys = &s->job->reach.key, .key_count = 1};
+    if (table->route == NEEDLE__SQL_INDEX && s->job->visible.hits) {
+        needle__sql_selection own = {
+            .by = NEEDLE__WIRE_LOOK_UP, .keys = &s->job->visible.key, .key_count = 1};
         return look_up_keys(s, &own, err);
     }
     bool prunes = selection->by == NEEDLE__WIRE_PRUNE_KEYS && table->key >= 0;
@@ -157,20 +158,20 @@ static const char *spell_bound(int64_t ms, int64_t open_end, char out[BOUND_TEXT
 static needle_status begin(scan *s, needle__sql_job *job, const needle__sql_selection *selection,
                            needle_error *err)
 {
-    needle__visible_tables *reach = &job->reach;
+    needle__visible_tables *visible = &job->visible;
     const needle__sql_table *table = selection->table;
     *s = (scan){.job = job, .table = table, .queries_left = 1};
     s->options = (needle_query_options){.struct_size = sizeof s->options,
                                         .hooks = &job->control.hooks,
-                                        .scope = table->snapshot ? reach->options->scope : reach->scope,
-                                        .table = table->route == NEEDLE__SQL_HITS ? reach->options->table
+                                        .scope = table->snapshot ? visible->options->scope : visible->scope,
+                                        .table = table->route == NEEDLE__SQL_HITS ? visible->options->table
                                                                                   : table->name};
     if (table->time >= 0) {
         s->options.since = spell_bound(selection->since_ms, INT64_MIN, s->since);
         s->options.until = spell_bound(selection->until_ms, INT64_MAX, s->until);
     }
     if (table->route <= NEEDLE__SQL_BY_TENANT)
-        NEEDLE__TRY(needle__visible_tables_freeze(reach, &s->lake, err));
+        NEEDLE__TRY(needle__visible_tables_freeze(visible, &s->lake, err));
     NEEDLE__TRY(choose_columns(s, selection, err));
     NEEDLE__TRY(choose_rows(s, selection, err));
     if (selection->since_ms > selection->until_ms)
@@ -188,7 +189,7 @@ static needle_status open_query(scan *s, needle_error *err)
 {
     const needle__sql_table *table = s->table;
     if (table->route == NEEDLE__SQL_HITS)
-        return needle__snapshot_lookup(table->snapshot, &s->job->reach.key, 1, &s->options, &s->query, err);
+        return needle__snapshot_lookup(table->snapshot, &s->job->visible.key, 1, &s->options, &s->query, err);
     if (table->route == NEEDLE__SQL_INDEX)
         return needle__snapshot_lookup(table->snapshot, s->keys, s->key_count, &s->options, &s->query, err);
     if (s->keys && !s->keys_are_tenants)
@@ -234,7 +235,7 @@ static needle_status next_made(void *self, needle__column **batch, needle_error 
         return NEEDLE_OK;
     s->queries_left = 0;
     NEEDLE__TRY(needle__column_init(&s->made, &s->schema, err));
-    NEEDLE__TRY(needle__sql_information_rows(&s->job->reach, s->table, s->columns, &s->made, err));
+    NEEDLE__TRY(needle__sql_information_rows(&s->job->visible, s->table, s->columns, &s->made, err));
     *batch = s->made.length > 0 ? &s->made : NULL;
     return NEEDLE_OK;
 }
@@ -266,7 +267,7 @@ static void close_scan(void *self)
 }
 
 needle_status needle__sql_scan(needle__sql_job *job, const needle__sql_selection *selection,
-                               needle__shared_scan *turns, needle__batches *out, needle_error *err)
+                               needle__shared_scan *shared_scan, needle__batches *out, needle_error *err)
 {
     bool is_made = selection->table->route >= NEEDLE__SQL_ABOUT_TABLES;
     scan *s = needle__malloc(sizeof *s);
@@ -277,7 +278,7 @@ needle_status needle__sql_scan(needle__sql_job *job, const needle__sql_selection
     if (st == NEEDLE_OK && !is_made && s->queries_left == 1) {
         st = open_next(s, err);
         if (st == NEEDLE_OK && s->query->answer_count == 1)
-            st = needle__shared_scan_join(s->query, turns, err);
+            st = needle__shared_scan_join(s->query, shared_scan, err);
     }
     if (st == NEEDLE_OK)
         *out = (needle__batches){&s->schema, s, is_made ? next_made : next_read, close_scan};

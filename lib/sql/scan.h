@@ -1,4 +1,4 @@
-/* Reading a table for a worker, always through a scan or lookup that carries the caller's scope. */
+/* Reads a table's rows for a worker. Every read is a scan or lookup that carries the caller's scope. */
 #ifndef NEEDLE_SQL_SCAN_H
 #define NEEDLE_SQL_SCAN_H
 
@@ -18,10 +18,10 @@ typedef struct {
     int64_t since_ms, until_ms;
 } needle__sql_selection;
 
-/* Opens a scan, whose batches have the selected columns in that order. Scans that name the same `turns` share
- * the rows, if they can be shared. The selection and `turns` must outlive it, and the caller calls out->close
- * before the job ends. Several threads may each open and read their own. */
+/* Opens a scan, whose batches have the selected columns in that order. Scans that name the same `shared_scan`
+ * share the rows, if they can be shared. The selection and `shared_scan` must outlive it, and the caller
+ * calls out->close before the job ends. Several threads may each open and read their own. */
 needle_status needle__sql_scan(needle__sql_job *job, const needle__sql_selection *selection,
-                               needle__shared_scan *turns, needle__batches *out, needle_error *err);
+                               needle__shared_scan *shared_scan, needle__batches *out, needle_error *err);
 
 #endif

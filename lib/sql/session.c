@@ -67,7 +67,7 @@ static needle_status describe(session *s, needle__bytes request, needle__buf *re
         return needle__fail(err, NEEDLE_ELIMIT, "the statement names more than %d tables",
                             NEEDLE__WIRE_MOST_TABLES);
     if (kind == NEEDLE__WIRE_ANY_LATER) {
-        s->job->reach.freezes_all = true;
+        s->job->visible.freezes_all = true;
         return NEEDLE_OK;
     }
     if (spelled.left > LONGEST_NAME)
@@ -75,9 +75,9 @@ static needle_status describe(session *s, needle__bytes request, needle__buf *re
     memcpy(name, spelled.next, spelled.left);
     name[spelled.left] = '\0';
     if (kind == NEEDLE__WIRE_INFORMATION)
-        NEEDLE__TRY(needle__sql_information_find(&s->job->reach, name, &table, err));
+        NEEDLE__TRY(needle__sql_information_find(&s->job->visible, name, &table, err));
     else
-        NEEDLE__TRY(needle__visible_tables_find(&s->job->reach, name, &table, err));
+        NEEDLE__TRY(needle__visible_tables_find(&s->job->visible, name, &table, err));
     if (table) {
         needle__wire_table facts = {table->id, table->key, table->time, table->time_unit_ns, table->rows};
         needle__buf_append(reply, &facts, sizeof facts);
@@ -244,7 +244,7 @@ static needle_status start(needle__sql_job *job, needle__worker **worker, needle
 {
     needle__buf owner = {0}, query = {0};
     needle__buf_printf(&owner, "%" PRIu64, job->memory_bytes);
-    needle__visible_tables_owner(&job->reach, &owner);
+    needle__visible_tables_owner(&job->visible, &owner);
     put_query(job, &query);
     const char *name = needle__buf_string(&owner);
     needle_status st = owner.failed || query.failed

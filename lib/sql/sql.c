@@ -1,4 +1,5 @@
-/* One query from start to end: its options, what it may reach, and its result. */
+/* The public functions that run a query. They check the options, open the visible tables, and hand the query
+ * to a worker. */
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/system.h"
@@ -56,7 +57,7 @@ static needle_status answer(needle__sql_job *job, source from, needle_text sql, 
     NEEDLE__TRY(needle__text_check(o->namespace_id, "the namespace", err));
     NEEDLE__TRY(needle__text_check(from.key, "the key", err));
     NEEDLE__TRY(
-        needle__visible_tables_open(&job->reach, from.lake, from.index, from.key, o, &job->control, err));
+        needle__visible_tables_open(&job->visible, from.lake, from.index, from.key, o, &job->control, err));
     NEEDLE__TRY(check_engine(o->engine, err));
     NEEDLE__TRY(read_statement(sql, &job->sql, err));
     NEEDLE__TRY(needle__sql_params_read(o->params, &job->params, err));
@@ -78,7 +79,7 @@ static needle_status run(source from, needle_text sql, const needle_sql_options 
     if (st == NEEDLE_OK)
         st = answer(&job, from, sql, &options, &fault);
     needle__sql_params_release(&job.params);
-    needle__visible_tables_release(&job.reach);
+    needle__visible_tables_release(&job.visible);
     if (st == NEEDLE_OK) {
         job.result->elapsed_ns = needle__monotonic_ns() - started_ns;
         *out = job.result;

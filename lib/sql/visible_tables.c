@@ -19,64 +19,64 @@ enum { GUESSED_ROWS = 1000 }; /* of one key in an index, or of one tenant in a p
 static const char *const hits_names[] = {"hits", "needle_lookup"};
 
 /* A fault of the catalog would name its place to a tenant. */
-static needle_status screen_fault(const needle__visible_tables *reach, needle_status st, needle_error *err)
+static needle_status screen_fault(const needle__visible_tables *visible, needle_status st, needle_error *err)
 {
     bool telling = st != NEEDLE_OK && st != NEEDLE_EINVAL && st != NEEDLE_EFORBIDDEN &&
                    st != NEEDLE_ECANCELLED && st != NEEDLE_ETIMEOUT && st != NEEDLE_ENOMEM;
-    if (!telling || !needle__scope_confined(reach->options->scope))
+    if (!telling || !needle__scope_confined(visible->options->scope))
         return st;
-    needle__control_log(reach->control, NEEDLE_LOG_WARNING, "%s", err->message);
+    needle__control_log(visible->control, NEEDLE_LOG_WARNING, "%s", err->message);
     return needle__fail(err, st, "the tables could not be read");
 }
 
 /* Checks a lookup against the scope, and reads no row. */
-static needle_status try_lookup(const needle__visible_tables *reach, needle__snapshot *snapshot,
+static needle_status try_lookup(const needle__visible_tables *visible, needle__snapshot *snapshot,
                                 const char *name, const needle_text *key, needle_error *err)
 {
     needle_query_options asked = {.struct_size = sizeof asked,
                                   .flags = NEEDLE_QUERY_COVERING_ONLY,
-                                  .hooks = &reach->control->hooks,
-                                  .scope = reach->options->scope,
+                                  .hooks = &visible->control->hooks,
+                                  .scope = visible->options->scope,
                                   .table = name};
     needle_query *trial;
-    if (!reach->lake)
-        asked.namespace_id = reach->options->namespace_id;
+    if (!visible->lake)
+        asked.namespace_id = visible->options->namespace_id;
     NEEDLE__TRY(needle__snapshot_lookup(snapshot, key, key != NULL, &asked, &trial, err));
     needle_query_close(trial);
     return NEEDLE_OK;
 }
 
 /* An operator who names a namespace sees exactly what its tenant would. */
-static needle_status confine(needle__visible_tables *reach, needle_text namespace_id, needle_error *err)
+static needle_status confine(needle__visible_tables *visible, needle_text namespace_id, needle_error *err)
 {
-    needle_scope_spec spec = reach->scope ? reach->scope->spec : (needle_scope_spec){0};
+    needle_scope_spec spec = visible->scope ? visible->scope->spec : (needle_scope_spec){0};
     spec.struct_size = sizeof spec;
     spec.flags = NEEDLE_SCOPE_READ;
     spec.namespace_id = namespace_id;
-    NEEDLE__TRY(needle_scope_open(&spec, &reach->own_scope, err));
-    reach->scope = reach->own_scope;
+    NEEDLE__TRY(needle_scope_open(&spec, &visible->own_scope, err));
+    visible->scope = visible->own_scope;
     return NEEDLE_OK;
 }
 
-static needle_text namespace_of(const needle__visible_tables *reach)
+static needle_text namespace_of(const needle__visible_tables *visible)
 {
-    return reach->scope ? reach->scope->spec.namespace_id : (needle_text){0};
+    return visible->scope ? visible->scope->spec.namespace_id : (needle_text){0};
 }
 
 /* A scope that has a key and no namespace reaches the tables in which that key is the tenant. */
-static needle_text tenant_of(const needle__visible_tables *reach)
+static needle_text tenant_of(const needle__visible_tables *visible)
 {
-    return reach->scope && !namespace_of(reach).data ? reach->scope->spec.key : namespace_of(reach);
+    return visible->scope && !namespace_of(visible).data ? visible->scope->spec.key : namespace_of(visible);
 }
 
-static needle_status open_lake(needle__visible_tables *reach, needle_error *err)
+static needle_status open_lake(needle__visible_tables *visible, needle_error *err)
 {
-    needle_text asked = reach->options->namespace_id;
+    needle_text asked = visible->options->namespace_id;
     if (!asked.data)
         return NEEDLE_OK;
-    if (!needle__scope_confined(reach->scope))
-        return confine(reach, asked, err);
-    needle_text own = tenant_of(reach);
+    if (!needle__scope_confined(visible->scope))
+        return confine(visible, asked, err);
+    needle_text own = tenant_of(visible);
     if (own.size != asked.size || memcmp(own.data, asked.data, own.size) != 0)
         return needle__fail(err, NEEDLE_EFORBIDDEN, "the namespace is not that of the scope");
     return NEEDLE_OK;
@@ -97,73 +97,73 @@ static needle_status check_indexes(const needle_sql_options *opts, needle_error 
 }
 
 /* A key means one thing only if every table that it could reach has the same key column. */
-static needle_status check_key_scope(const needle__visible_tables *reach, needle_index *hits,
+static needle_status check_key_scope(const needle__visible_tables *visible, needle_index *hits,
                                      needle_error *err)
 {
-    const needle_sql_options *opts = reach->options;
+    const needle_sql_options *opts = visible->options;
     needle_index **indexes = (needle_index **)needle__calloc(opts->index_count + 1, sizeof(needle_index *));
     if (!indexes)
         return needle__no_memory(err);
     for (size_t i = 0; i < opts->index_count; i++)
         indexes[i] = opts->indexes[i].index;
     indexes[opts->index_count] = hits;
-    needle_status st =
-        needle_scope_check_tables(opts->scope, reach->lake, indexes, opts->index_count + (hits != NULL), err);
+    needle_status st = needle_scope_check_tables(opts->scope, visible->lake, indexes,
+                                                 opts->index_count + (hits != NULL), err);
     free((void *)indexes);
-    return screen_fault(reach, st, err);
+    return screen_fault(visible, st, err);
 }
 
-needle_status needle__visible_tables_open(needle__visible_tables *reach, needle_lake *lake,
+needle_status needle__visible_tables_open(needle__visible_tables *visible, needle_lake *lake,
                                           needle_index *index, needle_text key,
                                           const needle_sql_options *opts, const needle__control *control,
                                           needle_error *err)
 {
-    *reach = (needle__visible_tables){.options = opts,
-                                      .control = control,
-                                      .lake = lake,
-                                      .scope = opts->scope,
-                                      .hits = index ? needle__snapshot_acquire(index) : NULL,
-                                      .key = key,
-                                      .lock = PTHREAD_MUTEX_INITIALIZER};
+    *visible = (needle__visible_tables){.options = opts,
+                                        .control = control,
+                                        .lake = lake,
+                                        .scope = opts->scope,
+                                        .hits = index ? needle__snapshot_acquire(index) : NULL,
+                                        .key = key,
+                                        .lock = PTHREAD_MUTEX_INITIALIZER};
     NEEDLE__TRY(check_indexes(opts, err));
     if (opts->scope && !(opts->scope->spec.flags & NEEDLE_SCOPE_READ))
         return needle__fail(err, NEEDLE_EFORBIDDEN, "the scope does not allow reading");
-    NEEDLE__TRY(check_key_scope(reach, index, err));
+    NEEDLE__TRY(check_key_scope(visible, index, err));
     if (lake)
-        return screen_fault(reach, open_lake(reach, err), err);
+        return screen_fault(visible, open_lake(visible, err), err);
     if (index) /* a key that is bad or outside the scope is refused, whatever the statement reads */
-        return screen_fault(reach, try_lookup(reach, reach->hits, opts->table, &key, err), err);
+        return screen_fault(visible, try_lookup(visible, visible->hits, opts->table, &key, err), err);
     if (opts->namespace_id.data)
         return needle__fail(err, NEEDLE_EINVAL, "an index has no namespaces; only the tables of a lake do");
     return NEEDLE_OK;
 }
 
-void needle__visible_tables_release(needle__visible_tables *reach)
+void needle__visible_tables_release(needle__visible_tables *visible)
 {
-    for (size_t i = 0; i < reach->table_count; i++)
-        needle__snapshot_release(reach->tables[i]->snapshot);
-    free((void *)reach->tables);
-    needle_lake_close(reach->frozen);
-    needle__snapshot_release(reach->hits);
-    needle_scope_close(reach->own_scope);
-    needle__arena_release(&reach->arena);
+    for (size_t i = 0; i < visible->table_count; i++)
+        needle__snapshot_release(visible->tables[i]->snapshot);
+    free((void *)visible->tables);
+    needle_lake_close(visible->frozen);
+    needle__snapshot_release(visible->hits);
+    needle_scope_close(visible->own_scope);
+    needle__arena_release(&visible->arena);
 }
 
-void needle__visible_tables_owner(const needle__visible_tables *reach, needle__buf *out)
+void needle__visible_tables_owner(const needle__visible_tables *visible, needle__buf *out)
 {
     needle__json_open(out, NULL, '{');
-    if (reach->scope)
-        needle__scope_write_claims(reach->scope, out);
-    needle__json_bool(out, "named by the operator", reach->own_scope != NULL);
-    if (reach->lake)
-        needle__json_text(out, "lake", needle__catalog_id(reach->lake->catalog));
-    if (reach->hits) {
-        needle__json_text(out, "hits", reach->hits->index_root->root);
-        for (size_t i = 0; i < reach->key.size; i++)
-            needle__buf_printf(out, "%02x", (uint8_t)reach->key.data[i]);
+    if (visible->scope)
+        needle__scope_write_claims(visible->scope, out);
+    needle__json_bool(out, "named by the operator", visible->own_scope != NULL);
+    if (visible->lake)
+        needle__json_text(out, "lake", needle__catalog_id(visible->lake->catalog));
+    if (visible->hits) {
+        needle__json_text(out, "hits", visible->hits->index_root->root);
+        for (size_t i = 0; i < visible->key.size; i++)
+            needle__buf_printf(out, "%02x", (uint8_t)visible->key.data[i]);
     }
-    for (size_t i = 0; i < reach->options->index_count; i++) {
-        needle__snapshot *snapshot = needle__snapshot_acquire(reach->options->indexes[i].index);
+    for (size_t i = 0; i < visible->options->index_count; i++) {
+        needle__snapshot *snapshot = needle__snapshot_acquire(visible->options->indexes[i].index);
         needle__json_text(out, "index", snapshot->index_root->root);
         needle__snapshot_release(snapshot);
     }
@@ -196,8 +196,8 @@ static needle__sql_table describe_index(needle__snapshot *snapshot, const char *
 }
 
 /* DuckDB can be made to show its estimates, so a tenant's counts only its parts, and not their rows. */
-static needle_status guess_rows(const needle__visible_tables *reach, const needle__access *a, uint64_t *rows,
-                                needle_error *err)
+static needle_status guess_rows(const needle__visible_tables *visible, const needle__access *a,
+                                uint64_t *rows, needle_error *err)
 {
     needle__part_filter filter = {.as_is = true};
     needle__pinned pinned;
@@ -206,14 +206,14 @@ static needle_status guess_rows(const needle__visible_tables *reach, const needl
         filter.packing_key_count = 1;
     }
     NEEDLE__TRY(
-        needle__lake_pin(reach->lake, NULL, a->pinned.table->id, &filter, &pinned, reach->control, err));
+        needle__lake_pin(visible->lake, NULL, a->pinned.table->id, &filter, &pinned, visible->control, err));
     for (size_t i = 0; i < pinned.part_count; i++)
         *rows += a->tenant_text.data ? GUESSED_ROWS : pinned.parts[i]->info.rows;
     needle__pinned_release(&pinned);
     return NEEDLE_OK;
 }
 
-static needle_status describe_stored(const needle__visible_tables *reach, const needle__access *a,
+static needle_status describe_stored(const needle__visible_tables *visible, const needle__access *a,
                                      const char *name, needle__arena *arena, needle__sql_table *out,
                                      needle_error *err)
 {
@@ -235,31 +235,31 @@ static needle_status describe_stored(const needle__visible_tables *reach, const 
         out->key = a->lookup_key;
     if (a->lookup_key >= 0)
         out->key_parts[out->key_part_count++] = &out->schema.children[a->lookup_key];
-    return guess_rows(reach, a, &out->rows, err);
+    return guess_rows(visible, a, &out->rows, err);
 }
 
 /* The three that follow take the exact name, and leave out->name NULL if they find nothing. */
-static needle_status find_in_lake(const needle__visible_tables *reach, const char *name, needle__arena *arena,
-                                  needle__sql_table *out, needle_error *err)
+static needle_status find_in_lake(const needle__visible_tables *visible, const char *name,
+                                  needle__arena *arena, needle__sql_table *out, needle_error *err)
 {
     needle__access access;
-    needle__access_request request = {reach->scope, NEEDLE_ACTION_READ, name, {0}};
-    needle_status st = needle__access_resolve(reach->lake, &request, arena, &access, reach->control, err);
+    needle__access_request request = {visible->scope, NEEDLE_ACTION_READ, name, {0}};
+    needle_status st = needle__access_resolve(visible->lake, &request, arena, &access, visible->control, err);
     if (st == NEEDLE_OK && access.schema.child_count > 0)
-        st = describe_stored(reach, &access, name, arena, out, err);
+        st = describe_stored(visible, &access, name, arena, out, err);
     needle__pinned_release(&access.pinned);
     return st == NEEDLE_EFORBIDDEN || st == NEEDLE_ENOTFOUND ? NEEDLE_OK : st;
 }
 
-static needle_status find_index(const needle__visible_tables *reach, const char *name, needle__sql_table *out,
-                                needle_error *err)
+static needle_status find_index(const needle__visible_tables *visible, const char *name,
+                                needle__sql_table *out, needle_error *err)
 {
-    for (size_t i = 0; i < reach->options->index_count; i++) {
-        const needle_sql_index *named = &reach->options->indexes[i];
+    for (size_t i = 0; i < visible->options->index_count; i++) {
+        const needle_sql_index *named = &visible->options->indexes[i];
         if (strcmp(named->name, name) != 0)
             continue;
         needle__snapshot *snapshot = needle__snapshot_acquire(named->index);
-        needle_status st = try_lookup(reach, snapshot, name, NULL, err);
+        needle_status st = try_lookup(visible, snapshot, name, NULL, err);
         if (st == NEEDLE_OK)
             *out = describe_index(snapshot, named->name, NEEDLE__SQL_INDEX);
         else
@@ -269,17 +269,17 @@ static needle_status find_index(const needle__visible_tables *reach, const char 
     return NEEDLE_OK;
 }
 
-static needle_status find_exactly(const needle__visible_tables *reach, const char *name, needle__arena *arena,
-                                  needle__sql_table *out, needle_error *err)
+static needle_status find_exactly(const needle__visible_tables *visible, const char *name,
+                                  needle__arena *arena, needle__sql_table *out, needle_error *err)
 {
     *out = (needle__sql_table){0};
-    for (size_t i = 0; reach->hits && i < NEEDLE__COUNT(hits_names); i++) {
+    for (size_t i = 0; visible->hits && i < NEEDLE__COUNT(hits_names); i++) {
         if (strcmp(hits_names[i], name) == 0)
-            *out = describe_index(needle__snapshot_retain(reach->hits), hits_names[i], NEEDLE__SQL_HITS);
+            *out = describe_index(needle__snapshot_retain(visible->hits), hits_names[i], NEEDLE__SQL_HITS);
     }
-    if (reach->lake)
-        NEEDLE__TRY(find_in_lake(reach, name, arena, out, err));
-    return out->name ? NEEDLE_OK : find_index(reach, name, out, err);
+    if (visible->lake)
+        NEEDLE__TRY(find_in_lake(visible, name, arena, out, err));
+    return out->name ? NEEDLE_OK : find_index(visible, name, out, err);
 }
 
 static void add_name(needle__buf *names, const char *name)
@@ -288,15 +288,15 @@ static void add_name(needle__buf *names, const char *name)
     needle__buf_append(names, (const void *)&name, sizeof name);
 }
 
-static needle_status list_lake(const needle__visible_tables *reach, needle__arena *arena, needle__buf *names,
-                               needle_error *err)
+static needle_status list_lake(const needle__visible_tables *visible, needle__arena *arena,
+                               needle__buf *names, needle_error *err)
 {
     needle__table_def **tables;
     size_t count;
-    if (namespace_of(reach).data)
-        return needle__logical_tables_visible_names(reach->lake, namespace_of(reach), arena, names,
-                                                    reach->control, err);
-    NEEDLE__TRY(needle__lake_pin_tables(reach->lake, &tables, &count, reach->control, err));
+    if (namespace_of(visible).data)
+        return needle__logical_tables_visible_names(visible->lake, namespace_of(visible), arena, names,
+                                                    visible->control, err);
+    NEEDLE__TRY(needle__lake_pin_tables(visible->lake, &tables, &count, visible->control, err));
     for (size_t i = 0; i < count; i++) {
         add_name(names, needle__arena_text(arena, tables[i]->name));
         needle__table_release(tables[i]);
@@ -311,16 +311,16 @@ static int compare_names(const void *left, const void *right)
 }
 
 /* Visits the tables in order of name: all, or those whose name is `like` in any case. */
-static needle_status walk(const needle__visible_tables *reach, const char *like, needle__sql_visit_fn visit,
+static needle_status walk(const needle__visible_tables *visible, const char *like, needle__sql_visit_fn visit,
                           void *context, needle_error *err)
 {
     needle__arena arena = {0};
     needle__buf list = {0};
-    for (size_t i = 0; reach->hits && i < NEEDLE__COUNT(hits_names); i++)
+    for (size_t i = 0; visible->hits && i < NEEDLE__COUNT(hits_names); i++)
         add_name(&list, hits_names[i]);
-    for (size_t i = 0; i < reach->options->index_count; i++)
-        add_name(&list, reach->options->indexes[i].name);
-    needle_status st = reach->lake ? list_lake(reach, &arena, &list, err) : NEEDLE_OK;
+    for (size_t i = 0; i < visible->options->index_count; i++)
+        add_name(&list, visible->options->indexes[i].name);
+    needle_status st = visible->lake ? list_lake(visible, &arena, &list, err) : NEEDLE_OK;
     if (st == NEEDLE_OK)
         st = needle__buf_status(&list, err);
 
@@ -332,7 +332,7 @@ static needle_status walk(const needle__visible_tables *reach, const char *like,
         if ((i > 0 && strcmp(names[i - 1], names[i]) == 0) || (like && strcasecmp(like, names[i]) != 0))
             continue;
         needle__sql_table table;
-        st = find_exactly(reach, names[i], &arena, &table, err);
+        st = find_exactly(visible, names[i], &arena, &table, err);
         if (st == NEEDLE_OK && table.name)
             st = visit(context, &table, err);
         needle__snapshot_release(table.snapshot);
@@ -342,10 +342,10 @@ static needle_status walk(const needle__visible_tables *reach, const char *like,
     return st;
 }
 
-needle_status needle__visible_tables_walk(const needle__visible_tables *reach, needle__sql_visit_fn visit,
+needle_status needle__visible_tables_walk(const needle__visible_tables *visible, needle__sql_visit_fn visit,
                                           void *context, needle_error *err)
 {
-    return screen_fault(reach, walk(reach, NULL, visit, context, err), err);
+    return screen_fault(visible, walk(visible, NULL, visit, context, err), err);
 }
 
 static needle_status note_spelling(void *context, const needle__sql_table *table, needle_error *err)
@@ -359,88 +359,88 @@ static needle_status note_spelling(void *context, const needle__sql_table *table
     return needle__buf_status(spelling, err);
 }
 
-static needle_status find_in_any_case(needle__visible_tables *reach, const char *name, needle__sql_table *out,
-                                      needle_error *err)
+static needle_status find_in_any_case(needle__visible_tables *visible, const char *name,
+                                      needle__sql_table *out, needle_error *err)
 {
-    NEEDLE__TRY(find_exactly(reach, name, &reach->arena, out, err));
+    NEEDLE__TRY(find_exactly(visible, name, &visible->arena, out, err));
     if (out->name)
         return NEEDLE_OK;
     needle__buf spelling = {0};
-    needle_status st = walk(reach, name, note_spelling, &spelling, err);
+    needle_status st = walk(visible, name, note_spelling, &spelling, err);
     if (st == NEEDLE_OK && spelling.size > 0)
-        st = find_exactly(reach, needle__buf_string(&spelling), &reach->arena, out, err);
+        st = find_exactly(visible, needle__buf_string(&spelling), &visible->arena, out, err);
     needle__buf_release(&spelling);
     return st;
 }
 
 /* The lock is held. Takes the table's reference to its snapshot. */
-static needle_status keep(needle__visible_tables *reach, needle__sql_table *table,
+static needle_status keep(needle__visible_tables *visible, needle__sql_table *table,
                           const needle__sql_table **out, needle_error *err)
 {
-    table->id = reach->table_count;
-    needle__sql_table *kept = needle__arena_copy(&reach->arena, table, sizeof *table);
-    if (!kept || !NEEDLE__GROW(reach->tables, reach->table_capacity, reach->table_count + 1)) {
+    table->id = visible->table_count;
+    needle__sql_table *kept = needle__arena_copy(&visible->arena, table, sizeof *table);
+    if (!kept || !NEEDLE__GROW(visible->tables, visible->table_capacity, visible->table_count + 1)) {
         needle__snapshot_release(table->snapshot);
         return needle__no_memory(err);
     }
-    *out = reach->tables[reach->table_count++] = kept;
+    *out = visible->tables[visible->table_count++] = kept;
     return NEEDLE_OK;
 }
 
-needle_status needle__visible_tables_find(needle__visible_tables *reach, const char *name,
+needle_status needle__visible_tables_find(needle__visible_tables *visible, const char *name,
                                           const needle__sql_table **out, needle_error *err)
 {
     needle__sql_table table;
     *out = NULL;
-    pthread_mutex_lock(&reach->lock);
-    needle_status st = find_in_any_case(reach, name, &table, err);
+    pthread_mutex_lock(&visible->lock);
+    needle_status st = find_in_any_case(visible, name, &table, err);
     if (st == NEEDLE_OK && table.name)
-        st = keep(reach, &table, out, err);
-    pthread_mutex_unlock(&reach->lock);
-    return screen_fault(reach, st, err);
+        st = keep(visible, &table, out, err);
+    pthread_mutex_unlock(&visible->lock);
+    return screen_fault(visible, st, err);
 }
 
-needle_status needle__visible_tables_add(needle__visible_tables *reach, needle__sql_table *table,
+needle_status needle__visible_tables_add(needle__visible_tables *visible, needle__sql_table *table,
                                          const needle__sql_table **out, needle_error *err)
 {
-    pthread_mutex_lock(&reach->lock);
-    needle_status st = keep(reach, table, out, err);
-    pthread_mutex_unlock(&reach->lock);
+    pthread_mutex_lock(&visible->lock);
+    needle_status st = keep(visible, table, out, err);
+    pthread_mutex_unlock(&visible->lock);
     return st;
 }
 
-const needle__sql_table *needle__visible_tables_table(needle__visible_tables *reach, uint64_t id)
+const needle__sql_table *needle__visible_tables_table(needle__visible_tables *visible, uint64_t id)
 {
-    pthread_mutex_lock(&reach->lock);
-    const needle__sql_table *table = id < reach->table_count ? reach->tables[id] : NULL;
-    pthread_mutex_unlock(&reach->lock);
+    pthread_mutex_lock(&visible->lock);
+    const needle__sql_table *table = id < visible->table_count ? visible->tables[id] : NULL;
+    pthread_mutex_unlock(&visible->lock);
     return table;
 }
 
-static needle_status freeze(needle__visible_tables *reach, needle_error *err)
+static needle_status freeze(needle__visible_tables *visible, needle_error *err)
 {
     needle__buf ids = {0};
-    if (reach->freezes_all)
-        return needle__lake_freeze(reach->lake, tenant_of(reach), NULL, 0, &reach->frozen, reach->control,
-                                   err);
-    for (size_t i = 0; i < reach->table_count; i++) {
-        if (reach->tables[i]->route <= NEEDLE__SQL_BY_TENANT)
-            needle__buf_append(&ids, reach->tables[i]->stored_ids, sizeof reach->tables[i]->stored_ids);
+    if (visible->freezes_all)
+        return needle__lake_freeze(visible->lake, tenant_of(visible), NULL, 0, &visible->frozen,
+                                   visible->control, err);
+    for (size_t i = 0; i < visible->table_count; i++) {
+        if (visible->tables[i]->route <= NEEDLE__SQL_BY_TENANT)
+            needle__buf_append(&ids, visible->tables[i]->stored_ids, sizeof visible->tables[i]->stored_ids);
     }
     needle_status st = needle__buf_status(&ids, err);
     if (st == NEEDLE_OK)
-        st = needle__lake_freeze(reach->lake, tenant_of(reach), (const int64_t *)(const void *)ids.data,
-                                 ids.size / sizeof(int64_t), &reach->frozen, reach->control, err);
+        st = needle__lake_freeze(visible->lake, tenant_of(visible), (const int64_t *)(const void *)ids.data,
+                                 ids.size / sizeof(int64_t), &visible->frozen, visible->control, err);
     needle__buf_release(&ids);
     return st;
 }
 
-needle_status needle__visible_tables_freeze(needle__visible_tables *reach, needle_lake **out,
+needle_status needle__visible_tables_freeze(needle__visible_tables *visible, needle_lake **out,
                                             needle_error *err)
 {
-    pthread_mutex_lock(&reach->lock);
-    needle_status st = reach->frozen ? NEEDLE_OK : freeze(reach, err);
-    *out = reach->frozen;
-    pthread_mutex_unlock(&reach->lock);
-    return screen_fault(reach, st, err);
+    pthread_mutex_lock(&visible->lock);
+    needle_status st = visible->frozen ? NEEDLE_OK : freeze(visible, err);
+    *out = visible->frozen;
+    pthread_mutex_unlock(&visible->lock);
+    return screen_fault(visible, st, err);
 }

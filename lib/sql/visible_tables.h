@@ -23,7 +23,7 @@ typedef enum {
 } needle__sql_route;
 
 typedef struct {
-    size_t id; /* its place in the reach */
+    size_t id; /* its position among the tables found so far */
     const char *name;
     needle__sql_route route;
     needle__field schema; /* the columns that the caller may see, under the caller's names */
@@ -56,38 +56,38 @@ typedef struct {
     needle_lake *frozen;
 } needle__visible_tables;
 
-/* `lake` and `index` may be NULL. The arguments must outlive the reach. Release it also after a failure. */
-needle_status needle__visible_tables_open(needle__visible_tables *reach, needle_lake *lake,
+/* `lake` and `index` may be NULL. The arguments must outlive `visible`. Release it also after a failure. */
+needle_status needle__visible_tables_open(needle__visible_tables *visible, needle_lake *lake,
                                           needle_index *index, needle_text key,
                                           const needle_sql_options *opts, const needle__control *control,
                                           needle_error *err);
-void needle__visible_tables_release(needle__visible_tables *reach); /* accepts {0} */
+void needle__visible_tables_release(needle__visible_tables *visible); /* accepts {0} */
 
 /* Appends text that two reaches share only if they are those of one scope on the same data. */
-void needle__visible_tables_owner(const needle__visible_tables *reach, needle__buf *out);
+void needle__visible_tables_owner(const needle__visible_tables *visible, needle__buf *out);
 
 /* Any thread may call the rest.
  *
  * Finds a table by its name, or else by that name in another case. *out is NULL alike if there is none and if
  * the scope does not allow it. */
-needle_status needle__visible_tables_find(needle__visible_tables *reach, const char *name,
+needle_status needle__visible_tables_find(needle__visible_tables *visible, const char *name,
                                           const needle__sql_table **out, needle_error *err);
 
 /* Gives an id to a table that is made up and not found, and keeps a copy of it. */
-needle_status needle__visible_tables_add(needle__visible_tables *reach, needle__sql_table *table,
+needle_status needle__visible_tables_add(needle__visible_tables *visible, needle__sql_table *table,
                                          const needle__sql_table **out, needle_error *err);
 
 /* NULL if no table that was found has this id. */
-const needle__sql_table *needle__visible_tables_table(needle__visible_tables *reach, uint64_t id);
+const needle__sql_table *needle__visible_tables_table(needle__visible_tables *visible, uint64_t id);
 
-/* Visits every table in reach but those of information_schema. Each lives only during its visit. */
+/* Visits every visible table but those of information_schema. Each lives only during its visit. */
 typedef needle_status (*needle__sql_visit_fn)(void *context, const needle__sql_table *table,
                                               needle_error *err);
-needle_status needle__visible_tables_walk(const needle__visible_tables *reach, needle__sql_visit_fn visit,
+needle_status needle__visible_tables_walk(const needle__visible_tables *visible, needle__sql_visit_fn visit,
                                           void *context, needle_error *err);
 
-/* The lake as of the query's commit. The reach owns it. */
-needle_status needle__visible_tables_freeze(needle__visible_tables *reach, needle_lake **out,
+/* The lake as of the query's commit. `visible` owns it. */
+needle_status needle__visible_tables_freeze(needle__visible_tables *visible, needle_lake **out,
                                             needle_error *err);
 
 #endif

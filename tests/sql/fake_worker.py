@@ -6,17 +6,20 @@ import struct
 import sys
 from pathlib import Path
 
-HELLO, STARTED = 4, 6
+HELLO, QUERY, STARTED = 4, 5, 6
 
 
 def work(lane):
+    """It keeps every socket open, unless the file `hang-up` asks it to end its side after the script."""
+    program = Path(sys.argv[0])
     socket.send_fds(lane, [struct.pack("<QQ", HELLO, 0)], [os.pidfd_open(os.getpid())])
-    if header := lane.recv(16, socket.MSG_WAITALL):
-        lane.recv(struct.unpack("<QQ", header)[1], socket.MSG_WAITALL)
-        lane.sendall(struct.pack("<QQ", STARTED, 0) + Path(sys.argv[0]).with_name("script").read_bytes())
-        lane.shutdown(socket.SHUT_WR)
-    while lane.recv(1 << 16):  # the library's replies
-        pass
+    while header := socket.recv_fds(lane, 16, 1)[0]:
+        kind, size = struct.unpack("<QQ", header + lane.recv(16 - len(header), socket.MSG_WAITALL))
+        lane.recv(size, socket.MSG_WAITALL)
+        if kind == QUERY:
+            lane.sendall(struct.pack("<QQ", STARTED, 0) + program.with_name("script").read_bytes())
+            if program.with_name("hang-up").exists():
+                lane.shutdown(socket.SHUT_WR)
 
 
 control = socket.socket(fileno=3)

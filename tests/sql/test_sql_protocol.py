@@ -96,7 +96,8 @@ def test_messages_that_break_the_rules_end_the_query(play):
             play(script + result())
 
 
-def test_damaged_messages_give_an_error_or_a_sound_result(play):
+def test_damaged_messages_give_an_error_or_a_sound_result(play, tmp_path):
+    (tmp_path / "hang-up").touch()  # a damaged size would leave the library waiting for more
     whole, outcomes = describe("events") + scan(1, 3) + fetch() + result(), set()
     for seed in range(200):
         draw, script = random.Random(seed), bytearray(whole)

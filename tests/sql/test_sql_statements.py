@@ -408,3 +408,14 @@ def test_memory_that_runs_out_inside_our_scan_is_an_error(ask, tmp_path):
     options = index_of(pa.table({"v": lists}), tmp_path)
     assert "limit of memory" in ask("SELECT len(v) FROM hits", *options, "--memory-mb", 8, fails=True)
     assert one_row(ask("SELECT len(v) FROM hits", *options)) == [items]
+
+
+@pytest.mark.parametrize("values", [[b"ok", b"\xff"], [b"ok", b"\xc3", b"\xa9"]])
+def test_text_that_is_not_utf8_never_enters_a_lake(tmp_path, values):
+    needle.init_lake(tmp_path)
+    with needle.open_lake(tmp_path) as lake:
+        lake.create_table("t", "k:int64,s:utf8", packing_key="k")
+        with pytest.raises(needle.NeedleError, match=r'column "s".*not UTF-8'):
+            lake.commit("t", pa.table({"k": [1] * len(values), "s": pa.array(values).view(pa.string())}))
+        lake.commit("t", pa.table({"k": [1, 1, 1], "s": ["é", None, ""]}))
+        assert lake.sql("SELECT count(s) AS n FROM t").to_pylist() == [{"n": 2}]

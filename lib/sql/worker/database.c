@@ -9,6 +9,10 @@
 
 enum { NUMBER_TEXT = 24 };
 
+/* When told of fewer threads, DuckDB clears 2 MiB for each GROUP BY, which takes longer than a small query.
+ * The setting starts no thread. */
+enum { FEWEST_THREADS = 3 };
+
 static duck_database *database;
 
 needle_status needle__duck_execute(duck_connection *connection, const char *sql, needle_error *err)
@@ -33,7 +37,7 @@ static needle_status configure(duck_config *config, long major, needle_error *er
 {
     char threads[NUMBER_TEXT], memory[NUMBER_TEXT];
     (void)snprintf(threads, sizeof threads, "%zu",
-                   NEEDLE__MIN(needle__core_count(), NEEDLE__WIRE_MOST_LANES));
+                   NEEDLE__MAX(NEEDLE__MIN(needle__core_count(), NEEDLE__WIRE_MOST_LANES), FEWEST_THREADS));
     (void)snprintf(memory, sizeof memory, "%" PRIu64 "B", NEEDLE__SQL_DEFAULT_MEMORY);
     const struct {
         const char *name, *value;

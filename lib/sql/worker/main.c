@@ -13,6 +13,7 @@
 #include "base/memory.h"
 #include "sql/worker/binding.h"
 #include "sql/worker/database.h"
+#include "sql/worker/huge_pages.h"
 #include "sql/worker/lanes.h"
 #include "sql/worker/sandbox.h"
 #include "sql/worker/statement.h"
@@ -20,18 +21,21 @@
 
 enum {
     IDLE_MS = 60000,      /* after which a worker exits */
-    LARGE_IDLE_MS = 1000, /* the same, once it has grown to LARGE_KB */
-    LARGE_KB = 128 << 10,
-    FRESH_BYTES = 64 << 20 /* more than a worker has after a small query, DuckDB's code included */
+    LARGE_IDLE_MS = 1000, /* the same, once it has grown to LARGE_BYTES */
+    LARGE_BYTES = 128 << 20,
+    FORKS_BEFORE_HUGE_CODE = 8, /* a program that needs fewer workers would not win the copy's time back */
+    FRESH_BYTES = 64 << 20      /* more than a worker has after a small query, DuckDB's code included */
 };
 
-/* Workers then inherit the work that DuckDB leaves for its first query. Each page that this writes, they must
- * copy. */
+/* The fork server runs this, so that workers inherit the setup that DuckDB leaves for its first query. It is
+ * kept small, since a worker must copy each inherited page that it writes to. */
 #define WARM_UP "SELECT now()::DATE::VARCHAR"
 
 /* Most of a new worker's first query goes to page faults, which this takes ahead of time. */
 #define FAULT_IN \
     "SELECT range::VARCHAR AS k, count(*) AS n FROM range(3) WHERE k <> '' GROUP BY k ORDER BY n LIMIT 1"
+
+static size_t shared_code_bytes; /* which count as resident in each worker, and belong to the fork server */
 
 static needle_status prepare(const char *version, const char *duckdb, needle_error *err)
 {
@@ -86,10 +90,11 @@ static bool await_query(int socket, uint64_t memory_bytes)
 {
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
-    if ((uint64_t)usage.ru_maxrss << 10 > NEEDLE__MAX(memory_bytes / 2, FRESH_BYTES))
+    uint64_t used =
+        ((uint64_t)usage.ru_maxrss << 10) - NEEDLE__MIN((uint64_t)usage.ru_maxrss << 10, shared_code_bytes);
+    if (used > NEEDLE__MAX(memory_bytes / 2, FRESH_BYTES))
         return false;
-    return poll(&(struct pollfd){socket, POLLIN, 0}, 1,
-                usage.ru_maxrss >= LARGE_KB ? LARGE_IDLE_MS : IDLE_MS) != 0;
+    return poll(&(struct pollfd){socket, POLLIN, 0}, 1, used >= LARGE_BYTES ? LARGE_IDLE_MS : IDLE_MS) != 0;
 }
 
 static needle_status fault_in(needle_error *err)
@@ -144,7 +149,10 @@ static void refuse(int socket, const needle_error *failure)
 
 static void fork_worker(int socket, bool ahead)
 {
+    static size_t forks;
     needle_error err;
+    if (++forks == FORKS_BEFORE_HUGE_CODE)
+        shared_code_bytes = needle__huge_pages_for_code();
     pid_t server = getpid(), child = fork();
     if (child == 0)
         work(socket, server, ahead);

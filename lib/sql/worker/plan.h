@@ -1,5 +1,5 @@
-/* Following table columns up through a plan from stand_in.h. The plan's form is no promise of DuckDB's, so
- * whatever is not recognised counts as unknown, which costs speed or a narrower type, and never a row. */
+/* Follows table columns up through a query plan from stand_in.h. DuckDB does not promise the plan's form, so
+ * anything unrecognised counts as unknown. That can cost speed or a narrower result type, but never a row. */
 #ifndef NEEDLE_SQL_WORKER_PLAN_H
 #define NEEDLE_SQL_WORKER_PLAN_H
 

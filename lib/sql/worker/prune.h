@@ -1,5 +1,5 @@
-/* From the conditions of a statement to the keys and times that each of its scans needs. DuckDB still applies
- * every condition, so a scan may give more rows than it needs, and never fewer. */
+/* Works out, from a statement's conditions and joins, which keys and times each scan needs. DuckDB still
+ * applies every condition, so a scan may give more rows than are needed, but never fewer. */
 #ifndef NEEDLE_SQL_WORKER_PRUNE_H
 #define NEEDLE_SQL_WORKER_PRUNE_H
 

@@ -1,5 +1,5 @@
-/* What the operating system lets the fork server and its workers do. A failure here means that no query runs.
- */
+/* Sets the system call filters and resource limits of the fork server and its workers. If any step fails, no
+ * query runs. */
 #ifndef NEEDLE_SQL_WORKER_SANDBOX_H
 #define NEEDLE_SQL_WORKER_SANDBOX_H
 

@@ -1,4 +1,4 @@
-/* Answering one query. */
+/* Answers one query in a worker: checks the statement, prunes its scans, executes it and sends its rows. */
 #ifndef NEEDLE_SQL_WORKER_STATEMENT_H
 #define NEEDLE_SQL_WORKER_STATEMENT_H
 

@@ -1,5 +1,4 @@
-/* A statement's tokens, split as DuckDB splits them. Nothing that keeps a query in its scope rests on this.
- */
+/* Splits a statement into tokens, as DuckDB does. Access control does not depend on this code. */
 #ifndef NEEDLE_SQL_WORKER_TOKENS_H
 #define NEEDLE_SQL_WORKER_TOKENS_H
 

@@ -1,4 +1,4 @@
-/* Our columns to and from DuckDB's vectors. docs/sql.md has the table of types. */
+/* Converts between Needle's columns and DuckDB's vectors. docs/sql.md has the table of types. */
 #ifndef NEEDLE_SQL_WORKER_VECTOR_H
 #define NEEDLE_SQL_WORKER_VECTOR_H
 

@@ -1,4 +1,4 @@
-/* From a result of DuckDB's to our columns. */
+/* Converts DuckDB's result into Needle's columns, and sends them to the library. */
 #include <endian.h>
 
 #include "base/memory.h"
