@@ -231,6 +231,23 @@ static needle_status append_all_spelled(const needle__input_rules *rules, needle
     return st;
 }
 
+/* An Arrow string may hold any bytes, and readers of the parts fail on text that is not UTF-8. */
+static needle_status check_utf8(const needle__column *from, size_t *row, needle_error *err)
+{
+    const int32_t *offsets = needle__column_offsets(from);
+    size_t size = (size_t)offsets[from->length];
+    bool is_valid = size == 0 || needle__utf8_valid(from->data.data, size);
+    for (size_t i = 0; is_valid && i < from->length; i++) /* no value may start inside a character */
+        is_valid = (size_t)offsets[i] == size || (from->data.data[offsets[i]] & 0xc0) != 0x80;
+    for (*row = 0; !is_valid && *row < from->length; ++*row) {
+        needle__bytes value = needle__column_value(from, *row);
+        if (!needle__column_is_null(from, *row) && value.left > 0 &&
+            !needle__utf8_valid(value.next, value.left))
+            return needle__fail(err, NEEDLE_EINVAL, "the text is not UTF-8");
+    }
+    return NEEDLE_OK;
+}
+
 /* Other readers of the parts fail on a json column that holds anything else. */
 static needle_status check_json(const needle__column *from, size_t *row, needle_error *err)
 {
@@ -293,6 +310,8 @@ static needle_status append(const needle__input_rules *rules, needle__column *co
             ++*row;
         return refuse_type(from->field, to, err);
     }
+    if (needle__field_is_text(from->field) && needle__field_is_text(to))
+        NEEDLE__TRY(check_utf8(from, row, err));
     if (to->type == NEEDLE__JSON)
         NEEDLE__TRY(check_json(from, row, err));
     if (to->type == NEEDLE__STRUCT)
