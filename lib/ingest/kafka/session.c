@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "base/memory.h"
-#include "ingest/kafka/progress.h"
+#include "ingest/kafka/committer.h"
 #include "lake/state/pin.h"
 
 #define RD needle__rdkafka
@@ -25,7 +25,7 @@ typedef struct {
     const needle__control *control;
     rd_kafka_t *client;
     rd_kafka_topic_t *topic;
-    needle__kafka_progress progress;
+    needle__kafka_committer committer;
     bool assigned;
     bool leaving;
     uint64_t published_ms;
@@ -56,17 +56,17 @@ static void on_error(rd_kafka_t *client, int code, const char *reason, void *con
     else if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
         needle__error_set(&s->last_complaint, NEEDLE_EUNAVAILABLE, "%s", reason);
     else if (!s->silent_since_ms)
-        s->silent_since_ms = needle__kafka_progress_clock_ms();
+        s->silent_since_ms = needle__kafka_committer_clock_ms();
 }
 
 static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t change,
                          rd_kafka_topic_partition_list_t *partitions, void *context)
 {
     session *s = context;
-    needle__kafka_progress_drop(&s->progress);
+    needle__kafka_committer_drop(&s->committer);
     s->first_stop.status = NEEDLE_OK;
     s->assigned = change == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS && !s->leaving &&
-                  needle__kafka_progress_claim(&s->progress, client, partitions, &s->failure) == NEEDLE_OK;
+                  needle__kafka_committer_claim(&s->committer, client, partitions, &s->failure) == NEEDLE_OK;
     rd_kafka_resp_err_t code = RD.assign(client, s->assigned ? partitions : NULL);
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
         needle__error_set(&s->failure, NEEDLE_EUNAVAILABLE, "%s", RD.err2str(code));
@@ -82,7 +82,7 @@ static needle_status name_group(const session *s, rd_kafka_conf_t *conf, needle_
     if (RD.conf_get(conf, "group.id", NULL, &size) == RD_KAFKA_CONF_OK && size > 1)
         return NEEDLE_OK;
     char *name = needle__format("needle-%s-%" PRId64 "-%s", needle__catalog_id(s->consumer->lake->catalog),
-                                s->progress.table_id, s->consumer->topic);
+                                s->committer.table_id, s->consumer->topic);
     if (!name)
         return needle__no_memory(err);
     char problem[256];
@@ -112,7 +112,7 @@ static needle_status join(session *s, needle_error *err)
     needle__pinned pinned;
     NEEDLE__TRY(needle__lake_pin(s->consumer->lake, s->consumer->table, 0,
                                  &(needle__part_filter){.no_parts = true}, &pinned, s->control, err));
-    s->progress.table_id = pinned.table->id;
+    s->committer.table_id = pinned.table->id;
     needle__pinned_release(&pinned);
     NEEDLE__TRY(open_client(s, err));
     RD.poll_set_consumer(s->client);
@@ -123,13 +123,13 @@ static needle_status join(session *s, needle_error *err)
     RD.topic_partition_list_add(topics, s->consumer->topic, RD_KAFKA_PARTITION_UA);
     rd_kafka_resp_err_t code = RD.subscribe(s->client, topics);
     RD.topic_partition_list_destroy(topics);
-    s->silent_since_ms = needle__kafka_progress_clock_ms();
+    s->silent_since_ms = needle__kafka_committer_clock_ms();
     return code ? needle__fail(err, NEEDLE_EUNAVAILABLE, "%s", RD.err2str(code)) : NEEDLE_OK;
 }
 
 static void stop_partition(session *s, size_t at, const needle_error *why)
 {
-    s->progress.states[at] = (needle__kafka_partition_state){.ended = true, .stopped = true};
+    s->committer.states[at] = (needle__kafka_partition_state){.ended = true, .stopped = true};
     if (s->first_stop.status == NEEDLE_OK)
         s->first_stop = *why;
     needle__control_log(s->control, NEEDLE_LOG_WARNING, "topic %s: %s", s->consumer->topic, why->message);
@@ -146,7 +146,7 @@ static bool may_skip(const needle_consumer *c, const needle__source_offset *o)
 
 static needle_status lose_offset(session *s, size_t at, needle_error *err)
 {
-    needle__source_offset lost = s->progress.offsets[at];
+    needle__source_offset lost = s->committer.offsets[at];
     if (lost.to < 0)
         return needle__fail(err, NEEDLE_ECONFLICT, "the start of partition %d has moved", lost.partition);
     if (!may_skip(s->consumer, &lost)) {
@@ -160,9 +160,9 @@ static needle_status lose_offset(session *s, size_t at, needle_error *err)
         stop_partition(s, at, &why);
         return NEEDLE_OK;
     }
-    NEEDLE__TRY(needle__kafka_progress_commit(&s->progress, err));
-    NEEDLE__TRY(needle__kafka_progress_advance(&s->progress, at, -1, NULL, err));
-    NEEDLE__TRY(needle__kafka_progress_commit(&s->progress, err));
+    NEEDLE__TRY(needle__kafka_committer_commit(&s->committer, err));
+    NEEDLE__TRY(needle__kafka_committer_advance(&s->committer, at, -1, NULL, err));
+    NEEDLE__TRY(needle__kafka_committer_commit(&s->committer, err));
     needle__control_log(s->control, NEEDLE_LOG_WARNING,
                         "topic %s: partition %d skips, as asked, from the lost offset %" PRId64
                         " to its oldest event",
@@ -178,13 +178,13 @@ static needle_status take_error(session *s, const rd_kafka_message_t *m, ptrdiff
     case RD_KAFKA_RESP_ERR__PARTITION_EOF:
         if (at < 0)
             return NEEDLE_OK;
-        s->progress.states[at].ended = true;
+        s->committer.states[at].ended = true;
         /* A position before a trailing transaction marker would look like loss once retention passes it. */
-        return m->offset > s->progress.offsets[at].to
-                   ? needle__kafka_progress_advance(&s->progress, (size_t)at, m->offset, NULL, err)
+        return m->offset > s->committer.offsets[at].to
+                   ? needle__kafka_committer_advance(&s->committer, (size_t)at, m->offset, NULL, err)
                    : NEEDLE_OK;
     case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
-        if (at >= 0 && s->progress.states[at].rewound) /* that event has only just expired */
+        if (at >= 0 && s->committer.states[at].rewound) /* that event has only just expired */
             return needle__fail(err, NEEDLE_ECONFLICT, "the start of partition %d has moved", m->partition);
         return at < 0 ? NEEDLE_OK : lose_offset(s, (size_t)at, err);
     case RD_KAFKA_RESP_ERR__BAD_MSG: /* librdkafka would go on after the events that it cannot read */
@@ -215,33 +215,33 @@ static needle_status take_error(session *s, const rd_kafka_message_t *m, ptrdiff
 
 static needle_status take(session *s, const rd_kafka_message_t *m, needle_error *err)
 {
-    ptrdiff_t at = needle__kafka_progress_find(&s->progress, m->partition);
+    ptrdiff_t at = needle__kafka_committer_find(&s->committer, m->partition);
     if (m->err)
         return take_error(s, m, at, err);
     s->unwoken_bytes += m->len;
     s->unwoken_events++;
-    if (at >= 0 && s->progress.states[at].rewound) {
-        const needle__source_offset *stored = &s->progress.offsets[at];
-        s->progress.states[at].rewound = false;
-        if (m->offset == stored->last_offset && needle__kafka_progress_fingerprint(m) != stored->last_mark)
+    if (at >= 0 && s->committer.states[at].rewound) {
+        const needle__source_offset *stored = &s->committer.offsets[at];
+        s->committer.states[at].rewound = false;
+        if (m->offset == stored->last_offset && needle__kafka_committer_fingerprint(m) != stored->last_mark)
             return lose_offset(s, (size_t)at, err);
     }
-    if (at < 0 || m->offset < s->progress.offsets[at].to)
+    if (at < 0 || m->offset < s->committer.offsets[at].to)
         return NEEDLE_OK;
-    return needle__kafka_progress_advance(&s->progress, (size_t)at, m->offset + 1, m, err);
+    return needle__kafka_committer_advance(&s->committer, (size_t)at, m->offset + 1, m, err);
 }
 
 /* Before 2.2, a fetcher that has filled the queue sleeps for up to a second, however soon the queue drains.
  * Any request to its broker wakes it. */
 static void wake_fetchers(session *s)
 {
-    if (RD.version() >= SELF_WAKING_VERSION || s->progress.count == 0 ||
+    if (RD.version() >= SELF_WAKING_VERSION || s->committer.count == 0 ||
         (s->unwoken_bytes < NEEDLE__KAFKA_PREFETCH_BYTES / 2 &&
          s->unwoken_events < NEEDLE__KAFKA_PREFETCH_EVENTS / 2))
         return;
-    rd_kafka_topic_partition_list_t *list = RD.topic_partition_list_new((int)s->progress.count);
-    for (size_t i = 0; i < s->progress.count; i++)
-        RD.topic_partition_list_add(list, s->consumer->topic, s->progress.offsets[i].partition)->offset =
+    rd_kafka_topic_partition_list_t *list = RD.topic_partition_list_new((int)s->committer.count);
+    for (size_t i = 0; i < s->committer.count; i++)
+        RD.topic_partition_list_add(list, s->consumer->topic, s->committer.offsets[i].partition)->offset =
             RD_KAFKA_OFFSET_END;
     if (RD.offsets_for_times(s->client, list, WAKE_MS) != RD_KAFKA_RESP_ERR__TIMED_OUT)
         s->unwoken_bytes = s->unwoken_events = 0;
@@ -253,7 +253,7 @@ static needle_status take_burst(session *s, needle_error *err)
 {
     needle_status st = NEEDLE_OK;
     for (int taken = 0; st == NEEDLE_OK && taken < BURST_EVENTS; taken++) {
-        if (s->progress.batch_bytes >= s->consumer->flush_bytes) {
+        if (s->committer.batch_bytes >= s->consumer->flush_bytes) {
             if (taken == 0) /* its commit is held back */
                 nanosleep(&(struct timespec){.tv_nsec = POLL_MS * 1000000L}, NULL);
             break;
@@ -276,7 +276,7 @@ static needle_status take_burst(session *s, needle_error *err)
 static needle_status probe_brokers(session *s, needle_error *err)
 {
     const struct rd_kafka_metadata *metadata;
-    uint64_t silent_ms = needle__kafka_progress_clock_ms() - s->silent_since_ms;
+    uint64_t silent_ms = needle__kafka_committer_clock_ms() - s->silent_since_ms;
     int patience_ms = (int)NEEDLE__MIN(FIRST_PROBE_MS + silent_ms / 4, LONGEST_PROBE_MS);
     if (RD.metadata(s->client, 0, NULL, &metadata, patience_ms) == RD_KAFKA_RESP_ERR_NO_ERROR) {
         RD.metadata_destroy(metadata);
@@ -290,8 +290,8 @@ static needle_status probe_brokers(session *s, needle_error *err)
 
 static bool caught_up(const session *s)
 {
-    for (size_t i = 0; i < s->progress.count; i++) {
-        if (!s->progress.states[i].ended)
+    for (size_t i = 0; i < s->committer.count; i++) {
+        if (!s->committer.states[i].ended)
             return false;
     }
     return s->assigned;
@@ -299,9 +299,9 @@ static bool caught_up(const session *s)
 
 static needle_status publish(session *s, needle_error *err)
 {
-    s->published_ms = needle__kafka_progress_clock_ms();
+    s->published_ms = needle__kafka_committer_clock_ms();
     needle__control_progress(s->control, "consume", s->consumer->rows + s->consumer->dead_letters, 0);
-    return s->assigned ? needle__kafka_progress_publish_stats(&s->progress, s->client, err) : NEEDLE_OK;
+    return s->assigned ? needle__kafka_committer_publish_stats(&s->committer, s->client, err) : NEEDLE_OK;
 }
 
 static needle_status consume(session *s, needle_error *err)
@@ -311,11 +311,11 @@ static needle_status consume(session *s, needle_error *err)
         if (s->silent_since_ms)
             NEEDLE__TRY(probe_brokers(s, err));
         NEEDLE__TRY(take_burst(s, err));
-        NEEDLE__TRY(needle__kafka_progress_commit_if_due(&s->progress, err));
-        if (needle__kafka_progress_clock_ms() - s->published_ms >= PUBLISH_MS)
+        NEEDLE__TRY(needle__kafka_committer_commit_if_due(&s->committer, err));
+        if (needle__kafka_committer_clock_ms() - s->published_ms >= PUBLISH_MS)
             NEEDLE__TRY(publish(s, err));
     }
-    NEEDLE__TRY(needle__kafka_progress_commit(&s->progress, err));
+    NEEDLE__TRY(needle__kafka_committer_commit(&s->committer, err));
     if (s->first_stop.status != NEEDLE_OK)
         *err = s->first_stop;
     return s->first_stop.status;
@@ -325,7 +325,7 @@ needle_status needle__kafka_session(needle_consumer *consumer, const needle__con
                                     needle_error *err)
 {
     session s = {
-        .consumer = consumer, .control = control, .progress = {.consumer = consumer, .control = control}};
+        .consumer = consumer, .control = control, .committer = {.consumer = consumer, .control = control}};
     needle_status st = join(&s, err);
     if (st == NEEDLE_OK)
         st = consume(&s, err);
@@ -337,6 +337,6 @@ needle_status needle__kafka_session(needle_consumer *consumer, const needle__con
             RD.topic_destroy(s.topic);
         RD.destroy(s.client);
     }
-    needle__kafka_progress_drop(&s.progress);
+    needle__kafka_committer_drop(&s.committer);
     return st;
 }

@@ -1,4 +1,4 @@
-#include "ingest/kafka/progress.h"
+#include "ingest/kafka/committer.h"
 
 #include "base/hash.h"
 #include "base/memory.h"
@@ -24,7 +24,7 @@ struct needle__kafka_commit_thread {
     needle__source_offset offsets[]; /* those that move, in order */
 };
 
-uint64_t needle__kafka_progress_clock_ms(void)
+uint64_t needle__kafka_committer_clock_ms(void)
 {
     return needle__monotonic_ns() / 1000000;
 }
@@ -36,7 +36,7 @@ static int by_partition(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-int64_t needle__kafka_progress_fingerprint(const rd_kafka_message_t *event)
+int64_t needle__kafka_committer_fingerprint(const rd_kafka_message_t *event)
 {
     const int64_t facts[] = {needle__rdkafka.message_timestamp(event, NULL), (int64_t)event->len};
     return (int64_t)(needle__hash(facts, sizeof facts, 0) >> 1);
@@ -44,7 +44,7 @@ int64_t needle__kafka_progress_fingerprint(const rd_kafka_message_t *event)
 
 /* Asks Kafka for one end of each rewound partition, and leaves those rewound whose last event lies within it.
  * A partition whose leader does not answer goes unchecked, since waiting for it would hold up the others. */
-static void check_end(needle__kafka_progress *p, rd_kafka_t *client, int64_t end)
+static void check_end(needle__kafka_committer *p, rd_kafka_t *client, int64_t end)
 {
     const char *topic = p->consumer->topic;
     rd_kafka_topic_partition_list_t *list = needle__rdkafka.topic_partition_list_new((int)p->count);
@@ -56,7 +56,7 @@ static void check_end(needle__kafka_progress *p, rd_kafka_t *client, int64_t end
         needle__rdkafka.offsets_for_times(client, list, BOUNDS_MS);
     for (int i = 0; i < list->cnt; i++) {
         const rd_kafka_topic_partition_t *found = &list->elems[i];
-        ptrdiff_t at = needle__kafka_progress_find(p, found->partition);
+        ptrdiff_t at = needle__kafka_committer_find(p, found->partition);
         int64_t last = p->offsets[at].last_offset;
         bool answered = !found->err && found->offset >= 0;
         bool within = end == RD_KAFKA_OFFSET_BEGINNING ? last >= found->offset : last < found->offset;
@@ -71,18 +71,18 @@ static void check_end(needle__kafka_progress *p, rd_kafka_t *client, int64_t end
     needle__rdkafka.topic_partition_list_destroy(list);
 }
 
-static int64_t first_to_read(const needle__kafka_progress *p, ptrdiff_t at)
+static int64_t first_to_read(const needle__kafka_committer *p, ptrdiff_t at)
 {
     if (p->states[at].rewound)
         return p->offsets[at].last_offset;
     return p->offsets[at].from < 0 ? RD_KAFKA_OFFSET_BEGINNING : p->offsets[at].from;
 }
 
-needle_status needle__kafka_progress_claim(needle__kafka_progress *p, rd_kafka_t *client,
-                                           rd_kafka_topic_partition_list_t *list, needle_error *err)
+needle_status needle__kafka_committer_claim(needle__kafka_committer *p, rd_kafka_t *client,
+                                            rd_kafka_topic_partition_list_t *list, needle_error *err)
 {
     size_t count = (size_t)list->cnt;
-    needle__kafka_progress_drop(p);
+    needle__kafka_committer_drop(p);
     p->offsets = needle__calloc(count, sizeof *p->offsets);
     p->states = needle__calloc(count, sizeof *p->states);
     if (!p->offsets || !p->states)
@@ -100,7 +100,7 @@ needle_status needle__kafka_progress_claim(needle__kafka_progress *p, rd_kafka_t
     check_end(p, client, RD_KAFKA_OFFSET_BEGINNING);
     check_end(p, client, RD_KAFKA_OFFSET_END);
     for (size_t i = 0; i < count; i++)
-        list->elems[i].offset = first_to_read(p, needle__kafka_progress_find(p, list->elems[i].partition));
+        list->elems[i].offset = first_to_read(p, needle__kafka_committer_find(p, list->elems[i].partition));
     return NEEDLE_OK;
 }
 
@@ -115,7 +115,7 @@ static void *commit_in_thread(void *context)
 }
 
 /* Hands the batch to a thread of its own. The commit before must have finished. */
-static needle_status start_commit(needle__kafka_progress *p, needle_error *err)
+static needle_status start_commit(needle__kafka_committer *p, needle_error *err)
 {
     needle__kafka_commit_thread *commit =
         needle__calloc(1, sizeof *commit + p->count * sizeof *commit->offsets);
@@ -138,7 +138,7 @@ static needle_status start_commit(needle__kafka_progress *p, needle_error *err)
 }
 
 /* Waits for the commit under way, if any, and takes its outcome. */
-static needle_status wait_for_commit(needle__kafka_progress *p, needle_error *err)
+static needle_status wait_for_commit(needle__kafka_committer *p, needle_error *err)
 {
     needle__kafka_commit_thread *commit = p->commit_thread;
     if (!commit)
@@ -153,11 +153,11 @@ static needle_status wait_for_commit(needle__kafka_progress *p, needle_error *er
         *err = commit->error;
     free(commit);
     p->commit_thread = NULL;
-    p->committed_ms = needle__kafka_progress_clock_ms();
+    p->committed_ms = needle__kafka_committer_clock_ms();
     return st;
 }
 
-void needle__kafka_progress_drop(needle__kafka_progress *p)
+void needle__kafka_committer_drop(needle__kafka_committer *p)
 {
     (void)wait_for_commit(p, NULL); /* if it failed, the next owner reads its events again */
     needle__kafka_batch_close(p->batch);
@@ -170,7 +170,7 @@ void needle__kafka_progress_drop(needle__kafka_progress *p)
     p->count = 0;
 }
 
-ptrdiff_t needle__kafka_progress_find(const needle__kafka_progress *p, int32_t partition)
+ptrdiff_t needle__kafka_committer_find(const needle__kafka_committer *p, int32_t partition)
 {
     const needle__source_offset *found =
         p->count == 0 ? NULL
@@ -179,18 +179,18 @@ ptrdiff_t needle__kafka_progress_find(const needle__kafka_progress *p, int32_t p
     return found && !p->states[found - p->offsets].stopped ? found - p->offsets : -1;
 }
 
-needle_status needle__kafka_progress_advance(needle__kafka_progress *p, size_t at, int64_t offset,
-                                             const rd_kafka_message_t *event, needle_error *err)
+needle_status needle__kafka_committer_advance(needle__kafka_committer *p, size_t at, int64_t offset,
+                                              const rd_kafka_message_t *event, needle_error *err)
 {
     if (!p->batch) {
         NEEDLE__TRY(needle__kafka_batch_open(p->consumer, p->table_id, p->control, &p->batch, err));
-        p->batch_started_ms = needle__kafka_progress_clock_ms();
+        p->batch_started_ms = needle__kafka_committer_clock_ms();
     }
     if (event) {
         NEEDLE__TRY(needle__kafka_batch_add(p->batch, event, err));
         p->batch_bytes += NEEDLE__MAX(event->len, EVENT_OVERHEAD);
         p->offsets[at].last_offset = event->offset;
-        p->offsets[at].last_mark = needle__kafka_progress_fingerprint(event);
+        p->offsets[at].last_mark = needle__kafka_committer_fingerprint(event);
     } else if (offset < 0) {
         p->offsets[at].last_offset = -1;
     }
@@ -198,7 +198,7 @@ needle_status needle__kafka_progress_advance(needle__kafka_progress *p, size_t a
     return NEEDLE_OK;
 }
 
-needle_status needle__kafka_progress_commit(needle__kafka_progress *p, needle_error *err)
+needle_status needle__kafka_committer_commit(needle__kafka_committer *p, needle_error *err)
 {
     NEEDLE__TRY(wait_for_commit(p, err));
     if (p->batch)
@@ -226,7 +226,7 @@ static uint64_t deepest_backlog(const needle__pinned *pinned)
 
 /* Every lookup reads every sorted run, so commits are spaced out while compaction is behind. They never stop:
  * a lake without a compactor must not lose its events to Kafka's retention. */
-static needle_status check_backlog(needle__kafka_progress *p, uint64_t now, needle_error *err)
+static needle_status check_backlog(needle__kafka_committer *p, uint64_t now, needle_error *err)
 {
     needle_consumer *c = p->consumer;
     needle__pinned pinned;
@@ -245,7 +245,7 @@ static needle_status check_backlog(needle__kafka_progress *p, uint64_t now, need
     return NEEDLE_OK;
 }
 
-needle_status needle__kafka_progress_commit_if_due(needle__kafka_progress *p, needle_error *err)
+needle_status needle__kafka_committer_commit_if_due(needle__kafka_committer *p, needle_error *err)
 {
     const needle_consumer *c = p->consumer;
     bool full = p->batch_bytes >= c->flush_bytes;
@@ -255,15 +255,15 @@ needle_status needle__kafka_progress_commit_if_due(needle__kafka_progress *p, ne
     if (committing && full) /* reading has to wait, so its core is free */
         needle__kafka_batch_start_writing(p->batch);
     NEEDLE__TRY(wait_for_commit(p, err));
-    uint64_t now = needle__kafka_progress_clock_ms();
+    uint64_t now = needle__kafka_committer_clock_ms();
     if (committing || (c->throttled && now - p->checked_ms >= RECHECK_MS))
         NEEDLE__TRY(check_backlog(p, now, err));
     bool due = p->batch && now >= p->resume_ms && (full || now - p->batch_started_ms >= c->flush_ms);
     return due ? start_commit(p, err) : NEEDLE_OK;
 }
 
-needle_status needle__kafka_progress_publish_stats(const needle__kafka_progress *p, rd_kafka_t *client,
-                                                   needle_error *err)
+needle_status needle__kafka_committer_publish_stats(const needle__kafka_committer *p, rd_kafka_t *client,
+                                                    needle_error *err)
 {
     needle_consumer *c = p->consumer;
     pthread_mutex_lock(&c->lock);
