@@ -9,7 +9,7 @@ static const char *const kinds[] = {[NEEDLE__COLUMN_DEFAULT] = "default",
                                     [NEEDLE__COLUMN_ALIAS] = "alias"};
 
 /* The kind that follows a type, and the word that names it. */
-static needle__column_kind kind_after(const char *type, needle__token *word)
+static needle__column_kind kind_after(const char *type, needle__expr_token *word)
 {
     size_t size = 0;
     for (ptrdiff_t depth = 0; type[size] && (type[size] != ',' || depth > 0); size++) {
@@ -27,7 +27,7 @@ static needle__column_kind kind_after(const char *type, needle__token *word)
 
 size_t needle__computed_length(const char *type)
 {
-    needle__token token;
+    needle__expr_token token;
     if (kind_after(type, &token) == NEEDLE__COLUMN_PLAIN)
         return 0;
     for (ptrdiff_t depth = 0; token.kind != NEEDLE__TOKEN_END && (depth > 0 || *token.start != ',');) {
@@ -40,7 +40,7 @@ size_t needle__computed_length(const char *type)
 static needle_status split_type(json_t *column, needle_error *err)
 {
     const char *type = json_string_value(json_object_get(column, "type"));
-    needle__token word;
+    needle__expr_token word;
     needle__column_kind kind = type ? kind_after(type, &word) : NEEDLE__COLUMN_PLAIN;
     if (kind == NEEDLE__COLUMN_PLAIN || json_object_get(column, kinds[kind]))
         return NEEDLE_OK;

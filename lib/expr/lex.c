@@ -37,35 +37,35 @@ static const char *past_number(const char *p)
     return is_digit(*exponent) ? past_digits(exponent) : p;
 }
 
-static needle__token quoted(const char *start)
+static needle__expr_token quoted(const char *start)
 {
     const char *p = strchr(start + 1, *start);
     while (p && p[1] == *start)
         p = strchr(p + 2, *start);
     if (!p)
-        return (needle__token){NEEDLE__TOKEN_UNCLOSED, start, start + strlen(start)};
-    return (needle__token){*start == '"' ? NEEDLE__TOKEN_NAME : NEEDLE__TOKEN_STRING, start, p + 1};
+        return (needle__expr_token){NEEDLE__TOKEN_UNCLOSED, start, start + strlen(start)};
+    return (needle__expr_token){*start == '"' ? NEEDLE__TOKEN_NAME : NEEDLE__TOKEN_STRING, start, p + 1};
 }
 
-needle__token needle__token_at(const char *text)
+needle__expr_token needle__token_at(const char *text)
 {
     static const char *const symbols[] = {"->>", "->", "::", "||", "//", "<=", ">=", "<>", "!=", "=="};
     const char *start = past_blanks(text), *p = start;
     if (*p == '\0')
-        return (needle__token){NEEDLE__TOKEN_END, p, p};
+        return (needle__expr_token){NEEDLE__TOKEN_END, p, p};
     if (*p == '"' || *p == '\'')
         return quoted(p);
     if (is_digit(*p) || (*p == '.' && is_digit(p[1])))
-        return (needle__token){NEEDLE__TOKEN_NUMBER, p, past_number(p)};
+        return (needle__expr_token){NEEDLE__TOKEN_NUMBER, p, past_number(p)};
     while (is_letter(*p) || is_digit(*p))
         p++;
     if (p > start)
-        return (needle__token){NEEDLE__TOKEN_WORD, start, p};
+        return (needle__expr_token){NEEDLE__TOKEN_WORD, start, p};
     for (size_t i = 0; i < NEEDLE__COUNT(symbols); i++) {
         if (strncmp(p, symbols[i], strlen(symbols[i])) == 0)
-            return (needle__token){NEEDLE__TOKEN_SYMBOL, p, p + strlen(symbols[i])};
+            return (needle__expr_token){NEEDLE__TOKEN_SYMBOL, p, p + strlen(symbols[i])};
     }
-    return (needle__token){NEEDLE__TOKEN_SYMBOL, p, p + 1};
+    return (needle__expr_token){NEEDLE__TOKEN_SYMBOL, p, p + 1};
 }
 
 static uint8_t small(uint8_t c)
@@ -81,13 +81,13 @@ bool needle__same_word(needle__bytes text, const char *word)
     return same == text.left && !word[same];
 }
 
-bool needle__token_is(const needle__token *token, const char *spelling)
+bool needle__token_is(const needle__expr_token *token, const char *spelling)
 {
     return needle__same_word(
         (needle__bytes){(const uint8_t *)token->start, (size_t)(token->end - token->start)}, spelling);
 }
 
-bool needle__token_is_reserved(const needle__token *token)
+bool needle__token_is_reserved(const needle__expr_token *token)
 {
     static const char *const words[] = {"and", "as",     "between", "case", "cast",     "else",
                                         "end", "false",  "in",      "is",   "not",      "null",
@@ -99,7 +99,7 @@ bool needle__token_is_reserved(const needle__token *token)
     return false;
 }
 
-char *needle__token_text(needle__arena *arena, const needle__token *token)
+char *needle__token_text(needle__arena *arena, const needle__expr_token *token)
 {
     char *text = needle__arena_copy(arena, token->start, (size_t)(token->end - token->start)), *out = text;
     if (!text || (token->kind != NEEDLE__TOKEN_NAME && token->kind != NEEDLE__TOKEN_STRING))
@@ -112,7 +112,7 @@ char *needle__token_text(needle__arena *arena, const needle__token *token)
 
 void needle__token_put_name(const char *name, bool quote, needle__buf *out)
 {
-    needle__token token = needle__token_at(name);
+    needle__expr_token token = needle__token_at(name);
     if (!quote && token.kind == NEEDLE__TOKEN_WORD && token.start == name && !*token.end &&
         !needle__token_is_reserved(&token)) {
         needle__buf_text(out, name);

@@ -13,21 +13,21 @@ typedef enum {
     NEEDLE__TOKEN_NUMBER,
     NEEDLE__TOKEN_SYMBOL,
     NEEDLE__TOKEN_UNCLOSED /* a quote without its pair */
-} needle__token_kind;
+} needle__expr_token_kind;
 
 typedef struct {
-    needle__token_kind kind;
+    needle__expr_token_kind kind;
     const char *start, *end;
-} needle__token;
+} needle__expr_token;
 
-needle__token needle__token_at(const char *text);
+needle__expr_token needle__token_at(const char *text);
 
 /* Whether the token is this symbol, or this word in any letter case. */
-bool needle__token_is(const needle__token *token, const char *spelling);
-bool needle__token_is_reserved(const needle__token *token);
+bool needle__token_is(const needle__expr_token *token, const char *spelling);
+bool needle__token_is_reserved(const needle__expr_token *token);
 
 /* Returns the token's text without its quotes, or NULL when out of memory. */
-char *needle__token_text(needle__arena *arena, const needle__token *token);
+char *needle__token_text(needle__arena *arena, const needle__expr_token *token);
 
 /* Appends a column's name. The name is put in quotes if it needs them, or if `quote` is true. */
 void needle__token_put_name(const char *name, bool quote, needle__buf *out);

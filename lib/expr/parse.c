@@ -8,7 +8,7 @@
 typedef struct {
     needle__compiler *b;
     const char *text;
-    needle__token token; /* the next */
+    needle__expr_token token; /* the next */
     size_t depth;
 } parser;
 
@@ -34,7 +34,7 @@ static bool accept(parser *p, const char *spelling)
 
 static needle__term *unexpected(parser *p, const char *wanted)
 {
-    const needle__token *token = &p->token;
+    const needle__expr_token *token = &p->token;
     if (token->kind == NEEDLE__TOKEN_END)
         return needle__refuse(p->b, NEEDLE_EINVAL, "expected %s, but the expression ends", wanted);
     if (token->kind == NEEDLE__TOKEN_UNCLOSED)
@@ -117,7 +117,7 @@ static bool parse_digits(parser *p, needle__field *type)
 }
 
 /* DuckDB's names, and those of managed columns. */
-static const needle__field *named_type(const needle__token *token)
+static const needle__field *named_type(const needle__expr_token *token)
 {
     static const struct {
         const char *names[6];
@@ -293,7 +293,7 @@ static needle__term *parse_column(parser *p)
 
 static needle__term *parse_word(parser *p)
 {
-    needle__token after = needle__token_at(p->token.end);
+    needle__expr_token after = needle__token_at(p->token.end);
     needle__field type;
     if (!at_name(p) || needle__token_is_reserved(&p->token))
         return unexpected(p, "a value");

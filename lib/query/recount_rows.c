@@ -12,7 +12,7 @@ needle_status needle__recount_allocate(needle_query *q, needle__answer *answer, 
 
 bool needle__recount_is_input(const needle__covering_source *source, size_t column)
 {
-    needle__role role = source->settings->columns[column].role;
+    needle__column_role role = source->settings->columns[column].role;
     return source->paths[column].field && (role == NEEDLE__ROLE_INPUT || role == NEEDLE__ROLE_TIME);
 }
 

@@ -5,7 +5,7 @@
 #include "query/report.h"
 #include "store/uri.h"
 
-enum { HELD_BACK = 4 << 20, LATER_PIECE = 256 << 10 };
+enum { HELD_BACK = 4 << 20, LATER_WRITE_SIZE = 256 << 10 };
 
 typedef struct {
     needle_query *query;
@@ -41,7 +41,7 @@ static needle_status drain_if_full(writer *w, needle_error *err)
         return NEEDLE_OK;
     if (w->drain_at == HELD_BACK)
         NEEDLE__TRY(check_files_ahead(w->query, err));
-    w->drain_at = LATER_PIECE;
+    w->drain_at = LATER_WRITE_SIZE;
     return needle__output_drain(&w->output, &w->text, err);
 }
 
@@ -54,7 +54,7 @@ static void open_answer(writer *w)
 }
 
 /* Ends the objects of all answers before this one. */
-static needle_status reach_answer(writer *w, const needle__answer *answer, needle_error *err)
+static needle_status end_answers_before(writer *w, const needle__answer *answer, needle_error *err)
 {
     while (w->open < answer) {
         NEEDLE__TRY(needle__render_end(w->render, &w->text, err));
@@ -73,7 +73,7 @@ static needle_status write_batch(writer *w, needle_error *err)
         return drain_if_full(w, err);
     }
     for (size_t i = 0, first = 0; i < q->answer_rows_count; first += q->answer_rows[i++].rows) {
-        NEEDLE__TRY(reach_answer(w, q->answer_rows[i].answer, err));
+        NEEDLE__TRY(end_answers_before(w, q->answer_rows[i].answer, err));
         NEEDLE__TRY(needle__render_rows(w->render, &q->out, first, q->answer_rows[i].rows, &w->text, err));
         NEEDLE__TRY(drain_if_full(w, err));
     }
@@ -98,7 +98,7 @@ static needle_status write_all(writer *w, needle_error *err)
         q->answer_rows_count = 0;
     }
     if (json) {
-        NEEDLE__TRY(reach_answer(w, q->answers + q->answer_count, err));
+        NEEDLE__TRY(end_answers_before(w, q->answers + q->answer_count, err));
         needle__report_end(q, &w->text);
         needle__buf_byte(&w->text, '\n');
     } else {

@@ -119,8 +119,8 @@ def _reader(file: Any, job: Job) -> CData:
         nonlocal waiting
         try:
             if not waiting:
-                piece = file.read(capacity)
-                waiting = memoryview(piece.encode() if isinstance(piece, str) else piece)
+                block = file.read(capacity)
+                waiting = memoryview(block.encode() if isinstance(block, str) else block)
             size[0] = count = min(capacity, len(waiting))
             ffi.memmove(data, waiting, count)
             waiting = waiting[count:]

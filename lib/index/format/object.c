@@ -10,7 +10,7 @@
 #include "base/memory.h"
 #include "index/format/mirror.h"
 
-enum { PAGE = NEEDLE__OBJECT_PAGE, VERIFY_PAGES = 1024, FAULT_REACH = 2 << 20 };
+enum { PAGE = NEEDLE__OBJECT_PAGE, VERIFY_PAGES = 1024, FAULT_AROUND_BYTES = 2 << 20 };
 
 static needle_status map_file(needle__object *object, int fd, needle_error *err)
 {
@@ -158,8 +158,8 @@ needle_status needle__object_read(const needle__object *object, needle__section_
 /* A page fault maps neighbours too, also ones that were evicted before, so those go as well. */
 static void evict_around(const needle__object *object, uint64_t offset, uint64_t size)
 {
-    uint64_t start = offset - NEEDLE__MIN(offset, FAULT_REACH + offset % FAULT_REACH);
-    uint64_t end = NEEDLE__MIN(offset + size + FAULT_REACH, object->size);
+    uint64_t start = offset - NEEDLE__MIN(offset, FAULT_AROUND_BYTES + offset % FAULT_AROUND_BYTES);
+    uint64_t end = NEEDLE__MIN(offset + size + FAULT_AROUND_BYTES, object->size);
     madvise((void *)(object->base + start), end - start, MADV_DONTNEED);
 }
 

@@ -14,7 +14,7 @@
 
 enum { BINDING_VERSION = 2 }; /* of the rules that find a column in a file; release 0.1.0 stores none */
 
-const char *needle__settings_role_name(needle__role role)
+const char *needle__settings_role_name(needle__column_role role)
 {
     static const char *const names[] = {"key column", "time column", "dimension", "covering column"};
     return names[role];
@@ -38,7 +38,7 @@ static needle_status copy_text(needle__arena *arena, const char **text, const ch
 
 /* Adds a column for each name, and replaces *names by a copy. */
 static needle_status add_columns(needle__arena *arena, needle__settings *s, const char *const **names,
-                                 size_t count, needle__role role, needle_error *err)
+                                 size_t count, needle__column_role role, needle_error *err)
 {
     const char *what = needle__settings_role_name(role),
                **copies = needle__arena_alloc(arena, count, sizeof *copies);

@@ -12,7 +12,12 @@
 
 enum { NEEDLE__MAX_DIMENSIONS = 64, NEEDLE__MAX_AGGREGATES = 64 };
 
-typedef enum { NEEDLE__ROLE_KEY, NEEDLE__ROLE_TIME, NEEDLE__ROLE_DIMENSION, NEEDLE__ROLE_INPUT } needle__role;
+typedef enum {
+    NEEDLE__ROLE_KEY,
+    NEEDLE__ROLE_TIME,
+    NEEDLE__ROLE_DIMENSION,
+    NEEDLE__ROLE_INPUT
+} needle__column_role;
 typedef enum {
     NEEDLE__AGGREGATE_COUNT,
     NEEDLE__AGGREGATE_SUM,
@@ -22,7 +27,7 @@ typedef enum {
 
 typedef struct {
     const char *name;
-    needle__role role;
+    needle__column_role role;
     needle__aggregate_kind kind; /* for an input, the kind of the aggregate that reads it */
     bool implied;                /* a default column, which is used only if the data has it */
     bool exact;                  /* a copy of the settings' `exact` */
@@ -110,6 +115,6 @@ needle_status needle__settings_missing(const needle__indexed_column *column, con
 /* Appends the dotted name of a column, such as "a.b". */
 void needle__settings_path_name(const needle__field *root, const needle__path *path, needle__buf *out);
 
-const char *needle__settings_role_name(needle__role role);
+const char *needle__settings_role_name(needle__column_role role);
 
 #endif

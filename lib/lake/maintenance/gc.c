@@ -107,7 +107,8 @@ static needle_status remove_deletable(void *context, size_t number, size_t worke
 }
 
 /* Moves *after past one page of garbage, or to -1 at the end. */
-static needle_status collect_page(gc_pass *c, needle__records records, int64_t *after, needle_error *err)
+static needle_status delete_page_of_parts(gc_pass *c, needle__records records, int64_t *after,
+                                          needle_error *err)
 {
     needle__garbage *parts;
     size_t count, deletable = 0;
@@ -136,12 +137,12 @@ static needle_status collect_page(gc_pass *c, needle__records records, int64_t *
     return c->dry ? NEEDLE_OK : needle__garbage_forget(records, parts, deleted, err);
 }
 
-static needle_status collect_parts(gc_pass *c, needle_error *err)
+static needle_status delete_removed_parts(gc_pass *c, needle_error *err)
 {
     needle_status st = NEEDLE_OK;
     for (int64_t after = 0; st == NEEDLE_OK && after >= 0;) {
         needle__arena arena = {0};
-        st = collect_page(c, (needle__records){c->lake->catalog, &arena, &c->control}, &after, err);
+        st = delete_page_of_parts(c, (needle__records){c->lake->catalog, &arena, &c->control}, &after, err);
         needle__arena_release(&arena);
     }
     return st;
@@ -260,7 +261,7 @@ static needle_status collect_garbage(gc_pass *c, bool listing, needle__expired *
         NEEDLE__TRY(needle__receipt_note_rewrites(c->records, err));
         NEEDLE__TRY(heed_cursors(c, err));
     }
-    NEEDLE__TRY(collect_parts(c, err));
+    NEEDLE__TRY(delete_removed_parts(c, err));
     NEEDLE__TRY(sweep_uploads(c, err));
     if (listing)
         NEEDLE__TRY(reconcile(c, err));

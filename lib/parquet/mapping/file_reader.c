@@ -8,8 +8,8 @@
 #include "store/local/local.h"
 
 enum {
-    LOCAL_PIECE = 256 << 10, /* stays in the processor's cache */
-    REMOTE_PIECE = 8 << 20,
+    LOCAL_READ_SIZE = 256 << 10, /* stays in the processor's cache */
+    REMOTE_READ_SIZE = 8 << 20,
     LOCAL_TAIL = 16 << 10,
     REMOTE_TAIL = 256 << 10,
     KEPT_IN_MEMORY = 16 << 20
@@ -112,7 +112,7 @@ static needle_status move_buffer(needle__file_reader *s, uint64_t offset, size_t
     uint64_t end = s->buffer_start + s->buffer.size;
     if (offset < s->buffer_start || offset + size > end || !s->buffer.data) {
         size_t held = s->buffer.data && offset >= s->buffer_start && offset < end ? end - offset : 0;
-        size_t usual = needle__uri_is_local(s->uri) ? LOCAL_PIECE : REMOTE_PIECE;
+        size_t usual = needle__uri_is_local(s->uri) ? LOCAL_READ_SIZE : REMOTE_READ_SIZE;
         /* After a page as long as a buffer, read just far enough to hold the next header. */
         size_t ahead =
             NEEDLE__MIN(size < usual ? usual : size + LOCAL_TAIL, horizon > offset ? horizon - offset : 0);

@@ -171,8 +171,8 @@ needle_status needle__client_run(needle__client *client, needle__api_call *first
         call->transfer.judge = judge;
     }
     client->uri = NULL;
-    return needle__object_wave(&first->transfer, count, stride, &client->session->limits, traffic,
-                               client->control, err);
+    return needle__transfer_all(&first->transfer, count, stride, &client->session->limits, traffic,
+                                client->control, err);
 }
 
 needle_status needle__api_call_require_plain(const needle__reply *reply, needle_error *err)

@@ -41,25 +41,25 @@ static needle_status role_source(const needle__key_search *s, const needle__prof
     if (source && strcmp(source, "Environment") == 0)
         return from_aws_variables(out, err);
     if (source && strcmp(source, "EcsContainer") == 0)
-        return needle__role_of_container(s, out, err);
+        return needle__aws_role_of_container(s, out, err);
     if (source && strcmp(source, "Ec2InstanceMetadata") == 0)
-        return needle__role_of_instance(s, out, err);
+        return needle__aws_role_of_instance(s, out, err);
     return NEEDLE_ENOTFOUND;
 }
 
 static needle_status use_profile(const needle__key_search *s, const needle__profile *p, int depth,
                                  needle__access_keys *out, needle_error *err)
 {
-    needle__role role = {.arn = needle__profile_get(p, "role_arn"),
-                         .session_name = needle__profile_get(p, "role_session_name"),
-                         .external_id = needle__profile_get(p, "external_id"),
-                         .token_file = needle__profile_get(p, "web_identity_token_file")};
+    needle__aws_role role = {.arn = needle__profile_get(p, "role_arn"),
+                             .session_name = needle__profile_get(p, "role_session_name"),
+                             .external_id = needle__profile_get(p, "external_id"),
+                             .token_file = needle__profile_get(p, "web_identity_token_file")};
     if (role.arn) {
         needle_status st = role.token_file ? NEEDLE_OK : role_source(s, p, depth, out, err);
         if (st == NEEDLE_ENOTFOUND)
             return needle__fail(err, NEEDLE_ESTOREACCESS,
                                 "its role_arn has no source_profile or credential_source that gives keys");
-        return st == NEEDLE_OK ? needle__role_assume(s, &role, out, err) : st;
+        return st == NEEDLE_OK ? needle__aws_role_assume(s, &role, out, err) : st;
     }
     if (needle__profile_get(p, "aws_access_key_id") || needle__profile_get(p, "aws_secret_access_key"))
         return from_profile_keys(p, out, err);
@@ -93,20 +93,20 @@ static needle_status from_aws_sources(const needle__key_search *s, needle__acces
                                       needle_error *err)
 {
     needle_status st = from_profile(s, NULL, 0, out, err);
-    needle__role role = {.arn = needle__env("AWS_ROLE_ARN"),
-                         .session_name = needle__env("AWS_ROLE_SESSION_NAME"),
-                         .token_file = needle__env("AWS_WEB_IDENTITY_TOKEN_FILE")};
+    needle__aws_role role = {.arn = needle__env("AWS_ROLE_ARN"),
+                             .session_name = needle__env("AWS_ROLE_SESSION_NAME"),
+                             .token_file = needle__env("AWS_WEB_IDENTITY_TOKEN_FILE")};
     if (st == NEEDLE_ENOTFOUND && role.arn && role.token_file) {
         NEEDLE__NAME_ORIGIN(out, "the web identity of AWS_ROLE_ARN");
-        st = needle__role_assume(s, &role, out, err);
+        st = needle__aws_role_assume(s, &role, out, err);
     }
     if (st == NEEDLE_ENOTFOUND) {
         NEEDLE__NAME_ORIGIN(out, "the container's role");
-        st = needle__role_of_container(s, out, err);
+        st = needle__aws_role_of_container(s, out, err);
     }
     if (st == NEEDLE_ENOTFOUND) {
         NEEDLE__NAME_ORIGIN(out, "the instance's role");
-        st = needle__role_of_instance(s, out, err);
+        st = needle__aws_role_of_instance(s, out, err);
     }
     return st;
 }

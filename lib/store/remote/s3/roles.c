@@ -118,8 +118,8 @@ static needle_status call_sts(const needle__key_search *s, const needle__buf *fo
     return st;
 }
 
-needle_status needle__role_assume(const needle__key_search *search, const needle__role *role,
-                                  needle__access_keys *keys, needle_error *err)
+needle_status needle__aws_role_assume(const needle__key_search *search, const needle__aws_role *role,
+                                      needle__access_keys *keys, needle_error *err)
 {
     needle__buf form = {0}, token = {0};
     needle_status st = role->token_file ? append_token_file(role->token_file, &token, err) : NEEDLE_OK;
@@ -202,8 +202,8 @@ static bool is_safe_for_token(const char *url)
            strncasecmp(url, "http://[fd00:ec2::23]/", 22) == 0;
 }
 
-needle_status needle__role_of_container(const needle__key_search *search, needle__access_keys *out,
-                                        needle_error *err)
+needle_status needle__aws_role_of_container(const needle__key_search *search, needle__access_keys *out,
+                                            needle_error *err)
 {
     const char *relative = needle__env("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
     const char *full = needle__env("AWS_CONTAINER_CREDENTIALS_FULL_URI");
@@ -266,8 +266,8 @@ static needle_status ask_instance(agent *a, needle__access_keys *out, needle_err
     return ask_for_keys(a, out, err);
 }
 
-needle_status needle__role_of_instance(const needle__key_search *search, needle__access_keys *out,
-                                       needle_error *err)
+needle_status needle__aws_role_of_instance(const needle__key_search *search, needle__access_keys *out,
+                                           needle_error *err)
 {
     bool disabled = false;
     NEEDLE__TRY(needle__env_flag("AWS_EC2_METADATA_DISABLED", &disabled, err));

@@ -52,7 +52,7 @@ needle_status needle__plain_request_send(const needle__plain_request *plain, lon
                           .sink = reply,
                           .sink_limit = limit ? limit : DEFAULT_REPLY_LIMIT},
              .plain = plain};
-    needle_status st = needle__object_wave(&j.transfer, 1, sizeof j, plain->limits, NULL, control, err);
+    needle_status st = needle__transfer_all(&j.transfer, 1, sizeof j, plain->limits, NULL, control, err);
     *status = j.status;
     if (st != NEEDLE_OK)
         reply->size = start;

@@ -60,9 +60,9 @@ struct needle__transfer {
 
 /* Runs the `count` transfers that lie `stride` bytes apart, until all succeed or one fails for good. Adds to
  * `traffic`, which may be NULL. */
-needle_status needle__object_wave(needle__transfer *first, size_t count, size_t stride,
-                                  const needle__transport_limits *limits, needle__traffic *traffic,
-                                  const needle__control *control, needle_error *err);
+needle_status needle__transfer_all(needle__transfer *first, size_t count, size_t stride,
+                                   const needle__transport_limits *limits, needle__traffic *traffic,
+                                   const needle__control *control, needle_error *err);
 
 /* Whether a status means that the same request may succeed later. */
 static inline bool needle__status_is_transient(long status)

@@ -74,7 +74,7 @@ static needle_status conclude(wave *w, needle__attempt *a, CURLcode code, needle
     return st == NEEDLE_OK ? st : blame(t, st, err);
 }
 
-static needle_status collect(wave *w, needle_error *err)
+static needle_status conclude_finished(wave *w, needle_error *err)
 {
     int left;
     for (CURLMsg *message; (message = needle__curl.multi_info_read(w->loop->multi, &left));) {
@@ -148,14 +148,14 @@ static needle_status drive(wave *w, needle_error *err)
         NEEDLE__TRY(needle__control_check(w->control, err));
         NEEDLE__TRY(start_due(w, &wake_ns, err));
         const needle__attempt *free_before = w->free;
-        NEEDLE__TRY(collect(w, err));
+        NEEDLE__TRY(conclude_finished(w, err));
         if (w->free != free_before)
             continue;
         if (w->control && w->control->deadline_ns)
             wake_ns = NEEDLE__MIN(wake_ns, w->control->deadline_ns);
         if (!needle__event_loop_wait(w->loop, wake_ns))
             return lane_failed(err);
-        NEEDLE__TRY(collect(w, err));
+        NEEDLE__TRY(conclude_finished(w, err));
         uint64_t now = needle__monotonic_ns();
         if (now >= tick_ns) {
             tick_ns = now + TICK_NS;
@@ -165,9 +165,9 @@ static needle_status drive(wave *w, needle_error *err)
     return NEEDLE_OK;
 }
 
-needle_status needle__object_wave(needle__transfer *first, size_t count, size_t stride,
-                                  const needle__transport_limits *limits, needle__traffic *traffic,
-                                  const needle__control *control, needle_error *err)
+needle_status needle__transfer_all(needle__transfer *first, size_t count, size_t stride,
+                                   const needle__transport_limits *limits, needle__traffic *traffic,
+                                   const needle__control *control, needle_error *err)
 {
     wave w = {.limits = limits,
               .control = control,
