@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "store/remote/client/api_call.h"
+#include "store/remote/transport/retry.h"
 #include "store/remote/transport/xml.h"
 
 enum { TOLERABLE_SKEW_MS = 4 * 60 * 1000, TELLTALE_SIZE = 12 };
@@ -168,7 +169,7 @@ static needle_status classify(const refusal *r, needle_error *err)
             "the store redirects (%s), which signed requests do not follow; check the region and "
             "the endpoint",
             r->said);
-    if (needle__status_is_transient(status) || status == 409 || status == 200 ||
+    if (needle__retry_is_transient(status) || status == 409 || status == 200 ||
         code_is(r, "RequestTimeout") || code_is(r, "BadDigest") || code_is(r, "XAmzContentSHA256Mismatch") ||
         code_is(r, "IncompleteBody"))
         return needle__fail(err, NEEDLE_EUNAVAILABLE, "the store answered %s", r->said);

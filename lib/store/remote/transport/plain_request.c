@@ -1,5 +1,6 @@
 /* Sends a plain request as a wave of one transfer. */
 #include "store/remote/transport/plain_request.h"
+#include "store/remote/transport/retry.h"
 #include "store/uri.h"
 
 enum { DEFAULT_REPLY_LIMIT = 64 << 20 };
@@ -30,7 +31,7 @@ static needle_status prepare(needle__transfer *transfer, needle__request *reques
 static needle_status judge(needle__transfer *transfer, const needle__reply *reply, needle__bytes error_body,
                            needle_error *err)
 {
-    if (needle__status_is_transient(reply->status))
+    if (needle__retry_is_transient(reply->status))
         return needle__fail(err, NEEDLE_EUNAVAILABLE, "the server answered HTTP %ld", reply->status);
     ((job *)transfer)->status = reply->status;
     needle__buf_append(transfer->sink, error_body.next, error_body.left);

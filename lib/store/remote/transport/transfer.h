@@ -64,12 +64,6 @@ needle_status needle__transfer_all(needle__transfer *first, size_t count, size_t
                                    const needle__transport_limits *limits, needle__traffic *traffic,
                                    const needle__control *control, needle_error *err);
 
-/* Whether a status means that the same request may succeed later. */
-static inline bool needle__status_is_transient(long status)
-{
-    return status == 408 || status == 429 || (status >= 500 && status != 501 && status != 505);
-}
-
 /* Whether the host of a URL is this machine, or a link-local address: no proxy could reach those. */
 bool needle__url_is_nearby(const char *url);
 

@@ -1,16 +1,13 @@
-/* Drives the transfers of a wave on one event loop, and retries those that fail for a transient reason. */
+/* Drives the transfers of a wave on one event loop, and repeats the failed ones when retry.h says so. */
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/hash.h"
 #include "base/memory.h"
 #include "base/system.h"
 #include "store/remote/transport/attempt.h"
+#include "store/remote/transport/retry.h"
 #include "store/uri.h"
 
-enum { MOST_CORRECTIONS = 4, FIRST_PAUSE_MS = 40, LONGEST_PAUSE_MS = 5000 };
-
-static const uint64_t MS = 1000000;
 static const uint64_t TICK_NS = 50000000; /* how soon a cancellation or a stall is noticed */
 
 typedef struct {
@@ -30,28 +27,13 @@ static needle_status blame(const needle__transfer *t, needle_status st, needle_e
     return t->named ? st : needle__error_prefix(err, st, "%s", needle__uri_show(t->uri).text);
 }
 
-/* Doubles with each attempt; its second half is random, so that clients do not return together. */
-static uint64_t pause_ns(const needle__transfer *t, const needle__reply *reply, uint64_t now)
-{
-    uint64_t ms = NEEDLE__MIN((uint64_t)FIRST_PAUSE_MS << NEEDLE__MIN(t->attempts - 1, 10), LONGEST_PAUSE_MS);
-    uint64_t half = ms * MS / 2, asked = NEEDLE__MIN(reply->retry_after_s, 3600) * 1000 * MS;
-    return NEEDLE__MAX(half, asked) + needle__hash(&now, sizeof now, (uintptr_t)t) % half;
-}
-
 static needle_status schedule_retry(wave *w, needle__transfer *t, const needle__reply *reply,
                                     needle_error *err)
 {
-    uint64_t now = needle__monotonic_ns();
-    t->due_ns = now;
-    if (!t->corrected || t->corrections++ >= MOST_CORRECTIONS) {
-        t->first_failure_ns = t->attempts++ == 0 ? now : t->first_failure_ns;
-        t->due_ns += pause_ns(t, reply, now);
-        if (t->attempts >= w->limits->max_attempts ||
-            t->due_ns - t->first_failure_ns > w->limits->retry_timeout_ms * MS) {
-            needle__error_add_prefix(err, NEEDLE_EUNAVAILABLE, "gave up after %u attempt%s", t->attempts,
-                                     t->attempts == 1 ? "" : "s");
-            return blame(t, NEEDLE_EUNAVAILABLE, err);
-        }
+    if (!needle__retry_schedule(t, reply, w->limits)) {
+        needle__error_add_prefix(err, NEEDLE_EUNAVAILABLE, "gave up after %u attempt%s", t->attempts,
+                                 t->attempts == 1 ? "" : "s");
+        return blame(t, NEEDLE_EUNAVAILABLE, err);
     }
     t->next = w->paused;
     w->paused = t;
