@@ -61,10 +61,11 @@ static void pack_row(const struct ArrowSchema *schema, const struct ArrowArray *
         }
         if (kind == 'b')
             flag = bit(column->buffers[1], at);
-        needle_text value = kind == 'u' ? text_at(column, row)
-                            : kind == 'b'
-                                ? (needle_text){&flag, 1}
-                                : (needle_text){(const char *)column->buffers[1] + at * width, width};
+        needle_text value = {&flag, 1};
+        if (kind == 'u')
+            value = text_at(column, row);
+        else if (kind != 'b')
+            value = (needle_text){(const char *)column->buffers[1] + at * width, width};
         fputc((int)value.size, out);
         fwrite(value.data, 1, value.size, out);
     }

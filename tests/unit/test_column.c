@@ -15,14 +15,15 @@ static void bitmaps_match_single_bits(void **state)
         for (size_t i = 0; i < sizeof source; i++)
             source[i] = unit_random(&seed) % 2 ? (uint8_t)unit_random(&seed) : 0;
         for (size_t i = 0; i < count; i++) {
-            bool bit = round % 3 == 0   ? first % 2
-                       : round % 3 == 1 ? needle__bit(source, first + i)
-                                        : source[i];
-            set += model[length + i] = bit;
+            bool choices[] = {first % 2, needle__bit(source, first + i), source[i]};
+            set += model[length + i] = choices[round % 3];
         }
-        assert_true(round % 3 == 0   ? needle__bits_fill(&bitmap, length, first % 2, count)
-                    : round % 3 == 1 ? needle__bits_append(&bitmap, length, source, first, count)
-                                     : needle__bits_pack(&bitmap, length, source, count));
+        if (round % 3 == 0)
+            assert_true(needle__bits_fill(&bitmap, length, first % 2, count));
+        else if (round % 3 == 1)
+            assert_true(needle__bits_append(&bitmap, length, source, first, count));
+        else
+            assert_true(needle__bits_pack(&bitmap, length, source, count));
         assert_int_equal(needle__bits_count(bitmap.data, length, count), set);
         length += count;
         assert_bitmap(&bitmap, length);

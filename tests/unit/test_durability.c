@@ -48,7 +48,9 @@ __attribute__((visibility("default"))) int fsync(int fd)
     (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
     if (fstat(fd, &info) != 0 || readlink(link, name, sizeof name - 1) < 0)
         return -1;
-    const char *letters = S_ISDIR(info.st_mode) ? "dD" : strstr(name, "-wal") ? "wW" : "fF";
+    const char *letters = strstr(name, "-wal") ? "wW" : "fF";
+    if (S_ISDIR(info.st_mode))
+        letters = "dD";
     size_t count = strlen(syncs);
     if (count + 1 < sizeof syncs)
         syncs[count] = letters[stat(watched, &info) == 0 && info.st_size == watched_size];

@@ -120,7 +120,8 @@ static void apply_to_model(job *j)
     for (size_t i = 0; i < sim.row_count; i++) {
         row *r = &sim.rows[i];
         if (i >= j->first && i < j->end) {
-            r->presence = r->age_days > (r->tenant == SHORT_LIVED ? 10 : 30) ? OVERDUE : PRESENT;
+            int kept_days = r->tenant == SHORT_LIVED ? 10 : 30;
+            r->presence = r->age_days > kept_days ? OVERDUE : PRESENT;
             r->stored = true;
         }
         if (j->erasing && r->tenant == j->tenant && (j->user < 0 || r->user == j->user)) {
@@ -434,7 +435,10 @@ static void run_job(needle_lake *lake)
     if (draw(4) == 0)
         age_uploads(lake ? lake : own);
     j->fault = (fault_kind)NEEDLE__MIN(sim.random % 7, INTERLEAVE);
-    j->countdown = (uint64_t)draw(j->fault == LOSE_REPLY ? 4 : draw(2) ? 25 : 120);
+    if (j->fault == LOSE_REPLY)
+        j->countdown = (uint64_t)draw(4);
+    else
+        j->countdown = (uint64_t)draw(draw(2) ? 25 : 120);
     bool sound = j->fault == SOUND;
     needle_status st = do_something(lake ? lake : own, j, &err);
     check(st == NEEDLE_OK || !sound, "a job failed with no fault: %s", err.message);

@@ -79,7 +79,11 @@ static needle__bytes nth_key(size_t n, uint8_t *room)
 
 static size_t postings_of(size_t n)
 {
-    return n % 3 == 1 ? 0 : n == 300 ? 50000 : n % 101 == 0 ? 200 : 1 + n % 2;
+    if (n % 3 == 1)
+        return 0;
+    if (n == 300)
+        return 50000;
+    return n % 101 == 0 ? 200 : 1 + n % 2;
 }
 
 static void check_table(bool sorted, size_t keys)
