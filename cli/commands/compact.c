@@ -80,7 +80,7 @@ const cli_command cli_compact_command = {
     .summary = "Merge an index's fragments, or a lake's parts",
     .usage = "--index ROOT [OPTIONS]\n"
              "--lake L [--table NAME] [--final] [OPTIONS]",
-    .description = "Each run of 'needle index' that finds new files adds a fragment, and a lookup searches "
+    .description = "Each build by 'needle index' that finds new files adds a fragment, and a lookup searches "
                    "them all. The replaced fragments stay for one more generation, for running readers.\n"
                    "In a lake it applies retention, merges small parts, and rewrites those that hold "
                    "erased rows or a dropped column, or lack checksums. A damaged part is named and left "

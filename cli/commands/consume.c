@@ -42,7 +42,7 @@ static int run_consume(const cli_args *args)
     needle_status st = needle_consumer_open(lake, &options, &consumer, &err);
     if (st == NEEDLE_OK)
         st = needle_consumer_run(consumer, cli_hooks(), &err);
-    /* A signal is the only good end of a run that has no other. */
+    /* Without --until-caught-up, a signal is the normal way to stop. */
     if (st == NEEDLE_OK || (st == NEEDLE_ECANCELLED && !cli_given(args, "until-caught-up")))
         st = needle_consumer_stats(consumer, &report, &err);
     needle_consumer_close(consumer);

@@ -76,9 +76,10 @@ const cli_command cli_iceberg_index_command = {
     .summary = "Index an Iceberg table, or follow it to its newest snapshot",
     .usage = "--index ROOT --key-column C --table PATH [--catalog hadoop] [OPTIONS]\n"
              "--index ROOT --key-column C --catalog rest --rest-uri U --namespace N --table-name T",
-    .description = "Each run scans the data files that are new, drops those that are gone, and hides deleted "
-                   "rows. Lookups answer as of that snapshot, with the table's current schema. After any "
-                   "error the index stays as it was. The table is only read.",
+    .description =
+        "Each build scans the data files that are new, drops those that are gone, and hides deleted "
+        "rows. Lookups answer as of that snapshot, with the table's current schema. After any "
+        "error the index stays as it was. The table is only read.",
     .example = "needle iceberg-index --index idx/ --key-column user_id --table warehouse/db/events\n"
                "needle iceberg-index --index idx/ --catalog rest --rest-uri http://localhost:8181 "
                "--namespace db --table-name events",

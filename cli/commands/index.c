@@ -29,7 +29,7 @@ const cli_command cli_index_command = {
     .summary = "Index Parquet files by key, or bring an index up to date",
     .usage = "--data DIR|URI|GLOB... --index ROOT --key-column C[,C] [OPTIONS]\n"
              "--index ROOT",
-    .description = "The Parquet files are only read. A later run scans new and changed files, drops those "
+    .description = "The Parquet files are only read. A later build scans new and changed files, drops those "
                    "that are gone, and remembers the data and settings of the first. Readers see the old "
                    "index or the new one, never a mix.",
     .example =

@@ -152,8 +152,7 @@ const cli_command cli_gc_command = {
     .name = "gc",
     .summary = "Delete a lake's replaced parts and abandoned uploads",
     .usage = "--lake L [--grace SECONDS] [--reconcile] [--dry-run]",
-    .description =
-        "It applies retention first, and deletes no part whose removal a feed cursor has yet to read.",
+    .description = "It applies retention first, and deletes no part whose removal a cursor has yet to read.",
     .example = "needle gc --lake lake/ --dry-run",
     .options =
         (const cli_option[]){

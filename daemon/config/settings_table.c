@@ -50,7 +50,7 @@ static const setting main_table[] = {
     {"gc_upload_secs", AT(gc_upload_secs), SETTING_COUNT, 0, "3600", 1, UINT32_MAX,
      .help = "silence after which gc gives a writer's uploads up"},
     {"gc_cursor_secs", AT(gc_cursor_secs), SETTING_COUNT, 0, "604800", 1, UINT32_MAX,
-     .help = "stall after which gc drops a feed cursor"},
+     .help = "stall after which gc drops a change feed cursor"},
 
     {"bind", AT(bind), SETTING_TEXT, 0, "127.0.0.1:7780", .variable = "NEEDLE_BIND",
      .help = "HOST:PORT to listen on; beyond loopback it needs TLS and a token"},

@@ -202,7 +202,7 @@ static needle_status add_part(const committer *c, needle__db *db, size_t number,
     NEEDLE__TRY(needle__db_exec(db, err, "DELETE FROM needle_intents WHERE name = $1 AND swept = 0",
                                 needle__db_text(p->name)));
     NEEDLE__TRY(
-        EXPECT_ROW(db, err, "the upload of %s took so long that it was collected as an orphan", p->name));
+        EXPECT_ROW(db, err, "the upload of %s took so long that gc deleted it as abandoned", p->name));
     NEEDLE__TRY(needle__db_exec(
         db, err,
         "INSERT INTO needle_parts VALUES ($1, $2, $3, $4, $5, $6, $3, $7, $8, $9, $10, $11, $12, $13, $14, "

@@ -240,9 +240,10 @@ static needle_status refuse_part(void *context, const char *name, const needle__
     (void)identity;
     if (!needle__store_listing_is_part_object(name))
         return NEEDLE_OK;
-    return needle__fail(err, NEEDLE_EEXISTS,
-                        "%s holds %s, which a new lake would collect as a stray part; choose another store",
-                        (const char *)context, name);
+    return needle__fail(
+        err, NEEDLE_EEXISTS,
+        "%s holds %s, which gc in a new lake would delete as a stray part; choose another store",
+        (const char *)context, name);
 }
 
 needle_status needle__fence_claim(const needle__catalog *catalog, needle__db *db, needle_error *err)

@@ -1,5 +1,5 @@
 /* Evaluates the functions of text. They count code points, and a change of case maps each code point to
- * one code point. */
+ * one code point. functions.c lists their names and types. */
 #include <utf8proc.h>
 
 #include "base/memory.h"

@@ -31,7 +31,7 @@ static needle_status fail_exists(const needle__target *t, needle_error *err)
         marker && needle__store_stat(t->store, marker, &identity, t->control, NULL) == NEEDLE_OK;
     free(marker);
     return needle__fail(err, NEEDLE_EEXISTS, "the output %s already exists%s; remove it or choose another",
-                        t->uri, unfinished ? ", from a run that has not finished" : "");
+                        t->uri, unfinished ? ", from a job that has not finished" : "");
 }
 
 static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)

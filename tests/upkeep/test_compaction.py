@@ -1,4 +1,4 @@
-"""Compaction: the ladder, placement, memory, and damaged parts."""
+"""Compaction: which parts are picked, placement, memory, and damaged parts."""
 
 import random
 import subprocess

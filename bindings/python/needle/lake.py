@@ -297,7 +297,7 @@ class Lake(Upkeep):
         return call_report(lib.needle_feed_read, self._live(), options)
 
     def cursor(self, name: str) -> int:
-        """Where a named cursor stands in the feed. Raises NotFoundError if it was never set."""
+        """Where a named cursor stands in the change feed. Raises NotFoundError if it was never set."""
         seq = ffi.new("uint64_t *")
         call(lib.needle_cursor_get, self._live(), name, seq)
         return int(seq[0])

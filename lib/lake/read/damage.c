@@ -49,7 +49,7 @@ void needle__damage_advise_reader(needle_error *failure)
     if (failure->status == NEEDLE_ECORRUPT && find_part_name(failure->message, name))
         advise(failure, name, "");
     if (failure->status == NEEDLE_ESTALE && find_part_name(failure->message, name))
-        advise(failure, name, "try again, since its part may have been replaced and collected; otherwise ");
+        advise(failure, name, "try again, since its part may have been replaced and deleted; otherwise ");
 }
 
 void needle__damage_note(needle_lake *lake, needle_error *problem, const needle__control *control)

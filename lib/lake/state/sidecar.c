@@ -25,8 +25,7 @@ static needle_status open_sidecar(needle_lake *lake, const needle__part *part, n
     if (st == NEEDLE_ENOTFOUND)
         st = needle__fail(
             err, NEEDLE_ESTALE,
-            "%s: stale: the file is gone; try again, since its part may have been replaced and collected",
-            uri);
+            "%s: stale: the file is gone; try again, since its part may have been replaced and deleted", uri);
     free(uri);
     return st;
 }
