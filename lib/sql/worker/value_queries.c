@@ -14,9 +14,10 @@ enum { DEEPEST = 100, MOST_CANDIDATES = 64 };
 typedef struct {
     const char *start;
     bool is_query, follows_in;
-    bool names_columns;  /* it lies in a select list, whose text may become the name of a result column */
-    bool in_select_list; /* the same, for the level's own clause */
-    bool in_condition;   /* of WHERE or ON */
+    bool takes_rows;    /* it follows IN, EXISTS or the like, which also accept a subquery in more brackets */
+    bool names_columns; /* it lies in a select list, whose text may become the name of a result column */
+    bool in_select_list;       /* the same, for the level's own clause */
+    bool in_condition;         /* of WHERE or ON */
     bool compares, in_between; /* the current predicate has a key or time column on its left */
 } level;
 
@@ -101,8 +102,12 @@ static level open_level(needle__token bracket, needle__token before, const level
                    .is_query = is_word(needle__token_at(bracket.end), NEEDLE__NAMES("select", "from")),
                    .follows_in = is_word(before, NEEDLE__NAMES("in")),
                    .names_columns = outer->names_columns || outer->in_select_list};
+    bool is_wrapped = *before.start == '(' && outer->takes_rows;
+    inner.takes_rows =
+        is_wrapped || is_word(before, NEEDLE__NAMES("in", "exists", "any", "some", "all", "array"));
     inner.in_condition = outer->in_condition && !inner.is_query;
     inner.compares = outer->compares && !inner.is_query;
+    inner.is_query &= !is_wrapped;
     return inner;
 }
 
