@@ -6,6 +6,7 @@ import random
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -188,3 +189,16 @@ def test_each_partition_is_one_sorted_part(target, options):
     assert [row for part in parts for row in part] == sorted(rows, key=order)
     found = target.lake.lookup(5, table="t").to_pylist()
     assert sorted(found, key=order) == sorted((row for row in rows if row["k"] == 5), key=order)
+
+
+def test_a_stream_of_parquet_leaves_no_file_if_its_ingest_is_killed(cli, target, tmp_path):
+    target.create("k:int64,text:utf8")
+    (spill := tmp_path / "spill").mkdir()
+    command = cli.command("ingest", "t", "--lake", target.site.location)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env={"TMPDIR": str(spill)}) as ingest:
+        ingest.stdin.write(b"PAR1\x15" + bytes(4 << 20))  # more than a pipe holds, so it has begun to copy
+        ingest.stdin.flush()
+        held = [str(link.readlink()) for link in Path(f"/proc/{ingest.pid}/fd").iterdir()]
+        ingest.kill()
+    assert any(name.startswith(str(spill)) for name in held)
+    assert list(spill.iterdir()) == []

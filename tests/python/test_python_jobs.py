@@ -134,6 +134,7 @@ def test_a_pickled_index_opens_the_same_place(plays, tmp_path, monkeypatch):
 TENANT_CALLS = ["open", "close", "lookup", "scan", "sql", "ingest_buffer", "ingest_callback", "ingest_arrow"]
 UNUSED = {
     "needle_sql_result_write": "a result becomes Rows, which write_rows() and to_pydict() take",
+    "needle_upkeep_step": "Lake.upkeep() runs until it is stopped",
     "needle_sql_init": "the first query starts the worker",
     "needle_text_decode": "Python has codecs of its own",
     "needle_scope_spec_of": "describe() gives a scope's members",

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <needle/parquet.h>
 #include <poll.h>
+#include <stdio.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include "auth/scope.h"
 #include "base/json_tokens.h"
 #include "base/memory.h"
+#include "base/temporary.h"
 #include "ingest/files/gzip.h"
 #include "ingest/files/load_arrow.h"
 #include "ingest/files/load_text.h"
@@ -69,35 +71,31 @@ static needle_status load_parquet(needle__load *load, const char *uri, needle_er
     return needle__load_arrow(load, &rows, err);
 }
 
-static needle_status copy_input(needle__input *input, int fd, const char *path, needle_error *err)
+static needle_status copy_input(needle__input *input, int fd, needle_error *err)
 {
     while (input->data.size > 0) {
         ssize_t written = write(fd, input->data.data, input->data.size);
         if (written < 0 && errno != EINTR)
-            return needle__fail_errno(err, errno, "cannot write %s", path);
+            return needle__fail_errno(err, errno, "cannot write a temporary file in %s",
+                                      needle__temporary_folder(NULL));
         needle__input_drop(input, written < 0 ? 0 : (size_t)written);
         NEEDLE__TRY(needle__input_fill(input, COPY_BYTES, err));
     }
     return NEEDLE_OK;
 }
 
-/* Parquet is read from its end, so a stream of it goes to a temporary file first. */
+/* Parquet is read from its end, so a stream of it goes to a temporary file first. That file has no name in
+ * any folder, so a killed ingest leaves no rows behind. */
 static needle_status load_streamed_parquet(needle__load *load, needle__input *input, needle_error *err)
 {
-    const char *folder = getenv("TMPDIR");
-    char *path = needle__format("%s/needle-ingest-XXXXXX", folder && *folder ? folder : "/tmp");
-    if (!path)
-        return needle__no_memory(err);
-    int fd = mkostemp(path, O_CLOEXEC);
-    needle_status st =
-        fd < 0 ? needle__fail_errno(err, errno, "cannot create %s", path) : copy_input(input, fd, path, err);
+    int fd;
+    char path[32];
+    NEEDLE__TRY(needle__temporary_open(NULL, &fd, err));
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    needle_status st = copy_input(input, fd, err);
     if (st == NEEDLE_OK)
         st = load_parquet(load, path, err);
-    if (fd >= 0) {
-        unlink(path);
-        close(fd);
-    }
-    free(path);
+    close(fd);
     return st;
 }
 
