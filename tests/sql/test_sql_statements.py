@@ -163,6 +163,42 @@ def test_what_duckdb_cannot_hold_is_text_or_an_error(ask, tmp_path):
     assert 'column "late" holds a time beyond' in ask("SELECT late FROM hits", *options, fails=True)
 
 
+def test_a_long_decimal_is_never_compared_as_text(ask, tmp_path):
+    kind = pa.decimal256(60, 2)
+    values = [Decimal("10.50"), Decimal("9.25"), Decimal("1" * 50 + ".75"), None]
+    table = pa.table(
+        {
+            "n": range(4),
+            "amount": pa.array(values, kind),
+            "amounts": pa.array([[value] for value in values], pa.list_(kind)),
+        }
+    )
+    options = index_of(table, tmp_path)
+    assert_same_rows(ask("SELECT * EXCLUDE (k) FROM hits WHERE n >= 0 ORDER BY n", *options), table)
+    for sql, expected in {
+        "SELECT amount FROM hits ORDER BY amount::DOUBLE LIMIT 1": [values[1]],
+        "SELECT count(DISTINCT amount) FROM hits WHERE amount IS NOT NULL": [3],
+        "SELECT amount, count(*) FROM hits WHERE n = 2 GROUP BY amount": [values[2], 1],
+        "SELECT CASE WHEN n = 1 THEN amount END, amounts[1]::DOUBLE FROM hits WHERE n = 1": [values[1], 9.25],
+        "SELECT (SELECT amount FROM hits WHERE n = 1)::VARCHAR": ["9.25"],
+    }.items():
+        assert one_row(ask(sql, *options)) == expected, sql
+    for sql, column in {
+        "FROM hits ORDER BY amount": "amount",
+        "SELECT max(amount) FROM hits": "amount",
+        "SELECT n FROM hits WHERE amount > '9.5'": "amount",
+        "SELECT n FROM hits WHERE amount IN ('10.5', '1')": "amount",
+        "SELECT a.n FROM hits a JOIN hits b ON a.amount < b.amount": "amount",
+        "WITH t AS (SELECT amount AS x FROM hits) SELECT rank() OVER (ORDER BY x) FROM t": "amount",
+        "SELECT first(n ORDER BY amount) FROM hits": "amount",
+        "SELECT DISTINCT ON (k) n FROM hits ORDER BY k, amount": "amount",
+        "SELECT amount FROM hits UNION SELECT '10.5'": "amount",
+        "SELECT list_sort(amounts) FROM hits": "amounts",
+        "SELECT unnest(amounts) AS x FROM hits ORDER BY x": "amounts",
+    }.items():
+        assert f'column "{column}" has decimals of more than 38' in ask(sql, *options, fails=True), sql
+
+
 def test_spans_of_time_and_long_integers_pass_through(ask, tmp_path):
     numbers = [-(2**127), -256, -1, 0, 9, 10, 2**128 - 1, None]
     spans = [-86_400_000, -1000, 0, 1000, 2000, 3000, 10**12, None]

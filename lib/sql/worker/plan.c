@@ -74,7 +74,7 @@ bool needle__plan_is_integer(const json_t *type)
                                          "UINTEGER", "UBIGINT"));
 }
 
-static const char *function_name(const json_t *expression)
+const char *needle__plan_function_name(const json_t *expression)
 {
     const json_t *qualified = json_object_get(expression, "qname");
     if (qualified)
@@ -102,7 +102,7 @@ static column either(column a, column b)
 static column evaluate(const json_t *expression, const output *input)
 {
     const column *referred = needle__plan_referred(expression, input);
-    const char *function = function_name(expression);
+    const char *function = needle__plan_function_name(expression);
     const json_t *first = needle__plan_operand(expression, 0);
     column result = {.is_constant = true};
     if (referred)

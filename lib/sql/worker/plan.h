@@ -61,6 +61,9 @@ const needle__plan_column *needle__plan_referred(const json_t *expression, const
 /* An expression's operands, from 0 on; NULL after the last. */
 const json_t *needle__plan_operand(const json_t *expression, size_t place);
 
+/* The name of the function that an expression calls; otherwise NULL. */
+const char *needle__plan_function_name(const json_t *expression);
+
 /* Whether a type is an integer of up to 64 bits. */
 bool needle__plan_is_integer(const json_t *type);
 

@@ -39,6 +39,12 @@ typedef struct {
 } share;
 
 static atomic_bool numbers_taken[NEEDLE__WIRE_MOST_SCANS];
+static const needle__field *_Atomic long_decimal;
+
+const needle__field *needle__duck_scan_take_long_decimal(void)
+{
+    return atomic_exchange(&long_decimal, NULL);
+}
 
 static void *allocate(size_t size)
 {
@@ -204,6 +210,8 @@ static void begin_pass(duck_init *info)
             p->dummy = i;
             continue;
         }
+        if (needle__duck_has_long_decimal(&all->children[column]))
+            long_decimal = &all->children[column];
         p->columns[p->schema.child_count++] = all->children[column];
         needle__buf_varint(&positions, column);
     }

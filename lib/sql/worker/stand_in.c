@@ -11,6 +11,9 @@
 
 enum { FIRST_MARK = 1000000007, MARKS_PER_TABLE = 1 << 16 };
 
+/* Only plans that are not optimized get markers, since a plan that prunes must have the true types. */
+static bool marks_long_decimals;
+
 void needle__duck_stand_in(const needle__duck_table *table, int64_t reference, needle__buf *out)
 {
     const needle__field *schema = &table->schema;
@@ -18,7 +21,7 @@ void needle__duck_stand_in(const needle__duck_table *table, int64_t reference, n
     needle__buf_text(out, "FROM repeat_row(");
     for (size_t i = 0; i < schema->child_count; i++) {
         needle__buf_text(out, "NULL::");
-        needle__duck_type_name(&schema->children[i], out);
+        needle__duck_type_name(&schema->children[i], marks_long_decimals, out);
         needle__buf_byte(out, ',');
     }
     needle__buf_printf(out, "num_rows := %" PRId64 ") t(",
@@ -72,7 +75,7 @@ static bool append_literal(const needle__column *column, needle__buf *out)
     needle__buf_byte(out, '(');
     needle__duck_quote(text, '\'', out);
     needle__buf_text(out, "::");
-    needle__duck_type_name(column->field, out);
+    needle__duck_type_name(column->field, false, out);
     needle__duck.free(text);
     needle__duck.destroy_value(&value);
     return needle__buf_byte(out, ')');
@@ -198,6 +201,7 @@ json_t *needle__duck_plan(duck_connection *connection, const needle__duck_statem
     needle__buf text = {0};
     json_t *plan = NULL;
     *reference_count = 0;
+    marks_long_decimals = !optimized;
     if (put_literals(statement, &text)) {
         const char *sql = needle__buf_string(&text);
         needle__duck_tables_stand_in(true);

@@ -8,9 +8,11 @@
 #include "sql/worker/database.h"
 #include "sql/worker/key_queries.h"
 #include "sql/worker/lanes.h"
+#include "sql/worker/long_decimals.h"
 #include "sql/worker/plan.h"
 #include "sql/worker/prune.h"
 #include "sql/worker/sandbox.h"
+#include "sql/worker/scan.h"
 #include "sql/worker/tokens.h"
 #include "sql/worker/value_queries.h"
 #include "sql/worker/vector.h"
@@ -287,6 +289,8 @@ static needle_status set_variable(query *q, const char *variable, const needle__
     needle_status st =
         failed ? needle__duck_fail(needle__duck.prepare_error(q->prepared), err) : execute(q, keys, err);
     end_execution(q);
+    if (st == NEEDLE_OK)
+        st = needle__duck_long_decimals_check(q->connection, keys, err);
     needle__duck_tables_prune(NULL, 0);
     needle__duck_prunings_release(&q->prunings);
     return st;
@@ -387,7 +391,8 @@ static needle_status run(query *q, needle_error *err)
     NEEDLE__TRY(run_value_queries(q, err));
     NEEDLE__TRY(execute(q, &q->statement, err));
     NEEDLE__TRY(find_origins(q, &origins, err));
-    return needle__duck_read(&q->result, origins, err);
+    NEEDLE__TRY(needle__duck_read(&q->result, origins, err));
+    return needle__duck_long_decimals_check(q->connection, &q->statement, err);
 }
 
 needle_status needle__duck_answer(needle__bytes message, uint64_t *memory_bytes, needle_error *err)
@@ -397,6 +402,7 @@ needle_status needle__duck_answer(needle__bytes message, uint64_t *memory_bytes,
     *memory_bytes = q.memory_bytes;
     end_execution(&q);
     needle__duck.disconnect(&q.connection); /* which waits for the query's tasks */
+    needle__duck_scan_take_long_decimal();
     needle__duck_tables_forget();
     needle__duck_prunings_release(&q.prunings);
     needle__arena_release(&q.arena);

@@ -8,7 +8,14 @@
 /* The type in which DuckDB sees a field. The caller destroys it; NULL when out of memory. */
 duck_type *needle__duck_type(const needle__field *field);
 duck_type_id needle__duck_type_id(const needle__field *field);
-void needle__duck_type_name(const needle__field *field, needle__buf *out); /* in SQL */
+
+/* Appends that type in SQL. With `marked`, a long decimal (see long_decimals.h) is a struct, whose member is
+ * named by NEEDLE__DUCK_MARKER and the column's name. */
+void needle__duck_type_name(const needle__field *field, bool marked, needle__buf *out);
+#define NEEDLE__DUCK_MARKER "needle long decimal: "
+
+/* Whether the field, or a field inside it, is a long decimal. */
+bool needle__duck_has_long_decimal(const needle__field *field);
 
 /* Whether a result would give that type back as another than the field's. */
 bool needle__duck_widens(const needle__field *field);

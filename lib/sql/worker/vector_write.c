@@ -79,18 +79,42 @@ bool needle__duck_widens(const needle__field *field)
     }
 }
 
-static void name_members(const needle__field *parent, bool with_names, needle__buf *out)
+bool needle__duck_has_long_decimal(const needle__field *field)
+{
+    for (size_t i = 0; i < field->child_count; i++) {
+        if (needle__duck_has_long_decimal(&field->children[i]))
+            return true;
+    }
+    return field->type == NEEDLE__DECIMAL && needle__duck_type_id(field) == DUCK_VARCHAR;
+}
+
+/* Decimals of different scales get different types. */
+static void name_marker(const needle__field *field, const char *column, needle__buf *out)
+{
+    needle__buf member = {0};
+    needle__buf_printf(&member, NEEDLE__DUCK_MARKER "%s", column);
+    needle__buf_text(out, "STRUCT(");
+    needle__duck_quote(needle__buf_string(&member), '"', out);
+    needle__buf_printf(out, " BOOLEAN, scale_%d BOOLEAN)", abs(field->scale));
+    out->failed |= member.failed;
+    needle__buf_release(&member);
+}
+
+/* `column` is the name that markers get, or NULL for no markers. */
+static void name_type(const needle__field *field, const char *column, needle__buf *out);
+
+static void name_members(const needle__field *parent, bool with_names, const char *column, needle__buf *out)
 {
     for (size_t i = 0; i < parent->child_count; i++) {
         needle__buf_byte(out, i == 0 ? '(' : ',');
         if (with_names)
             needle__duck_quote(parent->children[i].name, '"', out);
-        needle__duck_type_name(&parent->children[i], out);
+        name_type(&parent->children[i], column, out);
     }
     needle__buf_byte(out, ')');
 }
 
-void needle__duck_type_name(const needle__field *field, needle__buf *out)
+static void name_type(const needle__field *field, const char *column, needle__buf *out)
 {
     /* clang-format off */
     static const char *const names[] = {
@@ -103,8 +127,12 @@ void needle__duck_type_name(const needle__field *field, needle__buf *out)
         [DUCK_BIGNUM] = "BIGNUM", [DUCK_MAP] = "MAP", [DUCK_STRUCT] = "STRUCT"};
     /* clang-format on */
     duck_type_id id = needle__duck_type_id(field);
+    if (column && id == DUCK_VARCHAR && field->type == NEEDLE__DECIMAL) {
+        name_marker(field, column, out);
+        return;
+    }
     if (id == DUCK_LIST) {
-        needle__duck_type_name(field->children, out);
+        name_type(field->children, column, out);
         needle__buf_text(out, "[]");
         return;
     }
@@ -112,9 +140,14 @@ void needle__duck_type_name(const needle__field *field, needle__buf *out)
     if (id == DUCK_DECIMAL)
         needle__buf_printf(out, "(%d,%d)", field->precision, field->scale);
     if (id == DUCK_MAP)
-        name_members(field->children, false, out);
+        name_members(field->children, false, column, out);
     if (id == DUCK_STRUCT)
-        name_members(field, true, out);
+        name_members(field, true, column, out);
+}
+
+void needle__duck_type_name(const needle__field *field, bool marked, needle__buf *out)
+{
+    name_type(field, marked ? field->name : NULL, out);
 }
 
 static duck_type *nested_type(const needle__field *field)
