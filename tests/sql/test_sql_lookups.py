@@ -127,6 +127,14 @@ def test_a_subquery_may_give_the_keys(tenants, sql):
     assert sorted(tuples(rows)) == sorted(tuples(plain)) != [] and scanned(rows) < scanned(plain)
 
 
+def test_a_subquery_of_keys_leaves_the_names_of_columns_alone(tenants):
+    sql = "SELECT ? + 1, upper(?) FROM lookup('people', {})"
+    plain, cut = (
+        pa.table(tenants.sql(sql.format(keys), [1, "a", "ann"], namespace=1)) for keys in ("?", "(SELECT ?)")
+    )
+    assert cut.column_names == plain.column_names and cut == plain
+
+
 def test_a_subquery_of_keys_is_pruned_and_stands_alone(tenants):
     rows = tenants.sql("FROM lookup('people', (SELECT who FROM events WHERE who = 'nobody'))", namespace=1)
     assert len(rows) == scanned(rows) == 0

@@ -355,6 +355,12 @@ def test_division_by_zero_is_the_same_in_each_version(ask, lake):
     assert one_row(ask("SELECT 1 // 0, 1 % 0, 1 / 0", "--lake", lake)) == [None, None, float("inf")]
 
 
+def test_information_schema_may_be_an_alias(ask, lake):
+    sql = """SELECT max(information_schema.n), min(i.table_name)
+        FROM t information_schema, information_schema.tables i"""
+    assert one_row(ask(sql, "--lake", lake)) == [2, "t"]
+
+
 def test_information_schema_is_ours_also_after_unicode_spaces(ask, lake):
     sql = "SELECT\u00a0'information_schema',\u3000table_type\u00a0FROM information_schema.tables"
     assert one_row(ask(sql, "--lake", lake)) == ["information_schema", "BASE TABLE"]

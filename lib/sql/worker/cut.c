@@ -32,12 +32,13 @@ needle_status needle__duck_cut_name_params(needle__arena *arena, needle__duck_st
         }
         size_t number = (size_t)(param - statement->params);
         needle__buf_append(&text, copied, (size_t)(token.start - copied));
-        size_t name_at = text.size + 1;
-        needle__buf_printf(&text, "$p%zu", number + 1);
+        needle__buf_text(&text, "$\"");
+        size_t name_at = text.size;
+        needle__buf_printf(&text, "%zu", number + 1);
         if (!text.failed)
             named[number] = (needle__sql_param){
                 needle__arena_copy(arena, text.data + name_at, text.size - name_at), param->value};
-        needle__buf_byte(&text, ' ');
+        needle__buf_text(&text, "\" ");
         copied = token.end;
     }
     needle__buf_text(&text, copied);

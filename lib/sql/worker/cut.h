@@ -4,7 +4,8 @@
 
 #include "sql/worker/stand_in.h"
 
-/* Gives each positional parameter a name, since positions would shift when the statement is cut. */
+/* Gives each positional parameter a name, since positions would shift when the statement is cut. The name is
+ * its number in quotes, so that DuckDB names the columns of the result as before. */
 needle_status needle__duck_cut_name_params(needle__arena *arena, needle__duck_statement *statement,
                                            needle_error *err);
 

@@ -109,15 +109,34 @@ static void drop_schema(query *q, needle__token schema)
         memset(q->sql + (schema.start - q->sql), ' ', (size_t)(table.start - schema.start));
 }
 
+/* Without a dot after it, that name is the statement's own, such as a table's alias. */
+static bool defines_information_schema(const char *sql)
+{
+    NEEDLE__EACH_TOKEN(token, sql)
+    {
+        if (needle__token_is_among(token, NEEDLE__NAMES("information_schema")) && !precedes_dot(token))
+            return true;
+    }
+    return false;
+}
+
+static bool names_information_schema(needle__token token, bool has_alias)
+{
+    if (!needle__token_is_among(token, NEEDLE__NAMES("information_schema")) || !precedes_dot(token))
+        return false;
+    needle__token member = needle__token_at(needle__token_at(token.end).end);
+    return !has_alias || needle__token_is_among(member, NEEDLE__NAMES("tables", "columns"));
+}
+
 /* The replacement scan sees only the names that DuckDB's catalog lacks. Those that it has need views of ours.
  */
 static needle_status adapt_names(query *q, needle_error *err)
 {
     needle__buf sql = {0};
-    bool informs = false;
+    bool informs = false, has_alias = defines_information_schema(q->sql);
     NEEDLE__EACH_TOKEN(token, q->sql)
     {
-        if (needle__token_is_among(token, NEEDLE__NAMES("information_schema")) && precedes_dot(token)) {
+        if (names_information_schema(token, has_alias)) {
             memcpy(q->sql + (token.text - q->sql), INFORMATION, token.size);
             informs = true;
         } else if (needle__token_is_among(token, NEEDLE__NAMES("main")) && precedes_dot(token)) {

@@ -71,6 +71,10 @@ static const char *skip_quoted(const char *at, bool with_backslashes)
 /* $tag$ opens a string, which the same closes. Without the second dollar it is a parameter. */
 static needle__token dollar_token(const char *start)
 {
+    if (start[1] == '"') {
+        needle__token name = needle__token_at(start + 1);
+        return (needle__token){NEEDLE__TOKEN_PARAMETER, start, name.end, name.text, name.size};
+    }
     const char *end = skip_name(start + 1, false);
     if (*end != '$' || isdigit((unsigned char)start[1]))
         return (needle__token){NEEDLE__TOKEN_PARAMETER, start, end, start + 1, (size_t)(end - start - 1)};
