@@ -40,7 +40,7 @@ class Series:
         for part in self.rng.sample(found := parts(self.lake), min(len(found), 1)):
             numbers = set(pq.read_table(part["path"])["n"].to_pylist())
             self.drop_rows(lambda row: row["n"] in numbers)  # noqa: B023
-            with self.lake.begin("events") as commit:
+            with self.lake.begin("events", base=self.lake.parts("events")["seq"]) as commit:
                 commit.remove([part["id"]])
                 if self.rng.random() < 0.5:
                     commit.add(self.draw())

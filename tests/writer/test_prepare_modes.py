@@ -37,9 +37,12 @@ def save(table, path):
 
 
 def as_blobs(table, tmp_path):
-    """The rows of a sorted table as `--format jsonl` spells them, gathered by key."""
-    needle.write_rows(table.drop_columns("key"), tmp_path / "rows.jsonl", format="jsonl")
-    lines = (tmp_path / "rows.jsonl").read_bytes().decode().split("\n")
+    """The rows of a sorted table as `--format json` spells them, gathered by key."""
+    needle.write_rows(table.drop_columns("key"), tmp_path / "rows.json", format="json")
+    text, lines, end = (tmp_path / "rows.json").read_bytes().decode(), [], 1  # inside {"rows":[
+    while (start := text.find("{", end)) >= 0:
+        end = json.JSONDecoder().raw_decode(text, start)[1]
+        lines.append(text[start:end])
     groups = itertools.groupby(zip(plain(table["key"]), lines, strict=False), lambda pair: pair[0])
     pairs = [(key, "[" + ",".join(line for _, line in rows) + "]") for key, rows in groups]
     return pa.table({"key": [key for key, _ in pairs], "events": [events for _, events in pairs]})

@@ -3,14 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 #include "index/format/mirror.h"
 
-enum { PAGE = NEEDLE__OBJECT_PAGE, VERIFY_PAGES = 1024, FAULT_AROUND_BYTES = 2 << 20 };
+enum { PAGE = NEEDLE__OBJECT_PAGE, VERIFY_PAGES = 1024 };
 
 static needle_status map_file(needle__object *object, int fd, needle_error *err)
 {
@@ -153,23 +152,6 @@ needle_status needle__object_read(const needle__object *object, needle__section_
 {
     needle__section section = needle__object_section(object, kind, number);
     return needle__object_bytes(object, section.offset, section.size, out, control, err);
-}
-
-/* A page fault maps neighbours too, also ones that were evicted before, so those go as well. */
-static void evict_around(const needle__object *object, uint64_t offset, uint64_t size)
-{
-    uint64_t start = offset - NEEDLE__MIN(offset, FAULT_AROUND_BYTES + offset % FAULT_AROUND_BYTES);
-    uint64_t end = NEEDLE__MIN(offset + size + FAULT_AROUND_BYTES, object->size);
-    madvise((void *)(object->base + start), end - start, MADV_DONTNEED);
-}
-
-void needle__object_evict(const needle__object *object, uint64_t offset, uint64_t size)
-{
-    if (offset > object->size || size > object->size - offset)
-        return;
-    evict_around(object, offset, size);
-    if (offset < object->data_size)
-        evict_around(object, object->data_size + offset / PAGE * 8, size / PAGE * 8);
 }
 
 needle_status needle__object_verify(const needle__object *object, const needle__control *control,

@@ -38,9 +38,6 @@ needle_status needle__object_bytes(const needle__object *object, uint64_t offset
 needle_status needle__object_read(const needle__object *object, needle__section_kind kind, uint32_t number,
                                   needle__bytes *out, const needle__control *control, needle_error *err);
 
-/* Gives back the memory of a span that a long pass has finished with. It stays readable. */
-void needle__object_evict(const needle__object *object, uint64_t offset, uint64_t size);
-
 /* Checks every page anew. A remote object is fetched again, so that the store's copy is what is checked. */
 needle_status needle__object_verify(const needle__object *object, const needle__control *control,
                                     needle_error *err);

@@ -47,4 +47,7 @@ bool needle__object_page_is_whole(const needle__object *object, uint64_t page);
 /* Checks a page unless it has passed before. False if it is damaged, or is not in the mirror yet. */
 bool needle__object_check_page(const needle__object *object, uint64_t page);
 
+/* Gives back the memory of a span that a long pass has finished with. It stays readable. */
+void needle__object_evict(const needle__object *object, uint64_t offset, uint64_t size);
+
 #endif

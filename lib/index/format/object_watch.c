@@ -7,9 +7,12 @@
 #include "base/system.h"
 
 enum {
+    EVICT_WORDS = 16,
     CLOCK_TICK_MS = 10,   /* two changes within this time may leave the same ctime */
     MOST_DESCRIPTORS = 64 /* of the whole process; fstat() takes a quarter of the time of stat() */
 };
+
+#define WORD_BYTES (64ULL * NEEDLE__OBJECT_PAGE) /* that one word of `checked` stands for */
 
 static atomic_int descriptors;
 
@@ -74,6 +77,8 @@ static bool checked_pages_are_whole(const needle__object *object)
             if (!needle__object_page_is_whole(object, word * 64 + (uint64_t)__builtin_ctzll(bits)))
                 return false;
         }
+        if ((word + 1) % EVICT_WORDS == 0) /* or a long pass would get back all the memory that it gave up */
+            needle__object_evict(object, (word + 1 - EVICT_WORDS) * WORD_BYTES, EVICT_WORDS * WORD_BYTES);
     }
     return true;
 }
