@@ -281,6 +281,18 @@ needle_status needle__cursors_go_on(needle__cursors *cursors, cursor *c, needle_
     return release(cursors, c, sent == NEEDLE_OK && c->sent > 1 ? read_ahead(c, err) : sent, err);
 }
 
+/* Only the first scan is read so, which bounds what is read in vain. A failure waits for the fetch. */
+void needle__cursors_read_first(needle__cursors *cursors)
+{
+    open_scan *scan;
+    needle_error fault;
+    cursor *c = claim(cursors, &(needle__wire_fetch){0}, &scan);
+    if (!c)
+        return;
+    bool is_new = c->sent == 0 && scan->share_count == 1 && c->failure.status == NEEDLE_OK;
+    (void)release(cursors, c, is_new ? read_ahead(c, &fault) : NEEDLE_OK, &fault);
+}
+
 void needle__cursors_release(needle__cursors *cursors)
 {
     for (size_t i = 0; i < cursors->scan_count; i++)

@@ -29,6 +29,9 @@ needle_status needle__cursors_fetch(needle__cursors *cursors, needle__bytes requ
 needle_status needle__cursors_go_on(needle__cursors *cursors, struct needle__sql_cursor *c,
                                     needle_status sent, needle_error *err);
 
+/* Follows the reply to an OPEN. Reads the first batch of a small scan while the worker plans its query. */
+void needle__cursors_read_first(needle__cursors *cursors);
+
 void needle__cursors_release(needle__cursors *cursors);
 
 #endif

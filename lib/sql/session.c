@@ -79,7 +79,8 @@ static needle_status describe(session *s, needle__bytes request, needle__buf *re
     else
         NEEDLE__TRY(needle__visible_tables_find(&s->job->visible, name, &table, err));
     if (table) {
-        needle__wire_table facts = {table->id, table->key, table->time, table->time_unit_ns, table->rows};
+        needle__wire_table facts = {table->id,           table->key,  table->time,
+                                    table->time_unit_ns, table->rows, table->route <= NEEDLE__SQL_BY_TENANT};
         needle__buf_append(reply, &facts, sizeof facts);
         needle__field_encode(&table->schema, reply);
     }
@@ -110,6 +111,8 @@ static needle_status answer(lane *l, needle_error *err)
         NEEDLE__TRY(needle__cursors_fetch(&s->cursors, l->in.rest, s->worker, &l->out, &cursor, err));
     needle__wire_end(&l->out, start);
     needle_status st = needle__wire_send(l->socket, &l->out, -1, &s->job->control, err);
+    if (st == NEEDLE_OK && l->in.kind == NEEDLE__WIRE_OPEN)
+        needle__cursors_read_first(&s->cursors);
     return cursor ? needle__cursors_go_on(&s->cursors, cursor, st, err) : st;
 }
 

@@ -72,6 +72,7 @@ typedef struct {
     int64_t key, time;    /* the positions of the columns that can prune a scan; -1: none */
     int64_t time_unit_ns; /* what the time column counts, if it is an integer; 0: milliseconds */
     uint64_t rows;        /* a guess for the planner */
+    uint64_t is_in_lake;  /* 0 for an index, and for information_schema */
 } needle__wire_table;
 
 typedef enum {

@@ -135,6 +135,25 @@ def test_a_subquery_of_keys_leaves_the_names_of_columns_alone(tenants):
     assert cut.column_names == plain.column_names and cut == plain
 
 
+@pytest.mark.parametrize(
+    ("sql", "is_guessed_right"),
+    [
+        ("SELECT url, n, id FROM events WHERE ok", True),
+        ("SELECT count(*) FROM events", True),
+        ("SELECT n AS url, id FROM events", False),
+        ("SELECT #4, n FROM events", False),
+        ("SELECT n FROM events WHERE 1 = 2", False),
+        ("SELECT n FROM events WHERE n IN (FROM (SELECT count(*) FROM people))", True),
+    ],
+)
+def test_a_scan_that_starts_before_the_plan_gives_the_same_rows(tenants, sql, is_guessed_right):
+    planned = tenants.sql(f"FROM ({sql})", namespace=2)
+    for _ in range(2):
+        early = tenants.sql(sql, namespace=2)
+        assert sorted(tuples(early), key=repr) == sorted(tuples(planned), key=repr)
+        assert scanned(early) == scanned(planned) or not is_guessed_right
+
+
 def test_a_subquery_of_keys_is_pruned_and_stands_alone(tenants):
     rows = tenants.sql("FROM lookup('people', (SELECT who FROM events WHERE who = 'nobody'))", namespace=1)
     assert len(rows) == scanned(rows) == 0

@@ -6,7 +6,7 @@ list(FILTER base_sources INCLUDE REGEX "/lib/(base|column)/[^/]*$")
 add_library(needle_sql_base STATIC ${base_sources} ../wire.c ../wire_column.c)
 
 add_executable(needle_sql_worker
-  binding.c cut.c database.c huge_pages.c join_keys.c key_queries.c lanes.c library.c long_decimals.c main.c plan.c prune.c sandbox.c scan.c stand_in.c statement.c
+  binding.c cut.c database.c early_scan.c huge_pages.c join_keys.c key_queries.c lanes.c library.c long_decimals.c main.c plan.c prune.c sandbox.c scan.c stand_in.c statement.c
   tables.c tokens.c utc.c value_queries.c vector_read.c vector_write.c)
 set_target_properties(needle_sql_worker PROPERTIES
   OUTPUT_NAME needle-sql-worker

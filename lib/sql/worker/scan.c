@@ -25,6 +25,7 @@ typedef struct {
     _Atomic uint64_t next_share;
     needle__field schema; /* of a batch; without children if only rows are counted */
     size_t dummy;         /* its position in a chunk; SIZE_MAX: none */
+    size_t *places;       /* the position in a chunk of each column of a batch */
     needle__field columns[];
 } pass;
 
@@ -38,6 +39,14 @@ typedef struct {
     size_t row;
 } share;
 
+/* A scan of all rows that was opened before DuckDB asked for it. */
+typedef struct {
+    const needle__duck_table *table;
+    uint64_t number, share_count;
+    bool wanted[]; /* for each column of the table */
+} early_scan;
+
+static early_scan *_Atomic early;
 static atomic_bool numbers_taken[NEEDLE__WIRE_MOST_SCANS];
 static const needle__field *_Atomic long_decimal;
 
@@ -189,49 +198,103 @@ static void end_pass(void *self)
 {
     pass *p = self;
     numbers_taken[p->number] = false;
+    free(p->places);
     free(p);
 }
 
+/* `wanted` has an item for each column of the table. Gives the number of shares. */
+static uint64_t send_open(uint64_t number, const needle__duck_table *table, const bool *wanted,
+                          const needle__duck_rows *rows)
+{
+    needle__wire_open open = {number, table->facts.id, rows->since_ms, rows->until_ms, rows->by,
+                              0,      rows->key_count};
+    for (size_t i = 0; i < table->schema.child_count; i++)
+        open.column_count += wanted[i];
+    needle__buf *out = needle__lane_out();
+    size_t start = needle__wire_begin(out, NEEDLE__WIRE_OPEN);
+    needle__buf_append(out, &open, sizeof open);
+    for (size_t i = 0; i < table->schema.child_count; i++) {
+        if (wanted[i])
+            needle__buf_varint(out, i);
+    }
+    needle__buf_append(out, rows->keys.data, rows->keys.size);
+    needle__wire_end(out, start);
+
+    needle__message reply = {0};
+    uint64_t share_count = 0;
+    needle__lane_call(&reply);
+    needle__bytes_varint(&reply.rest, &share_count);
+    needle__buf_release(&reply.body);
+    return share_count;
+}
+
+void needle__duck_scan_open_early(const needle__duck_table *table, const bool *wanted)
+{
+    early_scan *opened = allocate(sizeof *opened + table->schema.child_count * sizeof *wanted);
+    opened->table = table;
+    opened->number = take_number();
+    memcpy(opened->wanted, wanted, table->schema.child_count * sizeof *wanted);
+    opened->share_count = send_open(opened->number, table, wanted, &NEEDLE__DUCK_ALL_ROWS);
+    early = opened;
+}
+
+void needle__duck_scans_forget(void)
+{
+    early_scan *unused = atomic_exchange(&early, NULL);
+    if (unused)
+        numbers_taken[unused->number] = false;
+    free(unused);
+    long_decimal = NULL;
+}
+
+/* Takes over the early scan if that is the right one. Otherwise using its number again closes it. */
+static void open_pass(pass *p, const needle__duck_table *table, const bool *wanted,
+                      const needle__duck_rows *rows)
+{
+    early_scan *opened = atomic_exchange(&early, NULL);
+    bool suits = opened && opened->table == table && rows->by == NEEDLE__WIRE_ANY_KEY &&
+                 rows->since_ms == INT64_MIN && rows->until_ms == INT64_MAX &&
+                 memcmp(opened->wanted, wanted, table->schema.child_count * sizeof *wanted) == 0;
+    p->number = opened ? opened->number : take_number();
+    p->share_count = suits ? opened->share_count : send_open(p->number, table, wanted, rows);
+    free(opened);
+}
+
+/* A batch has its columns in the table's order, and a chunk in that of the statement. */
 static void begin_pass(duck_init *info)
 {
     const call *c = needle__duck.init_get_bind_data(info);
     const needle__field *all = &c->table->schema;
     size_t count = needle__duck.init_get_column_count(info);
     pass *p = allocate(sizeof *p + count * sizeof *p->columns);
-    p->number = take_number();
+    bool *wanted = allocate(all->child_count * sizeof *wanted);
+    p->places = allocate(all->child_count * sizeof *p->places);
     p->schema = (needle__field){.name = "", .type = NEEDLE__STRUCT, .children = p->columns};
     p->dummy = SIZE_MAX;
-    needle__duck.init_set_init_data(info, p, end_pass);
-
-    needle__buf positions = {0};
     for (size_t i = 0; i < count; i++) {
         size_t column = needle__duck.init_get_column_index(info, i) - FIRST_COLUMN;
         if (column >= all->child_count) {
             p->dummy = i;
             continue;
         }
+        if (wanted[column]) /* one of the two vectors would stay unwritten */
+            abort();
+        wanted[column] = true;
+        p->places[column] = i;
+    }
+    for (size_t column = 0; column < all->child_count; column++) {
+        if (!wanted[column])
+            continue;
         if (needle__duck_has_long_decimal(&all->children[column]))
             long_decimal = &all->children[column];
+        p->places[p->schema.child_count] = p->places[column];
         p->columns[p->schema.child_count++] = all->children[column];
-        needle__buf_varint(&positions, column);
     }
     needle__duck_rows rows =
         c->reference == NEEDLE__DUCK_LOOKUP ? c->looked_up : needle__duck_rows_of(c->table, c->reference);
-    needle__wire_open open = {p->number, c->table->facts.id,    rows.since_ms, rows.until_ms,
-                              rows.by,   p->schema.child_count, rows.key_count};
-    needle__buf *out = needle__lane_out();
-    size_t start = needle__wire_begin(out, NEEDLE__WIRE_OPEN);
-    needle__buf_append(out, &open, sizeof open);
-    needle__buf_append(out, positions.data, positions.size);
-    needle__buf_append(out, rows.keys.data, rows.keys.size);
-    out->failed |= positions.failed;
-    needle__wire_end(out, start);
-    needle__buf_release(&positions);
-
-    needle__message reply = {0};
-    needle__lane_call(&reply);
-    needle__bytes_varint(&reply.rest, &p->share_count);
-    needle__buf_release(&reply.body);
+    open_pass(p, c->table, wanted, &rows);
+    free(wanted);
+    needle__duck.init_set_init_data(info, p, end_pass);
     needle__duck.init_set_max_threads(info, p->share_count);
 }
 
@@ -303,7 +366,7 @@ static void fill_chunk(duck_call *info, duck_chunk *chunk)
         memset(needle__duck.vector_get_data(needle__duck.data_chunk_get_vector(chunk, p->dummy)), 0, rows);
     for (size_t i = 0; i < p->schema.child_count; i++) {
         needle_error err;
-        duck_vector *vector = needle__duck.data_chunk_get_vector(chunk, i + (i >= p->dummy));
+        duck_vector *vector = needle__duck.data_chunk_get_vector(chunk, p->places[i]);
         needle_status st = needle__duck_write(vector, &s->batch.children[i], s->row, rows, &err);
         if (st != NEEDLE_OK)
             needle__lane_fail(st, &err);

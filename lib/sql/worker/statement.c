@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "sql/worker/database.h"
+#include "sql/worker/early_scan.h"
 #include "sql/worker/key_queries.h"
 #include "sql/worker/lanes.h"
 #include "sql/worker/long_decimals.h"
@@ -336,6 +337,7 @@ static needle_status prepare(query *q, needle_error *err)
 {
     duck_parsed *parsed = NULL;
     NEEDLE__TRY(check_statement(q, &parsed, err));
+    needle__duck_early_scan_open(q->sql);
     NEEDLE__TRY(run_key_queries(q, err));
     int failed = q->statement.sql == q->sql
                      ? needle__duck.prepare_extracted_statement(q->connection, parsed, 0, &q->prepared)
@@ -421,7 +423,7 @@ needle_status needle__duck_answer(needle__bytes message, uint64_t *memory_bytes,
     *memory_bytes = q.memory_bytes;
     end_execution(&q);
     needle__duck.disconnect(&q.connection); /* which waits for the query's tasks */
-    needle__duck_scan_take_long_decimal();
+    needle__duck_scans_forget();
     needle__duck_tables_forget();
     needle__duck_prunings_release(&q.prunings);
     needle__arena_release(&q.arena);
