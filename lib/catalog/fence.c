@@ -7,11 +7,12 @@
 #include "catalog/handle.h"
 #include "catalog/position.h"
 #include "catalog/store_listing.h"
+#include "store/bucket.h"
 
 enum {
     TRUSTED_MS = 1000,
     RECORDING_MS = 10000,
-    GCS_INTERVAL_MS = 1000, /* GCS throttles an object that is replaced more often */
+    OVERWRITE_INTERVAL_MS = 1000, /* some stores throttle an object that is replaced more often */
     RACE_PAUSE_MS = 2,
     MOST_RACES = 1000
 };
@@ -141,7 +142,7 @@ static needle_status record(needle__catalog *catalog, needle__owner_marker recor
             wanted = position.marker.seq;
         if (recorded.seq >= wanted)
             return NEEDLE_OK;
-        if (may_wait && position.head_ms - position.recorded_ms < GCS_INTERVAL_MS) {
+        if (may_wait && position.head_ms - position.recorded_ms < OVERWRITE_INTERVAL_MS) {
             catalog->unrecorded = true;
             return NEEDLE_OK;
         }
@@ -214,7 +215,7 @@ static void record_commit(const fenced_write *w, const needle__control *callers)
 {
     needle__control control;
     needle_error err;
-    bool throttled = strncmp(w->catalog->store, "gs://", 5) == 0;
+    bool throttled = needle__bucket_limits_overwrites(w->catalog->store);
     needle_status st = needle__control_init(&control, NULL, RECORDING_MS, &err);
     if (st == NEEDLE_OK)
         st = record(w->catalog, w->recorded, throttled, &control, &err);

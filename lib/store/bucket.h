@@ -24,4 +24,7 @@ typedef struct {
 needle_status needle__bucket_policy_read(needle_store *store, const char *uri, needle__bucket_policy *out,
                                          const needle__control *control, needle_error *err);
 
+/* Whether the store of an object throttles a writer that replaces it more than once a second. */
+bool needle__bucket_limits_overwrites(const char *uri);
+
 #endif

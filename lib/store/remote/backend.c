@@ -57,6 +57,11 @@ needle_status needle__bucket_policy_read(needle_store *store, const char *uri, n
     return st == NEEDLE_ENOMEM ? needle__no_memory(err) : NEEDLE_OK;
 }
 
+bool needle__bucket_limits_overwrites(const char *uri)
+{
+    return !needle__uri_is_local(uri) && needle__service_of(uri)->limits_overwrites;
+}
+
 needle_status needle__http(needle_store *store, const needle__http_request *request, long *status,
                            needle__buf *reply, const needle__control *control, needle_error *err)
 {

@@ -64,6 +64,11 @@ needle_status needle__bucket_policy_read(needle_store *store, const char *uri, n
     return NEEDLE_OK;
 }
 
+bool needle__bucket_limits_overwrites(const char *uri)
+{
+    return false;
+}
+
 static needle_status refuse_upload(needle_store *store, const char *uri, needle__upload *upload,
                                    needle_error *err)
 {

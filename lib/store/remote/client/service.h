@@ -32,6 +32,7 @@ struct needle__service {
     bool has_buckets;
     bool has_generations;    /* it names an object's version by a number rather than by its ETag */
     bool has_regions;        /* a request must go to the region of its bucket */
+    bool limits_overwrites;  /* it throttles an object that is replaced more than once a second */
     bool takes_bearer_token; /* an OAuth 2 token can stand in for a pair of keys */
     needle__service_kind kind;
     const char *global_host; /* the one host that serves all its buckets, or NULL */

@@ -117,6 +117,7 @@ const needle__service needle__gcs_service = {
     .prepare = prepare,
     .has_buckets = true,
     .has_generations = true,
+    .limits_overwrites = true,
     .takes_bearer_token = true,
     .kind = NEEDLE__SERVICE_GCS,
     .global_host = "storage.googleapis.com",
