@@ -79,10 +79,7 @@ static needle_status take_entry(void *context, needle__bytes key, needle__bytes 
         else if (w->body.size > 0)
             NEEDLE__TRY(needle__builder_add_posting(p->builder, w->lane, p->table, key, hash, tie,
                                                     needle__buf_bytes(&w->body), err));
-        if (value.next - passed >= EVICT_BYTES) {
-            needle__object_evict(object, (uint64_t)(passed - object->base), (uint64_t)(value.next - passed));
-            passed = value.next;
-        }
+        needle__object_evict_passed(object, &passed, value.next);
     }
     return NEEDLE_OK;
 }

@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 
-enum { PAGE = NEEDLE__OBJECT_PAGE, FAULT_AROUND_BYTES = 2 << 20 };
+enum { PAGE = NEEDLE__OBJECT_PAGE, FAULT_AROUND_BYTES = 2 << 20, PASSED_BYTES = 1 << 20 };
 
 /* Touching a hole of a mirror would take room on a tmpfs, and fail on a full one. Reading it takes none. */
 uint64_t needle__object_peek(const needle__object *object, uint64_t offset)
@@ -49,4 +49,12 @@ void needle__object_evict(const needle__object *object, uint64_t offset, uint64_
     evict_around(object, offset, size);
     if (offset < object->data_size)
         evict_around(object, object->data_size + offset / PAGE * 8, size / PAGE * 8);
+}
+
+void needle__object_evict_passed(const needle__object *object, const uint8_t **passed, const uint8_t *next)
+{
+    if (next - *passed < PASSED_BYTES)
+        return;
+    needle__object_evict(object, (uint64_t)(*passed - object->base), (uint64_t)(next - *passed));
+    *passed = next;
 }

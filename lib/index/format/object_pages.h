@@ -50,4 +50,8 @@ bool needle__object_check_page(const needle__object *object, uint64_t page);
 /* Gives back the memory of a span that a long pass has finished with. It stays readable. */
 void needle__object_evict(const needle__object *object, uint64_t offset, uint64_t size);
 
+/* For a pass through one long value: once `next` is a megabyte past *passed, evicts the bytes between the
+ * two, and moves *passed on. */
+void needle__object_evict_passed(const needle__object *object, const uint8_t **passed, const uint8_t *next);
+
 #endif

@@ -17,6 +17,7 @@ typedef struct {
     const needle__control *control;
     uint64_t low, high;
     size_t fragment;
+    const needle__object *object; /* whose postings are being walked */
     needle__buf keys;
     slot *slots;
     size_t slot_count, key_count;
@@ -78,12 +79,14 @@ static needle_status take_entry(void *context, needle__bytes key, needle__bytes 
     if (hash < s->low || hash > s->high)
         return NEEDLE_OK;
     bool covering = needle__table_covers(&s->snapshot->registry.settings, NEEDLE__TABLE_KEYS), visible;
+    const uint8_t *passed = value.next;
     for (needle__posting posting = {0}; value.left > 0;) {
         if (!needle__posting_next(&value, covering, &posting))
-            return needle__object_damaged(s->snapshot->fragments[s->fragment]->objects, "bad postings", err);
+            return needle__object_damaged(s->object, "bad postings", err);
         NEEDLE__TRY(is_visible(s, &posting, &visible, err));
         s->entries += visible && posting.file != counted;
         counted = visible ? posting.file : counted;
+        needle__object_evict_passed(s->object, &passed, value.next);
     }
     if (counted == UINT64_MAX)
         return NEEDLE_OK;
@@ -112,6 +115,7 @@ static needle_status load_hash_range(key_set *s, uint64_t number, uint64_t count
         uint64_t last = needle__hash_range(s->high, fragment->object_count);
         for (uint64_t i = first; i <= last; i++) {
             const needle__postings *table = needle__fragment_table(fragment, i, NEEDLE__TABLE_KEYS);
+            s->object = table->object;
             if (table->block_count > 0)
                 NEEDLE__TRY(needle__postings_walk(
                     table, i == first ? needle__postings_bucket(table, s->low) : 0,
