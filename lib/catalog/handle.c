@@ -3,16 +3,12 @@
 #include <inttypes.h>
 
 #include "catalog/schema.h"
-
-const char *needle__catalog_handle_path_below(const char *folder, const char *path)
-{
-    size_t size = strlen(folder);
-    return strncmp(path, folder, size) == 0 && path[size] == '/' ? path + size + 1 : NULL;
-}
+#include "store/uri.h"
 
 const char *needle__catalog_handle_spell_store(const needle__catalog *catalog, const char *store)
 {
-    const char *inside = catalog->folder ? needle__catalog_handle_path_below(catalog->folder, store) : NULL;
+    const char *inside =
+        catalog->folder ? needle__uri_below(store, catalog->folder, strlen(catalog->folder)) : NULL;
     if (!inside)
         return store;
     return strcmp(inside, NEEDLE__USUAL_STORE) == 0 ? "" : inside;

@@ -35,9 +35,6 @@ struct needle__catalog {
     _Atomic uint64_t conflicts;
 };
 
-/* Returns what follows "folder/" in `path`, or NULL if `path` lies outside the folder. */
-const char *needle__catalog_handle_path_below(const char *folder, const char *path);
-
 /* Returns a store's URI as the catalog stores it. A store inside the catalog's folder gets a relative path,
  * so that the two can be moved together. */
 const char *needle__catalog_handle_spell_store(const needle__catalog *catalog, const char *store);

@@ -10,6 +10,7 @@
 
 #include "base/hash.h"
 #include "catalog/handle.h"
+#include "store/uri.h"
 
 static int64_t shorten(uint64_t hash)
 {
@@ -47,7 +48,7 @@ static needle_status lies_inside(const char *folder, const char *store, bool *in
         return NEEDLE_OK;
     if (!realpath(store, path))
         return errno == ENOENT ? NEEDLE_OK : needle__fail_errno(err, errno, "%s", store);
-    *inside = needle__catalog_handle_path_below(folder, path) != NULL;
+    *inside = needle__uri_below(path, folder, strlen(folder)) != NULL;
     return NEEDLE_OK;
 }
 

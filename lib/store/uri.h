@@ -7,6 +7,20 @@
 /* Appends `text` with every byte but RFC 3986's unreserved ones, and those in `keep`, as %XX. */
 void needle__uri_encode(needle__buf *out, const char *text, size_t size, const char *keep);
 
+/* Returns what follows "folder/" in `uri`, or NULL if `uri` does not lie below the folder. */
+static inline const char *needle__uri_below(const char *uri, const char *folder, size_t folder_size)
+{
+    return strncmp(uri, folder, folder_size) == 0 && uri[folder_size] == '/' ? uri + folder_size + 1 : NULL;
+}
+
+/* Whether `uri` is the folder itself, or lies below it. */
+static inline bool needle__uri_is_within(const char *uri, const char *folder, size_t folder_size)
+{
+    if (strlen(uri) == folder_size)
+        return strncmp(uri, folder, folder_size) == 0;
+    return needle__uri_below(uri, folder, folder_size) != NULL;
+}
+
 /* Where the bucket's name starts in a normalized URI such as "s3://bucket/key". */
 static inline size_t needle__uri_bucket_start(const char *uri)
 {

@@ -3,22 +3,16 @@
 #ifndef NEEDLE_INDEX_FORMAT_RELOCATION_H
 #define NEEDLE_INDEX_FORMAT_RELOCATION_H
 
-#include <stdbool.h>
 #include <string.h>
 
 #include "base/arena.h"
+#include "store/uri.h"
 
 /* Two folders, each without a slash at its end. */
 typedef struct needle__relocation {
     const char *from;
     const char *to;
 } needle__relocation;
-
-/* Whether `uri` is `folder`, or lies below it. */
-static inline bool needle__uri_is_within(const char *uri, const char *folder, size_t folder_size)
-{
-    return strncmp(uri, folder, folder_size) == 0 && (uri[folder_size] == '/' || uri[folder_size] == '\0');
-}
 
 /* Where a URI lies after the move: `uri` itself, or a copy in `arena`. NULL when out of memory. */
 static inline const char *needle__relocate(const needle__relocation *move, const char *uri,

@@ -8,6 +8,7 @@
 #include "source/iceberg/deletes.h"
 #include "source/iceberg/hash_map.h"
 #include "source/iceberg/partition.h"
+#include "store/uri.h"
 
 typedef struct {
     needle__source source; /* first, so that a pointer to it is one to the whole */
@@ -145,7 +146,7 @@ static const char *former_location(iceberg *self)
     if (self->catalog.lease || !location || !*location ||
         needle__ice_uri_kept(&self->arena, location, &uri, NULL) != NEEDLE_OK)
         return NULL;
-    return strncmp(file, uri, strlen(uri)) == 0 && file[strlen(uri)] == '/' ? NULL : uri;
+    return needle__uri_below(file, uri, strlen(uri)) ? NULL : uri;
 }
 
 /* Iceberg's paths are absolute, so a table whose folder was moved still names the files where they were. */
