@@ -40,7 +40,9 @@ enum {
     NEEDLE_QUERY_RESULT_LIST = 16,  /* report {"results": [...]} even for one key */
     /* Rows are wanted, and the library will do the I/O. A lookup may then read them while it waits for a
      * lake's catalog to confirm that nothing is newer. */
-    NEEDLE_QUERY_READ_AHEAD = 32
+    NEEDLE_QUERY_READ_AHEAD = 32,
+    NEEDLE_QUERY_PREFIX = 64,        /* each key is a prefix of the values to find */
+    NEEDLE_QUERY_NO_FILE_LISTS = 128 /* leave the lists that have an entry for each file out of the report */
 };
 
 typedef struct {
@@ -71,6 +73,16 @@ typedef struct {
     /* A table of a lake; or the name under which an index is served, for a scope that lists tables. */
     const char *table;
     needle_text namespace_id; /* in a lake: only this tenant's rows; `data` NULL: the scope's, or all */
+    /* A boolean expression over the table's columns. Only rows for which it is true are returned, and
+     * `offset`, `limit` and `max_rows` count those. NULL keeps every row. */
+    const char *where;
+    /* The `next` of an earlier report of the same query: only rows after that reply's last are returned. */
+    const char *after;
+    /* NULL, or one more `until` for each key, in the order of the keys. An entry may be NULL. A row must pass
+     * both its key's bound and `until`. */
+    const char *const *untils;
+    /* The most threads that decode for this query, the caller's included. 0 uses the cores that are idle. */
+    uint64_t threads;
 } needle_query_options;
 
 /* A Parquet file as it was when it was indexed. A reader that finds that the file has changed must not supply

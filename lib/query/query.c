@@ -7,7 +7,7 @@
 #include "column/text.h"
 #include "query/wave.h"
 
-enum { KNOWN_FLAGS = NEEDLE_QUERY_READ_AHEAD * 2 - 1 };
+enum { KNOWN_FLAGS = NEEDLE_QUERY_NO_FILE_LISTS * 2 - 1 };
 
 needle_status needle__query_new(const needle_query_options *opts, needle_query **out, needle_error *err)
 {
