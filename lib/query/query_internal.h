@@ -22,6 +22,7 @@ typedef struct {
     needle_text text;  /* as typed; `data` is NULL for a range */
     needle__bytes key; /* canonical */
     needle__hits hits; /* those that pass min_count, and may pass the time bounds */
+    __int128 until_ns; /* the earlier of the query's upper time bound and the key's own */
     uint64_t skip;     /* rows still to drop after decoding */
     uint64_t quota;    /* rows still to return */
     uint64_t rows;
