@@ -27,16 +27,19 @@ int cli_choose_lake(const cli_args *args, bool *lake)
     return CLI_DONE;
 }
 
-int cli_open_lake(const cli_args *args, needle_lake **lake)
+int cli_open_lake_with(const cli_args *args, bool cached, needle_lake **lake)
 {
     needle_lake_options options = {.struct_size = sizeof options,
                                    .cache_bytes = cli_number(args, "cache-mb", 0) << 20};
     needle_error err;
-    /* One key reads no block twice. */
-    bool reuses = args->command->rows && (args->operands.count > 1 || cli_given(args, "keys-file"));
-    if (options.cache_bytes == 0 && (cli_given(args, "cache-mb") || !reuses))
+    if (options.cache_bytes == 0 && (cli_given(args, "cache-mb") || !cached))
         options.flags |= NEEDLE_LAKE_NO_CACHE;
     return cli_check(needle_lake_open(cli_text(args, "lake"), &options, lake, &err), &err);
+}
+
+int cli_open_lake(const cli_args *args, needle_lake **lake)
+{
+    return cli_open_lake_with(args, false, lake);
 }
 
 int cli_with_lake(const cli_args *args, int (*run)(const cli_args *args, needle_lake *lake))

@@ -21,7 +21,11 @@
  * status. */
 int cli_choose_lake(const cli_args *args, bool *lake);
 
-/* Opens --lake, heeding --cache-mb if the command has it. Returns an exit status. */
+/* Opens --lake, heeding --cache-mb if the command has it. Without that option, there is a cache in memory
+ * only if `cached`. Returns an exit status. */
+int cli_open_lake_with(const cli_args *args, bool cached, needle_lake **lake);
+
+/* The same, where `cached` is false. */
 int cli_open_lake(const cli_args *args, needle_lake **lake);
 
 /* Opens --lake, runs `run`, and closes it. */
