@@ -40,46 +40,60 @@ size_t needle__core_count(void)
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
 }
 
+needle__tasks needle__tasks_make(size_t count, needle__task_fn run, void *context)
+{
+    return (needle__tasks){.run = run,
+                           .context = context,
+                           .count = count,
+                           .lock = PTHREAD_MUTEX_INITIALIZER,
+                           .failed_task = SIZE_MAX};
+}
+
+bool needle__tasks_run_next(needle__tasks *tasks, size_t worker)
+{
+    size_t task = atomic_fetch_add(&tasks->next, 1);
+    if (task >= tasks->count)
+        return false;
+    needle_error err;
+    err.message[0] = '\0';
+    err.status = tasks->run(tasks->context, task, worker, &err);
+    if (err.status == NEEDLE_OK)
+        return true;
+    atomic_store(&tasks->next, tasks->count);
+    pthread_mutex_lock(&tasks->lock);
+    if (task < tasks->failed_task) {
+        tasks->failed_task = task;
+        tasks->failure = err;
+    }
+    pthread_mutex_unlock(&tasks->lock);
+    return true;
+}
+
+needle_status needle__tasks_status(const needle__tasks *tasks, needle_error *err)
+{
+    if (tasks->failure.status != NEEDLE_OK && err)
+        *err = tasks->failure;
+    return tasks->failure.status;
+}
+
 typedef struct {
-    needle__task_fn run;
-    void *context;
-    size_t tasks;
-    atomic_size_t next_task;
+    needle__tasks tasks;
     atomic_size_t next_worker;
-    pthread_mutex_t lock; /* guards the two fields below */
-    size_t failed_task;
-    needle_error failure;
 } crew;
 
 static void *work(void *argument)
 {
     crew *c = argument;
     size_t worker = atomic_fetch_add(&c->next_worker, 1);
-    for (size_t task; (task = atomic_fetch_add(&c->next_task, 1)) < c->tasks;) {
-        needle_error err;
-        err.message[0] = '\0';
-        err.status = c->run(c->context, task, worker, &err);
-        if (err.status == NEEDLE_OK)
-            continue;
-        atomic_store(&c->next_task, c->tasks);
-        pthread_mutex_lock(&c->lock);
-        if (task < c->failed_task) {
-            c->failed_task = task;
-            c->failure = err;
-        }
-        pthread_mutex_unlock(&c->lock);
-    }
+    while (needle__tasks_run_next(&c->tasks, worker))
+        continue;
     return NULL;
 }
 
 needle_status needle__parallel(size_t tasks, size_t threads, needle__task_fn run, void *context,
                                needle_error *err)
 {
-    crew c = {.run = run,
-              .context = context,
-              .tasks = tasks,
-              .lock = PTHREAD_MUTEX_INITIALIZER,
-              .failed_task = SIZE_MAX};
+    crew c = {.tasks = needle__tasks_make(tasks, run, context)};
     threads = NEEDLE__MIN(threads, tasks);
     pthread_t *others = threads > 1 ? needle__calloc(threads - 1, sizeof *others) : NULL;
 
@@ -91,8 +105,5 @@ needle_status needle__parallel(size_t tasks, size_t threads, needle__task_fn run
     while (started > 0)
         pthread_join(others[--started], NULL);
     free(others);
-
-    if (c.failure.status != NEEDLE_OK && err)
-        *err = c.failure;
-    return c.failure.status;
+    return needle__tasks_status(&c.tasks, err);
 }

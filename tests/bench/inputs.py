@@ -6,6 +6,7 @@ bench_sql.py, which measures only reading, is kept: delete it after a change to 
 
 import argparse
 import functools
+import os
 import random
 import shutil
 import subprocess
@@ -17,6 +18,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from support.paths import TOOLS_DIR
 from timing import compile_c
 
 HERE = Path(__file__).resolve().parent
@@ -26,6 +28,14 @@ VARIANTS = {
     "daily-300": ["daily", "--files", "300"],
     "many-100k": ["many", "--files", "100000"],
 }
+# The lakes of make_clicks.py, with its options.
+CLICKS = {
+    "clicks": [],
+    "clicks-spark": ["--files", "4", "--writer", "spark"],
+    "clicks-polars": ["--files", "4", "--writer", "polars"],
+    "clicks-duckdb": ["--files", "4", "--writer", "duckdb"],
+}
+KEY_COLUMNS = {"lineitem": "l_partkey"}  # the other lakes have user_id
 ROWS = "read_parquet($files, hive_partitioning = true, hive_types_autocast = false)"
 KEPT_KEYS = 4000
 EVENT_COLUMNS = {
@@ -84,23 +94,41 @@ def cached(path, write):
     return path
 
 
+def _write_lake(name, out):
+    if name == "lineitem":
+        command = [Path(sys.executable).with_name("tpchgen-cli"), "parquet", "--scale-factor", "2"]
+        command += ["--tables", "lineitem", "--output-dir", out / "lineitem"]
+    elif name in CLICKS:
+        # Only the environment of the tests has Spark.
+        tests = Path(os.environ.get("NEEDLE_TEST_VENV") or TOOLS_DIR / "venv", "bin/python")
+        python = tests if "spark" in CLICKS[name] else sys.executable
+        command = [python, HERE / "make_clicks.py", out, *CLICKS[name]]
+    else:
+        preset, *options = VARIANTS.get(name, [name])
+        command = [sys.executable, HERE / "make_lake.py", preset, out, *options]
+    subprocess.run(command, check=True)
+
+
 def lake(folder, name):
-    preset, *options = VARIANTS.get(name, [name])
-    command = [sys.executable, HERE / "make_lake.py", preset]
-    return cached(folder / name, lambda out: subprocess.run([*command, out, *options], check=True))
+    return cached(folder / name, functools.partial(_write_lake, name))
+
+
+def key_column(name):
+    return KEY_COLUMNS.get(name, "user_id")
 
 
 def files_of(lake):
     return sorted(lake.glob("*/*.parquet"))
 
 
-def _draw(source, how, out):
+def _draw(source, column, how, out):
+    row = "l_orderkey" if column == "l_partkey" else "timestamp"  # tells a key's rows apart
     choices = {
-        "uniform": f"FROM (SELECT DISTINCT user_id FROM {ROWS}) ORDER BY hash(user_id, 1)",
-        "by row": f"FROM {ROWS} ORDER BY hash(user_id, timestamp, 1)",
-        "heaviest": f"FROM {ROWS} GROUP BY user_id ORDER BY count(*) DESC, user_id",
+        "uniform": f"FROM (SELECT DISTINCT {column} FROM {ROWS}) ORDER BY hash({column}, 1)",
+        "by row": f"FROM {ROWS} ORDER BY hash({column}, {row}, 1)",
+        "heaviest": f"FROM {ROWS} GROUP BY {column} ORDER BY count(*) DESC, {column}",
     }
-    sql = f"SELECT user_id {choices[how]} LIMIT {3 * KEPT_KEYS}"
+    sql = f"SELECT {column}::VARCHAR {choices[how]} LIMIT {3 * KEPT_KEYS}"
     drawn = connect().execute(sql, {"files": f"{source}/*/*.parquet"}).fetchall()
     out.write_text("\n".join(list(dict.fromkeys(key for (key,) in drawn))[:KEPT_KEYS]))
 
@@ -108,7 +136,8 @@ def _draw(source, how, out):
 def keys(folder, name, how, count=KEPT_KEYS, skip=0):
     """Different keys of a lake, drawn "uniform" from the distinct ones, "by row", or the "heaviest"."""
     path = folder / "keys" / f"{name}-{how.replace(' ', '-')}.txt"
-    drawn = cached(path, functools.partial(_draw, lake(folder, name), how)).read_text().split()
+    draw = functools.partial(_draw, lake(folder, name), key_column(name), how)
+    drawn = cached(path, draw).read_text().split()
     drawn = drawn[skip : skip + count]
     random.Random(1).shuffle(drawn)
     return drawn
