@@ -167,10 +167,11 @@ stage_tsan() {
     local folder=$build/tsan
     configure "$folder" -DNEEDLE_BUILD_TESTS=ON -DNEEDLE_SANITIZE=thread -DCMAKE_BUILD_TYPE=Sanitize \
         -DNEEDLE_WITH_{REMOTE,ICEBERG,POSTGRES,KAFKA}=OFF
-    compile "$folder" --target test_threads needle_sql_runtime
+    compile "$folder" --target test_helpers test_threads needle_sql_runtime
     # GCC 12's runtime cannot start where the kernel randomises many bits of an address.
     local fixed=(setarch --addr-no-randomize)
     "${fixed[@]}" true 2>/dev/null || fixed=()
+    "${fixed[@]}" "$folder/tests/unit/test_helpers"
     # GLib's own allocator passes memory between threads under locks that ThreadSanitizer cannot see.
     G_SLICE=always-malloc "${fixed[@]}" "$folder/tests/unit/test_threads"
 }
