@@ -465,6 +465,9 @@ components:
             files_touched: {type: integer}
             bytes_ranged: {type: integer}
             requests: {type: integer}
+            index_bytes: {type: integer, description: The part of bytes_ranged that was read from an index on a store.}
+            index_requests: {type: integer, description: The part of requests that went to an index on a store.}
+            cache_hits: {type: integer, description: The reads and blocks that the disk cache or the block cache supplied.}
     Sql:
       type: object
       required: [sql]

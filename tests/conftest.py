@@ -49,6 +49,7 @@ def isolate_environment(scratch):
         NEEDLE_BUILD_DIR=str(BUILD_DIR),
         NEEDLE_TEST_TOOLS=str(TOOLS_DIR),
         NEEDLE_DOWNLOAD_DIR=str(DOWNLOAD_DIR),
+        NEEDLE_STORE_HEDGING="off",  # on a busy machine it would upset exact counts; its own tests turn it on
         npm_config_offline="true",
         AWS_EC2_METADATA_DISABLED="true",
         AWS_CONFIG_FILE=str(scratch / "no-aws-config"),

@@ -138,6 +138,33 @@ static void write_refusals(needle__buf *out)
                            atomic_load(&values[i]));
 }
 
+static void write_library_counters(needle__buf *out)
+{
+    needle_counters now = {.struct_size = sizeof now};
+    if (needle_counters_read(&now, NULL) != NEEDLE_OK)
+        return;
+    const struct {
+        const char *name, *help;
+        uint64_t value;
+    } counters[] = {
+        {"needled_store_requests_total", "Requests to object stores, for lakes and indexes.",
+         now.store_requests},
+        {"needled_store_received_bytes_total", "Bytes of those requests' replies.", now.store_bytes_received},
+        {"needled_store_sent_bytes_total", "Bytes of those requests' bodies.", now.store_bytes_sent},
+        {"needled_store_hedges_total", "Requests that repeated an unusually slow one.", now.store_hedges},
+        {"needled_disk_cache_hits_total", "Reads that the disk cache served.", now.disk_cache_hits},
+        {"needled_block_cache_hits_total", "Blocks of pages that were found in memory.",
+         now.block_cache_hits},
+        {"needled_row_cache_hits_total", "Times that a key's rows of a file were cached.",
+         now.row_cache_hits},
+        {"needled_row_cache_misses_total", "Times that they were not.", now.row_cache_misses},
+    };
+    for (size_t i = 0; i < NEEDLE__COUNT(counters); i++) {
+        metrics_write_family(out, &(metric_family){counters[i].name, "counter", counters[i].help});
+        needle__buf_printf(out, "%s %" PRIu64 "\n", counters[i].name, counters[i].value);
+    }
+}
+
 static void write_process(needle__buf *out)
 {
     static const metric_family cpu = {"process_cpu_seconds_total", "counter", "User and system CPU time."};
@@ -177,5 +204,6 @@ void metrics_write(needle__buf *out)
         needle__buf_printf(out, "%s %" PRId64 "\n", families[i].name, atomic_load(&values[i]));
     }
     write_refusals(out);
+    write_library_counters(out);
     write_process(out);
 }

@@ -93,6 +93,25 @@ NEEDLE_API const char *needle_version(void);
  * Ownership: static storage. Threads: any. */
 NEEDLE_API const char *needle_status_name(needle_status status);
 
+/* What the library has done in this process, since it was loaded. Each count only grows. */
+typedef struct {
+    size_t struct_size;
+    /* Requests of every kind to object stores and web servers, for lakes and for indexes. Retries and hedges
+     * count, and requests for credentials or to a catalog do not. */
+    uint64_t store_requests;
+    uint64_t store_bytes_received; /* the bodies of their replies */
+    uint64_t store_bytes_sent;     /* their own bodies */
+    uint64_t store_hedges;         /* the requests among them that repeated an unusually slow one */
+    uint64_t disk_cache_hits;      /* reads that the disk cache served with no request */
+    uint64_t block_cache_hits;     /* blocks of Parquet pages that were found in memory */
+    uint64_t row_cache_hits;       /* times that a key's rows of one file were found in a cache */
+    uint64_t row_cache_misses;     /* times that they were not */
+} needle_counters;
+
+/* Fills *out, whose `struct_size` the caller has set. A member that this library does not know becomes 0.
+ * Ownership: borrows only. Threads: any. */
+NEEDLE_API needle_status needle_counters_read(needle_counters *out, needle_error *err);
+
 /* Frees a string that the library handed over.
  * Ownership: takes `memory`. Threads: any. */
 NEEDLE_API void needle_free(void *memory);

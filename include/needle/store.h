@@ -62,6 +62,10 @@ typedef struct {
     uint64_t max_connections;  /* NEEDLE_STORE_MAX_CONNECTIONS: requests at once in one call; default 2048 */
     const char *cache_dir;     /* NEEDLE_CACHE_DIR: keeps chunks of remote objects there; default: none */
     uint64_t cache_disk_bytes; /* NEEDLE_CACHE_DISK_MB: bound on that folder; default 1 GiB */
+    /* NEEDLE_STORE_REQUEST_COST_KB: the bytes that cost as much as one request. A lookup reads a gap of up to
+     * this size between two byte ranges, rather than send a second request. Default 256 KiB. */
+    uint64_t request_cost_bytes;
+    uint64_t no_hedging; /* NEEDLE_STORE_HEDGING=off; nonzero: never repeat a read for being slow */
 } needle_store_options;
 
 /* Opens a store, without making any request. Handles that use the store keep it alive until they close.

@@ -5,8 +5,26 @@
 
 #include "base/error.h"
 
+/* Reads as a store would count them. Retries and hedges are included, and bytes that a cache or another
+ * thread's read supplied are not. */
+typedef struct {
+    uint64_t bytes;
+    uint64_t requests;
+    uint64_t cache_hits; /* the reads and blocks that the disk cache or the block cache supplied instead */
+} needle__traffic;
+
+/* Threads may add to one sum at the same time. */
+static inline void needle__traffic_add(needle__traffic *sum, const needle__traffic *more)
+{
+    __atomic_fetch_add(&sum->bytes, more->bytes, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&sum->requests, more->requests, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&sum->cache_hits, more->cache_hits, __ATOMIC_RELAXED);
+}
+
 typedef struct {
     needle_hooks hooks;
+    /* NULL, or the sum of the operation's requests to remote stores that no caller counts itself. */
+    needle__traffic *other_traffic;
     uint64_t deadline_ns; /* on needle__monotonic_ns(); 0: none */
 } needle__control;
 

@@ -50,11 +50,12 @@ static needle_status read_bytes(needle__page_input *self, uint64_t offset, size_
 void needle__local_begin(needle__local_input *in, const needle__mapped_file *file, bool verify,
                          needle__cache *cache, needle__traffic *traffic)
 {
-    *in = (needle__local_input){.input = {.read = read_bytes, .cache = cache, .cheap = true},
-                                .file = file,
-                                .verify = verify,
-                                .fd = -1,
-                                .traffic = traffic};
+    *in = (needle__local_input){
+        .input = {.read = read_bytes, .cache = cache, .cheap = true, .traffic = traffic},
+        .file = file,
+        .verify = verify,
+        .fd = -1,
+        .traffic = traffic};
     if (cache)
         in->input.key = needle__mapped_cache_key(file);
 }

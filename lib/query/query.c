@@ -28,6 +28,7 @@ needle_status needle__query_new(const needle_query_options *opts, needle_query *
     o.flags |= needle__scope_confined(o.scope) ? NEEDLE_QUERY_HIDE_PATHS : 0;
     q->options = o;
     q->control = control;
+    q->control.other_traffic = &q->index_traffic;
     q->started_ns = needle__monotonic_ns();
     q->rows_left = o.max_rows ? o.max_rows : UINT64_MAX;
     *out = q;

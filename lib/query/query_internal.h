@@ -73,6 +73,8 @@ struct needle_query {
     needle__arena arena;
     needle__provider provider;
     needle__control control;
+    needle__traffic
+        index_traffic; /* reads of an index or of sidecars on a store; they count for the first key */
     needle_query_options options; /* its pointers are not kept */
     uint64_t started_ns;
     needle_error failure;

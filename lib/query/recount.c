@@ -87,8 +87,7 @@ static needle_status take_results(needle_query *q, const needle__answer *from, n
     }
     if (needle__query_has(q, NEEDLE_QUERY_COVERING_ONLY))
         to->files_touched += from->files_touched;
-    to->traffic.bytes += from->traffic.bytes;
-    to->traffic.requests += from->traffic.requests;
+    needle__traffic_add(&to->traffic, &from->traffic);
     return NEEDLE_OK;
 }
 

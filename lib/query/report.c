@@ -112,8 +112,12 @@ needle_status needle__report_tail(needle_query *q, needle__answer *answer, needl
     needle__json_open(out, "totals", '{');
     needle__json_uint(out, "rows", answer->rows);
     needle__json_uint(out, "files_touched", answer->files_touched);
-    needle__json_uint(out, "bytes_ranged", answer->traffic.bytes);
-    needle__json_uint(out, "requests", answer->traffic.requests);
+    needle__traffic index = answer == q->answers ? q->index_traffic : (needle__traffic){0};
+    needle__json_uint(out, "bytes_ranged", answer->traffic.bytes + index.bytes);
+    needle__json_uint(out, "requests", answer->traffic.requests + index.requests);
+    needle__json_uint(out, "index_bytes", index.bytes);
+    needle__json_uint(out, "index_requests", index.requests);
+    needle__json_uint(out, "cache_hits", answer->traffic.cache_hits);
     needle__buf_text(out, "}}");
     return needle__buf_status(out, err);
 }

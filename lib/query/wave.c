@@ -4,14 +4,9 @@
 
 #include "base/memory.h"
 #include "parquet/read/byte_ranges.h"
+#include "store/request_cost.h"
 
-enum {
-    NEAR_BYTES = 64 << 10, /* a store sends this in far less time than it takes to answer a request */
-    REMOTE_WAVE_BYTES = 64 << 20,
-    LOCAL_WAVE_BYTES = 8 << 20,
-    WAVE_RANGES = 4096,
-    PROBE_BYTES = 4
-};
+enum { REMOTE_WAVE_BYTES = 64 << 20, LOCAL_WAVE_BYTES = 8 << 20, WAVE_RANGES = 4096, PROBE_BYTES = 4 };
 
 static const needle__mapped_file *file_of(const needle__byte_range *range)
 {
@@ -74,8 +69,11 @@ void needle__read_wave_merge(const needle_query *q, needle__byte_ranges *list)
     qsort(list->items, list->count, sizeof *list->items, compare_ranges);
     needle__byte_range *last = list->items;
     for (const needle__byte_range *next = last + 1; next < list->items + list->count; next++) {
-        uint64_t gap = needle__read_wave_at_once(q, next->unit) ? NEAR_BYTES : 0;
-        if (same_file(last, next) && next->offset <= last->offset + last->size + gap) {
+        uint64_t cost = 0;
+        if (needle__read_wave_at_once(q, next->unit))
+            cost = needle__request_cost_bytes(q->provider.store, needle__uri_is_local(file_of(next)->uri));
+        if (same_file(last, next) && needle__reads_join(cost, last->offset, last->offset + last->size,
+                                                        next->offset, next->offset + next->size)) {
             last->size = NEEDLE__MAX(last->size, next->offset + next->size - last->offset);
             last->unit = NEEDLE__MIN(last->unit, next->unit);
         } else {
@@ -273,11 +271,13 @@ static void share_traffic(const needle__byte_ranges *list, needle__traffic left)
     for (size_t i = 0; i < list->count; i++) {
         needle__traffic *traffic = &list->items[i].unit->answer->traffic;
         bool last = i + 1 == list->count;
-        needle__traffic share = {last ? left.bytes : NEEDLE__MIN(left.bytes, list->items[i].size),
-                                 last ? left.requests : left.requests > 0};
-        traffic->bytes += share.bytes;
-        traffic->requests += share.requests;
-        left = (needle__traffic){left.bytes - share.bytes, left.requests - share.requests};
+        needle__traffic share = left;
+        if (!last)
+            share = (needle__traffic){NEEDLE__MIN(left.bytes, list->items[i].size), left.requests > 0,
+                                      left.cache_hits > 0};
+        needle__traffic_add(traffic, &share);
+        left = (needle__traffic){left.bytes - share.bytes, left.requests - share.requests,
+                                 left.cache_hits - share.cache_hits};
     }
 }
 
@@ -290,7 +290,8 @@ needle_status needle__read_wave_accept(needle_query *q, const needle__traffic *t
     if (!NEEDLE__GROW(wave->held.items, wave->held.capacity, wave->held.count + wave->wanted.count))
         return needle__no_memory(err);
     share_traffic(&wave->wanted,
-                  traffic ? *traffic : (needle__traffic){bytes_from(&wave->wanted, 0), wave->wanted.count});
+                  traffic ? *traffic
+                          : (needle__traffic){bytes_from(&wave->wanted, 0), wave->wanted.count, 0});
     memcpy(wave->held.items + wave->held.count, wave->wanted.items,
            wave->wanted.count * sizeof *wave->held.items);
     wave->held.count += wave->wanted.count;
@@ -382,8 +383,10 @@ static needle__cached *find_pinned(needle__page_input *self, const needle__cache
 needle__page_input *needle__read_wave_input(needle_query *q, const needle__unit *unit)
 {
     q->wave.unit = unit;
-    q->wave.input =
-        (needle__page_input){.read = read_held, .cache = q->provider.cache, .find_evicted = find_pinned};
+    q->wave.input = (needle__page_input){.read = read_held,
+                                         .cache = q->provider.cache,
+                                         .find_evicted = find_pinned,
+                                         .traffic = &unit->answer->traffic};
     if (q->provider.cache)
         q->wave.input.key = needle__mapped_cache_key(&unit->hit->file);
     return &q->wave.input;

@@ -224,6 +224,10 @@ static void close_query(const needle__sql_job *job, needle_query *query)
         totals->bytes += answer->traffic.bytes;
         totals->requests += answer->traffic.requests;
     }
+    if (query) {
+        totals->bytes += query->index_traffic.bytes;
+        totals->requests += query->index_traffic.requests;
+    }
     needle_query_close(query);
 }
 

@@ -1,4 +1,4 @@
-needle_sources(dispatch.c handle.c identity.c uri.c local/backend.c local/read.c local/write.c cache/block_cache.c)
+needle_sources(dispatch.c handle.c identity.c request_cost.c uri.c local/backend.c local/read.c local/write.c cache/block_cache.c)
 if(NEEDLE_WITH_REMOTE)
   needle_sources(cache/disk_cache.c)
   add_subdirectory(remote)

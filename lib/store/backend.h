@@ -19,7 +19,8 @@ struct needle__upload {
     void *state;
 };
 
-/* Each function does what its namesake in store.h does, except that `identity` and `traffic` are never NULL.
+/* Each function does what its namesake in store.h does, except that `identity` is never NULL, nor is the
+ * `traffic` of a local read.
  */
 typedef struct {
     needle_status (*stat)(needle_store *store, const char *uri, needle__identity *out,

@@ -18,8 +18,8 @@ needle_status needle__store_read(needle_store *store, const needle__read *reads,
                                  needle__traffic *traffic, const needle__control *control, needle_error *err)
 {
     needle__traffic uncounted = {0};
-    traffic = traffic ? traffic : &uncounted;
-    NEEDLE__TRY(needle__local_backend.read(store, reads, count, traffic, control, err));
+    NEEDLE__TRY(
+        needle__local_backend.read(store, reads, count, traffic ? traffic : &uncounted, control, err));
     for (size_t i = 0; i < count; i++) {
         if (!needle__uri_is_local(reads[i].uri))
             return needle__remote_backend.read(store, reads + i, count - i, traffic, control, err);

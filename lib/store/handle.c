@@ -1,8 +1,10 @@
 #include "store/handle.h"
 
+#include "base/env.h"
 #include "base/memory.h"
 #include "base/options.h"
 #include "store/backend.h"
+#include "store/request_cost.h"
 
 static const needle__backend *const BACKENDS[] = {&needle__local_backend, &needle__remote_backend};
 
@@ -42,6 +44,11 @@ static needle_status copy_options(needle_store *store, const needle_store_option
     if (!needle__store_own_text(&store->arena, &ours->ca_file) ||
         !needle__store_own_text(&store->arena, &ours->cache_dir))
         return needle__no_memory(err);
+    if (ours->request_cost_bytes)
+        return NEEDLE_OK;
+    uint64_t kilobytes = NEEDLE__REMOTE_REQUEST_COST >> 10;
+    NEEDLE__TRY(needle__env_number("NEEDLE_STORE_REQUEST_COST_KB", 0, &kilobytes, err));
+    ours->request_cost_bytes = kilobytes << 10;
     return NEEDLE_OK;
 }
 

@@ -58,16 +58,10 @@ typedef struct {
     void *buffer;
 } needle__read;
 
-/* Traffic as the store would count it. Retries are included, and bytes that a cache or another thread's
- * read supplied are not. */
-typedef struct {
-    uint64_t bytes;
-    uint64_t requests;
-} needle__traffic;
-
 /* Sends the reads together, as one wave, and either fills every buffer or fails. The status is
  * NEEDLE_ESTALE if an object is gone or is not the expected version, and NEEDLE_ECORRUPT if a range lies
- * past its end. Adds to `traffic`, which may be NULL. */
+ * past its end. Adds to `traffic`; if that is NULL, remote reads are added to the control's `other_traffic`.
+ */
 needle_status needle__store_read(needle_store *store, const needle__read *reads, size_t count,
                                  needle__traffic *traffic, const needle__control *control, needle_error *err);
 

@@ -54,7 +54,7 @@ async def _read_body(reader, head):
 class Proxy:
     def __init__(self, port, delay=0.0):
         self.upstream = port
-        self.delay = delay  # seconds added to each request
+        self.delay = delay  # seconds added to each request, or a function that draws them
         self.quiet = 0.0  # hold replies until no request has come for this long
         self.fault = None  # (entry, reply bytes) -> other bytes, after which the connection closes; or None
         self.log = []
@@ -110,7 +110,7 @@ class Proxy:
         if b"100-continue" in head:
             writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         body = await _read_body(reader, head)
-        await asyncio.sleep(self.delay)
+        await asyncio.sleep(self.delay() if callable(self.delay) else self.delay)
         reply = await self._forward(entry, body)
         while (left := self._last_arrival + self.quiet - self._loop.time()) > 0:
             await asyncio.sleep(left)

@@ -44,7 +44,7 @@ from .parquet import inspect_parquet, read_parquet
 from .query import File, LookupOptions, Query, Range, Step
 from .rows import Rows, RowStream, write_rows
 from .sql import SqlOptions, SqlParams, sql_run
-from .store import Credentials, Service, Store
+from .store import Credentials, Service, Store, counters
 from .tenant import Tenant
 from .writer import Frame, OutputOptions, Page, ParquetWriter, WriteOptions, prepare, write_parquet
 
@@ -96,6 +96,7 @@ __all__ = [
     "WriteOptions",
     "build_index",
     "compact",
+    "counters",
     "forget",
     "index_iceberg",
     "init_lake",

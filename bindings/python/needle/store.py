@@ -9,7 +9,19 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from ._calls import CData, Handle, Location, Owned, c_string, call_open, choice, megabytes, scaled, struct
+from ._calls import (
+    CData,
+    Handle,
+    Location,
+    Owned,
+    c_string,
+    call,
+    call_open,
+    choice,
+    megabytes,
+    scaled,
+    struct,
+)
 from ._ffi import ffi, lib
 from ._resource import Resource
 from .errors import bad_request
@@ -111,12 +123,15 @@ class Store(Resource):
         gcs: For gs://.
         ca_file: PEM certificates to trust instead of the system's.
         connect_timeout: Seconds. Default: 5.
-        stall_timeout: Seconds after which a silent request is retried. Default: 15.
-        retry_timeout: Seconds after which no retry starts. Default: 30.
+        stall_timeout: Seconds after which a silent request is retried. Default: 10.
+        retry_timeout: Seconds after which no retry starts. Default: 20.
         max_attempts: Tries of one request. Default: 8.
-        max_connections: Default: half the limit on open files.
+        max_connections: Requests of one call that are in flight at once. Default: 2048.
         cache_dir: Keeps chunks of remote objects there. Default: no disk cache.
         cache_disk_mb: Bound on that folder. Default: 1024.
+        request_cost_kb: The KiB that cost as much as one request. A lookup reads a gap of up to this size
+            between two byte ranges, rather than send a second request. Default: 256.
+        hedging: Whether a read that is unusually slow is sent again.
     """
 
     def __init__(
@@ -132,6 +147,8 @@ class Store(Resource):
         max_connections: int | None = None,
         cache_dir: Location | None = None,
         cache_disk_mb: float | None = None,
+        request_cost_kb: float | None = None,
+        hedging: bool = True,
     ) -> None:
         self._settings: dict[str, Any] = {
             "s3": s3,
@@ -144,6 +161,8 @@ class Store(Resource):
             "max_connections": max_connections,
             "cache_dir": cache_dir,
             "cache_disk_mb": cache_disk_mb,
+            "request_cost_kb": request_cost_kb,
+            "hedging": hedging,
         }
         super().__init__()
 
@@ -154,9 +173,22 @@ class Store(Resource):
         for name in ("connect_timeout", "stall_timeout", "retry_timeout"):
             fields[f"{name}_ms"] = scaled(name, fields.pop(name), 1000)
         fields["cache_disk_bytes"] = megabytes("cache_disk_mb", fields.pop("cache_disk_mb"))
+        if (cost := fields.pop("request_cost_kb")) is not None:  # to the library, 0 means the default
+            fields["request_cost_bytes"] = scaled("request_cost_kb", cost, 1024) or 1
+        fields["no_hedging"] = not fields.pop("hedging")
         return call_open(
             lib.needle_store_open, lib.needle_store_close, struct("needle_store_options", **fields)
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(Store, **self._settings), ()
+
+
+def counters() -> dict[str, int]:
+    """What the library has done in this process: its requests and bytes at stores, and its cache hits.
+
+    The names are the members of `needle_counters` in the C API. Each count only grows.
+    """
+    out = ffi.new("needle_counters *", {"struct_size": ffi.sizeof("needle_counters")})
+    call(lib.needle_counters_read, out)
+    return {name: getattr(out, name) for name in dir(out) if name != "struct_size"}

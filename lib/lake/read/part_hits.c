@@ -16,8 +16,8 @@ static void release_reading(void *self)
     if (reading->serves && reading->query->answers) {
         const needle__answer *own = reading->query->answers;
         reading->serves->files_touched += own->files_touched;
-        reading->serves->traffic.bytes += own->traffic.bytes;
-        reading->serves->traffic.requests += own->traffic.requests;
+        needle__traffic_add(&reading->serves->traffic, &own->traffic);
+        needle__traffic_add(&reading->serves->traffic, &reading->query->index_traffic);
     }
     if (reading->view)
         reading->close_view(reading->view);

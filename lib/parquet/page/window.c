@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "base/counters.h"
 #include "base/memory.h"
 #include "parquet/map/checksum.h"
 
@@ -106,8 +107,12 @@ static needle_status load_cached(needle__page_loader *l, const needle__block *bl
     l->cached = needle__cache_find(l->input->cache, &key);
     if (!l->cached && l->input->find_evicted)
         l->cached = l->input->find_evicted(l->input, &key);
-    if (l->cached && l->cached->size == size)
+    if (l->cached && l->cached->size == size) {
+        needle__counter_add(NEEDLE__COUNT_BLOCK_CACHE_HITS, 1);
+        if (l->input->traffic)
+            __atomic_fetch_add(&l->input->traffic->cache_hits, 1, __ATOMIC_RELAXED);
         return NEEDLE_OK;
+    }
     needle__cache_unpin(l->cached);
     bool wanted = !l->input->cheap || needle__cache_wants(l->input->cache, &key, size);
     l->cached = wanted ? needle__cache_reserve(l->input->cache, size) : NULL;

@@ -23,6 +23,7 @@ typedef struct needle__page_input {
                           const uint8_t **out, needle_error *err);
     needle__cache *cache; /* the block cache, or NULL */
     needle__cache_key key;
+    needle__traffic *traffic; /* NULL, or where the hits of the block cache are counted */
     /* Optional: pins a block that has left the cache since the read was planned, or returns NULL. */
     needle__cached *(*find_evicted)(struct needle__page_input *self, const needle__cache_key *key);
     /* Any bytes can be read without waiting, so a full cache admits only blocks that are asked for again. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/counters.h"
 #include "base/system.h"
 #include "store/uri.h"
 
@@ -160,6 +161,14 @@ static needle_status judge(needle__transfer *transfer, const needle__reply *repl
     return call->accept(call, reply, error_body, err);
 }
 
+void needle__client_count(const needle__client *client, needle__traffic *traffic, const needle__traffic *more)
+{
+    if (!traffic && client->control)
+        traffic = client->control->other_traffic;
+    if (traffic)
+        needle__traffic_add(traffic, more);
+}
+
 needle_status needle__client_run(needle__client *client, needle__api_call *first, size_t count, size_t stride,
                                  needle__traffic *traffic, needle_error *err)
 {
@@ -171,8 +180,17 @@ needle_status needle__client_run(needle__client *client, needle__api_call *first
         call->transfer.judge = judge;
     }
     client->uri = NULL;
-    return needle__transfer_all(&first->transfer, count, stride, &client->session->limits, traffic,
-                                client->control, err);
+    needle__traffic made = {0};
+    needle_status st = needle__transfer_all(&first->transfer, count, stride, &client->session->limits, &made,
+                                            client->control, err);
+    needle__counter_add(NEEDLE__COUNT_STORE_REQUESTS, made.requests);
+    needle__counter_add(NEEDLE__COUNT_STORE_BYTES_RECEIVED, made.bytes);
+    for (size_t i = 0; i < count; i++) {
+        const needle__api_call *call = (needle__api_call *)((char *)first + i * stride);
+        needle__counter_add(NEEDLE__COUNT_STORE_BYTES_SENT, call->body.left * call->transfer.sent);
+    }
+    needle__client_count(client, traffic, &made);
+    return st;
 }
 
 needle_status needle__api_call_require_plain(const needle__reply *reply, needle_error *err)

@@ -56,7 +56,11 @@ struct needle__api_call {
     char code[48];     /* of the last error document */
 };
 
-/* Runs the calls that lie `stride` bytes apart, as one wave. */
+/* Adds to `traffic`, or to the `other_traffic` of the client's control if that is NULL. */
+void needle__client_count(const needle__client *client, needle__traffic *traffic,
+                          const needle__traffic *more);
+
+/* Runs the calls that lie `stride` bytes apart, as one wave, and counts them as above. */
 needle_status needle__client_run(needle__client *client, needle__api_call *first, size_t count, size_t stride,
                                  needle__traffic *traffic, needle_error *err);
 

@@ -3,6 +3,7 @@
  * reply is checked to hold the version and the bytes that were asked for. */
 #include <inttypes.h>
 
+#include "base/counters.h"
 #include "base/memory.h"
 #include "store/remote/client/api_call.h"
 #include "store/remote/client/operations.h"
@@ -197,11 +198,16 @@ needle_status needle__remote_read(needle_store *store, const needle__read *reads
     }
     if (st == NEEDLE_OK)
         st = fill(&client, jobs, job_count, traffic, err);
+    needle__traffic cached = {0};
     for (size_t i = 0; i < job_count; i++) {
-        if (st == NEEDLE_OK && jobs[i].span.buffer)
+        if (st == NEEDLE_OK && jobs[i].span.buffer) {
             deliver(&jobs[i], &client.session->disk_cache);
+            cached.cache_hits += jobs[i].missing.size == 0;
+        }
         free(jobs[i].span.buffer);
     }
+    needle__client_count(&client, traffic, &cached);
+    needle__counter_add(NEEDLE__COUNT_DISK_CACHE_HITS, cached.cache_hits);
     free(jobs);
     needle__client_close(&client);
     return st;

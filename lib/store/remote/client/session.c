@@ -27,6 +27,10 @@ static needle_status create(const needle_store *store, needle__session **out, ne
 
     needle__disk_cache *cache = &session->disk_cache;
     needle_status st = needle__settings_limits(&store->options, &session->arena, &session->limits, err);
+    bool hedges = !store->options.no_hedging;
+    if (st == NEEDLE_OK && hedges)
+        st = needle__env_flag("NEEDLE_STORE_HEDGING", &hedges, err);
+    session->limits.hedging = hedges ? &session->hedging : NULL;
     if (st == NEEDLE_OK)
         st = needle__settings_disk_cache(&store->options, &cache->folder, &cache->capacity, err);
     if (st == NEEDLE_OK && cache->folder)

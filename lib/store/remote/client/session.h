@@ -28,6 +28,7 @@ struct needle__session {
     needle__session *inherited;
     const needle_store *store;
     needle__transport_limits limits;
+    needle__hedging hedging;
     needle__disk_cache disk_cache;
     needle__singleflight in_flight;
     atomic_bool warned_of_slicing;

@@ -7,58 +7,7 @@
 #include "base/memory.h"
 #include "store/uri.h"
 
-#define BLANKS " \t\r\n"
 #define ALPHANUMERICS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-
-static const uint64_t LARGEST_NUMBER = 1000000000;
-
-const char *needle__env(const char *name)
-{
-    const char *value = getenv(name);
-    return value && value[strspn(value, BLANKS)] ? value : NULL;
-}
-
-needle_status needle__setting_copy(char *out, size_t room, const char *text, const char *what,
-                                   needle_error *err)
-{
-    text = text ? text + strspn(text, BLANKS) : "";
-    size_t size = strlen(text);
-    while (size > 0 && strchr(BLANKS, text[size - 1]))
-        size--;
-    if (size >= room)
-        return needle__fail(err, NEEDLE_EINVAL, "%s is longer than %zu bytes", what, room - 1);
-    memcpy(out, text, size);
-    out[size] = '\0';
-    return NEEDLE_OK;
-}
-
-needle_status needle__env_flag(const char *name, bool *out, needle_error *err)
-{
-    static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on"};
-    char value[64] = "";
-    NEEDLE__TRY(needle__setting_copy(value, sizeof value, needle__env(name), name, err));
-    for (size_t i = 0; i < NEEDLE__COUNT(words); i++) {
-        if (strcasecmp(value, words[i]) == 0) {
-            *out = i % 2;
-            return NEEDLE_OK;
-        }
-    }
-    return value[0] ? needle__fail(err, NEEDLE_EINVAL, "%s is \"%s\"; use true or false", name, value)
-                    : NEEDLE_OK;
-}
-
-/* Leaves *out alone if the variable is unset. */
-static needle_status env_number(const char *name, uint64_t least, uint64_t *out, needle_error *err)
-{
-    char value[64] = "";
-    const char *end = value;
-    NEEDLE__TRY(needle__setting_copy(value, sizeof value, needle__env(name), name, err));
-    if (value[0] && (!needle__parse_count(&end, out) || *end || *out < least || *out > LARGEST_NUMBER))
-        return needle__fail(err, NEEDLE_EINVAL,
-                            "%s is \"%s\"; use a whole number from %" PRIu64 " to %" PRIu64, name, value,
-                            least, LARGEST_NUMBER);
-    return NEEDLE_OK;
-}
 
 static const char *first_of(const char *a, const char *b)
 {
@@ -95,9 +44,9 @@ needle_status needle__settings_limits(const needle_store_options *options, needl
     };
     for (size_t i = 0; i < NEEDLE__COUNT(numbers); i++) {
         *numbers[i].out =
-            numbers[i].given ? NEEDLE__MIN(numbers[i].given, LARGEST_NUMBER) : numbers[i].fallback;
+            numbers[i].given ? NEEDLE__MIN(numbers[i].given, NEEDLE__LARGEST_SETTING) : numbers[i].fallback;
         if (!numbers[i].given)
-            NEEDLE__TRY(env_number(numbers[i].variable, 1, numbers[i].out, err));
+            NEEDLE__TRY(needle__env_number(numbers[i].variable, 1, numbers[i].out, err));
     }
     out->ca_file = first_of(options->ca_file, find_ca_file());
     return needle__store_own_text(arena, &out->ca_file) ? NEEDLE_OK : needle__no_memory(err);
@@ -110,7 +59,7 @@ needle_status needle__settings_disk_cache(const needle_store_options *options, c
     uint64_t megabytes = 1024;
     *folder = NULL;
     if (given && !options->cache_disk_bytes)
-        NEEDLE__TRY(env_number("NEEDLE_CACHE_DISK_MB", 0, &megabytes, err));
+        NEEDLE__TRY(needle__env_number("NEEDLE_CACHE_DISK_MB", 0, &megabytes, err));
     *bytes = options->cache_disk_bytes ? options->cache_disk_bytes : megabytes << 20;
     if (!given || *bytes == 0)
         return NEEDLE_OK;

@@ -2,18 +2,8 @@
 #ifndef NEEDLE_STORE_REMOTE_CLIENT_SETTINGS_H
 #define NEEDLE_STORE_REMOTE_CLIENT_SETTINGS_H
 
+#include "base/env.h"
 #include "store/remote/client/service.h"
-
-/* NULL for a variable that is unset or empty. */
-const char *needle__env(const char *name);
-
-/* Leaves *out alone if the variable is unset. */
-needle_status needle__env_flag(const char *name, bool *out, needle_error *err);
-
-/* Copies a setting without the blanks and line ends that files and shells leave around it. `text` may be
- * NULL. The error names `what`, and never shows the text. */
-needle_status needle__setting_copy(char *out, size_t room, const char *text, const char *what,
-                                   needle_error *err);
 
 /* Where a service's objects are. */
 struct needle__service_address {

@@ -54,6 +54,8 @@ static size_t on_header(char *line, size_t one, size_t size, void *context)
 {
     needle__attempt *a = context;
     (void)one;
+    if (!a->answered_ns)
+        a->answered_ns = a->transfer->heard_ns = needle__monotonic_ns();
     needle__reply_add_line(&a->reply, line, size);
     return size;
 }
@@ -66,8 +68,9 @@ static bool fill_range(needle__attempt *a, const char *data, size_t size)
     uint64_t start = (reply->status == 206 ? reply->first : 0) + reply->received;
     uint64_t end = range->offset + range->size;
     uint64_t from = NEEDLE__MAX(start, range->offset), to = NEEDLE__MIN(start + size, end);
+    uint8_t *buffer = a->is_hedge ? a->hedge_bytes.data : range->buffer;
     if (from < to)
-        memcpy((char *)range->buffer + (from - range->offset), data + (from - start), to - from);
+        memcpy(buffer + (from - range->offset), data + (from - start), to - from);
     return start + size <= end && range->offset < start + NEEDLE__SLICE_LIMIT;
 }
 
@@ -82,6 +85,7 @@ static size_t on_body(char *data, size_t one, size_t size, void *context)
             a->refusal = NEEDLE_ENOMEM;
     } else if (t->range) {
         a->satisfied = !fill_range(a, data, size);
+        a->transfer->heard_ns = needle__monotonic_ns();
     } else if (!t->sink) {
         a->satisfied = a->reply.received > ERROR_BODY_LIMIT;
     } else if (a->reply.received + size > t->sink_limit) {
@@ -119,7 +123,8 @@ static int on_send(void *context, char *peer, char *local, int peer_port, int lo
     (void)local_port;
     a->transfer->sent++;
     a->traffic.requests++;
-    a->mark_ns = needle__monotonic_ns();
+    a->answered_ns = 0;
+    a->mark_ns = a->sent_ns = a->transfer->heard_ns = needle__monotonic_ns();
     return CURL_PREREQFUNC_OK;
 }
 
@@ -211,6 +216,9 @@ needle_status needle__attempt_start(needle__attempt *a, needle__transfer *transf
     *request = (needle__request){.method = "GET", .url = request->url, .headers = request->headers};
     request->url.size = request->headers.size = a->error_body.size = 0;
     needle__buf_reserve(&request->headers, 512);
+    a->is_hedge = transfer->running > 0;
+    if (a->is_hedge && !needle__buf_reserve(&a->hedge_bytes, transfer->range->size))
+        return needle__no_memory(err);
     NEEDLE__TRY(transfer->prepare(transfer, request, err));
     if (!a->easy) {
         bool fresh;
@@ -232,6 +240,8 @@ needle_status needle__attempt_start(needle__attempt *a, needle__transfer *transf
         transfer->sink->size = transfer->sink_start;
     needle__reply_reset(&a->reply);
     a->transfer = transfer;
+    transfer->running++;
+    transfer->heard_ns = a->is_hedge ? needle__monotonic_ns() : 0;
     a->resolving = a->satisfied = false;
     a->refusal = NEEDLE_OK;
     a->moved = 0;
@@ -257,8 +267,15 @@ bool needle__attempt_has_stalled(needle__attempt *a, const needle__transport_lim
 void needle__attempt_stop(needle__attempt *a, needle__event_loop *loop)
 {
     needle__curl.multi_remove_handle(loop->multi, a->easy);
+    a->transfer->running--;
     a->transfer = NULL;
     a->resolving = false;
+}
+
+void needle__attempt_deliver(const needle__attempt *a, const needle__transfer *transfer)
+{
+    if (a->is_hedge && a->reply.status / 100 == 2)
+        memcpy(transfer->range->buffer, a->hedge_bytes.data, transfer->range->size);
 }
 
 needle_status needle__attempt_outcome(const needle__attempt *a, const needle__transfer *transfer,
@@ -311,4 +328,5 @@ void needle__attempt_release(needle__attempt *a, needle__event_loop *loop)
     needle__buf_release(&a->request.url);
     needle__buf_release(&a->request.headers);
     needle__buf_release(&a->error_body);
+    needle__buf_release(&a->hedge_bytes);
 }

@@ -14,6 +14,10 @@ typedef struct needle__attempt {
     needle__reply reply;
     needle__buf error_body;
     needle__traffic traffic;
+    bool is_hedge;
+    needle__buf hedge_bytes; /* a hedge's own copy of the range, since two replies must never be mixed */
+    uint64_t sent_ns;
+    uint64_t answered_ns;    /* when the reply began; 0 until then */
     bool resolving;          /* it waits for a host name's address */
     bool satisfied;          /* it hung up on the rest of a body that it did not need */
     needle_status refusal;   /* why it hung up otherwise */
@@ -22,7 +26,8 @@ typedef struct needle__attempt {
     struct needle__attempt *next_free;
 } needle__attempt;
 
-/* An attempt starts zeroed, and can be used for one transfer after another. */
+/* An attempt starts zeroed, and can be used for one transfer after another. It is a hedge if the
+ * transfer has another attempt under way. */
 needle_status needle__attempt_start(needle__attempt *attempt, needle__transfer *transfer,
                                     needle__event_loop *loop, const needle__transport_limits *limits,
                                     needle_error *err);
@@ -36,6 +41,10 @@ void needle__attempt_stop(needle__attempt *attempt, needle__event_loop *loop);
 /* The outcome of a stopped attempt: NEEDLE_OK for a whole reply, NEEDLE_EUNAVAILABLE for a passing fault. */
 needle_status needle__attempt_outcome(const needle__attempt *attempt, const needle__transfer *transfer,
                                       CURLcode code, needle_error *err);
+
+/* Puts the bytes that a stopped hedge received in the transfer's range. Any other attempt wrote them there.
+ */
+void needle__attempt_deliver(const needle__attempt *attempt, const needle__transfer *transfer);
 
 void needle__attempt_release(needle__attempt *attempt, needle__event_loop *loop);
 

@@ -1,11 +1,13 @@
 /* A transfer is one HTTP request together with all its retries, and each try is an attempt. A wave is any
- * number of transfers that are sent together, on the calling thread.
+ * number of transfers that are sent together, on the calling thread. A transfer that reads a range may be
+ * hedged: it then has several attempts under way, and the first whole reply counts.
  *
  * For each attempt, the wave asks the owner of the transfer to `prepare` a request. When a reply has
  * arrived whole, it asks the owner to `judge` it. */
 #ifndef NEEDLE_STORE_REMOTE_TRANSPORT_TRANSFER_H
 #define NEEDLE_STORE_REMOTE_TRANSPORT_TRANSFER_H
 
+#include "store/remote/transport/hedge.h"
 #include "store/remote/transport/reply.h"
 
 enum { NEEDLE__MOST_HEADERS = 40 };
@@ -17,6 +19,7 @@ enum { NEEDLE__MOST_HEADERS = 40 };
 typedef struct {
     const char *ca_file; /* NULL: libcurl's own */
     uint64_t connect_timeout_ms, stall_timeout_ms, retry_timeout_ms, max_attempts, max_connections;
+    needle__hedging *hedging; /* NULL: no read is hedged */
 } needle__transport_limits;
 
 typedef struct {
@@ -51,8 +54,10 @@ struct needle__transfer {
     bool named;     /* set by `judge`: its message already names the object */
 
     /* The wave's own. */
-    unsigned attempts, corrections;
-    unsigned sent; /* times that the request left, which libcurl may repeat on a connection that died */
+    unsigned attempts, corrections, hedges;
+    unsigned running;  /* its attempts that are under way; more than one only after a hedge */
+    uint64_t heard_ns; /* when a request of its last left or a reply last moved; 0 before the first left */
+    unsigned sent;     /* times that the request left, which libcurl may repeat on a connection that died */
     size_t sink_start;
     uint64_t due_ns, first_failure_ns;
     needle__transfer *next;

@@ -1,7 +1,9 @@
-/* Drives the transfers of a wave on one event loop, and repeats the failed ones when retry.h says so. */
+/* Drives the transfers of a wave on one event loop, repeats the failed ones when retry.h says so, and
+ * hedges the slow ones when hedge.h says so. */
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/counters.h"
 #include "base/memory.h"
 #include "base/system.h"
 #include "store/remote/transport/attempt.h"
@@ -17,7 +19,8 @@ typedef struct {
     char *unstarted; /* the first transfer that has had no attempt */
     size_t unstarted_count, stride;
     needle__transfer *paused; /* waiting for a retry */
-    size_t unfinished;
+    size_t count, unfinished;
+    needle__hedging *hedging; /* NULL unless the transfers read ranges, and may be hedged */
     needle__attempt *attempts, *free, *newest;
     size_t attempt_count;
 } wave;
@@ -40,14 +43,30 @@ static needle_status schedule_retry(wave *w, needle__transfer *t, const needle__
     return NEEDLE_OK;
 }
 
-static needle_status conclude(wave *w, needle__attempt *a, CURLcode code, needle_error *err)
+static void stop(wave *w, needle__attempt *a)
 {
-    needle__transfer *t = a->transfer;
     needle__attempt_stop(a, w->loop);
     a->next_free = w->free;
     w->free = a;
+}
+
+static needle_status conclude(wave *w, needle__attempt *a, CURLcode code, needle_error *err)
+{
+    needle__transfer *t = a->transfer;
+    stop(w, a);
     t->corrected = t->named = false;
     needle_status st = needle__attempt_outcome(a, t, code, err);
+    bool succeeded = st == NEEDLE_OK && a->reply.status / 100 == 2;
+    if (succeeded && w->hedging)
+        needle__hedge_note_reply(w->hedging, a->answered_ns - a->sent_ns);
+    if (!succeeded && t->running > 0)
+        return NEEDLE_OK; /* the transfer's other attempt decides */
+    for (needle__attempt *loser = w->attempts; t->running > 0; loser++) {
+        if (loser->transfer == t)
+            stop(w, loser);
+    }
+    if (succeeded)
+        needle__attempt_deliver(a, t);
     if (st == NEEDLE_OK)
         st = t->judge(t, &a->reply, needle__buf_bytes(&a->error_body), err);
     if (st == NEEDLE_EUNAVAILABLE)
@@ -104,37 +123,66 @@ static needle_status lane_failed(needle_error *err)
     return needle__fail(err, NEEDLE_EIO, "libcurl could not run its transfers");
 }
 
+static needle_status start(wave *w, needle__transfer *t, needle_error *err)
+{
+    needle__attempt *a = w->newest = w->free;
+    w->free = a->next_free;
+    needle_status st = needle__attempt_start(a, t, w->loop, w->limits, err);
+    if (st != NEEDLE_OK)
+        return blame(t, st, err);
+    return needle__event_loop_kick(w->loop) ? NEEDLE_OK : lane_failed(err);
+}
+
 /* Each request leaves before the next is signed. While a name is being resolved the rest wait for that
  * answer, because libcurl would start a thread for each of them. */
+static bool may_start(const wave *w)
+{
+    return w->free && !(w->newest && w->newest->resolving);
+}
+
 static needle_status start_due(wave *w, uint64_t *wake_ns, needle_error *err)
 {
-    while (w->free && !(w->newest && w->newest->resolving)) {
-        needle__transfer *t = take_due(w, wake_ns);
-        if (!t)
-            break;
-        needle__attempt *a = w->newest = w->free;
-        w->free = a->next_free;
-        needle_status st = needle__attempt_start(a, t, w->loop, w->limits, err);
-        if (st != NEEDLE_OK)
-            return blame(t, st, err);
-        if (!needle__event_loop_kick(w->loop))
-            return lane_failed(err);
+    for (needle__transfer *t; may_start(w) && (t = take_due(w, wake_ns));)
+        NEEDLE__TRY(start(w, t, err));
+    return NEEDLE_OK;
+}
+
+/* Hedges the transfers that were silent for too long when the sockets were last looked at, which was at
+ * `polled_ns`. Lowers *wake_ns to when the next one will have been. */
+static needle_status hedge_silent(wave *w, uint64_t polled_ns, uint64_t *wake_ns, needle_error *err)
+{
+    uint64_t patience_ns = w->hedging ? needle__hedge_patience_ns(w->hedging, w->count, w->unfinished) : 0;
+    for (size_t i = 0; patience_ns && i < w->attempt_count && may_start(w); i++) {
+        needle__transfer *t = w->attempts[i].transfer;
+        if (!t || !t->heard_ns || t->hedges == NEEDLE__MOST_HEDGES)
+            continue;
+        if (t->heard_ns + patience_ns <= polled_ns) {
+            if (!needle__hedge_spend(w->hedging))
+                break;
+            t->hedges++;
+            needle__counter_add(NEEDLE__COUNT_STORE_HEDGES, 1);
+            NEEDLE__TRY(start(w, t, err));
+        }
+        *wake_ns = NEEDLE__MIN(*wake_ns, t->heard_ns + patience_ns);
     }
     return NEEDLE_OK;
 }
 
 static needle_status drive(wave *w, needle_error *err)
 {
+    uint64_t polled_ns = 0;
     for (uint64_t tick_ns = needle__monotonic_ns() + TICK_NS; w->unfinished > 0;) {
         uint64_t wake_ns = tick_ns;
         NEEDLE__TRY(needle__control_check(w->control, err));
         NEEDLE__TRY(start_due(w, &wake_ns, err));
+        NEEDLE__TRY(hedge_silent(w, polled_ns, &wake_ns, err));
         const needle__attempt *free_before = w->free;
         NEEDLE__TRY(conclude_finished(w, err));
         if (w->free != free_before)
             continue;
         if (w->control && w->control->deadline_ns)
             wake_ns = NEEDLE__MIN(wake_ns, w->control->deadline_ns);
+        polled_ns = needle__monotonic_ns();
         if (!needle__event_loop_wait(w->loop, wake_ns))
             return lane_failed(err);
         NEEDLE__TRY(conclude_finished(w, err));
@@ -156,10 +204,12 @@ needle_status needle__transfer_all(needle__transfer *first, size_t count, size_t
               .unstarted = (char *)first,
               .unstarted_count = count,
               .stride = stride,
+              .count = count,
               .unfinished = count};
     if (count == 0)
         return NEEDLE_OK;
-    size_t wanted = NEEDLE__MIN(count, limits->max_connections);
+    w.hedging = first->range ? limits->hedging : NULL;
+    size_t wanted = NEEDLE__MIN(count + (w.hedging ? NEEDLE__MOST_HEDGES : 0), limits->max_connections);
     NEEDLE__TRY(needle__event_loop_take(wanted, &w.loop, err));
     wanted = NEEDLE__MIN(wanted, w.loop->allowance);
     w.attempts = needle__calloc(wanted, sizeof *w.attempts);
