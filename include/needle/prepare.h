@@ -2,6 +2,7 @@
  *
  *     sorted            sorted by key and time, with small pages
  *     zstd-frames       a page holds many ZSTD frames, cut between keys (the default)
+ *     row-groups        small row groups, so that one request fetches a key; for object stores
  *     one-page-per-key  page boundaries at every key
  *     aligned           each frame starts on a 4 KiB boundary
  *     interleaved       all of a key's columns also lie together; stores the data twice

@@ -33,7 +33,15 @@ if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
 Mode: TypeAlias = Literal[
-    "plain", "sorted", "zstd-frames", "one-page-per-key", "aligned", "interleaved", "cogrouped", "blob"
+    "plain",
+    "sorted",
+    "zstd-frames",
+    "row-groups",
+    "one-page-per-key",
+    "aligned",
+    "interleaved",
+    "cogrouped",
+    "blob",
 ]
 Codec: TypeAlias = Literal["zstd", "snappy", "lz4_raw", "gzip", "none"]
 

@@ -137,7 +137,8 @@ static needle_status open_file(needle__part_writer *w, const char *name, needle_
         .map = true,
         .cache = true,
     };
-    NEEDLE__TRY(needle__layout_choose("zstd-frames", true, &options.layout, err));
+    bool local = needle__uri_is_local(needle__catalog_store(w->options.lake->catalog));
+    NEEDLE__TRY(needle__layout_choose(local ? "zstd-frames" : "row-groups", true, &options.layout, err));
     NEEDLE__TRY(needle__compressor_choose("zstd", 0, &options.compressor, err));
     char *uri = needle__lake_uri(w->options.lake, name, NEEDLE__PART_DATA);
     needle_status st = uri ? needle__file_writer_open(uri, &options, &w->file, err) : needle__no_memory(err);

@@ -4,18 +4,19 @@
 #include "parquet/write/chunk.h"
 #include "parquet/write/encode.h"
 
-enum { SAMPLE = 2048, DICTIONARY_LIMIT = 1 << 20, KEY_DICTIONARY_LIMIT = 16 << 20 };
+enum { SAMPLE = 2048, SMALL_GROUP_SAMPLE = 512, DICTIONARY_LIMIT = 1 << 20, KEY_DICTIONARY_LIMIT = 16 << 20 };
 
 typedef struct {
     needle__encoding encoding;
     size_t plain, stored; /* estimates for the whole chunk */
 } trial;
 
-static needle_status try_encoding(needle__out_worker *w, needle__encoding encoding, trial *out,
-                                  needle_error *err)
+static needle_status try_encoding(const needle__layout *layout, needle__out_worker *w,
+                                  needle__encoding encoding, trial *out, needle_error *err)
 {
     const needle__out_values *values = &w->shredded.values;
-    size_t count = NEEDLE__MIN(values->count, (size_t)SAMPLE), first = (values->count - count) / 2;
+    size_t sample = layout->group_bytes > 0 ? SMALL_GROUP_SAMPLE : SAMPLE;
+    size_t count = NEEDLE__MIN(values->count, sample), first = (values->count - count) / 2;
     w->scratch.size = w->seen.size = 0;
     if (encoding == NEEDLE__ENCODING_DELTA_BINARY_PACKED)
         needle__encode_delta(values, first, first + count, &w->scratch, NULL);
@@ -42,10 +43,10 @@ static needle_status best_direct(const needle__out_rows *rows, const needle__out
     if (!integers && !(floats && rows->allow_split && !rows->layout->keyed))
         return NEEDLE_OK;
     trial other;
-    NEEDLE__TRY(try_encoding(w, NEEDLE__ENCODING_PLAIN, best, err));
-    NEEDLE__TRY(
-        try_encoding(w, integers ? NEEDLE__ENCODING_DELTA_BINARY_PACKED : NEEDLE__ENCODING_BYTE_STREAM_SPLIT,
-                     &other, err));
+    NEEDLE__TRY(try_encoding(rows->layout, w, NEEDLE__ENCODING_PLAIN, best, err));
+    NEEDLE__TRY(try_encoding(
+        rows->layout, w, integers ? NEEDLE__ENCODING_DELTA_BINARY_PACKED : NEEDLE__ENCODING_BYTE_STREAM_SPLIT,
+        &other, err));
     /* Deltas are as small in a small frame, and mostly need no decompression, so they win a near tie. */
     size_t divisor = rows->layout->keyed ? 4 : 16;
     size_t slack = integers ? best->stored / divisor : 0;

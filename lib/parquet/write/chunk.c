@@ -68,8 +68,8 @@ static inline bool page_is_full(const encoder *e, position start, position at, b
 static inline bool frame_is_full(const encoder *e, position start, position next)
 {
     size_t share = e->rows->layout->aligned ? ALIGNED_SUBDIVISION : 1;
-    return (next.entry - start.entry) * share > NEEDLE__SHARED_ROWS ||
-           size_between(e, start, next) * share > NEEDLE__SHARED_BYTES;
+    return (next.entry - start.entry) * share > e->rows->layout->frame_entries ||
+           size_between(e, start, next) * share > e->rows->layout->frame_bytes;
 }
 
 /* Returns the end of the page, and notes where its frames start. */
@@ -197,6 +197,8 @@ static needle_status add_dictionary_page(const encoder *e, needle_error *err)
     if (!needle__buf_zeros(&w->seen, d->count * sizeof(uint32_t)))
         return needle__no_memory(err);
     size_t frame = e->leaf->key && !e->rows->layout->aligned ? KEY_DICTIONARY_FRAME : DICTIONARY_FRAME;
+    if (e->rows->layout->group_bytes > 0)
+        frame = e->rows->layout->frame_bytes;
     for (size_t i = 0, cut = 0; i < d->count; i++) {
         if (out->size - cut >= frame)
             needle__cuts_add(&w->byte_cuts, cut = out->size);
@@ -207,8 +209,8 @@ static needle_status add_dictionary_page(const encoder *e, needle_error *err)
     return NEEDLE_OK;
 }
 
-needle_status needle__out_chunk_encode(const needle__out_rows *rows, const needle__out_leaf *leaf,
-                                       needle__out_worker *worker, needle__out_chunk *out, needle_error *err)
+static needle_status encode_chunk(const needle__out_rows *rows, const needle__out_leaf *leaf,
+                                  needle__out_worker *worker, needle__out_chunk *out, needle_error *err)
 {
     encoder e = {.rows = rows, .leaf = leaf, .worker = worker, .column = &worker->shredded, .chunk = out};
     out->page_count = out->frame_count = out->stored.size = out->plain.size = out->column_index.size = 0;
@@ -221,8 +223,15 @@ needle_status needle__out_chunk_encode(const needle__out_rows *rows, const needl
         to = plan_page(&e, from);
         NEEDLE__TRY(add_data_page(&e, from, to, err));
     }
-    needle__out_statistics(leaf, worker, out);
+    needle__out_statistics(rows->layout, leaf, worker, out);
     return needle__buf_status(&out->column_index, err);
+}
+
+needle_status needle__out_chunk_encode(const needle__out_rows *rows, const needle__out_leaf *leaf,
+                                       needle__out_worker *worker, needle__out_chunk *out, needle_error *err)
+{
+    needle_status st = encode_chunk(rows, leaf, worker, out, err);
+    return st == NEEDLE_OK ? st : needle__error_prefix(err, st, "column \"%s\"", leaf->path);
 }
 
 void needle__out_chunk_release(needle__out_chunk *chunk)

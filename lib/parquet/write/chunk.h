@@ -80,8 +80,8 @@ needle_status needle__out_frames(const needle__layout *layout, needle__out_worke
                                  size_t levels_end, needle__out_chunk *chunk, needle_error *err);
 
 /* Fills in the chunk's totals, bounds and column index from its pages. */
-void needle__out_statistics(const needle__out_leaf *leaf, needle__out_worker *worker,
-                            needle__out_chunk *chunk);
+void needle__out_statistics(const needle__layout *layout, const needle__out_leaf *leaf,
+                            needle__out_worker *worker, needle__out_chunk *chunk);
 
 /* The size in bytes below which frames are not cut, because each frame costs a header and an entry in the
  * index. */

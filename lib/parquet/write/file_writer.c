@@ -1,5 +1,5 @@
 /* Rows gather in `held` until they make a row group. The group's columns are then encoded in parallel, in
- * memory, and written one after another. */
+ * memory, and written one after another. Small row groups gather and are encoded many at a time. */
 #include "parquet/write/file_writer.h"
 
 #include "base/json.h"
@@ -9,6 +9,7 @@
 #include "column/key.h"
 #include "parquet/mapping/page_copies.h"
 #include "parquet/write/place.h"
+#include "parquet/write/small_groups.h"
 #include "parquet/write/type_hints.h"
 #include "store/uri.h"
 
@@ -16,6 +17,7 @@ enum {
     DEFAULT_GROUP_ROWS = 1 << 20,
     MOST_GROUP_ROWS = 1 << 26,
     LARGEST_GROUP = 256 << 20,
+    LARGEST_SMALL_GROUPS = 16 << 20, /* together */
     GROUP_SHARE = 4, /* of the budget: a row group is held as rows, as encoded pages and as compressed ones */
     INDEX_SHARE = 16, /* for page indexes that wait for the footer */
     ROW_OVERHEAD = 16,
@@ -39,6 +41,7 @@ struct needle__file_writer {
     needle__out_rows rows;
     needle__out_worker *workers;
     needle__out_chunk *chunks;
+    needle__small_groups small_groups;
     needle__placer placer;
     needle__buf map;
 };
@@ -68,7 +71,8 @@ static needle_status make_plan(needle__file_writer *w, needle_error *err)
     NEEDLE__TRY(needle__schema_build(&w->arena, w->plan.elements, w->plan.element_count, &w->schema, err));
     size_t *sorted_by = needle__arena_alloc(&w->arena, o->sorted_count, sizeof *sorted_by);
     o->sorted_by = needle__arena_copy(&w->arena, o->sorted_by, o->sorted_count * sizeof *o->sorted_by);
-    o->threads = NEEDLE__MAX(NEEDLE__MIN(o->threads, w->plan.leaf_count), 1);
+    bool small = o->layout.group_bytes > 0;
+    o->threads = NEEDLE__MAX(small ? o->threads : NEEDLE__MIN(o->threads, w->plan.leaf_count), 1);
     w->workers = needle__arena_alloc(&w->arena, o->threads, sizeof *w->workers);
     w->chunks = needle__arena_alloc(&w->arena, w->plan.leaf_count, sizeof *w->chunks);
     if (!sorted_by || !o->sorted_by || !w->workers || !w->chunks)
@@ -86,7 +90,9 @@ static needle_status make_plan(needle__file_writer *w, needle_error *err)
 
     bool page_per_key = o->layout.page_entries == 0 && !o->layout.interleaved;
     w->row_overhead = ROW_OVERHEAD + (page_per_key ? PAGE_OVERHEAD * w->plan.leaf_count : 0);
-    w->group_bytes = NEEDLE__MIN(o->memory_bytes / GROUP_SHARE + 1, (size_t)LARGEST_GROUP);
+    w->group_bytes = NEEDLE__MIN(o->memory_bytes / GROUP_SHARE + 1,
+                                 (size_t)(small ? LARGEST_SMALL_GROUPS : LARGEST_GROUP));
+    w->small_groups = (needle__small_groups){o, &w->plan, .workers = w->workers};
     o->row_group_rows =
         NEEDLE__MIN(o->row_group_rows ? o->row_group_rows : DEFAULT_GROUP_ROWS, MOST_GROUP_ROWS);
     return copy_metadata(w, err);
@@ -148,6 +154,7 @@ void needle__file_writer_close(needle__file_writer *writer)
         needle__out_worker_release(&writer->workers[i]);
     for (size_t i = 0; writer->chunks && i < writer->plan.leaf_count; i++)
         needle__out_chunk_release(&writer->chunks[i]);
+    needle__small_groups_release(&writer->small_groups);
     needle__upload_close(writer->placer.upload);
     needle__mapper_close(writer->placer.mapper);
     needle__placer_release(&writer->placer);
@@ -213,9 +220,8 @@ static needle_status encode_leaf(void *context, size_t leaf, size_t worker, need
 {
     needle__file_writer *w = context;
     NEEDLE__TRY(needle__control_check(w->opts.control, err));
-    needle_status st =
-        needle__out_chunk_encode(&w->rows, &w->plan.leaves[leaf], &w->workers[worker], &w->chunks[leaf], err);
-    return st == NEEDLE_OK ? st : needle__error_prefix(err, st, "column \"%s\"", w->plan.leaves[leaf].path);
+    return needle__out_chunk_encode(&w->rows, &w->plan.leaves[leaf], &w->workers[worker], &w->chunks[leaf],
+                                    err);
 }
 
 static needle_status write_indexes(needle__file_writer *w, needle_error *err)
@@ -227,25 +233,51 @@ static needle_status write_indexes(needle__file_writer *w, needle_error *err)
     return needle__place_indexes(&w->placer, w->footer.groups + first, w->indexed_groups - first, err);
 }
 
-static needle_status write_group(needle__file_writer *w, bool last, needle_error *err)
+static needle_status place_group(needle__file_writer *w, const needle__out_chunk *chunks, size_t rows,
+                                 needle_error *err)
 {
-    NEEDLE__TRY(find_keys(w, err));
+    needle__out_column *columns = needle__arena_alloc(&w->arena, w->plan.leaf_count, sizeof *columns);
+    if (!columns || !NEEDLE__GROW(w->footer.groups, w->group_capacity, w->footer.group_count + 1))
+        return needle__no_memory(err);
+    needle__out_group *group = &w->footer.groups[w->footer.group_count++];
+    *group = (needle__out_group){.rows = rows, .columns = columns};
+    NEEDLE__TRY(needle__place_group(&w->placer, chunks, group, err));
+    if (w->placer.column_indexes.size + w->placer.offset_indexes.size > w->opts.memory_bytes / INDEX_SHARE)
+        NEEDLE__TRY(write_indexes(w, err));
+    return NEEDLE_OK;
+}
+
+static needle_status write_large_group(needle__file_writer *w, bool last, needle_error *err)
+{
     if (!last && w->opts.layout.events == NEEDLE__EVENTS_FLAT) /* otherwise each row is a whole key */
         NEEDLE__TRY(carry_last_key(w, err));
     if (w->opts.layout.interleaved)
         join_small_keys(w);
     size_t threads = needle__column_bytes(&w->held) < PARALLEL_BYTES ? 1 : w->opts.threads;
     NEEDLE__TRY(needle__parallel(w->plan.leaf_count, threads, encode_leaf, w, err));
+    return place_group(w, w->chunks, w->held.length, err);
+}
 
-    needle__out_column *columns = needle__arena_alloc(&w->arena, w->plan.leaf_count, sizeof *columns);
-    if (!columns || !NEEDLE__GROW(w->footer.groups, w->group_capacity, w->footer.group_count + 1))
-        return needle__no_memory(err);
-    needle__out_group *group = &w->footer.groups[w->footer.group_count++];
-    *group = (needle__out_group){.rows = w->held.length, .columns = columns};
-    NEEDLE__TRY(needle__place_group(&w->placer, w->chunks, group, err));
-    if (w->placer.column_indexes.size + w->placer.offset_indexes.size > w->opts.memory_bytes / INDEX_SHARE)
-        NEEDLE__TRY(write_indexes(w, err));
+static needle_status write_small_groups(needle__file_writer *w, bool last, needle_error *err)
+{
+    size_t written = 0;
+    NEEDLE__TRY(needle__small_groups_encode(&w->small_groups, &w->rows, last, err));
+    for (size_t i = 0; i < w->small_groups.count; i++) {
+        const needle__small_group *group = &w->small_groups.items[i];
+        NEEDLE__TRY(place_group(w, group->chunks, group->rows, err));
+        written += group->rows;
+    }
+    return needle__column_append_slice(&w->carried, &w->held, written, w->held.length - written, err);
+}
 
+/* Writes the first of the held rows, or all of them. `last` tells that no more rows will come. */
+static needle_status write_held(needle__file_writer *w, bool last, needle_error *err)
+{
+    NEEDLE__TRY(find_keys(w, err));
+    if (w->opts.layout.group_bytes > 0)
+        NEEDLE__TRY(write_small_groups(w, last, err));
+    else
+        NEEDLE__TRY(write_large_group(w, last, err));
     needle__column_clear(&w->held);
     NEEDLE__TRY(needle__column_append_slice(&w->held, &w->carried, 0, w->carried.length, err));
     needle__column_clear(&w->carried);
@@ -258,7 +290,7 @@ static needle_status add_rows(needle__file_writer *w, const needle__column *batc
     for (size_t first = 0; first < batch->length;) {
         size_t used = needle__column_bytes(&w->held) + w->held.length * w->row_overhead;
         if (w->held.length > 0 && (used >= w->group_bytes || w->held.length >= w->opts.row_group_rows)) {
-            NEEDLE__TRY(write_group(w, false, err));
+            NEEDLE__TRY(write_held(w, false, err));
             continue;
         }
         size_t room = (w->group_bytes - NEEDLE__MIN(used, w->group_bytes)) / row_bytes + 1;
@@ -323,8 +355,8 @@ static needle_status write_footer(needle__file_writer *w, needle_error *err)
 
 static needle_status finish(needle__file_writer *w, needle__file_summary *out, needle_error *err)
 {
-    if (w->held.length > 0)
-        NEEDLE__TRY(write_group(w, true, err));
+    while (w->held.length > 0)
+        NEEDLE__TRY(write_held(w, true, err));
     NEEDLE__TRY(write_indexes(w, err));
     NEEDLE__TRY(write_footer(w, err));
     if (w->placer.mapper)

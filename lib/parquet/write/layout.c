@@ -6,14 +6,18 @@
 
 #define LARGE_PAGES .page_entries = 20000, .level_entries = 20000, .page_bytes = 1 << 20
 #define SMALL_PAGES .page_entries = 1024, .level_entries = 1024, .page_bytes = 16 << 10
-#define FRAMED_PAGES .page_entries = 20000, .level_entries = 8192, .page_bytes = 1 << 20, .frames = true
+#define SMALL_FRAMES .frames = true, .frame_entries = NEEDLE__SHARED_ROWS, .frame_bytes = NEEDLE__SHARED_BYTES
+#define FRAMED_PAGES .page_entries = 20000, .level_entries = 8192, .page_bytes = 1 << 20, SMALL_FRAMES
+#define LARGE_FRAMES .frames = true, .frame_entries = 8192, .frame_bytes = 64 << 10
 
 static const needle__layout layouts[] = {
     {"plain", LARGE_PAGES},
     {"sorted", SMALL_PAGES, .keyed = true},
     {"zstd-frames", FRAMED_PAGES, .keyed = true},
+    {"row-groups", LARGE_PAGES, LARGE_FRAMES, .keyed = true, .group_bytes = 640 << 10,
+     .chunk_bytes = 8 << 10},
     {"one-page-per-key", .keyed = true},
-    {"aligned", LARGE_PAGES, .keyed = true, .frames = true, .aligned = true},
+    {"aligned", LARGE_PAGES, SMALL_FRAMES, .keyed = true, .aligned = true},
     {"interleaved", .keyed = true, .interleaved = true},
     {"cogrouped", FRAMED_PAGES, .keyed = true, .events = NEEDLE__EVENTS_LIST},
     {"blob", FRAMED_PAGES, .keyed = true, .events = NEEDLE__EVENTS_JSON},
@@ -25,6 +29,8 @@ needle_status needle__layout_choose(const char *mode, bool zstd, needle__layout 
         if (strcmp(mode, layouts[i].name) != 0)
             continue;
         *out = layouts[i];
+        if (out->group_bytes > 0)
+            out->frames = zstd;
         if (zstd || !out->frames)
             return NEEDLE_OK;
         if (out->events == NEEDLE__EVENTS_FLAT)
@@ -34,7 +40,7 @@ needle_status needle__layout_choose(const char *mode, bool zstd, needle__layout 
         return NEEDLE_OK;
     }
     return needle__fail(err, NEEDLE_EINVAL,
-                        "unknown mode \"%s\"; use sorted, zstd-frames, one-page-per-key, aligned, "
-                        "interleaved, cogrouped or blob",
+                        "unknown mode \"%s\"; use sorted, zstd-frames, row-groups, one-page-per-key, "
+                        "aligned, interleaved, cogrouped or blob",
                         mode);
 }

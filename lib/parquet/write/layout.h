@@ -1,5 +1,5 @@
-/* The writer's layouts, which users call modes. A layout decides where pages and compressed frames end.
- * docs/layouts.md compares them. */
+/* The writer's layouts, which users call modes. A layout decides where row groups, pages and compressed
+ * frames end. docs/layouts.md compares them. */
 #ifndef NEEDLE_PARQUET_WRITE_LAYOUT_H
 #define NEEDLE_PARQUET_WRITE_LAYOUT_H
 
@@ -10,8 +10,7 @@
 
 enum {
     NEEDLE__ALIGNMENT = 4096,
-    /* Keys share a frame while they fit both of these limits. Frames of half this size make a full scan a
-     * tenth slower. */
+    /* The usual limits of a frame. Frames of half this size make a full scan a tenth slower. */
     NEEDLE__SHARED_ROWS = 256,
     NEEDLE__SHARED_BYTES = 8192
 };
@@ -29,12 +28,23 @@ typedef struct {
     size_t page_entries;
     size_t level_entries; /* in place of page_entries where a lookup must read levels from the page's start */
     size_t page_bytes;
+    /* Keys share a frame while they fit both of these limits. */
+    size_t frame_entries, frame_bytes;
+    /* If not 0, row groups are small. Each is stored in about `group_bytes`, or in `chunk_bytes` for each
+     * leaf column if that is more, because every column of a group has a fixed cost in the footer. */
+    size_t group_bytes, chunk_bytes;
     bool keyed;
     bool frames; /* cut pages into ZSTD frames */
     bool aligned;
     bool interleaved;
     needle__events_form events; /* how the caller folds each key's rows before writing them */
 } needle__layout;
+
+/* A small row group has about one page for each column, which the footer describes well enough. */
+static inline bool needle__layout_has_page_indexes(const needle__layout *layout)
+{
+    return layout->group_bytes == 0;
+}
 
 /* Finds the layout called `mode`. `zstd` tells whether the codec is ZSTD. Returns NEEDLE_EINVAL for an
  * unknown mode, or for a mode that needs ZSTD when the codec is another. */

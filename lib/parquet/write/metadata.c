@@ -128,8 +128,10 @@ static void column_chunk(needle__emitter *t, const needle__out_leaf *leaf, needl
     needle__emit_begin(t, 0);
     needle__emit_i64(t, 2, 0); /* file_offset: deprecated, but required */
     column_meta_data(t, 3, leaf, codec, column);
-    needle__emit_i64(t, 4, column->offset_index.offset);
-    needle__emit_i32(t, 5, (int32_t)column->offset_index.size);
+    if (column->offset_index.size > 0) {
+        needle__emit_i64(t, 4, column->offset_index.offset);
+        needle__emit_i32(t, 5, (int32_t)column->offset_index.size);
+    }
     if (column->column_index.size > 0) {
         needle__emit_i64(t, 6, column->column_index.offset);
         needle__emit_i32(t, 7, (int32_t)column->column_index.size);

@@ -170,6 +170,8 @@ static void add_offset_index(needle__placer *p, needle__out_column *column)
     const location *pages = (const location *)(void *)p->locations.data;
     column->data_pages = p->locations.size / sizeof *pages;
     column->data_offset = pages[0].offset;
+    if (!needle__layout_has_page_indexes(&p->opts->layout))
+        return;
     needle__emit_begin(&p->emitter, 0);
     needle__emit_list(&p->emitter, 1, NEEDLE__EMIT_STRUCT, column->data_pages);
     for (size_t i = 0; i < column->data_pages; i++) {

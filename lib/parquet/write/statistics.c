@@ -57,8 +57,8 @@ static void emit_column_index(needle__emitter *t, const needle__out_leaf *leaf,
     needle__emit_end(t);
 }
 
-void needle__out_statistics(const needle__out_leaf *leaf, needle__out_worker *worker,
-                            needle__out_chunk *chunk)
+void needle__out_statistics(const needle__layout *layout, const needle__out_leaf *leaf,
+                            needle__out_worker *worker, needle__out_chunk *chunk)
 {
     const needle__out_values *values = &worker->shredded.values;
     size_t skip = chunk->encoding == NEEDLE__ENCODING_RLE_DICTIONARY, count = chunk->page_count - skip;
@@ -76,6 +76,8 @@ void needle__out_statistics(const needle__out_leaf *leaf, needle__out_worker *wo
     chunk->nulls = chunk->entries - values->count;
     chunk->bounded = needle__out_bounds_store(&all, leaf, values, &chunk->min, &chunk->max);
 
+    if (!needle__layout_has_page_indexes(layout))
+        return;
     int order = boundary_order(leaf, values, pages, count);
     if (order < 0)
         return;
