@@ -165,14 +165,15 @@ static void print_table(const cli_args *args, const result *results, size_t coun
                        (double)cost->ns / 1e6);
         }
     }
-    cli_printf("\n\nplain is sorted, with ordinary large pages. interleaved stores the data twice.\n"
+    cli_printf("\n\nplain is sorted, with ordinary large pages. interleaved stores every page twice.\n"
                "cogrouped and blob return one row for each file that holds the key.\n");
 }
 
 static int run_demo_full(const cli_args *args)
 {
-    static const char *const modes[] = {"plain",   "sorted",      "zstd-frames", "one-page-per-key",
-                                        "aligned", "interleaved", "cogrouped",   "blob"};
+    static const char *const modes[] = {"plain",       "sorted",           "zstd-frames",
+                                        "row-groups",  "one-page-per-key", "aligned",
+                                        "interleaved", "cogrouped",        "blob"};
     enum { MODES = sizeof modes / sizeof *modes };
     result results[MODES];
     cli_workspace space;

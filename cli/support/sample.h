@@ -7,7 +7,7 @@
 #include "support/command.h"
 
 #define CLI_SAMPLE_KEY "user_id"
-#define CLI_MODES "sorted|zstd-frames|one-page-per-key|aligned|interleaved|cogrouped|blob|plain"
+#define CLI_MODES "sorted|zstd-frames|row-groups|one-page-per-key|aligned|interleaved|cogrouped|blob|plain"
 
 /* clang-format off */
 #define CLI_OPTION_MODE \

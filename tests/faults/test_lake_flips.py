@@ -16,7 +16,17 @@ from support.writers import WRITERS
 
 ROWS, KEYS = 12_000, 150
 CODECS = ["none", "snappy", "gzip", "zstd", "lz4", "brotli"]
-MODES = ["plain", "sorted", "zstd-frames", "interleaved", "one-page-per-key", "aligned", "cogrouped", "blob"]
+MODES = [
+    "plain",
+    "sorted",
+    "zstd-frames",
+    "row-groups",
+    "interleaved",
+    "one-page-per-key",
+    "aligned",
+    "cogrouped",
+    "blob",
+]
 
 
 def events(rng, nested=True):

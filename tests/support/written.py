@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from support.random_data import random_schema, random_table
 from support.rows import assert_same_rows, plain
 
-FLAT_MODES = ["sorted", "zstd-frames", "one-page-per-key", "aligned", "interleaved"]
+FLAT_MODES = ["sorted", "zstd-frames", "row-groups", "one-page-per-key", "aligned", "interleaved"]
 MODES = [*FLAT_MODES, "cogrouped", "blob"]
 
 
