@@ -43,7 +43,7 @@ typedef struct {
 } needle__table;
 
 /* The visible rows of one key in one file. A hit has at least one row. */
-typedef struct {
+typedef struct needle__hit {
     needle__mapped_file file;
     const needle__object
         *map_source; /* holds the map, so confirm it after a read; NULL if the map is a copy */
@@ -58,7 +58,35 @@ typedef struct {
     int64_t max_ms;
     bool null_times;      /* some row may have no time */
     const void *covering; /* for needle__snapshot_covering() */
+    size_t fragment;      /* of an attached table: the position of the file's fragment in the registry */
+    uint64_t file_number; /* and the file's number in that fragment */
+    /* Both are NULL unless the rows are read from the index's included columns. `file` and `row_ranges` then
+     * lead into an index object, which other hits may share, and `origin` is the hit of the same rows, in the
+     * same order, in the lake's file. */
+    const struct needle__hit *origin;
+    const uint8_t *mapped; /* the bytes of `file`, if they lie in the mapping of a local `map_source` */
 } needle__hit;
+
+/* The hit that names the lake's file, and the rows in that file. */
+static inline const needle__hit *needle__hit_origin(const needle__hit *hit)
+{
+    return hit->origin ? hit->origin : hit;
+}
+
+/* The number that one of the hit's rows has in the lake's file. */
+static inline uint64_t needle__hit_origin_row(const needle__hit *hit, uint64_t row)
+{
+    if (!hit->origin)
+        return row;
+    uint64_t rank = 0;
+    const needle__row_range *row_range = hit->row_ranges;
+    for (; row >= row_range->first + row_range->count; row_range++)
+        rank += row_range->count;
+    rank += row - row_range->first;
+    for (row_range = hit->origin->row_ranges; rank >= row_range->count; row_range++)
+        rank -= row_range->count;
+    return row_range->first + rank;
+}
 
 typedef struct {
     needle__hit *items; /* in order of their files' URIs */
