@@ -62,6 +62,15 @@ static inline bool is_merged(const needle__byte_ranges *list)
     return true;
 }
 
+/* A caller that asks for the fewest rounds has local paths as slow to reach as a store. */
+static uint64_t request_cost(const needle_query *q, const needle__unit *unit)
+{
+    if (!needle__read_wave_at_once(q, unit))
+        return 0;
+    bool local = q->options.goal == NEEDLE_PLAN_AUTO && needle__uri_is_local(unit->hit->file.uri);
+    return needle__request_cost_bytes(q->provider.store, local);
+}
+
 void needle__read_wave_merge(const needle_query *q, needle__byte_ranges *list)
 {
     if (list->count < 2)
@@ -69,9 +78,7 @@ void needle__read_wave_merge(const needle_query *q, needle__byte_ranges *list)
     qsort(list->items, list->count, sizeof *list->items, compare_ranges);
     needle__byte_range *last = list->items;
     for (const needle__byte_range *next = last + 1; next < list->items + list->count; next++) {
-        uint64_t cost = 0;
-        if (needle__read_wave_at_once(q, next->unit))
-            cost = needle__request_cost_bytes(q->provider.store, needle__uri_is_local(file_of(next)->uri));
+        uint64_t cost = request_cost(q, next->unit);
         if (same_file(last, next) && needle__reads_join(cost, last->offset, last->offset + last->size,
                                                         next->offset, next->offset + next->size)) {
             last->size = NEEDLE__MAX(last->size, next->offset + next->size - last->offset);

@@ -1,0 +1,62 @@
+"""Lookups of `clicks` on MinIO: what the cost of a request buys, and the tail when some requests are slow."""
+
+import os
+import random
+import statistics
+import tempfile
+from pathlib import Path
+
+import figures
+import inputs
+import needle
+import timing
+from support.minio import minio_server
+from support.proxy import Proxy
+
+SLOW_SHARE, SLOW_SECONDS = 0.01, 0.5
+WARMING_KEYS = 10
+
+
+def measure_joining(root, keys):
+    for what, cost_kb in [("no gap is read", 0), ("by default", None), ("at 1,024 KiB a request", 1024)]:
+        with needle.open(root, cache_mb=0, store=needle.Store(request_cost_kb=cost_kb)) as index:
+            totals = [index.lookup(key, report=True).report["totals"] for key in keys]
+        requests = statistics.median(each["requests"] for each in totals)
+        megabytes = statistics.median(each["bytes_ranged"] for each in totals) / 1e6
+        figures.single("store-costs", f"Requests for the median key, {what}", requests)
+        figures.single("store-costs", "Megabytes that they read", megabytes)
+
+
+def measure_tail(root, minio, keys, delay):
+    rng = random.Random(1)
+    with Proxy(minio.port, lambda: delay + SLOW_SECONDS * (rng.random() < SLOW_SHARE)) as proxy:
+        os.environ.update(minio.env(proxy.endpoint))
+        for hedging, some_keys in [(True, keys), (False, keys[: len(keys) // 6])]:
+            with needle.open(root, cache_mb=0, store=needle.Store(hedging=hedging)) as index:
+                times = [timing.seconds(index.lookup, key) for key in some_keys][WARMING_KEYS:]
+            figures.compare(
+                "store-costs",
+                f"p99 beside the median, {'with' if hedging else 'without'} hedging",
+                statistics.quantiles(times, n=100, method="inclusive")[98],
+                statistics.median(times),
+                figures.seconds,
+                at_most=3 if hedging else None,
+            )
+
+
+def main():
+    args = inputs.arguments(__doc__, ["clicks"], keys=500, delay_ms=20)
+    lake, keys = inputs.lake(args.inputs, "clicks"), inputs.keys(args.inputs, "clicks", "uniform", args.keys)
+    if args.inputs_only:
+        return
+    with tempfile.TemporaryDirectory() as work, minio_server(work) as minio:
+        uri, root = minio.upload(lake, minio.bucket(), "clicks"), Path(work) / "index"
+        os.environ.update(minio.env())
+        needle.build_index(uri, root, key_column="user_id")
+        os.sync()
+        measure_joining(root, keys[:100])
+        measure_tail(root, minio, keys, args.delay_ms / 1000)
+
+
+if __name__ == "__main__":
+    main()
