@@ -8,6 +8,7 @@
 #include "query/recount_rows.h"
 #include "query/shared_scan.h"
 #include "query/slice.h"
+#include "query/sweep.h"
 #include "query/wave.h"
 #include "store/uri.h"
 
@@ -117,9 +118,8 @@ static bool reads_itself(const needle_query *q, const needle__unit *unit)
            needle__uri_is_local(unit->hit->file.uri) && !needle__read_wave_at_once(q, unit);
 }
 
-/* Appends the rows of a slice of a unit to a batch. */
-static needle_status read_rows(needle_query *q, const needle__unit *unit, const needle__unit *slice,
-                               needle__column *batch, needle_error *err)
+static needle_status decode_rows(needle_query *q, const needle__unit *unit, const needle__unit *slice,
+                                 needle__column *batch, needle_error *err)
 {
     const needle__mapped_file *file = &unit->hit->file;
     bool verify = !needle__query_has(q, NEEDLE_QUERY_NO_VERIFY), direct = reads_itself(q, unit);
@@ -145,6 +145,34 @@ static needle_status read_rows(needle_query *q, const needle__unit *unit, const 
     if (st == NEEDLE_OK || st == NEEDLE__NEED_MORE || (direct && q->local.blamed))
         return st;
     return needle__error_prefix(err, st, "%s", needle__uri_show(file->uri).text);
+}
+
+/* A pass does not know whose rows it reads, so unverified keys are checked here. */
+static needle_status copy_rows(needle_query *q, const needle__unit *slice, needle__column *batch,
+                               needle_error *err)
+{
+    size_t first = batch->length;
+    NEEDLE__TRY(needle__sweep_copy_slice(q, slice, batch, err));
+    if (!q->by_key || !needle__query_has(q, NEEDLE_QUERY_NO_VERIFY))
+        return NEEDLE_OK;
+    needle_status st = check_keys(q, slice->answer, batch, first, err);
+    return st == NEEDLE_OK ? st
+                           : needle__error_prefix(err, st, "%s", needle__uri_show(slice->hit->file.uri).text);
+}
+
+/* Appends the rows of a slice of a unit to a batch. */
+static needle_status read_rows(needle_query *q, const needle__unit *unit, const needle__unit *slice,
+                               needle__column *batch, needle_error *err)
+{
+    if (needle__sweep_holds(q, (size_t)(unit - q->units)))
+        return copy_rows(q, slice, batch, err);
+    return decode_rows(q, unit, slice, batch, err);
+}
+
+static void count_file(const needle__unit *unit)
+{
+    unit->answer->files_touched += unit->answer->last_hit != unit->hit;
+    unit->answer->last_hit = unit->hit;
 }
 
 static void leave_unit(needle_query *q)
@@ -182,8 +210,7 @@ static needle_status decode_unit(needle_query *q, const needle__unit *unit, bool
     NEEDLE__TRY(st);
     if (unit->filtered)
         NEEDLE__TRY(needle__recount_rows(q, unit, q->held.length - slice.rows, err));
-    answer->files_touched += answer->last_hit != unit->hit;
-    answer->last_hit = unit->hit;
+    count_file(unit);
     q->unit_done += slice.rows;
     assert(q->unit_done <= unit->rows);
     if (!last)
@@ -212,7 +239,7 @@ static needle_status probe_wave(needle_query *q, needle_error *err)
     for (size_t i = q->next_unit + 1; st == NEEDLE_OK && i < q->wave.end_unit; i++) {
         const needle__unit *unit = &q->units[i];
         needle__unit slice;
-        if (needle__read_wave_at_once(q, unit) || !needle__unit_wanted(unit, q))
+        if (needle__read_wave_at_once(q, unit) || !needle__unit_wanted(unit, q) || needle__sweep_holds(q, i))
             continue;
         st = needle__slice_cut(q, unit, 0, needle__slice_first_rows(q, unit), &slice, err);
         if (st == NEEDLE_OK)
@@ -249,6 +276,55 @@ static needle_status refetch(needle_query *q, const needle__unit *unit, needle_e
     return needle__read_wave_plan(q, err);
 }
 
+/* Whether all rows of a unit are returned, in their stored order, if there is room for them. */
+static bool is_plain(const needle_query *q, const needle__unit *unit)
+{
+    if (unit->filtered || unit->answer->skip > 0)
+        return false;
+    return q->options.order == NEEDLE_ORDER_STORED || (unit->rows == 1 && unit->ends_group);
+}
+
+/* How many of the next units can be copied from the sweep to the output as they are. */
+static size_t count_plain_units(const needle_query *q)
+{
+    if (q->unit_done > 0 || q->held.length > 0 || needle__query_has(q, NEEDLE_QUERY_NO_VERIFY))
+        return 0;
+    const needle__unit *units = &q->units[q->next_unit];
+    uint64_t rows = 0, answer_rows = 0;
+    size_t count = 0;
+    for (; needle__sweep_in_step(q, q->next_unit + count, rows) && is_plain(q, &units[count]); count++) {
+        if (count > 0 && units[count].answer != units[count - 1].answer)
+            answer_rows = 0;
+        rows += units[count].rows;
+        answer_rows += units[count].rows;
+        if (answer_rows > units[count].answer->quota || rows > q->rows_left)
+            break;
+    }
+    return count;
+}
+
+/* With many keys of a few rows each, one copy for many units costs far less than a copy for each. */
+static needle_status copy_plain_units(needle_query *q, size_t count, needle_error *err)
+{
+    NEEDLE__TRY(needle__sweep_copy_units(q, count, &q->out, err));
+    for (size_t i = 0; i < count; i++) {
+        const needle__unit *unit = &q->units[q->next_unit];
+        count_file(unit);
+        NEEDLE__TRY(note_rows(q, unit->answer, unit->rows, err));
+        leave_unit(q);
+    }
+    return NEEDLE_OK;
+}
+
+/* Lets the pass of the sweep decode a batch. */
+static needle_status step_pass(needle_query *q, needle_query *pass, needle_error *err)
+{
+    NEEDLE__TRY(needle__query_decode(pass, err));
+    if (pass->next_unit == pass->unit_count)
+        needle__read_wave_release(&pass->wave);
+    return needle__sweep_take(q, err);
+}
+
 static needle_status step(needle_query *q, bool *full, needle_error *err)
 {
     const needle__unit *unit = &q->units[q->next_unit];
@@ -257,11 +333,22 @@ static needle_status step(needle_query *q, bool *full, needle_error *err)
         leave_unit(q);
         return NEEDLE_OK;
     }
+    if (q->answer_count > 1) {
+        NEEDLE__TRY(needle__sweep_begin(q, err));
+        if (needle__sweep_reader(q) != q)
+            return step_pass(q, needle__sweep_reader(q), err);
+        NEEDLE__TRY(needle__sweep_load(q, err));
+        size_t plain = count_plain_units(q);
+        if (plain > 0)
+            return copy_plain_units(q, plain, err);
+    }
     if (q->unconfirmed != unit->hit->map_source) {
         NEEDLE__TRY(needle__object_confirm(q->unconfirmed, NEEDLE_OK, err));
         q->unconfirmed = unit->hit->map_source;
         needle__object_prepare(q->unconfirmed);
     }
+    if (needle__sweep_holds(q, q->next_unit))
+        return decode_unit(q, unit, full, err);
     if (q->next_unit >= q->wave.end_unit && !reads_itself(q, unit))
         NEEDLE__TRY(needle__read_wave_plan(q, err));
     if (q->wave.wanted.count > 0)
@@ -297,6 +384,8 @@ static needle_status fill_batch(needle_query *q, needle_error *err)
 {
     size_t batch_bytes =
         q->provider.memory_bytes ? NEEDLE__MIN(q->provider.memory_bytes / 8 + 1, BATCH_BYTES) : BATCH_BYTES;
+    size_t batch_rows = q->is_pass ? SIZE_MAX : BATCH_ROWS;
+    batch_bytes = q->is_pass ? NEEDLE__SWEEP_BYTES : batch_bytes;
     q->started = true;
     if (q->ahead.field) {
         q->out = q->ahead;
@@ -307,7 +396,7 @@ static needle_status fill_batch(needle_query *q, needle_error *err)
     if (!q->out.field)
         NEEDLE__TRY(needle__column_init(&q->out, &q->shape.output, err));
     for (bool full = false;
-         !full && q->out.length < BATCH_ROWS && needle__column_bytes(&q->out) < batch_bytes;) {
+         !full && q->out.length < batch_rows && needle__column_bytes(&q->out) < batch_bytes;) {
         if (q->picks_answer) {
             NEEDLE__TRY(emit_picks(q, err));
         } else if (q->provider.derive && q->next_derived < q->answer_count) {
@@ -317,6 +406,7 @@ static needle_status fill_batch(needle_query *q, needle_error *err)
         } else {
             needle__reader_give_back(q->reader);
             q->reader = NULL;
+            needle__sweep_close(q);
             break;
         }
     }
@@ -336,8 +426,9 @@ needle_status needle__query_advance(needle_query *q, needle_error *err)
     needle_status st;
     q->own_io = true;
     while ((st = needle__query_decode(q, err)) == NEEDLE__NEED_MORE) {
-        assert(q->wave.wanted.count > 0); /* otherwise the loop would never end */
-        NEEDLE__TRY(needle__read_wave_fetch(q, err));
+        needle_query *reader = needle__sweep_reader(q);
+        assert(reader->wave.wanted.count > 0); /* otherwise the loop would never end */
+        NEEDLE__TRY(needle__read_wave_fetch(reader, err));
     }
     return st;
 }

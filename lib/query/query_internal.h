@@ -4,7 +4,7 @@
  * one list of units in output order, where a unit is a bounded number of rows of one file. decode.c works
  * through that list, and decodes each unit slice by slice into the batch `out`. The bytes come either
  * straight from a local file (local.c), or from a wave: byte ranges that are planned for the next units
- * and fetched together (wave.c). */
+ * and fetched together (wave.c). The units of many keys are read together, and copy their rows (sweep.c). */
 #ifndef NEEDLE_QUERY_QUERY_INTERNAL_H
 #define NEEDLE_QUERY_QUERY_INTERNAL_H
 
@@ -93,6 +93,8 @@ struct needle_query {
     size_t unit_count;
     size_t unit_capacity;
     struct needle__shared_scan *shared_scan; /* if set, `unit_count` is the end of the claimed units */
+    struct needle__sweep *sweep;             /* NULL, or what reads the next units together; see sweep.h */
+    bool is_pass;                            /* this query is the pass of another's sweep */
 
     size_t next_derived; /* the answer that is next, if the provider derives rows */
     size_t next_unit;

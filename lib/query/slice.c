@@ -16,14 +16,17 @@ static uint64_t slot_bytes(const needle__field *field)
     return bytes;
 }
 
-/* The average of the page that holds `row`. A damaged map is left for the read to report. */
-static uint64_t leaf_bytes(const needle__mapped_file *file, size_t leaf, uint64_t row)
+/* Returns the decoded bytes of an average row of the page that holds `row`, and adds the other costs. A
+ * damaged map is left for the read to report. */
+static uint64_t leaf_bytes(const needle__mapped_file *file, size_t leaf, uint64_t row, needle__row_cost *cost)
 {
     needle__leaf_map map;
     needle__page_ref ref, dictionary;
     if (needle__map_leaf(file->map, leaf, &map, NULL) != NEEDLE_OK ||
         needle__map_page(&map, needle__map_find_row(&map, row), &ref, NULL) != NEEDLE_OK)
         return 0;
+    cost->stored += ref.page->stored_size / NEEDLE__MAX(ref.page->rows, 1) + 1;
+    cost->page_rows = NEEDLE__MAX(cost->page_rows, ref.page->rows);
     uint64_t bytes =
         NEEDLE__MAX(ref.page->raw_size, (uint64_t)ref.page->entries * file->schema->leaves[leaf].width);
     if (ref.page->encoding == NEEDLE__ENCODING_RLE_DICTIONARY &&
@@ -33,21 +36,21 @@ static uint64_t leaf_bytes(const needle__mapped_file *file, size_t leaf, uint64_
     return bytes / NEEDLE__MAX(ref.page->rows, 1);
 }
 
-static uint64_t guess_row_bytes(needle_query *q, const needle__unit *unit)
+needle__row_cost needle__slice_row_cost(needle_query *q, const needle__unit *unit, uint64_t row)
 {
     const needle__mapped_file *file = &unit->hit->file;
     const needle__origin *origins = needle__shape_bind(&q->shape, file->schema);
-    uint64_t total = 0;
+    needle__row_cost cost = {0};
     for (size_t i = 0; i < q->shape.slot_count; i++) {
         uint64_t bytes = origins[i].kind == NEEDLE__FROM_KEY ? unit->answer->text.size : 0;
         if (origins[i].kind == NEEDLE__FROM_FILE || origins[i].kind == NEEDLE__FROM_CAST) {
             const needle__node *node = &file->schema->node.children[origins[i].index];
             for (size_t leaf = node->first_leaf; leaf < node->first_leaf + node->leaf_count; leaf++)
-                bytes += leaf_bytes(file, leaf, unit->row_ranges->first);
+                bytes += leaf_bytes(file, leaf, row, &cost);
         }
-        total += NEEDLE__MAX(bytes, slot_bytes(&q->shape.work.children[i]));
+        cost.decoded += NEEDLE__MAX(bytes, slot_bytes(&q->shape.work.children[i]));
     }
-    return total;
+    return cost;
 }
 
 uint64_t needle__slice_rows(const needle_query *q, uint64_t row_bytes)
@@ -59,7 +62,9 @@ uint64_t needle__slice_rows(const needle_query *q, uint64_t row_bytes)
 
 uint64_t needle__slice_first_rows(needle_query *q, const needle__unit *unit)
 {
-    return unit->rows <= FEW_ROWS ? unit->rows : needle__slice_rows(q, guess_row_bytes(q, unit));
+    if (unit->rows <= FEW_ROWS || q->is_pass) /* the units of a pass are cut to size already */
+        return unit->rows;
+    return needle__slice_rows(q, needle__slice_row_cost(q, unit, unit->row_ranges->first).decoded);
 }
 
 needle_status needle__slice_cut(needle_query *q, const needle__unit *unit, uint64_t skip, uint64_t rows,

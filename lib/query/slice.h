@@ -9,6 +9,16 @@
 
 #include "query/query_internal.h"
 
+/* What a row costs to read, in the columns of the query's shape. */
+typedef struct {
+    uint64_t decoded;   /* bytes in a batch */
+    uint64_t stored;    /* bytes in the file */
+    uint64_t page_rows; /* the most rows of a page that holds it */
+} needle__row_cost;
+
+/* Estimates from the pages that hold a row of the unit's file. */
+needle__row_cost needle__slice_row_cost(needle_query *q, const needle__unit *unit, uint64_t row);
+
 /* These say how many rows to decode at once: the first for the start of a unit, and the second once the
  * decoded size of a row is known. */
 uint64_t needle__slice_first_rows(needle_query *q, const needle__unit *unit);

@@ -3,6 +3,7 @@
 #include "column/arrow.h"
 #include "query/decode.h"
 #include "query/failure.h"
+#include "query/sweep.h"
 #include "query/wave.h"
 
 needle_status needle_query_schema(needle_query *q, struct ArrowSchema *out, needle_error *err)
@@ -13,9 +14,13 @@ needle_status needle_query_schema(needle_query *q, struct ArrowSchema *out, need
     return needle__arrow_export_schema(&q->shape.output, out, err);
 }
 
-static needle_status plan(needle_query *q, needle_error *err)
+/* Sets *reader to the query whose wave is next: `q` itself, or an inner query. */
+static needle_status plan(needle_query *q, needle_query **reader, needle_error *err)
 {
-    if (q->next_unit >= q->wave.end_unit && q->next_unit < q->unit_count)
+    NEEDLE__TRY(needle__sweep_begin(q, err));
+    q = *reader = needle__sweep_reader(q);
+    if (q->next_unit >= q->wave.end_unit && q->next_unit < q->unit_count &&
+        !needle__sweep_holds(q, q->next_unit))
         NEEDLE__TRY(needle__read_wave_plan(q, err));
     return needle__read_wave_hand_out(q, err);
 }
@@ -28,26 +33,29 @@ needle_status needle_query_plan(needle_query *q, const needle_range **ranges, si
     NEEDLE__REQUIRE(count, err);
     *count = 0;
     NEEDLE__TRY(needle__query_enter(q, err));
-    NEEDLE__TRY(needle__query_leave(q, plan(q, &q->failure), err));
-    *ranges = q->wave.ranges;
-    *count = q->wave.wanted.count;
+    needle_query *reader = q;
+    NEEDLE__TRY(needle__query_leave(q, plan(q, &reader, &q->failure), err));
+    *ranges = reader->wave.ranges;
+    *count = reader->wave.wanted.count;
     return NEEDLE_OK;
 }
 
 needle_status needle_query_fetch(needle_query *q, needle_error *err)
 {
     NEEDLE__TRY(needle__query_enter(q, err));
-    needle_status st = plan(q, &q->failure);
-    return needle__query_leave(q, st == NEEDLE_OK ? needle__read_wave_fetch(q, &q->failure) : st, err);
+    needle_query *reader = q;
+    needle_status st = plan(q, &reader, &q->failure);
+    return needle__query_leave(q, st == NEEDLE_OK ? needle__read_wave_fetch(reader, &q->failure) : st, err);
 }
 
 needle_status needle_query_supply(needle_query *q, needle_error *err)
 {
     NEEDLE__TRY(needle__query_enter(q, err));
-    if (q->wave.wanted.count > 0 && !q->wave.ranges)
+    needle_query *reader = needle__sweep_reader(q);
+    if (reader->wave.wanted.count > 0 && !reader->wave.ranges)
         return needle__fail(err, NEEDLE_EINVAL,
                             "call needle_query_plan() and fill its ranges before needle_query_supply()");
-    return needle__query_leave(q, needle__read_wave_accept(q, NULL, &q->failure), err);
+    return needle__query_leave(q, needle__read_wave_accept(reader, NULL, &q->failure), err);
 }
 
 static needle_status export_batch(needle_query *q, needle_status st, struct ArrowArray *batch,

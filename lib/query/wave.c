@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "parquet/read/byte_ranges.h"
+#include "query/sweep_state.h"
 #include "store/request_cost.h"
 
 enum { REMOTE_WAVE_BYTES = 64 << 20, LOCAL_WAVE_BYTES = 8 << 20, WAVE_RANGES = 4096, PROBE_BYTES = 4 };
@@ -180,6 +181,7 @@ void needle__read_wave_release(needle__read_wave *wave)
     free(wave->wanted.items);
     free(wave->dictionaries);
     needle__arena_release(&wave->arena);
+    *wave = (needle__read_wave){0};
 }
 
 static uint64_t bytes_from(const needle__byte_ranges *list, size_t first)
@@ -217,11 +219,12 @@ needle_status needle__read_wave_plan(needle_query *q, needle_error *err)
                                                                                : REMOTE_WAVE_BYTES,
              bytes = 0;
     most = q->provider.memory_bytes ? NEEDLE__MIN(most, q->provider.memory_bytes / 2) : most;
-    needle__deferred_reads deferred = {0}; /* which the wave will come to hold too */
-    for (wave->end_unit = q->next_unit; wave->end_unit < q->unit_count;) {
+    needle__deferred_reads deferred = {0};                      /* which the wave will come to hold too */
+    size_t end = q->sweep ? q->sweep->end_unit : q->unit_count; /* the next sweep decides about the rest */
+    for (wave->end_unit = q->next_unit; wave->end_unit < end;) {
         const needle__unit *unit = &q->units[wave->end_unit++];
         size_t before = wave->wanted.count;
-        if (needle__unit_wanted(unit, q))
+        if (needle__unit_wanted(unit, q) && !needle__sweep_holds(q, wave->end_unit - 1))
             NEEDLE__TRY(plan_unit(q, unit, &deferred, err));
         bytes += bytes_from(&wave->wanted, before);
         if (bytes + deferred.bytes < most && wave->wanted.count < WAVE_RANGES)
