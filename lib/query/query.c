@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "base/system.h"
 #include "column/text.h"
+#include "query/sweep.h"
 #include "query/wave.h"
 
 enum { KNOWN_FLAGS = NEEDLE_QUERY_NO_FILE_LISTS * 2 - 1 };
@@ -123,6 +124,7 @@ void needle_query_close(needle_query *q)
 {
     if (!q)
         return;
+    needle__sweep_close(q);
     needle__reader_give_back(q->reader);
     needle__read_wave_release(&q->wave);
     needle__column_release(&q->out);
