@@ -14,11 +14,11 @@ static needle_status unreachable(needle__local_input *in, int code, needle_error
     return needle__fail_errno(err, code, "%s", in->file->uri);
 }
 
-static needle_status check_identity(needle__local_input *in, needle_error *err)
+static needle_status check_identity(needle__local_input *in, int fd, needle_error *err)
 {
     struct stat info;
     needle__identity found;
-    if ((in->fd >= 0 ? fstat(in->fd, &info) : stat(in->file->uri, &info)) != 0)
+    if ((fd >= 0 ? fstat(fd, &info) : stat(in->file->uri, &info)) != 0)
         return unreachable(in, errno, err);
     needle__local_identity(&info, &found);
     if (needle__identity_equal(&found, &in->file->identity))
@@ -27,22 +27,32 @@ static needle_status check_identity(needle__local_input *in, needle_error *err)
     return needle__fail_stale(in->file->uri, &in->file->identity, &found, err);
 }
 
+/* Of the threads that open the file at once, the first to finish gives the descriptor that all use. */
+static needle_status open_file(needle__local_input *in, needle_error *err)
+{
+    int fd = open(in->file->uri, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        return unreachable(in, errno, err);
+    needle_status st = NEEDLE_OK;
+    if (in->input.cache && in->verify) /* which must never take another version's bytes */
+        st = check_identity(in, fd, err);
+    int none = -1;
+    if (st != NEEDLE_OK || !atomic_compare_exchange_strong(&in->fd, &none, fd))
+        close(fd);
+    return st;
+}
+
 static needle_status read_bytes(needle__page_input *self, uint64_t offset, size_t size, uint8_t *room,
                                 const uint8_t **out, needle_error *err)
 {
     needle__local_input *in = (needle__local_input *)self;
-    if (in->fd < 0) {
-        in->fd = open(in->file->uri, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-        if (in->fd < 0)
-            return unreachable(in, errno, err);
-        if (self->cache && in->verify) /* which must never take another version's bytes */
-            NEEDLE__TRY(check_identity(in, err));
-    }
+    if (in->fd < 0)
+        NEEDLE__TRY(open_file(in, err));
     ssize_t got = needle__pread_all(in->fd, room, size, offset);
     if (got < 0)
         return unreachable(in, errno, err);
-    in->traffic->requests++;
-    in->traffic->bytes += (uint64_t)got;
+    __atomic_fetch_add(&in->traffic->requests, 1, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&in->traffic->bytes, (uint64_t)got, __ATOMIC_RELAXED);
     *out = room;
     return (size_t)got == size ? NEEDLE_OK : needle__fail(err, NEEDLE_ECORRUPT, "the file ends before it");
 }
@@ -51,7 +61,7 @@ void needle__local_begin(needle__local_input *in, const needle__mapped_file *fil
                          needle__cache *cache, needle__traffic *traffic)
 {
     *in = (needle__local_input){
-        .input = {.read = read_bytes, .cache = cache, .cheap = true, .traffic = traffic},
+        .input = {.read = read_bytes, .cache = cache, .cheap = true, .concurrent = true, .traffic = traffic},
         .file = file,
         .verify = verify,
         .fd = -1,
@@ -62,7 +72,7 @@ void needle__local_begin(needle__local_input *in, const needle__mapped_file *fil
 
 needle_status needle__local_end(needle__local_input *in, needle_status st, needle_error *err)
 {
-    needle_status identity = in->verify && !in->blamed ? check_identity(in, err) : NEEDLE_OK;
+    needle_status identity = in->verify && !in->blamed ? check_identity(in, in->fd, err) : NEEDLE_OK;
     if (in->fd >= 0)
         close(in->fd);
     in->fd = -1;
@@ -71,5 +81,5 @@ needle_status needle__local_end(needle__local_input *in, needle_status st, needl
 
 needle_status needle__local_check(const needle__mapped_file *file, needle_error *err)
 {
-    return check_identity(&(needle__local_input){.file = file, .fd = -1}, err);
+    return check_identity(&(needle__local_input){.file = file}, -1, err);
 }

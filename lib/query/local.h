@@ -1,7 +1,10 @@
 /* Reading a local lake file while decoding it. A read that depends on an earlier read costs under a
- * microsecond there, so no wave is planned: the decoder asks for each block as it reaches it. */
+ * microsecond there, so no wave is planned: the decoder asks for each block as it reaches it. Several
+ * threads may read between the beginning and the end. */
 #ifndef NEEDLE_QUERY_LOCAL_H
 #define NEEDLE_QUERY_LOCAL_H
+
+#include <stdatomic.h>
 
 #include "parquet/map/mapped_file.h"
 #include "parquet/page/window.h"
@@ -10,9 +13,9 @@ typedef struct {
     needle__page_input input; /* first, so that it can be cast */
     const needle__mapped_file *file;
     bool verify;
-    int fd; /* opened at the first read */
+    atomic_int fd; /* opened at the first read */
     needle__traffic *traffic;
-    bool blamed; /* the error already names the file */
+    atomic_bool blamed; /* the error already names the file */
 } needle__local_input;
 
 void needle__local_begin(needle__local_input *in, const needle__mapped_file *file, bool verify,

@@ -23,10 +23,12 @@ typedef struct {
     bool with_time; /* otherwise a time column that was not asked for is left null */
     needle__page_input *input;
     const needle__control *control; /* for warnings */
+    size_t threads;                 /* the most that may decode, with the caller's; 0 for the idle cores */
 } needle__reader_request;
 
 /* Appends the rows to a batch of the shape's `output` or `work`; after a failure the batch is as it was.
- * Before it returns NEEDLE__NEED_MORE it has tried every column. */
+ * Before it returns NEEDLE__NEED_MORE it has tried every column. A read that will take long is shared with
+ * helper threads, leaf by leaf. */
 needle_status needle__reader_read(needle__reader *reader, const needle__reader_request *request,
                                   needle__column *batch, needle_error *err);
 

@@ -57,8 +57,8 @@ static needle_status zstd_failure(const needle__decompressor *d, size_t result, 
                                                                      : damaged(d, err);
 }
 
-/* ZSTD decodes all the input that it is given, so stopping early means feeding it one block at a time. */
-static needle_status decompress_zstd(needle__decompressor *d, size_t wanted, needle_error *err)
+/* Readies the context for a new stream. With a stable buffer, ZSTD keeps no copy of its window. */
+static needle_status begin_zstd(needle__decompressor *d, needle_error *err)
 {
     if (!d->zstd) {
         d->zstd = ZSTD_createDCtx();
@@ -67,26 +67,49 @@ static needle_status decompress_zstd(needle__decompressor *d, size_t wanted, nee
         ZSTD_DCtx_setParameter(d->zstd, ZSTD_d_stableOutBuffer, 1);
         ZSTD_DCtx_setParameter(d->zstd, ZSTD_d_windowLogMax, ZSTD_WINDOWLOG_MAX);
     }
+    ZSTD_DCtx_reset(d->zstd, ZSTD_reset_session_only);
+    return NEEDLE_OK;
+}
+
+/* Offers ZSTD the next `size` bytes of the input. */
+static needle_status feed_zstd(needle__decompressor *d, size_t size, needle_error *err)
+{
+    ZSTD_inBuffer in = {d->in.next, size, 0};
+    ZSTD_outBuffer out = {d->out, d->size, d->done};
+    d->zstd_hint = ZSTD_decompressStream(d->zstd, &out, &in);
+    if (ZSTD_isError(d->zstd_hint) || (in.pos == 0 && out.pos == d->done))
+        return zstd_failure(d, d->zstd_hint, err);
+    d->in.next += in.pos;
+    d->in.left -= in.pos;
+    d->done = out.pos;
+    return NEEDLE_OK;
+}
+
+/* ZSTD decodes all the input that it is given, so stopping early means feeding it one block at a time. */
+static needle_status decompress_zstd(needle__decompressor *d, size_t wanted, needle_error *err)
+{
+    if (d->done == 0)
+        NEEDLE__TRY(begin_zstd(d, err));
     if (d->done == 0 && (wanted == d->size || d->size <= ZSTD_BLOCKSIZE_MAX)) {
         size_t result = ZSTD_decompressDCtx(d->zstd, d->out, d->size, d->in.next, d->in.left);
         return ZSTD_isError(result) ? zstd_failure(d, result, err) : finish(d, result == d->size, err);
     }
-    if (d->done == 0)
-        ZSTD_DCtx_reset(d->zstd, ZSTD_reset_session_only);
-
-    ZSTD_outBuffer out = {d->out, d->size, d->done};
-    while (out.pos < wanted || (out.pos == d->size && d->in.left > 0)) {
-        ZSTD_inBuffer in = {d->in.next,
-                            NEEDLE__MIN(d->in.left, d->zstd_hint ? d->zstd_hint : ZSTD_FIRST_INPUT), 0};
-        size_t before = out.pos;
-        d->zstd_hint = ZSTD_decompressStream(d->zstd, &out, &in);
-        if (ZSTD_isError(d->zstd_hint) || (in.pos == 0 && out.pos == before))
-            return zstd_failure(d, d->zstd_hint, err);
-        d->in.next += in.pos;
-        d->in.left -= in.pos;
-    }
-    d->done = out.pos;
+    while (d->done < wanted || (d->done == d->size && d->in.left > 0))
+        NEEDLE__TRY(
+            feed_zstd(d, NEEDLE__MIN(d->in.left, d->zstd_hint ? d->zstd_hint : ZSTD_FIRST_INPUT), err));
     return NEEDLE_OK;
+}
+
+needle_status needle__decompress_chained(needle__decompressor *d, needle__bytes in, size_t wanted,
+                                         needle_error *err)
+{
+    if (d->codec != NEEDLE__CODEC_ZSTD)
+        return damaged(d, err);
+    if (d->done == 0)
+        NEEDLE__TRY(begin_zstd(d, err));
+    for (d->in = in; d->in.left > 0;)
+        NEEDLE__TRY(feed_zstd(d, d->in.left, err));
+    return d->done >= wanted ? NEEDLE_OK : damaged(d, err);
 }
 
 /* A page may hold several gzip members; a few writers use the zlib wrapper instead. */

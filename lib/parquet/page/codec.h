@@ -30,6 +30,12 @@ needle_status needle__decompress_start(needle__decompressor *d, needle__codec co
 
 /* Makes at least the first `wanted` bytes ready. */
 needle_status needle__decompress(needle__decompressor *d, size_t wanted, needle_error *err);
+
+/* For a chain, which is started with no input: decompresses its next block, after which at least the first
+ * `wanted` bytes must be ready. `in` need not outlast the call. */
+needle_status needle__decompress_chained(needle__decompressor *d, needle__bytes in, size_t wanted,
+                                         needle_error *err);
+
 void needle__decompressor_release(needle__decompressor *d);
 
 /* Returns NEEDLE_ECORRUPT unless a page's stored bytes have the CRC-32 that the page header gave. */

@@ -37,6 +37,16 @@ void needle__page_loader_release(needle__page_loader *loader)
     needle__buf_release(&loader->stored);
 }
 
+static needle_status damaged_map(needle_error *err)
+{
+    return needle__fail(err, NEEDLE_ECORRUPT, "the index's map of it is damaged");
+}
+
+static bool lies_in_page(const needle__page_loader *l, const needle__block *block)
+{
+    return (uint64_t)block->stored_offset + needle__block_size(block) <= l->ref.page->stored_size;
+}
+
 static needle_status read_into_stored(needle__page_loader *l, size_t offset, size_t size, const uint8_t **out,
                                       needle_error *err)
 {
@@ -89,16 +99,46 @@ static needle_status copy_stored(needle__page_loader *l, const needle__block *bl
     return NEEDLE_OK;
 }
 
+static needle_status find_block(needle__page_loader *l, const needle__block *block, needle__bytes *out,
+                                needle_error *err)
+{
+    if (!lies_in_page(l, block))
+        return damaged_map(err);
+    out->left = needle__block_size(block);
+    return find_checked(l, block, 0, out->left, NULL, &out->next, err);
+}
+
 static needle_status start_codec(needle__page_loader *l, const needle__block *block, uint8_t *to, size_t size,
                                  needle_error *err)
 {
-    needle__bytes in = {.left = needle__block_size(block)};
-    NEEDLE__TRY(find_checked(l, block, 0, in.left, NULL, &in.next, err));
+    size_t number = (size_t)(block - l->ref.blocks);
+    needle__bytes in = {(const uint8_t *)"", 0};
+    l->next_link = needle__block_continues(l->ref, number + 1) ? number : SIZE_MAX;
+    if (l->next_link == SIZE_MAX)
+        NEEDLE__TRY(find_block(l, block, &in, err));
     return needle__decompress_start(&l->decompressor, l->ref.page->codec, needle__block_kind_of(block), in,
                                     to, size, err);
 }
 
-/* Pins the whole block in the cache, unless the cache will not have it. */
+/* Makes the raw bytes of the started block or chain ready, up to `wanted` bytes from its start. `ahead` more
+ * are made ready if that takes no read. */
+static needle_status decompress(needle__page_loader *l, const needle__block *first, size_t wanted,
+                                size_t ahead, needle_error *err)
+{
+    needle__decompressor *d = &l->decompressor;
+    if (l->next_link == SIZE_MAX)
+        return needle__decompress(d, wanted + ahead, err);
+    for (; d->done < NEEDLE__MIN(wanted, d->size); l->next_link++) {
+        assert(l->next_link < l->ref.page->block_count); /* the chain's last block made all of it ready */
+        needle__bytes in;
+        NEEDLE__TRY(find_block(l, &l->ref.blocks[l->next_link], &in, err));
+        NEEDLE__TRY(needle__decompress_chained(
+            d, in, needle__block_end(l->ref, l->next_link) - first->raw_offset, err));
+    }
+    return NEEDLE_OK;
+}
+
+/* Pins the whole block or chain in the cache, unless the cache will not have it. */
 static needle_status load_cached(needle__page_loader *l, const needle__block *block, size_t size,
                                  needle_error *err)
 {
@@ -123,7 +163,7 @@ static needle_status load_cached(needle__page_loader *l, const needle__block *bl
         NEEDLE__TRY(copy_stored(l, block, 0, size, l->cached->data, err));
     } else {
         NEEDLE__TRY(start_codec(l, block, l->cached->data, size, err));
-        NEEDLE__TRY(needle__decompress(&l->decompressor, size, err));
+        NEEDLE__TRY(decompress(l, block, size, 0, err));
     }
     needle__cache_publish(l->input->cache, &key, l->cached, l->dictionary);
     return NEEDLE_OK;
@@ -134,14 +174,15 @@ static needle_status enter_block(needle__page_loader *l, size_t keep, size_t at,
 {
     needle__window *w = &l->window;
     assert(keep <= at);
-    size_t index = NEEDLE__BLOCK_SEARCH(l->ref, raw_offset, at), end = needle__block_end(l->ref, index);
+    size_t found = NEEDLE__BLOCK_SEARCH(l->ref, raw_offset, at);
+    size_t index = needle__chain_first(l->ref, found);
+    size_t end = needle__block_end(l->ref, needle__chain_last(l->ref, found));
     const needle__block *block = &l->ref.blocks[index];
     size_t size = end - block->raw_offset, kept = at - keep;
     bool raw = needle__block_kind_of(block) == NEEDLE__BLOCK_RAW;
     if (at < block->raw_offset || at >= end || end > w->size || (raw && needle__block_size(block) != size) ||
-        (kept > 0 && at != block->raw_offset) ||
-        (uint64_t)block->stored_offset + needle__block_size(block) > l->ref.page->stored_size)
-        return needle__fail(err, NEEDLE_ECORRUPT, "the index's map of it is damaged");
+        (kept > 0 && at != block->raw_offset) || !lies_in_page(l, block))
+        return damaged_map(err);
 
     needle__cache_unpin(l->cached);
     l->cached = NULL;
@@ -180,10 +221,10 @@ static needle_status fill(needle__page_loader *l, size_t wanted, needle_error *e
     assert(w->data == l->raw.data); /* a cached block that serves as the window is whole already */
     size_t inside = w->end - block->raw_offset;
     if (l->decompressing) {
-        NEEDLE__TRY(needle__decompress(
-            &l->decompressor, wanted + NEEDLE__MIN(w->ahead, DECOMPRESS_AHEAD) - block->raw_offset, err));
+        needle_status st =
+            decompress(l, block, wanted - block->raw_offset, NEEDLE__MIN(w->ahead, DECOMPRESS_AHEAD), err);
         w->end = block->raw_offset + l->decompressor.done;
-        return NEEDLE_OK;
+        return st;
     }
     size_t stop = NEEDLE__MIN(wanted + w->ahead, l->block_end) - block->raw_offset;
     needle__extents_cover(l->ref.page, l->block_end - block->raw_offset, &inside, &stop);
@@ -238,8 +279,11 @@ static needle_status slide(needle__page_loader *l, size_t offset, size_t wanted,
 /* Names the later blocks of some raw bytes too, so that a long value does not take a round for each. */
 static needle_status ask_for_rest(const needle__page_loader *l, size_t offset, size_t size, needle_error *err)
 {
+    size_t first = needle__chain_first(l->ref, NEEDLE__BLOCK_SEARCH(l->ref, raw_offset, offset));
     size_t last = NEEDLE__BLOCK_SEARCH(l->ref, raw_offset, offset + size - 1);
-    for (size_t b = NEEDLE__BLOCK_SEARCH(l->ref, raw_offset, offset) + 1; b <= last; b++) {
+    if (l->input->cache) /* which takes a chain whole */
+        last = needle__chain_last(l->ref, last);
+    for (size_t b = first + 1; b <= last; b++) {
         const needle__block *block = &l->ref.blocks[b];
         const uint8_t *unused;
         needle_status st = l->input->read(l->input, l->ref.page->offset + block->stored_offset,
@@ -259,7 +303,9 @@ needle_status needle__window_slide(needle__window *window, size_t offset, size_t
     needle_status st = size > 0 ? slide(l, offset, offset + size, err) : NEEDLE_OK;
     if (st == NEEDLE__NEED_MORE && !l->whole)
         st = ask_for_rest(l, offset, size, err);
-    if (st != NEEDLE_OK || size == 0) {
+    /* A chain that lacks its next block keeps its place, or each later request would decompress it again. */
+    bool paused = st == NEEDLE__NEED_MORE && l->block_end > 0 && l->decompressing;
+    if ((st != NEEDLE_OK && !paused) || size == 0) {
         window->data = (const uint8_t *)"";
         window->start = window->end = offset;
         l->block_end = 0;

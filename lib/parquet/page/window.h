@@ -28,7 +28,8 @@ typedef struct needle__page_input {
     needle__cached *(*find_evicted)(struct needle__page_input *self, const needle__cache_key *key);
     /* Any bytes can be read without waiting, so a full cache admits only blocks that are asked for again. */
     bool cheap;
-    bool frugal; /* free a dictionary's page once it is decoded, rather than keep the buffers for reuse */
+    bool concurrent; /* several threads may call its functions at once */
+    bool frugal;     /* free a dictionary's page once it is decoded, rather than keep the buffers for reuse */
 } needle__page_input;
 
 typedef struct needle__page_loader needle__page_loader;
@@ -50,9 +51,10 @@ struct needle__page_loader {
     bool dictionary;
     bool whole;                 /* fetch all the stored bytes at once */
     const uint8_t *whole_bytes; /* all the stored bytes, once fetched */
-    size_t block;               /* the block in which the window's end lies */
-    size_t block_end;           /* the raw offset at which that block ends; 0 if there is no block */
-    needle__cached *cached;     /* pinned, if the block is in the cache */
+    size_t block;               /* the block in which the window's end lies, or the first of its chain */
+    size_t block_end;           /* the raw offset at which that block or chain ends; 0 if there is none */
+    size_t next_link; /* the block of the chain that the decompressor needs next; SIZE_MAX outside a chain */
+    needle__cached *cached; /* pinned, if the block is in the cache */
     bool decompressing;
     needle__decompressor decompressor;
     needle__buf raw;

@@ -218,23 +218,35 @@ static needle_status blame(needle_status st, const char *column, needle_error *e
     return st;
 }
 
-static needle_status read_stored(needle__assembler *a, const needle__selection *selection,
-                                 const needle__node *node, needle__column *column, needle_error *err)
+needle_status needle__assemble_leaf(needle__assembler *a, const needle__selection *selection, size_t index,
+                                    size_t leaf, needle__column *column, needle_error *err)
 {
+    needle_status st = read_leaf(a, selection, leaf, &selection->schema->node.children[index], column, err);
+    return st == NEEDLE_OK ? st : blame(st, selection->schema->leaves[leaf].path, err);
+}
+
+needle_status needle__assemble_check(const needle__column *column, size_t length, needle_error *err)
+{
+    return blame(check_lengths(column, length, err), column->field->name, err);
+}
+
+static needle_status read_stored(needle__assembler *a, const needle__selection *selection, size_t index,
+                                 needle__column *column, needle_error *err)
+{
+    const needle__node *node = &selection->schema->node.children[index];
     size_t expected = column->length;
     for (size_t r = 0; r < selection->range_count; r++)
         expected += selection->row_ranges[r].count;
 
     bool missing = false;
     for (size_t leaf = node->first_leaf; leaf < node->first_leaf + node->leaf_count; leaf++) {
-        needle_status st = read_leaf(a, selection, leaf, node, column, err);
+        needle_status st = needle__assemble_leaf(a, selection, index, leaf, column, err);
         if (st == NEEDLE__NEED_MORE)
             missing = true;
         else
-            NEEDLE__TRY(blame(st, selection->schema->leaves[leaf].path, err));
+            NEEDLE__TRY(st);
     }
-    return missing ? NEEDLE__NEED_MORE
-                   : blame(check_lengths(column, expected, err), column->field->name, err);
+    return missing ? NEEDLE__NEED_MORE : needle__assemble_check(column, expected, err);
 }
 
 needle_status needle__assemble(needle__assembler *a, const needle__selection *selection, size_t index,
@@ -242,11 +254,11 @@ needle_status needle__assemble(needle__assembler *a, const needle__selection *se
 {
     const needle__node *node = &selection->schema->node.children[index];
     if (!node->has_variant)
-        return read_stored(a, selection, node, column, err);
+        return read_stored(a, selection, index, column, err);
     needle__column stored = {0};
     needle_status st = needle__column_init(&stored, &selection->schema->stored->children[index], err);
     if (st == NEEDLE_OK)
-        st = read_stored(a, selection, node, &stored, err);
+        st = read_stored(a, selection, index, &stored, err);
     if (st == NEEDLE_OK)
         st = blame(needle__unshred(column, &stored, node, err), stored.field->name, err);
     needle__column_release(&stored);

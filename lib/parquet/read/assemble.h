@@ -32,6 +32,13 @@ typedef struct {
 needle_status needle__assemble(needle__assembler *a, const needle__selection *selection, size_t index,
                                needle__column *column, needle_error *err);
 
+/* The two steps of needle__assemble() for a column without variants. Its leaves may be read in any order, and
+ * at once by threads that each have an assembler. The check comes last, and `length` is the number of rows
+ * that the column must then have. */
+needle_status needle__assemble_leaf(needle__assembler *a, const needle__selection *selection, size_t index,
+                                    size_t leaf, needle__column *column, needle_error *err);
+needle_status needle__assemble_check(const needle__column *column, size_t length, needle_error *err);
+
 size_t needle__assembler_memory(const needle__assembler *a);
 void needle__assembler_release(needle__assembler *a);
 

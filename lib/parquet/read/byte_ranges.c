@@ -25,6 +25,20 @@ static bool is_cached(needle__range_planner *planner, needle__page_ref ref, size
     return cached != NULL;
 }
 
+/* Reports a chain from its first block up to raw offset `end`, or all of it for the cache. */
+static needle_status plan_chain(const page_plan *p, size_t first, size_t end)
+{
+    const needle__block *blocks = p->ref.blocks;
+    size_t last = first;
+    while (needle__block_continues(p->ref, last + 1) &&
+           (p->planner->cache || blocks[last + 1].raw_offset < end))
+        last++;
+    size_t start = blocks[first].stored_offset;
+    size_t stop = (size_t)blocks[last].stored_offset + needle__block_size(&blocks[last]);
+    return p->planner->range(p->planner, p->ref.page->offset + start, NEEDLE__MAX(stop, start) - start,
+                             p->err);
+}
+
 /* Reports the blocks that hold some raw bytes. If `exact`, the reader asks only for the extents of those
  * bytes. */
 static needle_status plan_raw(const page_plan *p, size_t start, size_t end, bool exact)
@@ -32,14 +46,18 @@ static needle_status plan_raw(const page_plan *p, size_t start, size_t end, bool
     const needle__page *page = p->ref.page;
     if (start >= end)
         return NEEDLE_OK;
-    for (size_t b = NEEDLE__BLOCK_SEARCH(p->ref, raw_offset, start);
-         b < page->block_count && p->ref.blocks[b].raw_offset < end; b++) {
+    for (size_t b = needle__chain_first(p->ref, NEEDLE__BLOCK_SEARCH(p->ref, raw_offset, start));
+         b < page->block_count && p->ref.blocks[b].raw_offset < end; b = needle__chain_last(p->ref, b) + 1) {
         const needle__block *block = &p->ref.blocks[b];
         size_t skipped = 0, size = needle__block_size(block);
         if (is_cached(p->planner, p->ref, b))
             continue;
         if (p->whole)
             return p->planner->range(p->planner, page->offset, page->stored_size, p->err);
+        if (needle__block_continues(p->ref, b + 1)) {
+            NEEDLE__TRY(plan_chain(p, b, end));
+            continue;
+        }
         if (needle__block_kind_of(block) == NEEDLE__BLOCK_RAW && !p->planner->cache) {
             skipped = NEEDLE__MAX(start, block->raw_offset) - block->raw_offset;
             size = exact ? NEEDLE__MIN(size, end - block->raw_offset) : size;
@@ -96,7 +114,7 @@ static needle_status plan_dictionary(needle__range_planner *planner, const needl
         return NEEDLE_OK;
     assert(user->encoding == NEEDLE__ENCODING_RLE_DICTIONARY && rows > 0);
     NEEDLE__TRY(needle__map_dictionary(map, user, &ref, err));
-    for (size_t b = 0; b < ref.page->block_count; b++) {
+    for (size_t b = 0; b < ref.page->block_count; b = needle__chain_last(ref, b) + 1) {
         if (!is_cached(planner, ref, b))
             return planner->dictionary(planner, leaf, ref, rows, err);
     }
