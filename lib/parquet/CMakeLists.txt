@@ -4,10 +4,10 @@ needle_sources(
   metadata/footer_parse.c metadata/java_zone.c metadata/pandas.c
   metadata/schema.c metadata/schema_codec.c metadata/spark_hints.c metadata/type_hints.c
   map/checksum.c map/map.c
-  page/codec.c page/snappy.c page/window.c
+  page/codec.c page/shared_input.c page/snappy.c page/window.c
   encoding/bits.c encoding/delta.c encoding/dictionary.c encoding/hybrid.c encoding/levels.c encoding/values.c
   logical/from_physical.c logical/rebase.c logical/unshred.c logical/variant.c
-  read/assemble.c read/byte_ranges.c read/cursor.c
+  read/assemble.c read/byte_ranges.c read/cost.c read/cursor.c
   mapping/file_reader.c mapping/mapper.c mapping/page_copies.c mapping/page_walk.c mapping/seek_points.c
   mapping/split.c
   api.c scan.c verify.c)

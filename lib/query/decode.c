@@ -135,7 +135,8 @@ static needle_status decode_rows(needle_query *q, const needle__unit *unit, cons
                                       slice->rows,
                                       needle__unit_needs_time(q, unit),
                                       direct ? &q->local.input : needle__read_wave_input(q, unit),
-                                      &q->control};
+                                      &q->control,
+                                      needle__query_threads(q)};
     needle_status st = needle__reader_read(q->reader, &request, batch, err);
     assert(st != NEEDLE_OK || batch->length == first + slice->rows);
     if (st == NEEDLE_OK && !verify && q->by_key)

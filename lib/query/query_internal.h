@@ -127,6 +127,12 @@ static inline bool needle__query_has(const needle_query *q, uint64_t flag)
     return (q->options.flags & flag) != 0;
 }
 
+/* The most threads that may decode. Each has buffers of its own, for which a memory budget has no room. */
+static inline size_t needle__query_threads(const needle_query *q)
+{
+    return q->provider.memory_bytes ? 1 : q->options.threads;
+}
+
 /* Whether decoding a unit takes the time column, whether or not it was asked for. */
 static inline bool needle__unit_needs_time(const needle_query *q, const needle__unit *unit)
 {

@@ -120,6 +120,8 @@ static needle_status plan_dictionary(needle__range_planner *self, const needle__
         bool exact =
             leaf->width > 0 && needle__block_kind_of(ref.blocks) == NEEDLE__BLOCK_RAW && !self->cache;
         uint64_t reads = exact ? rows : NEEDLE__MIN(rows, ref.page->block_count);
+        if (needle__block_continues(ref, 1))
+            reads = ref.page->block_count;
         if (p->deferred) {
             p->deferred->reads += reads;
             p->deferred->bytes += NEEDLE__MIN(exact ? rows * NEEDLE__MAX(leaf->width, NEEDLE__EXTENT_BYTES)

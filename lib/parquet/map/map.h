@@ -10,6 +10,8 @@
  * - The stored bytes of a page are those in the file, without the page header.
  * - Its raw bytes are the uncompressed ones: repetition levels, definition levels, then values.
  * - A block is a stretch of a page that can be read and decompressed alone. The blocks tile the raw bytes.
+ * - A chain is a long ZSTD stream that is divided into blocks. Its blocks can be read and checked alone, but
+ *   must be decompressed in order, from the first.
  * - A seek point is a place in the raw bytes at which decoding can start.
  * - An extent is the stored bytes that one checksum covers. A map of version 1 has no such checksums.
  *
@@ -78,9 +80,10 @@ typedef struct {
 } needle__page;
 
 typedef enum {
-    NEEDLE__BLOCK_RAW = 0,    /* uncompressed bytes, which can be read from any offset */
-    NEEDLE__BLOCK_SNAPPY = 1, /* Snappy elements that copy from nothing before them */
-    NEEDLE__BLOCK_CODEC = 2   /* a complete stream of the page's codec */
+    NEEDLE__BLOCK_RAW = 0,      /* uncompressed bytes, which can be read from any offset */
+    NEEDLE__BLOCK_SNAPPY = 1,   /* Snappy elements that copy from nothing before them */
+    NEEDLE__BLOCK_CODEC = 2,    /* a complete stream of the page's codec, or the start of a chain */
+    NEEDLE__BLOCK_CONTINUED = 3 /* more of the ZSTD stream of the block before it */
 } needle__block_kind;
 
 enum { NEEDLE__BLOCK_KIND_SHIFT = 30 };
@@ -127,6 +130,27 @@ static inline needle__block_kind needle__block_kind_of(const needle__block *bloc
 static inline uint32_t needle__block_end(needle__page_ref ref, size_t block)
 {
     return block + 1 < ref.page->block_count ? ref.blocks[block + 1].raw_offset : ref.page->raw_size;
+}
+
+static inline bool needle__block_continues(needle__page_ref ref, size_t block)
+{
+    return block > 0 && block < ref.page->block_count &&
+           needle__block_kind_of(&ref.blocks[block]) == NEEDLE__BLOCK_CONTINUED;
+}
+
+/* The first and the last block of the chain that a block lies in. A block in no chain is both. */
+static inline size_t needle__chain_first(needle__page_ref ref, size_t block)
+{
+    while (needle__block_continues(ref, block))
+        block--;
+    return block;
+}
+
+static inline size_t needle__chain_last(needle__page_ref ref, size_t block)
+{
+    while (needle__block_continues(ref, block + 1))
+        block++;
+    return block;
 }
 
 /* Returns the room that the decoder states of `blocks` seek points take, in units of

@@ -4,6 +4,8 @@
 
 #include "base/memory.h"
 
+enum { CHAIN_STEP = 32 << 10 }; /* the least raw bytes in a block of a chain; ZSTD usually gives 128 KiB */
+
 /* The part of a page that its codec covers: all of it, but for the levels of a v2 page. */
 typedef struct {
     size_t start; /* both stored and raw */
@@ -102,6 +104,24 @@ static bool split_snappy(needle__splitter *s, const needle__stored_page *page, s
     return in == in_end;
 }
 
+/* Decompresses a stream, and adds its blocks. A long ZSTD stream becomes a chain that is cut where the
+ * decompressor pauses, so that a lookup reads and checks no more of it than it decompresses. */
+static needle_status add_stream(needle__splitter *s, const needle__stored_page *page, needle__bytes stored,
+                                uint8_t *out, size_t raw_offset, size_t size, needle_error *err)
+{
+    needle__decompressor *d = &s->decompressor;
+    NEEDLE__TRY(needle__decompress_start(d, page->codec, NEEDLE__BLOCK_CODEC, stored, out, size, err));
+    size_t step = page->codec == NEEDLE__CODEC_ZSTD ? CHAIN_STEP : size;
+    for (needle__block_kind kind = NEEDLE__BLOCK_CODEC; d->done < size; kind = NEEDLE__BLOCK_CONTINUED) {
+        const uint8_t *start = d->in.next;
+        size_t done = d->done;
+        NEEDLE__TRY(needle__decompress(d, done + step, err));
+        const uint8_t *end = d->done < size ? d->in.next : stored.next + stored.left;
+        add_block(s, kind, (size_t)(start - page->stored), (size_t)(end - start), raw_offset + done);
+    }
+    return NEEDLE_OK;
+}
+
 /* Frames are independent by definition. Skippable and empty ones become gaps between blocks. */
 static bool split_zstd(needle__splitter *s, const needle__stored_page *page, stream all, uint8_t *out)
 {
@@ -115,11 +135,11 @@ static bool split_zstd(needle__splitter *s, const needle__stored_page *page, str
             return false;
         if (size == 0)
             continue;
-        if (!page->raw && (needle__decompress_start(&s->decompressor, page->codec, NEEDLE__BLOCK_CODEC, frame,
-                                                    out + done, size, NULL) != NEEDLE_OK ||
-                           needle__decompress(&s->decompressor, size, NULL) != NEEDLE_OK))
+        if (page->raw)
+            add_block(s, NEEDLE__BLOCK_CODEC, (size_t)(frame.next - page->stored), frame.left,
+                      all.start + done);
+        else if (add_stream(s, page, frame, out + done, all.start + done, size, NULL) != NEEDLE_OK)
             return false;
-        add_block(s, NEEDLE__BLOCK_CODEC, (size_t)(frame.next - page->stored), frame.left, all.start + done);
         done += size;
     }
     return done == all.raw_size;
@@ -143,10 +163,9 @@ needle_status needle__split_fine(needle__splitter *s, const needle__stored_page 
         (page->codec == NEEDLE__CODEC_ZSTD && split_zstd(s, page, all, out)))
         return needle__buf_status(&s->blocks, err);
 
-    NEEDLE__TRY(needle__split_coarse(s, page, err));
     if (page->raw)
-        return NEEDLE_OK;
-    NEEDLE__TRY(needle__decompress_start(&s->decompressor, page->codec, NEEDLE__BLOCK_CODEC, all.stored, out,
-                                         all.raw_size, err));
-    return needle__decompress(&s->decompressor, all.raw_size, err);
+        return needle__split_coarse(s, page, err);
+    NEEDLE__TRY(begin(s, page, &all, err));
+    NEEDLE__TRY(add_stream(s, page, all.stored, out, all.start, all.raw_size, err));
+    return needle__buf_status(&s->blocks, err);
 }

@@ -210,6 +210,15 @@ needle__cached *needle__cache_find(needle__cache *cache, const needle__cache_key
     return e ? &e->block : NULL;
 }
 
+bool needle__cache_holds(needle__cache *cache, const needle__cache_key *key)
+{
+    shard *s = shard_of(cache, key);
+    pthread_mutex_lock(&s->lock);
+    bool found = s->buckets && *link_of(s, key);
+    pthread_mutex_unlock(&s->lock);
+    return found;
+}
+
 bool needle__cache_wants(needle__cache *cache, const needle__cache_key *key, size_t size)
 {
     if (!atomic_load_explicit(&cache->full, memory_order_relaxed))

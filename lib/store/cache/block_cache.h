@@ -28,6 +28,9 @@ needle__cache_key needle__cache_key_of(const char *uri, const needle__identity *
 /* Pins a block, or returns NULL. */
 needle__cached *needle__cache_find(needle__cache *cache, const needle__cache_key *key);
 
+/* Whether a block is there. This counts as neither a use nor a miss. */
+bool needle__cache_holds(needle__cache *cache, const needle__cache_key *key);
+
 /* After a miss, tells whether a block that is cheap to read again is worth keeping. While the cache has
  * room, every block is. After that, a block is worth keeping only if it was also missed recently, which
  * means that the misses since then would not fill the cache. */
