@@ -27,25 +27,19 @@ def measure_joining(root, keys):
         figures.single("store-costs", "Megabytes that they read", megabytes)
 
 
-def measure_tail(root, minio, keys, delay):
+def measure_tail(what, root, minio, keys, delay, *, slow_share=SLOW_SHARE, hedging=True, at_most=None):
     rng = random.Random(1)
-    with Proxy(minio.port, lambda: delay + SLOW_SECONDS * (rng.random() < SLOW_SHARE)) as proxy:
+    with Proxy(minio.port, lambda: delay + SLOW_SECONDS * (rng.random() < slow_share)) as proxy:
         os.environ.update(minio.env(proxy.endpoint))
-        for hedging, some_keys in [(True, keys), (False, keys[: len(keys) // 6])]:
-            with needle.open(root, cache_mb=0, store=needle.Store(hedging=hedging)) as index:
-                times = [timing.seconds(index.lookup, key) for key in some_keys][WARMING_KEYS:]
-            figures.compare(
-                "store-costs",
-                f"p99 beside the median, {'with' if hedging else 'without'} hedging",
-                statistics.quantiles(times, n=100, method="inclusive")[98],
-                statistics.median(times),
-                figures.seconds,
-                at_most=3 if hedging else None,
-            )
+        with needle.open(root, cache_mb=0, store=needle.Store(hedging=hedging)) as index:
+            times = [timing.seconds(index.lookup, key) for key in keys][WARMING_KEYS:]
+    p99, median = statistics.quantiles(times, n=100, method="inclusive")[98], statistics.median(times)
+    what = f"p99 beside the median, {what}"
+    figures.compare("store-costs", what, p99, median, figures.seconds, at_most=at_most)
 
 
 def main():
-    args = inputs.arguments(__doc__, ["clicks"], keys=500, delay_ms=20)
+    args = inputs.arguments(__doc__, ["clicks"], keys=400, delay_ms=20)
     lake, keys = inputs.lake(args.inputs, "clicks"), inputs.keys(args.inputs, "clicks", "uniform", args.keys)
     if args.inputs_only:
         return
@@ -55,7 +49,10 @@ def main():
         needle.build_index(uri, root, key_column="user_id")
         os.sync()
         measure_joining(root, keys[:100])
-        measure_tail(root, minio, keys, args.delay_ms / 1000)
+        setting = root, minio, keys, args.delay_ms / 1000
+        measure_tail("with hedging", *setting, at_most=3)
+        measure_tail("when no request is slow", *setting, slow_share=0)
+        measure_tail("without hedging", root, minio, keys[:80], args.delay_ms / 1000, hedging=False)
 
 
 if __name__ == "__main__":
