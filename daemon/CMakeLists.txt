@@ -3,7 +3,7 @@ pkg_check_modules(DAEMON REQUIRED QUIET IMPORTED_TARGET libmicrohttpd gnutls jan
 
 add_executable(needled main.c)
 target_sources(needled PRIVATE
-  config/file.c config/lake_sections.c config/role_names.c config/setting.c config/settings_table.c
+  config/credentials.c config/file.c config/lake_sections.c config/role_names.c config/setting.c config/settings_table.c
   config/toml.cpp config/topic_sections.c)
 target_sources(needled PRIVATE
   http/connections.c http/origin_check.c http/params.c http/request.c http/tenants.c http/work_queue.c)

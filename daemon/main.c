@@ -11,6 +11,7 @@
 
 #include "base/buf.h"
 #include "bus_errors.h"
+#include "config/credentials.h"
 #include "config/role_names.h"
 #include "config/settings_table.h"
 #include "routes/routes.h"
@@ -29,8 +30,7 @@ enum {
     DRAIN_SWEEP_MS = 10,
     CANCEL_MS = 1000,
     METRICS_CONNECTIONS = 64,
-    SPARE_DESCRIPTORS = 512,
-    SOUND_SECRET_BYTES = 32
+    SPARE_DESCRIPTORS = 512
 };
 
 typedef struct {
@@ -41,16 +41,6 @@ typedef struct {
     needle__buf private_key;
     uint64_t drain_deadline_ms;
 } server;
-
-static bool has_credentials(const settings *config)
-{
-    return config->token || config->jwt_secret || config->jwt_public_key;
-}
-
-static bool has_weak_secret(const settings *config)
-{
-    return config->jwt_secret && strlen(config->jwt_secret) < SOUND_SECRET_BYTES;
-}
 
 /* `lacks` is what the port would need in order to face a network, or NULL. */
 static bool check_exposure(const settings *config, const port *one, const char *text, const char *lacks,
@@ -72,9 +62,9 @@ static bool check_exposure(const settings *config, const port *one, const char *
 static bool plan_ports(server *self, const settings *config, needle_error *err)
 {
     const char *lacks = config->tls_cert ? NULL : "TLS";
-    if (!has_credentials(config))
+    if (!credentials_are_set(config))
         lacks = lacks ? "TLS and a token" : "a token";
-    else if (!lacks && has_weak_secret(config))
+    else if (!lacks && credentials_are_weak(config))
         lacks = "a JWT secret of 32 bytes or more";
 
     self->api = (port){.service = &self->service,
@@ -113,35 +103,6 @@ static bool load_tls(server *self, const settings *config, needle_error *err)
                        config->tls_key);
 }
 
-static bool load_auth(service *shared, const settings *config, needle_error *err)
-{
-    if (!has_credentials(config))
-        return true;
-    needle_auth_options options = {
-        .struct_size = sizeof options,
-        .operator_token = config->token,
-        .secret = {config->jwt_secret, config->jwt_secret ? strlen(config->jwt_secret) : 0},
-        .public_keys = config->jwt_public_key,
-        .issuer = config->jwt_issuer,
-        .audience = config->jwt_audience,
-        .leeway_seconds = config->jwt_leeway_secs,
-    };
-    if (has_weak_secret(config))
-        log_event(LOG_WARNING, "weak_secret", NULL,
-                  "the JWT secret has under %d bytes; whoever holds a token can try to guess it",
-                  SOUND_SECRET_BYTES);
-
-    needle__buf keys = {0};
-    bool ok = true;
-    if (config->jwt_public_key && !strstr(config->jwt_public_key, "-----BEGIN")) {
-        ok = small_file_read(config->jwt_public_key, &keys, err);
-        options.public_keys = needle__buf_string(&keys);
-    }
-    ok = ok && needle_auth_open(&options, &shared->auth, err) == NEEDLE_OK;
-    needle__buf_release(&keys);
-    return ok;
-}
-
 static void raise_descriptor_limit(const settings *config)
 {
     struct rlimit limit;
@@ -171,7 +132,7 @@ static bool prepare(server *self, const settings *config, needle_error *err)
     settings_warn_of_strays();
     raise_descriptor_limit(config);
     if (!plan_ports(self, config, err) || !load_tls(self, config, err) ||
-        !load_auth(&self->service, config, err))
+        !credentials_load(config, &self->service.auth, err))
         return false;
     self->service.indexes = indexes_open(config, err);
     return self->service.indexes && (!config->lake || lake_open(config, &self->service.lake, err)) &&

@@ -20,6 +20,7 @@ int job_cancelled(void *context);
 extern "Python" void job_log(void *context, needle_log_level level, const char *message);
 extern "Python" void job_progress(void *context, const char *stage, uint64_t done, uint64_t total);
 extern "Python" int output_write(void *context, const void *data, size_t size);
+extern "Python" int kafka_token(void *context, needle_kafka_token *out);
 extern "Python" int store_credentials(void *context, needle_credentials *out);
 """
 DEFINITIONS = f"""

@@ -55,6 +55,14 @@ typedef struct {
     char *token;
     char *jwt_secret;
     char *jwt_public_key;
+    char *jwt_jwks;
+    uint64_t jwt_refresh_secs;
+    char *jwt_key_claim;
+    char *jwt_namespace_claim;
+    char *jwt_tables_claim;
+    char *jwt_scope_claim;
+    char *jwt_read_scope;
+    char *jwt_write_scope;
     char *jwt_issuer;
     char *jwt_audience;
     uint64_t jwt_leeway_secs;

@@ -68,7 +68,21 @@ static const setting main_table[] = {
     {"jwt_secret", AT(jwt_secret), SETTING_TEXT, SETTING_NO_FLAG,
      .help = "accept HS256 tokens signed with this"},
     {"jwt_public_key", AT(jwt_public_key), SETTING_PATH,
-     .help = "accept RS256 and ES256 tokens: a PEM file of public keys"},
+     .help = "accept RS256 and ES256 tokens: a PEM file of public keys or certificates"},
+    {"jwt_jwks", AT(jwt_jwks), SETTING_PATH,
+     .help = "accept tokens signed with the keys of this JWKS file or URL"},
+    {"jwt_refresh_secs", AT(jwt_refresh_secs), SETTING_COUNT, 0, "300", 1, 86400,
+     .help = "how often to read that URL"},
+    {"jwt_key_claim", AT(jwt_key_claim), SETTING_TEXT, .help = "the claim that holds the key, such as sub"},
+    {"jwt_namespace_claim", AT(jwt_namespace_claim), SETTING_TEXT,
+     .help = "the claim that holds the namespace, such as org_id"},
+    {"jwt_tables_claim", AT(jwt_tables_claim), SETTING_TEXT, .help = "the claim that lists the tables"},
+    {"jwt_scope_claim", AT(jwt_scope_claim), SETTING_TEXT,
+     .help = "the claim that holds the scope, such as scp"},
+    {"jwt_read_scope", AT(jwt_read_scope), SETTING_TEXT, 0, "read",
+     .help = "the word of the scope that allows reading"},
+    {"jwt_write_scope", AT(jwt_write_scope), SETTING_TEXT, 0, "write",
+     .help = "the word that allows writing"},
     {"jwt_issuer", AT(jwt_issuer), SETTING_TEXT, .help = "the `iss` that tokens must have"},
     {"jwt_audience", AT(jwt_audience), SETTING_TEXT, .help = "the `aud` that tokens must have"},
     {"jwt_leeway_secs", AT(jwt_leeway_secs), SETTING_COUNT, 0, "0", 0, 3600, .help = "clock skew to allow"},
@@ -213,8 +227,10 @@ static bool apply_environment(settings *all, bool source_named, needle_error *er
     for (const setting *spec = main_table; spec->name; spec++) {
         char scratch[NAME_SIZE];
         const char *variable = variable_of(spec, scratch), *text = getenv(variable);
-        bool credential =
-            spec->offset == AT(token) || spec->offset == AT(jwt_secret) || spec->offset == AT(jwt_public_key);
+        bool credential = spec->offset == AT(token) || spec->offset == AT(jwt_secret) ||
+                          spec->offset == AT(jwt_public_key) || spec->offset == AT(jwt_jwks) ||
+                          spec->offset == AT(jwt_key_claim) || spec->offset == AT(jwt_namespace_claim) ||
+                          spec->offset == AT(jwt_tables_claim);
         if (!text || (!*text && !credential) || spec->traits & SETTING_ONLY_FLAG)
             continue;
         /* The command-line tool reads these too, so they may be set for another purpose. */

@@ -14,6 +14,7 @@ static const setting topic_table[] = {
     {"table", AT(table), .kind = SETTING_TEXT},
     {"brokers", AT(brokers), .kind = SETTING_LIST},
     {"properties_file", AT(properties_file), .kind = SETTING_PATH},
+    {"token_command", AT(token_command), .kind = SETTING_TEXT},
     {"skip_lost", AT(skip_lost), .kind = SETTING_LIST},
     {"ignore_unknown", AT(ignore_unknown), .kind = SETTING_FLAG},
     {"epoch_unit", AT(epoch_unit), .kind = SETTING_TEXT},

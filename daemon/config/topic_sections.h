@@ -13,6 +13,7 @@ typedef struct topic {
     char *table;
     char *brokers;
     char *properties_file;
+    char *token_command;
     char *skip_lost;
     char *epoch_unit;
     json_t *properties; /* a list of NAME=VALUE */

@@ -27,6 +27,7 @@ static needle_status open_consumer(topic *self, needle_lake *lake, needle_error 
                                        .properties_file = self->properties_file,
                                        .properties = properties,
                                        .property_count = count,
+                                       .token_command = self->token_command,
                                        .skip_lost = self->skip_lost,
                                        .epoch_unit = self->epoch_unit,
                                        .flush_bytes = self->flush_mb << 20,

@@ -8,6 +8,7 @@
 #define NEEDLE_AUTH_H
 
 #include <needle/core.h>
+#include <needle/store.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -73,16 +74,35 @@ NEEDLE_API needle_status needle_scope_check(const needle_scope *scope, needle_ac
 /* A verifier of bearer tokens. Any number of threads may share it. */
 typedef struct needle_auth needle_auth;
 
-/* What tokens are checked against. At least one of `operator_token`, `secret` and `public_keys` must be
- * set. */
+/* What tokens are checked against. At least one of `operator_token`, `secret`, `public_keys` and
+ * `key_sources` must be set. */
 typedef struct {
     size_t struct_size;
     const char *operator_token; /* may do everything */
     needle_text secret;         /* accept HS256 JWTs; use 32 random bytes or more */
-    const char *public_keys;    /* accept RS256 and ES256 JWTs: one or more PEM public keys */
+    const char *public_keys;    /* accept RS256 and ES256 JWTs: PEM public keys or certificates, or a JWKS */
     const char *issuer;         /* `iss` must be this; NULL: anything */
     const char *audience;       /* `aud` must hold this; NULL: a JWT must have no `aud` */
     uint64_t leeway_seconds;    /* for clock skew in `exp` and `nbf` */
+
+    /* Files and https:// URLs that hold what `public_keys` may. They are read at once, and again as their
+     * keys rotate, so needle_auth_verify() may wait up to 5 s for one. If that fails, the earlier keys stay.
+     */
+    const char *const *key_sources;
+    size_t key_source_count;
+    uint64_t key_refresh_seconds; /* how often a URL is read; default 300. A file is read every second */
+    needle_store *store;          /* for the URLs */
+    const needle_hooks *hooks; /* copied; told of new keys and failed reads as long as the verifier lives */
+
+    /* The claims that stand for Needle's own, such as "org_id", or "org.id" for a member of an object. NULL
+     * keeps Needle's name. A JWT must have each claim that is named here, so `all` grants nothing once the
+     * key's or the namespace's claim is. */
+    const char *key_claim;
+    const char *namespace_claim;
+    const char *tables_claim;
+    const char *scope_claim; /* holds words with spaces between, or a list of words */
+    const char *read_scope;  /* the word that allows reading; default "read" */
+    const char *write_scope; /* default "write" */
 } needle_auth_options;
 
 /* Makes a verifier of tokens.

@@ -17,6 +17,18 @@ enum {
     NEEDLE_CONSUMER_IGNORE_UNKNOWN = 2   /* leave out members that the table lacks; else a dead letter */
 };
 
+/* What a callback for SASL OAUTHBEARER fills. Each string ends in a NUL, and starts out empty. */
+typedef struct {
+    size_t struct_size; /* set by the library */
+    char token[16384];
+    char extensions[1024]; /* SASL extensions, as NAME=VALUE with commas between */
+    int64_t expires_ms;    /* since 1970; 0: the `exp` of a JWT, or else in ten minutes */
+} needle_kafka_token;
+
+/* Returns 0, or nonzero if it has no token, which fails the run. It is called on the thread of
+ * needle_consumer_run(), at the start and again before each token expires. */
+typedef int (*needle_kafka_token_fn)(void *context, needle_kafka_token *out);
+
 typedef struct {
     size_t struct_size;
     const char *table; /* a physical one */
@@ -40,6 +52,12 @@ typedef struct {
     uint64_t timeout_ms;    /* fail once no broker has answered for this long; default 30 s */
     uint64_t flags;         /* NEEDLE_CONSUMER_* */
     const char *epoch_unit; /* as in needle_ingest_options */
+
+    /* Where the tokens for SASL OAUTHBEARER come from; set at most one. The command runs in /bin/sh, and
+     * prints a token, or a JSON object with `access_token` and optionally `expires_in` and `extensions`. */
+    const char *token_command;
+    needle_kafka_token_fn token;
+    void *token_context; /* must live as long as the consumer */
 } needle_consumer_options;
 
 /* Checks the options, and loads librdkafka, but connects to no broker. The consumer keeps the lake open.

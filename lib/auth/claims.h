@@ -11,7 +11,10 @@
 /* Whether `value` is exactly this string. `value` may be NULL. */
 bool needle__claim_is(const json_t *value, const char *text);
 
-/* Applies the issuer, audience and leeway of `rules`. */
+/* Whether `value` is this string, or a list that holds it. */
+bool needle__claim_has(const json_t *value, const char *text);
+
+/* Applies the issuer, audience, leeway and names of `rules`. */
 needle_status needle__claims_read(const json_t *claims, const needle_auth_options *rules, needle_scope **out,
                                   needle_error *err);
 

@@ -1,17 +1,15 @@
 /* Verifies a bearer token, which is either the operator's token or a JWT in compact form (RFC 7515). A
  * JWT's "alg" only chooses among the keys that were set up for that algorithm, and its claims are not
  * parsed until its signature is verified. */
-#include <pthread.h>
-
 #include "auth/claims.h"
-#include "auth/signature.h"
+#include "auth/key_source.h"
 #include "base/json_load.h"
 #include "base/memory.h"
 #include "base/options.h"
 
 #define PEM_BEGIN "-----BEGIN "
 
-enum { LONGEST_TOKEN = 16384, MAX_PUBLIC_KEYS = 16, PROVEN_SLOTS = 4096 };
+enum { LONGEST_TOKEN = 16384, MOST_KEY_SOURCES = 8 };
 
 typedef struct {
     uint8_t bytes[NEEDLE__SHA256_SIZE];
@@ -19,16 +17,12 @@ typedef struct {
 
 struct needle_auth {
     needle__arena arena;
-    needle_auth_options rules; /* points into `arena`; holds neither the operator's token nor the keys */
+    needle_auth_options rules; /* only its secret and its rules for claims count, and lie in `arena` */
     bool has_operator;
     digest operator_digest;
-    needle__signing_key keys[MAX_PUBLIC_KEYS];
-    size_t key_count;
-
-    /* A public-key check takes longer than a lookup, so the digests of tokens that passed are kept. Their
-     * claims are still read each time. */
-    pthread_mutex_t lock;
-    digest *proven;
+    needle__key_source *sources[MOST_KEY_SOURCES + 1]; /* one more for `public_keys` */
+    size_t source_count;
+    bool rotates; /* some source is a file or a URL */
 };
 
 typedef struct {
@@ -51,32 +45,27 @@ static bool same_digest(const digest *a, const digest *b)
     return needle__secret_equal(a->bytes, b->bytes, sizeof a->bytes);
 }
 
-static needle_status add_public_keys(needle_auth *auth, const char *text, needle_error *err)
+static needle_status open_sources(needle_auth *auth, const needle_auth_options *opts, needle_error *err)
 {
-    const char *start = strstr(text, PEM_BEGIN);
-    if (!start)
-        return needle__fail(err, NEEDLE_EINVAL, "the JWT public key is not in PEM form");
-    for (const char *end; start; start = end) {
-        if (auth->key_count == MAX_PUBLIC_KEYS)
-            return needle__fail(err, NEEDLE_EINVAL, "there are more than %d JWT public keys",
-                                MAX_PUBLIC_KEYS);
-        end = strstr(start + 1, PEM_BEGIN);
-        const char *pem =
-            needle__arena_copy(&auth->arena, start, end ? (size_t)(end - start) : strlen(start));
-        if (!pem)
-            return needle__no_memory(err);
-        needle_status st = needle__public_key_check(pem, &auth->keys[auth->key_count++], err);
-        if (st != NEEDLE_OK)
-            return needle__error_prefix(err, st, "JWT public key %zu", auth->key_count);
+    if (opts->key_source_count > MOST_KEY_SOURCES)
+        return needle__fail(err, NEEDLE_EINVAL, "there are more than %d sources of keys", MOST_KEY_SOURCES);
+    auth->rotates = opts->key_source_count > 0;
+    if (opts->public_keys)
+        NEEDLE__TRY(needle__key_source_open(opts->public_keys, NULL, opts,
+                                            &auth->sources[auth->source_count++], err));
+    for (size_t i = 0; i < opts->key_source_count; i++) {
+        if (!opts->key_sources || !opts->key_sources[i])
+            return needle__fail(err, NEEDLE_EINVAL, "source %zu of keys is NULL", i + 1);
+        NEEDLE__TRY(needle__key_source_open(NULL, opts->key_sources[i], opts,
+                                            &auth->sources[auth->source_count++], err));
     }
-    auth->proven = needle__arena_alloc(&auth->arena, PROVEN_SLOTS, sizeof *auth->proven);
-    return auth->proven ? NEEDLE_OK : needle__no_memory(err);
+    return NEEDLE_OK;
 }
 
 static needle_status check_options(const needle_auth_options *opts, needle_error *err)
 {
     const char *token = opts->operator_token;
-    if (!token && !opts->secret.data && !opts->public_keys)
+    if (!token && !opts->secret.data && !opts->public_keys && opts->key_source_count == 0)
         return needle__fail(err, NEEDLE_EINVAL, "give an operator token, a JWT secret or a JWT public key");
     if ((token && !*token) || (opts->secret.data && opts->secret.size == 0))
         return needle__fail(err, NEEDLE_EINVAL, "the %s is empty",
@@ -96,22 +85,24 @@ static needle_status check_options(const needle_auth_options *opts, needle_error
 static needle_status adopt(needle_auth *auth, const needle_auth_options *opts, needle_error *err)
 {
     needle_auth_options *rules = &auth->rules;
-    rules->leeway_seconds = opts->leeway_seconds;
-    rules->secret.size = opts->secret.size;
+    *rules = *opts;
+    rules->operator_token = rules->public_keys = NULL;
     if (opts->secret.data)
         rules->secret.data = needle__arena_copy(&auth->arena, opts->secret.data, opts->secret.size);
-    if (opts->issuer)
-        rules->issuer = needle__arena_text(&auth->arena, opts->issuer);
-    if (opts->audience)
-        rules->audience = needle__arena_text(&auth->arena, opts->audience);
-    if (!rules->secret.data != !opts->secret.data || !rules->issuer != !opts->issuer ||
-        !rules->audience != !opts->audience)
+    if (!rules->secret.data != !opts->secret.data)
         return needle__no_memory(err);
+    const char **texts[] = {&rules->issuer,          &rules->audience,     &rules->key_claim,
+                            &rules->namespace_claim, &rules->tables_claim, &rules->scope_claim,
+                            &rules->read_scope,      &rules->write_scope};
+    for (size_t i = 0; i < NEEDLE__COUNT(texts); i++) {
+        if (*texts[i] && !(*texts[i] = needle__arena_text(&auth->arena, *texts[i])))
+            return needle__no_memory(err);
+    }
 
     auth->has_operator = opts->operator_token != NULL;
     if (opts->operator_token)
         auth->operator_digest = digest_of((needle_text){opts->operator_token, strlen(opts->operator_token)});
-    return opts->public_keys ? add_public_keys(auth, opts->public_keys, err) : NEEDLE_OK;
+    return open_sources(auth, opts, err);
 }
 
 needle_status needle_auth_open(const needle_auth_options *opts, needle_auth **out, needle_error *err)
@@ -126,7 +117,6 @@ needle_status needle_auth_open(const needle_auth_options *opts, needle_auth **ou
     needle_auth *auth = needle__calloc(1, sizeof *auth);
     if (!auth)
         return needle__no_memory(err);
-    pthread_mutex_init(&auth->lock, NULL);
     needle_status st = adopt(auth, &ours, err);
     if (st == NEEDLE_OK)
         *out = auth;
@@ -141,7 +131,8 @@ void needle_auth_close(needle_auth *auth)
         return;
     if (auth->rules.secret.data)
         explicit_bzero((char *)auth->rules.secret.data, auth->rules.secret.size);
-    pthread_mutex_destroy(&auth->lock);
+    for (size_t i = 0; i < auth->source_count; i++)
+        needle__key_source_close(auth->sources[i]);
     needle__arena_release(&auth->arena);
     free(auth);
 }
@@ -180,49 +171,43 @@ static bool hmac_valid(const needle_auth *auth, const jwt *token)
            needle__secret_equal(token->signature.data, expected, sizeof expected);
 }
 
-static digest *proven_slot(needle_auth *auth, const jwt *token)
+static needle__verdict ask_sources(const needle_auth *auth, const needle__signed_token *token,
+                                   bool look_for_new)
 {
-    return &auth->proven[(token->whole.bytes[0] << 8 | token->whole.bytes[1]) % PROVEN_SLOTS];
+    needle__verdict best = NEEDLE__NO_KEY_FOR_ALGORITHM;
+    for (size_t i = 0; i < auth->source_count && best != NEEDLE__SIGNATURE_RIGHT; i++) {
+        needle__verdict verdict = needle__key_source_verify(auth->sources[i], token, look_for_new);
+        best = NEEDLE__MAX(best, verdict);
+    }
+    return best;
 }
 
-static bool was_proven(needle_auth *auth, const jwt *token)
+static needle__verdict judge_signature(const needle_auth *auth, const json_t *header, const jwt *parts)
 {
-    pthread_mutex_lock(&auth->lock);
-    bool proven = same_digest(proven_slot(auth, token), &token->whole);
-    pthread_mutex_unlock(&auth->lock);
-    return proven;
+    needle__signed_token token = {.algorithm = json_object_get(header, "alg"),
+                                  .key_id = json_object_get(header, "kid"),
+                                  .signed_text = parts->signed_text,
+                                  .signature = needle__buf_bytes(&parts->signature)};
+    if (auth->rules.secret.data && needle__claim_is(token.algorithm, "HS256"))
+        return hmac_valid(auth, parts) ? NEEDLE__SIGNATURE_RIGHT : NEEDLE__SIGNATURE_WRONG;
+    if (!needle__claim_is(token.algorithm, "RS256") && !needle__claim_is(token.algorithm, "ES256"))
+        return NEEDLE__NO_KEY_FOR_ALGORITHM;
+    memcpy(token.digest, parts->whole.bytes, sizeof token.digest);
+    needle__verdict verdict = ask_sources(auth, &token, false);
+    return verdict == NEEDLE__SIGNATURE_RIGHT || !auth->rotates ? verdict : ask_sources(auth, &token, true);
 }
 
-static bool prove(needle_auth *auth, const needle__signing_key *key, const jwt *token)
-{
-    digest signed_digest = digest_of(token->signed_text);
-    if (!needle__signature_valid(key, signed_digest.bytes, needle__buf_bytes(&token->signature)))
-        return false;
-    pthread_mutex_lock(&auth->lock);
-    *proven_slot(auth, token) = token->whole;
-    pthread_mutex_unlock(&auth->lock);
-    return true;
-}
-
-static needle_status check_signature(needle_auth *auth, const json_t *header, const jwt *token,
+static needle_status check_signature(const needle_auth *auth, const json_t *header, const jwt *parts,
                                      needle_error *err)
 {
-    const json_t *algorithm = json_object_get(header, "alg");
+    static const char *const causes[] = {
+        [NEEDLE__NO_KEY_FOR_ALGORITHM] = "the token is not signed with an algorithm that is accepted here",
+        [NEEDLE__NO_KEY_WITH_ID] = "the token's \"kid\" names no key that is known here",
+        [NEEDLE__SIGNATURE_WRONG] = "the token's signature is wrong"};
     if (json_object_get(header, "crit")) /* RFC 7515, 4.1.11 */
         return needle__bad_token(err, "the token demands an extension, and none is supported");
-
-    bool known = auth->rules.secret.data && needle__claim_is(algorithm, "HS256");
-    if (known && hmac_valid(auth, token))
-        return NEEDLE_OK;
-    for (size_t i = 0; i < auth->key_count; i++) {
-        if (!needle__claim_is(algorithm, auth->keys[i].algorithm))
-            continue;
-        known = true;
-        if (was_proven(auth, token) || prove(auth, &auth->keys[i], token))
-            return NEEDLE_OK;
-    }
-    return known ? needle__bad_token(err, "the token's signature is wrong")
-                 : needle__bad_token(err, "the token is not signed with an algorithm that is accepted here");
+    needle__verdict verdict = judge_signature(auth, header, parts);
+    return verdict == NEEDLE__SIGNATURE_RIGHT ? NEEDLE_OK : needle__bad_token(err, "%s", causes[verdict]);
 }
 
 needle_status needle_auth_verify(needle_auth *auth, needle_text token, needle_scope **out, needle_error *err)

@@ -4,7 +4,6 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "store/backend.h"
-#include "store/request_cost.h"
 
 static const needle__backend *const BACKENDS[] = {&needle__local_backend, &needle__remote_backend};
 

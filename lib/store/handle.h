@@ -12,6 +12,8 @@ typedef struct needle__session needle__session;
 
 typedef enum { NEEDLE__SERVICE_S3, NEEDLE__SERVICE_GCS, NEEDLE__SERVICES } needle__service_kind;
 
+enum { NEEDLE__REMOTE_REQUEST_COST = 256 << 10 }; /* the default of `request_cost_bytes` */
+
 struct needle_store {
     atomic_size_t references;
     needle__arena arena; /* the options' strings, or the grants */

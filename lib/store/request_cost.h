@@ -4,8 +4,6 @@
 
 #include "store/store.h"
 
-enum { NEEDLE__REMOTE_REQUEST_COST = 256 << 10 }; /* the default, in bytes */
-
 /* The number of bytes that cost as much as one request, for a local file or for a remote object. `store`
  * may be NULL, for the default. */
 uint64_t needle__request_cost_bytes(const needle_store *store, bool local);

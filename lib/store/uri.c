@@ -1,5 +1,6 @@
 #include "store/uri.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -181,4 +182,29 @@ needle_status needle__uri_normalize(const char *text, char **out, needle_error *
     return needle__fail(err, NEEDLE_EUNSUPPORTED,
                         "%.*s:// is not a supported store; use a path, s3://, gs:// or http(s)://",
                         (int)length, text);
+}
+
+bool needle__url_is_nearby(const char *url)
+{
+    char host[256];
+    const char *start = strstr(url, "://");
+    start = start ? start + 3 : url;
+    const char *at = memrchr(start, '@', strcspn(start, "/?#"));
+    start = at ? at + 1 : start;
+    bool bracketed = *start == '[';
+    size_t size = strcspn(start + bracketed, bracketed ? "]" : ":/?#");
+    if (size >= sizeof host)
+        return false;
+    memcpy(host, start + bracketed, size);
+    host[size] = '\0';
+
+    uint8_t v4[4];
+    struct in6_addr v6;
+    if (inet_pton(AF_INET, host, v4) == 1)
+        return v4[0] == 127 || v4[0] == 0 || (v4[0] == 169 && v4[1] == 254);
+    if (inet_pton(AF_INET6, host, &v6) == 1)
+        return IN6_IS_ADDR_LOOPBACK(&v6) || IN6_IS_ADDR_LINKLOCAL(&v6) ||
+               (IN6_IS_ADDR_V4MAPPED(&v6) && v6.s6_addr[12] == 127);
+    return strcasecmp(host, "localhost") == 0 ||
+           (size > 10 && strcasecmp(host + size - 10, ".localhost") == 0);
 }

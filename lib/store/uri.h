@@ -55,4 +55,7 @@ needle__uri_label needle__uri_show(const char *uri);
 /* The same as a JSON string: a member called `name`, or an array item if that is NULL. */
 void needle__uri_report(needle__buf *json, const char *name, const char *uri);
 
+/* Whether the host of a URL is this machine, or a link-local address: no proxy could reach those. */
+bool needle__url_is_nearby(const char *url);
+
 #endif

@@ -1,5 +1,6 @@
 /* A bearer token, which must be refused as it is. Its first line and the rest are then signed, as a JWT's
- * header and claims. A scope that they give must come back unchanged from a token minted for it. */
+ * header and claims. A scope that they give must come back unchanged from a token minted for it.
+ * The input is also read as public keys, which may be a JWKS. */
 #include <needle/auth.h>
 
 #include "base/digest.h"
@@ -61,6 +62,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     needle_error err;
     needle_scope *scope;
     needle__buf token = {0};
+    char *keys = strndup((const char *)data, size);
+    needle_auth *of_keys;
+    if (FUZZ_OK(needle_auth_open(
+            &(needle_auth_options){.struct_size = sizeof(needle_auth_options), .public_keys = keys}, &of_keys,
+            &err)))
+        needle_auth_close(of_keys);
+    free(keys);
+
     needle_text raw = {(const char *)data, size};
     FUZZ_REQUIRE(!FUZZ_OK(needle_auth_verify(verifier(false), raw, &scope, &err)));
     FUZZ_REQUIRE(!FUZZ_OK(needle_scope_check(scope, NEEDLE_ACTION_READ, "t", &err)));

@@ -5,8 +5,10 @@ import json
 import random
 import signal
 import threading
+import time
 
 import duckdb
+import jwt
 import pytest
 
 import needle
@@ -313,6 +315,49 @@ def test_tls_and_sasl_pass_through_and_the_password_stays_secret(kafka, lake, cl
     worker = consumer(kafka, lake, topic, talkative, brokers=kafka.secure_address, until_caught_up=True)
     worker.run(log=lambda _, message: log.append(message))
     assert any("SASL" in line for line in log) and PASSWORD not in "".join(log)
+
+
+def bearer_token(life=3600, **claims):
+    return jwt.encode(
+        {"sub": "needle", "iat": int(time.time()) - 1, "exp": time.time() + life, **claims}, None, "none"
+    )
+
+
+def test_a_token_comes_from_a_command_and_stays_secret(kafka, lake, cli, tmp_path):
+    topic, token = kafka.topic(), bearer_token()
+    command = ["consume", "events", "--lake", tmp_path / "lake", "--topic", topic, "--until-caught-up"]
+    command += ["--brokers", kafka.secure_address, "--property", f"ssl.ca.location={kafka.folder}/cert.pem"]
+    reply = json.dumps({"access_token": token, "expires_in": 60, "extensions": "cluster=a,pool=b"})
+    for number, printed in enumerate([token, reply]):
+        kafka.send(topic, events([number]))
+        assert cli.json(*command, "--token-command", f"echo '{printed}'")["rows"] == 1
+    for source, cause in [
+        (f"echo {token}; echo sign in first >&2; exit 3", "token: it exited with status 3: sign in first"),
+        ("true", "gave no token"),
+        (f"echo {bearer_token(-5)}", "expired already"),
+        ("echo two s3cret words", "not a token alone"),
+        ("yes s3cret", "printed more than"),
+        (f"echo {bearer_token(sub='')}", "refused the credentials"),
+    ]:
+        complaint = cli(*command, "--token-command", source, status=1).stderr
+        assert cause in complaint and "s3cret" not in complaint and token[:20] not in complaint
+
+
+def test_a_token_from_a_callback_is_renewed(kafka, lake):
+    topic, given = kafka.topic(), []
+
+    def token():
+        given.append(bearer_token(2))
+        return needle.KafkaToken(given[-1], extensions={"cluster": "a"})
+
+    properties = {"ssl.ca.location": kafka.folder / "cert.pem"}
+    worker = consumer(kafka, lake, topic, properties, brokers=kafka.secure_address, token=token)
+    with running(worker):
+        eventually(lambda: len(given) > 1)
+        kafka.send(topic, events([1]))
+        eventually(lambda: worker.stats()["rows"] == 1)
+    with pytest.raises(needle.StoreError, match="callback for Kafka's token: it failed"):
+        consumer(kafka, lake, topic, properties, brokers=kafka.secure_address, token=lambda: 1 / 0).run()
 
 
 @pytest.mark.long

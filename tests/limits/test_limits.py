@@ -482,12 +482,12 @@ def test_runaway_query(run, option, select, words):
     run.refuses(words, "sql", "--lake", "lake", *option, "--sql", f"SELECT {select} FROM range({10**15})")
 
 
-@stated("Public keys that verify tokens", "16")
+@stated("Public keys that verify tokens, in one file or JWKS", "64")
 def test_public_keys():
     key = key_pair("ES256")[1]
-    needle.Auth(public_keys=key * 16)
-    with pytest.raises(needle.BadRequestError, match="more than 16"):
-        needle.Auth(public_keys=key * 17)
+    needle.Auth(public_keys=key * 64)
+    with pytest.raises(needle.BadRequestError, match="more than 64"):
+        needle.Auth(public_keys=key * 65)
 
 
 @stated("A statement", "4 MiB")

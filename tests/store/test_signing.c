@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "store/remote/s3/object_url.h"
 #include "store/remote/s3/sigv4.h"
+#include "store/uri.h"
 
 static void signatures_match_the_published_examples(void **state)
 {

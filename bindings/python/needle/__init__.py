@@ -37,7 +37,7 @@ from .errors import (
 from .iceberg import IcebergStore, IcebergTable, index_iceberg
 from .index import Index, open
 from .ingest import IngestOptions
-from .kafka import Consumer
+from .kafka import Consumer, KafkaToken
 from .lake import Lake, init_lake, open_lake
 from .ownership import take_over_lake
 from .parquet import inspect_parquet, read_parquet
@@ -69,6 +69,7 @@ __all__ = [
     "Index",
     "IngestOptions",
     "JobOptions",
+    "KafkaToken",
     "Key",
     "Lake",
     "LimitError",

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from types import EllipsisType
 from typing import TYPE_CHECKING, Literal
 
 from ._calls import (
     Handle,
+    Location,
     Report,
     call,
     call_open,
@@ -21,6 +23,7 @@ from ._calls import (
     texts,
 )
 from ._ffi import ffi, lib
+from ._jobs import Job
 from ._keys import refuse_none
 from ._resource import Resource, live
 from .errors import bad_request
@@ -28,6 +31,7 @@ from .errors import bad_request
 if TYPE_CHECKING:
     from .index import Index
     from .lake import Lake
+    from .store import Store
 
 _ACCESS = {
     "read": lib.NEEDLE_SCOPE_READ,
@@ -153,10 +157,16 @@ class Auth(Resource):
     Args:
         operator_token: May do everything.
         secret: Accept HS256 JWTs signed with this.
-        public_keys: Accept RS256 and ES256 JWTs: one or more public keys as PEM.
+        public_keys: Accept RS256 and ES256 JWTs: public keys or certificates as PEM, or a JWKS.
+        key_sources: Files and https:// URLs that hold such keys. They are read again as the keys rotate.
+        key_refresh: The seconds between two reads of a URL. Default: 300.
+        store: For the URLs. Default: set up from the environment.
         issuer: The `iss` that a JWT must have.
         audience: The `aud` that a JWT must have. Without it, a JWT must have none.
         leeway: Seconds of clock skew to allow.
+        key_claim, namespace_claim, tables_claim, scope_claim: The claims that stand for Needle's own, such as
+            "org_id". A JWT must have each that is named.
+        read_scope, write_scope: The words of the scope that allow reading and writing.
     """
 
     def __init__(
@@ -168,8 +178,21 @@ class Auth(Resource):
         issuer: str | None = None,
         audience: str | None = None,
         leeway: float = 0,
+        key_sources: Location | Iterable[Location] | None = None,
+        key_refresh: float | None = None,
+        store: Store | None = None,
+        key_claim: str | None = None,
+        namespace_claim: str | None = None,
+        tables_claim: str | None = None,
+        scope_claim: str | None = None,
+        read_scope: str = "read",
+        write_scope: str = "write",
     ) -> None:
-        self._options = struct(
+        sources = listed(key_sources)
+        self._store = store
+        self._job = Job()  # its hooks log a rotation, and a read that failed
+        self._options = functools.partial(
+            struct,
             "needle_auth_options",
             operator_token=_secret_text("operator_token", operator_token),
             secret=secret,
@@ -177,11 +200,21 @@ class Auth(Resource):
             issuer=issuer,
             audience=audience,
             leeway_seconds=scaled("leeway", leeway, 1),
+            key_sources=sources,
+            key_source_count=len(sources),
+            key_refresh_seconds=scaled("key_refresh", key_refresh, 1),
+            hooks=self._job.hooks,
+            key_claim=key_claim,
+            namespace_claim=namespace_claim,
+            tables_claim=tables_claim,
+            scope_claim=scope_claim,
+            read_scope=read_scope,
+            write_scope=write_scope,
         )
         super().__init__()
 
     def _open(self) -> Handle:
-        return call_open(lib.needle_auth_open, lib.needle_auth_close, self._options)
+        return call_open(lib.needle_auth_open, lib.needle_auth_close, self._options(store=live(self._store)))
 
     def verify(self, token: str | bytes) -> Scope:
         """The token's scope. Raises AuthError if it is bad, has expired or lacks a claim."""

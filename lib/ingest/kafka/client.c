@@ -155,6 +155,10 @@ static needle_status set_all(rd_kafka_conf_t *conf, const needle_consumer_option
     if (opts->flags &
         NEEDLE_CONSUMER_UNTIL_CAUGHT_UP) /* the end shows only after a fetch that waits in vain */
         NEEDLE__TRY(set_property(conf, "fetch.wait.max.ms", "10", err));
+    if (opts->token || opts->token_command) {
+        NEEDLE__TRY(set_property(conf, "security.protocol", "SASL_SSL", err));
+        NEEDLE__TRY(set_property(conf, "sasl.mechanism", "OAUTHBEARER", err));
+    }
     if (opts->properties_file)
         NEEDLE__TRY(set_from_file(conf, opts->properties_file, err));
     for (size_t i = 0; i < opts->property_count; i++) {

@@ -12,6 +12,7 @@
     X(version) X(err2str) X(new) X(destroy) X(opaque) X(topic_new) X(topic_destroy) \
     X(conf_new) X(conf_dup) X(conf_destroy) X(conf_set) X(conf_get) X(conf_set_opaque) X(conf_set_log_cb) \
     X(conf_set_error_cb) X(conf_set_rebalance_cb) \
+    X(conf_set_oauthbearer_token_refresh_cb) X(oauthbearer_set_token) \
     X(topic_partition_list_new) X(topic_partition_list_add) X(topic_partition_list_destroy) \
     X(poll_set_consumer) X(subscribe) X(assign) X(consumer_poll) X(consumer_close) X(message_destroy) \
     X(message_errstr) X(message_timestamp) X(metadata) X(metadata_destroy) \

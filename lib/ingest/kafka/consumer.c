@@ -70,7 +70,11 @@ static needle_status set_up(needle_consumer *c, const needle_consumer_options *o
     NEEDLE__TRY(parse_skips(c, o.skip_lost ? o.skip_lost : "", err));
     c->table = needle__arena_text(&c->arena, o.table);
     c->topic = needle__arena_text(&c->arena, o.topic);
-    if (!c->table || !c->topic)
+    if (o.token && o.token_command)
+        return needle__fail(err, NEEDLE_EINVAL, "give a callback or a command for Kafka's token, not both");
+    c->tokens = (needle__kafka_token_source){.callback = o.token, .context = o.token_context};
+    c->tokens.command = o.token_command ? needle__arena_text(&c->arena, o.token_command) : NULL;
+    if (!c->table || !c->topic || !c->tokens.command != !o.token_command)
         return needle__no_memory(err);
     c->flush_bytes = o.flush_bytes ? o.flush_bytes : DEFAULT_FLUSH_BYTES;
     c->flush_ms = o.flush_ms ? NEEDLE__MIN(o.flush_ms, LONGEST_MS) : DEFAULT_FLUSH_MS;

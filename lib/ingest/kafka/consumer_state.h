@@ -8,7 +8,7 @@
 
 #include <pthread.h>
 
-#include "ingest/kafka/client.h"
+#include "ingest/kafka/oauth.h"
 #include "lake/state/lake.h"
 #include "lake/write/input_rules.h"
 
@@ -30,6 +30,7 @@ struct needle_consumer {
     const char *table;
     const char *topic;
     rd_kafka_conf_t *conf;
+    needle__kafka_token_source tokens;
     needle__kafka_position *skips;
     size_t skip_count;
     uint64_t flush_bytes;

@@ -59,6 +59,14 @@ static void on_error(rd_kafka_t *client, int code, const char *reason, void *con
         s->silent_since_ms = needle__kafka_committer_clock_ms();
 }
 
+static void on_token_wanted(rd_kafka_t *client, const char *settings, void *context)
+{
+    session *s = context;
+    (void)settings;
+    if (!s->leaving)
+        (void)needle__kafka_token_renew(&s->consumer->tokens, client, s->control, &s->failure);
+}
+
 static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t change,
                          rd_kafka_topic_partition_list_t *partitions, void *context)
 {
@@ -99,6 +107,8 @@ static needle_status open_client(session *s, needle_error *err)
     RD.conf_set_log_cb(conf, on_log);
     RD.conf_set_error_cb(conf, on_error);
     RD.conf_set_rebalance_cb(conf, on_rebalance);
+    if (s->consumer->tokens.callback || s->consumer->tokens.command)
+        RD.conf_set_oauthbearer_token_refresh_cb(conf, on_token_wanted);
     needle_status st = name_group(s, conf, err);
     if (st == NEEDLE_OK && !(s->client = RD.new(RD_KAFKA_CONSUMER, conf, problem, sizeof problem)))
         st = needle__fail(err, NEEDLE_EINVAL, "the Kafka properties: %s", problem);

@@ -1,11 +1,11 @@
 #include "store/remote/transport/attempt.h"
 
-#include <arpa/inet.h>
 #include <fcntl.h>
 #include <stdio.h>
 
 #include "base/memory.h"
 #include "base/system.h"
+#include "store/uri.h"
 
 enum {
     ERROR_BODY_LIMIT = 64 << 10,
@@ -23,31 +23,6 @@ void needle__request_header(needle__request *request, const char *name, const ch
     needle__buf_text(&request->headers, name);
     needle__buf_text(&request->headers, value[0] ? ": " : ":");
     needle__buf_append(&request->headers, value, strlen(value) + 1);
-}
-
-bool needle__url_is_nearby(const char *url)
-{
-    char host[256];
-    const char *start = strstr(url, "://");
-    start = start ? start + 3 : url;
-    const char *at = memrchr(start, '@', strcspn(start, "/?#"));
-    start = at ? at + 1 : start;
-    bool bracketed = *start == '[';
-    size_t size = strcspn(start + bracketed, bracketed ? "]" : ":/?#");
-    if (size >= sizeof host)
-        return false;
-    memcpy(host, start + bracketed, size);
-    host[size] = '\0';
-
-    uint8_t v4[4];
-    struct in6_addr v6;
-    if (inet_pton(AF_INET, host, v4) == 1)
-        return v4[0] == 127 || v4[0] == 0 || (v4[0] == 169 && v4[1] == 254);
-    if (inet_pton(AF_INET6, host, &v6) == 1)
-        return IN6_IS_ADDR_LOOPBACK(&v6) || IN6_IS_ADDR_LINKLOCAL(&v6) ||
-               (IN6_IS_ADDR_V4MAPPED(&v6) && v6.s6_addr[12] == 127);
-    return strcasecmp(host, "localhost") == 0 ||
-           (size > 10 && strcasecmp(host + size - 10, ".localhost") == 0);
 }
 
 static size_t on_header(char *line, size_t one, size_t size, void *context)

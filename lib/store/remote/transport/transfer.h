@@ -69,7 +69,4 @@ needle_status needle__transfer_all(needle__transfer *first, size_t count, size_t
                                    const needle__transport_limits *limits, needle__traffic *traffic,
                                    const needle__control *control, needle_error *err);
 
-/* Whether the host of a URL is this machine, or a link-local address: no proxy could reach those. */
-bool needle__url_is_nearby(const char *url);
-
 #endif
