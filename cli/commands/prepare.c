@@ -36,7 +36,8 @@ static needle_prepare_options output_options(const cli_args *args)
                                     .file_bytes = cli_number(args, "file-mb", 0) << 20,
                                     .temp_dir = cli_text(args, "temp-dir"),
                                     .partition_columns = folders.items,
-                                    .partition_column_count = folders.count};
+                                    .partition_column_count = folders.count,
+                                    .flags = cli_given(args, "update") ? NEEDLE_PREPARE_UPDATE : 0};
 }
 
 static void show_prepared(const cJSON *report)
@@ -48,8 +49,15 @@ static void show_prepared(const cJSON *report)
     cli_printf(" (%s, %s) to ", cli_format_size((double)cli_json_count(report, "bytes")).text, mode);
     cli_print_escaped(out.data, out.size);
     cli_printf(" in %s s.\n", cli_json_text(cli_json_member(report, "seconds")).data);
+    if (cli_json_count(report, "partitions_unchanged") + cli_json_count(report, "files_removed") > 0) {
+        cli_show_count("Kept ", report, "partitions_unchanged", "unchanged partition");
+        cli_show_count(", and removed ", report, "files_removed", "outdated file");
+        cli_printf(".\n");
+    }
     if (strcmp(mode, "interleaved") == 0)
-        cli_printf("This layout stores the data twice: once for scans, and once for lookups.\n");
+        cli_printf(
+            "This layout stores every page twice, and often takes four times the input's space. The mode "
+            "row-groups also needs one request a file.\n");
     cli_show_skipped(report);
     if (cli_json_member(report, "index"))
         cli_show_totals(cli_json_member(report, "index"));
@@ -85,12 +93,15 @@ const cli_command cli_prepare_command = {
     .description =
         "Sorts the rows of each Hive folder by key and time, on disk if need be, and writes them to a new "
         "place as Parquet that any engine reads. The input is only read.\n\n"
-        "zstd-frames suits most uses: a key costs a few kilobytes. sorted has small pages, for any codec. "
+        "zstd-frames suits local disks: a key costs a few kilobytes. row-groups suits object stores: a key "
+        "costs one request a file. sorted has small pages, for any codec. "
         "one-page-per-key reads the fewest bytes, and has the largest index. aligned starts each read on a "
-        "4 KiB boundary. interleaved needs one request a file, but stores the data twice. cogrouped and blob "
+        "4 KiB boundary. interleaved needs one request a file, but often four times the space. cogrouped and "
+        "blob "
         "store one row a key, with its events as a list of structs or as JSON. plain only sorts.",
-    .example = "needle prepare --data lake/ --out prepared/ --key-column user_id --index idx/\n"
-               "needle prepare --data lake/ --out s3://logs/hot --key-column user_id --mode interleaved",
+    .example =
+        "needle prepare --data lake/ --out prepared/ --key-column user_id --index idx/\n"
+        "needle prepare --data lake/ --out s3://logs/hot --key-column user_id --mode row-groups --update",
     .options =
         (const cli_option[]){
             {"data", CLI_SEVERAL, "DIR|URI|GLOB", "Folders, files or patterns to read", .required = true},
@@ -98,6 +109,8 @@ const cli_command cli_prepare_command = {
             CLI_OPTIONS_SPEC,
             CLI_OPTIONS_PLAIN_FILES,
             {"partition-by", CLI_COMMAS, "C[,C]", .help = "Turn these columns into Hive folders"},
+            {"update", CLI_FLAG,
+             .help = "Rewrite only those partitions of an earlier output whose input has changed"},
             {0},
         },
     .run = run_prepare,

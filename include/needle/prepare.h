@@ -5,7 +5,7 @@
  *     row-groups        small row groups, so that one request fetches a key; for object stores
  *     one-page-per-key  page boundaries at every key
  *     aligned           each frame starts on a 4 KiB boundary
- *     interleaved       all of a key's columns also lie together; stores the data twice
+ *     interleaved       all of a key's columns also lie together; stores every page twice
  *     cogrouped         one row per key, with its rows as a list of structs in `events`
  *     blob              one row per key, with its rows as a JSON array in `events`
  *
@@ -22,6 +22,12 @@
 extern "C" {
 #endif
 
+enum {
+    /* Bring the output of an earlier call up to date. Only the Hive folders whose input files, schema or
+     * options have changed are written again. Without a `mode`, the output keeps its own. */
+    NEEDLE_PREPARE_UPDATE = 1
+};
+
 typedef struct {
     size_t struct_size;
     needle_store *store;
@@ -37,6 +43,7 @@ typedef struct {
     /* Columns of a stream or of the files to turn into Hive folders, outermost first. */
     const char *const *partition_columns;
     size_t partition_column_count;
+    uint64_t flags; /* NEEDLE_PREPARE_* */
 } needle_prepare_options;
 
 /* Sorts `data` (folders, globs, files or URIs) by the key and time columns of `spec`, and writes it below
@@ -45,16 +52,22 @@ typedef struct {
  *
  * Fails with NEEDLE_EEXISTS if `out` holds anything, and with NEEDLE_EINVAL if `out` overlaps the input. A
  * local `out` appears whole or not at all. On an object store, `out` holds an unreadable "UNFINISHED.parquet"
- * until it is whole. `report` may be NULL; it gives `out`, `mode`, `input_files`, `input_bytes`, `rows`,
- * `files`, `bytes`, `spilled_bytes`, `skipped_files`, `seconds`, and with an index the report of
- * needle_index_build() under `index`.
- * Ownership: the caller frees *report. Threads: any. */
+ * until it is whole.
+ *
+ * With NEEDLE_PREPARE_UPDATE, NEEDLE_EEXISTS means that `out` holds Parquet files that prepare did not write.
+ * After any failure, `out` holds its earlier rows, or the new rows, or unreadable files
+ * "UNFINISHED-*.parquet" that the next update removes.
+ *
+ * `report` may be NULL; it gives `out`, `mode`, `input_files`, `input_bytes`, `rows`,
+ * `files`, `bytes`, `spilled_bytes`, `partitions_written`, `partitions_unchanged`, `files_removed`,
+ * `skipped_files`, `seconds`, and with an index the report of needle_index_build() under `index`. Ownership:
+ * the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_prepare_files(const char *const *data, size_t data_count, const char *out,
                                               const needle_index_spec *spec,
                                               const needle_prepare_options *opts, char **report,
                                               needle_error *err);
 
-/* Does what needle_prepare_files() does, for a stream of rows in any order.
+/* Does what needle_prepare_files() does, for a stream of rows in any order. It cannot update.
  * Ownership: takes `rows`, also on failure; the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_prepare_arrow(struct ArrowArrayStream *rows, const char *out,
                                               const needle_index_spec *spec,

@@ -1,5 +1,6 @@
 /* Reads Parquet files as the input of prepare, one Hive folder at a time, and casts their rows to the
  * common schema. */
+#include "base/hash.h"
 #include "base/memory.h"
 #include "column/cast.h"
 #include "column/names.h"
@@ -164,15 +165,43 @@ static needle_status fill_from_folders(needle__arena *arena, needle__field *sche
     return NEEDLE_OK;
 }
 
+/* Hashes all that decides which files a folder's inputs become. The result is never 0. */
+static needle_status digest_inputs(const needle__prepare_job *job, const needle__field *schema,
+                                   const input *first, const input *end, uint64_t *out, needle_error *err)
+{
+    needle__buf bytes = {0};
+    needle__buf_sized(&bytes, first->folder, strlen(first->folder));
+    needle__provenance_add_schema(schema, &bytes);
+    needle__provenance_add_options(&job->file, &bytes);
+    needle__buf_varint(&bytes, job->opts.file_bytes);
+    needle__buf_varint(&bytes, job->partition.count);
+    for (size_t i = 0; i < job->partition.count; i++)
+        needle__buf_varint(&bytes, job->partition.paths[i].steps[0]);
+    for (const input *in = first; in < end; in++)
+        needle__provenance_add_input(in->file->uri, &in->identity, &bytes);
+    needle_status st = needle__buf_status(&bytes, err);
+    *out = needle__hash(bytes.data, bytes.size, 0) | 1;
+    needle__buf_release(&bytes);
+    return st;
+}
+
 static needle_status prepare_inputs(needle__prepare_job *job, needle__field *schema, const input *first,
                                     const input *end, needle_error *err)
 {
     reader r = {.job = job, .next = first, .end = end};
     NEEDLE__TRY(fill_from_folders(&job->arena, schema, first->file, err));
+    uint64_t digest;
+    NEEDLE__TRY(digest_inputs(job, schema, first, end, &digest, err));
+    if (needle__earlier_keep(&job->swap.earlier, digest)) {
+        job->partitions_unchanged++;
+        for (const input *in = first; in < end; in++)
+            job->total_rows -= in->rows;
+        return NEEDLE_OK;
+    }
     needle_status st = needle__column_init(&r.converted, schema, err);
     if (st == NEEDLE_OK)
-        st =
-            needle__prepare_folder(job, first->folder, &(needle__batches){schema, &r, next_batch, NULL}, err);
+        st = needle__prepare_folder(job, first->folder, digest,
+                                    &(needle__batches){schema, &r, next_batch, NULL}, err);
     needle__scan_close(r.scan);
     needle__column_release(&r.converted);
     return st;

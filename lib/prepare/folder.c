@@ -11,6 +11,8 @@
 typedef struct {
     needle__prepare_job *job;
     const char *folder;
+    uint64_t digest;
+    uint64_t files;     /* finished */
     needle__buf name;   /* of the open file */
     size_t folder_size; /* of `name`, with the partition columns' folders */
     size_t number;      /* of the next file in that folder */
@@ -75,9 +77,15 @@ static needle_status open_file(folder_writer *d, needle_error *err)
 {
     needle__prepare_job *job = d->job;
     d->name.size = d->folder_size;
-    needle__buf_printf(&d->name, "part-%05zu.parquet", d->number++);
+    bool staged = needle__swap_is_open(&job->swap);
+    needle__buf_printf(&d->name, "part-%05zu%s%s.parquet", d->number++, staged ? "-" : "",
+                       job->swap.staging.run);
     const char *name = needle__buf_string(&d->name), *uri;
     NEEDLE__TRY(needle__buf_status(&d->name, err));
+    if (staged) {
+        NEEDLE__TRY(needle__staged_add(&job->swap.staging, name, &uri, &d->final_uri, err));
+        return needle__sorted_file_open(&d->sorted_file, uri, &job->file, NULL, err);
+    }
     NEEDLE__TRY(needle__target_file(&job->target, name, &uri, &d->final_uri, err));
     needle__sorted_file_index index = {.update = job->update};
     NEEDLE__TRY(needle__hive_parse(&job->arena, d->final_uri, strlen(job->out), &index.values,
@@ -85,9 +93,13 @@ static needle_status open_file(folder_writer *d, needle_error *err)
     return needle__sorted_file_open(&d->sorted_file, uri, &job->file, job->update ? &index : NULL, err);
 }
 
-static needle_status finish_file(folder_writer *d, needle_error *err)
+static needle_status finish_file(folder_writer *d, bool last, needle_error *err)
 {
     needle__file_summary summary;
+    d->files++;
+    if (d->digest != 0)
+        NEEDLE__TRY(needle__provenance_write(d->sorted_file.writer,
+                                             (needle__provenance){d->digest, last ? d->files : 0}, err));
     NEEDLE__TRY(needle__sorted_file_finish(&d->sorted_file, d->final_uri, &summary, err));
     d->job->files++;
     d->job->bytes += summary.file.identity.size;
@@ -147,7 +159,7 @@ static needle_status distribute_rows(folder_writer *d, const needle__column *bat
         }
         bool full = needle__file_writer_bytes(d->sorted_file.writer) >= job->opts.file_bytes;
         end = end_of_equal_rows(d, batch, row, folders + (full ? job->file.key_count : 0));
-        NEEDLE__TRY(end > row ? write_rows(d, batch, row, end, err) : finish_file(d, err));
+        NEEDLE__TRY(end > row ? write_rows(d, batch, row, end, err) : finish_file(d, false, err));
     }
     return NEEDLE_OK;
 }
@@ -170,7 +182,8 @@ static needle_status write_sorted(folder_writer *d, needle__row_sorter *sorter, 
         NEEDLE__TRY(open_file(d, err));
     }
     d->job->spilled_bytes += needle__row_sorter_spilled(sorter);
-    return finish_file(d, err);
+    d->job->partitions_written++;
+    return finish_file(d, true, err);
 }
 
 static needle_status read_all(needle__prepare_job *job, const needle__batches *rows,
@@ -188,10 +201,10 @@ static needle_status read_all(needle__prepare_job *job, const needle__batches *r
     }
 }
 
-needle_status needle__prepare_folder(needle__prepare_job *job, const char *folder,
+needle_status needle__prepare_folder(needle__prepare_job *job, const char *folder, uint64_t digest,
                                      const needle__batches *rows, needle_error *err)
 {
-    folder_writer d = {.job = job, .folder = folder};
+    folder_writer d = {.job = job, .folder = folder, .digest = digest};
     needle__row_sorter *sorter;
     NEEDLE__TRY(needle__row_sorter_open(&job->sort, &sorter, err));
     needle_status st = read_all(job, rows, sorter, err);

@@ -92,6 +92,7 @@ static needle_status take_file(survey *s, const needle__source_file *file, needl
     if (!schema)
         return needle__no_memory(err);
     s->items[s->count].file = file;
+    s->items[s->count].rows = rows;
     s->items[s->count].identity = *needle__scan_identity(scan);
     s->files[s->count++] =
         (needle__union_file){file->uri, rows, schema, file->values, file->value_count, true};

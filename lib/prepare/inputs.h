@@ -8,7 +8,8 @@
 typedef struct {
     const needle__source_file *file;
     needle__identity identity; /* of the version whose footer was read */
-    const char *folder;        /* its Hive folders, spelled as in its path; for the caller to fill */
+    uint64_t rows;
+    const char *folder; /* its Hive folders, spelled as in its path; for the caller to fill */
     needle__lossless_findings findings;
 } needle__prepare_input;
 

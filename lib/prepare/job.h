@@ -6,7 +6,7 @@
 #include <needle/prepare.h>
 
 #include "prepare/sorted_file.h"
-#include "prepare/target.h"
+#include "prepare/swap.h"
 #include "sort/row_sort.h"
 
 typedef struct {
@@ -18,7 +18,8 @@ typedef struct {
     char *out;
     char *index_root; /* NULL without an index */
     needle__update *update;
-    needle__target target;
+    needle__target target; /* for a new output */
+    needle__swap swap;     /* for an earlier output; then the index is not built in the same pass */
 
     needle__row_sort_options sort; /* by partition columns, key and time */
     needle__row_order partition;
@@ -37,6 +38,7 @@ typedef struct {
     uint64_t input_files, input_bytes;
     uint64_t total_rows; /* 0 if unknown */
     uint64_t rows_read, rows_written;
+    uint64_t partitions_written, partitions_unchanged; /* Hive folders of the input */
     uint64_t files, bytes, spilled_bytes;
 } needle__prepare_job;
 
@@ -49,11 +51,12 @@ needle_status needle__prepare_check_names(needle__prepare_job *job, needle_error
 needle_status needle__prepare_bind(needle__prepare_job *job, const needle__field *schema, needle_error *err);
 
 /* Sorts all of `rows`, and writes them below `folder`, which is "" or a relative path that ends in a
- * slash. */
-needle_status needle__prepare_folder(needle__prepare_job *job, const char *folder,
+ * slash. `digest` is that of the files' provenance, or 0 if they have none. */
+needle_status needle__prepare_folder(needle__prepare_job *job, const char *folder, uint64_t digest,
                                      const needle__batches *rows, needle_error *err);
 
-/* Binds the job to the files' common schema, and prepares each of their folders. */
+/* Binds the job to the files' common schema, and prepares each of their folders, unless an earlier
+ * output holds it already. */
 needle_status needle__prepare_files(needle__prepare_job *job, const needle__source *source,
                                     needle_error *err);
 

@@ -16,6 +16,13 @@ enum { FIXED_COST = 12 << 20 }; /* code and buffers that no budget shrinks */
 /* Eighths of the memory budget. The rest is for reading the input. */
 enum { SORT_SHARE = 3, WRITE_SHARE = 3, INDEX_SHARE = 1 };
 
+static needle_status choose_layout(needle__prepare_job *job, needle_error *err)
+{
+    const char *mode = job->opts.mode ? job->opts.mode : job->swap.earlier.mode;
+    return needle__sorted_file_settings(mode ? mode : "zstd-frames", job->opts.codec, job->opts.level,
+                                        &job->file, err);
+}
+
 static needle_status load(needle__prepare_job *job, const char *out, const needle_index_spec *spec,
                           const needle_prepare_options *opts, needle_error *err)
 {
@@ -24,9 +31,10 @@ static needle_status load(needle__prepare_job *job, const char *out, const needl
     NEEDLE__TRY(NEEDLE__OPTIONS(o, opts, err));
     if (!out || job->spec.key_column_count == 0)
         return needle__fail(err, NEEDLE_EINVAL, "prepare needs an output and a key column");
+    NEEDLE__TRY(needle__flags_check(o->flags, NEEDLE_PREPARE_UPDATE, err));
     NEEDLE__TRY(needle__prepare_check_names(job, err));
-    NEEDLE__TRY(
-        needle__sorted_file_settings(o->mode ? o->mode : "zstd-frames", o->codec, o->level, &job->file, err));
+    if (o->mode || !(o->flags & NEEDLE_PREPARE_UPDATE)) /* refuses a bad one before any work */
+        NEEDLE__TRY(choose_layout(job, err));
     NEEDLE__TRY(needle__control_init(&job->control, o->hooks, 0, err));
     NEEDLE__TRY(needle__store_use(o->store, &job->store, err));
     NEEDLE__TRY(needle__uri_normalize(out, &job->out, err));
@@ -45,25 +53,52 @@ static needle_status load(needle__prepare_job *job, const char *out, const needl
     return NEEDLE_OK;
 }
 
-static needle_status open_outputs(needle__prepare_job *job, needle_error *err)
+static needle_status open_data(needle__prepare_job *job, needle_error *err)
 {
-    NEEDLE__TRY(needle__target_open(&job->target, job->store, job->out, &job->control, err));
-    job->sort.temp_dir = job->opts.temp_dir;
-    if (!job->sort.temp_dir && needle__uri_is_local(job->out))
-        job->sort.temp_dir = job->target.folder;
-    if (!job->index_root)
-        return NEEDLE_OK;
+    const needle_prepare_options *o = &job->opts;
+    if (o->flags & NEEDLE_PREPARE_UPDATE)
+        NEEDLE__TRY(needle__swap_open(&job->swap, job->store, job->out, &job->control, err));
+    bool updating = needle__swap_is_open(&job->swap);
+    if (!updating)
+        NEEDLE__TRY(needle__target_open(&job->target, job->store, job->out, &job->control, err));
+    job->sort.temp_dir = o->temp_dir;
+    if (!o->temp_dir && needle__uri_is_local(job->out))
+        job->sort.temp_dir = updating ? job->swap.staging.folder : job->target.folder;
+    return NEEDLE_OK;
+}
 
+static needle_index_spec index_spec(const needle__prepare_job *job)
+{
     needle_index_spec spec = job->spec;
     spec.struct_size = sizeof spec;
     if (job->file.layout.events != NEEDLE__EVENTS_FLAT)
         spec.time_column = NULL; /* it lies inside `events` */
-    needle_job_options options = {.struct_size = sizeof options,
-                                  .store = job->store,
-                                  .hooks = job->opts.hooks,
-                                  .memory_bytes = job->opts.memory_bytes / 8 * INDEX_SHARE + 1,
-                                  .threads = job->opts.threads};
+    return spec;
+}
+
+static needle_job_options index_options(const needle__prepare_job *job)
+{
+    uint64_t same_pass = job->opts.memory_bytes / 8 * INDEX_SHARE + 1;
+    return (needle_job_options){.struct_size = sizeof(needle_job_options),
+                                .store = job->store,
+                                .hooks = job->opts.hooks,
+                                .memory_bytes =
+                                    needle__swap_is_open(&job->swap) ? job->opts.memory_bytes : same_pass,
+                                .threads = job->opts.threads};
+}
+
+static needle_status open_outputs(needle__prepare_job *job, needle_error *err)
+{
+    NEEDLE__TRY(open_data(job, err));
+    NEEDLE__TRY(choose_layout(job, err));
+    if (!job->index_root)
+        return NEEDLE_OK;
+    needle_index_spec spec = index_spec(job);
+    needle_job_options options = index_options(job);
     NEEDLE__TRY(needle__update_open(job->index_root, &spec, &options, &job->update, err));
+    if (needle__update_table_id(job->update))
+        return needle__fail(err, NEEDLE_EINVAL, "the index at %s follows the table %s, not plain files",
+                            job->index_root, needle__update_table_id(job->update));
     needle__update_set_folders(job->update, &job->folders);
     return NEEDLE_OK;
 }
@@ -81,6 +116,9 @@ static needle_status describe(const needle__prepare_job *job, uint64_t started_n
     needle__json_uint(&out, "files", job->files);
     needle__json_uint(&out, "bytes", job->bytes);
     needle__json_uint(&out, "spilled_bytes", job->spilled_bytes);
+    needle__json_uint(&out, "partitions_written", job->partitions_written);
+    needle__json_uint(&out, "partitions_unchanged", job->partitions_unchanged);
+    needle__json_uint(&out, "files_removed", job->swap.outdated);
     needle__json_open(&out, "skipped_files", '[');
     needle__buf_append(&out, job->skipped.data, job->skipped.size);
     needle__json_close(&out, ']');
@@ -93,13 +131,33 @@ static needle_status describe(const needle__prepare_job *job, uint64_t started_n
     return needle__buf_finish(&out, report, err);
 }
 
+/* The swap has published the index already if it removed a file. A build then only finds that so. */
+static needle_status build_index(needle__prepare_job *job, char **report, needle_error *err)
+{
+    needle_index_spec spec = index_spec(job);
+    needle_job_options options = index_options(job);
+    const char *data = job->out;
+    needle__update_close(job->update);
+    job->update = NULL;
+    return needle_index_build(job->index_root, &data, 1, &spec, &options, report, err);
+}
+
 static needle_status publish(needle__prepare_job *job, uint64_t started_ns, char **report, needle_error *err)
 {
-    NEEDLE__TRY(needle__target_publish(&job->target, err));
+    bool updating = needle__swap_is_open(&job->swap);
+    if (updating)
+        NEEDLE__TRY(needle__swap_commit(&job->swap, job->update, err));
+    else
+        NEEDLE__TRY(needle__target_publish(&job->target, err));
     char *index = NULL;
-    needle_status st = job->update ? needle__update_commit(job->update, job->out, &index, err) : NEEDLE_OK;
+    needle_status st = NEEDLE_OK;
+    if (job->update && updating)
+        st = build_index(job, &index, err);
+    else if (job->update)
+        st = needle__update_commit(job->update, job->out, &index, err);
     if (st != NEEDLE_OK)
-        return needle__error_prefix(err, st, "%s is complete, but has no index yet", job->out);
+        return needle__error_prefix(err, st, "%s is complete, but %s", job->out,
+                                    updating ? "its index may be behind" : "has no index yet");
     st = report ? describe(job, started_ns, index, report, err) : NEEDLE_OK;
     free(index);
     return st;
@@ -109,6 +167,7 @@ static void release(needle__prepare_job *job)
 {
     needle__update_close(job->update);
     needle__target_close(&job->target);
+    needle__swap_close(&job->swap);
     needle_store_close(job->store);
     needle__arena_release(&job->arena);
     needle__buf_release(&job->skipped);
@@ -171,12 +230,16 @@ needle_status needle_prepare_arrow(struct ArrowArrayStream *rows, const char *ou
         *report = NULL;
     NEEDLE__TRY(needle__arrow_import_stream(rows, &batches, err));
     needle_status st = load(&job, out, spec, opts, err);
+    if (st == NEEDLE_OK && job.opts.flags & NEEDLE_PREPARE_UPDATE)
+        st =
+            needle__fail(err, NEEDLE_EINVAL,
+                         "an update needs files as its input, since a stream does not tell what has changed");
     if (st == NEEDLE_OK)
         st = needle__prepare_bind(&job, batches.schema, err);
     if (st == NEEDLE_OK)
         st = open_outputs(&job, err);
     if (st == NEEDLE_OK)
-        st = needle__prepare_folder(&job, "", &batches, err);
+        st = needle__prepare_folder(&job, "", 0, &batches, err);
     if (st == NEEDLE_OK)
         st = publish(&job, started_ns, report, err);
     release(&job);

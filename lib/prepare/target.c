@@ -12,15 +12,25 @@
 #include "base/memory.h"
 #include "base/system.h"
 
-#define MARKER "UNFINISHED.parquet"
+#define MARKER NEEDLE__MARKER_STEM ".parquet"
 
-static const char *join(needle__arena *arena, const char *folder, const char *name)
+const char *needle__target_join(needle__arena *arena, const char *folder, const char *name)
 {
     size_t size = strlen(folder) + strlen(name) + 2;
     char *path = needle__arena_alloc(arena, size, 1);
     if (path)
         snprintf(path, size, "%s/%s", folder, name);
     return path;
+}
+
+char *needle__target_beside(needle__arena *arena, const char *path, const char *suffix)
+{
+    const char *name = strrchr(path, '/') + 1;
+    size_t size = strlen(path) + strlen(suffix) + sizeof "..";
+    char *folder = needle__arena_alloc(arena, size, 1);
+    if (folder)
+        snprintf(folder, size, "%.*s.%.200s.%s", (int)(name - path), path, name, suffix);
+    return folder;
 }
 
 static needle_status fail_exists(const needle__target *t, needle_error *err)
@@ -30,8 +40,9 @@ static needle_status fail_exists(const needle__target *t, needle_error *err)
     bool unfinished =
         marker && needle__store_stat(t->store, marker, &identity, t->control, NULL) == NEEDLE_OK;
     free(marker);
-    return needle__fail(err, NEEDLE_EEXISTS, "the output %s already exists%s; remove it or choose another",
-                        t->uri, unfinished ? ", from a job that has not finished" : "");
+    return needle__fail(err, NEEDLE_EEXISTS,
+                        "the output %s already exists%s; remove it, choose another, or use --update", t->uri,
+                        unfinished ? ", from a job that has not finished" : "");
 }
 
 static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)
@@ -42,8 +53,7 @@ static int remove_entry(const char *path, const struct stat *info, int kind, str
     return 0;
 }
 
-/* Leaves only the marker. */
-static void empty_folder(const char *folder)
+void needle__target_empty_folder(const char *folder)
 {
     char *inside = needle__format("%s/", folder); /* the folder itself may be a link */
     (void)nftw(inside ? inside : folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
@@ -59,7 +69,7 @@ static bool has_entries(DIR *folder)
     return false;
 }
 
-static bool make_folders(char *path)
+bool needle__target_make_folders(char *path)
 {
     if (mkdir(path, 0777) == 0 || errno == EEXIST)
         return true;
@@ -67,7 +77,7 @@ static bool make_folders(char *path)
     if (errno != ENOENT || slash == path)
         return false;
     *slash = '\0';
-    bool made = make_folders(path);
+    bool made = needle__target_make_folders(path);
     *slash = '/';
     return made && (mkdir(path, 0777) == 0 || errno == EEXIST);
 }
@@ -76,14 +86,13 @@ static bool make_folders(char *path)
  * tells a killed job from a live job. */
 static needle_status open_hidden(needle__target *t, needle_error *err)
 {
-    const char *name = strrchr(t->uri, '/') + 1;
-    size_t size = strlen(t->uri) + sizeof "..needle-unfinished";
-    char *folder = needle__arena_alloc(&t->arena, size, 1);
+    char *folder = needle__target_beside(&t->arena, t->uri, "needle-unfinished");
     if (!folder)
         return needle__no_memory(err);
-    snprintf(folder, size, "%.*s.%.200s.needle-unfinished", (int)(name - t->uri), t->uri, name);
     t->folder = folder;
-    t->lock = make_folders(folder) ? open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    t->lock = needle__target_make_folders(folder)
+                  ? open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+                  : -1;
     if (t->lock < 0)
         return needle__fail_errno(err, errno, "cannot write %s", t->uri);
     t->locked = true;
@@ -96,7 +105,7 @@ static needle_status open_hidden(needle__target *t, needle_error *err)
     if (busy || !found || held.st_ino != named.st_ino)
         return needle__fail(err, NEEDLE_ECONFLICT, "another run is writing %s", t->uri);
     t->claimed = true;
-    empty_folder(folder);
+    needle__target_empty_folder(folder);
     return NEEDLE_OK;
 }
 
@@ -127,7 +136,7 @@ static needle_status put_marker(needle__target *t, needle_error *err)
     snprintf(text, sizeof text,
              "This dataset is incomplete: run %016llx of `needle prepare` has not finished.\n",
              (unsigned long long)unique);
-    t->marker = join(&t->arena, t->folder, MARKER);
+    t->marker = needle__target_join(&t->arena, t->folder, MARKER);
     if (!t->marker)
         return needle__no_memory(err);
     return needle__store_put(t->store, t->marker, (needle__bytes){(const uint8_t *)text, strlen(text)},
@@ -152,8 +161,8 @@ needle_status needle__target_open(needle__target *target, needle_store *store, c
 needle_status needle__target_file(needle__target *target, const char *name, const char **now,
                                   const char **final, needle_error *err)
 {
-    *now = join(&target->arena, target->folder, name);
-    *final = join(&target->arena, target->uri, name);
+    *now = needle__target_join(&target->arena, target->folder, name);
+    *final = needle__target_join(&target->arena, target->uri, name);
     if (!*now || !*final || !NEEDLE__GROW(target->files, target->file_capacity, target->file_count + 1))
         return needle__no_memory(err);
     target->files[target->file_count++] = *now;
@@ -176,10 +185,26 @@ static needle_status reveal(needle__target *t, needle_error *err)
     return code ? needle__fail_errno(err, code, "cannot sync the folder that holds %s", t->uri) : NEEDLE_OK;
 }
 
+/* An update takes an unfinished output for that of a killed job. It removes the marker, and this job's files
+ * may then lie beside its own. */
+static needle_status check_marker(needle__target *t, needle_error *err)
+{
+    needle__identity identity;
+    needle_status st = needle__store_stat(t->store, t->marker, &identity, t->control, err);
+    if (st != NEEDLE_ENOTFOUND)
+        return st;
+    t->claimed = false;
+    NEEDLE__TRY(put_marker(t, err));
+    return needle__fail(err, NEEDLE_ECONFLICT, "another run has updated %s meanwhile; update it again",
+                        t->uri);
+}
+
 needle_status needle__target_publish(needle__target *target, needle_error *err)
 {
     const char *success, *final;
     NEEDLE__TRY(needle__control_check(target->control, err));
+    if (!target->locked)
+        NEEDLE__TRY(check_marker(target, err));
     NEEDLE__TRY(needle__target_file(target, "_SUCCESS", &success, &final, err));
     NEEDLE__TRY(needle__store_put(target->store, success, (needle__bytes){(const uint8_t *)"", 0},
                                   NEEDLE__PUT_ALWAYS, NULL, target->control, err));
@@ -198,7 +223,7 @@ static void discard(needle__target *t)
             return;
     }
     if (local)
-        empty_folder(t->folder);
+        needle__target_empty_folder(t->folder);
     if (t->marker)
         (void)needle__store_remove(t->store, t->marker, NULL, NULL);
     if (t->locked)

@@ -9,6 +9,9 @@
 #include "base/arena.h"
 #include "store/store.h"
 
+#define NEEDLE__MARKER_STEM "UNFINISHED"
+enum { NEEDLE__RUN_DIGITS = 16 }; /* of the hexadecimal number that names one run of an update */
+
 /* {0} is closed. */
 typedef struct {
     needle_store *store;
@@ -36,5 +39,12 @@ needle_status needle__target_file(needle__target *target, const char *name, cons
 
 needle_status needle__target_publish(needle__target *target, needle_error *err);
 void needle__target_close(needle__target *target); /* removes what was not published */
+
+/* These return NULL when out of memory. The second names the hidden folder ".NAME.suffix" beside `path`. */
+const char *needle__target_join(needle__arena *arena, const char *folder, const char *name);
+char *needle__target_beside(needle__arena *arena, const char *path, const char *suffix);
+
+bool needle__target_make_folders(char *path);         /* false with errno set */
+void needle__target_empty_folder(const char *folder); /* leaves only the marker */
 
 #endif

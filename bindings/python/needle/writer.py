@@ -276,6 +276,7 @@ def prepare(
     epoch_unit: EpochUnit = None,
     column_types: ColumnTypes = None,
     skip_bad_files: bool = False,
+    update: bool = False,
     file_mb: float | None = None,
     temp_dir: Location | None = None,
     **options: Unpack[OutputOptions],
@@ -290,12 +291,15 @@ def prepare(
         partition_by: Columns to turn into Hive folders, outermost first.
         index: Also build an index here, in the same pass; `covering` and `dimensions` are build_index()'s.
         epoch_unit: As in build_index(), as are `column_types` and `skip_bad_files`.
+        update: Bring an earlier output at `out` up to date, rewriting only the partitions whose input files,
+            schema or options have changed. `data` must be files.
         file_mb: Start another file once one is this large. Default: 1024.
         temp_dir: Where sorting spills. Default: beside a local output, or else the temporary folder.
         **options: See OutputOptions.
 
     Returns:
-        `rows`, `files`, `bytes`, `spilled_bytes` and, with an index, what build_index() does under `index`.
+        `rows`, `files`, `bytes`, `spilled_bytes`, `partitions_written`, `partitions_unchanged`,
+        `files_removed` and, with an index, what build_index() does under `index`.
     """
     if index is None and (covering or dimensions):
         raise bad_request("covering and dimensions need an index")
@@ -310,6 +314,7 @@ def prepare(
         temp_dir=temp_dir,
         partition_columns=folders,
         partition_column_count=len(folders),
+        flags=lib.NEEDLE_PREPARE_UPDATE if update else 0,
     )
     if hasattr(data, "__arrow_c_stream__"):
         rows = stream_of(cast("ArrowSource", data))

@@ -20,6 +20,7 @@ enum {
     LARGEST_SMALL_GROUPS = 16 << 20, /* together */
     GROUP_SHARE = 4, /* of the budget: a row group is held as rows, as encoded pages and as compressed ones */
     INDEX_SHARE = 16, /* for page indexes that wait for the footer */
+    LATE_ENTRIES = 2, /* of the footer: the caller's, and the layout */
     ROW_OVERHEAD = 16,
     PAGE_OVERHEAD = 96,
     PARALLEL_BYTES = 256 << 10 /* a smaller row group is not worth a thread */
@@ -49,8 +50,8 @@ struct needle__file_writer {
 static needle_status copy_metadata(needle__file_writer *w, needle_error *err)
 {
     size_t count = w->footer.metadata_count = w->opts.metadata_count;
-    w->footer.metadata =
-        needle__arena_alloc(&w->arena, count + NEEDLE__MAX_TYPE_HINT_ENTRIES + 1, 2 * sizeof(char *));
+    w->footer.metadata = needle__arena_alloc(&w->arena, count + NEEDLE__MAX_TYPE_HINT_ENTRIES + LATE_ENTRIES,
+                                             2 * sizeof(char *));
     for (size_t i = 0; w->footer.metadata && i < 2 * count; i++) {
         const char *text = w->opts.metadata ? w->opts.metadata[i] : NULL;
         if (!text || !needle__utf8_valid(text, strlen(text)))
@@ -308,6 +309,15 @@ needle_status needle__file_writer_add(needle__file_writer *writer, const needle_
     return name_file(writer->uri, add_rows(writer, batch, err), err);
 }
 
+needle_status needle__file_writer_add_entry(needle__file_writer *writer, const char *name, const char *value,
+                                            needle_error *err)
+{
+    const char **entry = writer->footer.metadata + 2 * writer->footer.metadata_count++;
+    entry[0] = needle__arena_text(&writer->arena, name);
+    entry[1] = needle__arena_text(&writer->arena, value);
+    return entry[0] && entry[1] ? NEEDLE_OK : needle__no_memory(err);
+}
+
 /* docs/layouts.md describes this entry. */
 static needle_status add_layout_entry(needle__file_writer *w, needle_error *err)
 {
@@ -327,11 +337,12 @@ static needle_status add_layout_entry(needle__file_writer *w, needle_error *err)
         needle__json_close(&json, ']');
     }
     needle__json_close(&json, '}');
-    const char **entry = w->footer.metadata + 2 * w->footer.metadata_count++;
-    entry[0] = NEEDLE__LAYOUT_ENTRY;
-    entry[1] = json.failed ? NULL : needle__arena_copy(&w->arena, json.data, json.size);
+    const char *value = needle__buf_string(&json);
+    needle_status st = needle__buf_status(&json, err);
+    if (st == NEEDLE_OK)
+        st = needle__file_writer_add_entry(w, NEEDLE__LAYOUT_ENTRY, value, err);
     needle__buf_release(&json);
-    return entry[1] ? NEEDLE_OK : needle__no_memory(err);
+    return st;
 }
 
 static needle_status write_footer(needle__file_writer *w, needle_error *err)

@@ -24,6 +24,10 @@ needle_status needle__file_writer_open(const char *uri, const needle__file_optio
 needle_status needle__file_writer_add(needle__file_writer *writer, const needle__column *batch,
                                       needle_error *err);
 
+/* Adds a footer entry whose value was not known when the writer was opened. Call it at most once. */
+needle_status needle__file_writer_add_entry(needle__file_writer *writer, const char *name, const char *value,
+                                            needle_error *err);
+
 /* Returns the bytes of the row groups that are written so far. */
 uint64_t needle__file_writer_bytes(const needle__file_writer *writer);
 

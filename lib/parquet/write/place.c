@@ -6,6 +6,7 @@
 #include "column/render.h"
 #include "parquet/mapping/page_copies.h"
 #include "parquet/write/encode.h"
+#include "store/request_cost.h"
 
 enum { PENDING_BYTES = 256 << 10, USUAL_HEADER = 26 };
 
@@ -275,6 +276,9 @@ needle_status needle__place_group(needle__placer *p, const needle__out_chunk *ch
 {
     if (p->opts->layout.interleaved)
         NEEDLE__TRY(place_copies(p, chunks, group, err));
+    if (p->mapper &&
+        p->opts->layout.group_bytes > NEEDLE__REMOTE_REQUEST_COST) /* smaller ones need no hint */
+        needle__mapper_flag(p->mapper, NEEDLE__MAP_SMALL_GROUPS);
     for (size_t leaf = 0; leaf < p->plan->leaf_count; leaf++)
         NEEDLE__TRY(place_chunk(p, leaf, &chunks[leaf], &group->columns[leaf], err));
     p->rows += group->rows;
