@@ -222,6 +222,8 @@ static needle_status load_group(needle__scan *scan, needle_error *err)
     }
     if (scan->copies.used)
         needle__mapper_flag(scan->mapper, NEEDLE__MAP_INTERLEAVED);
+    if (scan->copies.small_groups)
+        needle__mapper_flag(scan->mapper, NEEDLE__MAP_SMALL_GROUPS);
     scan->group_end += (uint64_t)group->rows;
     return NEEDLE_OK;
 }

@@ -8,6 +8,7 @@
 #include "store/request_cost.h"
 
 enum { REMOTE_WAVE_BYTES = 64 << 20, LOCAL_WAVE_BYTES = 8 << 20, WAVE_RANGES = 4096, PROBE_BYTES = 4 };
+enum { SMALL_GROUP_BYTES = 1 << 20 }; /* no gap within a row group of the layout "row-groups" is wider */
 
 static const needle__mapped_file *file_of(const needle__byte_range *range)
 {
@@ -69,7 +70,10 @@ static uint64_t request_cost(const needle_query *q, const needle__unit *unit)
     if (!needle__read_wave_at_once(q, unit))
         return 0;
     bool local = q->options.goal == NEEDLE_PLAN_AUTO && needle__uri_is_local(unit->hit->file.uri);
-    return needle__request_cost_bytes(q->provider.store, local);
+    uint64_t cost = needle__request_cost_bytes(q->provider.store, local);
+    if (needle__map_flags(unit->hit->file.map) & NEEDLE__MAP_SMALL_GROUPS)
+        return NEEDLE__MAX(cost, SMALL_GROUP_BYTES);
+    return cost;
 }
 
 void needle__read_wave_merge(const needle_query *q, needle__byte_ranges *list)

@@ -34,7 +34,8 @@ enum {
     "on purpose, touch it and index again"
 
 enum {
-    NEEDLE__MAP_INTERLEAVED = 1 /* the pages that hold one row lie together, so one read should fetch them */
+    NEEDLE__MAP_INTERLEAVED = 1, /* the pages that hold one row lie together, so one read should fetch them */
+    NEEDLE__MAP_SMALL_GROUPS = 2 /* one request to a store should fetch any columns of a row group */
 };
 
 typedef struct {

@@ -39,6 +39,8 @@ needle_status needle__page_copies_open(needle__page_copies *copies, const needle
     needle__bytes text = footer->entries[i].value;
     cJSON *entry = cJSON_ParseWithLength((const char *)text.next, text.left);
     double version = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(entry, "version"));
+    const char *mode = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(entry, "mode"));
+    copies->small_groups = mode && strcmp(mode, "row-groups") == 0;
     if (version == NEEDLE__LAYOUT_VERSION)
         st = read_starts(copies, cJSON_GetObjectItemCaseSensitive(entry, "copies"), footer->group_count, err);
     else if (version > NEEDLE__LAYOUT_VERSION)

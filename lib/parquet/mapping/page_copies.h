@@ -31,6 +31,7 @@ typedef struct {
     needle__page_copies_head head;
     struct needle__copy *items; /* of the current row group, page by page, in the order of the leaves */
     size_t count;
+    bool small_groups; /* the entry names the layout "row-groups", which has no copies */
     bool used;
 } needle__page_copies;
 
