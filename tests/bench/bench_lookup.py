@@ -23,11 +23,11 @@ LAKES = {
 DRAWS = ("uniform", "by row")
 
 
-def duckdb_lookup(lake):
+def duckdb_lookup(lake, column="user_id"):
     """DuckDB with its metadata cache and every core."""
     db = inputs.connect()
     db.execute("SET parquet_metadata_cache = true")
-    sql = f"SELECT * FROM {inputs.ROWS} WHERE user_id = $key"
+    sql = f"SELECT * FROM {inputs.ROWS} WHERE {column} = $key"
     return lambda key: db.sql(sql, params={"files": f"{lake}/*/*.parquet", "key": key}).to_arrow_table()
 
 
@@ -35,25 +35,22 @@ def same_rows(ours, theirs):
     return ours.num_rows > 0 and ours.equals(theirs.cast(ours.schema))
 
 
-def compare(name, how, index, peer, keys):
-    least_ratio, most_bytes = LAKES[name][1:] if how == "uniform" else (None, None)
+def compare(index, peer, keys, least_ratio, most_bytes=None, peer_name="DuckDB,"):
+    """Races Needle and a peer, and returns the cells of the figures."""
     ours, theirs = timing.race([lambda key: pa.table(index.lookup(key)), peer], keys, same_rows)
     read = [index.lookup(key, report=True).report["totals"]["bytes_ranged"] for key in keys]
     mine, other, size = map(statistics.median, (ours, theirs, read))
     ratio, ratio_target = figures.judged(other / mine, figures.times, at_least=least_ratio)
     size, size_target = figures.judged(size, figures.size, at_most=most_bytes)
-    cells = {
-        "Lake": f"`{name}`",
-        "Keys": f"{len(keys)} {how}",
+    return {
         "Needle, median": figures.seconds(mine),
         "p99": figures.seconds(timing.p99(ours)),
         "Read": size,
-        "DuckDB, median": figures.seconds(other),
+        f"{peer_name} median": figures.seconds(other),
         "Its p99": figures.seconds(timing.p99(theirs)),
         "Faster by": ratio,
         "Targets": "; ".join(filter(None, [ratio_target, size_target])),
     }
-    figures.row("lookups", cells)
 
 
 def measure(name, lake, draws):
@@ -68,7 +65,9 @@ def measure(name, lake, draws):
             peer(spare)
             for how, keys in draws.items():
                 timing.warm(lake)
-                compare(name, how, index, peer, keys)
+                targets = LAKES[name][1:] if how == "uniform" else (None, None)
+                cells = compare(index, peer, keys, *targets)
+                figures.row("lookups", {"Lake": f"`{name}`", "Keys": f"{len(keys)} {how}"} | cells)
         return timing.command("query", draws["by row"][0], "--index", root)[1]
 
 

@@ -1,4 +1,4 @@
-"""Needle beside DuckDB, Polars, Lance and RocksDB on the rows of `daily`: lookups, scans and storage."""
+"""Needle beside DuckDB, Polars, Lance and RocksDB on `daily` and `clicks`: lookups, scans and storage."""
 
 import ctypes
 import dataclasses
@@ -80,13 +80,16 @@ def polars_on_parquet(lake):
     )
 
 
-def lance_dataset(folder):
+def daily_in_lance(folder):
     def write(out):
         lance.write_dataset(pq.read_table(inputs.daily_by_key(folder)), out).create_scalar_index(
             "user_id", "BTREE"
         )
 
-    path = inputs.cached(folder / f"daily-lance-{lance.__version__}", write)
+    return inputs.cached(folder / f"daily-lance-{lance.__version__}", write)
+
+
+def lance_dataset(path):
     dataset = lance.dataset(path)
     return System(
         "Lance, B-tree",
@@ -128,7 +131,8 @@ def packed_rows(value):
 
 def same_rows(first, *others):
     def normal(table):
-        return table.cast(first.schema).sort_by([(name, "ascending") for name in first.column_names])
+        flat = [field.name for field in first.schema if not pa.types.is_nested(field.type)]
+        return table.cast(first.schema).sort_by([(name, "ascending") for name in flat])
 
     expected = normal(first)
     return first.num_rows > 0 and all(
@@ -137,7 +141,7 @@ def same_rows(first, *others):
     )
 
 
-def measure(systems, lake, draws, rounds):
+def measure(table, systems, lake, draws, rounds):
     stored = [lake, *(path for system in systems for path in system.extra)]
     timing.warm(*stored)
     for system in systems:
@@ -171,42 +175,71 @@ def measure(systems, lake, draws, rounds):
         for heading, value in zip(["A typical key", "A heavy key", "A full scan"], times, strict=True):
             cells[heading], values[heading] = figures.seconds(value) if value else "", value
         values["Extra storage"] = timing.size_of(*system.extra)
-        figures.row("peers", cells | {"Extra storage": figures.size(values["Extra storage"])}, values)
+        figures.row(table, cells | {"Extra storage": figures.size(values["Extra storage"])}, values)
 
     sizes = [statistics.median(len(lookups[0](key)) for key in draws[how]) for how in ("uniform", "heaviest")]
     figures.note(
-        "peers",
+        table,
         f"The lake has {rows:,} rows in {figures.size(timing.size_of(lake))}. The median typical key has "
         f"{sizes[0]:,.0f} rows, and the median heavy key {sizes[1]:,.0f}.",
     )
 
 
-def main():
-    args = inputs.arguments(__doc__, keys=100, heavy_keys=20, rounds=3)
-    lake = inputs.lake(args.inputs, "daily")
-    draws = {
-        "uniform": inputs.keys(args.inputs, "daily", "uniform", args.keys),
-        "spare": inputs.keys(args.inputs, "daily", "uniform", skip=args.keys),
-        "heaviest": inputs.keys(args.inputs, "daily", "heaviest", args.heavy_keys),
+VERSIONS = f"DuckDB {duckdb.__version__}, Polars {polars.__version__}, Lance {lance.__version__}"
+
+
+def draw_keys(folder, name, typical, heavy):
+    return {
+        "uniform": inputs.keys(folder, name, "uniform", typical),
+        "spare": inputs.keys(folder, name, "uniform", skip=typical),
+        "heaviest": inputs.keys(folder, name, "heaviest", heavy),
     }
-    with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
-        store = inputs.rocksdb(args.inputs, work)[1]
-        peers = [rocksdb_store(store), duckdb_table(args.inputs), lance_dataset(args.inputs)]
-        peers += [duckdb_on_parquet(lake), polars_on_parquet(lake)]
-        if args.inputs_only:
-            return
-        index, prepared, its_index = work / "index", work / "prepared", work / "prepared-index"
-        needle.build_index(lake, index, key_column="user_id")
-        needle.prepare(lake, prepared, key_column="user_id", index=its_index)
-        ours = [
-            with_needle("Needle on the lake", lake, index, [index]),
-            with_needle("Needle, prepared copy", prepared, its_index, [prepared, its_index]),
-        ]
-        measure(ours + peers, lake, draws, args.rounds)
+
+
+def both_needles(lake, work):
+    index, prepared, its_index = work / "index", work / "prepared", work / "prepared-index"
+    needle.build_index(lake, index, key_column="user_id")
+    needle.prepare(lake, prepared, key_column="user_id", index=its_index)
+    return [
+        with_needle("Needle on the lake", lake, index, [index]),
+        with_needle("Needle, prepared copy", prepared, its_index, [prepared, its_index]),
+    ]
+
+
+def on_daily(args, work):
+    lake = inputs.lake(args.inputs, "daily")
+    draws = draw_keys(args.inputs, "daily", args.keys, args.heavy_keys)
+    store = inputs.rocksdb(args.inputs, work)[1]
+    peers = [rocksdb_store(store), duckdb_table(args.inputs), lance_dataset(daily_in_lance(args.inputs))]
+    peers += [duckdb_on_parquet(lake), polars_on_parquet(lake)]
+    if args.inputs_only:
+        return
+    measure("peers", both_needles(lake, work) + peers, lake, draws, args.rounds)
     rocksdb = re.search(r"rocksdb_version=(\S+)", max(store.glob("OPTIONS-*")).read_text())[1]
-    versions = f"DuckDB {duckdb.__version__}, Polars {polars.__version__}, Lance {lance.__version__}"
-    figures.note("peers", f"{versions}, RocksDB {rocksdb}.")
+    figures.note("peers", f"{VERSIONS}, RocksDB {rocksdb}.")
+
+
+def on_clicks(args, work):
+    """With half as many keys, since each takes the scanners several times as long."""
+    lake = inputs.lake(args.inputs, "clicks")
+    draws = draw_keys(args.inputs, "clicks", args.keys // 2, args.heavy_keys // 2)
+    peers = [
+        lance_dataset(inputs.clicks_in_lance(args.inputs)),
+        duckdb_on_parquet(lake),
+        polars_on_parquet(lake),
+    ]
+    if args.inputs_only:
+        return
+    measure("peers_clicks", both_needles(lake, work) + peers, lake, draws, args.rounds)
+    figures.note("peers_clicks", f"{VERSIONS}.")
+
+
+def main():
+    parts = {"daily": on_daily, "clicks": on_clicks}
+    args = inputs.arguments(__doc__, parts, keys=100, heavy_keys=20, rounds=3)
+    for name in args.only:
+        with tempfile.TemporaryDirectory() as work:
+            parts[name](args, Path(work))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+import pyarrow.dataset
 import pyarrow.parquet as pq
 
 from support.paths import TOOLS_DIR
@@ -99,14 +100,12 @@ def _write_lake(name, out):
         command = [Path(sys.executable).with_name("tpchgen-cli"), "parquet", "--scale-factor", "2"]
         command += ["--tables", "lineitem", "--output-dir", out / "lineitem"]
     elif name in CLICKS:
-        # Only the environment of the tests has Spark.
-        tests = Path(os.environ.get("NEEDLE_TEST_VENV") or TOOLS_DIR / "venv", "bin/python")
-        python = tests if "spark" in CLICKS[name] else sys.executable
-        command = [python, HERE / "make_clicks.py", out, *CLICKS[name]]
+        command = [sys.executable, HERE / "make_clicks.py", out, *CLICKS[name]]
     else:
         preset, *options = VARIANTS.get(name, [name])
         command = [sys.executable, HERE / "make_lake.py", preset, out, *options]
-    subprocess.run(command, check=True)
+    # tests/services/spark.sh installs PySpark there.
+    subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(TOOLS_DIR / "pyspark")})
 
 
 def lake(folder, name):
@@ -163,6 +162,18 @@ def daily_by_key(folder):
         )
 
     return cached(folder / "daily-by-key.parquet", write)
+
+
+def clicks_in_lance(folder):
+    """Lance's copy of `clicks`, in the lake's own order, with a B-tree on the key."""
+    import lance  # only the peers' environment has it
+
+    def write(out):
+        days = pyarrow.dataset.partitioning(pa.schema({"day": pa.string()}), flavor="hive")
+        rows = pyarrow.dataset.dataset(lake(folder, "clicks"), partitioning=days)
+        lance.write_dataset(rows, out).create_scalar_index("user_id", "BTREE")
+
+    return cached(folder / f"clicks-lance-{lance.__version__}", write)
 
 
 def rocksdb(folder, work):

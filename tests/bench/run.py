@@ -19,10 +19,15 @@ sys.path.insert(0, str(HERE.parent))
 from support.paths import BUILD_DIR, SOURCE_DIR, TOOLS_DIR  # noqa: E402
 
 # These run first, beside the newest peers. The others run beside the versions that the tests pin.
-WITH_NEWEST = ["peers", "lookup"]
+WITH_NEWEST = ["peers", "lookup", "clicks"]
 FOUND = sorted(path.stem.removeprefix("bench_") for path in HERE.glob("bench_*.py"))
 NAMES = WITH_NEWEST + [name for name in FOUND if name not in WITH_NEWEST]
-FIRST_TEXT_COLUMNS = ("", "Lake", "Keys", "Mode and codec")
+FIRST_TEXT_COLUMNS = ("", "Lake", "Beside", "Keys", "Mode and codec")
+# The tables of the README's chart, with their titles there. One script writes both.
+CHARTED = {
+    "peers": "daily: 7 columns, Snappy, each file sorted by key",
+    "peers_clicks": "clicks: 24 columns, ZSTD, in order of arrival",
+}
 
 
 def markdown(entries):
@@ -37,7 +42,7 @@ def markdown(entries):
 
 
 def publish(entries, docs):
-    """Replaces each table that the entries belong to, and with that of the peers, the chart."""
+    """Replaces each table that the entries belong to, and with those of the peers, the chart."""
     tables, page = collections.defaultdict(list), docs / "benchmarks.md"
     for entry in entries:
         tables[entry["table"]].append(entry)
@@ -49,8 +54,10 @@ def publish(entries, docs):
             raise LookupError(f"{page} has no place for the table {name!r}")
         text = f"{before}{start}\n\n{markdown([*its_entries, {'note': machine()}])}\n\n{end}{after}"
     page.write_text(text, encoding="utf-8")
-    if "peers" in tables:
-        drawing = chart.draw([entry for entry in tables["peers"] if "cells" in entry])
+    if charted := [name for name in CHARTED if name in tables]:
+        drawing = chart.draw(
+            {CHARTED[name]: [row for row in tables[name] if "cells" in row] for name in charted}
+        )
         (docs / "benchmarks.svg").write_text(drawing, encoding="utf-8")
 
 
