@@ -80,6 +80,11 @@ paths:
           in: query
           description: "The highest value to find in a sorted dimension, inclusive."
           schema: {type: string}
+        - name: threads
+          in: query
+          description: >
+            The most threads that decode this lookup. The default, 0, uses the idle cores. The daemon's setting threads caps it.
+          schema: {type: integer, minimum: 0}
         - name: verify
           in: query
           description: >
@@ -413,6 +418,7 @@ components:
         range_start: {type: [string, integer]}
         range_end: {type: [string, integer]}
         verify: {type: boolean}
+        threads: {type: integer, minimum: 0}
     Results:
       type: object
       required: [results]

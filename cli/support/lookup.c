@@ -15,6 +15,7 @@ needle_query_options cli_lookup_options(const cli_args *args)
                                  .range_start = cli_text(args, "range-start"),
                                  .range_end = cli_text(args, "range-end"),
                                  .timeout_ms = cli_number(args, "timeout-ms", 0),
+                                 .threads = cli_number(args, "threads", 0),
                                  .hooks = cli_hooks(),
                                  .table = cli_text(args, "table"),
                                  .namespace_id = cli_namespace(args)};

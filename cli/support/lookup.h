@@ -31,6 +31,8 @@
     {"no-verify", CLI_FLAG, .help = "Read files even if they have changed since indexing; rows may be wrong"}, \
     {"plan", CLI_CHOICE, "fewest-bytes|fewest-rounds", \
      .help = "What to save (default: bytes on a local disk, round trips elsewhere)"}, \
+    {"threads", CLI_NUMBER, "N", "Decode on at most this many threads (default: the idle cores)", .min = 1, \
+     .max = 1024}, \
     {"timeout-ms", CLI_NUMBER, "N", "Fail if the lookup takes longer than this", .min = 1, .max = UINT32_MAX}
 /* clang-format on */
 

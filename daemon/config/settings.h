@@ -80,6 +80,7 @@ typedef struct {
     uint64_t max_tenants;
 
     uint64_t workers;
+    uint64_t threads; /* 0: the idle cores */
     uint64_t max_queue;
     uint64_t max_connections;
     uint64_t max_limit;

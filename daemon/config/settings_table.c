@@ -96,6 +96,8 @@ static const setting main_table[] = {
      .help = "size of a query's result, as Arrow buffers"},
 
     {"workers", AT(workers), SETTING_COUNT, 0, "16", 1, MAX_THREADS, .help = "lookups that run at once"},
+    {"threads", AT(threads), SETTING_COUNT, 0, "0", 0, MAX_THREADS,
+     .help = "threads that decode one lookup; 0: the idle cores"},
     {"max_queue", AT(max_queue), SETTING_COUNT, 0, "512", 0, MAX_THREADS,
      .help = "requests that may wait for a worker"},
     {"max_connections", AT(max_connections), SETTING_COUNT, 0, "1024", 1, MAX_THREADS,

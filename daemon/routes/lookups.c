@@ -28,6 +28,7 @@ enum {
     RANGE_START,
     RANGE_END,
     VERIFY,
+    THREADS,
     SLOT_COUNT
 };
 
@@ -51,6 +52,7 @@ static const param lookup_params[] = {
     {"range_start", PARAM_TEXT, RANGE_START},
     {"range_end", PARAM_TEXT, RANGE_END},
     {"verify", PARAM_FLAG, VERIFY},
+    {"threads", PARAM_COUNT, THREADS},
     {0},
 };
 
@@ -112,6 +114,12 @@ static bool read_lists(request *req, lookup *look)
     return true;
 }
 
+/* 0 sets no bound. */
+static uint64_t fewer_threads(uint64_t asked, uint64_t allowed)
+{
+    return asked > 0 && (allowed == 0 || asked < allowed) ? asked : allowed;
+}
+
 static bool read_options(request *req, lookup *look, uint64_t flags)
 {
     const param_value *values = look->values;
@@ -135,6 +143,7 @@ static bool read_options(request *req, lookup *look, uint64_t flags)
                  (values[COVERING_ONLY].count ? NEEDLE_QUERY_COVERING_ONLY : 0) |
                  (values[VERIFY].name && !values[VERIFY].count ? NEEDLE_QUERY_NO_VERIFY : 0),
         .timeout_ms = req->service->settings->query_timeout_ms,
+        .threads = fewer_threads(values[THREADS].count, req->service->settings->threads),
         .hooks = &look->hooks,
         .scope = req->scope,
         .table = look->table ? served_index_name(look->table) : values[TABLE].text,

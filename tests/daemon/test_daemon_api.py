@@ -104,6 +104,13 @@ def test_max_limit(serve, tiny):
     assert (read_ipc(reply.body)["v"].to_pylist(), reply.headers["X-Needle-Truncated"]) == ([3, 1], "true")
 
 
+def test_threads_beyond_the_setting_are_capped_and_not_refused(serve, tiny):
+    daemon = serve("--index", tiny.index, "--threads", 1)
+    for threads in (0, 1, 64):
+        assert [row["v"] for row in daemon.query(key="a", threads=threads).json()["rows"]] == [1, 2, 4]
+    assert daemon.query(key="a", threads=-1).status == 400
+
+
 def test_any_text_is_a_key(serve, make_indexed):
     keys = ["", "a b", "a+b", "100%", "x&limit=0", "é/😀?#", "nul\0in", "nul", '"\\\r\n', "a,b", "%41", "A"]
     daemon = serve("--index", make_indexed({"k": keys, "v": range(len(keys))}).index)

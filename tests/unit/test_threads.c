@@ -6,6 +6,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/helpers.h"
+
 enum { ROUNDS = 8, KEYS = 12, ROWS_A_KEY = 25, LEAST_READS = 30, CACHE_BYTES = 256 << 10 };
 
 #define OPTIONS(type, ...) (&(type){.struct_size = sizeof(type), __VA_ARGS__})
@@ -235,11 +237,93 @@ static void index_is_read_while_it_changes(void **state)
     needle_index_close(w.index);
 }
 
+enum { WIDE_ROWS = 6000, WIDE_KEYS = 50 };
+
+/* Writes one file of long compressed pages, and indexes it. */
+static void index_long_pages(world *w)
+{
+    needle_error err;
+    needle__buf json = {0};
+    uint64_t seed = 1;
+    assert_ok(needle_table_create(
+        w->lake, "{\"name\":\"t\",\"packing_key\":\"k\",\"columns\":\"k:int64,a:utf8,b:utf8,c:utf8\"}", 0,
+        NULL, &err));
+    for (size_t row = 0; row < WIDE_ROWS; row++) {
+        unsigned long long n = unit_random(&seed);
+        needle__buf_printf(&json, "{\"k\":%zu,\"a\":\"%090llu\",\"b\":\"%080llx\",\"c\":\"%070llo\"}\n",
+                           row % WIDE_KEYS, n, n, n);
+    }
+    assert_ok(needle_ingest_buffer(w->lake, "t", json.data, json.size, NULL, NULL, &err));
+    needle__buf_release(&json);
+
+    char path[100];
+    needle_query *query;
+    struct ArrowArrayStream rows;
+    snprintf(path, sizeof path, "%s/0.parquet", w->data);
+    assert_ok(needle_lake_scan(w->lake, OPTIONS(needle_query_options, .table = "t"), &query, &err));
+    assert_ok(needle_query_stream(query, &rows, &err));
+    assert_ok(needle_parquet_write(path, &rows, OPTIONS(needle_writer_options, .codec = "gzip"), NULL, &err));
+    const needle_index_spec *spec =
+        OPTIONS(needle_index_spec, .key_columns = (const char *[]){"k"}, .key_column_count = 1);
+    assert_ok(needle_index_build(w->root, &(const char *){w->data}, 1, spec, NULL, NULL, &err));
+}
+
+static needle_status rows_as_csv(world *w, size_t turn, uint64_t threads, needle__buf *csv, needle_error *err)
+{
+    char text[24];
+    needle_text key = {text, (size_t)snprintf(text, sizeof text, "%zu", WIDE_KEYS - 1 - turn % 20)};
+    needle_query *query;
+    NEEDLE__TRY(needle_index_lookup(
+        w->index, &key, 1, OPTIONS(needle_query_options, .goal = turn % 3, .threads = threads), &query, err));
+    needle_status st = needle_query_write(
+        query, OPTIONS(needle_output, .write = collect_csv, .context = csv, .format = NEEDLE_FORMAT_CSV),
+        err);
+    needle_query_close(query);
+    return st;
+}
+
+static needle_status look_up_with_helpers(world *w, size_t turn, needle_error *err)
+{
+    needle__buf helped = {0}, alone = {0};
+    needle_status st = rows_as_csv(w, turn, 0, &helped, err);
+    if (st == NEEDLE_OK)
+        st = rows_as_csv(w, turn, 1, &alone, err);
+    if (st == NEEDLE_OK &&
+        (alone.size < 1000 || strcmp(needle__buf_string(&helped), needle__buf_string(&alone)) != 0))
+        st = needle__fail(err, NEEDLE_ECORRUPT, "the rows of turn %zu differ", turn);
+    needle__buf_release(&helped);
+    needle__buf_release(&alone);
+    return st;
+}
+
+static void helpers_give_the_rows_that_one_thread_does(void **state)
+{
+    needle_error err;
+    const test_lake *t = *state;
+    world w = {.lake = t->lake};
+    snprintf(w.data, sizeof w.data, "%s/attached", t->folder);
+    snprintf(w.root, sizeof w.root, "%s/index", t->folder);
+    index_long_pages(&w);
+    assert_ok(
+        needle_index_open(w.root, OPTIONS(needle_index_options, .cache_bytes = CACHE_BYTES), &w.index, &err));
+    needle__helpers_assume_cores(6);
+    uint64_t before = needle__helpers_joined();
+    for (int round = 0; round < 50 && needle__helpers_joined() < before + 10; round++) {
+        actor actors[] = {{.act = look_up_with_helpers, .turns = 30},
+                          {.act = look_up_with_helpers, .turns = 30}};
+        run_actors(&w, actors, NEEDLE__COUNT(actors));
+    }
+    assert_true(needle__helpers_joined() > before);
+    needle__helpers_assume_cores(0);
+    needle_index_close(w.index);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         lake_test(lake_is_read_while_it_changes),
         lake_test(index_is_read_while_it_changes),
+        lake_test(helpers_give_the_rows_that_one_thread_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

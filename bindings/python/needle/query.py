@@ -66,6 +66,7 @@ class LookupOptions(TypedDict, total=False):
         verify: False reads files even if they have changed since they were indexed.
         hide_paths: Keeps file paths out of reports and errors; the logger "needle" gets the whole error.
         goal: What the plan of reads saves. Default: bytes for local files, round trips for others.
+        threads: The most threads that decode; 1 is the calling thread alone. Default: the idle cores.
         timeout: Seconds for the whole lookup.
         scope: Whom the lookup is for; anything outside the scope raises AuthError.
         table: A table of a lake; or the name under which an index is served, for a scope that lists tables.
@@ -87,6 +88,7 @@ class LookupOptions(TypedDict, total=False):
     verify: bool
     hide_paths: bool
     goal: Literal["auto", "fewest_bytes", "fewest_rounds"]
+    threads: int | None
     timeout: float | None
     scope: Scope
     table: str | None
@@ -145,6 +147,7 @@ class Request:
             goal=choice("goal", given.get("goal", "auto"), _GOALS),
             flags=flags,
             timeout_ms=scaled("timeout", given.get("timeout"), 1000),
+            threads=given.get("threads"),
             hooks=hooks,
             namespace_id=given.get("namespace"),
             scope=live(given.get("scope")),
