@@ -76,10 +76,69 @@ needle_status needle__hybrid_read(needle__hybrid *h, uint32_t *out, size_t count
     return NEEDLE_OK;
 }
 
+/* A run's header of one or two bytes, which are all but the longest runs. */
+typedef struct {
+    size_t values;
+    size_t body; /* its distance from the header */
+    size_t size; /* with the header */
+    bool packed;
+} short_run;
+
+/* Returns false unless the run at `offset` has a short header, has at most `count` values, and starts in the
+ * window. The branches stay, because predicting them spares each run the wait for the one before. */
+static inline bool peek_run(const needle__window *w, size_t offset, unsigned width, size_t count,
+                            short_run *run)
+{
+    if (offset < w->start || offset + 2 > w->end)
+        return false;
+    const uint8_t *bytes = w->data + (offset - w->start);
+    size_t header = bytes[0];
+    run->body = 1;
+    if (header >= 0x80) {
+        header = (header & 0x7f) | (size_t)bytes[1] << 7;
+        run->body = 2;
+    }
+    run->packed = header & 1;
+    run->values = run->packed ? header / 2 * 8 : header / 2;
+    run->size = run->body + (run->packed ? header / 2 * width : (width + 7) / 8);
+    return header < 1 << 14 && run->values <= count;
+}
+
+/* Between two runs, passes whole runs of at most `count` values together, and returns how many are left. */
+static size_t skip_runs(needle__hybrid *h, size_t count)
+{
+    const needle__window window = *h->window;
+    size_t offset = h->next_header;
+    for (short_run run; count > 0 && peek_run(&window, offset, h->width, count, &run); offset += run.size)
+        count -= run.values;
+    h->next_header = offset;
+    return count;
+}
+
+/* The same for values of one bit, and adds the number of ones to *ones. */
+static size_t count_runs(needle__hybrid *h, size_t count, size_t *ones)
+{
+    const needle__bit_kernels *kernels = needle__bits();
+    const needle__window window = *h->window;
+    size_t offset = h->next_header;
+    for (short_run run;
+         count > 0 && peek_run(&window, offset, 1, count, &run) && offset + run.size <= window.end;
+         offset += run.size) {
+        const uint8_t *body = window.data + (offset - window.start) + run.body;
+        *ones += run.packed ? kernels->count_ones(body, 0, run.values) : (*body == 1) * run.values;
+        count -= run.values;
+    }
+    h->next_header = offset;
+    return count;
+}
+
 needle_status needle__hybrid_skip(needle__hybrid *h, size_t count, needle_error *err)
 {
-    for (size_t taken; count > 0; count -= taken)
+    for (size_t taken; count > 0; count -= taken) {
+        if (h->left == 0 && (count = skip_runs(h, count)) == 0)
+            break;
         NEEDLE__TRY(take(h, count, &taken, NULL, NULL, err));
+    }
     return NEEDLE_OK;
 }
 
@@ -91,6 +150,8 @@ needle_status needle__hybrid_count(needle__hybrid *h, size_t count, uint32_t wan
     *equal = 0;
     for (size_t taken, first = 0; count > 0; count -= taken) {
         const uint8_t *bits = NULL;
+        if (h->left == 0 && h->width == 1 && wanted == 1 && (count = count_runs(h, count, equal)) == 0)
+            break;
         NEEDLE__TRY(take(h, count, &taken, &bits, &first, err));
         if (!h->packed) {
             *equal += h->value == wanted ? taken : 0;

@@ -121,8 +121,35 @@ static inline needle_status put_bytes(const needle__values *v, const uint8_t *by
     return needle__buf_append(sink.ends, &end, sizeof end) ? NEEDLE_OK : needle__no_memory(err);
 }
 
-static needle_status pass_plain_bytes(needle__values *v, size_t count, const needle__sink *sink,
-                                      needle_error *err)
+/* Steps over the byte arrays whose lengths lie in the window, and returns how many of `count` are left. Each
+ * length says where the next one is, so a step would wait for a load. A run of equal lengths, as ids and
+ * hashes have, needs no wait. */
+static size_t skip_in_window(const needle__window *w, size_t *offset, size_t count)
+{
+    if (*offset < w->start)
+        return count;
+    const uint8_t *data = w->data;
+    size_t at = *offset - w->start, size = w->end - w->start;
+    if (at + sizeof(uint32_t) <= size) {
+        uint32_t length = needle__load32(data + at);
+        size_t step = sizeof(uint32_t) + length;
+        for (; count > 0 && at + sizeof(uint32_t) <= size && needle__load32(data + at) == length; count--)
+            at += step;
+    }
+    for (; count > 0 && at + sizeof(uint32_t) <= size; count--)
+        at += sizeof(uint32_t) + needle__load32(data + at);
+    *offset = w->start + at;
+    return count;
+}
+
+static needle_status skip_plain_bytes(needle__values *v, size_t count, needle_error *err)
+{
+    while ((count = skip_in_window(v->window, &v->offset, count)) > 0)
+        NEEDLE__TRY(needle__window_slide(v->window, v->offset, sizeof(uint32_t), err));
+    return NEEDLE_OK;
+}
+
+static needle_status read_plain_bytes(needle__values *v, size_t count, needle__sink sink, needle_error *err)
 {
     size_t offset = v->offset;
     for (size_t i = 0; i < count; i++) {
@@ -130,10 +157,8 @@ static needle_status pass_plain_bytes(needle__values *v, size_t count, const nee
         NEEDLE__TRY(needle__window_need(v->window, offset, sizeof(uint32_t), &p, err));
         size_t size = needle__load32(p);
         offset += sizeof(uint32_t);
-        if (sink) {
-            NEEDLE__TRY(needle__window_need(v->window, offset, size, &p, err));
-            NEEDLE__TRY(put_bytes(v, p, size, *sink, err));
-        }
+        NEEDLE__TRY(needle__window_need(v->window, offset, size, &p, err));
+        NEEDLE__TRY(put_bytes(v, p, size, sink, err));
         offset += size;
     }
     v->offset = offset;
@@ -237,7 +262,7 @@ static needle_status pass(needle__values *v, size_t count, const needle__sink *s
     uint8_t *room = NULL;
     switch (v->ref.page->encoding) {
     case NEEDLE__ENCODING_PLAIN:
-        return pass_plain_bytes(v, count, sink, err);
+        return sink ? read_plain_bytes(v, count, *sink, err) : skip_plain_bytes(v, count, err);
     case NEEDLE__ENCODING_RLE:
     case NEEDLE__ENCODING_RLE_DICTIONARY:
         if (!sink)
