@@ -277,7 +277,7 @@ needle_status needle__place_group(needle__placer *p, const needle__out_chunk *ch
     if (p->opts->layout.interleaved)
         NEEDLE__TRY(place_copies(p, chunks, group, err));
     if (p->mapper &&
-        p->opts->layout.group_bytes > NEEDLE__REMOTE_REQUEST_COST) /* smaller ones need no hint */
+        p->opts->layout.group_bytes > needle__request_cost_bytes(NULL, false)) /* smaller ones need no hint */
         needle__mapper_flag(p->mapper, NEEDLE__MAP_SMALL_GROUPS);
     for (size_t leaf = 0; leaf < p->plan->leaf_count; leaf++)
         NEEDLE__TRY(place_chunk(p, leaf, &chunks[leaf], &group->columns[leaf], err));
