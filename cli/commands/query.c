@@ -1,11 +1,25 @@
 /* The commands that look keys up: query and explain. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
 #include <needle/query.h>
 
 #include "commands/commands.h"
 #include "support/lookup.h"
 #include "support/report.h"
 
-static const cli_option options[] = {CLI_OPTIONS_LOOKUP, {0}};
+enum { SHOWN_CURSOR_BYTES = 400 };
+
+static const cli_option options[] = {
+    CLI_OPTIONS_LOOKUP,
+    {"next-file", CLI_TEXT, "F",
+     .help = "Write the cursor for --after to this file; it is empty after the last page"},
+    {0},
+};
+
+static const cli_option explain_options[] = {CLI_OPTIONS_LOOKUP, {0}};
 
 static int look_up(const cli_args *args, int (*answer)(const cli_args *args, needle_query *query))
 {
@@ -44,9 +58,46 @@ static int write_rows(const cli_args *args, needle_query *query)
     return cli_check(needle_stream_write(&values, &output, &err), &err);
 }
 
+static int save_cursor(const char *path, const char *cursor)
+{
+    FILE *file = fopen(path, "we");
+    bool written = file && (!cursor || fprintf(file, "%s\n", cursor) > 0);
+    if ((file && fclose(file) != 0) || !written)
+        return cli_failf(NEEDLE_EIO, "cannot write the cursor to %s: %s", path, strerror(errno));
+    return CLI_DONE;
+}
+
+/* Only JSON has a place for the cursor. A script that does not page should hear nothing of it. */
+static int give_cursor(const cli_args *args, needle_query *query)
+{
+    const char *path = cli_text(args, "next-file");
+    bool shown = !args->json && !path && (cli_given(args, "after") || isatty(STDERR_FILENO));
+    if (!path && !shown)
+        return CLI_DONE;
+    needle_error err;
+    char *cursor = NULL;
+    int status = CLI_DONE;
+    if (!cli_given(args, "covering-only"))
+        status = cli_check(needle_query_cursor(query, &cursor, &err), &err);
+    if (status == CLI_DONE && path)
+        status = save_cursor(path, cursor);
+    else if (cursor && strlen(cursor) <= SHOWN_CURSOR_BYTES)
+        cli_complain("there are more rows; continue with --after %s", cursor);
+    else if (cursor)
+        cli_complain("there are more rows; --next-file and --json give the cursor for --after");
+    needle_free(cursor);
+    return status;
+}
+
+static int write_page(const cli_args *args, needle_query *query)
+{
+    int status = write_rows(args, query);
+    return status == CLI_DONE ? give_cursor(args, query) : status;
+}
+
 static int run_query(const cli_args *args)
 {
-    return look_up(args, write_rows);
+    return look_up(args, write_page);
 }
 
 const cli_command cli_query_command = {
@@ -89,7 +140,7 @@ const cli_command cli_explain_command = {
              "KEY... --lake L --table NAME [--namespace N] [OPTIONS]",
     .description = "Takes the options of 'needle query', assumes a cold cache, and reads no Parquet file.",
     .example = "needle explain user_00000042 --index idx/ --columns timestamp,track_uri",
-    .options = options,
+    .options = explain_options,
     .operand = "KEY",
     .max_operands = SIZE_MAX,
     .run = run_explain,

@@ -164,13 +164,14 @@ NEEDLE_API needle_status needle_query_write(needle_query *query, const needle_ou
                                             needle_error *err);
 
 /* Describes the query as it stands. The report has `key`, `covering_values`, `covering`, `as_of`,
- * `truncated`, `timings` and `totals`. For several keys it is {"results": [...]}, with one such object for
- * each key.
+ * `truncated`, `next`, `timings` and `totals`. For several keys it is {"results": [...]}, with one such
+ * object for each key.
  *
  * Covering values are the count and the aggregates of a key's rows in each file. They count only the rows
  * within the time bounds. If a file has rows on both sides of a bound, and decoding has not already passed
  * all the key's rows in it with the aggregates' columns, this call reads those rows with the library's own
- * I/O. It reads no other Parquet file.
+ * I/O. It reads no other Parquet file. With a filter they count only the rows that pass it. They are left out
+ * if a limit or a cursor has spared the query from filtering all the key's rows.
  * Ownership: the caller frees *report. Threads: one at a time for each query. */
 NEEDLE_API needle_status needle_query_report(needle_query *query, char **report, needle_error *err);
 
@@ -187,6 +188,11 @@ NEEDLE_API needle_status needle_query_covering(needle_query *query, struct Arrow
 /* Sets *truncated to 1 if the report's `truncated` is true for any key, and otherwise to 0.
  * Ownership: borrows only. Threads: one at a time for each query. */
 NEEDLE_API needle_status needle_query_truncated(needle_query *query, int *truncated, needle_error *err);
+
+/* Gives the cursor that continues a query which has given all its rows, for the option `after`. It is the
+ * report's `next`, and covers all keys. *cursor is NULL if no key has more rows.
+ * Ownership: the caller frees *cursor. Threads: one at a time for each query. */
+NEEDLE_API needle_status needle_query_cursor(needle_query *query, char **cursor, needle_error *err);
 
 /* Reports what a query that has decoded nothing yet would read with a cold cache: `key`, `files`, `ranges`,
  * `estimated_bytes` and `estimated_range_gets`; for several keys, {"results": [...]} of those.

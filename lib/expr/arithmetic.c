@@ -15,7 +15,7 @@ bool needle__exact_fits(__int128 value, const needle__field *type)
     if (type->type == NEEDLE__DECIMAL)
         return value < needle__ten_to(type->precision) && value > -needle__ten_to(type->precision);
     __int128 bound = (__int128)1 << (type->width * 8 - 1);
-    if (type->type == NEEDLE__TIMESTAMP && type->scale == 3)
+    if (type->type == NEEDLE__TIMESTAMP && type->scale != 6) /* one in nanoseconds is never stored */
         bound *= 1000;
     return value >= -bound && value < bound;
 }

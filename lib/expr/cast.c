@@ -88,11 +88,17 @@ static bool convert_number(const needle__field *from, const needle__field *to, n
 static bool convert_instant(const needle__field *from, const needle__field *to, needle__value *value)
 {
     int64_t rest;
+    if (from->scale == 9 && to->scale == 9)
+        return true;
     if (from->type == NEEDLE__DATE)
         value->exact *= NEEDLE__DAY_MICROS;
-    if (to->type == NEEDLE__DATE)
+    else if (from->scale == 9)
+        value->exact = value->exact / 1000 - (value->exact % 1000 < 0);
+    if (to->scale == 9)
+        value->exact *= 1000;
+    else if (to->type == NEEDLE__DATE)
         value->exact = needle__micros_days(value->exact, &rest);
-    else if (to->scale < from->scale)
+    else if (to->scale == 3)
         value->exact = needle__divide_rounding(value->exact, 1000) * 1000;
     return needle__exact_fits(value->exact, to);
 }

@@ -10,6 +10,8 @@ static needle__field storable(needle__field type)
     if (type.type == NEEDLE__NULL || (type.type == NEEDLE__INT && type.width < 4))
         return needle__int32_type;
     type.utc = type.type == NEEDLE__TIMESTAMP;
+    if (type.utc)
+        type.scale = NEEDLE__MIN(type.scale, 6);
     return type;
 }
 

@@ -42,6 +42,7 @@ static inline bool needle__is_instant(const needle__field *type)
 needle__term *needle__compile_text(needle__compiler *b, const char *text);
 
 /* types.c */
+bool needle__type_is_known(const needle__field *type); /* the language has values of it */
 void *needle__compile_alloc(needle__compiler *b, size_t count, size_t size);
 needle__term *needle__compile_term(needle__compiler *b, needle__term_kind kind, const needle__field *type,
                                    needle__term *const *args, size_t count);
@@ -80,6 +81,14 @@ needle__term *needle__compile_compare(needle__compiler *b, int outcomes, needle_
 needle__term *needle__compile_between(needle__compiler *b, needle__term *args[3]);
 needle__term *needle__compile_not(needle__compiler *b, needle__term *node);
 
+/* `args` are the text, the pattern, and NULL or the ESCAPE. */
+needle__term *needle__compile_like(needle__compiler *b, bool any_case, needle__term *args[3]);
+
+/* These build IS NULL, IS TRUE or IS FALSE, and IS DISTINCT FROM. */
+needle__term *needle__compile_is_null(needle__compiler *b, needle__term *node);
+needle__term *needle__compile_is_truth(needle__compiler *b, needle__term *node, bool truth);
+needle__term *needle__compile_is_distinct(needle__compiler *b, needle__term *left, needle__term *right);
+
 /* Builds an AND, OR, IN or CASE. It overwrites `args`. */
 needle__term *needle__compile_list(needle__compiler *b, needle__term_kind kind, needle__term **args,
                                    size_t count);
@@ -91,5 +100,8 @@ bool needle__function_varies(const char *name);
 const needle__function *needle__function_find(needle__compiler *b, const char *name);
 needle__term *needle__compile_call(needle__compiler *b, const needle__function *function, needle__term **args,
                                    size_t count);
+
+/* Calls the function that an operator stands for. */
+needle__term *needle__compile_named(needle__compiler *b, const char *name, needle__term **args, size_t count);
 
 #endif

@@ -94,39 +94,48 @@ static const needle__term *failure_among_args(const chunk *c, const needle__term
     return failed;
 }
 
-static void load(const chunk *c, const needle__column *column, vector out)
+static inline needle__value value_at(const needle__column *column, size_t row)
 {
     const needle__field *type = column->field;
-    int unit = type->type == NEEDLE__TIMESTAMP && type->scale == 3 ? 1000 : 1;
+    needle__value value = {0};
+    switch (type->type) {
+    case NEEDLE__BOOL:
+        value.exact = needle__bit(column->data.data, row);
+        break;
+    case NEEDLE__INT:
+    case NEEDLE__DATE:
+        value.exact = needle__column_int(column, row);
+        break;
+    case NEEDLE__UINT:
+        value.exact = (uint64_t)needle__column_int(column, row);
+        break;
+    case NEEDLE__TIMESTAMP:
+        value.exact = (__int128)needle__column_int(column, row) * (type->scale == 3 ? 1000 : 1);
+        break;
+    case NEEDLE__FLOAT:
+        value.real = needle__column_float(column, row);
+        break;
+    case NEEDLE__DECIMAL:
+        memcpy(&value.exact, column->data.data + row * type->width, sizeof value.exact);
+        break;
+    case NEEDLE__LIST:
+        value.exact = needle__column_offsets(column)[row + 1] - needle__column_offsets(column)[row];
+        break;
+    case NEEDLE__STRUCT:
+    case NEEDLE__MAP:
+        break;
+    default:
+        value.bytes = needle__column_value(column, row);
+    }
+    return value;
+}
+
+static void load(const chunk *c, const needle__column *column, vector out)
+{
     clear_failures(c, out);
     for (size_t i = 0, row = c->first; i < c->rows; i++, row++) {
-        needle__value *value = &out.values[i];
         out.valid[i] = !needle__column_is_null(column, row);
-        switch (out.valid[i] ? type->type : NEEDLE__NULL) {
-        case NEEDLE__NULL:
-        case NEEDLE__STRUCT:
-            value->exact = 0;
-            break;
-        case NEEDLE__BOOL:
-            value->exact = needle__bit(column->data.data, row);
-            break;
-        case NEEDLE__INT:
-        case NEEDLE__DATE:
-        case NEEDLE__TIMESTAMP:
-            value->exact = (__int128)needle__column_int(column, row) * unit;
-            break;
-        case NEEDLE__FLOAT:
-            value->real = needle__column_float(column, row);
-            break;
-        case NEEDLE__DECIMAL:
-            memcpy(&value->exact, column->data.data + row * sizeof value->exact, sizeof value->exact);
-            break;
-        case NEEDLE__LIST:
-            value->exact = needle__column_offsets(column)[row + 1] - needle__column_offsets(column)[row];
-            break;
-        default:
-            value->bytes = needle__column_value(column, row);
-        }
+        out.values[i] = out.valid[i] ? value_at(column, row) : (needle__value){0};
     }
 }
 
@@ -210,6 +219,30 @@ static void among(chunk *c, const needle__term *node, vector out)
     }
 }
 
+static void search_lists(chunk *c, const needle__term *node, vector out)
+{
+    const needle__column *lists = column_of(node->args[0], c->columns), *items = lists->children;
+    const needle__field item_type = needle__operand_type(items->field), *common = &node->args[1]->type;
+    evaluate(c, node->args[1], out);
+    for (size_t i = 0, row = c->first; i < c->rows; i++, row++) {
+        if (out.valid[i] && needle__column_is_null(lists, row))
+            fail(c, out, i, NULL);
+        if (!out.valid[i])
+            continue;
+        bool found = false;
+        const int32_t *offsets = needle__column_offsets(lists);
+        for (size_t at = (size_t)offsets[row]; !found && at < (size_t)offsets[row + 1]; at++) {
+            if (needle__column_is_null(items, at))
+                continue;
+            needle__value item = value_at(items, at);
+            found = needle__value_cast(&item_type, common, &item, &c->scratch) &&
+                    needle__value_order(common, &item, &out.values[i]) == 0;
+            c->scratch.gave_null = false;
+        }
+        out.values[i].exact = found;
+    }
+}
+
 /* CASE and coalesce, from the last branch to the first, so that the first that applies is what stays. */
 static void choose(chunk *c, const needle__term *node, vector out)
 {
@@ -286,6 +319,9 @@ static void evaluate(chunk *c, const needle__term *node, vector out)
         break;
     case NEEDLE__TERM_IN:
         among(c, node, out);
+        break;
+    case NEEDLE__TERM_LIST_CONTAINS:
+        search_lists(c, node, out);
         break;
     case NEEDLE__TERM_CASE:
     case NEEDLE__TERM_COALESCE:

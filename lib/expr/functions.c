@@ -36,6 +36,33 @@ static needle__term *length(needle__compiler *b, const needle__function *functio
                : on_text(b, function, args, count);
 }
 
+static needle__term *on_texts(needle__compiler *b, const needle__function *function, needle__term **args,
+                              size_t count)
+{
+    return is_text(args[0]) && is_text(args[1])
+               ? needle__compile_apply(b, function->apply, 0, function->result, args, count)
+               : needle__refuse_types(b, function->name, args, count, "");
+}
+
+static needle__term *list_contains(needle__compiler *b, const needle__function *function, needle__term **args,
+                                   size_t count)
+{
+    if (args[0]->type.type != NEEDLE__LIST || args[0]->kind != NEEDLE__TERM_COLUMN)
+        return needle__refuse_types(b, function->name, args, count, ", only a list and a value");
+    needle__field item_type = needle__operand_type(args[0]->type.children);
+    needle__term *pair[2] = {needle__compile_term(b, NEEDLE__TERM_COLUMN, &item_type, NULL, 0), args[1]};
+    if (!needle__compile_common(b, function->name, true, pair, 2))
+        return NULL;
+    args[1] = pair[1];
+    return needle__compile_term(b, NEEDLE__TERM_LIST_CONTAINS, function->result, args, count);
+}
+
+static needle__term *contains(needle__compiler *b, const needle__function *function, needle__term **args,
+                              size_t count)
+{
+    return (args[0]->type.type == NEEDLE__LIST ? list_contains : on_texts)(b, function, args, count);
+}
+
 static needle__term *concat(needle__compiler *b, const needle__function *function, needle__term **args,
                             size_t count)
 {
@@ -75,9 +102,10 @@ static needle__term *date_trunc(needle__compiler *b, const needle__function *fun
             "'minute', 'hour', 'day', 'week', 'month', 'quarter', 'year', 'decade', 'century' and "
             "'millennium'",
             literal ? (const char *)args[0]->value.bytes.next : "a computed unit");
-    const needle__field *type = args[1]->type.type == NEEDLE__DATE ? function->result : &args[1]->type;
-    needle__term *instant = needle__compile_cast(b, args[1], type, false);
-    return needle__compile_apply(b, function->apply, unit, type, &instant, 1);
+    needle__field type = args[1]->type.type == NEEDLE__DATE ? *function->result : args[1]->type;
+    type.scale = NEEDLE__MIN(type.scale, function->result->scale);
+    needle__term *instant = needle__compile_cast(b, args[1], &type, false);
+    return needle__compile_apply(b, function->apply, unit, &type, &instant, 1);
 }
 
 static needle__term *json_extract(needle__compiler *b, const needle__function *function, needle__term **args,
@@ -102,6 +130,10 @@ static const needle__function functions[] = {
     {"substr", 2, 3, on_text, needle__op_substr, &needle__utf8_type},
     {"substring", 2, 3, on_text, needle__op_substr, &needle__utf8_type},
     {"concat", 1, SIZE_MAX, concat, NULL, &needle__utf8_type},
+    {"starts_with", 2, 2, on_texts, needle__op_starts_with, &needle__bool_type},
+    {"ends_with", 2, 2, on_texts, needle__op_ends_with, &needle__bool_type},
+    {"contains", 2, 2, contains, needle__op_contains, &needle__bool_type},
+    {"list_contains", 2, 2, list_contains, NULL, &needle__bool_type},
     {"coalesce", 1, SIZE_MAX, coalesce, NULL, NULL},
     {"try", 1, 1, attempt, NULL, NULL},
     {"date_trunc", 2, 2, date_trunc, needle__op_date_trunc, &needle__timestamp_type},
@@ -141,7 +173,8 @@ const needle__function *needle__function_find(needle__compiler *b, const char *n
     (void)needle__refuse(
         b, NEEDLE_EINVAL,
         "the function %.100s() is %s; an expression may use lower, upper, length, substr, concat, "
-        "coalesce, try, date_trunc, json_extract and json_extract_string",
+        "starts_with, ends_with, contains, list_contains, coalesce, try, date_trunc, json_extract and "
+        "json_extract_string",
         name, why);
     return NULL;
 }
@@ -158,4 +191,10 @@ needle__term *needle__compile_call(needle__compiler *b, const needle__function *
         qualifier = few ? "at least " : "at most ";
     return needle__refuse(b, NEEDLE_EINVAL, "%s takes %s%zu argument%s, not %zu", function->name, qualifier,
                           bound, bound == 1 ? "" : "s", count);
+}
+
+needle__term *needle__compile_named(needle__compiler *b, const char *name, needle__term **args, size_t count)
+{
+    return b->status == NEEDLE_OK ? needle__compile_call(b, needle__function_find(b, name), args, count)
+                                  : NULL;
 }

@@ -138,6 +138,56 @@ needle__term *needle__compile_not(needle__compiler *b, needle__term *node)
     return needle__compile_apply(b, needle__op_not, 0, &needle__bool_type, &node, 1);
 }
 
+/* Gives NEEDLE__NO_ESCAPE for none, and -1 for one that cannot serve. */
+static int escape_of(const needle__term *escape)
+{
+    if (!escape)
+        return NEEDLE__NO_ESCAPE;
+    if (!escape->is_literal || escape->type.type != NEEDLE__UTF8 || escape->value.bytes.left > 1)
+        return -1;
+    return escape->value.bytes.left > 0 ? *escape->value.bytes.next : NEEDLE__NO_ESCAPE;
+}
+
+needle__term *needle__compile_like(needle__compiler *b, bool any_case, needle__term *args[3])
+{
+    if (b->status != NEEDLE_OK)
+        return NULL;
+    for (size_t i = 0; i < 2; i++) {
+        if (!needle__field_is_text(&args[i]->type) && args[i]->type.type != NEEDLE__NULL)
+            return needle__refuse_types(b, any_case ? "ILIKE" : "LIKE", args, 2, ", only text");
+    }
+    int escape = escape_of(args[2]);
+    if (escape < 0)
+        return needle__refuse(b, NEEDLE_EINVAL, "ESCAPE takes one ASCII character in quotes");
+    for (size_t i = 0; any_case && i < 2; i++)
+        args[i] = needle__compile_named(b, "lower", &args[i], 1);
+    if (any_case && escape >= 'A' && escape <= 'Z')
+        escape += 'a' - 'A';
+    return needle__compile_apply(b, needle__op_like, escape, &needle__bool_type, args, 2);
+}
+
+needle__term *needle__compile_is_null(needle__compiler *b, needle__term *node)
+{
+    return needle__compile_term(b, NEEDLE__TERM_IS_NULL, &needle__bool_type, &node, 1);
+}
+
+needle__term *needle__compile_is_truth(needle__compiler *b, needle__term *node, bool truth)
+{
+    node = condition(b, truth ? "IS TRUE" : "IS FALSE", node);
+    needle__term *args[2] = {truth ? node : needle__compile_not(b, node),
+                             needle__compile_literal(b, &needle__bool_type, (needle__value){0})};
+    return needle__compile_named(b, "coalesce", args, 2);
+}
+
+needle__term *needle__compile_is_distinct(needle__compiler *b, needle__term *left, needle__term *right)
+{
+    const int unequal = NEEDLE__LESS | NEEDLE__GREATER;
+    needle__term *args[2] = {needle__compile_compare(b, unequal, left, right),
+                             needle__compile_compare(b, unequal, needle__compile_is_null(b, left),
+                                                     needle__compile_is_null(b, right))};
+    return needle__compile_named(b, "coalesce", args, 2);
+}
+
 static needle__term *build_case(needle__compiler *b, needle__term **args, size_t count)
 {
     size_t branches = count / 2;

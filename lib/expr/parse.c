@@ -1,6 +1,6 @@
 /* Parses an expression by recursive descent, with PostgreSQL's precedence. From the loosest to the
- * tightest, the operators are: OR, AND, NOT, IS, comparison, BETWEEN and IN, ||, + and -, * / // and %, a
- * sign, and ::. */
+ * tightest, the operators are: OR, AND, NOT, IS, comparison, BETWEEN, IN and LIKE, || -> and ->>, + and -, *
+ * / // and %, a sign, and ::. */
 #include "base/memory.h"
 #include "expr/compiler.h"
 #include "expr/lex.h"
@@ -39,9 +39,6 @@ static needle__term *unexpected(parser *p, const char *wanted)
         return needle__refuse(p->b, NEEDLE_EINVAL, "expected %s, but the expression ends", wanted);
     if (token->kind == NEEDLE__TOKEN_UNCLOSED)
         return needle__refuse(p->b, NEEDLE_EINVAL, "the quote of %.40s is never closed", token->start);
-    if (strncmp(token->start, "->", 2) == 0)
-        return needle__refuse(p->b, NEEDLE_EINVAL,
-                              "for -> and ->>, use json_extract and json_extract_string");
     return needle__refuse(p->b, NEEDLE_EINVAL, "expected %s at byte %td, not \"%.*s\"", wanted,
                           token->start - p->text + 1, (int)NEEDLE__MIN(token->end - token->start, 40),
                           token->start);
@@ -238,6 +235,20 @@ static needle__term *parse_call(parser *p)
     return node;
 }
 
+/* IS NULL takes a column of any type, also one whose values the language cannot hold. */
+static needle__field type_of_column(const parser *p, const needle__field *column)
+{
+    needle__expr_token test = needle__token_at(p->token.end);
+    if (needle__token_is(&test, "not"))
+        test = needle__token_at(test.end);
+    bool tested = needle__token_is(&p->token, "is") && needle__token_is(&test, "null");
+    needle__field type = needle__operand_type(column);
+    if (tested && !needle__type_is_known(&type))
+        type = (needle__field){.type = NEEDLE__STRUCT};
+    type.name = column->name;
+    return type;
+}
+
 /* A column, or with `parent` a field of that struct. Its name may be in another case, if only one fits. */
 static needle__term *resolve(parser *p, const char *name, needle__term *parent)
 {
@@ -259,8 +270,8 @@ static needle__term *resolve(parser *p, const char *name, needle__term *parent)
         p->b->status = needle__field_missing(within, name, p->b->err);
         return NULL;
     }
-    needle__term *node =
-        needle__compile_term(p->b, NEEDLE__TERM_COLUMN, &within->children[found], &parent, parent != NULL);
+    needle__field type = type_of_column(p, &within->children[found]);
+    needle__term *node = needle__compile_term(p->b, NEEDLE__TERM_COLUMN, &type, &parent, parent != NULL);
     if (node)
         node->column = (size_t)found;
     return node;
@@ -269,6 +280,12 @@ static needle__term *resolve(parser *p, const char *name, needle__term *parent)
 static bool at_name(const parser *p)
 {
     return p->token.kind == NEEDLE__TOKEN_WORD || p->token.kind == NEEDLE__TOKEN_NAME;
+}
+
+static const needle__field *stored_type(const needle__compiler *b, const needle__term *column)
+{
+    const needle__field *within = column->arg_count > 0 ? &column->args[0]->type : b->schema;
+    return &within->children[column->column];
 }
 
 static needle__term *parse_column(parser *p)
@@ -288,7 +305,11 @@ static needle__term *parse_column(parser *p)
         name = take_text(p);
         node = name ? resolve(p, name, node) : NULL;
     }
-    return node;
+    if (!node || needle__field_is_nested(&node->type) ||
+        needle__field_same(stored_type(b, node), &node->type, NEEDLE__BY_NAME))
+        return node;
+    /* An expression that is only a column is copied as it is stored. */
+    return needle__compile_apply(b, needle__op_same, 0, &node->type, &node, 1);
 }
 
 static needle__term *parse_word(parser *p)
@@ -362,17 +383,28 @@ static needle__term *parse_sum(parser *p)
 
 static needle__term *parse_join(parser *p)
 {
-    needle__term *node = parse_sum(p);
-    while (accept(p, "||"))
-        node = needle__compile_join(p->b, node, parse_sum(p));
-    return node;
+    for (needle__term *node = parse_sum(p);;) {
+        if (accept(p, "||"))
+            node = needle__compile_join(p->b, node, parse_sum(p));
+        else if (accept(p, "->"))
+            node = needle__compile_named(p->b, "json_extract", (needle__term *[]){node, parse_sum(p)}, 2);
+        else if (accept(p, "->>"))
+            node =
+                needle__compile_named(p->b, "json_extract_string", (needle__term *[]){node, parse_sum(p)}, 2);
+        else
+            return node;
+    }
 }
 
 static needle__term *parse_range(parser *p)
 {
     needle__term *node = parse_join(p);
-    bool negated = accept(p, "not");
-    if (accept(p, "between")) {
+    bool negated = accept(p, "not"), any_case = accept(p, "ilike");
+    if (any_case || accept(p, "like")) {
+        needle__term *args[3] = {node, parse_join(p)};
+        args[2] = accept(p, "escape") ? parse_join(p) : NULL;
+        node = needle__compile_like(p->b, any_case, args);
+    } else if (accept(p, "between")) {
         needle__term *args[3] = {node, parse_join(p)};
         args[2] = expect(p, "AND") ? parse_join(p) : NULL;
         node = needle__compile_between(p->b, args);
@@ -383,7 +415,7 @@ static needle__term *parse_range(parser *p)
             parse_items(p, &list);
         node = finish(p, NEEDLE__TERM_IN, &list);
     } else if (negated) {
-        return unexpected(p, "BETWEEN or IN");
+        return unexpected(p, "BETWEEN, IN or LIKE");
     }
     return negated ? needle__compile_not(p->b, node) : node;
 }
@@ -407,6 +439,17 @@ static needle__term *parse_comparison(parser *p)
     return node;
 }
 
+/* What follows IS or IS NOT. */
+static needle__term *parse_test(parser *p, needle__term *node)
+{
+    bool truth = accept(p, "true");
+    if (truth || accept(p, "false"))
+        return needle__compile_is_truth(p->b, node, truth);
+    if (accept(p, "distinct"))
+        return expect(p, "FROM") ? needle__compile_is_distinct(p->b, node, parse_comparison(p)) : NULL;
+    return expect(p, "NULL") ? needle__compile_is_null(p->b, node) : NULL;
+}
+
 static needle__term *parse_not(parser *p)
 {
     if (accept(p, "not"))
@@ -414,9 +457,7 @@ static needle__term *parse_not(parser *p)
     needle__term *node = parse_comparison(p);
     while (accept(p, "is")) {
         bool negated = accept(p, "not");
-        node = expect(p, "NULL")
-                   ? needle__compile_term(p->b, NEEDLE__TERM_IS_NULL, &needle__bool_type, &node, 1)
-                   : NULL;
+        node = parse_test(p, node);
         node = negated ? needle__compile_not(p->b, node) : node;
     }
     return node;

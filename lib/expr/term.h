@@ -10,8 +10,8 @@ enum { NEEDLE__EXPR_DIGITS = 38 }; /* of a decimal */
 #define NEEDLE__DAY_MICROS INT64_C(86400000000)
 
 typedef union {
-    /* A bool, an integer, the digits of a decimal, the days of a date, the microseconds of a timestamp in any
-     * unit, or the length of a list. */
+    /* A bool, an integer, the digits of a decimal, the days of a date, the microseconds of a timestamp or the
+     * nanoseconds of one in that unit, or the length of a list. */
     __int128 exact;
     double real;         /* a float32 too */
     needle__bytes bytes; /* text, JSON, binary or a UUID */
@@ -54,7 +54,8 @@ typedef enum {
     NEEDLE__TERM_AND,
     NEEDLE__TERM_OR,
     NEEDLE__TERM_IN,
-    NEEDLE__TERM_CASE, /* pairs of condition and result, then the result of ELSE */
+    NEEDLE__TERM_LIST_CONTAINS, /* a list column, and a value of the type to which its items are cast */
+    NEEDLE__TERM_CASE,          /* pairs of condition and result, then the result of ELSE */
     NEEDLE__TERM_COALESCE,
     NEEDLE__TERM_CONCAT,
     NEEDLE__TERM_TRY /* null where its argument fails */
@@ -98,6 +99,10 @@ typedef struct needle__expr_mention {
     needle__term *node;
 } needle__mention;
 
+/* Gives the type that a column's values have in an expression, which differs where the language lacks the
+ * column's own. */
+needle__field needle__operand_type(const needle__field *column);
+
 /* arithmetic.c */
 __int128 needle__ten_to(int32_t power); /* 0 to 38 */
 bool needle__exact_fits(__int128 value, const needle__field *type);
@@ -118,6 +123,10 @@ void needle__value_spell(const needle__field *from, const needle__value *value, 
 /* strings.c */
 needle__operation needle__op_lower, needle__op_upper, needle__op_length, needle__op_substr, needle__op_join,
     needle__op_same;
+
+/* like.c. The variant of LIKE is its escape character, or NEEDLE__NO_ESCAPE. */
+enum { NEEDLE__NO_ESCAPE = 256 };
+needle__operation needle__op_like, needle__op_starts_with, needle__op_ends_with, needle__op_contains;
 
 /* times.c. needle__time_unit() returns -1 for an unknown name. */
 int needle__time_unit(needle__bytes name);

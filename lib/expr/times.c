@@ -93,7 +93,7 @@ static bool take_date(needle__bytes *in, int64_t *days)
     return back.month == date.month && back.day == date.day;
 }
 
-static bool take_clock(needle__bytes *in, int64_t *micros)
+static bool take_clock(needle__bytes *in, int64_t *micros, int64_t *spare_nanos)
 {
     int64_t hour, minute, second = 0, fraction = 0;
     *in = needle__trimmed(*in);
@@ -102,10 +102,11 @@ static bool take_clock(needle__bytes *in, int64_t *micros)
         (in->left > 0 && (!needle__take_any(in, ":") || !needle__take_digits(in, 2, &second))))
         return false;
     if (needle__take_any(in, ".")) {
-        for (int64_t unit = SECOND / 10; needle__at_digit(in); unit /= 10)
+        for (int64_t unit = SECOND * 100; needle__at_digit(in); unit /= 10)
             fraction += (needle__next_byte(in) - '0') * unit;
     }
-    *micros = ((hour * 60 + minute) * 60 + second) * SECOND + fraction;
+    *micros = ((hour * 60 + minute) * 60 + second) * SECOND + fraction / 1000;
+    *spare_nanos = fraction % 1000;
     return minute < 60 && second < 60 && *micros <= NEEDLE__DAY_MICROS;
 }
 
@@ -131,12 +132,12 @@ static bool take_zone(needle__bytes *in, int64_t *micros)
 bool needle__time_read(const needle__field *to, needle__value *value, bool lenient)
 {
     needle__bytes in = needle__trimmed(value->bytes);
-    int64_t days, clock = 0, zone = 0;
+    int64_t days, clock = 0, spare_nanos = 0, zone = 0;
     if (!take_date(&in, &days))
         return false;
     if (to->type == NEEDLE__TIMESTAMP && in.left > 0) {
         needle__take_any(&in, "T");
-        if (!take_clock(&in, &clock) || !take_zone(&in, &zone))
+        if (!take_clock(&in, &clock, &spare_nanos) || !take_zone(&in, &zone))
             return false;
     }
     if (lenient && !to->utc)
@@ -144,13 +145,19 @@ bool needle__time_read(const needle__field *to, needle__value *value, bool lenie
     value->exact = to->type == NEEDLE__DATE ? days : (__int128)days * NEEDLE__DAY_MICROS + clock - zone;
     if (to->scale == 3)
         value->exact = needle__divide_rounding(value->exact, 1000) * 1000;
+    else if (to->scale == 9)
+        value->exact = value->exact * 1000 + spare_nanos;
     return needle__exact_fits(value->exact, to);
 }
 
 void needle__time_spell(const needle__field *from, __int128 value, needle__buf *out)
 {
     char text[NEEDLE__SCALAR_TEXT], *end = text;
-    int64_t clock = 0;
+    int64_t clock = 0, spare_nanos = 0;
+    if (from->scale == 9) {
+        spare_nanos = (int64_t)((value % 1000 + 1000) % 1000);
+        value = (value - spare_nanos) / 1000;
+    }
     needle__date date =
         needle__date_of(from->type == NEEDLE__DATE ? (int64_t)value : needle__micros_days(value, &clock));
     uint64_t year = (uint64_t)(date.year > 0 ? date.year : 1 - date.year);
@@ -159,7 +166,7 @@ void needle__time_spell(const needle__field *from, __int128 value, needle__buf *
     end = needle__put_digits(stpcpy(end, "-"), (uint64_t)date.day, 2);
     end = stpcpy(end, date.year > 0 ? "" : " (BC)");
     if (from->type == NEEDLE__TIMESTAMP) {
-        for (end = needle__put_time(stpcpy(end, " "), clock, 6); end[-1] == '0';)
+        for (end = needle__put_time(stpcpy(end, " "), clock * 1000 + spare_nanos, 9); end[-1] == '0';)
             end--;
         end = stpcpy(end - (end[-1] == '.'), from->utc ? "+00" : "");
     }

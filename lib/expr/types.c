@@ -19,8 +19,7 @@ void *needle__compile_alloc(needle__compiler *b, size_t count, size_t size)
     return memory ? memory : needle__refuse(b, NEEDLE_ENOMEM, "out of memory");
 }
 
-/* Whether a managed table, or a cast, can have it. */
-static bool is_known(const needle__field *type)
+bool needle__type_is_known(const needle__field *type)
 {
     switch (type->type) {
     case NEEDLE__UINT:
@@ -31,8 +30,20 @@ static bool is_known(const needle__field *type)
     case NEEDLE__MAP:
         return false;
     default:
-        return type->width <= 16 && (type->type != NEEDLE__TIMESTAMP || type->scale <= 6);
+        return type->width <= 16;
     }
+}
+
+needle__field needle__operand_type(const needle__field *column)
+{
+    enum { UINT64_DIGITS = 20 };
+    if (column->type == NEEDLE__UINT && column->width == 8)
+        return needle__decimal_type(UINT64_DIGITS, 0);
+    if (column->type == NEEDLE__UINT)
+        return (needle__field){.type = NEEDLE__INT, .width = column->width * 2};
+    if (column->type == NEEDLE__FLOAT && column->width == 2)
+        return needle__float32_type;
+    return column->type == NEEDLE__FIXED ? (needle__field){.type = NEEDLE__BINARY} : *column;
 }
 
 needle__term *needle__compile_term(needle__compiler *b, needle__term_kind kind, const needle__field *type,
@@ -57,7 +68,7 @@ needle__term *needle__compile_term(needle__compiler *b, needle__term_kind kind, 
     if (node->weight > MOST_NODES)
         return needle__refuse(b, NEEDLE_ELIMIT, "the expression takes more than the limit of %d operations",
                               MOST_NODES);
-    return is_known(type) ? node : needle__refuse_types(b, "an expression", &node, 1, "");
+    return needle__type_is_known(type) ? node : needle__refuse_types(b, "an expression", &node, 1, "");
 }
 
 needle__term *needle__compile_apply(needle__compiler *b, needle__operation *apply, int variant,
@@ -263,7 +274,7 @@ bool needle__compile_common(needle__compiler *b, const char *what, bool comparin
             needle__refuse_types(b, what, (needle__term *[]){&all, nodes[i]}, 2,
                                  " together; CAST one of them");
     }
-    if (all.type.type == NEEDLE__TIMESTAMP && comparing)
+    if (all.type.type == NEEDLE__TIMESTAMP && comparing && all.type.scale < 6)
         all.type.scale = 6; /* so that text with microseconds is not rounded to the unit of a column */
     for (size_t i = 0; i < count; i++)
         nodes[i] = needle__compile_cast(b, nodes[i], &all.type, false);

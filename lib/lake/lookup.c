@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "catalog/change_feed.h"
 #include "catalog/connection_pool.h"
+#include "catalog/view.h"
 #include "lake/read/part_hits.h"
 #include "lake/views/read.h"
 #include "query/decode.h"
@@ -91,6 +92,9 @@ static needle_status look_up(needle_query *q, needle_lake *lake, const needle_te
         return needle__fail(err, NEEDLE_EFORBIDDEN, "table \"%s\" has no column to look a key up in",
                             o->table);
     NEEDLE__TRY(needle__part_hits_describe(q, reading, err));
+    const needle__view_def *view = reading->access.pinned.table->view;
+    q->provider.is_view = view != NULL;
+    q->provider.group_key_count = view && !reading->access.logical ? view->key_count : 0;
     NEEDLE__TRY(needle__query_prepare(q, NULL, keys, key_count, err));
 
     needle__search *searches = needle__arena_alloc(&q->arena, q->answer_count, sizeof *searches);

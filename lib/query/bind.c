@@ -24,18 +24,42 @@ static size_t add_column(needle__shape *shape, size_t column)
     return shape->work.child_count++;
 }
 
-static needle_status add_named(needle__shape *shape, const char *name, needle_error *err)
+static size_t find_or_add_column(needle__shape *shape, size_t column)
+{
+    ptrdiff_t found = needle__shape_find(shape, column);
+    return found >= 0 ? (size_t)found : add_column(shape, column);
+}
+
+static needle_status find_asked(const needle__table *table, const char *name, size_t *out, needle_error *err)
 {
     if (!name)
         return needle__fail(err, NEEDLE_EINVAL, "a column's name is NULL");
-    const needle__field *schema = shape->table->schema;
-    bool plain = shape->table->match == NEEDLE__BY_NAME;
+    const needle__field *schema = table->schema;
+    bool plain = table->match == NEEDLE__BY_NAME;
     ptrdiff_t column = plain ? needle__name_find(schema, name) : needle__field_find(schema, name);
-    if (column < 0)
-        return needle__field_missing(schema, name, err);
-    if (needle__shape_find(shape, (size_t)column) >= 0)
-        return needle__fail(err, NEEDLE_EINVAL, "column \"%s\" is asked for twice", name);
-    add_column(shape, (size_t)column);
+    *out = (size_t)column;
+    return column >= 0 ? NEEDLE_OK : needle__field_missing(schema, name, err);
+}
+
+needle_status needle__columns_resolve(needle__arena *arena, const needle__table *table,
+                                      const needle_query_options *options, needle__columns *out,
+                                      needle_error *err)
+{
+    size_t *columns = needle__arena_alloc(arena, table->schema->child_count, sizeof *columns);
+    if (!columns)
+        return needle__no_memory(err);
+    *out = (needle__columns){columns, 0};
+    for (; options->column_count == 0 && out->count < table->schema->child_count; out->count++)
+        columns[out->count] = out->count;
+    for (size_t i = 0, column; i < options->column_count; i++) {
+        const char *name = options->columns ? options->columns[i] : NULL;
+        NEEDLE__TRY(find_asked(table, name, &column, err));
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            if (columns[earlier] == column)
+                return needle__fail(err, NEEDLE_EINVAL, "column \"%s\" is asked for twice", name);
+        }
+        columns[out->count++] = column;
+    }
     return NEEDLE_OK;
 }
 
@@ -50,7 +74,7 @@ static needle_status add_operands(needle__shape *shape, needle__arena *arena, ne
         return needle__no_memory(err);
     for (size_t i = 0; i < count; i++)
         operands[i].slot = SIZE_MAX;
-    for (size_t slot = 0; slot < shape->output.child_count; slot++) {
+    for (size_t slot = 0; slot < shape->always_count; slot++) {
         size_t column = shape->columns[slot];
         if (column >= count || def->schema.children[column].id != shape->work.children[slot].id)
             column = (size_t)needle__field_pair(&def->schema, &shape->work.children[slot], NEEDLE__BY_ID);
@@ -75,11 +99,12 @@ static needle_status add_operands(needle__shape *shape, needle__arena *arena, ne
 }
 
 needle_status needle__shape_init(needle__shape *shape, needle__arena *arena, const needle__table *table,
-                                 const needle_query_options *options, bool needs_time, needle_error *err)
+                                 needle__columns output, needle__columns others, bool needs_time,
+                                 needle_error *err)
 {
     size_t most = table->schema->child_count;
     size_t slots = most + (table->computed ? table->computed->schema.child_count : 0);
-    shape->table = table;
+    *shape = (needle__shape){.table = table, .key_is_value = shape->key_is_value};
     shape->work = (needle__field){.name = "", .type = NEEDLE__STRUCT};
     shape->work.children = needle__arena_alloc(arena, slots, sizeof *shape->work.children);
     shape->columns = needle__arena_alloc(arena, most, sizeof *shape->columns);
@@ -87,17 +112,16 @@ needle_status needle__shape_init(needle__shape *shape, needle__arena *arena, con
     if (!shape->work.children || !shape->columns || !shape->origins)
         return needle__no_memory(err);
 
-    for (size_t i = 0; i < options->column_count; i++)
-        NEEDLE__TRY(add_named(shape, options->columns ? options->columns[i] : NULL, err));
-    for (size_t i = 0; options->column_count == 0 && i < most; i++)
-        add_column(shape, i);
+    for (size_t i = 0; i < output.count; i++)
+        add_column(shape, output.items[i]);
     shape->output = shape->work;
+    for (size_t i = 0; i < others.count; i++)
+        find_or_add_column(shape, others.items[i]);
+    shape->always_count = shape->work.child_count;
 
     if (needs_time) {
         shape->time = *table->time;
-        ptrdiff_t found = needle__shape_find(shape, shape->time.steps[0]);
-        shape->time.steps[0] =
-            (uint32_t)(found >= 0 ? (size_t)found : add_column(shape, shape->time.steps[0]));
+        shape->time.steps[0] = (uint32_t)find_or_add_column(shape, shape->time.steps[0]);
     }
     shape->slot_count = shape->work.child_count;
     return table->computed ? add_operands(shape, arena, err) : NEEDLE_OK;
@@ -188,7 +212,7 @@ static void choose_computed(needle__shape *shape, finder *columns)
             continue;
         operand->origin = in_file(columns, find_column(columns, wanted), wanted);
         operand->drifted = operand->origin.kind == NEEDLE__FROM_CAST;
-        operand->needed = operand->slot < shape->output.child_count;
+        operand->needed = operand->slot < shape->always_count;
     }
     for (size_t i = 0; i < def->computed_count; i++) {
         const needle__column_def *column = &def->columns[def->computed[i]];
@@ -218,7 +242,7 @@ static void bind_operands(needle__shape *shape, finder *columns)
         const struct needle__operand *operand = &shape->operands[shape->operand_of[slot]];
         if (slot >= shape->work.child_count)
             shape->origins[slot] = operand->needed ? operand->origin : (needle__origin){NEEDLE__UNUSED, 0};
-        else if (slot < shape->output.child_count && operand->origin.kind == NEEDLE__FROM_EXPRESSION)
+        else if (slot < shape->always_count && operand->origin.kind == NEEDLE__FROM_EXPRESSION)
             shape->origins[slot] = operand->origin;
     }
 }

@@ -25,7 +25,8 @@ typedef struct {
 typedef struct {
     const needle__table *table;
     needle__field output; /* the columns asked for */
-    needle__field work;   /* those, and then the time column if it is needed and not among them */
+    needle__field work;   /* those, then the other columns that are read, and last the time column */
+    size_t always_count;  /* the columns of `work` that every unit reads: all but an added time column */
     size_t *columns;      /* for each of `work`, its position in the table */
     needle__path time;    /* into `work` */
     bool key_is_value;
@@ -45,8 +46,22 @@ typedef struct {
     bool warned;        /* a row for which an expression failed has been reported */
 } needle__shape;
 
+/* Columns of a table, as positions in its schema. */
+typedef struct {
+    const size_t *items;
+    size_t count;
+} needle__columns;
+
+/* Finds the columns that the options name, or lists all if they name none. */
+needle_status needle__columns_resolve(needle__arena *arena, const needle__table *table,
+                                      const needle_query_options *options, needle__columns *out,
+                                      needle_error *err);
+
+/* The columns of `output` must differ. Those of `others` are read and not returned, and may repeat any. Only
+ * `key_is_value` stays of what the shape held. */
 needle_status needle__shape_init(needle__shape *shape, needle__arena *arena, const needle__table *table,
-                                 const needle_query_options *options, bool needs_time, needle_error *err);
+                                 needle__columns output, needle__columns others, bool needs_time,
+                                 needle_error *err);
 
 /* Gives the origin of each slot for files of this schema. The result is valid until the next call. */
 const needle__origin *needle__shape_bind(needle__shape *shape, const needle__schema *schema);
@@ -54,7 +69,7 @@ const needle__origin *needle__shape_bind(needle__shape *shape, const needle__sch
 /* Whether a slot is only there for the time column, which not every unit takes. */
 static inline bool needle__slot_is_time(const needle__shape *shape, size_t slot)
 {
-    return slot >= shape->output.child_count && slot < shape->work.child_count;
+    return slot >= shape->always_count && slot < shape->work.child_count;
 }
 
 /* The position in `work` of a column of the table; -1 if it is not there. */

@@ -4,7 +4,9 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/system.h"
-#include "column/text.h"
+#include "query/filter.h"
+#include "query/paging.h"
+#include "query/sieve.h"
 #include "query/sweep.h"
 #include "query/wave.h"
 
@@ -58,32 +60,36 @@ needle_status needle__query_parse_key(needle_query *q, const needle__field *cons
     return st;
 }
 
-static needle_status read_time_options(needle_query *q, needle_error *err)
+/* The columns that a query reads and may not return: the filter's, and those that a view's cursor hashes. */
+static needle_status list_other_columns(needle_query *q, needle__columns *out, needle_error *err)
 {
-    const needle_query_options *o = &q->options;
-    q->bounded = o->since || o->until;
-    if (!q->bounded && o->order == NEEDLE_ORDER_STORED)
+    *out = needle__filter_columns(q);
+    size_t group_keys = needle__paging_wanted(&q->options) ? q->provider.group_key_count : 0;
+    if (group_keys == 0)
         return NEEDLE_OK;
-    if (!q->provider.table->time)
-        return needle__fail(err, NEEDLE_EINVAL,
-                            "time bounds and ordering need a time column, and this table has none; one is "
-                            "named when the index or table is created");
-    const needle__table *table = q->provider.table;
-    q->unit_ns = table->time_unit_ns ? table->time_unit_ns : needle__time_unit_ns(table->time->field);
-    q->until_ns = (__int128)1 << 120;
-    q->since_ns = -q->until_ns;
-    if (o->since)
-        NEEDLE__TRY(needle__text_parse_bound(o->since, false, &q->since_ns, err));
-    return o->until ? needle__text_parse_bound(o->until, true, &q->until_ns, err) : NEEDLE_OK;
+    size_t *columns = needle__arena_alloc(&q->arena, group_keys + out->count, sizeof *columns);
+    if (!columns)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < group_keys + out->count; i++)
+        columns[i] = i < group_keys ? i : out->items[i - group_keys];
+    *out = (needle__columns){columns, group_keys + out->count};
+    return NEEDLE_OK;
+}
+
+static needle_status make_shape(needle_query *q, needle_error *err)
+{
+    needle__columns output, others;
+    NEEDLE__TRY(needle__columns_resolve(&q->arena, q->provider.table, &q->options, &output, err));
+    NEEDLE__TRY(needle__filter_compile(q, err));
+    NEEDLE__TRY(list_other_columns(q, &others, err));
+    return needle__shape_init(&q->shape, &q->arena, q->provider.table, output, others,
+                              q->bounded || q->options.order != NEEDLE_ORDER_STORED, err);
 }
 
 needle_status needle__query_prepare(needle_query *q, const needle__dimension *dimension,
                                     const needle_text *keys, size_t key_count, needle_error *err)
 {
     const needle__table *table = q->provider.table;
-    NEEDLE__TRY(read_time_options(q, err));
-    NEEDLE__TRY(needle__shape_init(&q->shape, &q->arena, table, &q->options,
-                                   q->bounded || q->options.order != NEEDLE_ORDER_STORED, err));
 
     /* An unverified file may hold other keys, so there the key is read and checked, and nothing is cached. */
     bool verified = !needle__query_has(q, NEEDLE_QUERY_NO_VERIFY);
@@ -106,7 +112,9 @@ needle_status needle__query_prepare(needle_query *q, const needle__dimension *di
             return needle__no_memory(err);
         NEEDLE__TRY(needle__query_parse_key(q, parts, part_count, answer->text, &answer->key, err));
     }
-    return NEEDLE_OK;
+    NEEDLE__TRY(needle__bounds_read(q, err));
+    NEEDLE__TRY(make_shape(q, err));
+    return needle__paging_begin(q, err);
 }
 
 needle_status needle__query_launch(needle_query *q, needle_status st, needle_query **out, needle_error *err)
@@ -120,16 +128,31 @@ needle_status needle__query_launch(needle_query *q, needle_status st, needle_que
     return st;
 }
 
+needle_status needle_query_cursor(needle_query *q, char **cursor, needle_error *err)
+{
+    NEEDLE__REQUIRE(cursor, err);
+    *cursor = NULL;
+    NEEDLE__TRY(needle__query_enter(q, err));
+    if (!q->ended)
+        return needle__fail(err, NEEDLE_EINVAL, "a query has a cursor only once it has given all its rows");
+    needle__buf text = {0};
+    if (!needle__paging_cursor(q, q->answers, q->answer_count, &text))
+        return NEEDLE_OK;
+    return needle__buf_finish(&text, cursor, err);
+}
+
 void needle_query_close(needle_query *q)
 {
     if (!q)
         return;
     needle__sweep_close(q);
+    needle__sieve_close(q->sieve);
     needle__reader_give_back(q->reader);
     needle__read_wave_release(&q->wave);
     needle__column_release(&q->out);
     needle__column_release(&q->ahead);
     needle__column_release(&q->held);
+    needle__buf_release(&q->matches);
     needle__buf_release(&q->picks);
     needle__buf_release(&q->slice_ranges);
     free(q->answer_rows);

@@ -3,6 +3,7 @@
 #ifndef NEEDLE_QUERY_QUERY_H
 #define NEEDLE_QUERY_QUERY_H
 
+#include "query/bounds.h"
 #include "query/failure.h"
 #include "query/query_internal.h"
 #include "query/select.h"

@@ -5,13 +5,25 @@
 #include "base/memory.h"
 #include "index/format/covering.h"
 #include "query/decode.h"
+#include "query/filter.h"
+#include "query/inner.h"
 #include "query/query.h"
 #include "query/recount_rows.h"
+
+/* Whether a limit or a cursor has spared the query from filtering some of an answer's rows. To count those
+ * would cost all that was saved. */
+static bool is_withheld(const needle_query *q, const needle__answer *answer)
+{
+    if (!q->filter || needle__query_has(q, NEEDLE_QUERY_COVERING_ONLY) ||
+        !(answer->truncated || answer->after))
+        return false;
+    return answer->judged < answer->hit_rows;
+}
 
 static bool is_pending(const needle_query *q, const needle__answer *answer, size_t number)
 {
     const needle__hit *hit = &answer->hits.items[number];
-    return !needle__query_all_match(q, hit) &&
+    return !needle__query_all_match(q, answer, hit) && !is_withheld(q, answer) &&
            (!answer->recounts || answer->recounts[number].seen < hit->rows);
 }
 
@@ -23,44 +35,43 @@ static size_t count_pending(const needle_query *q, const needle__answer *answer)
     return count;
 }
 
-static void add_name(const needle__table *table, const needle__path *path, const char **names, size_t *count)
+static bool has_aggregates(const needle_query *q)
 {
-    const char *name = table->schema->children[path->steps[0]].name;
-    for (size_t i = 0; i < *count; i++) {
-        if (names[i] == name)
-            return;
-    }
-    names[(*count)++] = name;
+    const needle__settings *settings = q->provider.aggregates.settings;
+    return q->by_key && settings && settings->spec.covering;
 }
 
-/* Makes `second` read, within the bounds of `q`, only the time column and the aggregates' columns. */
+/* Makes `second` read, within the bounds and the filter of `q`, only the columns that those and the
+ * aggregates take. It returns none. */
 static needle_status shape_second(const needle_query *q, needle_query *second, needle_error *err)
 {
-    const needle__table *table = q->provider.table;
     const needle__covering_source *source = &q->provider.aggregates;
-    const char *names[NEEDLE__RECOUNT_COLUMNS];
-    needle_query_options wanted = {.columns = names};
-    add_name(table, table->time, names, &wanted.column_count);
-    for (size_t i = 0; q->by_key && source->settings && i < source->settings->column_count; i++) {
+    needle__columns inputs = needle__filter_columns(q);
+    size_t *columns =
+        needle__arena_alloc(&second->arena, NEEDLE__RECOUNT_COLUMNS + inputs.count, sizeof *columns);
+    size_t count = 0;
+    if (!columns)
+        return needle__no_memory(err);
+    for (; count < inputs.count; count++)
+        columns[count] = inputs.items[count];
+    for (size_t i = 0; has_aggregates(q) && i < source->settings->column_count; i++) {
         if (needle__recount_is_input(source, i))
-            add_name(table, &source->paths[i], names, &wanted.column_count);
+            columns[count++] = source->paths[i].steps[0];
     }
-    second->provider = q->provider;
-    second->provider.release = NULL;
-    second->control = q->control;
-    second->by_key = q->by_key;
-    second->bounded = true;
+    second->recounting = true;
+    second->filter = q->filter;
+    second->bounded = q->bounded;
     second->unit_ns = q->unit_ns;
     second->since_ns = q->since_ns;
-    second->until_ns = q->until_ns;
-    second->shape.key_is_value = q->shape.key_is_value;
-    return needle__shape_init(&second->shape, &second->arena, table, &wanted, true, err);
+    return needle__shape_init(&second->shape, &second->arena, q->provider.table, (needle__columns){0},
+                              (needle__columns){columns, count}, q->bounded, err);
 }
 
 static needle_status copy_pending(const needle_query *q, const needle__answer *from, needle__arena *arena,
                                   needle__answer *to, needle_error *err)
 {
-    *to = (needle__answer){.text = from->text, .key = from->key};
+    *to = (needle__answer){
+        .text = from->text, .key = from->key, .until_ns = from->until_ns, .bounded = from->bounded};
     to->hits.items = needle__arena_alloc(arena, count_pending(q, from), sizeof *to->hits.items);
     if (!to->hits.items)
         return needle__no_memory(err);
@@ -95,10 +106,6 @@ static needle_status run_second(needle_query *q, needle__answer *answers, size_t
                                 needle_error *err)
 {
     NEEDLE__TRY(shape_second(q, second, err));
-    second->answer_count = count;
-    second->answers = needle__arena_alloc(&second->arena, count, sizeof *second->answers);
-    if (!second->answers)
-        return needle__no_memory(err);
     for (size_t i = 0; i < count; i++)
         NEEDLE__TRY(copy_pending(q, &answers[i], &second->arena, &second->answers[i], err));
     NEEDLE__TRY(needle__query_select(second, err));
@@ -114,24 +121,17 @@ static needle_status run_second(needle_query *q, needle__answer *answers, size_t
     return NEEDLE_OK;
 }
 
-/* Whether decoding has left no more rows to count in passing, for any answer. */
-static bool has_ended(const needle_query *q)
-{
-    return q->next_unit >= q->unit_count;
-}
-
 needle_status needle__recount_finish(needle_query *q, needle__answer *answer, needle_error *err)
 {
-    if (!q->bounded || count_pending(q, answer) == 0)
+    if ((!q->bounded && !q->filter) || count_pending(q, answer) == 0)
         return NEEDLE_OK;
-    /* The later answers are read along where they can be, so that they share its waves. */
-    size_t count = has_ended(q) ? (size_t)(q->answers + q->answer_count - answer) : 1;
-    needle_query_options options = {.struct_size = sizeof options,
-                                    .goal = q->options.goal,
-                                    .flags = q->options.flags & NEEDLE_QUERY_NO_VERIFY};
+    /* The later answers are read along, so that they share its pages and waves. */
+    size_t count = (size_t)(q->answers + q->answer_count - answer);
     needle_query *second;
-    NEEDLE__TRY(needle__query_new(&options, &second, err));
-    needle_status st = run_second(q, answer, count, second, err);
+    needle_status st = needle__inner_open(q, count, &second, err);
+    if (st == NEEDLE_OK)
+        st = run_second(q, answer, count, second, err);
+    q->failed_plainly |= second && second->failed_plainly;
     needle_query_close(second);
     q->started |= st != NEEDLE_OK; /* the failure may name a file, as one of decoding does */
     return st;
@@ -140,11 +140,11 @@ needle_status needle__recount_finish(needle_query *q, needle__answer *answer, ne
 needle__hit needle__recount_hit(const needle_query *q, const needle__answer *answer, size_t number)
 {
     needle__hit hit = answer->hits.items[number];
-    if (needle__query_all_match(q, &hit))
+    if (needle__query_all_match(q, answer, &hit))
         return hit;
     assert(!is_pending(q, answer, number));
-    hit.rows = answer->recounts[number].rows;
-    if (hit.covering)
+    hit.rows = is_withheld(q, answer) ? 0 : answer->recounts[number].rows;
+    if (hit.rows > 0 && hit.covering)
         hit.covering = &answer->recounts[number].stored;
     return hit;
 }

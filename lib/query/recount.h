@@ -1,7 +1,8 @@
-/* Recounting the covering values of files that straddle a query's time bounds.
+/* Recounting the covering values of files that straddle a query's time bounds, and of all files if it has a
+ * filter.
  *
  * The index knows only the values for all of a key's rows in a file. If a file has such rows on both sides
- * of a bound, the values are computed again from the rows within the bounds. That happens in passing while
+ * of a bound, the values are computed again from the rows that match. That happens in passing while
  * the query filters those rows (recount_rows.h). If the query does not read all those rows, or does not
  * read the aggregates' columns, a second query reads them when the values are asked for. */
 #ifndef NEEDLE_QUERY_RECOUNT_H
@@ -13,7 +14,7 @@
 needle_status needle__recount_finish(needle_query *q, needle__answer *answer, needle_error *err);
 
 /* After needle__recount_finish(), gives a copy of a hit whose `rows` and `covering` count only the rows
- * within the bounds. The copy may have no rows. */
+ * that match. The copy may have no rows. */
 needle__hit needle__recount_hit(const needle_query *q, const needle__answer *answer, size_t number);
 
 #endif

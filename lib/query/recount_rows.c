@@ -1,13 +1,32 @@
 #include "query/recount_rows.h"
 
+#include <assert.h>
+
 #include "base/memory.h"
-#include "query/order.h"
+#include "query/bounds.h"
+#include "query/filter.h"
 
 needle_status needle__recount_allocate(needle_query *q, needle__answer *answer, needle_error *err)
 {
     if (!answer->recounts)
         answer->recounts = needle__arena_alloc(&q->arena, answer->hits.count, sizeof *answer->recounts);
     return answer->recounts ? NEEDLE_OK : needle__no_memory(err);
+}
+
+needle_status needle__recount_add(needle_query *q, needle__answer *answer, const needle__hit *hit,
+                                  uint64_t rows, uint64_t matching, needle_error *err)
+{
+    assert(!hit->covering || matching == 0);
+    answer->judged += rows;
+    if (needle__query_all_match(q, answer, hit))
+        return NEEDLE_OK;
+    NEEDLE__TRY(needle__recount_allocate(q, answer, err));
+    needle__recount *r = &answer->recounts[hit - answer->hits.items];
+    if (r->seen < hit->rows) { /* unless an early report had it read already */
+        r->seen += rows;
+        r->rows += matching;
+    }
+    return NEEDLE_OK;
 }
 
 bool needle__recount_is_input(const needle__covering_source *source, size_t column)
@@ -45,7 +64,6 @@ static needle_status aggregate(needle_query *q, const needle__hit *hit, const ne
                                size_t first, needle__recount *r, needle__buf *scratch, needle_error *err)
 {
     const needle__settings *settings = q->provider.aggregates.settings;
-    const needle__column *times = needle__column_at(&q->held, &q->shape.time);
     if (!r->running) {
         r->running = needle__arena_alloc(&q->arena, 1, needle__covering_size(settings));
         if (!r->running)
@@ -54,7 +72,7 @@ static needle_status aggregate(needle_query *q, const needle__hit *hit, const ne
     }
     for (size_t end; first < q->held.length; first = end + 1) {
         end = first;
-        while (end < q->held.length && needle__order_within_bounds(q, times, end))
+        while (end < q->held.length && q->matches.data[end])
             end++;
         r->rows += end - first;
         if (end > first)
@@ -72,8 +90,10 @@ static needle_status aggregate(needle_query *q, const needle__hit *hit, const ne
 needle_status needle__recount_rows(needle_query *q, const needle__unit *unit, size_t first, needle_error *err)
 {
     const needle__column *columns[NEEDLE__RECOUNT_COLUMNS];
-    if (unit->hit->covering && !find_inputs(q, columns))
+    if (needle__query_all_match(q, unit->answer, unit->hit) ||
+        (unit->hit->covering && !find_inputs(q, columns)))
         return NEEDLE_OK;
+    NEEDLE__TRY(needle__filter_held(q, unit->answer, true, err));
     NEEDLE__TRY(needle__recount_allocate(q, unit->answer, err));
     needle__recount *r = &unit->answer->recounts[unit->hit - unit->answer->hits.items];
     if (r->seen == unit->hit->rows) /* an early report had it read already */
@@ -85,8 +105,7 @@ needle_status needle__recount_rows(needle_query *q, const needle__unit *unit, si
         needle__buf_release(&scratch);
         return st;
     }
-    const needle__column *times = needle__column_at(&q->held, &q->shape.time);
     for (size_t row = first; row < q->held.length; row++)
-        r->rows += needle__order_within_bounds(q, times, row);
+        r->rows += q->matches.data[row];
     return NEEDLE_OK;
 }

@@ -12,7 +12,7 @@ enum {
 /* The recount of one hit. */
 typedef struct needle__recount {
     uint64_t seen; /* the hit's rows so far; the recount is done when it has seen them all */
-    uint64_t rows; /* the seen rows that are within the bounds */
+    uint64_t rows; /* the seen rows that match */
     needle__covering *running;
     needle__bytes stored; /* `running` in the form of the index, once it is done */
 } needle__recount;
@@ -20,6 +20,11 @@ typedef struct needle__recount {
 /* Counts the rows of `held` from `first` on, which were just decoded for a filtered unit. */
 needle_status needle__recount_rows(needle_query *q, const needle__unit *unit, size_t first,
                                    needle_error *err);
+
+/* Counts `rows` rows of a hit without their values, `matching` of which match. If the hit has aggregates,
+ * none may match. */
+needle_status needle__recount_add(needle_query *q, needle__answer *answer, const needle__hit *hit,
+                                  uint64_t rows, uint64_t matching, needle_error *err);
 
 /* Gives an answer a zeroed recount for each of its hits, unless it has them already. */
 needle_status needle__recount_allocate(needle_query *q, needle__answer *answer, needle_error *err);

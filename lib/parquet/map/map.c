@@ -9,32 +9,55 @@ static needle_status damaged(needle_error *err)
     return needle__fail(err, NEEDLE_ECORRUPT, "the index's map of this file is damaged");
 }
 
-needle_status needle__map_leaf(needle__bytes map, size_t leaf, needle__leaf_map *out, needle_error *err)
-{
+typedef struct {
     needle__map_header header;
-    if (!needle__bytes_copy(&map, &header, sizeof header))
+    const uint8_t *starts;
+    const uint8_t *pages;
+    const uint8_t *blocks;
+} sections;
+
+/* Moves *map past the sections that every map has. */
+static inline needle_status take_sections(needle__bytes *map, sections *out, needle_error *err)
+{
+    const needle__map_header *header = &out->header;
+    if (!needle__bytes_copy(map, &out->header, sizeof out->header))
         return damaged(err);
-    if (header.version > NEEDLE__MAP_VERSION)
+    if (header->version > NEEDLE__MAP_VERSION)
         return needle__fail(err, NEEDLE_EVERSION,
-                            "its file map has version %u, and this release reads up to %d", header.version,
+                            "its file map has version %u, and this release reads up to %d", header->version,
                             NEEDLE__MAP_VERSION);
 
-    const uint8_t *checksum, *starts, *pages, *blocks;
-    if (leaf >= header.leaf_count ||
-        (header.version > 1 && !needle__bytes_take(&map, sizeof(uint64_t), &checksum)) ||
-        !needle__bytes_take(&map, ((size_t)header.leaf_count + 2) / 2 * 8, &starts) ||
-        !needle__bytes_take(&map, header.page_count * sizeof(needle__page), &pages) ||
-        !needle__bytes_take(&map, header.block_count * sizeof(needle__block), &blocks))
+    const uint8_t *checksum;
+    if ((header->version > 1 && !needle__bytes_take(map, sizeof(uint64_t), &checksum)) ||
+        !needle__bytes_take(map, ((size_t)header->leaf_count + 2) / 2 * 8, &out->starts) ||
+        !needle__bytes_take(map, header->page_count * sizeof(needle__page), &out->pages) ||
+        !needle__bytes_take(map, header->block_count * sizeof(needle__block), &out->blocks))
         return damaged(err);
-    uint32_t dictionaries = needle__load32(starts);
-    uint32_t first = needle__load32(starts + leaf * 4), end = needle__load32(starts + leaf * 4 + 4);
-    if (dictionaries > first || first > end || end > header.page_count)
+    return NEEDLE_OK;
+}
+
+needle_status needle__map_leaf(needle__bytes map, size_t leaf, needle__leaf_map *out, needle_error *err)
+{
+    sections s;
+    NEEDLE__TRY(take_sections(&map, &s, err));
+    if (leaf >= s.header.leaf_count)
+        return damaged(err);
+    uint32_t dictionaries = needle__load32(s.starts);
+    uint32_t first = needle__load32(s.starts + leaf * 4), end = needle__load32(s.starts + leaf * 4 + 4);
+    if (dictionaries > first || first > end || end > s.header.page_count)
         return damaged(err);
 
-    const needle__page *all = (const needle__page *)pages;
+    const needle__page *all = (const needle__page *)s.pages;
     *out = (needle__leaf_map){
-        all + first, end - first, all, dictionaries, (const needle__block *)blocks, header.block_count};
+        all + first, end - first, all, dictionaries, (const needle__block *)s.blocks, s.header.block_count};
     return NEEDLE_OK;
+}
+
+needle_status needle__map_rest(needle__bytes map, needle__bytes *out, needle_error *err)
+{
+    sections passed;
+    *out = map;
+    return take_sections(out, &passed, err);
 }
 
 uint32_t needle__map_flags(needle__bytes map)

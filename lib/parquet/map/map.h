@@ -3,7 +3,7 @@
  * in place:
  *
  *     header | checksum of the file (u64) | first data page of each leaf, and the end (u32, padded to 8) |
- *     pages | blocks
+ *     pages | blocks | zones, if it has them (zones.h)
  *
  * Dictionary pages come first, then each leaf's data pages in row order. These terms are used throughout:
  *
@@ -35,7 +35,8 @@ enum {
 
 enum {
     NEEDLE__MAP_INTERLEAVED = 1, /* the pages that hold one row lie together, so one read should fetch them */
-    NEEDLE__MAP_SMALL_GROUPS = 2 /* one request to a store should fetch any columns of a row group */
+    NEEDLE__MAP_SMALL_GROUPS = 2, /* one request to a store should fetch any columns of a row group */
+    NEEDLE__MAP_ZONES = 4
 };
 
 typedef struct {
@@ -188,6 +189,10 @@ static inline uint64_t needle__block_state(needle__page_ref ref, size_t block)
 }
 
 needle_status needle__map_leaf(needle__bytes map, size_t leaf, needle__leaf_map *out, needle_error *err);
+
+/* Gives what follows the map's blocks. */
+needle_status needle__map_rest(needle__bytes map, needle__bytes *out, needle_error *err);
+
 uint32_t needle__map_flags(needle__bytes map);
 bool needle__map_has_checksums(needle__bytes map);
 uint64_t needle__map_file_checksum(needle__bytes map); /* XXH3 of all the file's bytes; 0 without checksums */
