@@ -55,6 +55,14 @@ paths:
           in: query
           description: "The latest time to return, in ISO 8601. A date without a time includes that whole UTC day."
           schema: {type: string}
+        - name: where
+          in: query
+          description: "A SQL condition over the table's columns. Only rows for which it is true are returned."
+          schema: {type: string}
+        - name: after
+          in: query
+          description: "The `next` of the same lookup's last reply. Only the rows after that reply's are returned."
+          schema: {type: string}
         - name: order
           in: query
           description: Sorts each key's rows by the time column.
@@ -97,6 +105,11 @@ paths:
             X-Needle-Truncated:
               description: "In an Arrow reply, whether the parameter limit or the daemon's max_limit left rows out."
               schema: {type: boolean}
+            X-Needle-Next:
+              description: >
+                In an Arrow reply that is truncated, the cursor for the parameter after. A cursor of more than 8,000
+                bytes is left out.
+              schema: {type: string}
           content:
             application/json:
               schema:
@@ -410,6 +423,8 @@ components:
         until_ms: {type: integer}
         since: {type: string}
         until: {type: string}
+        where: {type: string}
+        after: {type: string}
         order: {type: string, enum: [asc, desc]}
         covering_only: {type: boolean}
         min_count: {type: integer, minimum: 0}
@@ -424,9 +439,12 @@ components:
       required: [results]
       properties:
         results: {type: array, items: {$ref: "#/components/schemas/Result"}}
+        next:
+          type: [string, "null"]
+          description: "The cursor that continues all the keys, or null if none has more rows."
     Result:
       type: object
-      required: [key, rows, covering_values, covering, as_of, truncated, timings, totals]
+      required: [key, rows, covering_values, covering, as_of, truncated, next, timings, totals]
       properties:
         key:
           type: [string, "null"]
@@ -462,6 +480,9 @@ components:
         truncated:
           type: boolean
           description: Whether the parameter limit or the daemon's max_limit left out rows of this key.
+        next:
+          type: [string, "null"]
+          description: "The cursor that continues a lookup of this key alone, or null if it has no more rows."
         timings: {type: object, required: [total_ms], properties: {total_ms: {type: number}}}
         totals:
           type: object

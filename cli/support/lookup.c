@@ -8,6 +8,8 @@ needle_query_options cli_lookup_options(const cli_args *args)
                                  .column_count = columns.count,
                                  .since = cli_text(args, "since"),
                                  .until = cli_text(args, "until"),
+                                 .where = cli_text(args, "where"),
+                                 .after = cli_text(args, "after"),
                                  .offset = cli_number(args, "offset", 0),
                                  .limit = cli_number(args, "limit", 0),
                                  .min_count = cli_number(args, "min-count", 0),

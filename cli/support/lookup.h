@@ -17,9 +17,11 @@
     CLI_OPTION_COLUMNS, \
     {"since", CLI_TEXT, "T", .help = "Only rows at or after this time: ISO 8601, or milliseconds since 1970"}, \
     {"until", CLI_TEXT, "T", .help = "Only rows at or before this time; a bare date is that whole UTC day"}, \
+    {"where", CLI_TEXT, "EXPRESSION", .help = "Only rows for which this SQL condition is true"}, \
     {"order", CLI_CHOICE, "asc|desc", .help = "Sort each key's rows by the time column"}, \
     {"offset", CLI_NUMBER, "N", .help = "Skip this many rows of each key, after filters"}, \
     {"limit", CLI_NUMBER, "N", .help = "Return at most this many rows of each key"}, \
+    {"after", CLI_TEXT, "CURSOR", .help = "Continue from the `next` of the same query's last reply"}, \
     {"min-count", CLI_NUMBER, "N", "Leave out each file that holds fewer of the key's rows", \
      .alias = "min-listens"}, \
     {"covering-only", CLI_FLAG, .help = "Give each file's aggregates from the index, and no rows"}, \

@@ -237,6 +237,8 @@ void request_release(request *req)
 {
     reply_clear(req);
     request_drop_body(req);
+    needle_free(req->cursor);
+    req->cursor = NULL;
     needle_scope_close(req->scope);
     req->scope = NULL;
     req->tenant = NULL;

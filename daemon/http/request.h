@@ -64,6 +64,7 @@ typedef struct {
     } headers[MAX_REPLY_HEADERS];
     size_t header_count;
     char retry_after[DIGITS_SIZE]; /* of a 429 */
+    char *cursor;                  /* NULL, or the value of a header */
     bool closes;                   /* the connection, after this reply */
     const char *error;             /* NULL: none so far */
     needle_error detail;

@@ -21,6 +21,8 @@ enum {
     LIMIT,
     SINCE,
     UNTIL,
+    WHERE,
+    AFTER,
     ORDER,
     COVERING_ONLY,
     MIN_COUNT,
@@ -31,6 +33,8 @@ enum {
     THREADS,
     SLOT_COUNT
 };
+
+enum { HEADER_CURSOR_BYTES = 8000 }; /* proxies and clients refuse a longer header */
 
 static const param lookup_params[] = {
     {"key", PARAM_KEY, KEYS},
@@ -44,6 +48,8 @@ static const param lookup_params[] = {
     {"since_ms", PARAM_INTEGER, SINCE},
     {"until", PARAM_TEXT, UNTIL},
     {"until_ms", PARAM_INTEGER, UNTIL},
+    {"where", PARAM_TEXT, WHERE},
+    {"after", PARAM_TEXT, AFTER},
     {"order", PARAM_TEXT, ORDER},
     {"covering_only", PARAM_FLAG, COVERING_ONLY},
     {"min_count", PARAM_COUNT, MIN_COUNT},
@@ -132,6 +138,8 @@ static bool read_options(request *req, lookup *look, uint64_t flags)
         .struct_size = sizeof look->options,
         .since = values[SINCE].text,
         .until = values[UNTIL].text,
+        .where = values[WHERE].text,
+        .after = values[AFTER].text,
         .offset = values[OFFSET].count,
         .limit = values[LIMIT].count,
         .max_rows = req->service->settings->max_limit,
@@ -202,6 +210,10 @@ static needle_status note_truncation(request *req, needle_query *query, needle_e
     int truncated;
     NEEDLE__TRY(needle_query_truncated(query, &truncated, err));
     reply_header(req, "X-Needle-Truncated", truncated ? "true" : "false");
+    if (truncated)
+        NEEDLE__TRY(needle_query_cursor(query, &req->cursor, err));
+    if (req->cursor && strlen(req->cursor) <= HEADER_CURSOR_BYTES)
+        reply_header(req, "X-Needle-Next", req->cursor);
     return NEEDLE_OK;
 }
 

@@ -271,7 +271,7 @@ static bool add_headers(const exchange *self, struct MHD_Connection *connection,
     if (ok && origin && *origin && origin_is_listed(config, origin))
         ok = MHD_add_response_header(response, "Access-Control-Allow-Origin", origin) &&
              MHD_add_response_header(response, "Access-Control-Expose-Headers",
-                                     "X-Request-Id, X-Needle-Truncated, Retry-After");
+                                     "X-Request-Id, X-Needle-Truncated, X-Needle-Next, Retry-After");
     if (ok && (self->client.surplus || req->closes || req->service->draining))
         ok = MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
     return ok;

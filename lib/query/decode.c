@@ -4,16 +4,18 @@
 
 #include "base/memory.h"
 #include "parquet/format/format.h"
+#include "query/bounds.h"
 #include "query/order.h"
+#include "query/paging.h"
 #include "query/recount_rows.h"
 #include "query/shared_scan.h"
+#include "query/sieve.h"
 #include "query/slice.h"
 #include "query/sweep.h"
 #include "query/wave.h"
 #include "store/uri.h"
 
 enum { BATCH_ROWS = 32768, BATCH_BYTES = 2 << 20, PICK_STEP = 1024, AHEAD_ROWS = 4096 };
-enum { SURPLUS_ROWS = 65536, SURPLUS_BYTES = 16 << 20 }; /* held before a trim is worth its copy */
 
 static needle_status note_rows(needle_query *q, needle__answer *answer, size_t rows, needle_error *err)
 {
@@ -28,6 +30,21 @@ static needle_status note_rows(needle_query *q, needle__answer *answer, size_t r
     else
         return needle__no_memory(err);
     return NEEDLE_OK;
+}
+
+/* Counts the rows of a slice that went straight to the output. When sorting, that is one row of the sweep,
+ * which ties with no other. */
+static needle_status note_slice(needle_query *q, const needle__unit *slice, needle_error *err)
+{
+    bool ends_page = slice->rows == NEEDLE__MIN(slice->answer->quota, q->rows_left);
+    if (ends_page && q->options.order == NEEDLE_ORDER_STORED) {
+        NEEDLE__TRY(needle__paging_end_in(q, slice, slice->rows, err));
+    } else if (ends_page) {
+        const needle__column *times = needle__column_at(&q->sweep->rows, &q->shape.time);
+        uint32_t row = q->sweep->places[needle__sweep_start(q->sweep, q->next_unit)];
+        NEEDLE__TRY(needle__paging_end_at(q, slice->answer, needle__time_of_row(q, times, row), err));
+    }
+    return note_rows(q, slice->answer, slice->rows, err);
 }
 
 /* Outputs some of the picked rows, after the offset and up to the limit. */
@@ -60,27 +77,6 @@ static needle_status emit_picks(needle_query *q, needle_error *err)
         needle__column_clear(&q->held);
     }
     return NEEDLE_OK;
-}
-
-/* While sorting for a limit, drops the held rows that can no longer be among the first. One more than are
- * wanted stays, to show that the answer is cut short. */
-static needle_status trim_held(needle_query *q, const needle__answer *answer, needle_error *err)
-{
-    if (answer->quota >= q->held.length || answer->skip >= q->held.length)
-        return NEEDLE_OK;
-    size_t wanted = answer->skip + answer->quota + 1;
-    if (q->held.length < wanted * 2 ||
-        (q->held.length < wanted * 2 + SURPLUS_ROWS && needle__column_bytes(&q->held) < SURPLUS_BYTES))
-        return NEEDLE_OK;
-    NEEDLE__TRY(needle__order_pick(q, err));
-    needle__column best = {0};
-    needle_status st = needle__column_init(&best, &q->shape.work, err);
-    if (st == NEEDLE_OK)
-        st = needle__column_append_rows(&best, &q->held, (const uint32_t *)q->picks.data,
-                                        NEEDLE__MIN(wanted, q->picks.size / sizeof(uint32_t)), err);
-    needle__column_release(&q->held);
-    q->held = best;
-    return st;
 }
 
 /* With verification off the key columns are read, so rows of another key can still be refused. */
@@ -220,12 +216,11 @@ static needle_status decode_unit(needle_query *q, const needle__unit *unit, bool
         q->slice_rows = NEEDLE__MIN(q->slice_rows, needle__slice_first_rows(q, unit));
 
     if (straight) {
-        NEEDLE__TRY(note_rows(q, answer, slice.rows, err));
+        NEEDLE__TRY(note_slice(q, &slice, err));
     } else if (slice.ends_group || q->options.order == NEEDLE_ORDER_STORED) {
-        NEEDLE__TRY(needle__order_pick(q, err));
-        q->picks_answer = answer;
+        NEEDLE__TRY(needle__order_pick(q, answer, &slice, err));
     } else {
-        NEEDLE__TRY(trim_held(q, answer, err));
+        NEEDLE__TRY(needle__order_trim(q, answer, err));
     }
     if (last)
         leave_unit(q);
@@ -280,7 +275,7 @@ static needle_status refetch(needle_query *q, const needle__unit *unit, needle_e
 /* Whether all rows of a unit are returned, in their stored order, if there is room for them. */
 static bool is_plain(const needle_query *q, const needle__unit *unit)
 {
-    if (unit->filtered || unit->answer->skip > 0)
+    if (unit->filtered || unit->answer->skip > 0 || needle__paging_at_time(unit->answer))
         return false;
     return q->options.order == NEEDLE_ORDER_STORED || (unit->rows == 1 && unit->ends_group);
 }
@@ -311,7 +306,7 @@ static needle_status copy_plain_units(needle_query *q, size_t count, needle_erro
     for (size_t i = 0; i < count; i++) {
         const needle__unit *unit = &q->units[q->next_unit];
         count_file(unit);
-        NEEDLE__TRY(note_rows(q, unit->answer, unit->rows, err));
+        NEEDLE__TRY(note_slice(q, unit, err));
         leave_unit(q);
     }
     return NEEDLE_OK;
@@ -343,11 +338,7 @@ static needle_status step(needle_query *q, bool *full, needle_error *err)
         if (plain > 0)
             return copy_plain_units(q, plain, err);
     }
-    if (q->unconfirmed != unit->hit->map_source) {
-        NEEDLE__TRY(needle__object_confirm(q->unconfirmed, NEEDLE_OK, err));
-        q->unconfirmed = unit->hit->map_source;
-        needle__object_prepare(q->unconfirmed);
-    }
+    NEEDLE__TRY(needle__query_use_map(q, unit->hit, err));
     if (needle__sweep_holds(q, q->next_unit))
         return decode_unit(q, unit, full, err);
     if (q->next_unit >= q->wave.end_unit && !reads_itself(q, unit))
@@ -368,17 +359,26 @@ static needle_status step(needle_query *q, bool *full, needle_error *err)
 static needle_status step_derived(needle_query *q, needle_error *err)
 {
     needle__answer *answer = &q->answers[q->next_derived];
-    bool ended = answer->truncated;
+    bool ended = answer->truncated || needle__paging_kind(answer) == NEEDLE__AT_END;
     NEEDLE__TRY(needle__control_check(&q->control, err));
     if (!q->held.field)
         NEEDLE__TRY(needle__column_init(&q->held, &q->shape.work, err));
     if (!ended)
         NEEDLE__TRY(q->provider.derive(q->provider.self, answer, &q->held, &ended, err));
+    NEEDLE__TRY(needle__order_derived(q, answer, &ended, err));
     q->next_derived += ended;
-    if (!ended && q->options.order != NEEDLE_ORDER_STORED)
-        return trim_held(q, answer, err);
-    q->picks_answer = answer;
-    return needle__order_pick(q, err);
+    return NEEDLE_OK;
+}
+
+/* Lets the sieve's round decode a batch. */
+static needle_status step_sieve(needle_query *q, needle_error *err)
+{
+    needle_query *round;
+    NEEDLE__TRY(needle__sieve_reader(q, &round, err));
+    if (round == q)
+        return NEEDLE_OK;
+    NEEDLE__TRY(q->own_io ? needle__query_advance(round, err) : needle__query_decode(round, err));
+    return needle__sieve_take(q, err);
 }
 
 static needle_status fill_batch(needle_query *q, needle_error *err)
@@ -398,7 +398,9 @@ static needle_status fill_batch(needle_query *q, needle_error *err)
         NEEDLE__TRY(needle__column_init(&q->out, &q->shape.output, err));
     for (bool full = false;
          !full && q->out.length < batch_rows && needle__column_bytes(&q->out) < batch_bytes;) {
-        if (q->picks_answer) {
+        if (q->sieve) {
+            NEEDLE__TRY(step_sieve(q, err));
+        } else if (q->picks_answer) {
             NEEDLE__TRY(emit_picks(q, err));
         } else if (q->provider.derive && q->next_derived < q->answer_count) {
             NEEDLE__TRY(step_derived(q, err));
@@ -407,6 +409,7 @@ static needle_status fill_batch(needle_query *q, needle_error *err)
         } else {
             needle__reader_give_back(q->reader);
             q->reader = NULL;
+            q->ended = true;
             needle__sweep_close(q);
             break;
         }
@@ -416,10 +419,7 @@ static needle_status fill_batch(needle_query *q, needle_error *err)
 
 needle_status needle__query_decode(needle_query *q, needle_error *err)
 {
-    needle_status st = fill_batch(q, err);
-    st = needle__object_confirm(q->unconfirmed, st, err);
-    q->unconfirmed = NULL;
-    return st;
+    return needle__query_leave_map(q, fill_batch(q, err), err);
 }
 
 needle_status needle__query_advance(needle_query *q, needle_error *err)

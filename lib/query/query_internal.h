@@ -14,6 +14,7 @@
 #include "index/read/hit.h"
 #include "query/bind.h"
 #include "query/local.h"
+#include "query/position.h"
 #include "query/reader.h"
 #include "query/wave_state.h"
 
@@ -23,6 +24,7 @@ typedef struct {
     needle__bytes key; /* canonical */
     needle__hits hits; /* those that pass min_count, and may pass the time bounds */
     __int128 until_ns; /* the earlier of the query's upper time bound and the key's own */
+    bool bounded;      /* the query or the key has a time bound */
     uint64_t skip;     /* rows still to drop after decoding */
     uint64_t quota;    /* rows still to return */
     uint64_t rows;
@@ -31,6 +33,11 @@ typedef struct {
     needle__traffic traffic;
     bool truncated;
     struct needle__recount *recounts; /* NULL, or a recount for each hit; see recount.h */
+    uint64_t hit_rows;                /* the rows of its hits */
+    uint64_t judged;                  /* those of which it is known whether they match */
+    const needle__position *after;    /* NULL, or where the query's cursor has the key */
+    needle__position *reached;        /* NULL, or where a limit has ended the page */
+    const needle__hit *reached_hit;   /* the hit of that position, if it lies in a file */
 } needle__answer;
 
 /* A bounded number of rows of one hit. A slice of a unit has this type too. */
@@ -40,7 +47,7 @@ typedef struct needle__unit {
     const needle__row_range *row_ranges;
     size_t range_count;
     uint64_t rows;
-    bool filtered;   /* some of its rows may fail the time bounds */
+    bool filtered;   /* some of its rows may fail the time bounds or the filter */
     bool ends_group; /* when ordering: no later row sorts before any row so far */
 } needle__unit;
 
@@ -67,6 +74,8 @@ typedef struct {
      * answer's rows to a batch of the shape's `work`, or sets *ended. It does its own reading. */
     needle_status (*derive)(void *self, needle__answer *answer, needle__column *batch, bool *ended,
                             needle_error *err);
+    bool is_view;           /* `derive` will be set */
+    size_t group_key_count; /* how many leading columns tell a view's rows apart; 0 if it takes all */
 } needle__provider;
 
 struct needle_query {
@@ -80,12 +89,18 @@ struct needle_query {
     needle_error failure;
     bool failed_plainly; /* its message names no file, so any caller may see it */
 
-    bool by_key;     /* the lookup is by the key, and not by a dimension */
-    bool bounded;    /* the query has time bounds */
-    int64_t unit_ns; /* the nanoseconds in one unit of the time column */
+    bool by_key;      /* the lookup is by the key, and not by a dimension */
+    bool bounded;     /* some key has time bounds */
+    bool all_bounded; /* every key has them */
+    int64_t unit_ns;  /* the nanoseconds in one unit of the time column */
     __int128 since_ns;
-    __int128 until_ns;
+    __int128 until_ns;                 /* the latest of all keys */
+    const struct needle__expr *filter; /* NULL if there is no `where` */
+    needle__paging paging;
     needle__shape shape;
+    struct needle__sieve *sieve; /* NULL, or what must still narrow the units; see sieve.h */
+    bool sieved;                 /* all rows of the units match */
+    bool recounting;             /* this query only recounts another's covering values */
 
     needle__answer *answers;
     size_t answer_count;
@@ -104,6 +119,7 @@ struct needle_query {
     uint64_t rows_left; /* the rows that max_rows still allows */
     bool own_io;        /* decoding may read local files itself */
     bool started;
+    bool ended;                        /* it has given all its rows */
     const needle__object *unconfirmed; /* holds the maps that the latest rows were decoded with */
     const needle__hit *refetched;      /* the last hit whose bytes seemed damaged and were fetched again */
     needle__reader *reader;
@@ -114,6 +130,8 @@ struct needle_query {
     needle__column ahead; /* a first batch that was read ahead, and its `answer_rows_count` */
     size_t ahead_answer_rows_count;
     needle__column held; /* decoded rows that wait to be filtered or sorted */
+    needle__buf matches; /* a byte for each of the first held rows, set if it matches; see filter.h */
+    size_t trimmed_rows; /* the first held rows, which are known to lie after the cursor */
     needle__buf picks;   /* uint32 row numbers in `held`, still to be output from `next_pick` on */
     size_t next_pick;
     needle__answer *picks_answer;
@@ -131,6 +149,25 @@ static inline bool needle__query_has(const needle_query *q, uint64_t flag)
 static inline size_t needle__query_threads(const needle_query *q)
 {
     return q->provider.memory_bytes ? 1 : q->options.threads;
+}
+
+/* Every read of a hit's file map stands between these two. The second passes on `st`, unless a map has
+ * changed under the reads. */
+static inline needle_status needle__query_use_map(needle_query *q, const needle__hit *hit, needle_error *err)
+{
+    if (q->unconfirmed == hit->map_source)
+        return NEEDLE_OK;
+    NEEDLE__TRY(needle__object_confirm(q->unconfirmed, NEEDLE_OK, err));
+    q->unconfirmed = hit->map_source;
+    needle__object_prepare(q->unconfirmed);
+    return NEEDLE_OK;
+}
+
+static inline needle_status needle__query_leave_map(needle_query *q, needle_status st, needle_error *err)
+{
+    st = needle__object_confirm(q->unconfirmed, st, err);
+    q->unconfirmed = NULL;
+    return st;
 }
 
 /* Whether decoding a unit takes the time column, whether or not it was asked for. */

@@ -328,7 +328,7 @@ static needle_status compute_all(const workbench *w, needle_error *err)
             continue;
         for (size_t k = 0; k < expr->input_count; k++)
             NEEDLE__TRY(new_rows(w, shape->operands[expr->inputs[k]].slot, &w->inputs[k], err));
-        needle__column *out = slot < shape->output.child_count ? &w->batch->children[slot] : &w->own[slot];
+        needle__column *out = slot < shape->always_count ? &w->batch->children[slot] : &w->own[slot];
         needle__expr_failure failure = {0};
         NEEDLE__TRY(
             needle__expr_check(expr, w->inputs, w->request->rows, out, shape->warned ? NULL : &failure, err));
@@ -336,7 +336,7 @@ static needle_status compute_all(const workbench *w, needle_error *err)
         shape->warned |= failure.found;
     }
     /* A logical table may show one column under two names. */
-    for (size_t slot = 0; slot < shape->output.child_count; slot++) {
+    for (size_t slot = 0; slot < shape->always_count; slot++) {
         size_t twin = shape->operands[shape->operand_of[slot]].slot;
         if (twin != slot && shape->origins[slot].kind == NEEDLE__FROM_EXPRESSION)
             NEEDLE__TRY(needle__column_append_slice(&w->batch->children[slot], &w->batch->children[twin],

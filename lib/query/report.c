@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/system.h"
+#include "query/paging.h"
 #include "query/query.h"
 #include "query/recount.h"
 #include "store/uri.h"
@@ -33,8 +34,12 @@ void needle__report_begin(const needle_query *q, needle__buf *out)
 
 void needle__report_end(const needle_query *q, needle__buf *out)
 {
-    if (is_list(q))
-        needle__buf_text(out, "]}");
+    if (!is_list(q))
+        return;
+    needle__json_close(out, ']');
+    if (q->ended)
+        needle__paging_report(q, q->answers, q->answer_count, out);
+    needle__json_close(out, '}');
 }
 
 void needle__report_head(const needle_query *q, const needle__answer *answer, needle__buf *out)
@@ -106,6 +111,7 @@ needle_status needle__report_tail(needle_query *q, needle__answer *answer, needl
     needle__json_next(out, "as_of");
     needle__buf_text(out, q->provider.table->as_of);
     needle__json_bool(out, "truncated", answer->truncated);
+    needle__paging_report(q, answer, 1, out);
     needle__json_open(out, "timings", '{');
     needle__json_thousandths(out, "total_ms", (needle__monotonic_ns() - q->started_ns) / 1000);
     needle__json_close(out, '}');

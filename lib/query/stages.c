@@ -3,6 +3,7 @@
 #include "column/arrow.h"
 #include "query/decode.h"
 #include "query/failure.h"
+#include "query/sieve.h"
 #include "query/sweep.h"
 #include "query/wave.h"
 
@@ -17,6 +18,7 @@ needle_status needle_query_schema(needle_query *q, struct ArrowSchema *out, need
 /* Sets *reader to the query whose wave is next: `q` itself, or an inner query. */
 static needle_status plan(needle_query *q, needle_query **reader, needle_error *err)
 {
+    NEEDLE__TRY(needle__sieve_reader(q, &q, err));
     NEEDLE__TRY(needle__sweep_begin(q, err));
     q = *reader = needle__sweep_reader(q);
     if (q->next_unit >= q->wave.end_unit && q->next_unit < q->unit_count &&
@@ -51,7 +53,7 @@ needle_status needle_query_fetch(needle_query *q, needle_error *err)
 needle_status needle_query_supply(needle_query *q, needle_error *err)
 {
     NEEDLE__TRY(needle__query_enter(q, err));
-    needle_query *reader = needle__sweep_reader(q);
+    needle_query *reader = needle__sweep_reader(needle__sieve_round(q));
     if (reader->wave.wanted.count > 0 && !reader->wave.ranges)
         return needle__fail(err, NEEDLE_EINVAL,
                             "call needle_query_plan() and fill its ranges before needle_query_supply()");

@@ -1,4 +1,5 @@
 #include "query/sweep_plan.h"
+#include "query/inner.h"
 
 #include <assert.h>
 
@@ -146,14 +147,9 @@ static needle_status group_by_file(planner *p, needle_error *err)
 /* The pass returns every column of the query's `work`, in stored order, and filters nothing. */
 static needle_status shape_pass(const needle_query *q, needle_query *pass, needle_error *err)
 {
-    const needle__field *work = &q->shape.work;
-    const char **names = needle__arena_alloc(&pass->arena, work->child_count, sizeof *names);
-    if (!names)
-        return needle__no_memory(err);
-    for (size_t i = 0; i < work->child_count; i++)
-        names[i] = work->children[i].name;
-    needle_query_options wanted = {.columns = names, .column_count = work->child_count};
-    NEEDLE__TRY(needle__shape_init(&pass->shape, &pass->arena, q->provider.table, &wanted, false, err));
+    needle__columns work = {q->shape.columns, q->shape.work.child_count};
+    NEEDLE__TRY(needle__shape_init(&pass->shape, &pass->arena, q->provider.table, work, (needle__columns){0},
+                                   false, err));
     /* An expression must see each row's own key. */
     pass->shape.key_is_value = q->shape.key_is_value && !pass->shape.operands;
     pass->shape.warned = q->shape.warned;
@@ -164,22 +160,13 @@ static needle_status open_pass(planner *p, needle_error *err)
 {
     const needle_query *q = p->query;
     needle__sweep *sweep = p->sweep;
-    needle_query *pass = sweep->pass = needle__calloc(1, sizeof *pass);
-    if (!pass)
-        return needle__no_memory(err);
+    NEEDLE__TRY(needle__inner_open(q, p->file_count, &sweep->pass, err));
+    needle_query *pass = sweep->pass;
     pass->is_pass = true;
-    pass->provider = q->provider;
-    pass->provider.release = NULL;
-    pass->control = q->control;
-    pass->options = (needle_query_options){.goal = q->options.goal,
-                                           .flags = q->options.flags & NEEDLE_QUERY_NO_VERIFY,
-                                           .threads = q->options.threads};
-    pass->rows_left = UINT64_MAX;
-    pass->answer_count = p->file_count;
-    pass->answers = needle__arena_alloc(&pass->arena, p->file_count, sizeof *pass->answers);
+    pass->by_key = false; /* its rows are those of many keys */
     sweep->payers = needle__arena_alloc(&pass->arena, p->file_count, sizeof(needle__answer *));
     sweep->places = needle__malloc(p->rows * sizeof *sweep->places);
-    if (!pass->answers || !sweep->payers || !sweep->places)
+    if (!sweep->payers || !sweep->places)
         return needle__no_memory(err);
     return shape_pass(q, pass, err);
 }

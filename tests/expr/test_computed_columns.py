@@ -320,7 +320,7 @@ def test_text_that_grows_without_bound_fails(lake):
         ("date alias date_trunc('fortnight', DATE '2024-01-01')", "cannot truncate to fortnight"),
         ("json alias json_extract(s, '$.a[*]')", "is not a JSON path to one value"),
         ("json alias json_extract(s, s)", "must be a literal"),
-        ("utf8 alias s->>'a'", "use json_extract"),
+        ("utf8 alias s->>s", "must be a literal"),
         ("int32 alias", "expected a value, but the expression ends"),
         ("int32 alias (n", "expected ), but the expression ends"),
         ("int32 alias n; DROP TABLE t", 'expected an operator at byte 2, not ";"'),

@@ -53,16 +53,18 @@ class LookupOptions(TypedDict, total=False):
         since: Inclusive bound on the time column: a datetime (UTC if naive), a date (that whole UTC day),
             ISO 8601 text, or milliseconds since 1970.
         until: Likewise.
+        where: Keeps only the rows for which this SQL condition is true.
         order: Sorts each key's rows by the time column, nulls last.
         offset: Rows to skip for each key, after filters.
         limit: Rows to return for each key.
+        after: Continues from the `next` in the report of the same lookup's last page.
         max_rows: Rows to return for all keys together; the report's `truncated` says if there were more.
         min_count: Leaves out each file that holds fewer of the key's rows.
         dimension: Looks the keys up in this dimension.
         range_start: With a sorted dimension and no keys: every value from this one.
         range_end: Likewise, up to and including this one.
         covering_only: Reads no rows; the report has the covering values.
-        report: Fills `Rows.report`. `max_rows` and `covering_only` imply it.
+        report: Fills `Rows.report`. `max_rows`, `after` and `covering_only` imply it.
         verify: False reads files even if they have changed since they were indexed.
         hide_paths: Keeps file paths out of reports and errors; the logger "needle" gets the whole error.
         goal: What the plan of reads saves. Default: bytes for local files, round trips for others.
@@ -75,9 +77,11 @@ class LookupOptions(TypedDict, total=False):
 
     since: date | str | int | None
     until: date | str | int | None
+    where: str | None
     order: Literal["asc", "desc"] | None
     offset: int
     limit: int | None
+    after: str | None
     max_rows: int | None
     min_count: int
     dimension: str | None
@@ -153,11 +157,20 @@ class Request:
             scope=live(given.get("scope")),
             **{
                 name: given.get(name)
-                for name in ("offset", "limit", "max_rows", "min_count", "dimension", "table")
+                for name in (
+                    "offset",
+                    "limit",
+                    "max_rows",
+                    "min_count",
+                    "dimension",
+                    "table",
+                    "where",
+                    "after",
+                )
             },
         )
         self.address = address(self.options.pointer)
-        self.report = bool(given.get("report") or given.get("max_rows") or given.get("covering_only"))
+        self.report = any(map(given.get, ("report", "max_rows", "after", "covering_only")))
 
 
 class File(NamedTuple):
@@ -287,7 +300,7 @@ class Query(Resource):
             call(lib.needle_query_write, handle, sink)
 
     def report(self) -> Report:
-        """`key`, `covering_values`, `as_of`, `truncated`, `timings` and `totals`, as they stand now."""
+        """`key`, `covering_values`, `as_of`, `truncated`, `next`, `timings` and `totals`, so far."""
         with self._alone() as handle:
             return call_report(lib.needle_query_report, handle)
 
@@ -309,6 +322,16 @@ class Query(Resource):
         with self._alone() as handle:
             call(lib.needle_query_truncated, handle, out)
         return bool(out[0])
+
+    def cursor(self) -> str | None:
+        """Once the query has given all its rows: the `after` for its next page, or None if there is none."""
+        out = ffi.new("char **")
+        with self._alone() as handle:
+            call(lib.needle_query_cursor, handle, out)
+        try:
+            return text(out[0]) if out[0] else None
+        finally:
+            lib.needle_free(out[0])
 
     def explain(self) -> Report:
         """What a query that has decoded nothing yet would read with a cold cache."""

@@ -7,6 +7,7 @@
 #include "index/build/epoch_check.h"
 #include "index/build/key_grouper.h"
 #include "index/build/null_columns.h"
+#include "index/build/zone_builder.h"
 
 /* A key grouper that fits the processor's cache is faster than one that flushes less often. */
 enum { SMALLEST_GROUPER = 16 << 10, LARGEST_GROUPER = 32 << 20 };
@@ -28,7 +29,7 @@ struct needle__row_indexer {
     needle__row_ranges deleted;
     needle__binding binding;
     needle__file_record record; /* `rows` counts the rows added so far */
-    needle__time_bounds times;
+    needle__zone_builder zones;
     needle__buf key, scratch;
     needle__buf shown; /* row ranges of the batch that dimensions index, counted from its start */
     size_t grouper_count;
@@ -57,7 +58,6 @@ needle_status needle__row_indexer_open(needle__builder *builder, uint64_t file, 
     indexer->value_count = value_count;
     indexer->deleted = covering ? deleted : (needle__row_ranges){0};
     indexer->record.flags = flags;
-    indexer->times = NEEDLE__NO_TIMES;
     indexer->grouper_count = groupers;
 
     size_t limit = NEEDLE__MIN(NEEDLE__MAX(job->memory_bytes / 8 / job->threads / groupers, SMALLEST_GROUPER),
@@ -87,6 +87,7 @@ void needle__row_indexer_close(needle__row_indexer *indexer)
     needle__buf_release(&indexer->key);
     needle__buf_release(&indexer->scratch);
     needle__buf_release(&indexer->shown);
+    needle__zone_builder_release(&indexer->zones);
     free(indexer);
 }
 
@@ -243,8 +244,7 @@ needle_status needle__row_indexer_add(needle__row_indexer *indexer, const needle
     const needle__column *time = indexer->binding.columns[needle__settings_time(indexer->settings)];
     if (time && needle__builder_rules(indexer->builder)->judges_times)
         NEEDLE__TRY(needle__epoch_check_batch(indexer->settings, time, &indexer->record.flags, err));
-    needle__time_bounds_add(&indexer->times, indexer->settings, time, 0,
-                            time ? batch->length : NEEDLE__MIN(batch->length, 1));
+    NEEDLE__TRY(needle__zone_builder_add(&indexer->zones, indexer->settings, time, batch->length, err));
     indexer->record.rows += batch->length;
     return NEEDLE_OK;
 }
@@ -258,12 +258,15 @@ needle_status needle__row_indexer_finish(needle__row_indexer *indexer, const nee
                             record->rows, file->rows);
     for (size_t i = 0; i < indexer->grouper_count; i++)
         NEEDLE__TRY(needle__key_grouper_flush(&indexer->groupers[i], err));
+    needle__time_bounds times;
+    needle__bytes map = file->map;
+    NEEDLE__TRY(needle__zone_builder_finish(&indexer->zones, &times, &map, err));
     record->size = file->identity.size;
     record->mtime_ns = file->identity.mtime_ns;
-    record->min_ms = indexer->times.min_ms;
-    record->max_ms = indexer->times.max_ms;
+    record->min_ms = times.min_ms;
+    record->max_ms = times.max_ms;
     record->flags |= needle__map_has_checksums(file->map) ? NEEDLE__FILE_CHECKSUMS : 0;
-    record->flags |= indexer->times.nulls ? NEEDLE__FILE_NULL_TIMES : 0;
+    record->flags |= times.nulls ? NEEDLE__FILE_NULL_TIMES : 0;
     bool null_columns;
     NEEDLE__TRY(needle__null_columns_exist(file->map, file->schema, &null_columns, err));
     record->flags |= null_columns ? NEEDLE__FILE_NULL_COLUMNS : 0;
@@ -276,5 +279,5 @@ needle_status needle__row_indexer_finish(needle__row_indexer *indexer, const nee
     if (names->failed || schema->failed)
         return needle__no_memory(err);
     return needle__builder_add_file(indexer->builder, indexer->file, *record, needle__buf_bytes(names),
-                                    needle__buf_bytes(schema), file->map, err);
+                                    needle__buf_bytes(schema), map, err);
 }

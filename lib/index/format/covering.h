@@ -10,16 +10,7 @@
 #include "column/column.h"
 #include "column/key.h"
 #include "index/format/settings.h"
-
-/* The earliest and latest time of some rows in milliseconds, rounded down, and whether any row has no
- * time. */
-typedef struct {
-    int64_t min_ms;
-    int64_t max_ms;
-    bool nulls;
-} needle__time_bounds;
-
-#define NEEDLE__NO_TIMES ((needle__time_bounds){INT64_MAX, INT64_MIN, false})
+#include "parquet/map/zones.h"
 
 /* Widens the bounds to include `count` rows from `first` on. `column` is NULL if the file lacks the time
  * column. */
