@@ -2,6 +2,7 @@
 
 #include "base/digest.h"
 #include "base/hash.h"
+#include "base/memory.h"
 
 enum { VERSION = 1 };
 
@@ -19,12 +20,12 @@ static void put_time(needle__row_time time, needle__buf *out)
 }
 
 /* Each mark is the step from the hash before it, whose low bit says that a count other than 1 follows. */
-static void put_marks(const needle__position *position, needle__buf *out)
+static void put_marks(needle__marks marks, needle__buf *out)
 {
     uint64_t before = 0;
-    needle__buf_varint(out, position->mark_count);
-    for (size_t i = 0; i < position->mark_count; i++) {
-        const needle__passed *mark = &position->marks[i];
+    needle__buf_varint(out, marks.count);
+    for (size_t i = 0; i < marks.count; i++) {
+        const needle__page_mark *mark = &marks.items[i];
         needle__buf_varint(out, (mark->hash - before) << 1 | (mark->count != 1));
         if (mark->count != 1)
             needle__buf_varint(out, mark->count);
@@ -43,7 +44,11 @@ static void put_position(const needle__position *position, needle__buf *out)
     if (position->kind == NEEDLE__IN_TIE)
         needle__buf_varint(out, position->floor);
     if (position->kind != NEEDLE__PAST_TIME)
-        put_marks(position, out);
+        put_marks(position->marks, out);
+    if (position->kind == NEEDLE__IN_FILE) {
+        put_marks(position->history, out);
+        put_marks(position->ahead, out);
+    }
 }
 
 void needle__cursor_encode(const needle__paging *paging, const needle__position *const *positions,
@@ -92,23 +97,23 @@ static bool take_time(needle__bytes *in, needle__row_time *out)
     return true;
 }
 
-static needle_status take_marks(needle__bytes *in, needle__arena *arena, needle__position *out,
+static needle_status take_marks(needle__bytes *in, needle__arena *arena, needle__marks *out,
                                 needle_error *err)
 {
     uint64_t count, hash = 0;
     if (!needle__bytes_varint(in, &count) || count > in->left)
         return damaged(err);
-    out->marks = needle__arena_alloc(arena, count, sizeof *out->marks);
-    if (!out->marks)
+    out->items = needle__arena_alloc(arena, count, sizeof *out->items);
+    if (!out->items)
         return needle__no_memory(err);
-    for (; out->mark_count < count; out->mark_count++) {
-        needle__passed *mark = &out->marks[out->mark_count];
+    for (; out->count < count; out->count++) {
+        needle__page_mark *mark = &out->items[out->count];
         uint64_t step;
         mark->count = 1;
         if (!needle__bytes_varint(in, &step) || (step & 1 && !needle__bytes_varint(in, &mark->count)))
             return damaged(err);
         hash += step >> 1;
-        if (hash >> NEEDLE__MARK_BITS || (step >> 1 == 0 && out->mark_count > 0))
+        if (hash >> NEEDLE__MARK_BITS || (step >> 1 == 0 && out->count > 0))
             return damaged(err);
         mark->hash = hash;
     }
@@ -125,7 +130,15 @@ static needle_status take_position(needle__bytes *in, needle__arena *arena, need
         whole = take_time(in, &out->time);
     if (!whole || (out->kind == NEEDLE__IN_TIE && !needle__bytes_varint(in, &out->floor)))
         return damaged(err);
-    return out->kind == NEEDLE__PAST_TIME ? NEEDLE_OK : take_marks(in, arena, out, err);
+    if (out->kind != NEEDLE__PAST_TIME)
+        NEEDLE__TRY(take_marks(in, arena, &out->marks, err));
+    if (out->kind != NEEDLE__IN_FILE)
+        return NEEDLE_OK;
+    NEEDLE__TRY(take_marks(in, arena, &out->history, err));
+    NEEDLE__TRY(take_marks(in, arena, &out->ahead, err));
+    out->rows_ahead = needle__marks_total(out->ahead);
+    bool few = NEEDLE__MAX(out->rows_ahead, needle__marks_total(out->history)) <= NEEDLE__MOST_MARKED_ROWS;
+    return few ? NEEDLE_OK : damaged(err);
 }
 
 static needle_status take_runs(needle__bytes in, needle__arena *arena, needle__position **positions,

@@ -7,7 +7,6 @@
 #include "query/row_hash.h"
 
 enum { SURPLUS_ROWS = 65536, SURPLUS_BYTES = 16 << 20 }; /* held before a trim is worth its copy */
-enum { LONG_TIE = 512 };                                 /* more rows make a tie long */
 
 typedef struct {
     uint64_t place; /* rises in the order asked for */
@@ -47,12 +46,15 @@ static uint64_t hash_of(picker *p, size_t row)
 static bool has_passed(picker *p, size_t row)
 {
     const needle__position *after = p->answer->after;
+    if (after->kind == NEEDLE__IN_FILE) {
+        bool in_page = p->count < NEEDLE__MIN(p->answer->quota, p->q->rows_left);
+        return needle__marks_meet(after->ahead, hash_of(p, row), in_page);
+    }
     int order = needle__time_order(p->q, time_of(p, row), after->time);
     if (order != 0 || after->kind == NEEDLE__PAST_TIME)
         return order <= 0;
     uint64_t hash = hash_of(p, row);
-    needle__passed *mark = needle__paging_mark(after, hash);
-    return hash < after->floor || (mark && mark->met++ < mark->count);
+    return hash < after->floor || needle__marks_meet(after->marks, hash, true);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -108,9 +110,9 @@ static const needle__position *position_in_tie(const picker *p, size_t pick)
 static bool is_ordered_by_hash(const picker *p, size_t first, size_t end)
 {
     const needle__position *after = position_in_tie(p, first);
-    if (after && (after->floor > 0 || after->mark_count + end - first > LONG_TIE))
+    if (after && (after->floor > 0 || after->marks.count + end - first > NEEDLE__MOST_MARKED_ROWS))
         return true;
-    return p->q->paging.continued && end - first > LONG_TIE;
+    return p->q->paging.continued && end - first > NEEDLE__MOST_MARKED_ROWS;
 }
 
 static void sort_long_ties(picker *p, placed_row *rows)
@@ -144,7 +146,7 @@ static needle_status choose_rows(picker *p, bool timed, needle_error *err)
     if (q->options.order != NEEDLE_ORDER_STORED)
         p->times = needle__column_at(&q->held, &q->shape.time);
 
-    bool continued = needle__paging_at_time(p->answer);
+    bool continued = needle__paging_at_time(p->answer) || needle__answer_rows_ahead(p->answer) > 0;
     for (size_t row = 0; row < q->held.length; row++) {
         p->picks[p->count] = (uint32_t)row;
         p->count += q->matches.data[row] && !(continued && row >= q->trimmed_rows && has_passed(p, row));
@@ -177,19 +179,19 @@ static needle_status end_page(picker *p, size_t count, needle_error *err)
     while (first > 0 && are_tied(p, first - 1, first))
         first--;
     const needle__position *after = position_in_tie(p, first);
-    size_t own = count - first, earlier = after ? after->mark_count : 0;
-    needle__passed *marks = needle__arena_alloc(&p->q->arena, own + earlier, sizeof *marks);
+    size_t own = count - first, earlier = after ? after->marks.count : 0;
+    needle__page_mark *marks = needle__arena_alloc(&p->q->arena, own + earlier, sizeof *marks);
     if (!marks)
         return needle__no_memory(err);
     for (size_t i = 0; i < own; i++)
-        marks[i] = (needle__passed){hash_of(p, p->picks[first + i]), 1, 0};
+        marks[i] = (needle__page_mark){.hash = hash_of(p, p->picks[first + i]), .count = 1};
     for (size_t i = 0; i < earlier; i++)
-        marks[own + i] = after->marks[i];
+        marks[own + i] = after->marks.items[i];
     needle__position *position = p->answer->reached;
     position->kind = NEEDLE__IN_TIE;
     if (is_ordered_by_hash(p, first, tie_end(p, first)))
         position->floor = marks[own - 1].hash;
-    needle__paging_set_marks(position, marks, own + earlier);
+    position->marks = needle__marks_order(marks, own + earlier, position->floor);
     return NEEDLE_OK;
 }
 
@@ -206,6 +208,9 @@ needle_status needle__order_pick(needle_query *q, needle__answer *answer, const 
     picker p = {.q = q, .answer = answer};
     needle_status st = choose_rows(&p, !slice || needle__unit_needs_time(q, slice), err);
     uint64_t allowed = NEEDLE__MIN(answer->quota, q->rows_left);
+    needle__marks *history = needle__answer_history(answer);
+    for (size_t i = 0; st == NEEDLE_OK && history && i < NEEDLE__MIN(p.count, allowed); i++)
+        history->items[history->count++] = (needle__page_mark){.hash = hash_of(&p, p.picks[i]), .count = 1};
     if (st == NEEDLE_OK && allowed > 0 && answer->skip < p.count && allowed <= p.count - answer->skip) {
         size_t count = answer->skip + allowed;
         if (!slice || pages_by_time(q))
@@ -224,7 +229,7 @@ static size_t deciding_rows(const needle_query *q, const needle__answer *answer)
     uint64_t allowed = NEEDLE__MIN(answer->quota, q->rows_left);
     if (allowed >= q->held.length || answer->skip >= q->held.length)
         return SIZE_MAX;
-    return answer->skip + allowed + 1 + (q->paging.continued ? LONG_TIE : 0);
+    return answer->skip + allowed + 1 + (q->paging.continued ? NEEDLE__MOST_MARKED_ROWS : 0);
 }
 
 static needle_status keep_first(picker *p, size_t count, needle_error *err)

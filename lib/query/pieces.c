@@ -152,7 +152,8 @@ void needle__pieces_prune(const needle_query *q, needle__answer *answer, needle_
 static bool place(const needle_query *q, const needle__answer *answer, needle__time_bounds times,
                   needle__piece *piece)
 {
-    piece->sure = !q->filter && needle__bounds_pass_all(q, answer, times);
+    piece->timely = needle__bounds_pass_all(q, answer, times);
+    piece->sure = piece->timely && !q->filter;
     if (q->options.order == NEEDLE_ORDER_STORED)
         return true;
     int64_t low = needle__place_of_ms(q, times.min_ms), high = needle__place_of_ms(q, times.max_ms);
@@ -165,28 +166,28 @@ static bool place(const needle_query *q, const needle__answer *answer, needle__t
     if (!needle__paging_at_time(answer))
         return true;
     int64_t cursor = needle__place_of_time(q, answer->after->time);
-    piece->sure &= piece->first > cursor;
+    piece->timely &= piece->first > cursor;
+    piece->sure &= piece->timely;
     return piece->last >= cursor;
 }
 
 static needle_status add_hits(const needle_query *q, const needle__answer *answer, needle__pieces *out,
                               needle_error *err)
 {
-    bool in_file = needle__paging_kind(answer) == NEEDLE__IN_FILE, found_current = false;
+    bool in_file = needle__paging_kind(answer) == NEEDLE__IN_FILE;
     for (size_t i = 0; i < answer->hits.count; i++) {
         const needle__hit *hit = &answer->hits.items[i];
         assert(hit->rows == needle__row_ranges_rows((needle__row_ranges){hit->row_ranges, hit->range_count}));
         needle__piece piece = {.hit = hit, .row_range = hit->row_ranges, .rows = hit->rows};
         if (in_file) {
             bool current;
-            needle__piece_advance(&piece, needle__paging_rows_passed(answer, hit, &current));
+            needle__piece_advance(&piece, needle__file_position_rows(answer, hit, &current));
             piece.first = current ? -1 : 0;
-            found_current |= current;
         }
         if (piece.rows > 0 && place(q, answer, needle__hit_times(hit), &piece))
             NEEDLE__TRY(needle__pieces_add(out, piece, err));
     }
-    return in_file ? needle__paging_check_files(answer, found_current, err) : NEEDLE_OK;
+    return NEEDLE_OK;
 }
 
 /* How many of a piece's first rows lie before the file's row `end`. */
@@ -256,6 +257,8 @@ needle_status needle__pieces_find(needle_query *q, needle__answer *answer, needl
     out->count = 0;
     if (needle__paging_kind(answer) == NEEDLE__AT_END)
         return NEEDLE_OK;
+    if (q->paging.on && q->options.order == NEEDLE_ORDER_STORED && !q->provider.is_view)
+        NEEDLE__TRY(needle__file_position_begin(q, answer, err));
     NEEDLE__TRY(add_hits(q, answer, out, err));
     needle__pieces_prune(q, answer, out);
     bool split_all = places_matter(q, answer, out);

@@ -6,7 +6,7 @@
 #ifndef NEEDLE_QUERY_PIECES_H
 #define NEEDLE_QUERY_PIECES_H
 
-#include "query/query_internal.h"
+#include "query/file_position.h"
 
 typedef struct {
     const needle__hit *hit;
@@ -15,7 +15,8 @@ typedef struct {
     uint64_t rows;
     int64_t first; /* no row has an earlier place; in stored order this only ranks the hit */
     int64_t last;  /* no row has a later place */
-    bool sure;     /* all its rows match, and lie after the cursor */
+    bool timely;   /* all its rows pass the time bounds, and lie after the cursor */
+    bool sure;     /* they pass the filter too */
     bool sieved;
 } needle__piece;
 
@@ -48,11 +49,11 @@ static inline void needle__piece_advance(needle__piece *piece, uint64_t rows)
         piece->skip -= piece->row_range->count;
 }
 
-/* The rows that an answer must find to fill its page: those that it skips, and those that it returns. */
+/* The rows that an answer must find to fill its page: those that it leaves out, and those that it returns. */
 static inline uint64_t needle__answer_wants(const needle__answer *answer)
 {
-    uint64_t sum = answer->skip + answer->quota;
-    return sum < answer->skip ? UINT64_MAX : sum;
+    uint64_t left_out = answer->skip + needle__answer_rows_ahead(answer), sum = left_out + answer->quota;
+    return sum < left_out ? UINT64_MAX : sum;
 }
 
 #endif

@@ -8,27 +8,20 @@
  * That list must not grow without end. So a query that continues from a cursor orders a long tie by hash,
  * and then one hash, the floor, stands for all below it. Any other tie keeps its stored order.
  *
- * In stored order a position is a row of a file, with the files that have passed whole. */
+ * In stored order a position is a row of a file, with the files that have passed whole. Compaction would
+ * void it, so while few rows have passed it also lists their hashes, as its history. If one of its files is
+ * gone, paging starts again and leaves those rows out. Without a history the cursor has then expired. */
 #ifndef NEEDLE_QUERY_POSITION_H
 #define NEEDLE_QUERY_POSITION_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "query/marks.h"
 
-enum { NEEDLE__MARK_BITS = 48 };
+enum { NEEDLE__MOST_MARKED_ROWS = 512 }; /* of a tie that is not long, or of a history */
 
 typedef struct {
     __int128 ns; /* 0 for a null */
     bool null;
 } needle__row_time;
-
-/* The hash of some rows or of a file, and how many of those have passed. */
-typedef struct {
-    uint64_t hash; /* of NEEDLE__MARK_BITS bits */
-    uint64_t count;
-    uint64_t met; /* how many of them this query has come upon */
-} needle__passed;
 
 /* These numbers are in cursors, so they never change. */
 typedef enum {
@@ -43,10 +36,12 @@ typedef struct {
     needle__position_kind kind;
     needle__row_time time;
     uint64_t floor;        /* in a tie: all rows with a lower hash have passed */
-    needle__passed *marks; /* the rows of the tie, or the whole files, that have passed, by rising hash */
-    size_t mark_count;
-    uint64_t file; /* the hash of the file of the last row that has passed */
-    uint64_t row;  /* the number of that row, disguised, because it counts other tenants' rows too */
+    needle__marks marks;   /* the rows of the tie, or the whole files, that have passed */
+    uint64_t file;         /* the hash of the file of the last row that has passed; 0 for none */
+    uint64_t row;          /* the number of that row, disguised, because it counts other tenants' rows too */
+    needle__marks history; /* in a file: all rows that have passed, or none if they are too many */
+    needle__marks ahead;   /* in a file: the rows that have passed although they lie after `row` */
+    uint64_t rows_ahead;   /* their number */
 } needle__position;
 
 /* What the positions of one query have in common. */

@@ -90,7 +90,7 @@ static needle_status aggregate(needle_query *q, const needle__hit *hit, const ne
 needle_status needle__recount_rows(needle_query *q, const needle__unit *unit, size_t first, needle_error *err)
 {
     const needle__column *columns[NEEDLE__RECOUNT_COLUMNS];
-    if (needle__query_all_match(q, unit->answer, unit->hit) ||
+    if (q->sieved || needle__query_all_match(q, unit->answer, unit->hit) ||
         (unit->hit->covering && !find_inputs(q, columns)))
         return NEEDLE_OK;
     NEEDLE__TRY(needle__filter_held(q, unit->answer, true, err));

@@ -27,8 +27,9 @@ static needle_status select_answer(needle_query *q, needle__answer *answer, need
     answer->quota = NEEDLE__MIN(answer->quota, *room);
     NEEDLE__TRY(needle__pieces_find(q, answer, pieces, err));
     uint64_t sure = needle__pieces_sure_rows(pieces);
-    if (*room != UINT64_MAX && sure > answer->skip)
-        *room -= NEEDLE__MIN(sure - answer->skip, answer->quota);
+    uint64_t left_out = answer->skip + needle__answer_rows_ahead(answer);
+    if (*room != UINT64_MAX && sure > left_out)
+        *room -= NEEDLE__MIN(sure - left_out, answer->quota);
     NEEDLE__TRY(needle__sieve_offer(q, answer, pieces, err));
     return needle__units_add(q, answer, pieces->items, pieces->count, err);
 }

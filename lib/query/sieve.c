@@ -37,6 +37,8 @@ typedef struct needle__sieve {
     uint64_t returned; /* the most of those that the query needs */
     uint64_t piece_count;
     bool remote;
+    bool overlapping; /* zones alone do not put the rows nearly in order */
+    bool timed;       /* it reads the time column, as the first of `columns` */
     needle__columns columns;
 
     needle_query *inner; /* NULL between rounds */
@@ -71,6 +73,19 @@ static bool may_sieve(const needle_query *q)
     return q->filter ? needle__filter_columns(q).count > 0 : is_sorted(q) && q->paging.on;
 }
 
+/* Whether some piece is longer than a zone, or overlaps more than its two neighbours on a side. */
+static bool overlap_widely(const needle__pieces *pieces)
+{
+    int64_t reached = INT64_MIN;
+    for (size_t i = 0; i < pieces->count; i++) {
+        if (i >= 3)
+            reached = NEEDLE__MAX(reached, pieces->items[i - 3].last);
+        if (pieces->items[i].rows > NEEDLE__ZONE_ROWS || pieces->items[i].first <= reached)
+            return true;
+    }
+    return false;
+}
+
 needle_status needle__sieve_offer(needle_query *q, needle__answer *answer, const needle__pieces *pieces,
                                   needle_error *err)
 {
@@ -93,6 +108,7 @@ needle_status needle__sieve_offer(needle_query *q, needle__answer *answer, const
     s->rows += rows;
     s->returned += NEEDLE__MIN(rows, needle__answer_wants(answer));
     s->piece_count += pieces->count;
+    s->overlapping |= is_sorted(q) && rows > needle__answer_wants(answer) && overlap_widely(pieces);
     s->remote |= !needle__uri_is_local(pieces->items->hit->file.uri);
     return NEEDLE_OK;
 }
@@ -103,7 +119,7 @@ static needle_status list_columns(needle_query *q, needle_error *err)
     size_t *columns = needle__arena_alloc(&q->arena, inputs.count + 1, sizeof *columns), count = 0;
     if (!columns)
         return needle__no_memory(err);
-    bool timed = q->bounded || is_sorted(q);
+    bool timed = q->sieve->timed = q->bounded || !q->filter || q->sieve->overlapping;
     if (timed)
         columns[count++] = q->provider.table->time->steps[0];
     for (size_t i = 0; i < inputs.count; i++) {
@@ -296,25 +312,35 @@ static void check_bounds(const needle_query *q, const needle__column *times, uin
     }
 }
 
-/* Adds the first row of `rest`, which matches, unless it lies before the cursor. */
+/* Gives a row the place of its time. Returns false if that lies before the cursor. */
+static bool place_row(const needle_query *q, const needle__answer *answer, needle__row_time time,
+                      needle__piece *row)
+{
+    row->timely = true;
+    if (is_sorted(q))
+        row->first = row->last = needle__place_of_time(q, time);
+    if (!needle__paging_at_time(answer))
+        return true;
+    int order = needle__time_order(q, time, answer->after->time);
+    row->timely = order > 0;
+    return order > 0 || (order == 0 && answer->after->kind == NEEDLE__IN_TIE);
+}
+
+/* Adds the first row of `rest`, which matches. Without its time, it keeps the places of its zone. */
 static needle_status keep_row(const needle_query *q, candidate *c, const needle__piece *rest,
                               needle__row_time time, needle_error *err)
 {
     needle__piece row = *rest;
+    if (q->sieve->timed && !place_row(q, c->answer, time, &row))
+        return NEEDLE_OK;
     row.rows = 1;
-    row.sure = row.sieved = true;
-    if (is_sorted(q))
-        row.first = row.last = needle__place_of_time(q, time);
-    if (needle__paging_at_time(c->answer)) {
-        int order = needle__time_order(q, time, c->answer->after->time);
-        if (order < 0 || (order == 0 && c->answer->after->kind == NEEDLE__PAST_TIME))
-            return NEEDLE_OK;
-        row.sure = order > 0;
-    }
+    row.sieved = true;
+    row.sure = row.timely;
     c->matched++;
     needle__piece *last = c->pieces.count > 0 ? &c->pieces.items[c->pieces.count - 1] : NULL;
     if (!last || !last->sieved || last->hit != row.hit || last->row_range != row.row_range ||
-        last->skip + last->rows != row.skip || last->first != row.first || last->sure != row.sure)
+        last->skip + last->rows != row.skip || last->first != row.first || last->last != row.last ||
+        last->sure != row.sure)
         return needle__pieces_add(&c->pieces, row, err);
     last->rows++;
     return NEEDLE_OK;
@@ -384,7 +410,7 @@ needle_status needle__sieve_take(needle_query *q, needle_error *err)
         return needle__no_memory(err);
     memset(matches, 1, batch->length);
     const needle__column *times = NULL;
-    if (q->bounded || is_sorted(q)) {
+    if (s->timed) {
         needle__path path = *q->provider.table->time;
         path.steps[0] = 0;
         times = needle__column_at(batch, &path);

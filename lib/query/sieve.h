@@ -1,5 +1,5 @@
-/* The sieve reads the filter's columns and the time column first, so that a query reads its other columns
- * only for the rows that it returns.
+/* The sieve reads the filter's columns first, and the time column where zones say too little, so that a query
+ * reads its other columns only for the rows that it returns.
  *
  * It works in rounds, and each round is an inner query over the most promising pieces of all answers. The
  * rows that match become pieces of their own, and pruning then drops the unread pieces that can no longer
