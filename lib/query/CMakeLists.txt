@@ -3,4 +3,4 @@ needle_sources(
   recount.c recount_rows.c report.c row_union.c select.c shared_scan.c slice.c spelling.c stages.c
   stretch.c sweep.c sweep_plan.c sweep_spill.c wave.c write.c)
 needle_sources(
-  bounds.c cursor_format.c filter.c inner.c paging.c pieces.c row_hash.c sieve.c units.c)
+  bounds.c cursor_format.c file_position.c filter.c inner.c marks.c paging.c pieces.c row_hash.c sieve.c units.c)

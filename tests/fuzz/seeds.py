@@ -225,9 +225,21 @@ def token(rng, count):
     yield from (tokens.token(algorithm, all=True).encode() for algorithm in ["HS256", "ES256", "RS256"])
 
 
+def cursor(_rng, _count):
+    """What stands between a cursor's fingerprint and its checksum, for three keys."""
+    head = bytes([5, 2, 0, 0, 0, 0])
+    time = bytes([0, 0x90, 0x4E, 0])
+    past, tie = b"\2" + time, b"\3" + time + bytes([7, 2, 16, 9, 3])
+    in_file = b"\4\x81\1" + bytes(8) + bytes([1, 6, 2, 8, 5, 3, 1, 8])
+    yield from (head + runs for runs in [b"\0\3", b"\1\1" + past + tie, in_file + b"\0\1" + in_file])
+    yield b"AVfTbl9tGGy7AAEAAAAAAgCAgKiS3Y_Tpi8AyHi2Fw"
+
+
 def expr(rng, count):
     generator = expressions.Generator(rng)
     yield b"length(tags) + geo.x -- note"
+    yield b"s ILIKE '%a!_%' ESCAPE '!' IS NOT TRUE"
+    yield b"list_contains(tags, s->>'a') IS DISTINCT FROM ends_with(s, s)"
     for n in range(count):
         text = expressions.our_text(generator.expression(rng.choice(list(expressions.TYPES)), 1 + n % 3))
         yield f"{text}\0{expressions.text(rng)}".encode()
@@ -252,6 +264,7 @@ def variant(rng, count):
 MAKERS = {
     "avro": avro,
     "csv": csv_rows,
+    "cursor": cursor,
     "expr": expr,
     "footer": footer,
     "index": index,

@@ -24,6 +24,9 @@ static const way ways[] = {
     {WRITE_ARROW, 0, {.goal = NEEDLE_PLAN_FEWEST_ROUNDS}},
     {STREAM, NEEDLE_INDEX_NO_CACHE, {.flags = NEEDLE_QUERY_NO_VERIFY}},
     {STAGES, NEEDLE_INDEX_NO_CACHE, {.goal = NEEDLE_PLAN_FEWEST_BYTES}},
+    {WRITE_JSON, 0, {.where = "number % 7 = 1 OR text LIKE '%9'", .order = NEEDLE_ORDER_ASC, .limit = 2}},
+    {STAGES, NEEDLE_INDEX_NO_CACHE, {.where = "length(nested) > 0", .since = "3", .limit = 3}},
+    {WRITE_JSON, 0, {.where = "number > 9", .since = "3", .limit = 3, .goal = NEEDLE_PLAN_FEWEST_ROUNDS}},
     {EXPLAIN, 0, {.until = "40"}},
     {COVERING, 0, {.since = "3", .flags = NEEDLE_QUERY_COVERING_ONLY}},
 };

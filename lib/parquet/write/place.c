@@ -6,7 +6,7 @@
 #include "column/render.h"
 #include "parquet/mapping/page_copies.h"
 #include "parquet/write/encode.h"
-#include "store/handle.h"
+#include "store/request_cost.h"
 
 enum { PENDING_BYTES = 256 << 10, USUAL_HEADER = 26 };
 
