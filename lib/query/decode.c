@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "parquet/format/format.h"
 #include "query/bounds.h"
+#include "query/join.h"
 #include "query/order.h"
 #include "query/paging.h"
 #include "query/recount_rows.h"
@@ -329,8 +330,8 @@ static needle_status step(needle_query *q, bool *full, needle_error *err)
         leave_unit(q);
         return NEEDLE_OK;
     }
-    if (q->answer_count > 1) {
-        NEEDLE__TRY(needle__sweep_begin(q, err));
+    NEEDLE__TRY(needle__sweep_begin(q, err));
+    if (q->sweep) {
         if (needle__sweep_reader(q) != q)
             return step_pass(q, needle__sweep_reader(q), err);
         NEEDLE__TRY(needle__sweep_load(q, err));
@@ -419,7 +420,12 @@ static needle_status fill_batch(needle_query *q, needle_error *err)
 
 needle_status needle__query_decode(needle_query *q, needle_error *err)
 {
-    return needle__query_leave_map(q, fill_batch(q, err), err);
+    if (q->join)
+        needle__join_begin_batch(q);
+    needle_status st = fill_batch(q, err);
+    if (st == NEEDLE_OK && q->join)
+        st = needle__join_end_batch(q, err);
+    return needle__query_leave_map(q, st, err);
 }
 
 needle_status needle__query_advance(needle_query *q, needle_error *err)
@@ -439,7 +445,7 @@ needle_status needle__query_read_ahead(needle_query *q, needle_error *err)
     uint64_t rows = 0;
     for (size_t i = 0; i < q->unit_count; i++)
         rows += q->units[i].rows;
-    if (rows > AHEAD_ROWS)
+    if (rows > AHEAD_ROWS || q->join)
         return NEEDLE_OK;
     NEEDLE__TRY(needle__query_advance(q, err));
     q->ahead = q->out;

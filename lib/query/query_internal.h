@@ -57,6 +57,12 @@ typedef struct {
     size_t rows;
 } needle__answer_rows;
 
+/* The state of join.h. */
+typedef struct {
+    needle__field output; /* the schema of the batches that the caller gets */
+    size_t next_answer;   /* each answer before it has rows, or has got its row of nulls */
+} needle__join;
+
 /* Where a query's table comes from: an index's snapshot, or a managed lake. */
 typedef struct {
     const needle__table *table;
@@ -126,6 +132,7 @@ struct needle_query {
     needle__local_input local;
     needle__read_wave wave;
 
+    needle__join *join; /* NULL unless batches get positions or rows of nulls */
     needle__column out;
     needle__column ahead; /* a first batch that was read ahead, and its `answer_rows_count` */
     size_t ahead_answer_rows_count;
@@ -168,6 +175,12 @@ static inline needle_status needle__query_leave_map(needle_query *q, needle_stat
     st = needle__object_confirm(q->unconfirmed, st, err);
     q->unconfirmed = NULL;
     return st;
+}
+
+/* The schema of the batches that the caller gets. */
+static inline const needle__field *needle__query_output(const needle_query *q)
+{
+    return q->join ? &q->join->output : &q->shape.output;
 }
 
 /* Whether decoding a unit takes the time column, whether or not it was asked for. */

@@ -16,17 +16,23 @@ static uint64_t slot_bytes(const needle__field *field)
     return bytes;
 }
 
-/* Returns the decoded bytes of an average row of the page that holds `row`, and adds the other costs. A
+/* The stored size of the pages that hold a row, and the row's share of it. */
+typedef struct {
+    double pages;
+    double row;
+} stored_bytes;
+
+/* Returns the decoded bytes of an average row of the page that holds `row`, and adds its stored bytes. A
  * damaged map is left for the read to report. */
-static uint64_t leaf_bytes(const needle__mapped_file *file, size_t leaf, uint64_t row, needle__row_cost *cost)
+static uint64_t leaf_bytes(const needle__mapped_file *file, size_t leaf, uint64_t row, stored_bytes *stored)
 {
     needle__leaf_map map;
     needle__page_ref ref, dictionary;
     if (needle__map_leaf(file->map, leaf, &map, NULL) != NEEDLE_OK ||
         needle__map_page(&map, needle__map_find_row(&map, row), &ref, NULL) != NEEDLE_OK)
         return 0;
-    cost->stored += ref.page->stored_size / NEEDLE__MAX(ref.page->rows, 1) + 1;
-    cost->page_rows = NEEDLE__MAX(cost->page_rows, ref.page->rows);
+    stored->pages += ref.page->stored_size;
+    stored->row += (double)ref.page->stored_size / NEEDLE__MAX(ref.page->rows, 1);
     uint64_t bytes =
         NEEDLE__MAX(ref.page->raw_size, (uint64_t)ref.page->entries * file->schema->leaves[leaf].width);
     if (ref.page->encoding == NEEDLE__ENCODING_RLE_DICTIONARY &&
@@ -41,15 +47,18 @@ needle__row_cost needle__slice_row_cost(needle_query *q, const needle__unit *uni
     const needle__mapped_file *file = &unit->hit->file;
     const needle__origin *origins = needle__shape_bind(&q->shape, file->schema);
     needle__row_cost cost = {0};
+    stored_bytes stored = {0};
     for (size_t i = 0; i < q->shape.slot_count; i++) {
         uint64_t bytes = origins[i].kind == NEEDLE__FROM_KEY ? unit->answer->text.size : 0;
         if (origins[i].kind == NEEDLE__FROM_FILE || origins[i].kind == NEEDLE__FROM_CAST) {
             const needle__node *node = &file->schema->node.children[origins[i].index];
             for (size_t leaf = node->first_leaf; leaf < node->first_leaf + node->leaf_count; leaf++)
-                bytes += leaf_bytes(file, leaf, row, &cost);
+                bytes += leaf_bytes(file, leaf, row, &stored);
         }
         cost.decoded += NEEDLE__MAX(bytes, slot_bytes(&q->shape.work.children[i]));
     }
+    cost.stored = (uint64_t)stored.row + 1;
+    cost.page_rows = stored.row > 0 ? (uint64_t)(stored.pages / stored.row) : 0;
     return cost;
 }
 

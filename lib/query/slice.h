@@ -13,7 +13,7 @@
 typedef struct {
     uint64_t decoded;   /* bytes in a batch */
     uint64_t stored;    /* bytes in the file */
-    uint64_t page_rows; /* the most rows of a page that holds it */
+    uint64_t page_rows; /* the rows of a page that holds it; an average in which large columns weigh more */
 } needle__row_cost;
 
 /* Estimates from the pages that hold a row of the unit's file. */

@@ -12,7 +12,7 @@ needle_status needle_query_schema(needle_query *q, struct ArrowSchema *out, need
     NEEDLE__REQUIRE(out, err);
     *out = (struct ArrowSchema){0};
     NEEDLE__TRY(needle__query_enter(q, err));
-    return needle__arrow_export_schema(&q->shape.output, out, err);
+    return needle__arrow_export_schema(needle__query_output(q), out, err);
 }
 
 /* Sets *reader to the query whose wave is next: `q` itself, or an inner query. */
@@ -116,7 +116,7 @@ static void close_query(void *self)
 
 needle__batches needle__query_batches(needle_query *q)
 {
-    return (needle__batches){&q->shape.output, q, next_batch, close_query};
+    return (needle__batches){needle__query_output(q), q, next_batch, close_query};
 }
 
 needle_status needle_query_stream(needle_query *q, struct ArrowArrayStream *out, needle_error *err)

@@ -3,11 +3,11 @@
 #include <assert.h>
 
 #include "base/memory.h"
-#include "column/text.h"
+#include "query/sweep_gather.h"
 #include "query/sweep_plan.h"
 #include "query/sweep_spill.h"
 
-enum { STEP_ROWS = 2048, STEP_BYTES = 1 << 20 };
+enum { STEP_ROWS = 16384, STEP_BYTES = 2 << 20 };
 
 static void clear(needle__sweep *sweep)
 {
@@ -30,9 +30,12 @@ void needle__sweep_close(needle_query *q)
 
 needle_status needle__sweep_begin(needle_query *q, needle_error *err)
 {
-    if (q->answer_count < 2 || q->is_pass || q->next_unit >= q->unit_count ||
-        (q->sweep && q->next_unit < q->sweep->end_unit))
+    if (q->is_pass || q->next_unit >= q->unit_count || (q->sweep && q->next_unit < q->sweep->end_unit))
         return NEEDLE_OK;
+    if (!needle__sweep_may_pay(q)) {
+        needle__sweep_close(q);
+        return NEEDLE_OK;
+    }
     if (!q->sweep)
         q->sweep = needle__calloc(1, sizeof *q->sweep);
     if (!q->sweep)
@@ -113,47 +116,14 @@ bool needle__sweep_in_step(const needle_query *q, size_t unit, uint64_t rows)
     return rows <= STEP_ROWS && rows * sweep->row_bytes <= STEP_BYTES;
 }
 
-/* The pass gives all rows of a file the same key, so each unit's own key takes its place. */
-static needle_status copy_keys(const needle_query *q, const needle__unit *units, size_t count, size_t part,
-                               needle__column *column, needle_error *err)
-{
-    for (size_t i = 0; i < count;) {
-        const needle__answer *answer = units[i].answer;
-        needle_text parts[NEEDLE__MAX_KEY_PARTS];
-        uint64_t rows = 0;
-        for (; i < count && units[i].answer == answer; i++)
-            rows += units[i].rows;
-        NEEDLE__TRY(needle__key_split(answer->text, q->provider.table->key_count, parts, err));
-        NEEDLE__TRY(needle__text_parse(column, parts[part], rows, err));
-    }
-    return NEEDLE_OK;
-}
-
-static needle_status copy_rows(const needle_query *q, const needle__unit *units, size_t count,
-                               const uint32_t *places, size_t rows, needle__column *batch, needle_error *err)
-{
-    const needle__sweep *sweep = q->sweep;
-    needle_status st = NEEDLE_OK;
-    for (size_t i = 0; st == NEEDLE_OK && i < batch->field->child_count; i++) {
-        needle__origin origin = sweep->pass->shape.origins[i];
-        if (origin.kind == NEEDLE__FROM_KEY)
-            st = copy_keys(q, units, count, origin.index, &batch->children[i], err);
-        else
-            st = needle__column_append_rows(&batch->children[i], &sweep->rows.children[i], places, rows, err);
-    }
-    if (st == NEEDLE_OK)
-        return needle__column_commit(batch, NULL, rows, err);
-    if (st != NEEDLE_ENOMEM)
-        needle__column_truncate(batch, batch->length);
-    return st;
-}
-
 needle_status needle__sweep_copy_units(needle_query *q, size_t count, needle__column *batch,
                                        needle_error *err)
 {
     uint32_t first = needle__sweep_start(q->sweep, q->next_unit);
     uint32_t end = needle__sweep_start(q->sweep, q->next_unit + count);
-    return copy_rows(q, &q->units[q->next_unit], count, q->sweep->places + first, end - first, batch, err);
+    needle__gather rows = {&q->sweep->rows, q->sweep->places + first, end - first, &q->units[q->next_unit],
+                           count};
+    return needle__sweep_gather(q->sweep->pass, rows, batch, err);
 }
 
 needle_status needle__sweep_copy_slice(needle_query *q, const needle__unit *slice, needle__column *batch,
@@ -177,5 +147,6 @@ needle_status needle__sweep_copy_slice(needle_query *q, const needle__unit *slic
                            range.count * sizeof *places);
     }
     NEEDLE__TRY(needle__buf_status(&sweep->slice_places, err));
-    return copy_rows(q, slice, 1, (const uint32_t *)sweep->slice_places.data, slice->rows, batch, err);
+    needle__gather rows = {&sweep->rows, (const uint32_t *)sweep->slice_places.data, slice->rows, slice, 1};
+    return needle__sweep_gather(sweep->pass, rows, batch, err);
 }

@@ -7,8 +7,8 @@
 
 #include "query/sweep_state.h"
 
-/* Plans a sweep from the query's next unit on, unless that unit lies in one, or the query has a single
- * answer. It reads nothing. */
+/* Plans a sweep from the query's next unit on, unless that unit lies in one, or none could pay. It reads
+ * nothing. */
 needle_status needle__sweep_begin(needle_query *q, needle_error *err);
 
 /* The query that has to read next: the pass until it has ended, and otherwise `q`. */

@@ -86,19 +86,46 @@ static uint64_t reach_of(needle__row_ranges ranges, uint64_t page_rows)
     return reach;
 }
 
+bool needle__sweep_may_pay(needle_query *q)
+{
+    if (q->answer_count > 1)
+        return true;
+    const needle__unit *unit = &q->units[q->next_unit];
+    if (q->next_unit + 1 == q->unit_count || unit[1].hit != unit->hit || q->slice_rows > 0)
+        return false;
+    /* A memory budget has no room for a sweep, and a limit may end the query after any unit. */
+    if (q->provider.memory_bytes || unit->answer->quota != UINT64_MAX || q->next_unit < q->wave.end_unit)
+        return false;
+    uint64_t first = unit->row_ranges->first, next = unit[1].row_ranges->first;
+    return next > first && needle__slice_row_cost(q, unit, first).page_rows >= 2 * (next - first);
+}
+
+/* The rows of a single answer need no reordering, so its sweep keeps to one file, and to memory. */
+static bool has_room(const planner *p, uint64_t bytes)
+{
+    const needle_query *q = p->query;
+    const needle__sweep *sweep = p->sweep;
+    if (sweep->end_unit == q->unit_count || p->rows >= (sweep->most_rows ? sweep->most_rows : SWEEP_ROWS))
+        return false;
+    if (q->answer_count > 1)
+        return bytes < SWEEP_DECODED_BYTES;
+    return bytes < NEEDLE__SWEEP_BYTES / 2 &&
+           q->units[sweep->end_unit].hit == q->units[sweep->first_unit].hit;
+}
+
 static needle_status take_units(planner *p, needle_error *err)
 {
     const needle_query *q = p->query;
     needle__sweep *sweep = p->sweep;
-    uint64_t most_rows = sweep->most_rows ? sweep->most_rows : SWEEP_ROWS;
     uint64_t bytes = 0;
     uint32_t start = 0;
     needle__buf_append(&p->starts, &start, sizeof start);
     sweep->first_unit = sweep->end_unit = q->next_unit;
-    while (sweep->end_unit < q->unit_count && p->rows < most_rows && bytes < SWEEP_DECODED_BYTES) {
+    while (has_room(p, bytes)) {
         const needle__unit *unit = &q->units[sweep->end_unit++];
         uint32_t number = 0;
         if (needle__unit_wanted(unit, q)) {
+            NEEDLE__TRY(needle__query_use_map(p->query, unit->hit, err));
             swept_file *file = find_file(p, unit);
             if (!file)
                 return needle__no_memory(err);
@@ -189,6 +216,7 @@ static needle_status fill_pass(planner *p, uint64_t *reach, needle_error *err)
 
         needle__row_ranges ranges = needle__row_union_ranges(&p->set);
         needle__answer *answer = &sweep->pass->answers[f];
+        NEEDLE__TRY(needle__query_use_map(p->query, file->first->hit, err));
         sweep->payers[f] = file->first->answer;
         *answer = (needle__answer){.text = file->first->answer->text, .quota = UINT64_MAX};
         *reach += reach_of(ranges, file->cost.page_rows);
@@ -227,5 +255,5 @@ needle_status needle__sweep_plan(needle_query *q, needle__sweep *sweep, needle_e
     needle__buf_release(&p.file_of);
     needle__buf_release(&p.starts);
     needle__row_union_release(&p.set);
-    return st;
+    return needle__query_leave_map(q, st, err);
 }

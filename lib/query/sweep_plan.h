@@ -5,6 +5,9 @@
 
 #include "query/sweep_state.h"
 
+/* A quick test. It passes many keys, and one key or range whose next units lie within the same long pages. */
+bool needle__sweep_may_pay(needle_query *q);
+
 /* Fills an empty sweep, from the query's next unit on. The caller clears it, also after a failure. */
 needle_status needle__sweep_plan(needle_query *q, needle__sweep *sweep, needle_error *err);
 

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/memory.h"
+#include "query/sweep_gather.h"
 
 /* A portion is planned small, since the rows of its keys may be far larger than the average. */
 enum {
@@ -42,8 +43,8 @@ static needle_status write_chunks(needle__sweep *sweep, needle__portion *portion
     uint64_t span[2] = {sweep->spill.size};
     for (size_t done = 0; done < count && portion->bytes <= MOST_PORTION_BYTES; done += step) {
         needle__column_clear(chunk);
-        NEEDLE__TRY(
-            needle__column_append_rows(chunk, batch, rows + done, NEEDLE__MIN(step, count - done), err));
+        needle__gather some = {.from = batch, .places = rows + done, .rows = NEEDLE__MIN(step, count - done)};
+        NEEDLE__TRY(needle__sweep_gather(sweep->pass, some, chunk, err));
         NEEDLE__TRY(needle__row_spill_write(&sweep->spill, chunk, err));
         portion->bytes += needle__column_bytes(chunk);
     }
@@ -128,7 +129,7 @@ needle_status needle__sweep_spill_load(needle__sweep *sweep, size_t unit, needle
     assert(sweep->rows.length == portion->rows);
     for (uint32_t i = needle__sweep_start(sweep, first_unit_of(sweep, portion)); i < end; i++)
         sweep->places[i] &= ~DEALT;
-    sweep->row_bytes = portion->bytes / NEEDLE__MAX(portion->rows, 1);
+    sweep->row_bytes = NEEDLE__MAX(sweep->row_bytes, portion->bytes / NEEDLE__MAX(portion->rows, 1));
     return NEEDLE_OK;
 }
 
