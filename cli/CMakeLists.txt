@@ -6,7 +6,8 @@ target_sources(needle_cli PRIVATE
   commands/table.c commands/take_over.c commands/token.c commands/upkeep.c commands/verify.c)
 target_sources(needle_cli PRIVATE
   support/args.c support/console.c support/help.c support/hooks.c support/job.c
-  support/json.c support/keys.c support/lake.c support/lookup.c support/report.c support/sample.c
+  support/json.c support/key_times.c support/keys.c
+  support/lake.c support/lookup.c support/report.c support/sample.c
   support/spec.c support/text.c support/text_file.c support/trial.c)
 target_include_directories(needle_cli PRIVATE .)
 set_target_properties(needle_cli PROPERTIES OUTPUT_NAME needle)

@@ -63,6 +63,14 @@ paths:
           in: query
           description: "The `next` of the same lookup's last reply. Only the rows after that reply's are returned."
           schema: {type: string}
+        - name: position_column
+          in: query
+          description: "Adds a column of this name, with the position of each row's key among the keys, from 0."
+          schema: {type: string}
+        - name: keep_missing
+          in: query
+          description: Returns a row of nulls for each key that has no rows.
+          schema: {type: boolean}
         - name: order
           in: query
           description: Sorts each key's rows by the time column.
@@ -422,7 +430,12 @@ components:
         since_ms: {type: integer}
         until_ms: {type: integer}
         since: {type: string}
-        until: {type: string}
+        until:
+          description: One bound for all keys, or an array with a bound for each key, in which an integer counts milliseconds and null is no bound.
+          type: [string, array]
+          items: {type: [string, integer, "null"]}
+        position_column: {type: string}
+        keep_missing: {type: boolean}
         where: {type: string}
         after: {type: string}
         order: {type: string, enum: [asc, desc]}

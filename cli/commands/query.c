@@ -33,6 +33,7 @@ static int look_up(const cli_args *args, int (*answer)(const cli_args *args, nee
     int status = cli_choose_lake(args, &managed);
     if (status == CLI_DONE)
         status = cli_lookup_keys(args, &keys);
+    opts.untils = keys.untils;
     /* With one key no later lookup could use a cache, which a key with scattered rows would fill. */
     if (status == CLI_DONE)
         status = cli_source_open(args, managed, keys.count != 1, &source);

@@ -62,7 +62,7 @@ static int check_line(needle_text line, size_t number, const char *name)
     return CLI_DONE;
 }
 
-static int split_lines(const char *name, cli_keys *keys)
+static int split_lines(const char *name, bool fields, cli_keys *keys)
 {
     size_t count = 0, doubtful_line = 0;
     needle_text rest = {keys->contents, keys->size};
@@ -73,7 +73,7 @@ static int split_lines(const char *name, cli_keys *keys)
         int status = check_line(line, number, name);
         if (status != CLI_DONE)
             return status;
-        if (!doubtful_line && looks_padded_or_quoted(line))
+        if (!fields && !doubtful_line && looks_padded_or_quoted(line))
             doubtful_line = number;
         count++;
     }
@@ -93,21 +93,21 @@ static int split_lines(const char *name, cli_keys *keys)
     return CLI_DONE;
 }
 
-static int read_keys_file(const char *path, const char *encoding, cli_keys *keys)
+static int read_keys_file(const char *path, const char *encoding, bool fields, cli_keys *keys)
 {
     cli_text_file file = {.path = path, .what = "keys file", .encoding = encoding, .most_mb = MAX_FILE_MB};
     int status = cli_text_file_read(&file, &keys->contents, &keys->size);
-    return status == CLI_DONE ? split_lines(cli_text_file_name(&file), keys) : status;
+    return status == CLI_DONE ? split_lines(cli_text_file_name(&file), fields, keys) : status;
 }
 
-int cli_keys_gather(const cli_args *args, cli_list typed, const char *name, cli_keys *keys)
+static int gather(const cli_args *args, cli_list typed, const char *name, bool fields, cli_keys *keys)
 {
     const char *path = cli_text(args, "keys-file");
     *keys = (cli_keys){0};
     if (path && typed.count > 0)
         return cli_usage("give %s or --keys-file, not both", name);
     if (path)
-        return read_keys_file(path, cli_text(args, "encoding"), keys);
+        return read_keys_file(path, cli_text(args, "encoding"), fields, keys);
     if (cli_given(args, "encoding"))
         return cli_usage("--encoding is for --keys-file");
     if (typed.count == 0)
@@ -119,8 +119,19 @@ int cli_keys_gather(const cli_args *args, cli_list typed, const char *name, cli_
     return CLI_DONE;
 }
 
+int cli_keys_gather(const cli_args *args, cli_list typed, const char *name, cli_keys *keys)
+{
+    return gather(args, typed, name, false, keys);
+}
+
+int cli_keys_gather_fields(const cli_args *args, cli_list typed, const char *name, cli_keys *keys)
+{
+    return gather(args, typed, name, true, keys);
+}
+
 void cli_keys_release(cli_keys *keys)
 {
     free(keys->items);
+    free(keys->untils);
     needle_free(keys->contents);
 }

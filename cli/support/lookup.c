@@ -1,5 +1,7 @@
 #include "support/lookup.h"
 
+#include "support/key_times.h"
+
 needle_query_options cli_lookup_options(const cli_args *args)
 {
     cli_list columns = cli_values(args, "columns");
@@ -21,6 +23,9 @@ needle_query_options cli_lookup_options(const cli_args *args)
                                  .hooks = cli_hooks(),
                                  .table = cli_text(args, "table"),
                                  .namespace_id = cli_namespace(args)};
+    opts.position_column = cli_text(args, "position-column");
+    if (cli_given(args, "keep-missing"))
+        opts.flags |= NEEDLE_QUERY_KEEP_MISSING;
     if (cli_given(args, "order"))
         opts.order = cli_is(args, "order", "asc") ? NEEDLE_ORDER_ASC : NEEDLE_ORDER_DESC;
     if (cli_given(args, "plan"))
@@ -42,11 +47,16 @@ bool cli_lookup_is_range(const cli_args *args)
 
 int cli_lookup_keys(const cli_args *args, cli_keys *keys)
 {
-    if (!cli_lookup_is_range(args))
+    bool timed = cli_given(args, "until-per-key");
+    if (!cli_lookup_is_range(args) && !timed)
         return cli_keys_gather(args, args->operands, "a KEY", keys);
+    if (!cli_lookup_is_range(args)) {
+        int status = cli_keys_gather_fields(args, args->operands, "a KEY", keys);
+        return status == CLI_DONE ? cli_keys_split_times(keys) : status;
+    }
     if (!cli_given(args, "dimension"))
         return cli_usage("a range needs --dimension");
-    if (args->operands.count > 0 || cli_given(args, "keys-file"))
+    if (args->operands.count > 0 || cli_given(args, "keys-file") || timed)
         return cli_usage("a range takes no KEY");
     return CLI_DONE;
 }

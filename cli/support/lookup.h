@@ -18,6 +18,9 @@
     {"since", CLI_TEXT, "T", .help = "Only rows at or after this time: ISO 8601, or milliseconds since 1970"}, \
     {"until", CLI_TEXT, "T", .help = "Only rows at or before this time; a bare date is that whole UTC day"}, \
     {"where", CLI_TEXT, "EXPRESSION", .help = "Only rows for which this SQL condition is true"}, \
+    {"until-per-key", CLI_FLAG, .help = "Each key comes with its own --until, as KEY,TIME or KEY<tab>TIME"}, \
+    {"position-column", CLI_TEXT, "NAME", .help = "Add a column with the position of each row's key, from 0"}, \
+    {"keep-missing", CLI_FLAG, .help = "Give a row of nulls for each key that has no rows"}, \
     {"order", CLI_CHOICE, "asc|desc", .help = "Sort each key's rows by the time column"}, \
     {"offset", CLI_NUMBER, "N", .help = "Skip this many rows of each key, after filters"}, \
     {"limit", CLI_NUMBER, "N", .help = "Return at most this many rows of each key"}, \

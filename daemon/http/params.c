@@ -103,6 +103,24 @@ static bool set_scalar(request *req, param_kind kind, param_value *value, json_t
     }
 }
 
+static bool add_bounds(request *req, param_value *value, const json_t *given)
+{
+    value->count = 1;
+    for (size_t i = 0; i < json_array_size(given); i++) {
+        json_t *item = json_array_get(given, i);
+        if (!json_is_integer(item) && !json_is_null(item) && !plain_text(item))
+            return reply_bad_request(req, "item %zu of \"%s\" must be a time as text, milliseconds or null",
+                                     i, value->name);
+        /* With a sign, eight digits cannot be taken for a date. */
+        json_t *kept = json_is_integer(item)
+                           ? json_sprintf("%+" JSON_INTEGER_FORMAT, json_integer_value(item))
+                           : json_incref(item);
+        if (!keep(req, value, kept))
+            return false;
+    }
+    return true;
+}
+
 static bool set_json(request *req, param_value *value, json_t *given)
 {
     char *text = json_is_string(given) ? NULL : json_dumps(given, JSON_COMPACT | JSON_ENCODE_ANY);
@@ -146,6 +164,9 @@ static bool assign(request *req, const param *specs, param_value *values, const 
         return add_key(req, value, given);
     case PARAM_KEYS:
         return add_keys(req, value, given);
+    case PARAM_BOUNDS:
+        return json_is_array(given) ? add_bounds(req, value, given)
+                                    : set_scalar(req, PARAM_TEXT, value, given);
     case PARAM_JSON:
         return set_json(req, value, given);
     case PARAM_NAMES:

@@ -17,6 +17,7 @@ typedef enum {
     PARAM_NAMES,   /* `items`: an array, or text with commas */
     PARAM_KEY,     /* adds one to `items`, and may be repeated; any text, or an integer */
     PARAM_KEYS,    /* the same, from an array */
+    PARAM_BOUNDS,  /* a time as `text`; or an array of times, as `items` with JSON nulls, and `count` 1 */
     PARAM_JSON     /* an array or an object, as `text`; in a URL, that text itself */
 } param_kind;
 

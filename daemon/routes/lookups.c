@@ -23,6 +23,8 @@ enum {
     UNTIL,
     WHERE,
     AFTER,
+    POSITION_COLUMN,
+    KEEP_MISSING,
     ORDER,
     COVERING_ONLY,
     MIN_COUNT,
@@ -46,10 +48,12 @@ static const param lookup_params[] = {
     {"limit", PARAM_COUNT, LIMIT},
     {"since", PARAM_TEXT, SINCE},
     {"since_ms", PARAM_INTEGER, SINCE},
-    {"until", PARAM_TEXT, UNTIL},
+    {"until", PARAM_BOUNDS, UNTIL},
     {"until_ms", PARAM_INTEGER, UNTIL},
     {"where", PARAM_TEXT, WHERE},
     {"after", PARAM_TEXT, AFTER},
+    {"position_column", PARAM_TEXT, POSITION_COLUMN},
+    {"keep_missing", PARAM_FLAG, KEEP_MISSING},
     {"order", PARAM_TEXT, ORDER},
     {"covering_only", PARAM_FLAG, COVERING_ONLY},
     {"min_count", PARAM_COUNT, MIN_COUNT},
@@ -71,6 +75,7 @@ typedef struct {
     needle_text *keys;
     size_t key_count;
     const char **columns;
+    const char **untils;
     needle_hooks hooks;
     needle_query_options options;
 } lookup;
@@ -126,6 +131,23 @@ static uint64_t fewer_threads(uint64_t asked, uint64_t allowed)
     return asked > 0 && (allowed == 0 || asked < allowed) ? asked : allowed;
 }
 
+static bool read_untils(request *req, lookup *look)
+{
+    const param_value *until = &look->values[UNTIL];
+    if (until->count == 0)
+        return true;
+    if (json_array_size(until->items) != look->key_count)
+        return reply_bad_request(req, "\"until\" has %zu time(s) for %zu key(s); it needs one for each key",
+                                 json_array_size(until->items), look->key_count);
+    look->untils = calloc(look->key_count + 1, sizeof *look->untils);
+    if (!look->untils)
+        return reply_no_memory(req);
+    for (size_t i = 0; i < look->key_count; i++)
+        look->untils[i] = json_string_value(json_array_get(until->items, i));
+    look->options.untils = look->untils;
+    return true;
+}
+
 static bool read_options(request *req, lookup *look, uint64_t flags)
 {
     const param_value *values = look->values;
@@ -157,6 +179,9 @@ static bool read_options(request *req, lookup *look, uint64_t flags)
         .table = look->table ? served_index_name(look->table) : values[TABLE].text,
         .namespace_id = param_text(&values[NAMESPACE]),
     };
+    look->options.position_column = values[POSITION_COLUMN].text;
+    if (values[KEEP_MISSING].count)
+        look->options.flags |= NEEDLE_QUERY_KEEP_MISSING;
     if (order)
         look->options.order = *order == 'a' ? NEEDLE_ORDER_ASC : NEEDLE_ORDER_DESC;
     return true;
@@ -195,12 +220,13 @@ static void serve(request *req, needle_action action, uint64_t flags, answer_fn 
     lookup look = {0};
     if (params_read(req, lookup_params, look.values) &&
         choose_table(req, look.values[TABLE].text, action, &look.table) && read_options(req, &look, flags) &&
-        read_lists(req, &look)) {
+        read_lists(req, &look) && read_untils(req, &look)) {
         admission_count_keys(req, look.key_count);
         run(req, &look, answer);
     }
     free(look.keys);
     free(look.columns);
+    free(look.untils);
     params_release(look.values, SLOT_COUNT);
 }
 

@@ -41,8 +41,10 @@ enum {
     /* Rows are wanted, and the library will do the I/O. A lookup may then read them while it waits for a
      * lake's catalog to confirm that nothing is newer. */
     NEEDLE_QUERY_READ_AHEAD = 32,
-    NEEDLE_QUERY_PREFIX = 64,        /* each key is a prefix of the values to find */
-    NEEDLE_QUERY_NO_FILE_LISTS = 128 /* leave the lists that have an entry for each file out of the report */
+    NEEDLE_QUERY_PREFIX = 64,         /* each key is a prefix of the values to find */
+    NEEDLE_QUERY_NO_FILE_LISTS = 128, /* leave the lists that have an entry for each file out of the report */
+    NEEDLE_QUERY_KEEP_MISSING =
+        256 /* return a row of nulls for each key that has no rows, as a left join does */
 };
 
 typedef struct {
@@ -83,6 +85,9 @@ typedef struct {
     const char *const *untils;
     /* The most threads that decode for this query, the caller's included. 0 uses the cores that are idle. */
     uint64_t threads;
+    /* NULL, or the name of an int64 column to add after the others. It holds the position of each row's key
+     * among the keys asked for, from 0. */
+    const char *position_column;
 } needle_query_options;
 
 /* A Parquet file as it was when it was indexed. A reader that finds that the file has changed must not supply

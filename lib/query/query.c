@@ -5,12 +5,13 @@
 #include "base/options.h"
 #include "base/system.h"
 #include "query/filter.h"
+#include "query/join.h"
 #include "query/paging.h"
 #include "query/sieve.h"
 #include "query/sweep.h"
 #include "query/wave.h"
 
-enum { KNOWN_FLAGS = NEEDLE_QUERY_NO_FILE_LISTS * 2 - 1 };
+enum { KNOWN_FLAGS = NEEDLE_QUERY_KEEP_MISSING * 2 - 1 };
 
 needle_status needle__query_new(const needle_query_options *opts, needle_query **out, needle_error *err)
 {
@@ -114,6 +115,7 @@ needle_status needle__query_prepare(needle_query *q, const needle__dimension *di
     }
     NEEDLE__TRY(needle__bounds_read(q, err));
     NEEDLE__TRY(make_shape(q, err));
+    NEEDLE__TRY(needle__join_init(q, err));
     return needle__paging_begin(q, err);
 }
 

@@ -84,7 +84,7 @@ static needle_status write_all(writer *w, needle_error *err)
 {
     needle_query *q = w->query;
     bool json = w->output.format == NEEDLE_FORMAT_JSON;
-    NEEDLE__TRY(needle__render_open(&q->shape.output, &w->output, &w->render, err));
+    NEEDLE__TRY(needle__render_open(needle__query_output(q), &w->output, &w->render, err));
     if (json) {
         needle__report_begin(q, &w->text);
         open_answer(w);

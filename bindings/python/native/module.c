@@ -4,10 +4,12 @@
 #include <Python.h>
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "batches.h"
 #include "bus_errors.h"
 #include "interrupt.h"
+#include "times.h"
 
 #define STREAM_CAPSULE "arrow_array_stream"
 #define SCHEMA_CAPSULE "arrow_schema"
@@ -57,6 +59,42 @@ static PyObject *stream_address(PyObject *module, PyObject *capsule)
     void *stream = PyCapsule_GetPointer(capsule, STREAM_CAPSULE);
     (void)module;
     return stream ? PyLong_FromVoidPtr(stream) : NULL;
+}
+
+static PyObject *capsule_address(PyObject *module, PyObject *args)
+{
+    PyObject *capsule;
+    const char *name;
+    (void)module;
+    void *content =
+        PyArg_ParseTuple(args, "Os", &capsule, &name) ? PyCapsule_GetPointer(capsule, name) : NULL;
+    return content ? PyLong_FromVoidPtr(content) : NULL;
+}
+
+static PyObject *spell_times(PyObject *module, PyObject *args)
+{
+    const char *values;
+    Py_ssize_t size, width;
+    int unit;
+    (void)module;
+    if (!PyArg_ParseTuple(args, "y#nC", &values, &size, &width, &unit))
+        return NULL;
+    if (width != sizeof(int32_t) && width != sizeof(int64_t))
+        return PyErr_Format(PyExc_ValueError, "a time has 4 or 8 bytes");
+    Py_ssize_t count = size / width;
+    PyObject *out =
+        PyByteArray_FromStringAndSize(NULL, (count + 1) * (Py_ssize_t)(sizeof(char *) + TIME_TEXT_SIZE));
+    if (!out)
+        return NULL;
+    char **texts = (char **)PyByteArray_AsString(out);
+    for (Py_ssize_t i = 0; i < count; i++) {
+        int32_t narrow = 0;
+        int64_t wide = 0;
+        memcpy(width == sizeof wide ? (void *)&wide : (void *)&narrow, values + i * width, (size_t)width);
+        texts[i] = (char *)(texts + count) + i * TIME_TEXT_SIZE;
+        time_spell(width == sizeof wide ? wide : narrow, (char)unit, texts[i]);
+    }
+    return out;
 }
 
 /* The type Batches. */
@@ -327,6 +365,8 @@ static PyType_Spec batches_spec = {
 static PyMethodDef functions[] = {
     {"new_stream", new_stream, METH_NOARGS, NULL},
     {"stream_address", stream_address, METH_O, NULL},
+    {"capsule_address", capsule_address, METH_VARARGS, NULL},
+    {"spell_times", spell_times, METH_VARARGS, NULL},
     {0},
 };
 

@@ -109,7 +109,9 @@ def refuse_widening(options: Mapping[str, object]) -> None:
 
 
 def key_list(keys: Iterable[Key]) -> list[Key]:
-    """Several keys, from any iterable or a pyarrow array."""
+    """Several keys, from any iterable or an array."""
     if isinstance(keys, str | bytes):
         raise TypeError(f"expected several keys, not the single key {keys!r}")
+    if hasattr(keys, "to_list"):  # a Series of Polars or pandas
+        return list(keys.to_list())
     return list(keys.to_pylist() if hasattr(keys, "to_pylist") else keys)

@@ -10,6 +10,7 @@ from ._calls import CData, Handle, Location, Owned, Report, texts
 from ._jobs import Job
 from ._keys import Key, key_list
 from ._resource import Resource
+from ._times import bounds, is_many
 from .query import LookupOptions, Query, Request
 from .rows import Rows, RowStream
 
@@ -47,14 +48,39 @@ class Lookups(Resource):
         raise NotImplementedError
 
     def _keys(self, keys: Iterable[Key], options: LookupOptions) -> tuple[bytes, ...]:
-        return tuple([self._key(key, options) for key in key_list(keys)])
+        listed = key_list(keys)
+        return tuple(
+            [k.encode() if type(k) is str and k.isascii() else self._key(k, options) for k in listed]
+        )
+
+    def _batch(
+        self,
+        keys: Iterable[Key],
+        columns: Iterable[str] | None,
+        options: LookupOptions,
+        hooks: Owned | None = None,
+    ) -> tuple[tuple[bytes, ...], Request]:
+        """The text of several keys, and their request."""
+        until = options.get("until")
+        if not is_many(until):
+            request = self._request(columns, options, hooks)
+            return self._keys(keys, options), request
+        options = options.copy()
+        options["until"] = None
+        request, spelled = self._request(columns, options, hooks), self._keys(keys, options)
+        untils = bounds(until, len(spelled))
+        request.options.kept.append(untils)
+        request.options.pointer.untils = untils.pointer
+        return spelled, request
 
     def lookup_many(
         self, keys: Iterable[Key], columns: Iterable[str] | None = None, **options: Unpack[LookupOptions]
     ) -> Rows:
-        """The rows of several keys, key by key in the order given. They share their reads."""
-        handle, request = self._live(), self._request(columns, options)
-        return self._run(handle, self._keys(keys, options), request)
+        """The rows of several keys, key by key in the order given. They share their reads.
+
+        `until` may hold a time for each key. With `order="desc", limit=1`, that is a point-in-time join.
+        """
+        return self._run(self._live(), *self._batch(keys, columns, options))
 
     async def lookup_async(
         self, key: Key, columns: Iterable[str] | None = None, **options: Unpack[LookupOptions]
@@ -69,8 +95,8 @@ class Lookups(Resource):
         import asyncio  # slow to import, and already imported by whoever awaits this
 
         job = Job()
-        handle, spelled = self._live(), self._keys(keys, options)
-        request = self._request(columns, options, Owned(job.hooks.pointer, job))
+        handle = self._live()
+        spelled, request = self._batch(keys, columns, options, Owned(job.hooks.pointer, job))
         try:
             return await asyncio.to_thread(self._run, handle, spelled, request)
         except asyncio.CancelledError:
@@ -80,8 +106,8 @@ class Lookups(Resource):
     def _arguments(
         self, keys: Iterable[Key], columns: Iterable[str] | None, options: LookupOptions
     ) -> tuple[Owned, int, Owned]:
-        spelled = self._keys(keys, options)
-        return texts(spelled), len(spelled), self._request(columns, options).options
+        spelled, request = self._batch(keys, columns, options)
+        return texts(spelled), len(spelled), request.options
 
     def stream(
         self, keys: Iterable[Key], columns: Iterable[str] | None = None, **options: Unpack[LookupOptions]

@@ -41,3 +41,6 @@ def new_stream() -> object:
     """A capsule that owns an empty ArrowArrayStream."""
 
 def stream_address(capsule: object, /) -> int: ...
+def capsule_address(capsule: object, name: str, /) -> int: ...
+def spell_times(counts: bytes, width: int, unit: str, /) -> bytearray:
+    """A `char *` for each count of time, and then the texts. native/times.h explains the unit."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import enum
-import numbers
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
@@ -29,6 +28,7 @@ from ._ffi import ffi, lib
 from ._jobs import Job
 from ._keys import Scalar, refuse_widening
 from ._resource import Resource, live
+from ._times import bound
 from .auth import Scope
 from .errors import bad_request
 from .rows import Destination, Format, Rows, new_array, new_schema, output
@@ -52,7 +52,9 @@ class LookupOptions(TypedDict, total=False):
     Attributes:
         since: Inclusive bound on the time column: a datetime (UTC if naive), a date (that whole UTC day),
             ISO 8601 text, or milliseconds since 1970.
-        until: Likewise.
+        until: Likewise. With several keys it may also be a list or an array with a bound for each key.
+        position_column: Adds a column of this name, with the position of each row's key among the keys.
+        keep_missing: Gives a row of nulls for each key that has no rows, as a left join does.
         where: Keeps only the rows for which this SQL condition is true.
         order: Sorts each key's rows by the time column, nulls last.
         offset: Rows to skip for each key, after filters.
@@ -76,7 +78,9 @@ class LookupOptions(TypedDict, total=False):
     """
 
     since: date | str | int | None
-    until: date | str | int | None
+    until: date | str | int | Iterable[date | str | int | None] | None
+    position_column: str | None
+    keep_missing: bool
     where: str | None
     order: Literal["asc", "desc"] | None
     offset: int
@@ -97,16 +101,6 @@ class LookupOptions(TypedDict, total=False):
     scope: Scope
     table: str | None
     namespace: Scalar
-
-
-def _bound(name: str, value: object) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, date):
-        return value.isoformat()
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
-        return f"{int(value):+d}"  # with a sign, eight digits cannot be taken for a date
-    raise TypeError(f"{name} cannot be {value!r}")
 
 
 class Request:
@@ -134,6 +128,7 @@ class Request:
             lib.NEEDLE_QUERY_HAS_LIMIT * (given.get("limit") is not None)
             | lib.NEEDLE_QUERY_COVERING_ONLY * bool(given.get("covering_only"))
             | lib.NEEDLE_QUERY_NO_VERIFY * (not given.get("verify", True))
+            | lib.NEEDLE_QUERY_KEEP_MISSING * bool(given.get("keep_missing"))
             | lib.NEEDLE_QUERY_HIDE_PATHS * bool(given.get("hide_paths"))
         )
         order = given.get("order")
@@ -143,8 +138,9 @@ class Request:
             "needle_query_options",
             columns=names,
             column_count=len(names),
-            since=_bound("since", given.get("since")),
-            until=_bound("until", given.get("until")),
+            since=bound("since", given.get("since")),
+            until=bound("until", given.get("until")),
+            position_column=given.get("position_column"),
             range_start=ends[0],
             range_end=ends[1],
             order=None if order is None else choice("order", order, _ORDERS),
