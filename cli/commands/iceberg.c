@@ -8,18 +8,6 @@
 #include "support/job.h"
 #include "support/report.h"
 
-static void show_build(const cJSON *report)
-{
-    const cJSON *as_of = cli_json_member(report, "as_of");
-    needle_text snapshot = cli_json_text(cli_json_member(as_of, "snapshot_id"));
-    cli_show_build(report);
-    if (snapshot.size > 0)
-        cli_printf("It is at snapshot %s of %s.\n", snapshot.data,
-                   cli_json_text(cli_json_member(as_of, "timestamp")).data);
-    else
-        cli_printf("The table has no snapshot yet.\n");
-}
-
 /* Only the library knows which catalogs exist, so an unknown one is left to it. */
 static int check_usage(const cli_args *args, const needle_iceberg_table *table)
 {
@@ -66,7 +54,7 @@ static int run(const cli_args *args)
     char *report;
     if (needle_iceberg_index(cli_text(args, "index"), &table, &spec, &job, &report, &err) != NEEDLE_OK)
         return cli_fail(&err);
-    status = cli_show(args, report, show_build);
+    status = cli_show(args, report, cli_show_build);
     needle_free(report);
     return status;
 }

@@ -1,8 +1,9 @@
 needle_sources(
   directory/directory.c directory/hive.c directory/non_parquet.c directory/spark_log.c directory/symlinks.c
-  directory/table_folder.c)
+  directory/table_folder.c table.c)
 
-# Iceberg is the only table format so far, and plain folders need none of these.
-if(NEEDLE_WITH_ICEBERG)
+if(NEEDLE_WITH_ICEBERG OR NEEDLE_WITH_DELTA)
   add_subdirectory(formats)
 endif()
+add_subdirectory(iceberg)
+add_subdirectory(delta)

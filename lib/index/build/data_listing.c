@@ -7,6 +7,7 @@
 #include "index/build/hive_types.h"
 #include "index/build/moved_files.h"
 #include "index/build/skipped_files.h"
+#include "index/build/table_update.h"
 #include "parquet/metadata/pandas.h"
 #include "parquet/scan.h"
 #include "source/directory/directory.h"
@@ -210,11 +211,14 @@ needle_status needle__update_from_data(needle__update *u, const char *const *dat
                                        needle__source **source, needle__diff *diff, needle_error *err)
 {
     *source = NULL;
-    if (u->next.table_id)
-        return needle__fail(
-            err, NEEDLE_EINVAL,
-            "the index at %s follows the table %s, not plain files; update it with iceberg-index",
-            u->index_root->root, u->next.table_id);
+    needle__table_address table;
+    bool is_table;
+    NEEDLE__TRY(needle__update_find_table(u, data, data_count, &table, &is_table, err));
+    if (is_table) {
+        NEEDLE__TRY(needle__update_from_table(u, &table, source, diff, err));
+        diff->changed |= u->amended;
+        return NEEDLE_OK;
+    }
     needle__bytes stored;
     NEEDLE__TRY(data_count > 0 ? needle__update_spell_data(u, data, data_count, &stored, err)
                                : recall_data(u, &stored, err));

@@ -5,8 +5,9 @@
 
 #include "index/build/diff.h"
 
-/* Lists the files that `data` names, and calls needle__update_diff() on them. With no items, it takes the
- * data of the last build. Close *source, unless it is NULL, also after a failure. */
+/* Lists the files that `data` names, and calls needle__update_diff() on them. One item may be a table's
+ * folder. With no items, it takes the data or the table of the last build. Close *source, unless it is NULL,
+ * also after a failure. */
 needle_status needle__update_from_data(needle__update *update, const char *const *data, size_t data_count,
                                        needle__source **source, needle__diff *diff, needle_error *err);
 

@@ -179,6 +179,18 @@ static needle_status probe_folder(const char *path, bool *is_folder, needle_erro
     return needle__fail_errno(err, errno, "%s", path);
 }
 
+/* A sink makes the folder of its log before its first file, and a listing does not show an empty folder. */
+static needle_status note_empty_sink(listing *l, const char *folder, needle_error *err)
+{
+    char *log = needle__format("%s/" NEEDLE__SINK_LOG "/", folder);
+    bool is_folder = false;
+    needle_status st = log ? probe_folder(log, &is_folder, err) : needle__no_memory(err);
+    if (is_folder)
+        st = note_log(l, log, err);
+    free(log);
+    return st;
+}
+
 /* A glob takes no hidden name, but it heeds the logs of commits in the folders that it enters. */
 static needle_status pass_hidden(listing *l, const char *folder, const char *name, needle_error *err)
 {
@@ -187,6 +199,8 @@ static needle_status pass_hidden(listing *l, const char *folder, const char *nam
         return needle__no_memory(err);
     l->in_log = strcmp(name, NEEDLE__SINK_LOG) == 0;
     needle_status st = l->in_log ? list_folder(l, path, NULL, err) : note_log(l, path, err);
+    if (st == NEEDLE_OK && l->in_log)
+        st = note_empty_sink(l, folder, err);
     l->in_log = false;
     free(path);
     return st;
@@ -314,6 +328,8 @@ static needle_status list_item(listing *l, char *uri, needle_error *err)
     }
     size_t before = l->directory->source.file_count;
     NEEDLE__TRY(list_folder(l, uri, NULL, err));
+    if (local)
+        NEEDLE__TRY(note_empty_sink(l, uri, err));
     if (local || l->directory->source.file_count > before)
         return needle__table_folder_check_above(l->store, uri, l->cleared, l->control, err);
     bool bucket = !strchr(strstr(uri, "://") + 3, '/');

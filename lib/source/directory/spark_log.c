@@ -1,6 +1,7 @@
 #include "source/directory/spark_log.h"
 
 #include <cjson/cJSON.h>
+#include <inttypes.h>
 
 #include "base/memory.h"
 #include "base/system.h"
@@ -103,6 +104,34 @@ static int64_t batch_of(const char *log, bool *compact)
     return rest > name && (*compact || !*rest) ? strtoll(name, NULL, 10) : -1;
 }
 
+static int compare_batches(const void *a, const void *b)
+{
+    bool compact;
+    int64_t left = batch_of(*(const char *const *)a, &compact);
+    int64_t right = batch_of(*(const char *const *)b, &compact);
+    return (left > right) - (left < right);
+}
+
+/* Puts the wanted batches from position `first` on in order. Without one of them, its files would silently
+ * be left out. */
+static needle_status check_batches(reader *r, size_t first, int64_t expected, needle_error *err)
+{
+    bool compact;
+    if (r->wanted.count > first)
+        qsort((void *)(r->wanted.items + first), r->wanted.count - first, sizeof *r->wanted.items,
+              compare_batches);
+    for (size_t i = first; i < r->wanted.count; i++) {
+        const char *log = r->wanted.items[i];
+        if (batch_of(log, &compact) - (int64_t)(i - first) != expected)
+            return needle__fail(err, NEEDLE_ENOTFOUND,
+                                "%.*s%" PRId64
+                                " is missing from Spark's log of commits, so it is unknown which files "
+                                "count; restore it, or remove the log to take them all",
+                                (int)(base_name(log) - log), log, expected + (int64_t)(i - first));
+    }
+    return NEEDLE_OK;
+}
+
 /* Wants the newest compact batch of the sink whose files start at *at, and all later ones. */
 static needle_status choose_batches(reader *r, size_t *at, needle_error *err)
 {
@@ -115,11 +144,13 @@ static needle_status choose_batches(reader *r, size_t *at, needle_error *err)
         if (compact)
             newest = NEEDLE__MAX(newest, batch);
     }
+    size_t first_wanted = r->wanted.count;
     for (size_t i = first; i < *at; i++) {
         int64_t batch = batch_of(r->logs.items[i], &compact);
         if (batch > newest || (batch >= 0 && batch == newest && compact))
             NEEDLE__TRY(set_add(&r->wanted, r->logs.items[i], err));
     }
+    NEEDLE__TRY(check_batches(r, first_wanted, NEEDLE__MAX(newest, 0), err));
     return set_add(&r->sinks, needle__arena_copy(&r->arena, folder.data, folder.size), err);
 }
 
@@ -160,14 +191,18 @@ static needle_status add_name(reader *r, set *names, const char *log, const cJSO
 {
     if (!cJSON_IsString(path))
         return damaged(log, err);
-    return set_add(
-        names, needle__arena_text(&r->arena, join_name(r, folder_of(log), cJSON_GetStringValue(path))), err);
+    needle_text folder = folder_of(log);
+    char *name = needle__arena_text(&r->arena, join_name(r, folder, cJSON_GetStringValue(path)));
+    NEEDLE__TRY(needle__buf_status(&r->scratch, err));
+    if (name && strstr(log, SINK_FOLDER) && !needle__uri_decode(name + folder.size)) /* a sink writes URIs */
+        return damaged(log, err);
+    return set_add(names, name, err);
 }
 
 /* A sink's files have random names, so those identify them, also after the folder has moved. */
 static needle_status read_batch(reader *r, const char *log, const char *text, needle_error *err)
 {
-    if (!starts_with(text, "v1"))
+    if (!starts_with(text, "v1") || strspn(text + 1, DIGITS) > 1)
         return damaged(log, err);
     for (const char *line = strchrnul(text, '\n'); *(line += strspn(line, "\r\n"));
          line = strchrnul(line, '\n')) {

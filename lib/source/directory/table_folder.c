@@ -8,16 +8,18 @@ typedef struct {
     const char *advice;
 } format;
 
-#define EXPORT "export its rows as plain Parquet with an engine that reads the table's log"
+#define ALONE "give that folder alone as the data of needle index"
 
-static const format formats[] = {{"metadata", "an Iceberg", "use needle iceberg-index"},
-                                 {"_delta_log", "a Delta", EXPORT},
-                                 {".hoodie", "a Hudi", EXPORT}};
+static const format formats[] = {
+    [NEEDLE__ICEBERG] = {"metadata", "an Iceberg", ALONE ", or use needle iceberg-index"},
+    [NEEDLE__DELTA] = {"_delta_log", "a Delta", ALONE},
+    [NEEDLE__HUDI] = {".hoodie", "a Hudi",
+                      "export its rows as plain Parquet with an engine that reads the table's log"}};
 
 /* "metadata" is a common name, so there the file must be Iceberg's own. */
 static bool proves(const format *f, const char *name)
 {
-    if (f != formats || strcmp(name, "version-hint.text") == 0)
+    if (f != &formats[NEEDLE__ICEBERG] || strcmp(name, "version-hint.text") == 0)
         return true;
     char first = name[name[0] == 'v'];
     return first >= '0' && first <= '9' && strstr(name, ".metadata.json");
@@ -67,19 +69,26 @@ static needle_status find_proof(void *context, const char *name, const needle__i
     return proves(context, name) ? needle__fail(err, NEEDLE_EEXISTS, "found") : NEEDLE_OK;
 }
 
-/* A listing that fails proves nothing: credentials may well end at the folder that was given. */
-static needle_status check_table(needle_store *store, const char *table, const format *f,
-                                 const needle__control *control, needle_error *err)
+needle_status needle__table_folder_is(needle_store *store, const char *uri, needle__table_format kind,
+                                      const needle__control *control, bool *out, needle_error *err)
 {
-    char *log = needle__format("%s/%s", table, f->log);
+    char *log = needle__format("%s/%s", uri, formats[kind].log);
     if (!log)
         return needle__no_memory(err);
-    needle_error why;
-    needle_status st = needle__store_list(store, log, find_proof, (void *)f, control, &why);
+    needle_status st = needle__store_list(store, log, find_proof, (void *)&formats[kind], control, err);
     free(log);
-    if (st == NEEDLE_ENOMEM)
+    *out = st == NEEDLE_EEXISTS;
+    return *out ? NEEDLE_OK : st;
+}
+
+/* A listing that fails proves nothing: credentials may well end at the folder that was given. */
+static needle_status check_table(needle_store *store, const char *table, needle__table_format kind,
+                                 const needle__control *control, needle_error *err)
+{
+    bool found = false;
+    if (needle__table_folder_is(store, table, kind, control, &found, NULL) == NEEDLE_ENOMEM)
         return needle__no_memory(err);
-    return st == NEEDLE_EEXISTS ? refuse(f, table, "", 0, err) : NEEDLE_OK;
+    return found ? refuse(&formats[kind], table, "", 0, err) : NEEDLE_OK;
 }
 
 needle_status needle__table_folder_check_above(needle_store *store, const char *uri, const char *cleared,
@@ -100,7 +109,7 @@ needle_status needle__table_folder_check_above(needle_store *store, const char *
         if (!local && strchr(strrchr(path, '/'), '='))
             continue;
         for (size_t i = 0; st == NEEDLE_OK && i < NEEDLE__COUNT(formats); i++)
-            st = check_table(store, path, &formats[i], control, err);
+            st = check_table(store, path, (needle__table_format)i, control, err);
     }
     free(path);
     return st;

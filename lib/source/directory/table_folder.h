@@ -4,7 +4,11 @@
 #ifndef NEEDLE_SOURCE_DIRECTORY_TABLE_FOLDER_H
 #define NEEDLE_SOURCE_DIRECTORY_TABLE_FOLDER_H
 
-#include "store/store.h"
+#include "source/source.h"
+
+/* Whether the folder at `uri` holds a log of this format. */
+needle_status needle__table_folder_is(needle_store *store, const char *uri, needle__table_format kind,
+                                      const needle__control *control, bool *out, needle_error *err);
 
 /* Whether `name`, listed below `folder`, is a file of a table's log. */
 needle_status needle__table_folder_check_name(const char *folder, const char *name, needle_error *err);

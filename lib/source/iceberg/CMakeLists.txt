@@ -4,6 +4,6 @@ if(NOT NEEDLE_WITH_ICEBERG)
 endif()
 
 needle_sources(
-  catalog.c delete_index.c deletes.c deletion_vector.c equality_deletes.c hadoop_catalog.c hash_map.c iceberg.c
+  catalog.c delete_index.c deletes.c equality_deletes.c hadoop_catalog.c iceberg.c
   lease.c live_files.c manifest.c metadata.c partition.c position_deletes.c puffin.c rest_client.c schema.c)
 needle_requires(jansson zlib)

@@ -96,6 +96,7 @@ void needle__ice_catalog_release(needle__ice_catalog *catalog)
 {
     json_decref(catalog->metadata);
     free(catalog->label);
+    needle__bookmark_release(&catalog->bookmark);
     needle_iceberg_lease_close(catalog->lease);
     *catalog = (needle__ice_catalog){0};
 }

@@ -6,12 +6,14 @@
 #include <needle/iceberg.h>
 
 #include "base/control.h"
-#include "source/iceberg/json.h"
+#include "source/formats/json.h"
+#include "source/source.h"
 
 typedef struct {
     json_t *metadata;
     char *label;                 /* what errors call it: its file, or the table's name */
     needle_iceberg_lease *lease; /* NULL unless the catalog is a REST one */
+    needle__bookmark bookmark;
 } needle__ice_catalog;
 
 /* Copies the caller's size-versioned struct, and checks that its fields go together. Sets `catalog`. */

@@ -4,7 +4,7 @@
 #define NEEDLE_SOURCE_ICEBERG_DELETE_FILES_H
 
 #include "parquet/scan.h"
-#include "source/iceberg/hash_map.h"
+#include "source/formats/hash_map.h"
 #include "source/iceberg/live_files.h"
 #include "source/source.h"
 
@@ -12,7 +12,7 @@
  * looked up once however many files there are. */
 typedef struct {
     needle__arena keys;
-    needle__ice_hash_map map;
+    needle__hash_map map;
     needle__buf data;
 } needle__ice_delete_set;
 

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "source/iceberg/hash_map.h"
+#include "source/formats/hash_map.h"
 #include "source/iceberg/partition.h"
 
 static int compare_scopes(const needle__ice_delete *a, const needle__ice_delete *b)
@@ -34,7 +34,7 @@ static needle__ice_delete describe(const needle__ice_metadata *table, const need
     uint64_t digest = needle__hash(entry->path, strlen(entry->path), needle__hash(facts, sizeof facts, 0));
     const needle__ice_spec *spec = needle__ice_partition_spec(table, entry->partition);
     if (entry->target[0])
-        return (needle__ice_delete){entry, NEEDLE__ICE_ONE_FILE, needle__ice_key(entry->target), digest};
+        return (needle__ice_delete){entry, NEEDLE__ICE_ONE_FILE, needle__hash_key(entry->target), digest};
     if (entry->content == NEEDLE__ICE_EQUALITY && spec && spec->unpartitioned)
         return (needle__ice_delete){entry, NEEDLE__ICE_WHOLE_TABLE, {0}, digest};
     return (needle__ice_delete){entry, NEEDLE__ICE_ONE_PARTITION, entry->partition, digest};
@@ -102,7 +102,7 @@ static size_t count_applying(const needle__ice_group *group, int64_t data_sequen
 needle_status needle__ice_match(const needle__ice_delete_index *delete_index, const needle__ice_entry *data,
                                 needle__ice_match_fn visit, void *context, needle_error *err)
 {
-    const needle__ice_delete scopes[] = {{.scope = NEEDLE__ICE_ONE_FILE, .key = needle__ice_key(data->path)},
+    const needle__ice_delete scopes[] = {{.scope = NEEDLE__ICE_ONE_FILE, .key = needle__hash_key(data->path)},
                                          {.scope = NEEDLE__ICE_ONE_PARTITION, .key = data->partition},
                                          {.scope = NEEDLE__ICE_WHOLE_TABLE}};
     bool has_vector = false;

@@ -17,8 +17,8 @@ typedef struct {
 struct needle__ice_deletes {
     const needle__ice_table *table;
     const needle__ice_delete_index *delete_index;
-    needle__ice_hash_map puffins; /* path -> the slot that its vectors share */
-    pthread_mutex_t lock;         /* for the two counts, and each slot's */
+    needle__hash_map puffins; /* path -> the slot that its vectors share */
+    pthread_mutex_t lock;     /* for the two counts, and each slot's */
     size_t bytes;
     size_t budget;
     size_t slot_count;
@@ -34,7 +34,7 @@ typedef struct {
 static void empty_slot(slot *s)
 {
     needle__arena_release(&s->loaded.keys);
-    needle__ice_hash_map_release(&s->loaded.map);
+    needle__hash_map_release(&s->loaded.map);
     needle__buf_release(&s->loaded.data);
     s->ready = false;
 }
@@ -53,7 +53,7 @@ needle_status needle__ice_deletes_open(const needle__ice_table *table,
         const needle__ice_entry *first = delete_index->groups[i].members->entry;
         pthread_mutex_init(&d->slots[d->slot_count++].loading, NULL);
         if (first->content == NEEDLE__ICE_VECTOR &&
-            !needle__ice_hash_map_add(&d->puffins, needle__ice_key(first->path), (int64_t)i)) {
+            !needle__hash_map_add(&d->puffins, needle__hash_key(first->path), (int64_t)i)) {
             needle__ice_deletes_close(d);
             *out = NULL;
             return needle__no_memory(err);
@@ -70,7 +70,7 @@ void needle__ice_deletes_close(needle__ice_deletes *deletes)
         empty_slot(&deletes->slots[i]);
         pthread_mutex_destroy(&deletes->slots[i].loading);
     }
-    needle__ice_hash_map_release(&deletes->puffins);
+    needle__hash_map_release(&deletes->puffins);
     pthread_mutex_destroy(&deletes->lock);
     free(deletes);
 }
@@ -125,7 +125,7 @@ static needle_status fill_slot(needle__ice_deletes *d, slot *s, const needle__ic
     s->ready = true;
     pthread_mutex_lock(&d->lock);
     s->bytes =
-        s->loaded.keys.total + s->loaded.map.capacity * sizeof(needle__ice_pair) + s->loaded.data.capacity;
+        s->loaded.keys.total + s->loaded.map.capacity * sizeof(needle__hash_pair) + s->loaded.data.capacity;
     d->bytes += s->bytes;
     pthread_mutex_unlock(&d->lock);
     return NEEDLE_OK;
@@ -149,7 +149,7 @@ static needle_status apply_group(void *context, needle__ice_group *group, size_t
     needle__ice_deletes *d = r->deletes;
     const needle__ice_entry *first = group->members->entry;
     slot *s = &d->slots[first->content == NEEDLE__ICE_VECTOR
-                            ? needle__ice_hash_map_find(&d->puffins, needle__ice_key(first->path))->value
+                            ? needle__hash_map_find(&d->puffins, needle__hash_key(first->path))->value
                             : group - d->delete_index->groups];
     enter_slot(d, s);
     pthread_mutex_lock(&s->loading);

@@ -8,11 +8,20 @@ needle_status needle__ice_check(const needle_iceberg_table *table, needle_error 
                         "this build cannot read Iceberg tables: NEEDLE_WITH_ICEBERG is off");
 }
 
-needle_status needle__ice_open(const needle_iceberg_table *table, const needle__ice_job *job,
+needle_status needle__ice_open(const needle_iceberg_table *table, const needle__table_job *job,
                                needle__source **out, needle_error *err)
 {
     (void)job;
     *out = NULL;
+    return needle__ice_check(table, err);
+}
+
+needle_status needle__ice_digest(const needle_iceberg_table *table, needle_store *store,
+                                 const needle__control *control, uint64_t *out, needle_error *err)
+{
+    (void)store;
+    (void)control;
+    *out = 0;
     return needle__ice_check(table, err);
 }
 

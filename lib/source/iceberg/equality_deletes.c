@@ -191,11 +191,11 @@ static needle_status add_batch(reader *r, int64_t sequence, needle__ice_delete_s
     for (size_t row = 0; row < r->batch.length; row++) {
         needle__bytes key = row_key(r, row);
         NEEDLE__TRY(needle__buf_status(&r->key, err));
-        needle__ice_pair *known = needle__ice_hash_map_find(&into->map, key);
+        needle__hash_pair *known = needle__hash_map_find(&into->map, key);
         if (known)
             known->value = NEEDLE__MAX(known->value, sequence);
         else if (!(key.next = needle__arena_copy(&into->keys, key.next, key.left)) ||
-                 !needle__ice_hash_map_add(&into->map, key, sequence))
+                 !needle__hash_map_add(&into->map, key, sequence))
             return needle__no_memory(err);
     }
     return NEEDLE_OK;
@@ -206,7 +206,7 @@ needle_status needle__ice_equality_load(const needle__ice_table *table, const ne
 {
     char *uri;
     reader r = {0};
-    NEEDLE__TRY(needle__ice_uri(deletes->path, &uri, err));
+    NEEDLE__TRY(needle__table_path(deletes->path, &uri, err));
     needle_status st = reader_open(&r, table, uri, deletes->ids, NULL, err);
     if (st == NEEDLE_OK)
         st = needle__ice_check_rows(r.scan, deletes, err);
@@ -227,7 +227,7 @@ needle_status needle__ice_equality_apply(const needle__ice_table *table, const n
     needle_status st = reader_open(&r, table, file->uri, deletes->ids, file, err);
     while (st == NEEDLE_OK && (st = reader_next(&r, file->uri, err)) == NEEDLE_OK && r.batch.length > 0) {
         for (size_t row = 0; row < r.batch.length; row++, position++) {
-            const needle__ice_pair *match = needle__ice_hash_map_find(&loaded->map, row_key(&r, row));
+            const needle__hash_pair *match = needle__hash_map_find(&loaded->map, row_key(&r, row));
             if (match && match->value > data->sequence)
                 needle__row_ranges_append(ranges, position, 1);
         }

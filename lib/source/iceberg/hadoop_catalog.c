@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     needle_store *store;
     const needle__control *control;
+    needle__bookmark *bookmark;
     char *folder;
     candidate hadoop; /* v12.metadata.json */
     bool numbered;    /* some file is like 00012-<uuid>.metadata.json, as other catalogs write */
@@ -56,10 +57,15 @@ static needle_status read_hint(const finder *f, int64_t *version, needle_error *
     needle__buf text = {0};
     needle_error problem;
     const char *rest;
-    needle_status st = needle__store_get(f->store, uri, HINT_LIMIT, &text, NULL, f->control, &problem);
+    needle_status st =
+        needle__store_get(f->store, uri, HINT_LIMIT, &text, &f->bookmark->identity, f->control, &problem);
     *version = st == NEEDLE_OK ? leading_number(needle__buf_string(&text), &rest) : -1;
     needle__buf_release(&text);
-    free(uri);
+    /* The hint is the better witness, because it also changes if the next file has another suffix. */
+    if (st == NEEDLE_OK)
+        f->bookmark->witness = uri;
+    else
+        free(uri);
     if (st == NEEDLE_OK || st == NEEDLE_ENOTFOUND || st == NEEDLE_ELIMIT)
         return NEEDLE_OK;
     return needle__fail(err, st, "%s", problem.message);
@@ -139,7 +145,9 @@ static needle_status find_file(finder *f, const char *table, char **uri, needle_
         return needle__no_memory(err);
     NEEDLE__TRY(find_newest(f, &name, err));
     *uri = needle__format("%s/%s", f->folder, name);
-    return *uri ? NEEDLE_OK : needle__no_memory(err);
+    f->bookmark->successor =
+        needle__format("%s/v%" PRId64 "%s", f->folder, f->hadoop.version + 1, strchr(name, '.'));
+    return *uri && f->bookmark->successor ? NEEDLE_OK : needle__no_memory(err);
 }
 
 static needle_status table_uri(const needle_iceberg_table *table, char **out, needle_error *err)
@@ -164,16 +172,22 @@ static needle_status read_metadata(const finder *f, const char *uri, needle__ice
 {
     needle__buf file = {0}, plain = {0};
     out->label = needle__strdup(needle__uri_show(uri).text);
-    if (!out->label)
+    needle__identity *identity = NULL;
+    if (!f->bookmark->witness) {
+        f->bookmark->witness = needle__strdup(uri);
+        identity = &f->bookmark->identity;
+    }
+    if (!out->label || !f->bookmark->witness)
         return needle__no_memory(err);
-    needle_status st = needle__store_get(f->store, uri, NEEDLE__METADATA_LIMIT, &file, NULL, f->control, err);
+    needle_status st =
+        needle__store_get(f->store, uri, NEEDLE__METADATA_LIMIT, &file, identity, f->control, err);
     if (st != NEEDLE_OK)
         goto done;
     bool gzip = file.size >= 2 && memcmp(file.data, "\x1f\x8b", 2) == 0;
     if (gzip)
         st = needle__decompress_gzip(needle__buf_bytes(&file), &plain, err);
     if (st == NEEDLE_OK)
-        st = needle__ice_parse(needle__buf_bytes(gzip ? &plain : &file), &out->metadata, err);
+        st = needle__doc_parse(needle__buf_bytes(gzip ? &plain : &file), &out->metadata, err);
     if (st != NEEDLE_OK)
         needle__error_add_prefix(err, st, "table metadata: %s", out->label);
 done:
@@ -186,7 +200,7 @@ needle_status needle__ice_hadoop_load(const needle_iceberg_table *table, needle_
                                       const needle__control *control, needle__ice_catalog *out,
                                       needle_error *err)
 {
-    finder f = {.store = store, .control = control, .hadoop.version = -1};
+    finder f = {.store = store, .control = control, .bookmark = &out->bookmark, .hadoop.version = -1};
     char *given, *found = NULL;
     NEEDLE__TRY(table_uri(table, &given, err));
     bool is_file = table->location && (ends_with(given, ".json") || ends_with(given, ".json.gz"));

@@ -4,9 +4,9 @@
 #include "base/memory.h"
 #include "column/text.h"
 #include "sort/nearly_sorted.h"
+#include "source/formats/hash_map.h"
 #include "source/iceberg/catalog.h"
 #include "source/iceberg/deletes.h"
-#include "source/iceberg/hash_map.h"
 #include "source/iceberg/partition.h"
 #include "store/uri.h"
 
@@ -23,6 +23,7 @@ typedef struct {
 static void close_source(needle__source *source)
 {
     iceberg *self = (iceberg *)source;
+    needle__bookmark_release(&source->bookmark);
     needle__ice_deletes_close(self->deletes);
     needle__ice_delete_index_release(&self->delete_index);
     needle__ice_live_files_release(&self->files);
@@ -65,15 +66,14 @@ static needle_status describe_snapshot(iceberg *self, needle_error *err)
 }
 
 /* `partitions` leads to a file that already has a partition's values, since many files share them. */
-static needle_status describe_file(iceberg *self, size_t at, needle__ice_hash_map *partitions,
-                                   needle_error *err)
+static needle_status describe_file(iceberg *self, size_t at, needle__hash_map *partitions, needle_error *err)
 {
     needle__ice_entry *entry = &self->files.data[at];
     needle__source_file *file = &self->source.files[at];
     *file = (needle__source_file){.identity.size = entry->size, .rows = entry->rows, .detail = entry};
 
-    NEEDLE__TRY(needle__ice_uri_kept(&self->arena, entry->path, &file->uri, err));
-    const needle__ice_pair *first = needle__ice_hash_map_add(partitions, entry->partition, (int64_t)at);
+    NEEDLE__TRY(needle__table_path_kept(&self->arena, entry->path, &file->uri, err));
+    const needle__hash_pair *first = needle__hash_map_add(partitions, entry->partition, (int64_t)at);
     if (!first)
         return needle__no_memory(err);
     if ((size_t)first->value == at)
@@ -94,7 +94,7 @@ static needle_status list_files(iceberg *self, needle_error *err)
     needle__source_file *files = self->source.files = needle__arena_alloc(&self->arena, count, sizeof *files);
     if (!files)
         return needle__no_memory(err);
-    needle__ice_hash_map partitions = {0};
+    needle__hash_map partitions = {0};
     needle_status st = NEEDLE_OK;
     for (size_t i = 0; st == NEEDLE_OK && i < count; i++) {
         st = describe_file(self, i, &partitions, err);
@@ -103,7 +103,7 @@ static needle_status list_files(iceberg *self, needle_error *err)
         else
             st = needle__ice_match_digest(&self->delete_index, &self->files.data[i], &files[i].deletes, err);
     }
-    needle__ice_hash_map_release(&partitions);
+    needle__hash_map_release(&partitions);
     NEEDLE__TRY(st);
 
     needle__sort_nearly_sorted(files, count, sizeof *files, compare_files);
@@ -119,7 +119,7 @@ static needle_status list_files(iceberg *self, needle_error *err)
 }
 
 static needle_status load_metadata(iceberg *self, const needle_iceberg_table *wanted,
-                                   const needle__ice_job *job, needle_error *err)
+                                   const needle__table_job *job, needle_error *err)
 {
     needle__ice_metadata *table = &self->table.metadata;
     NEEDLE__TRY(needle__ice_catalog_load(wanted, job->store, job->control, &self->catalog, err));
@@ -141,10 +141,10 @@ static needle_status load_metadata(iceberg *self, const needle_iceberg_table *wa
  */
 static const char *former_location(iceberg *self)
 {
-    const char *location = needle__ice_text(self->catalog.metadata, "location"), *uri;
+    const char *location = needle__doc_text(self->catalog.metadata, "location"), *uri;
     const char *file = self->catalog.label;
     if (self->catalog.lease || !location || !*location ||
-        needle__ice_uri_kept(&self->arena, location, &uri, NULL) != NEEDLE_OK)
+        needle__table_path_kept(&self->arena, location, &uri, NULL) != NEEDLE_OK)
         return NULL;
     return needle__uri_below(file, uri, strlen(uri)) ? NULL : uri;
 }
@@ -163,7 +163,7 @@ static needle_status load_files(iceberg *self, needle__bytes memo, needle_error 
         location);
 }
 
-static needle_status load(iceberg *self, const needle_iceberg_table *wanted, const needle__ice_job *job,
+static needle_status load(iceberg *self, const needle_iceberg_table *wanted, const needle__table_job *job,
                           needle_error *err)
 {
     const needle__ice_metadata *table = &self->table.metadata;
@@ -175,10 +175,12 @@ static needle_status load(iceberg *self, const needle_iceberg_table *wanted, con
     self->source = (needle__source){.schema = table->schemas,
                                     .table_id = table->uuid,
                                     .store = self->table.store,
+                                    .bookmark = self->catalog.bookmark,
                                     .memo = needle__buf_bytes(&self->files.memo),
                                     .name_mapping = table->name_mapping,
                                     .deleted_rows = deleted_rows,
                                     .close = close_source};
+    self->catalog.bookmark = (needle__bookmark){0};
     NEEDLE__TRY(describe_snapshot(self, err));
     return list_files(self, err);
 }
@@ -189,7 +191,19 @@ needle_status needle__ice_check(const needle_iceberg_table *table, needle_error 
     return needle__ice_table_options(table, &checked, err);
 }
 
-needle_status needle__ice_open(const needle_iceberg_table *table, const needle__ice_job *job,
+needle_status needle__ice_digest(const needle_iceberg_table *table, needle_store *store,
+                                 const needle__control *control, uint64_t *out, needle_error *err)
+{
+    needle_iceberg_table wanted;
+    needle__ice_catalog catalog;
+    NEEDLE__TRY(needle__ice_table_options(table, &wanted, err));
+    needle_status st = needle__ice_catalog_load(&wanted, store, control, &catalog, err);
+    *out = catalog.bookmark.digest;
+    needle__ice_catalog_release(&catalog);
+    return st;
+}
+
+needle_status needle__ice_open(const needle_iceberg_table *table, const needle__table_job *job,
                                needle__source **out, needle_error *err)
 {
     needle_iceberg_table wanted;

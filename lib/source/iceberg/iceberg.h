@@ -6,20 +6,15 @@
 
 #include "source/source.h"
 
-/* What the index already has, and what the work may use. `store` and `control` must outlive the source. */
-typedef struct {
-    needle_store *store;
-    const needle__control *control;
-    const char *table_id; /* NULL: any table will do */
-    needle__bytes memo;
-    size_t memory_bytes; /* for delete files that are kept for later data files */
-} needle__ice_job;
-
 /* Checks the caller's size-versioned struct, and touches nothing. */
 needle_status needle__ice_check(const needle_iceberg_table *table, needle_error *err);
 
 /* The caller calls (*out)->close. */
-needle_status needle__ice_open(const needle_iceberg_table *table, const needle__ice_job *job,
+needle_status needle__ice_open(const needle_iceberg_table *table, const needle__table_job *job,
                                needle__source **out, needle_error *err);
+
+/* Asks the table's catalog for the digest that a bookmark would have now. */
+needle_status needle__ice_digest(const needle_iceberg_table *table, needle_store *store,
+                                 const needle__control *control, uint64_t *out, needle_error *err);
 
 #endif

@@ -7,6 +7,7 @@
 #include <strings.h>
 #include <time.h>
 
+#include "base/hash.h"
 #include "base/memory.h"
 #include "base/system.h"
 #include "source/iceberg/metadata.h"
@@ -40,14 +41,14 @@ typedef struct {
 
 static const char *setting(const settings *s, const char *name)
 {
-    const char *value = needle__ice_text(s->own, name);
+    const char *value = needle__doc_text(s->own, name);
     return value ? value : needle__ice_rest_setting(s->rest, s->result, name);
 }
 
 /* A value that belongs to the secret called `secret`, so that two credentials are never mixed. */
 static const char *beside(const settings *s, const char *secret, const char *name)
 {
-    return needle__ice_text(s->own, secret) ? needle__ice_text(s->own, name) : setting(s, name);
+    return needle__doc_text(s->own, secret) ? needle__doc_text(s->own, name) : setting(s, name);
 }
 
 static void note_expiry(const settings *s, const char *secret, const char *name)
@@ -95,7 +96,7 @@ static needle_status grant(needle_iceberg_lease *lease, const json_t *result, ne
     grants[count++] = s3_grant(&s, "s3");
     grants[count++] = gcs_grant(&s, "gs");
     for (size_t i = 0; i < json_array_size(credentials); i++) {
-        const char *prefix = needle__ice_text(json_array_get(credentials, i), "prefix");
+        const char *prefix = needle__doc_text(json_array_get(credentials, i), "prefix");
         s.own = json_object_get(json_array_get(credentials, i), "config");
         if (prefix && strncmp(prefix, "s3", 2) == 0)
             grants[count++] = s3_grant(&s, prefix);
@@ -167,6 +168,20 @@ static needle_status start_renewing(needle_iceberg_lease *lease, needle_error *e
                      : needle__fail_errno(err, code, "cannot start a thread to renew credentials");
 }
 
+/* Every commit gives a table a new metadata file. A catalog need not name it, so the time counts too. */
+static uint64_t digest_of(const json_t *result)
+{
+    static const char *const members[] = {"last-updated-ms", "current-snapshot-id", "current-schema-id"};
+    const char *file = needle__doc_text(result, "metadata-location");
+    uint64_t digest = file ? needle__hash(file, strlen(file), 0) : 0;
+    for (size_t i = 0; i < NEEDLE__COUNT(members); i++) {
+        int64_t value = 0;
+        needle__doc_int64(json_object_get(result, "metadata"), members[i], &value);
+        digest = needle__hash(&value, sizeof value, digest);
+    }
+    return digest;
+}
+
 needle_status needle__ice_lease_load(const needle_iceberg_table *table, needle_store *store,
                                      const needle__control *control, needle__ice_catalog *out,
                                      needle_error *err)
@@ -179,6 +194,7 @@ needle_status needle__ice_lease_load(const needle_iceberg_table *table, needle_s
     NEEDLE__TRY(needle__ice_rest_open(&lease->rest, table, lease->base, control, err));
     NEEDLE__TRY(needle__ice_rest_load(&lease->rest, control, &result, err));
     out->metadata = json_incref(json_object_get(result, "metadata"));
+    out->bookmark.digest = digest_of(result);
     out->label = needle__strdup(needle__uri_show(lease->rest.table_url).text);
     needle_status st = out->label ? grant(lease, result, err) : needle__no_memory(err);
     json_decref(result);

@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "source/formats/decompress.h"
-#include "source/iceberg/hash_map.h"
+#include "source/formats/hash_map.h"
 
 static const char MEMO_MAGIC[] = {'I', 'C', 'E', 1};
 
@@ -32,47 +32,11 @@ typedef struct {
     size_t fresh_count;
 } loader;
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-/* The store would decode the escapes of a file URI. */
-static const char *without_file_scheme(const char *path)
-{
-    if (starts_with(path, "file:///"))
-        return path + strlen("file://");
-    if (starts_with(path, "file://localhost/"))
-        return path + strlen("file://localhost");
-    return starts_with(path, "file:") && !starts_with(path, "file://") ? path + strlen("file:") : path;
-}
-
-needle_status needle__ice_uri(const char *path, char **out, needle_error *err)
-{
-    return needle__uri_normalize(without_file_scheme(path), out, err);
-}
-
-needle_status needle__ice_uri_kept(needle__arena *arena, const char *path, const char **out,
-                                   needle_error *err)
-{
-    /* Every update does this for every file, and nearly all paths are already spelled as the store needs. */
-    *out = without_file_scheme(path);
-    const char *rest =
-        starts_with(*out, "s3://") || starts_with(*out, "gs://") ? *out + strlen("s3:/") : *out;
-    if (rest[0] == '/' && !strstr(rest, "//") && !strstr(rest, "/.") && rest[strlen(rest) - 1] != '/')
-        return NEEDLE_OK;
-    char *uri;
-    NEEDLE__TRY(needle__ice_uri(path, &uri, err));
-    *out = needle__arena_text(arena, uri);
-    free(uri);
-    return *out ? NEEDLE_OK : needle__no_memory(err);
-}
-
 needle_status needle__ice_fetch(const needle__ice_table *table, const char *path, needle__buf *out,
                                 needle_error *err)
 {
     char *uri;
-    NEEDLE__TRY(needle__ice_uri(path, &uri, err));
+    NEEDLE__TRY(needle__table_path(path, &uri, err));
     needle_status st =
         needle__store_get(table->store, uri, NEEDLE__METADATA_LIMIT, out, NULL, table->control, err);
     free(uri);
@@ -95,12 +59,12 @@ static needle_status read_list(loader *l, needle_error *err)
 static needle_status list_manifests(loader *l, needle_error *err)
 {
     const json_t *snapshot = l->table->metadata.snapshot, *paths = json_object_get(snapshot, "manifests");
-    l->list = needle__ice_text(snapshot, "manifest-list");
+    l->list = needle__doc_text(snapshot, "manifest-list");
     if (l->list)
         NEEDLE__TRY(read_list(l, err));
     for (size_t i = 0; !l->list && i < json_array_size(paths); i++) { /* version 1 allows this */
         needle__ice_manifest manifest = {.length = -1, .spec_id = -1, .live_files = -1};
-        manifest.path = needle__ice_string(json_array_get(paths, i));
+        manifest.path = needle__doc_string(json_array_get(paths, i));
         if (!manifest.path)
             return needle__fail(err, NEEDLE_ECORRUPT, "the snapshot's \"manifests\" are not paths");
         needle__buf_append(&l->listed, &manifest, sizeof manifest);
@@ -113,11 +77,11 @@ static needle_status list_manifests(loader *l, needle_error *err)
 /* Takes what the memo has, and notes the rest in `fresh`. */
 static needle_status recall(loader *l, needle__bytes memo, needle_error *err)
 {
-    needle__ice_hash_map wanted = {0};
+    needle__hash_map wanted = {0};
     l->fresh = needle__arena_alloc(&l->arena, l->manifest_count, sizeof *l->fresh);
     bool fits = l->fresh;
     for (size_t i = 0; fits && i < l->manifest_count; i++)
-        fits = needle__ice_hash_map_add(&wanted, needle__ice_key(l->manifests[i].path), (int64_t)i);
+        fits = needle__hash_map_add(&wanted, needle__hash_key(l->manifests[i].path), (int64_t)i);
 
     const uint8_t *magic;
     if (fits && needle__bytes_take(&memo, sizeof MEMO_MAGIC, &magic) &&
@@ -126,12 +90,12 @@ static needle_status recall(loader *l, needle__bytes memo, needle_error *err)
         uint64_t length;
         while (needle__bytes_sized(&memo, &path) && needle__bytes_varint(&memo, &length) &&
                needle__bytes_sized(&memo, &packed)) {
-            const needle__ice_pair *pair = needle__ice_hash_map_find(&wanted, path);
+            const needle__hash_pair *pair = needle__hash_map_find(&wanted, path);
             if (pair && l->manifests[pair->value].length == (int64_t)length)
                 l->manifests[pair->value].packed = packed;
         }
     }
-    needle__ice_hash_map_release(&wanted);
+    needle__hash_map_release(&wanted);
     for (size_t i = 0; fits && i < l->manifest_count; i++) {
         if (!l->manifests[i].packed.next)
             l->fresh[l->fresh_count++].manifest = i;
@@ -162,7 +126,7 @@ static needle_status read_fresh(loader *l, needle_error *err)
     if (l->fresh_count == 0)
         return NEEDLE_OK;
     const char *path = l->manifests[l->fresh[0].manifest].path;
-    bool remote = strstr(without_file_scheme(path), "://");
+    bool remote = strstr(needle__table_path_bare(path), "://");
     return needle__parallel(l->fresh_count, remote ? REMOTE_THREADS : needle__core_count(), read_manifest, l,
                             err);
 }
@@ -215,7 +179,7 @@ static needle_status unpack_entries(const loader *l, needle__ice_live_files *fil
 static needle_status check_total(const loader *l, const char *name, size_t found, needle_error *err)
 {
     int64_t total;
-    const char *text = needle__ice_text(json_object_get(l->table->metadata.snapshot, "summary"), name);
+    const char *text = needle__doc_text(json_object_get(l->table->metadata.snapshot, "summary"), name);
     if (!l->open_ended || !needle__ice_number(text, &total) || total <= (int64_t)found)
         return NEEDLE_OK;
     return needle__fail(

@@ -3,6 +3,7 @@
 #ifndef NEEDLE_SOURCE_ICEBERG_LIVE_FILES_H
 #define NEEDLE_SOURCE_ICEBERG_LIVE_FILES_H
 
+#include "source/formats/table_path.h"
 #include "source/iceberg/manifest.h"
 #include "store/store.h"
 
@@ -26,14 +27,7 @@ needle_status needle__ice_live_files_load(const needle__ice_table *table, needle
                                           needle__ice_live_files *out, needle_error *err);
 void needle__ice_live_files_release(needle__ice_live_files *files);
 
-/* The store's name for a path that metadata gives, whose percent signs are literal. The caller frees *out. */
-needle_status needle__ice_uri(const char *path, char **out, needle_error *err);
-
-/* The same, as part of `path` or else in `arena`. */
-needle_status needle__ice_uri_kept(needle__arena *arena, const char *path, const char **out,
-                                   needle_error *err);
-
-/* Appends the whole file at such a path. */
+/* Appends the whole file at a path that metadata gives. */
 needle_status needle__ice_fetch(const needle__ice_table *table, const char *path, needle__buf *out,
                                 needle_error *err);
 

@@ -28,16 +28,16 @@ static needle_status parse_identity(needle__arena *arena, const json_t *document
                                     needle_error *err)
 {
     int64_t version;
-    if (!needle__ice_int64(document, "format-version", &version) || version < 1)
+    if (!needle__doc_int64(document, "format-version", &version) || version < 1)
         return lacks("format-version", err);
     if (version > NEWEST_VERSION)
         return needle__fail(err, NEEDLE_EVERSION,
                             "the table has format-version %" PRId64
                             ", and this release reads 1 to %d; upgrade Needle",
                             version, NEWEST_VERSION);
-    const char *uuid = needle__ice_text(document, "table-uuid");
+    const char *uuid = needle__doc_text(document, "table-uuid");
     if (!uuid && version == 1) { /* where it is optional */
-        table->uuid = needle__ice_text(document, "location");
+        table->uuid = needle__doc_text(document, "location");
         return table->uuid ? NEEDLE_OK : lacks("location", err);
     }
     if (!uuid || !uuid[0])
@@ -54,14 +54,14 @@ static needle_status parse_identity(needle__arena *arena, const json_t *document
 static needle_status parse_schemas(needle__arena *arena, const json_t *document, needle__ice_metadata *table,
                                    needle_error *err)
 {
-    const json_t *all = needle__ice_member(document, "schemas");
-    const json_t *current = all ? NULL : needle__ice_member(document, "schema");
-    needle__ice_int32(current, "schema-id", &table->schema_id);
-    if (all && !needle__ice_int32(document, "current-schema-id", &table->schema_id))
+    const json_t *all = needle__doc_member(document, "schemas");
+    const json_t *current = all ? NULL : needle__doc_member(document, "schema");
+    needle__doc_int32(current, "schema-id", &table->schema_id);
+    if (all && !needle__doc_int32(document, "current-schema-id", &table->schema_id))
         return lacks("current-schema-id", err);
     for (size_t i = 0; i < json_array_size(all); i++) {
         int32_t id = 0;
-        needle__ice_int32(json_array_get(all, i), "schema-id", &id);
+        needle__doc_int32(json_array_get(all, i), "schema-id", &id);
         if (id == table->schema_id)
             current = json_array_get(all, i);
     }
@@ -105,10 +105,10 @@ static bool was_date(const needle__ice_metadata *table, const needle__field *fie
 static needle_status parse_partition_field(const needle__ice_metadata *table, const json_t *json,
                                            needle__ice_partition_field *out, needle_error *err)
 {
-    const char *transform = needle__ice_text(json, "transform");
+    const char *transform = needle__doc_text(json, "transform");
     if (!transform)
         return lacks("transform", err);
-    needle__ice_int32(json, "field-id", &out->id);
+    needle__doc_int32(json, "field-id", &out->id);
     out->is_void = strcmp(transform, "void") == 0;
     bool identity = strcmp(transform, "identity") == 0;
     if (!identity && strncmp(transform, "truncate[", strlen("truncate[")) != 0)
@@ -117,7 +117,7 @@ static needle_status parse_partition_field(const needle__ice_metadata *table, co
     const json_t *first = json_array_get(json_object_get(json, "source-ids"), 0);
     if (json_is_integer(first))
         out->source_id = (int32_t)json_integer_value(first);
-    else if (!needle__ice_int32(json, "source-id", &out->source_id))
+    else if (!needle__doc_int32(json, "source-id", &out->source_id))
         return lacks("source-id", err);
     needle__path path;
     if (needle__ice_metadata_field(table, out->source_id, &path)) {
@@ -149,7 +149,7 @@ static needle_status parse_spec(needle__arena *arena, const needle__ice_metadata
 static needle_status parse_specs(needle__arena *arena, const json_t *document, needle__ice_metadata *table,
                                  needle_error *err)
 {
-    const json_t *all = needle__ice_member(document, "partition-specs");
+    const json_t *all = needle__doc_member(document, "partition-specs");
     table->spec_count = all ? json_array_size(all) : 1;
     table->specs = needle__arena_alloc(arena, table->spec_count, sizeof *table->specs);
     if (!table->specs)
@@ -158,7 +158,7 @@ static needle_status parse_specs(needle__arena *arena, const json_t *document, n
         return parse_spec(arena, table, json_object_get(document, "partition-spec"), table->specs, err);
     for (size_t i = 0; i < table->spec_count; i++) {
         const json_t *spec = json_array_get(all, i);
-        if (!needle__ice_int32(spec, "spec-id", &table->specs[i].id))
+        if (!needle__doc_int32(spec, "spec-id", &table->specs[i].id))
             return lacks("spec-id", err);
         NEEDLE__TRY(parse_spec(arena, table, json_object_get(spec, "fields"), &table->specs[i], err));
     }
@@ -178,9 +178,9 @@ static needle_status parse_properties(needle__arena *arena, const json_t *proper
                                       needle__ice_metadata *table, needle_error *err)
 {
     static const char property[] = "schema.name-mapping.default";
-    if (needle__ice_member(properties, "encryption.key-id"))
+    if (needle__doc_member(properties, "encryption.key-id"))
         return needle__ice_encrypted(err);
-    const char *text = needle__ice_text(properties, property);
+    const char *text = needle__doc_text(properties, property);
     if (!text)
         return NEEDLE_OK;
     needle__field *mapping = needle__arena_alloc(arena, 1, sizeof *mapping);
@@ -194,11 +194,11 @@ static needle_status parse_properties(needle__arena *arena, const json_t *proper
 static needle_status resolve_ref(const json_t *document, const char *kind, const char *name, int64_t *id,
                                  needle_error *err)
 {
-    const json_t *ref = needle__ice_member(json_object_get(document, "refs"), name);
-    const char *actual = needle__ice_text(ref, "type");
+    const json_t *ref = needle__doc_member(json_object_get(document, "refs"), name);
+    const char *actual = needle__doc_text(ref, "type");
     if (!ref)
         return needle__fail(err, NEEDLE_ENOTFOUND, "the table has no %s \"%s\"", kind, name);
-    if (!actual || !needle__ice_int64(ref, "snapshot-id", id))
+    if (!actual || !needle__doc_int64(ref, "snapshot-id", id))
         return lacks("refs", err);
     if (strcmp(actual, kind) != 0)
         return needle__fail(err, NEEDLE_EINVAL, "\"%s\" is a %s, not a %s", name, actual, kind);
@@ -222,11 +222,11 @@ static needle_status resolve_snapshot(const json_t *document, const needle_icebe
         return resolve_ref(document, "branch", wanted->branch, id, err);
 
     *id = NO_SNAPSHOT;
-    if (needle__ice_member(document, "current-snapshot-id") &&
-        !needle__ice_int64(document, "current-snapshot-id", id))
+    if (needle__doc_member(document, "current-snapshot-id") &&
+        !needle__doc_int64(document, "current-snapshot-id", id))
         return lacks("current-snapshot-id", err);
     int64_t main_id = *id;
-    needle__ice_int64(json_object_get(json_object_get(document, "refs"), "main"), "snapshot-id", &main_id);
+    needle__doc_int64(json_object_get(json_object_get(document, "refs"), "main"), "snapshot-id", &main_id);
     if (main_id != *id)
         return needle__fail(err, NEEDLE_ECORRUPT, "the branch main and \"current-snapshot-id\" disagree");
     *none = *id == NO_SNAPSHOT;
@@ -243,7 +243,7 @@ static needle_status parse_snapshot(const json_t *document, const needle_iceberg
     const json_t *all = json_object_get(document, "snapshots");
     for (size_t i = 0; i < json_array_size(all); i++) {
         int64_t id;
-        if (needle__ice_int64(json_array_get(all, i), "snapshot-id", &id) && id == table->snapshot_id)
+        if (needle__doc_int64(json_array_get(all, i), "snapshot-id", &id) && id == table->snapshot_id)
             table->snapshot = json_array_get(all, i);
     }
     if (!table->snapshot) {
@@ -251,11 +251,11 @@ static needle_status parse_snapshot(const json_t *document, const needle_iceberg
         return needle__fail(err, st, "the table has no snapshot %" PRId64 "; it may have expired",
                             table->snapshot_id);
     }
-    if (needle__ice_member(table->snapshot, "key-id"))
+    if (needle__doc_member(table->snapshot, "key-id"))
         return needle__ice_encrypted(err);
-    if (!needle__ice_int64(table->snapshot, "timestamp-ms", &table->snapshot_ms))
+    if (!needle__doc_int64(table->snapshot, "timestamp-ms", &table->snapshot_ms))
         return lacks("timestamp-ms", err);
-    if (!needle__ice_text(table->snapshot, "manifest-list") &&
+    if (!needle__doc_text(table->snapshot, "manifest-list") &&
         !json_is_array(json_object_get(table->snapshot, "manifests")))
         return lacks("manifest-list", err);
     return NEEDLE_OK;
@@ -266,7 +266,7 @@ needle_status needle__ice_metadata_parse(needle__arena *arena, const json_t *doc
                                          needle_error *err)
 {
     *out = (needle__ice_metadata){0};
-    if (needle__ice_member(document, "view-uuid"))
+    if (needle__doc_member(document, "view-uuid"))
         return needle__fail(err, NEEDLE_EUNSUPPORTED, "it is a view; index the table behind it");
     NEEDLE__TRY(parse_identity(arena, document, out, err));
     NEEDLE__TRY(parse_properties(arena, json_object_get(document, "properties"), out, err));

@@ -44,16 +44,16 @@ static needle_status select_columns(needle__scan *scan, const char *uri, needle_
     return needle__scan_select(scan, (const size_t[]){(size_t)path, (size_t)pos}, 2, false, err);
 }
 
-static needle__ice_pair *chain_of(needle__ice_delete_set *into, needle__bytes path)
+static needle__hash_pair *chain_of(needle__ice_delete_set *into, needle__bytes path)
 {
-    needle__ice_pair *chain = needle__ice_hash_map_find(&into->map, path);
+    needle__hash_pair *chain = needle__hash_map_find(&into->map, path);
     if (chain)
         return chain;
     path.next = needle__arena_copy(&into->keys, path.next, path.left);
-    return path.next ? needle__ice_hash_map_add(&into->map, path, NO_LINK) : NULL;
+    return path.next ? needle__hash_map_add(&into->map, path, NO_LINK) : NULL;
 }
 
-static bool add_position(needle__ice_delete_set *into, needle__ice_pair *chain, uint64_t row,
+static bool add_position(needle__ice_delete_set *into, needle__hash_pair *chain, uint64_t row,
                          int64_t sequence)
 {
     chain_link *last = chain->value == NO_LINK ? NULL : (chain_link *)(void *)into->data.data + chain->value;
@@ -72,7 +72,7 @@ static needle_status add_batch(const needle__column *batch, const needle__ice_en
     const needle__column *paths = &batch->children[0], *rows = &batch->children[1];
     if (paths->null_count > 0 || rows->null_count > 0)
         return needle__fail(err, NEEDLE_ECORRUPT, "%s: a path or position is null", deletes->path);
-    needle__ice_pair *chain = NULL;
+    needle__hash_pair *chain = NULL;
     for (size_t i = 0; i < batch->length; i++) {
         needle__bytes path = needle__column_value(paths, i);
         int64_t row = needle__column_int(rows, i);
@@ -92,7 +92,7 @@ needle_status needle__ice_positions_load(const needle__ice_table *table, const n
     char *uri;
     needle__scan *scan = NULL;
     needle__column *batch;
-    NEEDLE__TRY(needle__ice_uri(deletes->path, &uri, err));
+    NEEDLE__TRY(needle__table_path(deletes->path, &uri, err));
     needle_status st = needle__scan_open(table->store, uri, NULL, table->control, &scan, err);
     if (st == NEEDLE_OK)
         st = select_columns(scan, uri, err);
@@ -108,7 +108,7 @@ needle_status needle__ice_positions_load(const needle__ice_table *table, const n
 void needle__ice_positions_apply(const needle__ice_delete_set *loaded, const needle__ice_entry *data,
                                  needle__buf *ranges)
 {
-    const needle__ice_pair *chain = needle__ice_hash_map_find(&loaded->map, needle__ice_key(data->path));
+    const needle__hash_pair *chain = needle__hash_map_find(&loaded->map, needle__hash_key(data->path));
     const chain_link *links = (const chain_link *)(const void *)loaded->data.data;
     for (int64_t at = chain ? chain->value : NO_LINK; at != NO_LINK; at = links[at].previous) {
         if (links[at].sequence >= data->sequence)

@@ -2,8 +2,8 @@
  * each vector lies, so the footer serves only to show that the file is whole. */
 #include <inttypes.h>
 
+#include "source/formats/roaring/deletion_vector.h"
 #include "source/iceberg/delete_files.h"
-#include "source/iceberg/deletion_vector.h"
 
 enum { MAGIC_SIZE = 4, TAIL_SIZE = 12, FOOTER_COMPRESSED = 1 };
 
@@ -24,7 +24,7 @@ static needle_status check_frame(needle__bytes file, needle_error *err)
     if (needle__load32(tail + sizeof(uint32_t)) & FOOTER_COMPRESSED)
         return NEEDLE_OK;
     json_t *footer;
-    needle_status st = needle__ice_parse((needle__bytes){tail - size, size}, &footer, err);
+    needle_status st = needle__doc_parse((needle__bytes){tail - size, size}, &footer, err);
     json_decref(footer);
     return st == NEEDLE_OK ? st : needle__error_prefix(err, st, "Puffin footer");
 }
@@ -45,7 +45,7 @@ static needle_status read_vector(needle__bytes file, const needle__ice_entry *ve
     if (!needle__bytes_take(&file, vector->blob_offset, &blob.next) ||
         !needle__bytes_take(&file, blob.left, &blob.next))
         return needle__fail(err, NEEDLE_ECORRUPT, "it lies past the end of the file");
-    NEEDLE__TRY(needle__ice_vector_decode(blob, ranges, &rows, err));
+    NEEDLE__TRY(needle__vector_decode(blob, ranges, &rows, err));
     if (rows != vector->rows)
         return needle__fail(err, NEEDLE_ECORRUPT,
                             "it holds %" PRIu64 " rows, but the manifest counts %" PRIu64, rows,

@@ -37,9 +37,9 @@ static needle_status exchange(const needle__ice_rest *rest, const needle__http_r
     *out = (reply){0};
     needle_status st = needle__http(rest->store, request, &out->status, &body, control, err);
     if (st == NEEDLE_OK && out->status != HTTP_OK)
-        needle__ice_parse(needle__buf_bytes(&body), &out->body, NULL);
+        needle__doc_parse(needle__buf_bytes(&body), &out->body, NULL);
     else if (st == NEEDLE_OK &&
-             (st = needle__ice_parse(needle__buf_bytes(&body), &out->body, err)) != NEEDLE_OK)
+             (st = needle__doc_parse(needle__buf_bytes(&body), &out->body, err)) != NEEDLE_OK)
         needle__error_add_prefix(err, st, "the reply from %s", needle__uri_show(request->url).text);
     needle__buf_release(&body);
     return st;
@@ -56,9 +56,9 @@ static bool holds_secret(const needle__ice_rest *rest, const char *text)
 /* The reason in the catalog's error model or in OAuth's, unless it repeats a secret. */
 static const char *reason(const needle__ice_rest *rest, const reply *refusal)
 {
-    const char *text = needle__ice_text(json_object_get(refusal->body, "error"), "message");
-    text = text ? text : needle__ice_text(refusal->body, "error_description");
-    text = text ? text : needle__ice_text(refusal->body, "error");
+    const char *text = needle__doc_text(json_object_get(refusal->body, "error"), "message");
+    text = text ? text : needle__doc_text(refusal->body, "error_description");
+    text = text ? text : needle__doc_text(refusal->body, "error");
     return text && !holds_secret(rest, text) ? text : "no reason given";
 }
 
@@ -111,7 +111,7 @@ static needle_status sign_in(needle__ice_rest *rest, const needle__control *cont
 
     needle__http_request request = {"POST", rest->oauth_url, headers, 1, needle__buf_bytes(&form), 0};
     needle_status st = form.failed ? needle__no_memory(err) : exchange(rest, &request, control, &answer, err);
-    const char *token = answer.status == HTTP_OK ? needle__ice_text(answer.body, "access_token") : NULL;
+    const char *token = answer.status == HTTP_OK ? needle__doc_text(answer.body, "access_token") : NULL;
     if (st == NEEDLE_OK && token && token[0])
         st = use_token(rest, token, err);
     else if (st == NEEDLE_OK)
@@ -153,9 +153,9 @@ static needle_status get(needle__ice_rest *rest, const char *url, const needle__
 
 const char *needle__ice_rest_setting(const needle__ice_rest *rest, const json_t *result, const char *name)
 {
-    const char *value = needle__ice_text(json_object_get(result, "config"), name);
-    value = value ? value : needle__ice_text(json_object_get(rest->config, "overrides"), name);
-    return value ? value : needle__ice_text(json_object_get(rest->config, "defaults"), name);
+    const char *value = needle__doc_text(json_object_get(result, "config"), name);
+    value = value ? value : needle__doc_text(json_object_get(rest->config, "overrides"), name);
+    return value ? value : needle__doc_text(json_object_get(rest->config, "defaults"), name);
 }
 
 static void start_url(needle__buf *out, const char *base)
@@ -201,7 +201,7 @@ static needle_status locate_table(needle__ice_rest *rest, const needle_iceberg_t
                                   needle_error *err)
 {
     static const char url_ready[] = "%/!$&'()*+,;=:@";
-    const char *base = needle__ice_text(json_object_get(rest->config, "overrides"), "uri");
+    const char *base = needle__doc_text(json_object_get(rest->config, "overrides"), "uri");
     const char *prefix = needle__ice_rest_setting(rest, NULL, "prefix");
     const char *separator = needle__ice_rest_setting(rest, NULL, "namespace-separator");
     separator = separator && separator[0] ? separator : "%1F";

@@ -3,14 +3,14 @@
 #include "base/digest.h"
 #include "base/memory.h"
 #include "column/text.h"
-#include "source/iceberg/hash_map.h"
+#include "source/formats/hash_map.h"
 
 enum { MAX_PRECISION = 38, MAX_FIXED = 1 << 24 };
 
 typedef struct {
     needle__arena *arena;
     bool old;
-    needle__ice_hash_map ids; /* those seen so far */
+    needle__hash_map ids; /* those seen so far */
     needle_error *err;
 } parser;
 
@@ -92,7 +92,7 @@ static bool parse_primitive(const char *name, needle__field *out)
 /* Appends a default as needle__text_parse() takes it (Appendix D). False if it does not suit the type. */
 static bool spell_default(const json_t *json, const needle__field *field, needle__buf *out)
 {
-    const char *text = needle__ice_string(json);
+    const char *text = needle__doc_string(json);
     if (json_is_boolean(json)) {
         needle__buf_text(out, json_is_true(json) ? "true" : "false");
     } else if (json_is_integer(json)) {
@@ -159,7 +159,7 @@ static needle_status make_parent(parser *p, needle__type type, size_t count, nee
 static needle_status parse_field(parser *p, const json_t *json, const char *name, const char *type_member,
                                  const char *id_member, size_t depth, needle__field *out)
 {
-    const json_t *initial = needle__ice_member(json, "initial-default");
+    const json_t *initial = needle__doc_member(json, "initial-default");
     needle_status st = parse_type(p, json_object_get(json, type_member), depth + 1, out);
     if (st == NEEDLE_OK && initial)
         st = parse_default(p, initial, out);
@@ -169,11 +169,11 @@ static needle_status parse_field(parser *p, const json_t *json, const char *name
         return needle__error_prefix(p->err, st, "column \"%s\"", name);
 
     out->nullable = strcmp(type_member, "key") != 0;
-    out->has_id = needle__ice_int32(json, id_member, &out->id);
+    out->has_id = needle__doc_int32(json, id_member, &out->id);
     out->name = needle__arena_text(p->arena, name);
     size_t seen = p->ids.count;
     if (!out->name ||
-        !needle__ice_hash_map_add(&p->ids, (needle__bytes){(const uint8_t *)&out->id, sizeof out->id}, 0))
+        !needle__hash_map_add(&p->ids, (needle__bytes){(const uint8_t *)&out->id, sizeof out->id}, 0))
         return needle__no_memory(p->err);
     if (!out->has_id || p->ids.count == seen)
         return needle__fail(p->err, NEEDLE_ECORRUPT, "column \"%s\" has no field id of its own", name);
@@ -187,7 +187,7 @@ static needle_status parse_struct(parser *p, const json_t *fields, size_t depth,
     NEEDLE__TRY(make_parent(p, NEEDLE__STRUCT, json_array_size(fields), out));
     for (size_t i = 0; i < out->child_count; i++) {
         const json_t *field = json_array_get(fields, i);
-        const char *name = needle__ice_text(field, "name");
+        const char *name = needle__doc_text(field, "name");
         if (!name)
             return needle__fail(p->err, NEEDLE_ECORRUPT, "a field has no name");
         NEEDLE__TRY(parse_field(p, field, name, "type", "id", depth, &out->children[i]));
@@ -209,7 +209,7 @@ static needle_status parse_type(parser *p, const json_t *json, size_t depth, nee
 {
     if (depth >= NEEDLE__MAX_DEPTH)
         return needle__fail(p->err, NEEDLE_ELIMIT, "it is nested more than %d deep", NEEDLE__MAX_DEPTH);
-    const char *name = json_is_object(json) ? needle__ice_text(json, "type") : needle__ice_string(json);
+    const char *name = json_is_object(json) ? needle__doc_text(json, "type") : needle__doc_string(json);
     if (!name)
         return needle__fail(p->err, NEEDLE_ECORRUPT, "it has no type");
     if (strcmp(name, "struct") == 0)
@@ -232,7 +232,7 @@ needle_status needle__ice_schema_parse(needle__arena *arena, const json_t *json,
 {
     parser p = {.arena = arena, .old = old, .err = err};
     needle_status st = parse_struct(&p, json_object_get(json, "fields"), 0, out);
-    needle__ice_hash_map_release(&p.ids);
+    needle__hash_map_release(&p.ids);
     return st;
 }
 
@@ -251,11 +251,11 @@ static needle_status parse_mapped(parser *p, const json_t *fields, size_t depth,
         needle__field field;
         if (!json_is_object(entry))
             return needle__fail(p->err, NEEDLE_ECORRUPT, "it is not a list of fields");
-        NEEDLE__TRY(parse_mapped(p, needle__ice_member(entry, "fields"), depth + 1, &field));
-        field.has_id = needle__ice_int32(entry, "field-id", &field.id);
+        NEEDLE__TRY(parse_mapped(p, needle__doc_member(entry, "fields"), depth + 1, &field));
+        field.has_id = needle__doc_int32(entry, "field-id", &field.id);
         field.nullable = true;
         for (size_t j = 0; j < json_array_size(names); j++) {
-            const char *name = needle__ice_string(json_array_get(names, j));
+            const char *name = needle__doc_string(json_array_get(names, j));
             if (!name)
                 return needle__fail(p->err, NEEDLE_ECORRUPT, "a name is not a string");
             field.name = needle__arena_text(p->arena, name);
@@ -272,7 +272,7 @@ needle_status needle__ice_mapping_parse(needle__arena *arena, const char *text, 
 {
     parser p = {.arena = arena, .err = err};
     json_t *json;
-    NEEDLE__TRY(needle__ice_parse(needle__ice_key(text), &json, err));
+    NEEDLE__TRY(needle__doc_parse(needle__hash_key(text), &json, err));
     needle_status st = parse_mapped(&p, json, 0, out);
     json_decref(json);
     return st;

@@ -3,7 +3,7 @@
 #define NEEDLE_SOURCE_ICEBERG_SCHEMA_H
 
 #include "column/field.h"
-#include "source/iceberg/json.h"
+#include "source/formats/json.h"
 
 /* With `old`, a column that cannot be read gets the type null instead of failing: it may be long gone. */
 needle_status needle__ice_schema_parse(needle__arena *arena, const json_t *json, bool old, needle__field *out,

@@ -1,4 +1,4 @@
-#include "source/iceberg/hash_map.h"
+#include "source/formats/hash_map.h"
 
 #include "base/hash.h"
 #include "base/memory.h"
@@ -6,26 +6,26 @@
 enum { FIRST_CAPACITY = 16 };
 
 /* The slot that holds the key, or the free one where it belongs. */
-static needle__ice_pair *probe(const needle__ice_hash_map *map, needle__bytes key, uint64_t hash)
+static needle__hash_pair *probe(const needle__hash_map *map, needle__bytes key, uint64_t hash)
 {
     for (size_t at = hash;; at++) {
-        needle__ice_pair *slot = &map->slots[at & (map->capacity - 1)];
+        needle__hash_pair *slot = &map->slots[at & (map->capacity - 1)];
         if (!slot->key.next || (slot->hash == hash && needle__bytes_compare(slot->key, key) == 0))
             return slot;
     }
 }
 
-needle__ice_pair *needle__ice_hash_map_find(const needle__ice_hash_map *map, needle__bytes key)
+needle__hash_pair *needle__hash_map_find(const needle__hash_map *map, needle__bytes key)
 {
     if (map->count == 0)
         return NULL;
-    needle__ice_pair *slot = probe(map, key, needle__hash(key.next, key.left, 0));
+    needle__hash_pair *slot = probe(map, key, needle__hash(key.next, key.left, 0));
     return slot->key.next ? slot : NULL;
 }
 
-static bool grow(needle__ice_hash_map *map)
+static bool grow(needle__hash_map *map)
 {
-    needle__ice_hash_map larger = {NULL, map->capacity ? map->capacity * 2 : FIRST_CAPACITY, map->count};
+    needle__hash_map larger = {NULL, map->capacity ? map->capacity * 2 : FIRST_CAPACITY, map->count};
     larger.slots = needle__calloc(larger.capacity, sizeof *larger.slots);
     if (!larger.slots)
         return false;
@@ -38,21 +38,21 @@ static bool grow(needle__ice_hash_map *map)
     return true;
 }
 
-needle__ice_pair *needle__ice_hash_map_add(needle__ice_hash_map *map, needle__bytes key, int64_t value)
+needle__hash_pair *needle__hash_map_add(needle__hash_map *map, needle__bytes key, int64_t value)
 {
     if (map->count >= map->capacity / 4 * 3 && !grow(map))
         return NULL;
     uint64_t hash = needle__hash(key.next, key.left, 0);
-    needle__ice_pair *slot = probe(map, key, hash);
+    needle__hash_pair *slot = probe(map, key, hash);
     if (!slot->key.next) {
-        *slot = (needle__ice_pair){key, hash, value};
+        *slot = (needle__hash_pair){key, hash, value};
         map->count++;
     }
     return slot;
 }
 
-void needle__ice_hash_map_release(needle__ice_hash_map *map)
+void needle__hash_map_release(needle__hash_map *map)
 {
     free(map->slots);
-    *map = (needle__ice_hash_map){0};
+    *map = (needle__hash_map){0};
 }
