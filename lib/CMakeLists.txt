@@ -7,7 +7,7 @@ foreach(layer
     base
     column store auth
     parquet expr sort
-    catalog source source/iceberg
+    catalog source
     index
     query prepare
     lake

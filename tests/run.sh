@@ -166,7 +166,7 @@ stage_sanitize() {
 stage_tsan() {
     local folder=$build/tsan
     configure "$folder" -DNEEDLE_BUILD_TESTS=ON -DNEEDLE_SANITIZE=thread -DCMAKE_BUILD_TYPE=Sanitize \
-        -DNEEDLE_WITH_{REMOTE,ICEBERG,POSTGRES,KAFKA}=OFF
+        -DNEEDLE_WITH_{REMOTE,ICEBERG,DELTA,POSTGRES,KAFKA}=OFF
     compile "$folder" --target test_helpers test_threads needle_sql_runtime
     # GCC 12's runtime cannot start where the kernel randomises many bits of an address.
     local fixed=(setarch --addr-no-randomize)

@@ -37,7 +37,8 @@ const cli_command cli_index_command = {
         "needle index --data 's3://logs/2024/*' --index idx/ --key-column user_id --covering 'sum(ms)'",
     .options =
         (const cli_option[]){
-            {"data", CLI_SEVERAL, "DIR|URI|GLOB", .help = "Folders, files or patterns to index; may repeat"},
+            {"data", CLI_SEVERAL, "DIR|URI|GLOB",
+             .help = "Folders, files or patterns to index, or one Delta or Iceberg table"},
             CLI_OPTION_INDEX,
             CLI_OPTIONS_SPEC,
             CLI_OPTIONS_PLAIN_FILES,

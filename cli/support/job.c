@@ -71,6 +71,20 @@ void cli_show_skipped(const cJSON *report)
     }
 }
 
+/* An index of plain files has no member that names a table. */
+static void show_version(const cJSON *as_of)
+{
+    const char *time = cli_json_text(cli_json_member(as_of, "timestamp")).data;
+    needle_text snapshot = cli_json_text(cli_json_member(as_of, "snapshot_id"));
+    if (cli_json_member(as_of, "table_id"))
+        cli_printf("It is at version %s of %s.\n", cli_json_text(cli_json_member(as_of, "version")).data,
+                   time);
+    else if (snapshot.size > 0)
+        cli_printf("It is at snapshot %s of %s.\n", snapshot.data, time);
+    else if (cli_json_member(as_of, "table_uuid"))
+        cli_printf("The table has no snapshot yet.\n");
+}
+
 void cli_show_build(const cJSON *report)
 {
     if (cJSON_IsTrue(cli_json_member(report, "changed"))) {
@@ -91,4 +105,5 @@ void cli_show_build(const cJSON *report)
     }
     cli_show_skipped(report);
     cli_show_totals(report);
+    show_version(cli_json_member(report, "as_of"));
 }

@@ -53,10 +53,13 @@ typedef struct {
 } needle_job_options;
 
 /* Builds the index at `root`, or brings it up to date with `data`, which lists folders, globs, files or URIs.
- * With no `data`, it uses the list of the last build. It scans only new and changed files, and publishes all
- * or nothing. Fails with NEEDLE_ECONFLICT if another writer holds the index or published first. `report` may
- * be NULL; it gives `changed`, `files_scanned`, `files_moved`, `files_dropped`, `files_unchanged`,
- * `files_skipped`, `rows`, `null_keys`, `fragment`, `seconds`, and the fields of needle_index_stats().
+ * A single item may be the folder of a Delta table or a Hadoop Iceberg table, whose newest version is then
+ * indexed. With no `data`, it uses the list or the table of the last build.
+ *
+ * It scans only new and changed files, and publishes all or nothing. Fails with NEEDLE_ECONFLICT if another
+ * writer holds the index or published first. `report` may be NULL; it gives `changed`, `files_scanned`,
+ * `files_moved`, `files_dropped`, `files_unchanged`, `files_skipped`, `rows`, `null_keys`, `fragment`,
+ * `seconds`, and the fields of needle_index_stats().
  * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_index_build(const char *root, const char *const *data, size_t data_count,
                                             const needle_index_spec *spec, const needle_job_options *opts,

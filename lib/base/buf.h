@@ -51,6 +51,12 @@ static inline bool needle__buf_text(needle__buf *buf, const char *text)
     return needle__buf_append(buf, text, strlen(text));
 }
 
+/* Appends a string and its NUL, which needle__bytes_string() reads back. */
+static inline bool needle__buf_terminated(needle__buf *buf, const char *text)
+{
+    return needle__buf_append(buf, text, strlen(text) + 1);
+}
+
 static inline bool needle__buf_varint(needle__buf *buf, uint64_t value)
 {
     if (!needle__buf_reserve(buf, NEEDLE__VARINT_MAX))

@@ -88,6 +88,17 @@ static inline bool needle__bytes_sized(needle__bytes *in, needle__bytes *value)
     return true;
 }
 
+/* Reads a string and the NUL that ends it. *out borrows from `in`. */
+static inline bool needle__bytes_string(needle__bytes *in, const char **out)
+{
+    const uint8_t *end = in->left > 0 ? memchr(in->next, 0, in->left) : NULL;
+    const uint8_t *start;
+    if (!end || !needle__bytes_take(in, (size_t)(end - in->next) + 1, &start))
+        return false;
+    *out = (const char *)start;
+    return true;
+}
+
 /* Writes at most NEEDLE__VARINT_MAX bytes, and returns their end. */
 static inline uint8_t *needle__put_varint(uint8_t *out, uint64_t value)
 {

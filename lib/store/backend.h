@@ -34,8 +34,8 @@ typedef struct {
                          const needle__identity *match, const needle__control *control, needle_error *err);
     needle_status (*remove)(needle_store *store, const char *uri, const needle__control *control,
                             needle_error *err);
-    needle_status (*list)(needle_store *store, const char *uri, needle__list_fn visit, void *context,
-                          const needle__control *control, needle_error *err);
+    needle_status (*list)(needle_store *store, const char *uri, const char *after, needle__list_fn visit,
+                          void *context, const needle__control *control, needle_error *err);
     /* Sets the upload's `steps` and `state`. If it has set them, the caller closes the state even after a
      * failure. */
     needle_status (*upload_open)(needle_store *store, const char *uri, needle__upload *upload,

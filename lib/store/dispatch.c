@@ -60,7 +60,14 @@ needle_status needle__store_remove_draft(const char *uri, needle_error *err)
 needle_status needle__store_list(needle_store *store, const char *uri, needle__list_fn visit, void *context,
                                  const needle__control *control, needle_error *err)
 {
-    return backend_of(uri)->list(store, uri, visit, context, control, err);
+    return backend_of(uri)->list(store, uri, "", visit, context, control, err);
+}
+
+needle_status needle__store_list_after(needle_store *store, const char *uri, const char *after,
+                                       needle__list_fn visit, void *context, const needle__control *control,
+                                       needle_error *err)
+{
+    return backend_of(uri)->list(store, uri, after, visit, context, control, err);
 }
 
 needle_status needle__upload_open(needle_store *store, const char *uri, const needle__control *control,

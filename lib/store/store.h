@@ -103,6 +103,12 @@ typedef needle_status (*needle__list_fn)(void *context, const char *name, const 
 needle_status needle__store_list(needle_store *store, const char *uri, needle__list_fn visit, void *context,
                                  const needle__control *control, needle_error *err);
 
+/* Does the same, but spares the work for entries of the folder whose names sort before `after`. A store that
+ * cannot skip them visits them too. */
+needle_status needle__store_list_after(needle_store *store, const char *uri, const char *after,
+                                       needle__list_fn visit, void *context, const needle__control *control,
+                                       needle_error *err);
+
 /* Gives the disk cache, if there is one, a whole remote object that was just written. */
 needle_status needle__store_cache_object(needle_store *store, const char *uri,
                                          const needle__identity *identity, needle__bytes data,

@@ -16,7 +16,7 @@ LAYERS = {
     " < ingest < sql < tenant",
     "lib/store": ". < local < cache < remote < .",
     "lib/store/remote": ". < transport < client < s3 http < gcs < .",
-    "lib/source": ". < formats < directory iceberg",
+    "lib/source": ". < formats directory < iceberg delta < .",
     "lib/source/formats": ". < avro roaring",
     "lib/parquet": "format < metadata < map < page < encoding < logical < read mapping < . write",
     "lib/index": "format < read < build < distributed maintenance",

@@ -12,6 +12,7 @@ from pathlib import Path
 import pyarrow.dataset as ds
 import pytest
 
+from support import delta
 from support.iceberg_by_hand import HandTable, arrow, column
 from support.iceberg_java import rest_server
 from support.manual import BlockError, Reader, blocks_of
@@ -84,6 +85,11 @@ def iceberg_tables(page):
     table.commit(table.parquet(arrow(user_id=(1, rows[0].to_pylist()), track_uri=(2, rows[1].to_pylist()))))
 
 
+def delta_table(page):
+    table = delta.HandTable(page.folder / "delta/events", [delta.field("user_id", "string")])
+    table.commit(table.write(ds.dataset(SOURCE_DIR / "examples" / "lake").to_table(["user_id"])))
+
+
 def spark_session(page):
     page.env["PYTHONPATH"] += f":{SOURCE_DIR / 'tests'}"
     page.prelude = "import support.spark; _ = support.spark.spark_session('.spark'); spark = _.__enter__()"
@@ -95,6 +101,7 @@ NEEDS = {
     r"127\.0\.0\.1:5432": postgres_with_an_empty_database,
     r"127\.0\.0\.1:909[23]": kafka_with_an_empty_topic,
     r"127\.0\.0\.1:8181": iceberg_tables,
+    r"delta/events": delta_table,
     r"needle\.spark": spark_session,
     r"curl ": lambda page: None,
 }

@@ -1,15 +1,15 @@
-/* An Iceberg deletion vector: the input as it is, and as the bitmap of a blob whose checksum holds. */
+/* A deletion vector: the input as it is, and as the bitmap of a blob whose checksum holds. */
 #include <zlib.h>
 
 #include "fuzz.h"
-#include "source/iceberg/deletion_vector.h"
+#include "source/formats/roaring/deletion_vector.h"
 
 static void decode(needle__bytes blob)
 {
     needle_error err;
     needle__buf runs = {0};
     uint64_t rows, end = 0;
-    if (FUZZ_OK(needle__ice_vector_decode(blob, &runs, &rows, &err))) {
+    if (FUZZ_OK(needle__vector_decode(blob, &runs, &rows, &err))) {
         for (size_t at = 0; at < runs.size; at += sizeof(needle__row_range)) {
             needle__row_range run;
             memcpy(&run, runs.data + at, sizeof run);

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyroaring
 
-from support import expressions, iceberg_by_hand, tokens, variants
+from support import delta, expressions, iceberg_by_hand, tokens, variants
 from support.cli import Cli
 from support.odd_files import ODD_FILES
 from support.random_data import random_schema, random_table, random_write_options
@@ -152,6 +152,27 @@ def avro(rng, count):
             yield out.getvalue()
 
 
+def delta_log(rng, count):
+    """A checkpoint and two commits, each behind a separator. The checkpoint is often left out."""
+    pair = {"type": "struct", "fields": [delta.field("x", "decimal(9,2)", "c5", 5)]}
+    nested = {"type": "map", "keyType": "string", "valueType": {"type": "array", "elementType": pair}}
+    partitions = [("date", "2024-01-31"), ("binary", "\1"), ("decimal(9,8)", "1E-8"), ("timestamp", None)]
+    for n in range(count):
+        kind, text = rng.choice(partitions)
+        mode = rng.choice([None, "name", "id"])
+        fields = [delta.field("k", "long", "k", 1), delta.field("p", kind, "p", 2)]
+        with tempfile.TemporaryDirectory() as folder:
+            table = delta.HandTable(folder, [*fields, delta.field("m", nested, "c3", 3)], ["p"], mode)
+            file = {"add": {"path": "p=a%20b/a.parquet", "size": 9, "partitionValues": {"p": text}}}
+            checkpoint = table.checkpoint("classic", file)[0].read_bytes() if n % 3 == 0 else b""
+            first = delta.lines([table.protocol, table.metadata(), file])
+            masked = table.masked(file, rng.sample(range(99), 5), "i")
+            second = delta.lines(
+                [{"commitInfo": {"timestamp": 1}}, delta.removal(file), masked, table.metadata(fields)]
+            )
+        yield b"\n--\n".join([checkpoint, first.encode(), second.encode()])
+
+
 def vector(rng, count):
     for n in range(count):
         rows = [rng.randrange(1 << rng.choice([8, 19, 34])) for _ in range(rng.choice([0, 3, 30]))]
@@ -265,6 +286,7 @@ MAKERS = {
     "avro": avro,
     "csv": csv_rows,
     "cursor": cursor,
+    "delta": delta_log,
     "expr": expr,
     "footer": footer,
     "index": index,

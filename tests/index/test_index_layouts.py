@@ -47,6 +47,19 @@ def test_only_the_batches_of_a_streaming_sink_count(lake, data):
 
 
 @pytest.mark.parametrize("data", ["", "*/*.parquet"])
+def test_a_sink_with_no_batch_or_a_lost_one(lake, data):
+    lake.write("d=1/a b.parquet", {"k": ["x"], "v": [1]})
+    (lake.lake / "_spark_metadata").mkdir()
+    words = ["index", "--data", lake.lake / data, "--key-column", "k"]
+    assert "holds no Parquet files" in lake.run(*words, status=1).stderr
+    write_batch(lake, "1", "d=1/a%20b.parquet")
+    assert "_spark_metadata/0 is missing" in lake.fails(*words)
+    write_batch(lake, "0")
+    lake.json(*words)
+    assert lake.values("x") == [1]
+
+
+@pytest.mark.parametrize("data", ["", "*/*.parquet"])
 def test_only_the_committed_jobs_of_databricks_count(lake, data):
     jobs = {"overwritten": 1, "committed": 2, "retried": 2, "failed": 3, "old": 4}
     names = {fate: f"part-0-tid-{job}-{fate}.parquet" for fate, job in jobs.items()}
@@ -170,7 +183,10 @@ def test_a_tables_folder_is_refused(lake, data, log, kind):
     (lake.lake / "t" / log).parent.mkdir()
     (lake.lake / "t" / log).write_text("{}")
     message = lake.fails("index", "--data", lake.lake / data, "--key-column", "k")
-    assert f"{lake.lake / 't'} is a" in message and kind in message and "dead files" in message
+    if data == "t" and kind != "Hudi":  # it is read as a table, whose log here is not valid
+        assert str((lake.lake / "t" / log).parent) in message
+    else:
+        assert f"{lake.lake / 't'} is a" in message and kind in message and "dead files" in message
     assert "one by one" not in message
     assert kind in lake.cli.fails(
         "prepare", "--data", lake.lake / data, "--out", lake.index, "--key-column", "k"

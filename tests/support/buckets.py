@@ -221,6 +221,7 @@ class FakeS3(WebServer):
         require(self.may_list, 403, "AccessDenied")
         require(query["list-type"] == "2", 400, "InvalidArgument")
         after = base64.b64decode(query.get("continuation-token", "").removeprefix("+/ &%20=")).decode()
+        after = after or query.get("start-after", "")
         keys = sorted(key for key in self.objects if key.startswith(query["prefix"]) and key > after)
         page, more = keys[: self.page_size], len(keys) > self.page_size
         encode = self.encodes_keys and query.get("encoding-type") == "url"

@@ -10,6 +10,8 @@ import pytest
 class Follower:
     """`env` is for all commands, and `query_env` for lookups only."""
 
+    command = "iceberg-index"
+
     def __init__(self, cli, root, where, key="k", env=None, query_env=None):
         self.cli, self.root, self.where, self.key = cli, root, list(where), key
         self.env = env or {}
@@ -20,15 +22,15 @@ class Follower:
         return ["--index", self.root, *key, *self.where, *more]
 
     def sync(self, *more, env=None):
-        """Runs iceberg-index, and returns its report."""
-        return self.cli.json("iceberg-index", *self._arguments(more), env={**self.env, **(env or {})})
+        """Runs the command, and returns its report."""
+        return self.cli.json(self.command, *self._arguments(more), env={**self.env, **(env or {})})
 
     def refuses(self, *more, status=1, env=None):
-        """Runs iceberg-index, which must fail and publish nothing. Returns the message."""
+        """Runs the command, which must fail and publish nothing. Returns the message."""
         registry = self.root / "registry.json"
         before = registry.exists() and registry.read_bytes()
         arguments = self._arguments(more)
-        message = self.cli.fails("iceberg-index", *arguments, status=status, env={**self.env, **(env or {})})
+        message = self.cli.fails(self.command, *arguments, status=status, env={**self.env, **(env or {})})
         assert (registry.exists() and registry.read_bytes()) == before
         return message
 

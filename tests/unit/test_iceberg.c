@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 #include "source/formats/avro/reader.h"
-#include "source/iceberg/deletion_vector.h"
+#include "source/formats/roaring/deletion_vector.h"
 #include "source/iceberg/iceberg.h"
 
 #define BYTES(text)                               \
@@ -68,7 +68,7 @@ static void bitmaps_with_good_checksums_are_still_checked(void **state)
             needle__buf blob = {0}, runs = {0};
             uint64_t rows = 0;
             wrap_bitmap((needle__bytes){cases[i].bitmap.next, size}, &blob);
-            bool ok = needle__ice_vector_decode(needle__buf_bytes(&blob), &runs, &rows, NULL) == NEEDLE_OK;
+            bool ok = needle__vector_decode(needle__buf_bytes(&blob), &runs, &rows, NULL) == NEEDLE_OK;
             if ((whole || cases[i].ok) && ok != (whole && cases[i].ok))
                 fail_msg("case \"%s\" at %zu bytes", cases[i].name, size);
             if (whole && ok) {
@@ -301,7 +301,7 @@ static needle_status read_table(needle_store *store, needle_error *err)
     needle__source *source;
     needle__row_range *runs;
     size_t count;
-    NEEDLE__TRY(needle__ice_open(&table, &(needle__ice_job){.store = store}, &source, err));
+    NEEDLE__TRY(needle__ice_open(&table, &(needle__table_job){.store = store}, &source, err));
     assert_int_equal(source->file_count, 1);
     assert_string_equal(source->files->uri, "/t/a.parquet");
     assert_string_equal(source->files->values->text.data, "1971-01-01");

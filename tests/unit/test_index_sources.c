@@ -5,7 +5,7 @@
 
 #include "index/build/build.h"
 #include "index/build/update.h"
-#include "index/distributed/shares.h"
+#include "index/distributed/plan.h"
 #include "source/directory/directory.h"
 
 enum { MOST = 8 };
@@ -131,8 +131,11 @@ static needle_status follow(const tiny_lake *lake, const needle_index_spec *spec
     table->table_id = "one";
     table->as_of = "{\"snapshot_id\":9007199254740993}";
     table->deleted_rows = deleted_rows;
-    needle_status st = in_shares ? needle__update_plan(update, table, 2, 2, &plan, failure)
-                                 : needle__update_apply(update, table, report, failure);
+    needle__diff diff;
+    needle_status st = needle__update_diff(update, table, &diff, failure);
+    if (st == NEEDLE_OK)
+        st = in_shares ? needle__plan_write(update, &diff, 2, 2, &plan, failure)
+                       : needle__update_carry_out(update, table, &diff, report, failure);
     table->close(table);
     needle__update_close(update);
     return plan ? run_plan(plan, report, failure) : st;

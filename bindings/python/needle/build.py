@@ -83,7 +83,8 @@ def build_index(
     leave them out.
 
     Args:
-        data: A folder, glob, file or URI, or several. None: those of the last build.
+        data: A folder, glob, file or URI, or several; or the folder of a Delta or Iceberg table.
+            None: those of the last build.
         index: The folder or URI of the index.
         key_column: "a", or "a.b" inside a struct. A list, or "a,b", makes a compound key.
         time_column: Default: the column named "timestamp", if there is one.

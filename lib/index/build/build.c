@@ -8,6 +8,7 @@
 #include "index/build/parallel_scan.h"
 #include "index/build/publish.h"
 #include "index/build/skipped_files.h"
+#include "index/build/table_update.h"
 
 /* Whether all that this build did was to fail again on the files that the last one skipped. */
 static needle_status is_repetition(const needle__update *u, const needle__diff *diff, uint64_t skipped,
@@ -67,8 +68,8 @@ needle_status needle__update_conclude(needle__update *u, const needle__diff *dif
     return needle__update_report(u, &json, report, err);
 }
 
-static needle_status carry_out(needle__update *u, const needle__source *source, needle__diff *diff,
-                               char **report, needle_error *err)
+needle_status needle__update_carry_out(needle__update *u, const needle__source *source, needle__diff *diff,
+                                       char **report, needle_error *err)
 {
     if (diff->scan_count > 0) {
         needle__builder *builder;
@@ -89,12 +90,19 @@ needle_status needle__update_apply(needle__update *update, needle__source *sourc
         *report = NULL;
     needle__diff diff;
     NEEDLE__TRY(needle__update_diff(update, source, &diff, err));
-    return carry_out(update, source, &diff, report, err);
+    return needle__update_carry_out(update, source, &diff, report, err);
 }
 
-needle_status needle_index_build(const char *root, const char *const *data, size_t data_count,
-                                 const needle_index_spec *spec, const needle_job_options *opts, char **report,
-                                 needle_error *err)
+needle_status needle__update_from_input(needle__update *u, const needle__build_input *input,
+                                        needle__source **source, needle__diff *diff, needle_error *err)
+{
+    if (input->table)
+        return needle__update_from_table(u, input->table, source, diff, err);
+    return needle__update_from_data(u, input->data, input->data_count, source, diff, err);
+}
+
+static needle_status build(const char *root, const needle__build_input *input, const needle_index_spec *spec,
+                           const needle_job_options *opts, char **report, needle_error *err)
 {
     if (report)
         *report = NULL;
@@ -103,14 +111,33 @@ needle_status needle_index_build(const char *root, const char *const *data, size
     needle__diff diff;
     NEEDLE__TRY(needle__update_open(root, spec, opts, &update, err));
     update->alone = true;
-    needle_status st = needle__update_from_data(update, data, data_count, &source, &diff, err);
+    needle_status st = needle__update_from_input(update, input, &source, &diff, err);
     if (st == NEEDLE_OK)
-        st = carry_out(update, source, &diff, report, err);
+        st = needle__update_carry_out(update, source, &diff, report, err);
     st = needle__update_outcome(update, st, err);
     needle__update_close(update);
     if (source)
         source->close(source);
     return st;
+}
+
+needle_status needle_index_build(const char *root, const char *const *data, size_t data_count,
+                                 const needle_index_spec *spec, const needle_job_options *opts, char **report,
+                                 needle_error *err)
+{
+    return build(root, &(needle__build_input){.data = data, .data_count = data_count}, spec, opts, report,
+                 err);
+}
+
+needle_status needle_iceberg_index(const char *root, const needle_iceberg_table *table,
+                                   const needle_index_spec *spec, const needle_job_options *opts,
+                                   char **report, needle_error *err)
+{
+    needle__table_address address;
+    if (report)
+        *report = NULL;
+    NEEDLE__TRY(needle__table_address_of_iceberg(table, &address, err));
+    return build(root, &(needle__build_input){.table = &address}, spec, opts, report, err);
 }
 
 void needle__update_set_folders(needle__update *u, const needle__field *folders)

@@ -5,9 +5,27 @@
 
 #include "index/build/diff.h"
 #include "index/build/row_indexer.h"
+#include "source/table.h"
 
-/* Makes the index hold exactly the source's files, and reports as needle_index_build() does. Nothing is
- * published if the files, their deletes, the schema and `as_of` are all as they were. */
+/* What a build is told to index: a table, or else items of data. With neither, it is what the index
+ * remembers. */
+typedef struct {
+    const needle__table_address *table;
+    const char *const *data;
+    size_t data_count;
+} needle__build_input;
+
+/* Opens the input as a source, and compares it with the index. Close *source, unless it is NULL, after the
+ * update and also after a failure. */
+needle_status needle__update_from_input(needle__update *update, const needle__build_input *input,
+                                        needle__source **source, needle__diff *diff, needle_error *err);
+
+/* Scans the files that `diff` asks for, and reports as needle_index_build() does. Nothing is published if
+ * the files, their deletes, the schema and `as_of` are all as they were. */
+needle_status needle__update_carry_out(needle__update *update, const needle__source *source,
+                                       needle__diff *diff, char **report, needle_error *err);
+
+/* Makes the index hold exactly the files of a source that the caller has opened. */
 needle_status needle__update_apply(needle__update *update, needle__source *source, char **report,
                                    needle_error *err);
 

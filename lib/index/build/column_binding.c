@@ -245,60 +245,98 @@ static const needle__field *mapped_parent(const needle__field *field)
     return field->type == NEEDLE__MAP ? field->children : field;
 }
 
+static ptrdiff_t find_file_id(const needle__field *mapping, const needle__field *field)
+{
+    for (size_t i = 0; field->has_id && i < mapping->child_count; i++) {
+        if (mapping->children[i].scale == field->id)
+            return (ptrdiff_t)i;
+    }
+    return -1;
+}
+
+static ptrdiff_t find_mapped(const needle__field *mapping, needle__mapping_mode mode,
+                             const needle__field *field, size_t i)
+{
+    if (field->type == NEEDLE__LIST)
+        return needle__field_find(mapping, "element");
+    if (field->type == NEEDLE__MAP)
+        return needle__field_find(mapping, i == 0 ? "key" : "value");
+    if (mode == NEEDLE__MAP_BY_FILE_ID)
+        return find_file_id(mapping, &field->children[i]);
+    if (mode == NEEDLE__MAP_BY_NAME)
+        return needle__name_counterpart(mapping, field, i);
+    return needle__field_find(mapping, field->children[i].name);
+}
+
 /* What `mapping` says of child `i` of mapped_parent(field); for an unmapped one, no id and no children.
  * `file` is given for top-level columns, where its partition values outrank the mapping ("Column
  * Projection"). */
-static const needle__field *mapping_of(const needle__field *mapping, const needle__field *field, size_t i,
-                                       const needle__source_file *file)
+static const needle__field *mapping_of(const needle__field *mapping, needle__mapping_mode mode,
+                                       const needle__field *field, size_t i, const needle__source_file *file)
 {
     static const needle__field unmapped = {.name = ""};
-    const char *name = field->type == NEEDLE__LIST ? "element" : mapped_parent(field)->children[i].name;
-    if (field->type == NEEDLE__MAP)
-        name = i == 0 ? "key" : "value";
-    ptrdiff_t at = needle__field_find(mapping, name);
+    ptrdiff_t at = find_mapped(mapping, mode, field, i);
     if (at < 0 ||
         (file && needle__binding_value_for(file->values, file->value_count, &mapping->children[at])))
         return &unmapped;
     return &mapping->children[at];
 }
 
-static void assign(const needle__field *mapping, const needle__field *field, const needle__source_file *file)
+static void assign(const needle__field *mapping, needle__mapping_mode mode, const needle__field *field,
+                   const needle__source_file *file)
 {
     const needle__field *parent = mapped_parent(field);
     for (size_t i = 0; i < parent->child_count; i++) {
-        const needle__field *mapped = mapping_of(mapping, field, i, file);
+        const needle__field *mapped = mapping_of(mapping, mode, field, i, file);
         parent->children[i].id = mapped->id;
         parent->children[i].has_id = mapped->has_id;
-        assign(mapped, &parent->children[i], NULL);
+        assign(mapped, mode, &parent->children[i], NULL);
     }
 }
 
-bool needle__binding_has_ids(const needle__field *mapping, const needle__field *field,
-                             const needle__source_file *file)
+/* The index does not keep a file's own ids. So where those decide, each field must prove its id by its name.
+ */
+static bool has_ids(const needle__field *mapping, needle__mapping_mode mode, const needle__field *field,
+                    const needle__source_file *file)
 {
+    bool by_file_id = mode == NEEDLE__MAP_BY_FILE_ID;
     const needle__field *parent = mapped_parent(field);
     for (size_t i = 0; i < parent->child_count; i++) {
-        const needle__field *mapped = mapping_of(mapping, field, i, file), *child = &parent->children[i];
-        if (child->has_id != mapped->has_id || child->id != mapped->id ||
-            !needle__binding_has_ids(mapped, child, NULL))
+        const needle__field *mapped =
+            mapping_of(mapping, by_file_id ? NEEDLE__MAP_BY_NAME : mode, field, i, file);
+        const needle__field *child = &parent->children[i];
+        bool unproven = by_file_id && find_mapped(mapping, NEEDLE__MAP_BY_NAME, field, i) < 0;
+        if (child->has_id != mapped->has_id || child->id != mapped->id || unproven ||
+            !has_ids(mapped, mode, child, NULL))
             return false;
     }
     return true;
 }
 
+bool needle__binding_has_ids(const needle__field *mapping, const needle__field *field,
+                             const needle__source_file *file)
+{
+    return has_ids(mapping, (needle__mapping_mode)mapping->scale, field, file);
+}
+
 needle_status needle__binding_assign_ids(const needle__field *mapping, needle__field *root,
                                          const needle__source_file *file, bool *assigned, needle_error *err)
 {
+    needle__mapping_mode mode = mapping ? (needle__mapping_mode)mapping->scale : NEEDLE__MAP_WITHOUT_IDS;
+    bool any_id = false;
+    for (size_t i = 0; i < root->child_count; i++)
+        any_id |= root->children[i].has_id;
     *assigned = false;
-    for (size_t i = 0; i < root->child_count; i++) {
-        if (root->children[i].has_id)
-            return NEEDLE_OK;
-    }
+    if (any_id && mode == NEEDLE__MAP_WITHOUT_IDS)
+        return NEEDLE_OK;
     if (!mapping)
         return needle__fail(err, NEEDLE_EUNSUPPORTED,
                             "the file has no field ids, and the table has no name mapping; set its property "
                             "schema.name-mapping.default");
-    assign(mapping, root, file);
+    if (!any_id && mode == NEEDLE__MAP_BY_FILE_ID)
+        return needle__fail(err, NEEDLE_ECORRUPT,
+                            "the file has no field ids, but the table maps its columns by id");
+    assign(mapping, mode, root, file);
     *assigned = true;
     return NEEDLE_OK;
 }

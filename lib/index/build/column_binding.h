@@ -47,7 +47,7 @@ needle_status needle__binding_open(needle__binding *binding, const needle__index
 needle_status needle__binding_load(needle__binding *binding, const needle__column *batch, needle_error *err);
 void needle__binding_close(needle__binding *binding);
 
-/* Gives the fields of a file that has no ids those of a name mapping, which may be NULL. */
+/* Gives the fields of a file the ids of a name mapping, which may be NULL, as the mapping's mode says. */
 needle_status needle__binding_assign_ids(const needle__field *mapping, needle__field *root,
                                          const needle__source_file *file, bool *assigned, needle_error *err);
 

@@ -256,11 +256,6 @@ const needle__control *needle__update_control(const needle__update *update)
     return &update->job.control;
 }
 
-needle__bytes needle__update_memo(const needle__update *update)
-{
-    return update->memo;
-}
-
 const char *needle__update_table_id(const needle__update *update)
 {
     return update->next.table_id;

@@ -25,7 +25,6 @@ needle_status needle__update_outcome(const needle__update *update, needle_status
 /* These give what a source needs in order to open. The results live as long as the update. */
 needle_store *needle__update_store(const needle__update *update);
 const needle__control *needle__update_control(const needle__update *update);
-needle__bytes needle__update_memo(const needle__update *update);   /* empty for a new index */
 const char *needle__update_table_id(const needle__update *update); /* NULL: a new index, or plain files */
 
 enum {

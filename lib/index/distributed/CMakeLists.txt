@@ -1,1 +1,1 @@
-needle_sources(iceberg_plan.c plan.c shares.c)
+needle_sources(plan.c shares.c)

@@ -1,11 +1,9 @@
-#include "index/distributed/shares.h"
-
+/* The public calls of a build in shares: planning, scanning a share, merging a range, and publishing. */
 #include <needle/shares.h>
 
 #include "base/json.h"
 #include "base/memory.h"
 #include "index/build/build.h"
-#include "index/build/data_listing.h"
 #include "index/build/fragment_merge.h"
 #include "index/build/parallel_scan.h"
 #include "index/build/publish.h"
@@ -54,17 +52,15 @@ static needle_status read_messages(const needle__plan *plan, const char *step, c
     return NEEDLE_OK;
 }
 
-needle_status needle_shares_plan(const char *root, const char *const *data, size_t data_count,
-                                 const needle_index_spec *spec, size_t shares, size_t ranges,
-                                 const needle_job_options *opts, char **plan, needle_error *err)
+static needle_status make_plan(const char *root, const needle__build_input *input,
+                               const needle_index_spec *spec, size_t shares, size_t ranges,
+                               const needle_job_options *opts, char **plan, needle_error *err)
 {
-    NEEDLE__REQUIRE(plan, err);
-    *plan = NULL;
     needle__update *update;
     needle__source *source;
     needle__diff diff;
     NEEDLE__TRY(needle__update_open(root, spec, opts, &update, err));
-    needle_status st = needle__update_from_data(update, data, data_count, &source, &diff, err);
+    needle_status st = needle__update_from_input(update, input, &source, &diff, err);
     if (st == NEEDLE_OK)
         st = needle__plan_write(update, &diff, shares, ranges, plan, err);
     st = needle__update_outcome(update, st, err);
@@ -74,13 +70,25 @@ needle_status needle_shares_plan(const char *root, const char *const *data, size
     return st;
 }
 
-needle_status needle__update_plan(needle__update *update, needle__source *source, size_t shares,
-                                  size_t ranges, char **plan, needle_error *err)
+needle_status needle_shares_plan(const char *root, const char *const *data, size_t data_count,
+                                 const needle_index_spec *spec, size_t shares, size_t ranges,
+                                 const needle_job_options *opts, char **plan, needle_error *err)
 {
+    NEEDLE__REQUIRE(plan, err);
     *plan = NULL;
-    needle__diff diff;
-    NEEDLE__TRY(needle__update_diff(update, source, &diff, err));
-    return needle__plan_write(update, &diff, shares, ranges, plan, err);
+    return make_plan(root, &(needle__build_input){.data = data, .data_count = data_count}, spec, shares,
+                     ranges, opts, plan, err);
+}
+
+needle_status needle_iceberg_plan(const char *root, const needle_iceberg_table *table,
+                                  const needle_index_spec *spec, size_t shares, size_t ranges,
+                                  const needle_job_options *opts, char **plan, needle_error *err)
+{
+    needle__table_address address;
+    NEEDLE__REQUIRE(plan, err);
+    *plan = NULL;
+    NEEDLE__TRY(needle__table_address_of_iceberg(table, &address, err));
+    return make_plan(root, &(needle__build_input){.table = &address}, spec, shares, ranges, opts, plan, err);
 }
 
 static needle_status scan_share(needle__plan *plan, size_t share, char **scanned, needle_error *err)

@@ -95,7 +95,7 @@ static needle_status read_table(needle__snapshot *s, const needle__control *cont
                                .dimension_count = dimension_count};
     if (s->table.time)
         s->table.time_unit_ns = needle__settings_time_unit_ns(settings, time->field);
-    if (by_id)
+    if (by_id && s->registry.as_of && strstr(s->registry.as_of, "\"table_uuid\":")) /* an Iceberg table */
         s->table.access_advice =
             "lookups do not ask an Iceberg catalog for credentials: set the store's endpoint "
             "and keys, or open the index with IcebergStore or needle_iceberg_lease_open()";

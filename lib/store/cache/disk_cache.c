@@ -156,7 +156,7 @@ static uint64_t evict(path *p, uint64_t goal)
 {
     survey s = {0};
     p->name[-1] = '\0';
-    needle_status st = needle__local_list(p->text, note_chunk, &s, NULL, NULL);
+    needle_status st = needle__local_list(p->text, "", note_chunk, &s, NULL, NULL);
     p->name[-1] = '/';
     if (s.count > 0)
         qsort(s.chunks, s.count, sizeof *s.chunks, by_last_use);

@@ -48,11 +48,12 @@ static needle_status remove_file(needle_store *store, const char *path, const ne
     return needle__local_remove(path, err);
 }
 
-static needle_status list_files(needle_store *store, const char *path, needle__list_fn visit, void *context,
-                                const needle__control *control, needle_error *err)
+static needle_status list_files(needle_store *store, const char *path, const char *after,
+                                needle__list_fn visit, void *context, const needle__control *control,
+                                needle_error *err)
 {
     (void)store;
-    return needle__local_list(path, visit, context, control, err);
+    return needle__local_list(path, after, visit, context, control, err);
 }
 
 static needle_status write_draft(void *draft, const void *data, size_t size, needle_error *err)

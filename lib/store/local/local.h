@@ -14,7 +14,7 @@ needle_status needle__local_read(const needle__read *reads, size_t count, needle
                                  const needle__control *control, needle_error *err);
 needle_status needle__local_get(const char *path, size_t limit, needle__buf *out, needle__identity *identity,
                                 needle_error *err);
-needle_status needle__local_list(const char *path, needle__list_fn visit, void *context,
+needle_status needle__local_list(const char *path, const char *after, needle__list_fn visit, void *context,
                                  const needle__control *control, needle_error *err);
 needle_status needle__local_remove(const char *path, needle_error *err);
 

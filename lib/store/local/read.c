@@ -172,6 +172,7 @@ needle_status needle__local_get(const char *path, size_t limit, needle__buf *out
 }
 
 typedef struct {
+    const char *after;
     needle__list_fn visit;
     void *context;
     const needle__control *control;
@@ -236,7 +237,8 @@ static needle_status walk_folder(walk *w, const ancestor *self, needle_error *er
             st = errno ? unless_harmless(w, errno, self->hidden, err) : NEEDLE_OK;
             break;
         }
-        if (strcmp(item->d_name, ".") != 0 && strcmp(item->d_name, "..") != 0)
+        bool wanted = self->parent || strcmp(item->d_name, w->after) >= 0;
+        if (wanted && strcmp(item->d_name, ".") != 0 && strcmp(item->d_name, "..") != 0)
             st = walk_entry(w, self, dirfd(folder), item->d_name, err);
         w->path.size = size;
     }
@@ -244,10 +246,10 @@ static needle_status walk_folder(walk *w, const ancestor *self, needle_error *er
     return st;
 }
 
-needle_status needle__local_list(const char *path, needle__list_fn visit, void *context,
+needle_status needle__local_list(const char *path, const char *after, needle__list_fn visit, void *context,
                                  const needle__control *control, needle_error *err)
 {
-    walk w = {.visit = visit, .context = context, .control = control};
+    walk w = {.after = after, .visit = visit, .context = context, .control = control};
     if (!needle__buf_text(&w.path, path[1] ? path : ""))
         return needle__no_memory(err);
     w.root_size = w.path.size + 1;

@@ -4,11 +4,12 @@
 #include "store/remote/client/operations.h"
 #include "store/remote/transport/plain_request.h"
 
-static needle_status list_objects(needle_store *store, const char *uri, needle__list_fn visit, void *context,
-                                  const needle__control *control, needle_error *err)
+static needle_status list_objects(needle_store *store, const char *uri, const char *after,
+                                  needle__list_fn visit, void *context, const needle__control *control,
+                                  needle_error *err)
 {
     NEEDLE__TRY(needle__require_bucket(uri, "list files", err));
-    return needle__service_of(uri)->list(store, uri, visit, context, control, err);
+    return needle__service_of(uri)->list(store, uri, after, visit, context, control, err);
 }
 
 static needle_status open_upload(needle_store *store, const char *uri, needle__upload *upload,

@@ -50,9 +50,11 @@ static needle_status refuse_remove(needle_store *store, const char *uri, const n
     return left_out(uri, err);
 }
 
-static needle_status refuse_list(needle_store *store, const char *uri, needle__list_fn visit, void *context,
-                                 const needle__control *control, needle_error *err)
+static needle_status refuse_list(needle_store *store, const char *uri, const char *after,
+                                 needle__list_fn visit, void *context, const needle__control *control,
+                                 needle_error *err)
 {
+    (void)after;
     return left_out(uri, err);
 }
 

@@ -50,8 +50,8 @@ struct needle__service {
      * another. Otherwise it returns NULL. The function itself may be NULL. */
     const needle__service *(*detect_other)(const needle__service_address *address, const char *message);
 
-    needle_status (*list)(needle_store *store, const char *uri, needle__list_fn visit, void *context,
-                          const needle__control *control, needle_error *err);
+    needle_status (*list)(needle_store *store, const char *uri, const char *after, needle__list_fn visit,
+                          void *context, const needle__control *control, needle_error *err);
     needle_status (*upload_open)(needle_store *store, const char *uri, needle__upload *upload,
                                  needle_error *err);
 

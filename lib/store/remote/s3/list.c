@@ -91,6 +91,7 @@ static needle_status accept_page(needle__api_call *call, const needle__reply *re
 
 typedef struct {
     const char *uri;
+    const char *after;
     needle__list_fn visit;
     void *context;
     needle__buf prefix, query;
@@ -144,6 +145,11 @@ static needle_status fetch_page(needle__client *client, listing *l, needle_error
     }
     needle__buf_text(&l->query, "encoding-type=url&list-type=2&prefix=");
     needle__uri_encode(&l->query, needle__buf_string(&l->prefix), l->prefix.size, "");
+    if (l->after[0] && p->token.size == 0) {
+        needle__buf_text(&l->query, "&start-after=");
+        needle__uri_encode(&l->query, needle__buf_string(&l->prefix), l->prefix.size, "");
+        needle__uri_encode(&l->query, l->after, strlen(l->after), "");
+    }
     needle__api_call call = {.transfer = {.uri = l->uri, .sink = &p->body, .sink_limit = PAGE_LIMIT},
                              .query = needle__buf_string(&l->query),
                              .of_bucket = true,
@@ -166,11 +172,11 @@ static needle_status list_pages(needle__client *client, listing *l, needle_error
     }
 }
 
-needle_status needle__s3_list(needle_store *store, const char *uri, needle__list_fn visit, void *context,
-                              const needle__control *control, needle_error *err)
+needle_status needle__s3_list(needle_store *store, const char *uri, const char *after, needle__list_fn visit,
+                              void *context, const needle__control *control, needle_error *err)
 {
     needle__client client;
-    listing l = {.uri = uri, .visit = visit, .context = context};
+    listing l = {.uri = uri, .after = after, .visit = visit, .context = context};
     if (needle__uri_key(uri)[0])
         needle__buf_printf(&l.prefix, "%s/", needle__uri_key(uri));
     needle_status st = needle__client_open(&client, store, control, err);

@@ -14,8 +14,8 @@ void needle__s3_sign_request(const needle__api_call *call, const needle__sigv4_d
                              const char *service, needle__request *request);
 
 /* These are members of a needle__service. */
-needle_status needle__s3_list(needle_store *store, const char *uri, needle__list_fn visit, void *context,
-                              const needle__control *control, needle_error *err);
+needle_status needle__s3_list(needle_store *store, const char *uri, const char *after, needle__list_fn visit,
+                              void *context, const needle__control *control, needle_error *err);
 needle_status needle__s3_upload_open(needle_store *store, const char *uri, needle__upload *out,
                                      needle_error *err);
 needle_status needle__s3_read_versioning(needle__client *client, const char *uri, needle__bucket_policy *out,
