@@ -49,7 +49,8 @@ static struct {
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static _Thread_local bool counted; /* this thread is among `pool.busy` */
-static bool forks_are_safe;
+static pthread_once_t fork_watch = PTHREAD_ONCE_INIT;
+static bool forks_are_safe; /* without which no helper starts */
 
 static void lock_pool(void)
 {
@@ -210,27 +211,39 @@ static size_t spinning_helpers(void)
     return count;
 }
 
+/* Counts the cores that helpers may take beside `busy` threads of this process. Sets *allowed to the cores that
+ * the process may keep busy, and *affinity to the caller's. */
+static size_t spare_cores(size_t busy, uint64_t now, size_t *allowed, cpu_set_t *affinity)
+{
+    pthread_once(&fork_watch, watch_forks);
+    size_t assumed = pool.assumed_cores;
+    if (!forks_are_safe || sched_getaffinity(0, sizeof *affinity, affinity) != 0)
+        return 0;
+    if (!assumed && busy >= (size_t)CPU_COUNT(affinity))
+        return 0;
+    lock_pool();
+    *allowed = assumed ? assumed : allowed_cores(affinity, now);
+    size_t spinning = spinning_helpers();
+    unlock_pool();
+    if (busy >= *allowed)
+        return 0;
+    size_t idle = assumed ? assumed : needle__idle_cores(spinning);
+    return NEEDLE__MIN(idle, *allowed - busy);
+}
+
 /* Calls a helper for each idle core that the job can use. */
 static void recruit(job *j, uint64_t now)
 {
-    size_t assumed = pool.assumed_cores;
     size_t started = j->tasks.next;
     size_t left = j->tasks.count - NEEDLE__MIN(started, j->tasks.count);
     size_t wanted = NEEDLE__MIN(j->most_workers, left);
     size_t workers = 1 + (size_t)__builtin_popcount(j->workers);
     cpu_set_t affinity;
-    if (workers >= wanted || sched_getaffinity(0, sizeof affinity, &affinity) != 0)
-        return;
-    if (!assumed && pool.busy >= (size_t)CPU_COUNT(&affinity))
-        return;
-
-    lock_pool();
-    j->cores = assumed ? assumed : allowed_cores(&affinity, now);
-    size_t spinning = spinning_helpers();
-    unlock_pool();
-    size_t idle = assumed ? assumed : needle__idle_cores(spinning);
+    size_t allowed = 0;
+    size_t idle = workers < wanted ? spare_cores(pool.busy, now, &allowed, &affinity) : 0;
     if (idle == 0)
         return;
+    j->cores = allowed;
 
     /* Linux tends to wake a thread on the waker's core, where the two would take turns. */
     int own_core = sched_getcpu();
@@ -267,8 +280,7 @@ static void dismiss(job *j)
 needle_status needle__helpers_run(size_t tasks, size_t threads, needle__task_fn run, void *context,
                                   needle_error *err)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
+    pthread_once(&fork_watch, watch_forks);
     job j = {.tasks = needle__tasks_make(tasks, run, context),
              .most_workers = threads ? NEEDLE__MIN(threads, NEEDLE__MAX_WORKERS) : NEEDLE__MAX_WORKERS,
              .all_left = PTHREAD_COND_INITIALIZER};
@@ -279,7 +291,7 @@ needle_status needle__helpers_run(size_t tasks, size_t threads, needle__task_fn 
     uint64_t next_look_ns = 0;
     do {
         uint64_t now = needle__monotonic_ns();
-        if (now >= next_look_ns && forks_are_safe) {
+        if (now >= next_look_ns) {
             recruit(&j, now);
             next_look_ns = now + RECRUIT_NS;
         }
@@ -291,6 +303,13 @@ needle_status needle__helpers_run(size_t tasks, size_t threads, needle__task_fn 
     pool.busy -= !nested;
     pthread_cond_destroy(&j.all_left);
     return needle__tasks_status(&j.tasks, err);
+}
+
+bool needle__helpers_available(void)
+{
+    size_t allowed;
+    cpu_set_t affinity;
+    return spare_cores(pool.busy + !counted, needle__monotonic_ns(), &allowed, &affinity) > 0;
 }
 
 /* Ends the idle helpers at exit, and before a module that has the static library in it is unloaded. A

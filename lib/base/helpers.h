@@ -20,6 +20,9 @@ enum { NEEDLE__MAX_WORKERS = 16 }; /* of one call: the caller and its helpers */
 needle_status needle__helpers_run(size_t tasks, size_t threads, needle__task_fn run, void *context,
                                   needle_error *err);
 
+/* Whether a call would find a helper now. It is for work that costs more when it is laid out for sharing. */
+bool needle__helpers_available(void);
+
 /* For tests: acts as on an otherwise idle machine of so many cores, or on the real one again after 0. */
 void needle__helpers_assume_cores(size_t cores);
 

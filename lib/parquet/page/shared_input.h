@@ -7,14 +7,16 @@
 
 #include "parquet/page/window.h"
 
-typedef struct {
+typedef struct needle__shared_input {
     needle__page_input input; /* first, so that it can be cast */
     needle__page_input *inner;
-    pthread_mutex_t lock;
+    pthread_mutex_t *lock;
+    /* NULL, or called at the start of each turn, for an inner input that serves several of these. */
+    void (*take_turn)(struct needle__shared_input *self);
 } needle__shared_input;
 
 /* Returns an input that threads may share: `inner` itself if it is concurrent, and otherwise one in `room`.
  */
-needle__page_input *needle__input_share(needle__page_input *inner, needle__shared_input *room);
+needle__page_input *needle__input_share(needle__page_input *inner, pthread_mutex_t *lock, needle__shared_input *room);
 
 #endif
