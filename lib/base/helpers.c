@@ -211,8 +211,8 @@ static size_t spinning_helpers(void)
     return count;
 }
 
-/* Counts the cores that helpers may take beside `busy` threads of this process. Sets *allowed to the cores that
- * the process may keep busy, and *affinity to the caller's. */
+/* Counts the cores that helpers may take beside `busy` threads of this process. Sets *allowed to the cores
+ * that the process may keep busy, and *affinity to the caller's. */
 static size_t spare_cores(size_t busy, uint64_t now, size_t *allowed, cpu_set_t *affinity)
 {
     pthread_once(&fork_watch, watch_forks);

@@ -1,5 +1,6 @@
 #include "query/lookahead.h"
 
+#include "base/hash.h"
 #include "base/helpers.h"
 #include "base/memory.h"
 #include "parquet/page/shared_input.h"
@@ -19,6 +20,7 @@ typedef struct {
 
 typedef struct {
     needle__unit unit;
+    uint64_t ranges_hash;
     needle__column rows;
     needle__local_input local;
     wave_view view;
@@ -38,7 +40,8 @@ static void turn_wave(needle__shared_input *shared)
     needle__read_wave_input(view->query, view->unit);
 }
 
-static needle__page_input *view_wave(needle_query *q, const needle__unit *unit, pthread_mutex_t *lock, wave_view *view)
+static needle__page_input *view_wave(needle_query *q, const needle__unit *unit, pthread_mutex_t *lock,
+                                     wave_view *view)
 {
     pthread_mutex_lock(lock);
     needle__page_input *input = needle__input_share(needle__read_wave_input(q, unit), lock, &view->shared);
@@ -59,7 +62,8 @@ void needle__lookahead_close(needle_query *q)
     q->lookahead = NULL;
 }
 
-static needle__reader_request request_for(needle_query *q, const needle__unit *unit, needle__page_input *input)
+static needle__reader_request request_for(needle_query *q, const needle__unit *unit,
+                                          needle__page_input *input)
 {
     return (needle__reader_request){.shape = &q->shape,
                                     .key = unit->answer->text,
@@ -108,11 +112,17 @@ static size_t count_units(needle_query *q, needle__place_fn place_of)
     return count;
 }
 
+static uint64_t hash_ranges(const needle__unit *unit)
+{
+    return needle__hash(unit->row_ranges, unit->range_count * sizeof *unit->row_ranges, 0);
+}
+
 static needle_status add_entry(needle_query *q, const needle__unit *unit, needle__bytes_place place)
 {
     lookahead *l = q->lookahead;
     entry *e = &l->entries[l->count];
     e->unit = *unit;
+    e->ranges_hash = hash_ranges(unit);
     needle__page_input *input = &e->local.input;
     if (place == NEEDLE__BYTES_IN_FILE)
         needle__local_begin(&e->local, &unit->hit->file, !q->provider.immutable, q->provider.cache,
@@ -156,7 +166,8 @@ void needle__lookahead_begin(needle_query *q, needle__place_fn place_of)
         return;
     const needle__unit *unit = &q->units[q->next_unit];
     /* Expressions and the check of unverified keys work on the query's own batch. */
-    bool possible = needle__query_threads(q) != 1 && !q->shape.operands && !needle__query_has(q, NEEDLE_QUERY_NO_VERIFY);
+    bool possible =
+        needle__query_threads(q) != 1 && !q->shape.operands && !needle__query_has(q, NEEDLE_QUERY_NO_VERIFY);
     if (possible && place_of(q, unit) == NEEDLE__BYTES_NOT_NOW)
         return;
     /* One quick unit stands for all, so that a quick lookup is estimated only once. */
@@ -171,20 +182,21 @@ void needle__lookahead_begin(needle_query *q, needle__place_fn place_of)
     needle__lookahead_close(q);
 }
 
-static bool same_rows(const needle__unit *a, const needle__unit *b)
+static bool has_rows(const entry *e, const needle__unit *slice)
 {
-    return a->answer == b->answer && a->hit == b->hit && a->row_ranges == b->row_ranges && a->rows == b->rows &&
-           a->filtered == b->filtered;
+    return e->unit.answer == slice->answer && e->unit.hit == slice->hit && e->unit.rows == slice->rows &&
+           e->unit.filtered == slice->filtered && e->ranges_hash == hash_ranges(slice);
 }
 
 needle_status needle__lookahead_take(needle_query *q, const needle__unit *slice, needle__column *batch,
                                      bool *found, needle_error *err)
 {
     lookahead *l = q->lookahead;
-    *found = l && same_rows(&l->entries[l->next].unit, slice);
+    *found = l && has_rows(&l->entries[l->next], slice);
     needle_status st = NEEDLE_OK;
     for (size_t i = 0; *found && st == NEEDLE_OK && i < batch->field->child_count; i++)
-        st = needle__column_append_slice(&batch->children[i], &l->entries[l->next].rows.children[i], 0, slice->rows, err);
+        st = needle__column_append_slice(&batch->children[i], &l->entries[l->next].rows.children[i], 0,
+                                         slice->rows, err);
     if (*found && st == NEEDLE_OK)
         st = needle__column_commit(batch, NULL, slice->rows, err);
     else if (*found && st != NEEDLE_ENOMEM)
@@ -222,6 +234,7 @@ void needle__lookahead_dictionaries(needle_query *q)
     for (size_t i = 0; i < count; i++)
         bytes += q->wave.dictionaries[i].ref.page->stored_size;
     dictionary_job job = {q, PTHREAD_MUTEX_INITIALIZER};
-    needle__helpers_run(count, bytes >= LONG_DICTIONARIES ? needle__query_threads(q) : 1, cache_dictionary, &job, NULL);
+    needle__helpers_run(count, bytes >= LONG_DICTIONARIES ? needle__query_threads(q) : 1, cache_dictionary,
+                        &job, NULL);
     q->wave.dictionary_count = 0;
 }

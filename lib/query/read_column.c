@@ -60,7 +60,7 @@ static const needle__constant *constant_of(const needle__reader_request *r, size
 }
 
 needle_status needle__read_column(needle__reader *reader, needle__origin origin, size_t slot,
-                                 needle__column *column, needle_error *err)
+                                  needle__column *column, needle_error *err)
 {
     const needle__reader_request *r = reader->request;
     if (needle__slot_is_time(r->shape, slot) && !r->with_time)

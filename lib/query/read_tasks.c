@@ -27,12 +27,14 @@ static uint64_t leaf_cost(const needle__reader_request *r, size_t leaf)
     return needle__read_cost(&map, (needle__row_ranges){r->row_ranges, r->range_count}, r->rows, r->input);
 }
 
-static bool add_tasks(needle__buf *list, const needle__file_read *read, size_t number, needle__task_costs *costs)
+static bool add_tasks(needle__buf *list, const needle__file_read *read, size_t number,
+                      needle__task_costs *costs)
 {
     const needle__origin *origins = origins_of(read);
     for (size_t slot = 0; slot < read->batch->field->child_count; slot++) {
         const needle__node *node = needle__read_node(&read->request, origins[slot], slot);
-        bool by_leaf = node && node->leaf_count > 0 && origins[slot].kind == NEEDLE__FROM_FILE && !node->has_variant;
+        bool by_leaf =
+            node && node->leaf_count > 0 && origins[slot].kind == NEEDLE__FROM_FILE && !node->has_variant;
         size_t count = by_leaf ? node->leaf_count : 1;
         task *tasks = (task *)needle__buf_extend(list, count * sizeof *tasks);
         if (!tasks)
@@ -50,7 +52,8 @@ static bool add_tasks(needle__buf *list, const needle__file_read *read, size_t n
     return true;
 }
 
-needle__task_costs needle__read_tasks_list(needle__reader *reader, const needle__file_read *reads, size_t count)
+needle__task_costs needle__read_tasks_list(needle__reader *reader, const needle__file_read *reads,
+                                           size_t count)
 {
     needle__task_costs costs = {0};
     reader->tasks.size = 0;
@@ -82,8 +85,9 @@ static needle_status read_task(const shared_read *s, task t, needle__reader *rea
     needle__column *column = &s->reads[t.read].batch->children[t.slot];
     reader->request = &s->reads[t.read].request;
     assert(reader->request->input->concurrent);
-    needle_status st = t.leaf == SIZE_MAX ? needle__read_column(reader, s->origins[t.slot], t.slot, column, err)
-                                          : needle__read_leaf(reader, s->origins[t.slot], t.leaf, column, err);
+    needle_status st = t.leaf == SIZE_MAX
+                           ? needle__read_column(reader, s->origins[t.slot], t.slot, column, err)
+                           : needle__read_leaf(reader, s->origins[t.slot], t.leaf, column, err);
     needle__cursor_close(&reader->cursor);
     return st;
 }
@@ -104,12 +108,14 @@ static needle_status run_task(void *context, size_t number, size_t worker, needl
     return NEEDLE_OK;
 }
 
-static needle_status check_columns(const needle__file_read *read, const needle__origin *origins, needle_error *err)
+static needle_status check_columns(const needle__file_read *read, const needle__origin *origins,
+                                   needle_error *err)
 {
     const needle__column *batch = read->batch;
     for (size_t slot = 0; slot < batch->field->child_count; slot++) {
         if (needle__read_node(&read->request, origins[slot], slot))
-            NEEDLE__TRY(needle__assemble_check(&batch->children[slot], batch->length + read->request.rows, err));
+            NEEDLE__TRY(
+                needle__assemble_check(&batch->children[slot], batch->length + read->request.rows, err));
     }
     return NEEDLE_OK;
 }

@@ -21,10 +21,11 @@ typedef struct {
 
 /* Lists the tasks of some reads in the reader. The reads have one shape, and their files one schema. Out of
  * memory, the costs are 0. */
-needle__task_costs needle__read_tasks_list(needle__reader *reader, const needle__file_read *reads, size_t count);
+needle__task_costs needle__read_tasks_list(needle__reader *reader, const needle__file_read *reads,
+                                           size_t count);
 
-/* Runs the tasks that were last listed, for the same reads, whose inputs must be concurrent. The caller commits
- * the batches, or truncates them. */
+/* Runs the tasks that were last listed, for the same reads, whose inputs must be concurrent. The caller
+ * commits the batches, or truncates them. */
 needle_status needle__read_tasks_run(needle__reader *reader, const needle__file_read *reads, size_t count,
                                      needle_error *err);
 

@@ -111,8 +111,9 @@ needle_status needle__reader_read(needle__reader *reader, const needle__reader_r
     if (request->threads != 1)
         costs = needle__read_tasks_list(reader, &read, 1);
     reader->request = request;
-    needle_status st = costs.total_ns - costs.longest_ns >= NEEDLE__WORTH_SHARING_NS ? read_shared(reader, read, err)
-                                                                     : read_alone(reader, origins, batch, err);
+    needle_status st = costs.total_ns - costs.longest_ns >= NEEDLE__WORTH_SHARING_NS
+                           ? read_shared(reader, read, err)
+                           : read_alone(reader, origins, batch, err);
     if (request->shape->operands && (st == NEEDLE_OK || st == NEEDLE__NEED_MORE))
         st = read_computed(reader, batch, st, err);
     needle__cursor_close(&reader->cursor);

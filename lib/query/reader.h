@@ -1,5 +1,5 @@
-/* Decoding chosen rows of one file into a batch, through the file's map, and computing the columns that are not
- * stored. */
+/* Decoding chosen rows of one file into a batch, through the file's map, and computing the columns that are
+ * not stored. */
 #ifndef NEEDLE_QUERY_READER_H
 #define NEEDLE_QUERY_READER_H
 

@@ -10,7 +10,7 @@ typedef struct needle__reader {
     needle__assembler assembler;
     const struct needle__reader_request *request; /* what it is reading */
     needle__buf tasks;                            /* see read_tasks.h */
-    size_t surplus;                               /* while it is in the pool: what it holds beyond its share */
+    size_t surplus; /* while it is in the pool: what it holds beyond its share */
 } needle__reader;
 
 needle__reader *needle__reader_take(void);             /* NULL when out of memory */

@@ -109,6 +109,25 @@ def test_damage_in_any_block_of_a_chain_is_found(cli, tmp_path, table):
         assert all(word in str(failure.value) for word in ("part.parquet", '"text"', "checksum"))
 
 
+def test_several_files_keep_their_order_limits_and_faults(cli, tmp_path, table):
+    (tmp_path / "lake").mkdir()
+    for number in range(4):
+        part = table.slice(number * 3000, 9000).set_column(
+            0, "k", pa.array([row % 997 for row in range(9000)])
+        )
+        pq.write_table(part, tmp_path / f"lake/part-{number}.parquet", **ONE_PAGE, use_dictionary=False)
+    lake = IndexedLake(cli, tmp_path / "lake", tmp_path / "idx", "--key-column", "k")
+    expected = lake.expected("k = 996")
+    for plan in ("fewest-bytes", "fewest-rounds"):
+        assert lake.rows(996, "--plan", plan) == expected
+        assert lake.rows(996, "--plan", plan, "--offset", 5, "--limit", 20) == expected[5:25]
+    read = [lake.json("query", 996, "--limit", 9, *more)["totals"] for more in ([], ["--threads", 1])]
+    assert read[0]["bytes_ranged"] == read[1]["bytes_ranged"]
+    os.utime(lake.lake / "part-2.parquet", (1, 1))
+    with needle.open(lake.index, cache_mb=0) as index, pytest.raises(needle.NeedleError, match="part-2"):
+        pa.table(index.lookup(996))
+
+
 def test_one_thread_starts_no_helper(cli, tmp_path, table):
     lake = indexed(cli, tmp_path, table, "plain")
     script = (

@@ -26,7 +26,8 @@ static needle__cached *find_in_turn(needle__page_input *self, const needle__cach
     return block;
 }
 
-needle__page_input *needle__input_share(needle__page_input *inner, pthread_mutex_t *lock, needle__shared_input *room)
+needle__page_input *needle__input_share(needle__page_input *inner, pthread_mutex_t *lock,
+                                        needle__shared_input *room)
 {
     if (inner->concurrent)
         return inner;

@@ -17,6 +17,7 @@ typedef struct needle__shared_input {
 
 /* Returns an input that threads may share: `inner` itself if it is concurrent, and otherwise one in `room`.
  */
-needle__page_input *needle__input_share(needle__page_input *inner, pthread_mutex_t *lock, needle__shared_input *room);
+needle__page_input *needle__input_share(needle__page_input *inner, pthread_mutex_t *lock,
+                                        needle__shared_input *room);
 
 #endif
