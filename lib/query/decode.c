@@ -6,6 +6,7 @@
 #include "parquet/format/format.h"
 #include "query/bounds.h"
 #include "query/join.h"
+#include "query/lookahead.h"
 #include "query/order.h"
 #include "query/paging.h"
 #include "query/recount_rows.h"
@@ -164,7 +165,9 @@ static needle_status read_rows(needle_query *q, const needle__unit *unit, const 
 {
     if (needle__sweep_holds(q, (size_t)(unit - q->units)))
         return copy_rows(q, slice, batch, err);
-    return decode_rows(q, unit, slice, batch, err);
+    bool decoded;
+    needle_status st = needle__lookahead_take(q, slice, batch, &decoded, err);
+    return decoded ? st : decode_rows(q, unit, slice, batch, err);
 }
 
 static void count_file(const needle__unit *unit)
@@ -249,13 +252,15 @@ static needle_status probe_wave(needle_query *q, needle_error *err)
     return st == NEEDLE_OK ? NEEDLE__NEED_MORE : st;
 }
 
-/* A fault in a dictionary is left for the rows that need it to report. */
-static void cache_dictionaries(needle_query *q)
+static needle__bytes_place place_of(needle_query *q, const needle__unit *unit)
 {
-    for (; q->wave.dictionary_count > 0; q->wave.dictionary_count--) {
-        const needle__fetched_dictionary *d = &q->wave.dictionaries[q->wave.dictionary_count - 1];
-        needle__reader_warm(q->reader, needle__read_wave_input(q, d->unit), d->ref, NULL);
-    }
+    size_t number = (size_t)(unit - q->units);
+    if (needle__sweep_holds(q, number))
+        return NEEDLE__BYTES_NOT_NOW;
+    if (reads_itself(q, unit))
+        return NEEDLE__BYTES_IN_FILE;
+    bool fetched = number < q->wave.end_unit && needle__read_wave_at_once(q, unit);
+    return fetched ? NEEDLE__BYTES_IN_WAVE : NEEDLE__BYTES_NOT_NOW;
 }
 
 /* Remote bytes that fail their check may have been damaged on the way, and may lie in the disk cache since.
@@ -350,7 +355,8 @@ static needle_status step(needle_query *q, bool *full, needle_error *err)
     q->reader = q->reader ? q->reader : needle__reader_take();
     if (!q->reader)
         return needle__no_memory(err);
-    cache_dictionaries(q);
+    needle__lookahead_dictionaries(q);
+    needle__lookahead_begin(q, place_of);
     needle_status st = decode_unit(q, unit, full, err);
     if (st == NEEDLE_ECORRUPT)
         return refetch(q, unit, err);

@@ -6,6 +6,7 @@
 #include "base/system.h"
 #include "query/filter.h"
 #include "query/join.h"
+#include "query/lookahead.h"
 #include "query/paging.h"
 #include "query/sieve.h"
 #include "query/sweep.h"
@@ -149,6 +150,7 @@ void needle_query_close(needle_query *q)
         return;
     needle__sweep_close(q);
     needle__sieve_close(q->sieve);
+    needle__lookahead_close(q);
     needle__reader_give_back(q->reader);
     needle__read_wave_release(&q->wave);
     needle__column_release(&q->out);

@@ -129,6 +129,8 @@ struct needle_query {
     const needle__object *unconfirmed; /* holds the maps that the latest rows were decoded with */
     const needle__hit *refetched;      /* the last hit whose bytes seemed damaged and were fetched again */
     needle__reader *reader;
+    struct needle__lookahead *lookahead; /* NULL, or the next units' rows; see lookahead.h */
+    bool lookahead_ended;                /* it would not pay, or has met a fault */
     needle__local_input local;
     needle__read_wave wave;
 

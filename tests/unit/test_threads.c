@@ -5,6 +5,7 @@
 #include <needle/needle.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "base/helpers.h"
 
@@ -239,7 +240,7 @@ static void index_is_read_while_it_changes(void **state)
 
 enum { WIDE_ROWS = 6000, WIDE_KEYS = 50 };
 
-/* Writes one file of long compressed pages, and indexes it. */
+/* Writes three files of long compressed pages, and indexes them. */
 static void index_long_pages(world *w)
 {
     needle_error err;
@@ -265,6 +266,11 @@ static void index_long_pages(world *w)
     assert_ok(needle_parquet_write(path, &rows, OPTIONS(needle_writer_options, .codec = "gzip"), NULL, &err));
     const needle_index_spec *spec =
         OPTIONS(needle_index_spec, .key_columns = (const char *[]){"k"}, .key_column_count = 1);
+    for (int copy = 1; copy < 3; copy++) {
+        char other[100];
+        snprintf(other, sizeof other, "%s/%d.parquet", w->data, copy);
+        assert_int_equal(link(path, other), 0);
+    }
     assert_ok(needle_index_build(w->root, &(const char *){w->data}, 1, spec, NULL, NULL, &err));
 }
 
