@@ -19,14 +19,15 @@
 #include "query/wave_state.h"
 
 /* The hits of one key, and the progress of returning their rows. */
-typedef struct {
-    needle_text text;  /* as typed; `data` is NULL for a range */
-    needle__bytes key; /* canonical */
-    needle__hits hits; /* those that pass min_count, and may pass the time bounds */
-    __int128 until_ns; /* the earlier of the query's upper time bound and the key's own */
-    bool bounded;      /* the query or the key has a time bound */
-    uint64_t skip;     /* rows still to drop after decoding */
-    uint64_t quota;    /* rows still to return */
+typedef struct needle__answer {
+    needle_text text;                     /* as typed; `data` is NULL for a range */
+    needle__bytes key;                    /* canonical */
+    needle__hits hits;                    /* those that pass min_count, and may pass the time bounds */
+    __int128 until_ns;                    /* the earlier of the query's upper time bound and the key's own */
+    bool bounded;                         /* the query or the key has a time bound */
+    const struct needle__answer *repeats; /* NULL, or the first answer of the same key; see repeats.h */
+    uint64_t skip;                        /* rows still to drop after decoding */
+    uint64_t quota;                       /* rows still to return */
     uint64_t rows;
     uint64_t files_touched;
     const needle__hit *last_hit;

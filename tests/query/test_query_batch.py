@@ -215,6 +215,40 @@ def test_an_answer_far_larger_than_memory(tmp_path, monkeypatch, can_spill):
     assert megabytes < 200 or "ASAN_OPTIONS" in os.environ  # of an answer of 400 MB
 
 
+REPEATED = """
+    import sys, needle, numpy as np, pyarrow as pa
+    peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) >> 10
+    times = np.random.default_rng(1).integers(0, 20_000, 2000)
+    with needle.open(sys.argv[1], cache_mb=0) as index:
+        before = peak()
+        rows = index.lookup_many([0] * len(times), until=times, order="desc", limit=1)
+        print(peak() - before)
+    assert rows.to_pydict()["v"] == list(times // 2 * 2)
+"""
+
+
+def test_a_heavy_key_is_found_once_for_all_its_times(make_indexed):
+    ids = np.arange(20_000)
+    lake = make_indexed({"k": ids % 2, "timestamp": pa.array(ids, pa.timestamp("ms")), "v": ids})
+    megabytes = int(finish(run_python(REPEATED, lake.index)))
+    assert megabytes < 150 or "ASAN_OPTIONS" in os.environ  # a copy of its row ranges for each time is 320 MB
+
+
+def test_a_range_reads_long_pages_once(tmp_path):
+    (tmp_path / "lake").mkdir()
+    rng, rows = np.random.default_rng(1), 300_000
+    table = pa.table(
+        {"k": np.arange(rows) % 7, "d": rng.integers(0, 10, rows), "v": rng.integers(0, 2**40, rows)}
+    )
+    pages = {"max_rows_per_page": rows, "data_page_size": 1 << 26, "use_dictionary": False}
+    pq.write_table(table, tmp_path / "lake/a.parquet", compression="gzip", **pages)
+    needle.build_index(tmp_path / "lake", tmp_path / "index", key_column="k", dimensions="d:sorted")
+    with needle.open(tmp_path / "index", cache_mb=0) as index:
+        found = index.lookup_many([], dimension="d", range_end=4, report=True)
+    assert pa.table(found)["v"].to_pylist() == table.filter(table["d"].to_numpy() <= 4)["v"].to_pylist()
+    assert found.report["totals"]["bytes_ranged"] <= (tmp_path / "lake/a.parquet").stat().st_size
+
+
 def test_a_computed_column_sees_each_rows_own_key(tmp_path):
     needle.init_lake(tmp_path / "lake")
     with needle.open_lake(tmp_path / "lake") as lake:
