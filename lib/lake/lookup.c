@@ -8,6 +8,7 @@
 #include "lake/read/part_hits.h"
 #include "lake/views/read.h"
 #include "query/decode.h"
+#include "query/repeats.h"
 #include "query/stages.h"
 
 /* Whether the caller may have a key's rows at all, and which parts' keys find them. */
@@ -103,7 +104,14 @@ static needle_status look_up(needle_query *q, needle_lake *lake, const needle_te
     for (size_t i = 0; i < q->answer_count; i++)
         NEEDLE__TRY(make_search(q, &reading->access, &q->answers[i], &searches[i], err));
     NEEDLE__TRY(pin_parts(q, reading, searches, altered, err));
-    return *altered || reading->view ? NEEDLE_OK : needle__part_hits_find(q, reading, searches, err);
+    if (*altered || reading->view)
+        return NEEDLE_OK;
+    NEEDLE__TRY(needle__repeats_mark(q, err));
+    for (size_t i = 0; i < q->answer_count; i++) {
+        if (q->answers[i].repeats)
+            searches[i].part_count = 0;
+    }
+    return needle__part_hits_find(q, reading, searches, err);
 }
 
 /* A lookup on the state at hand, made while the catalog is asked whether that state is the newest. */

@@ -4,6 +4,7 @@
 #include "index/format/covering.h"
 #include "index/read/find.h"
 #include "query/query.h"
+#include "query/repeats.h"
 #include "query/spelling.h"
 
 static needle_status parse_table_key(const void *context, needle_text text, bool exact, needle__buf *out,
@@ -70,12 +71,18 @@ static needle_status find_keys(needle_query *q, const needle__dimension *dimensi
     needle__hits *hits = needle__arena_alloc(&q->arena, q->answer_count, sizeof *hits);
     if (!keys || !hits)
         return needle__no_memory(err);
-    for (size_t i = 0; i < q->answer_count; i++)
-        keys[i] = q->answers[i].key;
-    NEEDLE__TRY(needle__snapshot_find(q->provider.self, dimension, keys, q->answer_count, &q->arena, hits,
-                                      &q->control, err));
-    for (size_t i = 0; i < q->answer_count; i++)
-        q->answers[i].hits = hits[i];
+    NEEDLE__TRY(needle__repeats_mark(q, err));
+    size_t count = 0;
+    for (size_t i = 0; i < q->answer_count; i++) {
+        if (!q->answers[i].repeats)
+            keys[count++] = q->answers[i].key;
+    }
+    NEEDLE__TRY(
+        needle__snapshot_find(q->provider.self, dimension, keys, count, &q->arena, hits, &q->control, err));
+    for (size_t i = 0; i < q->answer_count; i++) {
+        if (!q->answers[i].repeats)
+            q->answers[i].hits = *hits++;
+    }
     return NEEDLE_OK;
 }
 

@@ -8,6 +8,7 @@
 #include "query/join.h"
 #include "query/lookahead.h"
 #include "query/paging.h"
+#include "query/repeats.h"
 #include "query/sieve.h"
 #include "query/sweep.h"
 #include "query/wave.h"
@@ -122,6 +123,8 @@ needle_status needle__query_prepare(needle_query *q, const needle__dimension *di
 
 needle_status needle__query_launch(needle_query *q, needle_status st, needle_query **out, needle_error *err)
 {
+    if (st == NEEDLE_OK)
+        st = needle__repeats_share_hits(q, &q->failure);
     if (st == NEEDLE_OK)
         st = needle__query_select(q, &q->failure);
     st = needle__query_leave(q, st, err);
