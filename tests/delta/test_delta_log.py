@@ -239,6 +239,37 @@ def test_without_mapping_names_decide_in_any_case(table, index):
     assert index.rows(["a"]) == [{"k": "a", "v": 7, "later": 8}]
 
 
+def test_a_variant_that_only_the_table_declares(cli, tmp_path):
+    fields = [
+        field("k", "string"),
+        field("j", "variant"),
+        field("all", {"type": "array", "elementType": "variant"}),
+    ]
+    table = HandTable(tmp_path / "t", fields)
+    seven = {"value": b"\x0c\x07", "metadata": b"\x01\x00\x00"}
+    table.commit(
+        protocol("variantType"), table.write({"k": ["a"] * 2, "j": [seven, None], "all": [[], [seven]]})
+    )
+    index = TableFollower(cli, tmp_path / "index", table)
+    index.sync()
+    assert index.rows(["a"]) == [{"k": "a", "j": "7", "all": []}, {"k": "a", "j": None, "all": ["7"]}]
+    assert cli.json("verify", "--index", index.root)["ok"]
+
+
+def test_a_key_column_widens(cli, tmp_path):
+    table = HandTable(tmp_path / "t", [field("k", "short"), field("v", "integer")])
+    table.commit(table.write({"k": pa.array([1], pa.int16()), "v": pa.array([2], pa.int32())}))
+    index = TableFollower(cli, tmp_path / "index", table)
+    index.sync()
+    table.commit(
+        table.metadata([field("k", "long"), field("v", "double")]), table.write({"k": [1], "v": [0.5]})
+    )
+    assert index.sync()["files_scanned"] == 1
+    assert index.values(["1"]) == [0.5, 2.0]
+    table.commit(table.metadata([field("k", "double"), field("v", "double")]))
+    assert "build a new index" in index.refuses()
+
+
 @pytest.mark.parametrize(("mode", "values"), [("name", [1, 2]), ("id", [2, 1])])
 def test_column_mapping(cli, tmp_path, mode, values):
     key, x, y = (
