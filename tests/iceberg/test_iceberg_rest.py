@@ -29,6 +29,16 @@ def remote_table(folder, prefix):
     return table
 
 
+def test_the_index_remembers_its_catalog_but_not_the_token(cli, catalog, follow):
+    index = follow(catalog.where())
+    index.sync("--rest-token", "first-secret")
+    assert not any(b"first-secret" in file.read_bytes() for file in index.root.rglob("*.*") if file.is_file())
+    catalog.table.commit(catalog.table.data("a", [2]))
+    cli("index", "--index", index.root, env={"NEEDLE_ICEBERG_TOKEN": "second"})
+    assert catalog.requests[-1].headers["Authorization"] == "Bearer second"
+    assert sorted(index.table(["a"])["v"].to_pylist()) == [1, 2]
+
+
 def test_config_comes_first_and_names_are_escaped(catalog, follow):
     catalog.config = {
         "defaults": {"prefix": "no", "uri": "http://127.0.0.1:1"},
