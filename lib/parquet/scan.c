@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "parquet/mapping/page_walk.h"
+#include "parquet/metadata/table_variants.h"
 #include "parquet/read/assemble.h"
 
 enum {
@@ -112,6 +113,15 @@ void needle__scan_read_as(needle__scan *scan, const needle__schema *schema)
     }
     if (same)
         *own = *schema;
+}
+
+needle_status needle__scan_expect_variants(needle__scan *scan, const needle__field *table, bool *found,
+                                           needle_error *err)
+{
+    needle__schema *before = scan->footer.schema;
+    NEEDLE__TRY(needle__table_variants_apply(&scan->arena, table, &scan->footer.schema, err));
+    *found = scan->footer.schema != before;
+    return NEEDLE_OK;
 }
 
 void needle__scan_only_group(needle__scan *scan, size_t group)

@@ -25,6 +25,11 @@ uint64_t needle__scan_rows(const needle__scan *scan);
  * scan. It does nothing if the file stores its columns differently. Call it before choosing columns. */
 void needle__scan_read_as(needle__scan *scan, const needle__schema *schema);
 
+/* Reads as a VARIANT each group that lacks the annotation, but pairs by id with a json field of `table`. If
+ * it sets *found, the schema is made anew, with the file's own ids. Call it before choosing columns. */
+needle_status needle__scan_expect_variants(needle__scan *scan, const needle__field *table, bool *found,
+                                           needle_error *err);
+
 /* Limits the scan to one row group, as if the file held no other. Call it before the first batch. */
 void needle__scan_only_group(needle__scan *scan, size_t group);
 

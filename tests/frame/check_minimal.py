@@ -41,6 +41,14 @@ def test_a_call_into_what_was_left_out_names_the_option(cli, tmp_path, option, w
     assert error["error"] == "unsupported" and option in error["message"]
 
 
+def test_delta_names_its_option(cli, tmp_path):
+    (tmp_path / "_delta_log").mkdir()
+    (tmp_path / "_delta_log" / f"{0:020}.json").touch()
+    assert "NEEDLE_WITH_DELTA" in cli.fails(
+        "index", "--data", tmp_path, "--index", tmp_path / "idx", "--key-column", "k"
+    )
+
+
 def test_kafka_names_its_option(cli, tmp_path):
     cli("init", "--lake", tmp_path / "lake")
     assert "NEEDLE_WITH_KAFKA" in cli.fails("consume", "t", "--lake", tmp_path / "lake", "--topic", "a")

@@ -55,6 +55,19 @@ static needle_status check_listing(const needle__scan *scan, const needle__sourc
     return NEEDLE_OK;
 }
 
+static needle_status bind_to_table(needle__scan *scan, const needle__indexing_rules *rules,
+                                   const needle__source_file *file, bool *assigned, needle_error *err)
+{
+    bool remade;
+    NEEDLE__TRY(needle__binding_assign_ids(rules->name_mapping, &needle__scan_schema(scan)->root, file,
+                                           assigned, err));
+    NEEDLE__TRY(needle__scan_expect_variants(scan, rules->table, &remade, err));
+    needle__field *root = &needle__scan_schema(scan)->root;
+    if (remade)
+        NEEDLE__TRY(needle__binding_assign_ids(rules->name_mapping, root, file, assigned, err));
+    return needle__cast_check(root, rules->table, NEEDLE__BY_ID, err);
+}
+
 static needle_status index_rows(needle__scan *scan, needle__row_indexer *indexer, const char *uri,
                                 needle__buf *map, needle_error *err)
 {
@@ -84,10 +97,7 @@ needle_status needle__file_indexer_scan(needle__builder *builder, uint64_t numbe
                                   &needle__builder_job(builder)->control, &scan, err));
     needle_status st = check_listing(scan, file, err);
     if (st == NEEDLE_OK && rules->table)
-        st = needle__binding_assign_ids(rules->name_mapping, &needle__scan_schema(scan)->root, file,
-                                        &assigned, err);
-    if (st == NEEDLE_OK && rules->table)
-        st = needle__cast_check(&needle__scan_schema(scan)->root, rules->table, NEEDLE__BY_ID, err);
+        st = bind_to_table(scan, rules, file, &assigned, err);
     st = in_file(st, file->uri, err);
     if (st == NEEDLE_OK)
         st = select_columns(scan, rules, file, true, err);
