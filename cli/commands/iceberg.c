@@ -13,11 +13,12 @@ static int check_usage(const cli_args *args, const needle_iceberg_table *table)
 {
     const char *implied = table->rest_uri ? "rest" : "hadoop";
     const char *catalog = table->catalog ? table->catalog : implied;
-    bool rest = strcmp(catalog, "rest") == 0;
+    bool on_aws = strcmp(catalog, "glue") == 0 || strcmp(catalog, "s3tables") == 0;
+    bool rest = on_aws || strcmp(catalog, "rest") == 0 || strcmp(catalog, "nessie") == 0;
     if (!rest && strcmp(catalog, "hadoop") != 0)
         return CLI_DONE;
-    if (rest && !(table->rest_uri && table->table_namespace && table->table_name))
-        return cli_usage("a REST catalog needs --rest-uri, --namespace and --table-name");
+    if (rest && !((table->rest_uri || on_aws) && table->table_namespace && table->table_name))
+        return cli_usage("a REST catalog needs %s--namespace and --table-name", on_aws ? "" : "--rest-uri, ");
     if (!rest && !table->location && !(table->warehouse && table->table_name))
         return cli_usage("give --table, or --warehouse or --rest-uri with --namespace and --table-name");
     if (table->location &&
@@ -41,6 +42,12 @@ static int run(const cli_args *args)
                                   .credential = cli_text(args, "rest-credential"),
                                   .oauth_uri = cli_text(args, "oauth-uri"),
                                   .oauth_scope = cli_text(args, "oauth-scope"),
+                                  .oauth_audience = cli_text(args, "oauth-audience"),
+                                  .oauth_resource = cli_text(args, "oauth-resource"),
+                                  .headers = cli_values(args, "rest-header").items,
+                                  .header_count = cli_values(args, "rest-header").count,
+                                  .sigv4_service = cli_text(args, "sigv4-service"),
+                                  .sigv4_region = cli_text(args, "sigv4-region"),
                                   .branch = cli_text(args, "branch"),
                                   .tag = cli_text(args, "tag"),
                                   .snapshot_id = cli_text(args, "snapshot-id")};
@@ -75,7 +82,9 @@ const cli_command cli_iceberg_index_command = {
         (const cli_option[]){
             CLI_OPTION_INDEX,
             {"table", CLI_TEXT, "PATH", .help = "The table's folder or URI, or one of its metadata files"},
-            {"catalog", CLI_TEXT, "hadoop|rest", .help = "Default: rest with --rest-uri, otherwise hadoop"},
+            {"catalog", CLI_TEXT, "KIND",
+             .help =
+                 "hadoop, rest, glue, s3tables or nessie (default: rest with --rest-uri, otherwise hadoop)"},
             {"warehouse", CLI_TEXT, "W",
              .help = "A Hadoop warehouse's folder, or a REST catalog's warehouse"},
             {"namespace", CLI_TEXT, "N", .help = "The table's namespace; dots separate its levels"},
@@ -86,6 +95,13 @@ const cli_command cli_iceberg_index_command = {
              .help = "OAuth 2 client credentials (or set NEEDLE_ICEBERG_CREDENTIAL)"},
             {"oauth-uri", CLI_TEXT, "U", .help = "The token endpoint (default: the catalog's own)"},
             {"oauth-scope", CLI_TEXT, "S", .help = "The scope to ask for (default: catalog)"},
+            {"oauth-audience", CLI_TEXT, "A", .help = "The audience to ask for"},
+            {"oauth-resource", CLI_TEXT, "R", .help = "The resource to ask for"},
+            {"rest-header", CLI_REPEATED, "NAME:VALUE",
+             .help = "A header for the catalog (or set NEEDLE_ICEBERG_HEADERS)"},
+            {"sigv4-service", CLI_TEXT, "S", .help = "Sign requests with your AWS keys, for this service"},
+            {"sigv4-region", CLI_TEXT, "R",
+             .help = "The catalog's AWS region (default: from its ARN or URI, or yours)"},
             {"branch", CLI_TEXT, "NAME", .help = "Index this branch instead of the current snapshot"},
             {"tag", CLI_TEXT, "NAME", .help = "Index this tag"},
             {"snapshot-id", CLI_TEXT, "ID", .help = "Index this snapshot"},

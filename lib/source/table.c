@@ -15,6 +15,7 @@ static const struct {
     const char *name;
     size_t offset;
 } members[] = {
+    {"catalog", offsetof(needle_iceberg_table, catalog)},
     {"location", offsetof(needle_iceberg_table, location)},
     {"warehouse", offsetof(needle_iceberg_table, warehouse)},
     {"namespace", offsetof(needle_iceberg_table, table_namespace)},
@@ -22,6 +23,10 @@ static const struct {
     {"rest_uri", offsetof(needle_iceberg_table, rest_uri)},
     {"oauth_uri", offsetof(needle_iceberg_table, oauth_uri)},
     {"oauth_scope", offsetof(needle_iceberg_table, oauth_scope)},
+    {"oauth_audience", offsetof(needle_iceberg_table, oauth_audience)},
+    {"oauth_resource", offsetof(needle_iceberg_table, oauth_resource)},
+    {"sigv4_service", offsetof(needle_iceberg_table, sigv4_service)},
+    {"sigv4_region", offsetof(needle_iceberg_table, sigv4_region)},
 };
 
 static const char **member_at(needle_iceberg_table *place, size_t number)
@@ -122,7 +127,7 @@ needle_status needle__table_address_encode(const needle__table_address *address,
 {
     needle_iceberg_table place = address->place;
     char *normalized = NULL;
-    if (!place.rest_uri) {
+    if (place.location || (!place.rest_uri && (!place.catalog || strcmp(place.catalog, "hadoop") == 0))) {
         const char **folder = place.location ? &place.location : &place.warehouse;
         NEEDLE__TRY(needle__uri_normalize(*folder, &normalized, err));
         *folder = normalized;

@@ -25,6 +25,11 @@ struct needle_store {
     needle_store *base;
     needle__store_grant *grants;
     size_t grant_count;
+    needle__grant_issuer issuer;
+    _Atomic uint64_t grant_version; /* counts the times that it got grants */
+    _Atomic int64_t renew_ms;       /* when to ask for new grants; 0: never */
+    _Atomic int64_t expires_ms;     /* when the first of them expires; 0: unknown */
+    _Atomic unsigned renewing;      /* 0, or one more than the fork epoch of the thread that is asking */
 };
 
 /* Replaces *text, unless it is NULL, by a copy in the arena; "" becomes NULL. False when out of memory. */

@@ -189,9 +189,7 @@ def test_a_table_replaced_under_the_same_name(table, follow):
     assert table.metadata["table-uuid"] in message and other.metadata["table-uuid"] in message
 
 
-@pytest.mark.parametrize(
-    ("catalog", "advice"), [("glue", "amazonaws.com/iceberg"), ("nessie", "19120/iceberg"), ("hive", "rest")]
-)
+@pytest.mark.parametrize(("catalog", "advice"), [("hive", "rest"), ("Glue", "glue, s3tables or nessie")])
 def test_other_catalogs_are_refused(table, follow, catalog, advice):
     for index in (follow(table), follow([], key=None)):
         message = index.refuses("--catalog", catalog)

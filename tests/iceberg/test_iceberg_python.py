@@ -28,7 +28,7 @@ def test_index_and_follow(tmp_path):
 
 def test_errors(tmp_path):
     with pytest.raises(needle.UnsupportedError, match="unsupported catalog"):
-        needle.index_iceberg(needle.IcebergTable(catalog="glue"), tmp_path, key_column="k")
+        needle.index_iceberg(needle.IcebergTable(catalog="hive"), tmp_path, key_column="k")
     with pytest.raises(needle.BadRequestError, match="only one"):
         needle.index_iceberg(needle.IcebergTable(tmp_path, tag="a", branch="b"), tmp_path, key_column="k")
     with pytest.raises(needle.BadRequestError, match="only a REST catalog"):

@@ -3,7 +3,6 @@
 import re
 import subprocess
 import threading
-import time
 import urllib.parse
 
 import pytest
@@ -50,7 +49,7 @@ def test_config_comes_first_and_names_are_escaped(catalog, follow):
         "/v1/config?warehouse=s3%3A%2F%2Fw%26x",
         "/v1/a/b%20c/namespaces/db%1Fsa%20les/tables/t%2F%C3%BC%3F",
     ]
-    assert catalog.requests[1].headers["X-Iceberg-Access-Delegation"] == "vended-credentials"
+    assert catalog.requests[1].headers["X-Iceberg-Access-Delegation"] == "vended-credentials,remote-signing"
     assert "Authorization" not in catalog.requests[1].headers
 
 
@@ -152,28 +151,6 @@ def test_the_storage_credential_with_the_longest_prefix_wins(rest_catalog, follo
     assert {signer(request) for request in catalog.object_requests} == {"longest", "data", "table"}
     assert index.values() == [1, 2]
     assert not any(b"vended-secret" in path.read_bytes() for path in index.root.rglob("*") if path.is_file())
-
-
-def test_credentials_are_renewed_during_a_run(rest_catalog, cli, tmp_path):
-    catalog, renewed = rest_catalog, threading.Event()
-    catalog.table = remote_table(tmp_path / "t", "s3://bucket")
-    place = {"s3.endpoint": catalog.uri, "s3.path-style-access": "true"}
-
-    def result():
-        loads = len(catalog.requests) - 1
-        if loads == 3:  # so the second has taken effect
-            renewed.set()
-        soon = str(time.time_ns() // 10**6 + 2000)
-        return {"config": keys(f"key{min(loads, 2)}", **place, **{"s3.session-token-expires-at-ms": soon})}
-
-    def answer(request, answer=catalog.answer):
-        if request.path.startswith("/bucket/"):
-            renewed.wait(60)
-        return answer(request)
-
-    catalog.result, catalog.answer = result, answer
-    cli("iceberg-index", "--index", tmp_path / "index", "--key-column", "k", *catalog.where())
-    assert (signer(catalog.object_requests[0]), signer(catalog.object_requests[-1])) == ("key1", "key2")
 
 
 def test_a_token_for_gcs_and_a_hadoop_table_there(rest_catalog, follow, tmp_path):

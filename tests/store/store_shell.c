@@ -211,7 +211,8 @@ static needle_status do_http(char **words, needle_error *err)
     needle__buf reply = {0};
     long status = 0;
     needle__http_request request = {
-        words[0], words[1], (const char *const *)&words[3], 1, {(uint8_t *)words[2], strlen(words[2])}, 0};
+        words[0],        words[1], (const char *const *)&words[3], 1, {(uint8_t *)words[2], strlen(words[2])},
+        .reply_limit = 0};
     needle_status st = needle__http(store, &request, &status, &reply, &control, err);
     UNSTARVED(needle__json_int(&answer, "status", status);
               needle__json_text(&answer, "body", needle__buf_string(&reply)));
@@ -235,9 +236,9 @@ static needle_status do_grant(char **words, needle_error *err)
         return needle__store_regrant(store, grants, count, err);
     needle_store *base = store;
     derived = true;
-    needle_status st = needle__store_derive(base, grants, count, &store, err);
+    needle_status st = needle__store_derive(base, NULL, &store, err);
     needle_store_close(base);
-    return st;
+    return st == NEEDLE_OK ? needle__store_regrant(store, grants, count, err) : st;
 }
 
 /* Gives the lines of `keys_file`: access key, secret key, and milliseconds to live. */

@@ -44,7 +44,7 @@ static void signatures_match_the_published_examples(void **state)
             needle__request_header(&request, cases[i].headers[h], cases[i].headers[h + 1]);
         needle__sigv4_sign(&signer,
                            &(needle__sigv4_input){&keys, &needle__sigv4_aws, "us-east-1", "s3", 1369353600000,
-                                                  cases[i].payload},
+                                                  cases[i].payload, false},
                            &request);
         assert_string_equal((char *)request.headers.data + request.headers.size - 65, cases[i].signature);
         needle__buf_release(&request.url);

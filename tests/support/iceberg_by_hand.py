@@ -115,7 +115,7 @@ class HandTable:
         self.metadata = {
             "format-version": version,
             "table-uuid": str(uuid.uuid4()),
-            "location": str(self.folder),
+            "location": f"{prefix}{self.folder}",
             "schemas": [],
             "partition-specs": [],
             "properties": {},

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -25,15 +25,19 @@ class IcebergTable:
 
     Attributes:
         location: The table's folder or URI, or one of its metadata files.
-        catalog: "hadoop" or "rest". Default: "rest" if there is a `rest_uri`.
+        catalog: "hadoop", "rest", "glue", "s3tables" or "nessie". Default: "rest" if there is a `rest_uri`.
         warehouse: A Hadoop warehouse's folder, or what a REST catalog calls its warehouse.
         namespace: Such as "db.sales", or its levels as a sequence.
         name: The table's name in that namespace.
-        rest_uri: The REST catalog, without "/v1".
+        rest_uri: The REST catalog, without "/v1". Glue and S3 Tables have a default.
         token: A bearer token. Default: NEEDLE_ICEBERG_TOKEN.
         credential: OAuth 2 client credentials, as "id:secret". Default: NEEDLE_ICEBERG_CREDENTIAL.
         oauth_uri: The token endpoint. Default: the catalog's own.
         oauth_scope: Default: "catalog".
+        oauth_audience, oauth_resource: Sent with the client credentials.
+        headers: For each request to the catalog. Default: the lines of NEEDLE_ICEBERG_HEADERS.
+        sigv4_service: Signs requests with the store's keys for S3, for this service.
+        sigv4_region: Default: the region in the warehouse's ARN or in `rest_uri`, or else the store's.
     """
 
     location: Location | None = None
@@ -47,6 +51,11 @@ class IcebergTable:
     credential: str | None = field(default=None, repr=False)
     oauth_uri: str | None = None
     oauth_scope: str | None = None
+    oauth_audience: str | None = None
+    oauth_resource: str | None = None
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
+    sigv4_service: str | None = None
+    sigv4_region: str | None = None
     branch: str | None = None
     tag: str | None = None
     snapshot_id: int | None = None
@@ -55,6 +64,9 @@ class IcebergTable:
         for name in ("token", "credential"):
             if "\0" in (getattr(self, name) or ""):  # the general check would quote the secret
                 raise bad_request(f"{name} holds a NUL character")
+        headers = [f"{name}: {value}" for name, value in self.headers.items()]
+        if "\0" in "".join(headers):
+            raise bad_request("a header holds a NUL character")
         namespace = self.namespace
         if namespace is not None and not isinstance(namespace, str):
             namespace = "".join(f"{level}\x1f" for level in namespace)
@@ -70,6 +82,12 @@ class IcebergTable:
             credential=self.credential,
             oauth_uri=self.oauth_uri,
             oauth_scope=self.oauth_scope,
+            oauth_audience=self.oauth_audience,
+            oauth_resource=self.oauth_resource,
+            headers=headers,
+            header_count=len(headers),
+            sigv4_service=self.sigv4_service,
+            sigv4_region=self.sigv4_region,
             branch=self.branch,
             tag=self.tag,
             snapshot_id=None if self.snapshot_id is None else str(self.snapshot_id),

@@ -3,25 +3,31 @@
 #include "base/memory.h"
 #include "base/options.h"
 
-static needle_status check_catalog(const char *name, needle_error *err)
+static bool is_catalog(const needle_iceberg_table *table, const char *name)
 {
-    static const struct {
-        const char *name, *endpoint;
-    } others[] = {
-        {"glue", "Glue's Iceberg REST endpoint, https://glue.REGION.amazonaws.com/iceberg, behind a proxy "
-                 "that signs requests"},
-        {"nessie", "Nessie's Iceberg REST endpoint, http://HOST:19120/iceberg"},
-    };
-    if (strcmp(name, "hadoop") == 0 || strcmp(name, "rest") == 0)
-        return NEEDLE_OK;
-    for (size_t i = 0; i < NEEDLE__COUNT(others); i++) {
-        if (strcmp(name, others[i].name) == 0)
-            return needle__fail(err, NEEDLE_EUNSUPPORTED,
-                                "unsupported catalog \"%s\"; use the catalog \"rest\" with %s", name,
-                                others[i].endpoint);
+    return strcmp(table->catalog, name) == 0;
+}
+
+bool needle__ice_is_rest(const needle_iceberg_table *table)
+{
+    return table->catalog ? !is_catalog(table, "hadoop") : table->rest_uri != NULL;
+}
+
+const char *needle__ice_aws_service(const needle_iceberg_table *table)
+{
+    return is_catalog(table, "glue") || is_catalog(table, "s3tables") ? table->catalog : NULL;
+}
+
+static needle_status check_catalog(const needle_iceberg_table *table, needle_error *err)
+{
+    static const char *const names[] = {"hadoop", "rest", "glue", "s3tables", "nessie"};
+    for (size_t i = 0; i < NEEDLE__COUNT(names); i++) {
+        if (is_catalog(table, names[i]))
+            return NEEDLE_OK;
     }
-    return needle__fail(err, NEEDLE_EUNSUPPORTED, "unsupported catalog \"%s\"; use \"rest\" or \"hadoop\"",
-                        name);
+    return needle__fail(err, NEEDLE_EUNSUPPORTED,
+                        "unsupported catalog \"%s\"; use hadoop, rest, glue, s3tables or nessie",
+                        table->catalog);
 }
 
 static needle_status check_rest(const needle_iceberg_table *table, needle_error *err)
@@ -29,15 +35,23 @@ static needle_status check_rest(const needle_iceberg_table *table, needle_error 
     if (table->location)
         return needle__fail(err, NEEDLE_EINVAL,
                             "a REST catalog takes a namespace and a table name, not a path");
-    if (!table->rest_uri || !table->table_namespace || !table->table_name)
-        return needle__fail(err, NEEDLE_EINVAL, "a REST catalog needs its URI, a namespace and a table name");
+    bool on_aws = needle__ice_aws_service(table) != NULL;
+    if ((!table->rest_uri && !on_aws) || !table->table_namespace || !table->table_name)
+        return needle__fail(err, NEEDLE_EINVAL, "a REST catalog needs %sa namespace and a table name",
+                            on_aws ? "" : "its URI, ");
+    if (is_catalog(table, "s3tables") && !table->warehouse)
+        return needle__fail(err, NEEDLE_EINVAL,
+                            "S3 Tables needs the ARN of the table bucket as its warehouse");
     return NEEDLE_OK;
 }
 
 static needle_status check_hadoop(const needle_iceberg_table *table, needle_error *err)
 {
-    if (table->rest_uri || table->token || table->credential || table->oauth_uri || table->oauth_scope)
-        return needle__fail(err, NEEDLE_EINVAL, "a Hadoop catalog takes no REST URI, token or credential");
+    if (table->rest_uri || table->token || table->credential || table->oauth_uri || table->oauth_scope ||
+        table->oauth_audience || table->oauth_resource || table->header_count > 0 || table->sigv4_service ||
+        table->sigv4_region)
+        return needle__fail(err, NEEDLE_EINVAL,
+                            "a Hadoop catalog takes no REST URI, token, credential or header");
     bool any_name = table->warehouse || table->table_namespace || table->table_name;
     if (table->location ? any_name : !table->warehouse || !table->table_name)
         return needle__fail(
@@ -67,8 +81,8 @@ needle_status needle__ice_table_options(const needle_iceberg_table *given, needl
     NEEDLE__TRY(NEEDLE__OPTIONS(out, given, err));
     if (!out->catalog)
         out->catalog = out->rest_uri ? "rest" : "hadoop";
-    NEEDLE__TRY(check_catalog(out->catalog, err));
-    NEEDLE__TRY(strcmp(out->catalog, "rest") == 0 ? check_rest(out, err) : check_hadoop(out, err));
+    NEEDLE__TRY(check_catalog(out, err));
+    NEEDLE__TRY(needle__ice_is_rest(out) ? check_rest(out, err) : check_hadoop(out, err));
     if ((out->branch != NULL) + (out->tag != NULL) + (out->snapshot_id != NULL) > 1)
         return needle__fail(err, NEEDLE_EINVAL, "give only one of a branch, a tag and a snapshot id");
     return check_names(out, err);
@@ -88,8 +102,8 @@ needle_status needle__ice_catalog_load(const needle_iceberg_table *table, needle
                                        needle_error *err)
 {
     *out = (needle__ice_catalog){0};
-    return table->rest_uri ? needle__ice_lease_load(table, store, control, out, err)
-                           : needle__ice_hadoop_load(table, store, control, out, err);
+    return needle__ice_is_rest(table) ? needle__ice_lease_load(table, store, control, out, err)
+                                      : needle__ice_hadoop_load(table, store, control, out, err);
 }
 
 void needle__ice_catalog_release(needle__ice_catalog *catalog)

@@ -20,6 +20,11 @@ typedef struct {
 needle_status needle__ice_table_options(const needle_iceberg_table *given, needle_iceberg_table *out,
                                         needle_error *err);
 
+bool needle__ice_is_rest(const needle_iceberg_table *table);
+
+/* The service of AWS that a checked table's catalog is, or NULL. */
+const char *needle__ice_aws_service(const needle_iceberg_table *table);
+
 /* `table` has been checked. Release `out` after a failure too. */
 needle_status needle__ice_catalog_load(const needle_iceberg_table *table, needle_store *store,
                                        const needle__control *control, needle__ice_catalog *out,

@@ -1,42 +1,29 @@
-/* A lease holds the storage credentials that a REST catalog hands out with a table (vended credentials).
- * If they have an expiry, a thread loads the table again when half of their lifetime has passed, and gives
- * the store the new credentials. */
-#include <pthread.h>
-#include <signal.h>
-#include <stdatomic.h>
+/* A lease is a store that uses the storage credentials which a REST catalog hands out with a table (vended
+ * credentials). The catalog is that store's issuer: it loads the table again when the store wants new
+ * credentials, and signs requests if the catalog keeps the keys to itself. */
 #include <strings.h>
-#include <time.h>
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "base/system.h"
 #include "source/iceberg/metadata.h"
-#include "source/iceberg/rest_client.h"
-#include "store/http.h"
+#include "source/iceberg/signer.h"
 #include "store/uri.h"
 
-enum { SHORTEST_WAIT_MS = 1000, LONGEST_WAIT_MS = 3600 * 1000, RETRY_WAIT_MS = 10 * 1000 };
-
-#define NEVER INT64_MAX
-
 struct needle_iceberg_lease {
-    needle__ice_rest rest;
-    needle_store *base;
-    needle_store *store;
-    int64_t expires_ms;
-    bool has_thread;
-    pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t wake;
-    atomic_bool closing;
+    needle_store *store; /* owns the issuer */
 };
+
+typedef struct {
+    needle__ice_rest rest;
+    pthread_mutex_t lock; /* guards the pointer below */
+    json_t *result;       /* the last LoadTableResult, without its metadata */
+} issuer;
 
 /* The settings of one service for one prefix. */
 typedef struct {
     const needle__ice_rest *rest;
     const json_t *result;
     const json_t *own; /* the `config` of a storage credential, which outranks the table's; or NULL */
-    int64_t *expires_ms;
 } settings;
 
 static const char *setting(const settings *s, const char *name)
@@ -51,11 +38,10 @@ static const char *beside(const settings *s, const char *secret, const char *nam
     return needle__doc_text(s->own, secret) ? needle__doc_text(s->own, name) : setting(s, name);
 }
 
-static void note_expiry(const settings *s, const char *secret, const char *name)
+static int64_t expiry(const settings *s, const char *secret, const char *name)
 {
     int64_t expires_ms;
-    if (needle__ice_number(beside(s, secret, name), &expires_ms) && expires_ms > 0)
-        *s->expires_ms = NEEDLE__MIN(*s->expires_ms, expires_ms);
+    return needle__ice_number(beside(s, secret, name), &expires_ms) && expires_ms > 0 ? expires_ms : 0;
 }
 
 static needle__store_grant s3_grant(const settings *s, const char *prefix)
@@ -71,101 +57,159 @@ static needle__store_grant s3_grant(const settings *s, const char *prefix)
     if (path_style)
         grant.addressing =
             strcasecmp(path_style, "true") == 0 ? NEEDLE_ADDRESSING_PATH : NEEDLE_ADDRESSING_VIRTUAL;
-    note_expiry(s, key, "s3.session-token-expires-at-ms");
+    grant.expires_ms = expiry(s, key, "s3.session-token-expires-at-ms");
+    grant.remote_signing = needle__ice_signs_remotely(s->rest, s->result);
     return grant;
 }
 
 static needle__store_grant gcs_grant(const settings *s, const char *prefix)
 {
     static const char token[] = "gcs.oauth2.token";
-    note_expiry(s, token, "gcs.oauth2.token-expires-at");
-    return (needle__store_grant){
-        .prefix = prefix, .endpoint = setting(s, "gcs.service.host"), .bearer_token = setting(s, token)};
+    return (needle__store_grant){.prefix = prefix,
+                                 .endpoint = setting(s, "gcs.service.host"),
+                                 .bearer_token = setting(s, token),
+                                 .expires_ms = expiry(s, token, "gcs.oauth2.token-expires-at")};
 }
 
-/* Makes the store, or renews its credentials. */
-static needle_status grant(needle_iceberg_lease *lease, const json_t *result, needle_error *err)
+static void add_grant(const settings *s, const char *prefix, needle__buf *grants)
 {
-    const json_t *credentials = json_object_get(result, "storage-credentials");
-    needle__store_grant *grants = needle__calloc(json_array_size(credentials) + 2, sizeof *grants);
-    if (!grants)
-        return needle__no_memory(err);
-    size_t count = 0;
-    int64_t expires_ms = NEVER;
-    settings s = {&lease->rest, result, NULL, &expires_ms};
-    grants[count++] = s3_grant(&s, "s3");
-    grants[count++] = gcs_grant(&s, "gs");
+    needle__store_grant grant = strncmp(prefix, "s3", 2) == 0 ? s3_grant(s, prefix) : gcs_grant(s, prefix);
+    if (strncmp(prefix, "s3", 2) == 0 || strncmp(prefix, "gs", 2) == 0 || strncmp(prefix, "gcs", 3) == 0)
+        needle__buf_append(grants, &grant, sizeof grant);
+}
+
+/* What follows the scheme of a prefix or a URI; "" for a scheme alone, such as "s3". */
+static const char *past_scheme(const char *prefix)
+{
+    const char *end = strstr(prefix, "://");
+    return end ? end + strlen("://") : "";
+}
+
+/* The `config` of the storage credential with the longest prefix that covers a folder, or NULL. */
+static const json_t *credential_for(const json_t *credentials, const char *folder)
+{
+    const json_t *best = NULL;
+    for (size_t i = 0, longest = 0; i < json_array_size(credentials); i++) {
+        const char *prefix = needle__doc_text(json_array_get(credentials, i), "prefix");
+        const char *path = prefix ? past_scheme(prefix) : "";
+        if (!prefix || prefix[0] != folder[0] || strlen(path) < longest ||
+            strncmp(past_scheme(folder), path, strlen(path)) != 0)
+            continue;
+        longest = strlen(path);
+        best = json_object_get(json_array_get(credentials, i), "config");
+    }
+    return best;
+}
+
+/* Credentials are for the table's `folder`, and for other places only where the catalog names them. So an
+ * index beside the table, or in another bucket, is reached with the user's own. The rest of the table's
+ * `bucket` gets the catalog's endpoint and region alone. */
+static void list_grants(settings s, const char *folder, const char *bucket, needle__buf *grants)
+{
+    const json_t *credentials = json_object_get(s.result, "storage-credentials");
+    s.own = credential_for(credentials, folder);
+    add_grant(&s, bucket, grants);
+    if (grants->size > 0) {
+        needle__store_grant *place = (needle__store_grant *)(void *)grants->data;
+        *place = (needle__store_grant){.prefix = bucket,
+                                       .endpoint = place->endpoint,
+                                       .region = place->region,
+                                       .addressing = place->addressing};
+    }
+    add_grant(&s, folder, grants);
     for (size_t i = 0; i < json_array_size(credentials); i++) {
         const char *prefix = needle__doc_text(json_array_get(credentials, i), "prefix");
+        const char *path = prefix ? past_scheme(prefix) : "";
         s.own = json_object_get(json_array_get(credentials, i), "config");
-        if (prefix && strncmp(prefix, "s3", 2) == 0)
-            grants[count++] = s3_grant(&s, prefix);
-        else if (prefix && strncmp(prefix, "gs", 2) == 0)
-            grants[count++] = gcs_grant(&s, prefix);
+        if (prefix && *path && strncmp(past_scheme(folder), path, strlen(path)) != 0)
+            add_grant(&s, prefix, grants);
     }
-    needle_status st = lease->store ? needle__store_regrant(lease->store, grants, count, err)
-                                    : needle__store_derive(lease->base, grants, count, &lease->store, err);
+}
+
+static needle_status remember(issuer *self, json_t *result, needle_error *err)
+{
+    json_t *copy = json_copy(result);
+    if (!copy)
+        return needle__no_memory(err);
+    json_object_del(copy, "metadata");
+    pthread_mutex_lock(&self->lock);
+    json_decref(self->result);
+    self->result = copy;
+    pthread_mutex_unlock(&self->lock);
+    return NEEDLE_OK;
+}
+
+static needle_status grant(issuer *self, json_t *result, needle_store *store, needle_error *err)
+{
+    const char *location = needle__doc_text(json_object_get(result, "metadata"), "location");
+    if (!location || !*past_scheme(location))
+        return NEEDLE_OK;
+    NEEDLE__TRY(remember(self, result, err));
+    const char *path = past_scheme(location);
+    char *folder = needle__format("%s%s", location, location[strlen(location) - 1] == '/' ? "" : "/");
+    char *bucket = needle__format("%.*s/", (int)(path + strcspn(path, "/") - location), location);
+    needle__buf grants = {0};
+    if (folder && bucket)
+        list_grants((settings){&self->rest, result, NULL}, folder, bucket, &grants);
+    needle_status st = folder && bucket ? needle__buf_status(&grants, err) : needle__no_memory(err);
     if (st == NEEDLE_OK)
-        lease->expires_ms = expires_ms;
-    free(grants);
+        st = needle__store_regrant(store, (const needle__store_grant *)(void *)grants.data,
+                                   grants.size / sizeof(needle__store_grant), err);
+    needle__buf_release(&grants);
+    free(folder);
+    free(bucket);
     return st;
 }
 
-/* False once the lease is closing. */
-static bool sleep_for(needle_iceberg_lease *lease, int64_t ms)
+static needle_status renew(void *context, needle_store *store, const needle__control *control,
+                           needle_error *err)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    int64_t ns = until.tv_nsec + ms * 1000000;
-    until = (struct timespec){until.tv_sec + ns / 1000000000, ns % 1000000000};
-    pthread_mutex_lock(&lease->lock);
-    for (int woken = 0; !lease->closing && woken == 0;)
-        woken = pthread_cond_timedwait(&lease->wake, &lease->lock, &until);
-    pthread_mutex_unlock(&lease->lock);
-    return !lease->closing;
+    issuer *self = context;
+    json_t *result;
+    NEEDLE__TRY(needle__ice_rest_load(&self->rest, control, &result, err));
+    needle_status st = grant(self, result, store, err);
+    json_decref(result);
+    return st;
 }
 
-static int is_closing(void *context)
+static needle_status sign(void *context, const needle__unsigned_request *request, needle__buf *url,
+                          needle__buf *headers, const needle__control *control, needle_error *err)
 {
-    return ((needle_iceberg_lease *)context)->closing;
+    issuer *self = context;
+    pthread_mutex_lock(&self->lock);
+    json_t *result = json_incref(self->result);
+    pthread_mutex_unlock(&self->lock);
+    needle_status st = needle__ice_sign(&self->rest, result, request, url, headers, control, err);
+    json_decref(result);
+    return st;
 }
 
-/* A failure has nobody to go to: it is tried again, and the store reports credentials that have expired. */
-static void *renew(void *context)
+static void close_issuer(void *context)
 {
-    needle_iceberg_lease *lease = context;
-    needle__control control = {
-        .hooks = {.struct_size = sizeof control.hooks, .context = lease, .cancelled = is_closing}};
-    while (lease->expires_ms != NEVER) {
-        int64_t half = (lease->expires_ms - needle__wall_ms()) / 2;
-        int64_t wait_ms = half < 0 ? RETRY_WAIT_MS : NEEDLE__MAX(half, SHORTEST_WAIT_MS);
-        if (!sleep_for(lease, NEEDLE__MIN(wait_ms, LONGEST_WAIT_MS)))
-            break;
-        json_t *result;
-        if (needle__ice_rest_load(&lease->rest, &control, &result, NULL) == NEEDLE_OK)
-            grant(lease, result, NULL);
-        json_decref(result);
+    issuer *self = context;
+    needle__ice_rest_close(&self->rest);
+    json_decref(self->result);
+    free(self);
+}
+
+/* The issuer uses the base store, which the derived store keeps alive. */
+static needle_status open_store(const needle_iceberg_table *table, needle_store *given,
+                                const needle__control *control, needle_store **out, issuer **self,
+                                needle_error *err)
+{
+    needle_store *base;
+    NEEDLE__TRY(needle__store_use(given, &base, err));
+    *self = needle__calloc(1, sizeof **self);
+    needle_status st =
+        *self ? needle__ice_rest_open(&(*self)->rest, table, base, control, err) : needle__no_memory(err);
+    if (st == NEEDLE_OK) {
+        pthread_mutex_init(&(*self)->lock, NULL);
+        st = needle__store_derive(base, &(needle__grant_issuer){*self, renew, sign, close_issuer}, out, err);
     }
-    return NULL;
-}
-
-static needle_status start_renewing(needle_iceberg_lease *lease, needle_error *err)
-{
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&lease->wake, &monotonic);
-    pthread_condattr_destroy(&monotonic);
-    pthread_mutex_init(&lease->lock, NULL);
-
-    sigset_t all, before; /* signals belong to the program's own threads */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int code = pthread_create(&lease->thread, NULL, renew, lease);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    lease->has_thread = code == 0;
-    return code == 0 ? NEEDLE_OK
-                     : needle__fail_errno(err, code, "cannot start a thread to renew credentials");
+    if (st != NEEDLE_OK && *self)
+        close_issuer(*self);
+    needle_store_close(base);
+    return st;
 }
 
 /* Every commit gives a table a new metadata file. A catalog need not name it, so the time counts too. */
@@ -190,15 +234,15 @@ needle_status needle__ice_lease_load(const needle_iceberg_table *table, needle_s
     needle_iceberg_lease *lease = out->lease = needle__calloc(1, sizeof *lease);
     if (!lease)
         return needle__no_memory(err);
-    NEEDLE__TRY(needle__store_use(store, &lease->base, err));
-    NEEDLE__TRY(needle__ice_rest_open(&lease->rest, table, lease->base, control, err));
-    NEEDLE__TRY(needle__ice_rest_load(&lease->rest, control, &result, err));
+    issuer *self;
+    NEEDLE__TRY(open_store(table, store, control, &lease->store, &self, err));
+    NEEDLE__TRY(needle__ice_rest_load(&self->rest, control, &result, err));
     out->metadata = json_incref(json_object_get(result, "metadata"));
     out->bookmark.digest = digest_of(result);
-    out->label = needle__strdup(needle__uri_show(lease->rest.table_url).text);
-    needle_status st = out->label ? grant(lease, result, err) : needle__no_memory(err);
+    out->label = needle__strdup(needle__uri_show(self->rest.table_url).text);
+    needle_status st = out->label ? grant(self, result, lease->store, err) : needle__no_memory(err);
     json_decref(result);
-    return st == NEEDLE_OK && lease->expires_ms != NEVER ? start_renewing(lease, err) : st;
+    return st;
 }
 
 needle_status needle_iceberg_lease_open(const needle_iceberg_table *table, needle_store *store,
@@ -209,7 +253,7 @@ needle_status needle_iceberg_lease_open(const needle_iceberg_table *table, needl
     NEEDLE__REQUIRE(out, err);
     *out = NULL;
     NEEDLE__TRY(needle__ice_table_options(table, &checked, err));
-    if (!checked.rest_uri)
+    if (!needle__ice_is_rest(&checked))
         return needle__fail(err, NEEDLE_EINVAL, "only a REST catalog hands out credentials");
     needle_status st = needle__ice_lease_load(&checked, store, NULL, &catalog, err);
     if (st == NEEDLE_OK) {
@@ -229,17 +273,6 @@ void needle_iceberg_lease_close(needle_iceberg_lease *lease)
 {
     if (!lease)
         return;
-    if (lease->has_thread) {
-        pthread_mutex_lock(&lease->lock);
-        lease->closing = true;
-        pthread_cond_signal(&lease->wake);
-        pthread_mutex_unlock(&lease->lock);
-        pthread_join(lease->thread, NULL);
-        pthread_cond_destroy(&lease->wake);
-        pthread_mutex_destroy(&lease->lock);
-    }
-    needle__ice_rest_close(&lease->rest);
     needle_store_close(lease->store);
-    needle_store_close(lease->base);
     free(lease);
 }

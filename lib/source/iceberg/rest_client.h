@@ -1,18 +1,12 @@
-/* A client of Iceberg's REST catalog protocol, for loading one table. One thread uses it at a time. */
+/* A client of Iceberg's REST catalog protocol, for loading one table. */
 #ifndef NEEDLE_SOURCE_ICEBERG_REST_CLIENT_H
 #define NEEDLE_SOURCE_ICEBERG_REST_CLIENT_H
 
-#include "base/arena.h"
-#include "source/iceberg/catalog.h"
+#include "source/iceberg/rest_session.h"
 
-/* Its strings live in its arena. */
 typedef struct {
-    needle__arena arena;
-    needle_store *store; /* borrowed */
-    const char *credential;
-    const char *oauth_url;
-    const char *oauth_scope;
-    const char *authorization; /* the header, or NULL */
+    needle__rest_session session;
+    const char *base_uri; /* the session's, unless the catalog names another */
     const char *table_url;
     json_t *config; /* the reply to /v1/config */
 } needle__ice_rest;

@@ -2,6 +2,7 @@
  * client carries out what all services do alike, and the rest is passed to the service of the URI. */
 #include "store/remote/client/api_call.h"
 #include "store/remote/client/operations.h"
+#include "store/remote/s3/aws_request.h"
 #include "store/remote/transport/plain_request.h"
 
 static needle_status list_objects(needle_store *store, const char *uri, const char *after,
@@ -19,8 +20,10 @@ static needle_status open_upload(needle_store *store, const char *uri, needle__u
     return needle__service_of(uri)->upload_open(store, uri, upload, err);
 }
 
-static void close_sessions(needle_store *store)
+static void close_store(needle_store *store)
 {
+    if (store->issuer.close)
+        store->issuer.close(store->issuer.context);
     needle__session_close(atomic_load(&store->session));
 }
 
@@ -32,7 +35,7 @@ const needle__backend needle__remote_backend = {
     .remove = needle__remote_remove,
     .list = list_objects,
     .upload_open = open_upload,
-    .close = close_sessions,
+    .close = close_store,
 };
 
 static needle_status read_policy(needle__client *client, const char *uri, needle__bucket_policy *out,
@@ -68,6 +71,8 @@ needle_status needle__http(needle_store *store, const needle__http_request *requ
 {
     needle__session *session;
     NEEDLE__TRY(needle__session_of(store, &session, err));
+    if (request->aws_service)
+        return needle__aws_request_send(session, request, status, reply, control, err);
     return needle__plain_request_send(
         &(needle__plain_request){.request = *request, .limits = &session->limits}, status, reply, control,
         err);

@@ -105,10 +105,16 @@ needle_status needle__http(needle_store *store, const needle__http_request *requ
     return left_out(request->url, err);
 }
 
-needle_status needle__store_derive(needle_store *base, const needle__store_grant *grants, size_t count,
-                                   needle_store **out, needle_error *err)
+needle_status needle__aws_service_url(needle_store *store, const char *service, const char *region,
+                                      needle__buf *out, needle_error *err)
 {
-    return needle__store_use(base, out, err);
+    return left_out(service, err);
+}
+
+needle_status needle__store_derive(needle_store *base, const needle__grant_issuer *issuer, needle_store **out,
+                                   needle_error *err)
+{
+    return left_out("a catalog's credentials", err);
 }
 
 needle_status needle__store_regrant(needle_store *derived, const needle__store_grant *grants, size_t count,

@@ -20,6 +20,9 @@ needle_status needle__client_open(needle__client *client, needle_store *store, c
 void needle__client_close(needle__client *client)
 {
     needle__signing_cache_release(&client->signing_cache);
+    needle__buf_release(&client->remote_signature.asked);
+    needle__buf_release(&client->remote_signature.url);
+    needle__buf_release(&client->remote_signature.headers);
     explicit_bzero(&client->keys, sizeof client->keys);
 }
 
@@ -41,16 +44,14 @@ needle__bucket_correction *needle__session_correction(needle__session *session, 
 }
 
 /* The caller holds the session's lock. */
-static needle_status find_address(needle__client *client, const char *uri, bool *granted, needle_error *err)
+static needle_status find_address_locked(needle__client *client, const char *uri, needle_error *err)
 {
     needle__session *session = client->session;
-    const needle__service *named = needle__service_of(uri);
-    needle__service_state *service = client->service = &session->services[named->kind];
-    if (!service->loaded)
-        NEEDLE__TRY(needle__service_load_settings(named, session->store, &service->settings, err));
-    service->loaded = true;
-    client->address = service->settings.address;
-    NEEDLE__TRY(needle__grants_apply(client->store, uri, &client->address, &client->keys, granted, err));
+    NEEDLE__TRY(needle__session_service(session, needle__service_of(uri), &client->service, err));
+    client->address = client->service->settings.address;
+    client->grant = (needle__grant_in_use){0};
+    NEEDLE__TRY(
+        needle__grants_apply(client->store, uri, &client->address, &client->keys, &client->grant, err));
 
     const needle__bucket_correction *correction = needle__session_correction(session, uri, false);
     client->skew_ms = correction ? correction->skew_ms : 0;
@@ -59,6 +60,24 @@ static needle_status find_address(needle__client *client, const char *uri, bool 
     if (correction && correction->service)
         client->address.service = correction->service;
     return NEEDLE_OK;
+}
+
+static needle_status find_address(needle__client *client, const char *uri, needle_error *err)
+{
+    pthread_mutex_lock(&client->session->lock);
+    needle_status st = find_address_locked(client, uri, err);
+    pthread_mutex_unlock(&client->session->lock);
+    return st;
+}
+
+static needle_status renew_grant_if_due(needle__client *client, const char *uri, needle_error *err)
+{
+    const needle_store *derived = client->grant.store;
+    if (!derived || !derived->issuer.renew || !derived->renew_ms || needle__wall_ms() < derived->renew_ms)
+        return NEEDLE_OK;
+    NEEDLE__TRY(
+        needle__grants_renew(&client->grant, needle__wall_ms() >= derived->expires_ms, client->control, err));
+    return find_address(client, uri, err);
 }
 
 /* A bucket that anyone may read often lets only its owner list it, so a listing uses keys that are at hand.
@@ -77,12 +96,10 @@ static needle_status route(needle__client *client, const needle__api_call *call,
     if (client->uri == call->transfer.uri && call->transfer.sent == 0 &&
         now - client->routed_ns < ROUTE_LIFE_NS)
         return NEEDLE_OK;
-    bool granted = false;
     client->uri = NULL;
-    pthread_mutex_lock(&client->session->lock);
-    needle_status st = find_address(client, call->transfer.uri, &granted, err);
-    pthread_mutex_unlock(&client->session->lock);
-    NEEDLE__TRY(st);
+    NEEDLE__TRY(find_address(client, call->transfer.uri, err));
+    NEEDLE__TRY(renew_grant_if_due(client, call->transfer.uri, err));
+    bool granted = client->grant.store != NULL;
     needle__service_state *service = client->service;
     client->signs = granted || wants_signature(&service->settings, call);
     if (client->signs && !granted)
@@ -123,6 +140,7 @@ static needle_status choose_route(needle__api_call *call, needle_error *err)
     call->is_signed = client->signs;
     call->skew_ms = client->skew_ms;
     call->keys_version = client->keys.version;
+    call->grant = client->grant;
     memcpy(call->region, client->address.region, sizeof call->region);
     return NEEDLE_OK;
 }

@@ -8,11 +8,18 @@
 
 #include "store/remote/client/session.h"
 
+/* The last request that the issuer of a grant was asked to sign, and its answer. */
+typedef struct {
+    needle__buf asked, url, headers;
+    uint64_t signed_ns;
+} needle__remote_signature;
+
 struct needle__client {
     needle_store *store;
     needle__session *session;
     const needle__control *control;
     needle__signing_cache signing_cache;
+    needle__remote_signature remote_signature;
 
     /* How `uri` was last routed. */
     const char *uri;
@@ -22,6 +29,7 @@ struct needle__client {
     needle__service_address address;
     int64_t skew_ms;
     needle__access_keys keys;
+    needle__grant_in_use grant;
 };
 
 /* Close it even after a failure. */
@@ -52,6 +60,7 @@ struct needle__api_call {
     char region[64];
     int64_t skew_ms;
     uint64_t keys_version;
+    needle__grant_in_use grant;
     unsigned refusals; /* attempts that certainly did nothing */
     char code[48];     /* of the last error document */
 };

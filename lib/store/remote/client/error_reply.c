@@ -146,12 +146,24 @@ static needle_status deny(const refusal *r, needle_error *err)
         call->method || call->of_bucket ? "" : ", or the object is missing and they may not list the bucket");
 }
 
+/* The reply to a HEAD has no body, so there S3 tells of an expired token only by its status. */
+static bool may_be_renewed(const refusal *r)
+{
+    const needle__api_call *call = r->call;
+    bool mute = r->reply->status == 400 && call->method && strcmp(call->method, "HEAD") == 0;
+    bool renewable = call->grant.store ? call->grant.store->issuer.renew != NULL : call->keys_version != 0;
+    return (has_expired(r) || mute) && call->is_signed && renewable && call->transfer.corrections < 2;
+}
+
 static needle_status classify(const refusal *r, needle_error *err)
 {
     needle__api_call *call = r->call;
     long status = r->reply->status;
-    if (has_expired(r) && call->is_signed && call->keys_version && call->transfer.corrections < 2) {
-        needle__credential_provider_expire(&call->client->service->provider, call->keys_version);
+    if (may_be_renewed(r)) {
+        if (call->grant.store)
+            NEEDLE__TRY(needle__grants_renew(&call->grant, true, call->client->control, err));
+        else
+            needle__credential_provider_expire(&call->client->service->provider, call->keys_version);
         call->transfer.corrected = true;
         return needle__fail(err, NEEDLE_EUNAVAILABLE, "the credentials have expired (%s)", r->said);
     }

@@ -1,9 +1,14 @@
 /* Implements derived stores, which have settings and credentials of their own for some URIs
  * (store/http.h). */
 #include <stdio.h>
+#include <time.h>
 
 #include "base/memory.h"
+#include "base/system.h"
 #include "store/remote/client/session.h"
+#include "store/remote/transport/event_loop.h"
+
+enum { SHORTEST_PAUSE_MS = 1000, RETRY_PAUSE_MS = 10000, WAIT_NS = 2000000 };
 
 static bool copy_prefix(needle__arena *arena, const char **prefix)
 {
@@ -33,20 +38,34 @@ static needle__store_grant *copy_grants(needle__arena *arena, const needle__stor
     return ok ? copies : NULL;
 }
 
-needle_status needle__store_derive(needle_store *base, const needle__store_grant *grants, size_t count,
-                                   needle_store **out, needle_error *err)
+needle_status needle__store_derive(needle_store *base, const needle__grant_issuer *issuer, needle_store **out,
+                                   needle_error *err)
 {
     needle_store *store;
     *out = NULL;
     NEEDLE__TRY(needle_store_open(NULL, &store, err));
-    store->grants = copy_grants(&store->arena, grants, count);
-    store->grant_count = count;
-    needle_status st = store->grants ? needle__store_use(base, &store->base, err) : needle__no_memory(err);
-    if (st == NEEDLE_OK)
-        *out = store;
-    else
+    needle_status st = needle__store_use(base, &store->base, err);
+    if (st != NEEDLE_OK) {
         needle_store_close(store);
-    return st;
+        return st;
+    }
+    if (issuer)
+        store->issuer = *issuer;
+    *out = store;
+    return NEEDLE_OK;
+}
+
+/* Grants are renewed when half of their life has passed. */
+static void schedule_renewal(needle_store *derived)
+{
+    int64_t first_ms = 0, now = needle__wall_ms();
+    for (size_t i = 0; i < derived->grant_count; i++) {
+        int64_t expires_ms = derived->grants[i].expires_ms;
+        if (expires_ms && (!first_ms || expires_ms < first_ms))
+            first_ms = expires_ms;
+    }
+    derived->expires_ms = first_ms;
+    derived->renew_ms = first_ms ? now + NEEDLE__MAX((first_ms - now) / 2, SHORTEST_PAUSE_MS) : 0;
 }
 
 needle_status needle__store_regrant(needle_store *derived, const needle__store_grant *grants, size_t count,
@@ -64,6 +83,8 @@ needle_status needle__store_regrant(needle_store *derived, const needle__store_g
         derived->arena = arena;
         derived->grants = copies;
         derived->grant_count = count;
+        derived->grant_version++;
+        schedule_renewal(derived);
         pthread_mutex_unlock(&session->lock);
         arena = old;
     }
@@ -79,15 +100,15 @@ static bool covers(const char *prefix, const char *uri)
            (prefix[size - 1] == '/' && strlen(uri) == size - 1 && strncmp(uri, prefix, size - 1) == 0);
 }
 
-needle_status needle__grants_apply(const needle_store *store, const char *uri,
-                                   needle__service_address *address, needle__access_keys *keys,
-                                   bool *has_keys, needle_error *err)
+needle_status needle__grants_apply(needle_store *store, const char *uri, needle__service_address *address,
+                                   needle__access_keys *keys, needle__grant_in_use *use, needle_error *err)
 {
     if (!store->base)
         return NEEDLE_OK;
-    NEEDLE__TRY(needle__grants_apply(store->base, uri, address, keys, has_keys, err));
+    NEEDLE__TRY(needle__grants_apply(store->base, uri, address, keys, use, err));
     const needle__store_grant *best = NULL;
-    for (const needle__store_grant *g = store->grants; g < store->grants + store->grant_count; g++) {
+    for (size_t i = 0; i < store->grant_count; i++) {
+        const needle__store_grant *g = &store->grants[i];
         if (covers(g->prefix, uri) && (!best || strlen(g->prefix) >= strlen(best->prefix)))
             best = g;
     }
@@ -97,11 +118,45 @@ needle_status needle__grants_apply(const needle_store *store, const char *uri,
         address->addressing = best->addressing;
     NEEDLE__TRY(needle__service_address_set_endpoint(address, best->endpoint, -1, err));
     NEEDLE__TRY(needle__service_address_set_region(address, best->region, err));
-    if (!best->access_key && !(best->bearer_token && address->service->takes_bearer_token))
+    if (!best->remote_signing && !best->access_key &&
+        !(best->bearer_token && address->service->takes_bearer_token))
         return NEEDLE_OK;
-    *has_keys = true;
+    *use = (needle__grant_in_use){store, store->grant_version, best->remote_signing};
     keys->version = 0;
     snprintf(keys->origin, sizeof keys->origin, "the catalog");
+    if (best->remote_signing)
+        return NEEDLE_OK;
     return needle__access_keys_set(keys, best->access_key, best->secret_key, best->session_token,
                                    best->bearer_token, err);
+}
+
+/* A claim that the parent of a fork left behind is void. */
+static bool claim_renewal(needle_store *derived)
+{
+    unsigned ours = needle__fork_epoch() + 1;
+    return atomic_exchange(&derived->renewing, ours) != ours;
+}
+
+needle_status needle__grants_renew(const needle__grant_in_use *use, bool expired,
+                                   const needle__control *control, needle_error *err)
+{
+    needle_store *derived = use->store;
+    while (!claim_renewal(derived)) {
+        if (!expired)
+            return NEEDLE_OK;
+        NEEDLE__TRY(needle__control_check(control, err));
+        nanosleep(&(struct timespec){.tv_nsec = WAIT_NS}, NULL);
+    }
+    needle_status st = NEEDLE_OK;
+    if (derived->grant_version == use->version)
+        st = derived->issuer.renew(derived->issuer.context, derived, control, err);
+    if (st != NEEDLE_OK && !expired)
+        derived->renew_ms = NEEDLE__MIN(needle__wall_ms() + RETRY_PAUSE_MS, derived->expires_ms);
+    derived->renewing = 0;
+    if (st == NEEDLE_OK || !expired)
+        return NEEDLE_OK;
+    /* The object is not at fault, and the issuer's request has had its retries. */
+    bool stopped = st == NEEDLE_ECANCELLED || st == NEEDLE_ETIMEOUT || st == NEEDLE_ENOMEM;
+    return needle__error_prefix(err, stopped ? st : NEEDLE_ESTOREACCESS,
+                                "the credentials from the catalog have expired, and it gave no new ones");
 }

@@ -66,6 +66,16 @@ needle_status needle__session_of(needle_store *store, needle__session **out, nee
     return NEEDLE_OK;
 }
 
+needle_status needle__session_service(needle__session *session, const needle__service *service,
+                                      needle__service_state **out, needle_error *err)
+{
+    needle__service_state *state = *out = &session->services[service->kind];
+    if (!state->loaded)
+        NEEDLE__TRY(needle__service_load_settings(service, session->store, &state->settings, err));
+    state->loaded = true;
+    return NEEDLE_OK;
+}
+
 void needle__session_close(needle__session *session)
 {
     for (needle__session *inherited; session; session = inherited) {

@@ -44,10 +44,26 @@ needle_status needle__session_of(needle_store *store, needle__session **out, nee
 /* Closes a session and those that it inherited across forks. Accepts NULL. */
 void needle__session_close(needle__session *session);
 
-/* Lets the grants of a derived store that cover `uri` change `address`, and fill `keys` if *has_keys comes
- * out true. The caller holds the session's lock. */
-needle_status needle__grants_apply(const needle_store *store, const char *uri,
-                                   needle__service_address *address, needle__access_keys *keys,
-                                   bool *has_keys, needle_error *err);
+/* Gives the state of a service, whose settings are loaded at its first use. The caller holds the session's
+ * lock. */
+needle_status needle__session_service(needle__session *session, const needle__service *service,
+                                      needle__service_state **out, needle_error *err);
+
+/* The grant that gives a request its credentials. */
+typedef struct {
+    needle_store *store; /* the derived store that holds it; NULL if no grant does */
+    uint64_t version;
+    bool remote_signing;
+} needle__grant_in_use;
+
+/* Lets the grants of a derived store that cover `uri` change `address`. If one has credentials, it fills
+ * `keys` and `use`. The caller holds the session's lock. */
+needle_status needle__grants_apply(needle_store *store, const char *uri, needle__service_address *address,
+                                   needle__access_keys *keys, needle__grant_in_use *use, needle_error *err);
+
+/* Asks the store's issuer for new grants, unless another thread has done so. If the grant has not `expired`
+ * yet, this waits for no other thread, and a failure is left for a later call to report. */
+needle_status needle__grants_renew(const needle__grant_in_use *use, bool expired,
+                                   const needle__control *control, needle_error *err);
 
 #endif

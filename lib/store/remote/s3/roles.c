@@ -100,13 +100,13 @@ static needle_status call_sts(const needle__key_search *s, const needle__buf *fo
     char payload[2 * sizeof digest + 1];
     needle__sha256(form->data, form->size, digest);
     needle__hex(digest, sizeof digest, payload);
-    needle__sigv4_input signing = {&keys->secrets, &needle__sigv4_aws, s->region,
-                                   "sts",          needle__wall_ms(),  payload};
-    needle__plain_request plain = {
-        .request = {"POST", needle__buf_string(&url), headers, 1, needle__buf_bytes(form), REPLY_LIMIT},
-        .limits = s->limits,
-        .sign = sign ? sign_for_sts : NULL,
-        .signer = &signing};
+    needle__sigv4_input signing = {
+        &keys->secrets, &needle__sigv4_aws, s->region, "sts", needle__wall_ms(), payload, true};
+    needle__plain_request plain = {.request = {"POST", needle__buf_string(&url), headers, 1,
+                                               needle__buf_bytes(form), .reply_limit = REPLY_LIMIT},
+                                   .limits = s->limits,
+                                   .sign = sign ? sign_for_sts : NULL,
+                                   .signer = &signing};
     long status;
     needle_status st = url.failed || form->failed
                            ? needle__no_memory(err)
@@ -164,10 +164,10 @@ static void release_agent(agent *a)
 static needle_status ask(agent *a, const char *method, needle_error *err)
 {
     const char *header = needle__buf_string(&a->header);
-    needle__plain_request plain = {
-        .request = {method, needle__buf_string(&a->url), &header, header[0] != '\0', {0}, REPLY_LIMIT},
-        .limits = &a->limits,
-        .direct = true};
+    needle__plain_request plain = {.request = {method, needle__buf_string(&a->url), &header,
+                                               header[0] != '\0', .reply_limit = REPLY_LIMIT},
+                                   .limits = &a->limits,
+                                   .direct = true};
     if (a->url.failed || a->header.failed)
         return needle__no_memory(err);
     a->reply.size = 0;

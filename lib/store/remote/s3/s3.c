@@ -4,6 +4,7 @@
 #include "store/remote/s3/aws_keys.h"
 #include "store/remote/s3/profile.h"
 #include "store/remote/s3/protocol.h"
+#include "store/remote/s3/remote_signing.h"
 
 static bool reads_whole_object(const needle__api_call *call)
 {
@@ -19,6 +20,8 @@ static needle_status prepare(const needle__api_call *call, needle__request *requ
     needle__api_call_add_etag_condition(call, request);
     if (reads_whole_object(call))
         needle__request_header(request, "x-amz-checksum-mode", "ENABLED");
+    if (call->grant.remote_signing)
+        return needle__s3_sign_remotely(call, request, err);
     if (call->is_signed)
         needle__s3_sign_request(call, &needle__sigv4_aws, "s3", request);
     return NEEDLE_OK;

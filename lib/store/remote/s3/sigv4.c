@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/date.h"
+#include "store/uri.h"
 
 const needle__sigv4_dialect needle__sigv4_aws = {
     "AWS4-HMAC-SHA256", "AWS4", "aws4_request", "x-amz-date", "x-amz-content-sha256", "x-amz-security-token"};
@@ -58,7 +59,7 @@ static size_t sort_headers(const needle__buf *headers, const char **sorted)
 }
 
 /* Writes the canonical request, and gives the place of its list of signed headers. */
-static void canonicalize(const needle__request *request, const char *path, const char *payload,
+static void canonicalize(const needle__request *request, const char *path, const needle__sigv4_input *signing,
                          needle__buf *out, size_t *names_at, size_t *names_size)
 {
     const char *sorted[NEEDLE__MOST_HEADERS];
@@ -66,7 +67,10 @@ static void canonicalize(const needle__request *request, const char *path, const
     out->size = 0;
     needle__buf_text(out, request->method);
     needle__buf_byte(out, '\n');
-    needle__buf_append(out, path, path_size);
+    if (signing->encodes_path_again)
+        needle__uri_encode(out, path, path_size, "/");
+    else
+        needle__buf_append(out, path, path_size);
     needle__buf_byte(out, '\n');
     needle__buf_text(out, path + path_size + (path[path_size] == '?'));
     needle__buf_byte(out, '\n');
@@ -83,7 +87,7 @@ static void canonicalize(const needle__request *request, const char *path, const
         needle__buf_byte(out, i + 1 < count ? ';' : '\n');
     }
     *names_size = out->size - 1 - *names_at;
-    needle__buf_text(out, payload);
+    needle__buf_text(out, signing->payload);
 }
 
 static void authorize(needle__signing_cache *signer, const needle__sigv4_dialect *d,
@@ -93,7 +97,7 @@ static void authorize(needle__signing_cache *signer, const needle__sigv4_dialect
     char hex[2 * NEEDLE__SHA256_SIZE + 1], to_sign[256];
     uint8_t digest[NEEDLE__SHA256_SIZE];
     size_t names_at, names_size;
-    canonicalize(request, path, signing->payload, &signer->text, &names_at, &names_size);
+    canonicalize(request, path, signing, &signer->text, &names_at, &names_size);
     if (signer->text.failed) {
         request->headers.failed = true;
         return;

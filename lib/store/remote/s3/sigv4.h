@@ -22,7 +22,8 @@ typedef struct {
     const char *region;
     const char *service; /* "s3", "sts" or "storage" */
     int64_t time_ms;
-    const char *payload; /* the body's SHA-256 in hex, or "UNSIGNED-PAYLOAD" */
+    const char *payload;     /* the body's SHA-256 in hex, or "UNSIGNED-PAYLOAD" */
+    bool encodes_path_again; /* every service but S3 signs the path with its escapes escaped */
 } needle__sigv4_input;
 
 /* Adds the host, date, payload, token and authorization headers, and signs all that the request then has.
