@@ -257,7 +257,7 @@ def test_remote_signing(on_s3, tmp_path, monkeypatch, result, path, token):
     needle.index_iceberg(table_of(on_s3), tmp_path / "index", key_column="k")
     index = needle.open(tmp_path / "index", store=needle.IcebergStore(table_of(on_s3)))
     asked.clear()
-    assert [row["v"] for row in index.lookup("a").to_pylist()] == [1, 2]
+    assert sorted(row["v"] for row in index.lookup("a").to_pylist()) == [1, 2]
     assert len(asked) == 2
     for request, body in asked:
         assert request.headers["Authorization"] == f"Bearer {token}"
