@@ -8,6 +8,9 @@
 needle_index_spec cli_spec(const cli_args *args)
 {
     cli_list keys = cli_values(args, "key-column"), dimensions = cli_values(args, "dimension");
+    static const char *const no_columns[1];
+    cli_list include = cli_values(args, "include");
+    bool removes = include.count == 1 && !include.items[0][0];
     return (needle_index_spec){.struct_size = sizeof(needle_index_spec),
                                .key_columns = keys.items,
                                .key_column_count = keys.count,
@@ -15,7 +18,9 @@ needle_index_spec cli_spec(const cli_args *args)
                                .covering = cli_text(args, "covering"),
                                .dimensions = dimensions.items,
                                .dimension_count = dimensions.count,
-                               .epoch_unit = cli_text(args, "epoch-unit")};
+                               .epoch_unit = cli_text(args, "epoch-unit"),
+                               .include = removes ? no_columns : include.items,
+                               .include_count = removes ? 0 : include.count};
 }
 
 needle_index_spec cli_plain_spec(const cli_args *args)

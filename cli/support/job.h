@@ -14,7 +14,9 @@
     {"epoch-unit", CLI_CHOICE, "s|ms|us|ns", .help = "What an integer time column counts (default: ms)"}, \
     {"covering", CLI_OPTIONAL, "SPEC", \
      .help = "Keep aggregates for each key and file, such as 'sum(ms),max(score) AS best'"}, \
-    {"dimension", CLI_REPEATED, "C[:sorted]", .help = "Also index this column; :sorted allows ranges"}
+    {"dimension", CLI_REPEATED, "C[:sorted]", .help = "Also index this column; :sorted allows ranges"}, \
+    {"include", CLI_COMMAS, "C[,C]", .may_be_empty = true, \
+     .help = "Keep a copy of these columns in the index, for lookups that read no lake file; '' removes it"}
 
 #define CLI_OPTIONS_PLAIN_FILES \
     {"column-type", CLI_REPEATED, "NAME:TYPE", .help = "The type of a column of Hive folders, such as day:date"}, \

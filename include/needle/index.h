@@ -40,6 +40,11 @@ typedef struct {
     const char *const *column_types;
     size_t column_type_count;
     uint64_t flags; /* NEEDLE_BUILD_*; not stored */
+    /* Top-level columns of which the index keeps a copy, clustered by key. A lookup by key that needs no
+     * other column reads no lake file. A later build may give another list, which replaces this one. NULL
+     * keeps the stored list, and an empty list that is not NULL removes it. */
+    const char *const *include;
+    size_t include_count;
 } needle_index_spec;
 
 /* The options of any job that changes an index. */
@@ -117,16 +122,15 @@ NEEDLE_API needle_status needle_index_refresh(needle_index *index, int *changed,
 NEEDLE_API needle_status needle_index_ping(needle_index *index, uint64_t timeout_ms, needle_error *err);
 
 /* Gives an index's statistics. The report has `num_keys`, `num_entries`, `num_files`, `num_rows`,
- * `num_fragments`, `fragments`, `index_bytes`, `lake_bytes`, `files_without_checksums`, `skipped_files`,
- * `as_of`, the settings and the schema. `num_keys` and `num_entries` are upper bounds where `counts_exact` is
- * false. It reads none of the indexed files.
- * Ownership: the caller frees *report. Threads: any. */
+ * `num_fragments`, `fragments`, `index_bytes`, `included_bytes`, `lake_bytes`, `files_without_checksums`,
+ * `skipped_files`, `as_of`, the settings and the schema. `num_keys` and `num_entries` are upper bounds where
+ * `counts_exact` is false. It reads none of the indexed files. Ownership: the caller frees *report. Threads:
+ * any. */
 NEEDLE_API needle_status needle_index_stats(needle_index *index, char **report, needle_error *err);
 
 /* Describes an index's settings. The report has only `key_columns`, `key_types`, `time_column`, `epoch_unit`,
- * `covering`, `dimensions` and `schema`. It counts nothing and reads nothing, whereas needle_index_stats()
- * may pass over all postings.
- * Ownership: the caller frees *report. Threads: any. */
+ * `covering`, `dimensions`, `include` and `schema`. It counts nothing and reads nothing, whereas
+ * needle_index_stats() may pass over all postings. Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_index_describe(needle_index *index, char **report, needle_error *err);
 
 /* Draws up to `count` different keys, about uniformly, and reports them as text under `keys`.

@@ -22,6 +22,11 @@ ColumnTypes: TypeAlias = Mapping[str, str] | Names
 Data: TypeAlias = "Location | Iterable[Location] | None"
 
 
+def _column_names(names: Names) -> list[str]:
+    """A list of names, from such a list or from "a,b"."""
+    return names.split(",") if isinstance(names, str) else listed(names)
+
+
 def index_spec(
     key_column: Names,
     time_column: str | None,
@@ -30,9 +35,10 @@ def index_spec(
     epoch_unit: EpochUnit,
     column_types: ColumnTypes = None,
     skip_bad_files: bool = False,
+    include: Names = None,
 ) -> Owned:
     """A needle_index_spec, from the arguments that build_index() describes."""
-    keys = key_column.split(",") if isinstance(key_column, str) else listed(key_column)
+    keys = _column_names(key_column)
     extra = listed(dimensions)
     if covering is None or isinstance(covering, bool):
         aggregates = "" if covering else None
@@ -41,6 +47,7 @@ def index_spec(
     if isinstance(column_types, Mapping):
         column_types = [f"{name}:{kind}" for name, kind in column_types.items()]
     declared = listed(column_types)
+    included = _column_names(include or None)
     return struct(
         "needle_index_spec",
         key_columns=keys,
@@ -53,6 +60,8 @@ def index_spec(
         column_types=declared,
         column_type_count=len(declared),
         flags=lib.NEEDLE_BUILD_SKIP_BAD_FILES if skip_bad_files else 0,
+        include=None if include is None else included,
+        include_count=len(included),
     )
 
 
@@ -72,6 +81,7 @@ def build_index(
     time_column: str | None = None,
     covering: Covering = None,
     dimensions: Names = None,
+    include: Names = None,
     epoch_unit: EpochUnit = None,
     column_types: ColumnTypes = None,
     skip_bad_files: bool = False,
@@ -91,6 +101,8 @@ def build_index(
         covering: Aggregates to keep for each key and file, such as "sum(ms),max(score) AS best"; True for
             the standard ones.
         dimensions: More columns to look up by: "column" for equality, "column:sorted" for ranges too.
+        include: Columns to keep a copy of in the index, so that a lookup which needs no others reads no lake
+            file. A list, or "a,b". It replaces the list of earlier builds, and [] removes the copy.
         epoch_unit: What an integer time column counts since 1970. Default: milliseconds, and a number that is
             only plausible in another unit is refused.
         column_types: The types of Hive columns, as {"day": "date"} or ["day:date"].
@@ -103,7 +115,9 @@ def build_index(
     Raises:
         ConflictError: Another writer holds the index, or published first.
     """
-    spec = index_spec(key_column, time_column, covering, dimensions, epoch_unit, column_types, skip_bad_files)
+    spec = index_spec(
+        key_column, time_column, covering, dimensions, epoch_unit, column_types, skip_bad_files, include
+    )
     return run_job(lib.needle_index_build, index, *data_arguments(data), spec, options=options)
 
 

@@ -71,6 +71,7 @@ needle_status needle__update_conclude(needle__update *u, const needle__diff *dif
 needle_status needle__update_carry_out(needle__update *u, const needle__source *source, needle__diff *diff,
                                        char **report, needle_error *err)
 {
+    u->lake_store = source->store;
     if (diff->scan_count > 0) {
         needle__builder *builder;
         needle_status st = needle__update_scan(u, source->store ? source->store : u->job.store, diff->scans,

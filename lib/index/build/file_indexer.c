@@ -7,6 +7,7 @@
 #include "column/key.h"
 #include "index/build/column_binding.h"
 #include "index/build/row_indexer.h"
+#include "index/format/included_columns.h"
 #include "parquet/metadata/pandas.h"
 #include "parquet/scan.h"
 #include "store/uri.h"
@@ -130,6 +131,7 @@ typedef struct {
     needle__buf key;
     size_t part_count;
     needle__key_fn visit;
+    needle__batch_fn take; /* NULL unless the included columns are read too */
     void *context;
 } key_reader;
 
@@ -153,8 +155,33 @@ static needle_status visit_keys(key_reader *r, needle_error *err)
                 NEEDLE__TRY(r->visit(r->context, needle__buf_bytes(&r->key),
                                      (needle__row_range){base + row, end - row}, &stop, err));
         }
+        if (r->take)
+            NEEDLE__TRY(r->take(r->context, batch, err));
     }
     return NEEDLE_OK;
+}
+
+/* Selects the columns that `keys_only` reads, and those that `rules` include. */
+static needle_status select_included(needle__scan *scan, const needle__indexing_rules *rules,
+                                     const needle__indexing_rules *keys_only, const needle__source_file *file,
+                                     needle_error *err)
+{
+    size_t keys[MOST_COLUMNS], key_count, count = 0;
+    NEEDLE__TRY(in_file(find_columns(scan, keys_only, file, keys, &key_count, err), file->uri, err));
+    const needle__field *root = &needle__scan_schema(scan)->root;
+    size_t *columns = needle__calloc(root->child_count, sizeof *columns);
+    if (!columns)
+        return needle__no_memory(err);
+    for (size_t i = 0, next_key = 0; i < root->child_count; i++) {
+        bool is_key = next_key < key_count && keys[next_key] == i;
+        next_key += is_key;
+        if (is_key ||
+            needle__inclusion_has((needle__inclusion){rules->settings, rules->table}, &root->children[i]))
+            columns[count++] = i;
+    }
+    needle_status st = needle__scan_select(scan, columns, count, false, err);
+    free(columns);
+    return st;
 }
 
 static needle_status read_keys(key_reader *r, const needle__indexing_rules *rules,
@@ -164,7 +191,8 @@ static needle_status read_keys(key_reader *r, const needle__indexing_rules *rule
     r->part_count = settings.column_count = settings.spec.key_column_count;
     needle__indexing_rules keys_only = {
         .settings = &settings, .table = rules->table, .folders = rules->folders};
-    needle_status st = select_columns(r->scan, &keys_only, file, false, err);
+    needle_status st = r->take ? select_included(r->scan, rules, &keys_only, file, err)
+                               : select_columns(r->scan, &keys_only, file, false, err);
     if (st == NEEDLE_OK)
         st = in_file(needle__binding_open(&r->binding, &keys_only, needle__scan_selection(r->scan),
                                           file->values, file->value_count, err),
@@ -176,20 +204,19 @@ static needle_status read_keys(key_reader *r, const needle__indexing_rules *rule
     return st;
 }
 
-needle_status needle__file_indexer_keys(const needle__indexing_rules *rules, needle_store *store,
-                                        needle__fragment *fragment, uint64_t number, needle__key_fn visit,
-                                        void *context, const needle__control *control, needle_error *err)
+static needle_status read_indexed(key_reader r, const needle__indexing_rules *rules, needle_store *store,
+                                  needle__fragment *fragment, uint64_t number, const needle__control *control,
+                                  needle_error *err)
 {
-    key_reader r = {.visit = visit, .context = context};
     needle__file_entry entry;
     const needle__schema *schema;
     NEEDLE__TRY(needle__fragment_file(fragment, number, &entry, control, err));
     NEEDLE__TRY(needle__fragment_schema(fragment, entry.record->schema, &schema, control, err));
-    NEEDLE__TRY(needle__scan_open(store, entry.uri, NULL, control, &r.scan, err));
-    if (entry.record->flags & NEEDLE__FILE_MAPPED_IDS)
-        copy_ids(&schema->root, &needle__scan_schema(r.scan)->root);
     needle__identity indexed;
     needle__fragment_file_identity(&entry, &indexed);
+    NEEDLE__TRY(needle__scan_open(store, entry.uri, r.take ? &indexed : NULL, control, &r.scan, err));
+    if (entry.record->flags & NEEDLE__FILE_MAPPED_IDS)
+        copy_ids(&schema->root, &needle__scan_schema(r.scan)->root);
     /* Release 0.1.0 made its keys without the types that footer entries give. */
     if (rules->settings->exact && needle__identity_equal(&indexed, needle__scan_identity(r.scan)))
         needle__scan_read_as(r.scan, schema);
@@ -202,6 +229,23 @@ needle_status needle__file_indexer_keys(const needle__indexing_rules *rules, nee
     needle__arena_release(&arena);
     needle__scan_close(r.scan);
     return st;
+}
+
+needle_status needle__file_indexer_keys(const needle__indexing_rules *rules, needle_store *store,
+                                        needle__fragment *fragment, uint64_t number, needle__key_fn visit,
+                                        void *context, const needle__control *control, needle_error *err)
+{
+    key_reader r = {.visit = visit, .context = context};
+    return read_indexed(r, rules, store, fragment, number, control, err);
+}
+
+needle_status needle__file_indexer_included(const needle__indexing_rules *rules, needle_store *store,
+                                            needle__fragment *fragment, uint64_t number, needle__key_fn visit,
+                                            needle__batch_fn take, void *context,
+                                            const needle__control *control, needle_error *err)
+{
+    key_reader r = {.visit = visit, .take = take, .context = context};
+    return read_indexed(r, rules, store, fragment, number, control, err);
 }
 
 needle_status needle__file_indexer_new_keys(const needle__indexing_rules *rules, needle_store *store,

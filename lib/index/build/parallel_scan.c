@@ -134,8 +134,9 @@ static needle_status adopt(gathering *g, needle__ref *ref, bool verify, needle_e
 {
     needle__update *u = g->update;
     checkpoint c = {0};
-    needle_status st = needle__index_root_open_fragment(u->index_root, &(needle__fragment_ref){"", ref, 1},
-                                                        &u->next.settings, &c.fragment, &u->job.control, err);
+    needle_status st = needle__index_root_open_fragment(
+        u->index_root, &(needle__fragment_ref){.objects = ref, .object_count = 1}, &u->next.settings,
+        &c.fragment, &u->job.control, err);
     if (st == NEEDLE_OK && verify)
         st = needle__object_verify(c.fragment->objects, &u->job.control, err);
     if (st == NEEDLE_OK)

@@ -7,28 +7,13 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/system.h"
+#include "index/build/included_update.h"
 #include "index/build/publish_race.h"
 #include "index/build/table_schema.h"
 #include "index/read/stats.h"
 
 enum { REPORT_ENTRIES = 100000 }; /* the most that a report passes over, to count keys exactly */
 enum { MANY_FRAGMENTS = 200 };
-
-needle_status needle__update_create(const needle__update *u, needle__ref_kind kind, needle__ref *ref,
-                                    needle__object_writer *writer, const needle__control *control,
-                                    needle_error *err)
-{
-    *writer = (needle__object_writer){0};
-    *ref = (needle__ref){.kind = kind, .generation = u->next.generation};
-    NEEDLE__TRY(needle__random(&ref->id, sizeof ref->id, err));
-    ref->id |= ref->id == 0;
-    char *uri = needle__index_root_uri(u->index_root, ref);
-    if (!uri)
-        return needle__no_memory(err);
-    needle_status st = needle__object_create(writer, u->job.store, uri, u->job.spill, control, err);
-    free(uri);
-    return st;
-}
 
 needle_status needle__update_write(const needle__update *u, needle__builder *builder, needle__ref_kind kind,
                                    const needle__buf *note, needle__ref *ref, needle_error *err)
@@ -71,9 +56,10 @@ needle_status needle__update_attach(needle__update *u, const needle__ref *object
     NEEDLE__TRY(needle__update_check_name(u, err));
     char made[64];
     snprintf(made, sizeof made, "%06" PRIu64 "-%08" PRIx64, objects->generation, objects->id >> 32);
-    needle__fragment_ref ref = {needle__arena_text(&u->arena, u->fragment_name ? u->fragment_name : made),
-                                needle__arena_copy(&u->arena, objects, object_count * sizeof *objects),
-                                object_count};
+    needle__fragment_ref ref = {
+        .name = needle__arena_text(&u->arena, u->fragment_name ? u->fragment_name : made),
+        .objects = needle__arena_copy(&u->arena, objects, object_count * sizeof *objects),
+        .object_count = object_count};
     if (!ref.name || !ref.objects)
         return needle__no_memory(err);
     NEEDLE__TRY(needle__index_root_open_fragment(u->index_root, &ref, &u->next.settings, &u->added,
@@ -84,7 +70,7 @@ needle_status needle__update_attach(needle__update *u, const needle__ref *object
     needle__mark *marks = needle__arena_alloc(&u->arena, u->added->file_count, sizeof *marks);
     if (!marks)
         return needle__no_memory(err);
-    u->members[u->member_count++] = (needle__draft_fragment){ref, u->added, marks};
+    u->members[u->member_count++] = (needle__draft_fragment){ref, u->added, marks, NULL};
     return NEEDLE_OK;
 }
 
@@ -188,10 +174,8 @@ static needle_status settle(needle__update *u, needle_error *err)
         return needle__no_memory(err);
     size_t kept = 0;
     for (size_t i = 0; i < u->member_count; i++) {
-        if (is_live(&u->members[i])) {
-            u->next.fragments[kept] = u->members[i].ref;
+        if (is_live(&u->members[i]))
             u->members[kept++] = u->members[i];
-        }
     }
     u->next.fragment_count = u->member_count = kept;
 
@@ -203,6 +187,10 @@ static needle_status settle(needle__update *u, needle_error *err)
     needle_status st = needle__update_files(u, &files, &count, err);
     if (st == NEEDLE_OK && !schema)
         st = needle__update_schema(u, files, count, &schema, err);
+    if (st == NEEDLE_OK)
+        st = needle__included_settle(u, schema, err);
+    for (size_t i = 0; i < kept; i++)
+        u->next.fragments[i] = u->members[i].ref;
     if (st == NEEDLE_OK) {
         u->next.totals = total_up(files, count);
         st = needle__update_create(u, NEEDLE__REF_STATE, state, &writer, &u->job.control, err);
@@ -222,6 +210,15 @@ typedef struct {
     needle__buf names; /* a series of strings */
 } sweep;
 
+/* What the replaced registry names stays, for readers that still use it. Readers of a local index keep their
+ * included objects mapped, so those can go at once. */
+static bool is_spared(const needle__update *u, const needle__ref *ref)
+{
+    if (ref->kind == NEEDLE__REF_INCLUDED && u->purges && needle__uri_is_local(u->index_root->root))
+        return false;
+    return u->base && needle__registry_names(&u->base->registry, ref->id);
+}
+
 static needle_status note_if_garbage(void *context, const char *name, const needle__identity *identity,
                                      needle_error *err)
 {
@@ -229,11 +226,10 @@ static needle_status note_if_garbage(void *context, const char *name, const need
     sweep *s = context;
     const needle__update *u = s->update;
     needle__ref ref;
-    const needle__registry *replaced = u->base ? &u->base->registry : NULL;
     bool garbage;
     if (needle__ref_parse(name, &ref))
         garbage = ref.generation <= u->next.generation && !needle__registry_names(&u->next, ref.id) &&
-                  !needle__registry_names(replaced, ref.id);
+                  !is_spared(u, &ref);
     else
         garbage = u->lock >= 0 && strncmp(name, ".needle-", strlen(".needle-")) == 0;
     if (garbage)
@@ -241,7 +237,6 @@ static needle_status note_if_garbage(void *context, const char *name, const need
     return needle__buf_status(&s->names, err);
 }
 
-/* What the replaced registry names stays, for readers that still use it. */
 static void sweep_garbage(const needle__update *u)
 {
     sweep s = {.update = u};
@@ -270,6 +265,7 @@ static needle_status put_registry(needle__update *u, needle__bytes text, needle_
     /* Even a conflict may hide a success: the reply was lost, and another writer has built on this registry.
      * So the objects are left to the next sweep, which knows. */
     memset(u->unpublished, 0, sizeof u->unpublished);
+    u->owns_included = false;
     return st == NEEDLE_ECONFLICT ? needle__update_lost(u, err) : st;
 }
 

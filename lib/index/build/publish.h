@@ -4,11 +4,6 @@
 
 #include "index/build/update.h"
 
-/* Names a new object, and starts writing it. Close the writer also after a failure. */
-needle_status needle__update_create(const needle__update *update, needle__ref_kind kind, needle__ref *ref,
-                                    needle__object_writer *writer, const needle__control *control,
-                                    needle_error *err);
-
 /* Writes a builder as an object. A checkpoint has a `note`, and cannot be cancelled. */
 needle_status needle__update_write(const needle__update *update, needle__builder *builder,
                                    needle__ref_kind kind, const needle__buf *note, needle__ref *ref,

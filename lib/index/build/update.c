@@ -229,6 +229,8 @@ void needle__update_close(needle__update *u)
         if (u->unpublished[i].id)
             needle__index_root_discard(u->index_root, &u->unpublished[i]);
     }
+    for (size_t i = 0; u->owns_included && i < u->included_count; i++)
+        needle__index_root_discard(u->index_root, &u->included[i]);
     if (u->made_root)
         remove_empty_root(u);
     if (u->lock >= 0) {
@@ -288,9 +290,26 @@ needle_status needle__update_draft(needle__update *u, const needle__state *state
             NEEDLE__TRY(
                 needle__state_mark(state, fragment->objects->id, file, &marks[file], NULL, control, err));
         u->members[u->member_count] =
-            (needle__draft_fragment){u->base->registry.fragments[u->member_count], fragment, marks};
+            (needle__draft_fragment){u->base->registry.fragments[u->member_count], fragment, marks,
+                                     &u->base->included[u->member_count]};
     }
     return NEEDLE_OK;
+}
+
+needle_status needle__update_create(const needle__update *u, needle__ref_kind kind, needle__ref *ref,
+                                    needle__object_writer *writer, const needle__control *control,
+                                    needle_error *err)
+{
+    *writer = (needle__object_writer){0};
+    *ref = (needle__ref){.kind = kind, .generation = u->next.generation};
+    NEEDLE__TRY(needle__random(&ref->id, sizeof ref->id, err));
+    ref->id |= ref->id == 0;
+    char *uri = needle__index_root_uri(u->index_root, ref);
+    if (!uri)
+        return needle__no_memory(err);
+    needle_status st = needle__object_create(writer, u->job.store, uri, u->job.spill, control, err);
+    free(uri);
+    return st;
 }
 
 static int compare_files(const void *left, const void *right)

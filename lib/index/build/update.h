@@ -42,6 +42,11 @@ needle_status needle__update_start(const char *root, const needle_index_spec *sp
  * NULL for a new index. */
 needle_status needle__update_draft(needle__update *update, const needle__state *state, needle_error *err);
 
+/* Names a new object, and starts writing it. Close the writer also after a failure. */
+needle_status needle__update_create(const needle__update *update, needle__ref_kind kind, needle__ref *ref,
+                                    needle__object_writer *writer, const needle__control *control,
+                                    needle_error *err);
+
 /* A file of the draft that is not dropped. */
 typedef struct {
     needle__draft_fragment *member;

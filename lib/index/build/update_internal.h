@@ -10,7 +10,8 @@
 typedef struct {
     needle__fragment_ref ref;
     needle__fragment *fragment;
-    needle__mark *marks; /* one for each file */
+    needle__mark *marks;              /* one for each file */
+    const needle__included *included; /* NULL for the added fragment */
 } needle__draft_fragment;
 
 typedef struct needle__update needle__update;
@@ -41,12 +42,22 @@ struct needle__update {
     size_t member_count;
     needle__fragment *added;
     needle__ref unpublished[2]; /* a fragment and a state, to remove on closing if their ids are set */
-    needle__buf borrowed;       /* pointers to free on closing */
+    needle_store *lake_store;   /* NULL, or the store of a source that has credentials of its own */
+    needle__ref *included;      /* the included objects of the added fragment; NULL until they are made */
+    size_t included_count;
+    bool owns_included;   /* remove those on closing */
+    bool purges;          /* the included objects that it replaces hold garbage, so they should not linger */
+    needle__buf borrowed; /* pointers to free on closing */
 
     pthread_mutex_t indexers_lock; /* guards `builder` and `indexer_count` */
     needle__builder *builder;
     uint64_t indexer_count;
 };
+
+static inline needle__inclusion needle__update_inclusion(const needle__update *update)
+{
+    return (needle__inclusion){&update->next.settings, update->rules.table};
+}
 
 /* The error of a writer that lost a race to publish. */
 #define needle__update_lost(update, err)                                                             \

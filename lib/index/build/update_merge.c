@@ -12,11 +12,10 @@ bool needle__update_has_forgotten_rows(const needle__draft_fragment *member)
     return false;
 }
 
-needle_status needle__update_merge(needle__update *u, needle__builder *builder,
-                                   const needle__live_file *const *files,
-                                   const needle__source_file *const *renamed, size_t count, needle_error *err)
+needle_status needle__update_renumber(needle__update *u, const needle__live_file *const *files, size_t count,
+                                      uint64_t ***out, needle_error *err)
 {
-    uint64_t **numbers = needle__arena_alloc(&u->arena, u->member_count, sizeof *numbers);
+    uint64_t **numbers = *out = needle__arena_alloc(&u->arena, u->member_count, sizeof *numbers);
     if (!numbers)
         return needle__no_memory(err);
     for (size_t i = 0; i < count; i++) {
@@ -33,6 +32,15 @@ needle_status needle__update_merge(needle__update *u, needle__builder *builder,
         }
         (*of_member)[files[i]->number] = i;
     }
+    return NEEDLE_OK;
+}
+
+needle_status needle__update_merge(needle__update *u, needle__builder *builder,
+                                   const needle__live_file *const *files,
+                                   const needle__source_file *const *renamed, size_t count, needle_error *err)
+{
+    uint64_t **numbers;
+    NEEDLE__TRY(needle__update_renumber(u, files, count, &numbers, err));
     for (size_t i = 0; i < u->member_count; i++) {
         const needle__draft_fragment *member = &u->members[i];
         needle__merge_input input = {member->fragment, numbers[i],

@@ -7,6 +7,11 @@
 
 bool needle__update_has_forgotten_rows(const needle__draft_fragment *member);
 
+/* Gives, for each fragment of the draft, the position in `files` of each of its files, or NEEDLE__LEFT_OUT. A
+ * fragment that has none of `files` gets NULL. */
+needle_status needle__update_renumber(needle__update *update, const needle__live_file *const *files,
+                                      size_t count, uint64_t ***out, needle_error *err);
+
 /* Adds files of the draft to a builder, without their forgotten keys. `files[i]` gets the number i, unless it
  * is NULL. If `renamed` is not NULL, it also gets the URI and identity of `renamed[i]`. */
 needle_status needle__update_merge(needle__update *update, needle__builder *builder,

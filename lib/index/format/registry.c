@@ -12,7 +12,7 @@
 #define ENDING ",\"checksum\":\"%016" PRIx64 "\"}\n"
 enum { ENDING_SIZE = 32 };
 
-static const char *const kinds[] = {"fragment", "state", "checkpoint", "share", "plan"};
+static const char *const kinds[] = {"fragment", "state", "checkpoint", "share", "plan", "included"};
 
 needle__ref_name needle__ref_format(const needle__ref *ref)
 {
@@ -80,6 +80,41 @@ bool needle__ref_read(const cJSON *json, needle__ref *out)
     return name && needle__ref_parse(name, out) && needle__registry_read_u64(json, "size", &out->size);
 }
 
+void needle__refs_write(needle__buf *out, const char *name, const needle__ref *refs, size_t count)
+{
+    needle__json_open(out, name, '[');
+    for (size_t i = 0; i < count; i++)
+        needle__ref_write(out, NULL, &refs[i]);
+    needle__json_close(out, ']');
+}
+
+needle_status needle__refs_read(needle__arena *arena, const cJSON *json, const char *name, needle__ref **out,
+                                size_t *count, needle_error *err)
+{
+    const cJSON *list = member(json, name);
+    *count = 0;
+    *out = needle__arena_alloc(arena, (size_t)cJSON_GetArraySize(list), sizeof **out);
+    if (!*out)
+        return needle__no_memory(err);
+    for (const cJSON *item = list ? list->child : NULL; item; item = item->next) {
+        if (!needle__ref_read(item, &(*out)[(*count)++]))
+            return NEEDLE_ECORRUPT;
+    }
+    return NEEDLE_OK;
+}
+
+static void write_fragment(const needle__fragment_ref *fragment, needle__buf *out)
+{
+    needle__json_open(out, NULL, '{');
+    needle__json_text(out, "name", fragment->name);
+    needle__refs_write(out, "objects", fragment->objects, fragment->object_count);
+    if (fragment->included_count > 0) {
+        needle__refs_write(out, "included", fragment->included, fragment->included_count);
+        needle__registry_write_u64(out, "included_without", fragment->included_without);
+    }
+    needle__json_close(out, '}');
+}
+
 void needle__registry_write(const needle__registry *registry, needle__buf *out)
 {
     needle__json_open(out, NULL, '{');
@@ -99,15 +134,8 @@ void needle__registry_write(const needle__registry *registry, needle__buf *out)
     needle__registry_write_u64(out, "files_without_checksums", registry->totals.files_without_checksums);
     needle__ref_write(out, "state", &registry->state);
     needle__json_open(out, "fragments", '[');
-    for (size_t i = 0; i < registry->fragment_count; i++) {
-        needle__json_open(out, NULL, '{');
-        needle__json_text(out, "name", registry->fragments[i].name);
-        needle__json_open(out, "objects", '[');
-        for (size_t j = 0; j < registry->fragments[i].object_count; j++)
-            needle__ref_write(out, NULL, &registry->fragments[i].objects[j]);
-        needle__json_close(out, ']');
-        needle__json_close(out, '}');
-    }
+    for (size_t i = 0; i < registry->fragment_count; i++)
+        write_fragment(&registry->fragments[i], out);
     needle__json_close(out, ']');
     needle__buf_printf(out, ENDING, needle__hash(out->data, out->size, 0));
 }
@@ -125,18 +153,17 @@ static needle_status read_fragments(needle__arena *arena, const char *uri, const
         return needle__no_memory(err);
     for (const cJSON *item = list->child; item; item = item->next) {
         needle__fragment_ref *fragment = &out->fragments[out->fragment_count++];
-        const cJSON *objects = member(item, "objects");
         NEEDLE__TRY(needle__registry_read_text(arena, item, "name", &fragment->name, err));
-        if (!fragment->name || !objects || !objects->child)
+        needle_status st =
+            needle__refs_read(arena, item, "objects", &fragment->objects, &fragment->object_count, err);
+        if (st == NEEDLE_OK)
+            st = needle__refs_read(arena, item, "included", &fragment->included, &fragment->included_count,
+                                   err);
+        if (st == NEEDLE_ENOMEM)
+            return st;
+        if (st != NEEDLE_OK || !fragment->name || fragment->object_count == 0)
             return damaged(uri, "a fragment is incomplete", err);
-        fragment->objects =
-            needle__arena_alloc(arena, (size_t)cJSON_GetArraySize(objects), sizeof(needle__ref));
-        if (!fragment->objects)
-            return needle__no_memory(err);
-        for (const cJSON *object = objects->child; object; object = object->next) {
-            if (!needle__ref_read(object, &fragment->objects[fragment->object_count++]))
-                return damaged(uri, "a fragment is incomplete", err);
-        }
+        (void)needle__registry_read_u64(item, "included_without", &fragment->included_without);
     }
     return NEEDLE_OK;
 }
@@ -203,6 +230,8 @@ bool needle__registry_names(const needle__registry *registry, uint64_t id)
     for (size_t i = 0; registry && i < registry->fragment_count; i++) {
         for (size_t j = 0; j < registry->fragments[i].object_count; j++)
             named |= registry->fragments[i].objects[j].id == id;
+        for (size_t j = 0; j < registry->fragments[i].included_count; j++)
+            named |= registry->fragments[i].included[j].id == id;
     }
     return named;
 }

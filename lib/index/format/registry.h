@@ -12,7 +12,8 @@ typedef enum {
     NEEDLE__REF_STATE,
     NEEDLE__REF_CHECKPOINT,
     NEEDLE__REF_SHARE,
-    NEEDLE__REF_PLAN
+    NEEDLE__REF_PLAN,
+    NEEDLE__REF_INCLUDED
 } needle__ref_kind;
 
 /* A reference to an object of an index. The object's name holds every member but `size`. */
@@ -34,6 +35,12 @@ bool needle__ref_parse(const char *name, needle__ref *out);
 void needle__ref_write(needle__buf *out, const char *name, const needle__ref *ref);
 bool needle__ref_read(const cJSON *json, needle__ref *out);
 
+/* These write and read a list of references. A member that is absent is an empty list, and one that is not
+ * valid gives NEEDLE_ECORRUPT without a message. */
+void needle__refs_write(needle__buf *out, const char *name, const needle__ref *refs, size_t count);
+needle_status needle__refs_read(needle__arena *arena, const cJSON *json, const char *name, needle__ref **out,
+                                size_t *count, needle_error *err);
+
 /* These write and read a 64-bit number as a JSON string, because cJSON holds numbers as doubles. */
 void needle__registry_write_u64(needle__buf *out, const char *name, uint64_t value);
 bool needle__registry_read_u64(const cJSON *json, const char *name, uint64_t *out);
@@ -46,6 +53,9 @@ typedef struct {
     const char *name;
     needle__ref *objects;
     size_t object_count;
+    needle__ref *included; /* the objects with its rows of the included columns */
+    size_t included_count;
+    uint64_t included_without; /* how many of its rows were deleted when those were written */
 } needle__fragment_ref;
 
 /* Sums over the live files, which are those that no mark drops. */

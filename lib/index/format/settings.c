@@ -97,6 +97,31 @@ static needle_status keep_column_types(needle__arena *arena, needle__settings *s
     return NEEDLE_OK;
 }
 
+/* Replaces the list of included columns by a copy of that in `given`. */
+static needle_status keep_include(needle__arena *arena, needle__settings *settings,
+                                  const needle_index_spec *given, needle_error *err)
+{
+    size_t count = given->include_count;
+    const char **copies = needle__arena_alloc(arena, count, sizeof *copies);
+    if (!copies)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        copies[i] = given->include ? given->include[i] : NULL;
+        if (!copies[i] || !copies[i][0])
+            return needle__fail(err, NEEDLE_EINVAL, "the name of an included column is empty");
+        NEEDLE__TRY(copy_text(arena, &copies[i], "included column", err));
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            if (strcmp(copies[earlier], copies[i]) == 0)
+                return needle__fail(err, NEEDLE_EINVAL, "the included column \"%s\" is given twice",
+                                    copies[i]);
+        }
+    }
+    settings->spec.include = copies;
+    settings->spec.include_count = count;
+    settings->include_ids = NULL;
+    return NEEDLE_OK;
+}
+
 needle_status needle__settings_parse(needle__arena *arena, const needle_index_spec *spec,
                                      needle__settings *out, needle_error *err)
 {
@@ -109,6 +134,7 @@ needle_status needle__settings_parse(needle__arena *arena, const needle_index_sp
     NEEDLE__TRY(needle__flags_check(spec->flags, NEEDLE_BUILD_SKIP_BAD_FILES, err));
     NEEDLE__TRY(set_epoch_unit(out, spec->epoch_unit, err));
     NEEDLE__TRY(keep_column_types(arena, out, err));
+    NEEDLE__TRY(keep_include(arena, out, spec, err));
     size_t most = spec->key_column_count + 1 + spec->dimension_count + NEEDLE__MAX_AGGREGATES;
     out->columns = needle__arena_alloc(arena, most, sizeof *out->columns);
     if (!out->columns)
@@ -376,6 +402,8 @@ needle_status needle__settings_amend(needle__arena *arena, needle__settings *set
     set_exact(settings, false);
     if (first_unit)
         NEEDLE__TRY(set_epoch_unit(settings, given->epoch_unit, err));
+    if (given->include || given->include_count > 0)
+        NEEDLE__TRY(keep_include(arena, settings, given, err));
     return amend_column_types(arena, settings, given, changed, stale, err);
 }
 
@@ -384,6 +412,15 @@ static void write_list(needle__buf *out, const char *name, const char *const *it
     needle__json_open(out, name, '[');
     for (size_t i = 0; i < count; i++)
         needle__json_text(out, NULL, items[i]);
+    needle__json_close(out, ']');
+}
+
+static void write_include(const needle__settings *settings, needle__buf *out)
+{
+    write_list(out, "include", settings->spec.include, settings->spec.include_count);
+    needle__json_open(out, "include_ids", '[');
+    for (size_t i = 0; settings->include_ids && i < settings->spec.include_count; i++)
+        needle__json_int(out, NULL, settings->include_ids[i]);
     needle__json_close(out, ']');
 }
 
@@ -396,6 +433,8 @@ void needle__settings_write(const needle__settings *settings, needle__buf *out)
     write_list(out, "dimensions", settings->spec.dimensions, settings->spec.dimension_count);
     needle__json_text(out, "epoch_unit", settings->spec.epoch_unit);
     write_list(out, "column_types", settings->spec.column_types, settings->spec.column_type_count);
+    if (settings->spec.include_count > 0)
+        write_include(settings, out);
     if (!settings->exact)
         needle__json_uint(out, "binding", BINDING_VERSION);
     needle__json_open(out, "field_ids", '[');
@@ -421,6 +460,25 @@ static size_t read_list(const cJSON *json, const char *name, const char **items,
     return count;
 }
 
+static needle_status read_include(needle__arena *arena, const cJSON *json, needle__settings *out,
+                                  needle_error *err)
+{
+    size_t count = read_list(json, "include", NULL, 0);
+    const char **names = needle__arena_alloc(arena, count, sizeof *names);
+    int32_t *ids = needle__arena_alloc(arena, count, sizeof *ids);
+    if (!names || !ids)
+        return needle__no_memory(err);
+    read_list(json, "include", names, count);
+    NEEDLE__TRY(
+        keep_include(arena, out, &(needle_index_spec){.include = names, .include_count = count}, err));
+    const cJSON *list = cJSON_GetObjectItemCaseSensitive(json, "include_ids"),
+                *id = list ? list->child : NULL;
+    out->include_ids = id ? ids : NULL;
+    for (size_t i = 0; id && i < count; i++, id = id->next)
+        ids[i] = id->valueint;
+    return NEEDLE_OK;
+}
+
 needle_status needle__settings_read(needle__arena *arena, const cJSON *json, needle__settings *out,
                                     needle_error *err)
 {
@@ -444,5 +502,5 @@ needle_status needle__settings_read(needle__arena *arena, const cJSON *json, nee
         out->columns[i].has_id = cJSON_IsNumber(id);
         out->columns[i].id = id->valueint;
     }
-    return NEEDLE_OK;
+    return read_include(arena, json, out, err);
 }

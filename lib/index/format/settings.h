@@ -50,6 +50,7 @@ typedef struct {
     size_t aggregate_count;
     needle__epoch_unit epoch_unit; /* of an integer time column, if it was given */
     needle__field declared;        /* has a child for each of the spec's column_types */
+    const int32_t *include_ids;    /* in a table, the field id of each column of the spec's `include` */
     /* The files were scanned by release 0.1.0, for which a name matched only itself, and a file's own column
      * outranked its Hive folder. The next build scans them again. */
     bool exact;
@@ -89,8 +90,9 @@ needle_status needle__covering_spec_parse(needle__arena *arena, const char *text
 needle_status needle__settings_compare(const needle__settings *stored, const needle_index_spec *given,
                                        const needle__field *table, needle_error *err);
 
-/* Takes from `given` what a later build may add: an epoch unit, column types and flags. It also clears
- * `exact`. Sets *changed if the stored settings change, and *stale if postings or times may change too. */
+/* Takes from `given` what a later build may add: an epoch unit, column types, included columns and flags. It
+ * also clears `exact`. Sets *changed if the stored settings change, and *stale if postings or times may
+ * change too. */
 needle_status needle__settings_amend(needle__arena *arena, needle__settings *settings,
                                      const needle_index_spec *given, bool *changed, bool *stale,
                                      needle_error *err);

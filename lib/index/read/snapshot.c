@@ -23,18 +23,24 @@ static needle_status open_objects(needle__snapshot *s, const needle__control *co
 {
     const needle__registry *registry = &s->registry;
     s->fragments = needle__arena_alloc(&s->arena, registry->fragment_count, sizeof(needle__fragment *));
-    if (!s->fragments)
+    s->included = needle__arena_alloc(&s->arena, registry->fragment_count, sizeof *s->included);
+    if (!s->fragments || !s->included)
         return needle__no_memory(err);
     needle__object_wave wave = {0};
     needle_status st = needle__index_root_map(s->index_root, &registry->state, &s->state.object, &wave, err);
     for (size_t i = 0; st == NEEDLE_OK && i < registry->fragment_count; i++)
         st = needle__index_root_map_fragment(s->index_root, &registry->fragments[i], &registry->settings,
                                              &s->fragments[i], &wave, err);
+    for (size_t i = 0; st == NEEDLE_OK && i < registry->fragment_count; i++)
+        st = needle__included_map(&s->included[i], s->index_root, registry->fragments[i].included,
+                                  registry->fragments[i].included_count, &wave, err);
     NEEDLE__TRY(needle__object_wave_finish(&wave, st, control, err));
 
     NEEDLE__TRY(needle__state_load(&s->state, control, err));
-    for (size_t i = 0; i < registry->fragment_count; i++)
+    for (size_t i = 0; i < registry->fragment_count; i++) {
         NEEDLE__TRY(needle__fragment_load(s->fragments[i], control, err));
+        NEEDLE__TRY(needle__included_load(&s->included[i], control, err));
+    }
     return needle__find_relocation(s, control, err);
 }
 
@@ -62,6 +68,20 @@ static needle_status name_dimension(needle__snapshot *s, needle__dimension *dime
     needle__buf name = {0};
     needle__settings_path_name(s->table.schema, &dimension->path, &name);
     return keep_text(&s->arena, &name, &dimension->name, err);
+}
+
+static needle_status find_included_columns(needle__snapshot *s, needle_error *err)
+{
+    if (!needle__settings_include(&s->registry.settings))
+        return NEEDLE_OK;
+    const needle__field *schema = s->table.schema;
+    bool *is_included = needle__arena_alloc(&s->arena, schema->child_count, sizeof *is_included);
+    if (!is_included)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < schema->child_count; i++)
+        is_included[i] = needle__inclusion_has(needle__snapshot_inclusion(s), &schema->children[i]);
+    s->is_included = is_included;
+    return NEEDLE_OK;
 }
 
 static needle_status read_table(needle__snapshot *s, const needle__control *control, needle_error *err)
@@ -105,6 +125,7 @@ static needle_status read_table(needle__snapshot *s, const needle__control *cont
             (needle__dimension){.path = s->paths[column], .sorted = settings->columns[column].sorted};
         NEEDLE__TRY(name_dimension(s, &dimensions[i], err));
     }
+    NEEDLE__TRY(find_included_columns(s, err));
     return describe_as_of(s, err);
 }
 
@@ -186,15 +207,25 @@ needle_status needle__snapshot_load(needle__index_root *index_root, const needle
     return st;
 }
 
-needle_status needle__snapshot_each_object(const needle__snapshot *snapshot,
-                                           needle_status (*visit)(void *context, const needle__object *object,
-                                                                  needle_error *err),
-                                           void *context, needle_error *err)
+/* Visits the objects that every lookup reads. */
+static needle_status each_probed_object(const needle__snapshot *snapshot, needle__object_fn visit,
+                                        void *context, needle_error *err)
 {
     NEEDLE__TRY(visit(context, &snapshot->state.object, err));
     for (size_t i = 0; i < snapshot->registry.fragment_count; i++) {
         for (size_t j = 0; j < snapshot->fragments[i]->object_count; j++)
             NEEDLE__TRY(visit(context, &snapshot->fragments[i]->objects[j], err));
+    }
+    return NEEDLE_OK;
+}
+
+needle_status needle__snapshot_each_object(const needle__snapshot *snapshot, needle__object_fn visit,
+                                           void *context, needle_error *err)
+{
+    NEEDLE__TRY(each_probed_object(snapshot, visit, context, err));
+    for (size_t i = 0; i < snapshot->registry.fragment_count; i++) {
+        for (size_t j = 0; j < snapshot->included[i].object_count; j++)
+            NEEDLE__TRY(visit(context, &snapshot->included[i].objects[j], err));
     }
     return NEEDLE_OK;
 }
@@ -225,7 +256,7 @@ needle__snapshot *needle__snapshot_acquire(needle_index *index)
     needle__snapshot *snapshot = index->current;
     atomic_fetch_add(&snapshot->references, 1);
     pthread_mutex_unlock(&index->lock);
-    (void)needle__snapshot_each_object(snapshot, prepare_object, NULL, NULL);
+    (void)each_probed_object(snapshot, prepare_object, NULL, NULL);
     return snapshot;
 }
 
@@ -241,6 +272,8 @@ void needle__snapshot_release(needle__snapshot *snapshot)
         return;
     for (size_t i = 0; snapshot->fragments && i < snapshot->registry.fragment_count; i++)
         needle__fragment_close(snapshot->fragments[i]);
+    for (size_t i = 0; snapshot->included && i < snapshot->registry.fragment_count; i++)
+        needle__included_close(&snapshot->included[i]);
     needle__object_close(&snapshot->state.object);
     needle__arena_release(&snapshot->arena);
     needle__index_root_release(snapshot->index_root);
@@ -263,11 +296,14 @@ needle__cache *needle__snapshot_cache(const needle__snapshot *snapshot)
     return snapshot->index_root->cache;
 }
 
+/* Included rows are left out. Lookups read them as they read the lake, with the checksums of their maps. */
 static needle_status preload_object(void *context, const needle__object *object, needle_error *err)
 {
     (void)context;
     needle__bytes all;
-    return needle__object_bytes(object, 0, object->data_size, &all, NULL, err);
+    needle__section rows = needle__object_section(object, NEEDLE__SECTION_INCLUDED_ROWS, 0);
+    uint64_t start = rows.offset + rows.size;
+    return needle__object_bytes(object, start, object->data_size - start, &all, NULL, err);
 }
 
 /* Leaves *out NULL if nothing is new. */

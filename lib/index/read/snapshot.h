@@ -33,10 +33,10 @@ needle_status needle__snapshot_open(needle__index_root *index_root, needle__byte
                                     needle__snapshot **out, const needle__control *control,
                                     needle_error *err);
 
-/* Calls `visit` for the state and each object of each fragment. */
-needle_status needle__snapshot_each_object(const needle__snapshot *snapshot,
-                                           needle_status (*visit)(void *context, const needle__object *object,
-                                                                  needle_error *err),
+typedef needle_status (*needle__object_fn)(void *context, const needle__object *object, needle_error *err);
+
+/* Calls `visit` for the state, and for each object and included object of each fragment. */
+needle_status needle__snapshot_each_object(const needle__snapshot *snapshot, needle__object_fn visit,
                                            void *context, needle_error *err);
 
 /* Calls needle__object_confirm() for every object of the snapshot. */

@@ -3,6 +3,8 @@
 #ifndef NEEDLE_INDEX_READ_SNAPSHOT_INTERNAL_H
 #define NEEDLE_INDEX_READ_SNAPSHOT_INTERNAL_H
 
+#include "index/format/included.h"
+#include "index/format/included_columns.h"
 #include "index/format/root.h"
 #include "index/format/state.h"
 #include "index/read/hit.h"
@@ -26,6 +28,8 @@ struct needle__snapshot {
     uint64_t registry_size;
     needle__state state;
     needle__fragment **fragments; /* as in the registry */
+    needle__included *included;   /* for each fragment */
+    const bool *is_included;      /* for each column of the table; NULL if the index includes none */
     needle__path *paths;          /* of the settings' columns; `field` is NULL for one that the table lacks */
     needle__table table;
     bool elsewhere;                       /* the index does not lie where its registry says */
@@ -33,6 +37,12 @@ struct needle__snapshot {
     pthread_mutex_t lock;                 /* guards `counts` */
     needle__key_counts counts;
 };
+
+static inline needle__inclusion needle__snapshot_inclusion(const needle__snapshot *snapshot)
+{
+    const needle__registry *registry = &snapshot->registry;
+    return (needle__inclusion){&registry->settings, registry->table_id ? snapshot->table.schema : NULL};
+}
 
 /* Reads the mark of a file. `fragment` is a position in the registry's list. */
 static inline needle_status needle__snapshot_mark(const needle__snapshot *snapshot, size_t fragment,

@@ -43,21 +43,27 @@ static void write_settings(const needle__snapshot *s, needle__buf *out)
         needle__json_close(out, '}');
     }
     needle__json_close(out, ']');
+    needle__json_open(out, "include", '[');
+    for (size_t i = 0; i < table->schema->child_count; i++) {
+        if (needle__inclusion_lists(needle__snapshot_inclusion(s), &table->schema->children[i]))
+            needle__json_text(out, NULL, table->schema->children[i].name);
+    }
+    needle__json_close(out, ']');
     needle__field_report(table->schema, out);
 }
 
-static uint64_t bytes_of(const needle__fragment_ref *fragment)
+static uint64_t bytes_of(const needle__ref *refs, size_t count)
 {
     uint64_t bytes = 0;
-    for (size_t i = 0; i < fragment->object_count; i++)
-        bytes += fragment->objects[i].size;
+    for (size_t i = 0; i < count; i++)
+        bytes += refs[i].size;
     return bytes;
 }
 
 static void write_fragments(const needle__snapshot *s, needle__buf *out)
 {
     const needle__registry *registry = &s->registry;
-    uint64_t bytes = s->registry_size + registry->state.size;
+    uint64_t bytes = s->registry_size + registry->state.size, included_bytes = 0;
     needle__json_uint(out, "num_fragments", registry->fragment_count);
     needle__json_open(out, "fragments", '[');
     for (size_t i = 0; i < registry->fragment_count; i++)
@@ -65,16 +71,21 @@ static void write_fragments(const needle__snapshot *s, needle__buf *out)
     needle__json_close(out, ']');
     needle__json_open(out, "fragment_details", '[');
     for (size_t i = 0; i < registry->fragment_count; i++) {
+        const needle__fragment_ref *fragment = &registry->fragments[i];
+        uint64_t included = bytes_of(fragment->included, fragment->included_count);
+        uint64_t own = bytes_of(fragment->objects, fragment->object_count) + included;
         needle__json_open(out, NULL, '{');
-        needle__json_text(out, "name", registry->fragments[i].name);
+        needle__json_text(out, "name", fragment->name);
         needle__json_uint(out, "files", s->fragments[i]->file_count);
-        needle__json_uint(out, "objects", registry->fragments[i].object_count);
-        needle__json_uint(out, "bytes", bytes_of(&registry->fragments[i]));
+        needle__json_uint(out, "objects", fragment->object_count + fragment->included_count);
+        needle__json_uint(out, "bytes", own);
         needle__json_close(out, '}');
-        bytes += bytes_of(&registry->fragments[i]);
+        bytes += own;
+        included_bytes += included;
     }
     needle__json_close(out, ']');
     needle__json_uint(out, "index_bytes", bytes);
+    needle__json_uint(out, "included_bytes", included_bytes);
 }
 
 /* An index of plain files keeps the JSON items of this list in the memo of its state. */
