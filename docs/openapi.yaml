@@ -617,4 +617,9 @@ components:
         num_fragments: {type: integer}
         fragments: {type: array, items: {type: string}}
         index_bytes: {type: integer}
+        included_bytes: {type: integer, description: The part of index_bytes that holds included columns.}
+        include:
+          type: array
+          items: {type: string}
+          description: The columns of which the index keeps a copy. A lookup that needs no others reads no lake file.
         lake_bytes: {type: integer}

@@ -76,6 +76,8 @@ static int run_prepare(const cli_args *args)
         return cli_usage("--key-column is required");
     if (!cli_given(args, "index") && (cli_given(args, "covering") || cli_given(args, "dimension")))
         return cli_usage("--covering and --dimension need --index");
+    if (!cli_given(args, "index") && cli_given(args, "include"))
+        return cli_usage("--include needs --index");
     cli_list data = cli_values(args, "data");
     needle_index_spec spec = cli_plain_spec(args);
     needle_prepare_options opts = output_options(args);

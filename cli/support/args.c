@@ -187,7 +187,7 @@ static int add_value(const cli_option *option, cli_list *values, const char *tex
 {
     if (!*text && !option->may_be_empty && option->kind != CLI_OPTIONAL && option->kind != CLI_FLAG)
         return cli_usage("--%s cannot be empty", option->name);
-    if (option->kind == CLI_COMMAS)
+    if (option->kind == CLI_COMMAS && *text)
         return add_comma_list(option, values, text);
     int status = option->kind == CLI_NUMBER ? check_number(option, text) : CLI_DONE;
     if (status == CLI_DONE)

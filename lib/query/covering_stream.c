@@ -154,7 +154,7 @@ static needle_status add_row(builder *b, const needle__answer *answer, const nee
         needle__buf_text(&b->spellings[0], "null");
     b->next_column = 1;
     if (!needle__query_has(q, NEEDLE_QUERY_HIDE_PATHS))
-        needle__report_file(NULL, hit->file.uri, &b->spellings[b->next_column++]);
+        needle__report_file(NULL, needle__hit_origin(hit)->file.uri, &b->spellings[b->next_column++]);
     NEEDLE__TRY(q->provider.covering(q->provider.self, hit, visit_value, b, err));
     for (size_t i = 0; i < b->rows->schema.child_count; i++) {
         needle__buf_text(&b->spellings[i], i < b->next_column ? " " : "null ");

@@ -112,6 +112,8 @@ static needle_status check_keys(const needle_query *q, const needle__answer *ans
 
 static bool reads_itself(const needle_query *q, const needle__unit *unit)
 {
+    if (unit->hit->mapped)
+        return true;
     return q->own_io && (size_t)(unit - q->units) >= q->wave.end_unit &&
            needle__uri_is_local(unit->hit->file.uri) && !needle__read_wave_at_once(q, unit);
 }
@@ -123,7 +125,7 @@ static needle_status decode_rows(needle_query *q, const needle__unit *unit, cons
     bool verify = !needle__query_has(q, NEEDLE_QUERY_NO_VERIFY), direct = reads_itself(q, unit);
     size_t first = batch->length;
     if (direct)
-        needle__local_begin(&q->local, file, verify && !q->provider.immutable, q->provider.cache,
+        needle__local_begin(&q->local, unit->hit, verify && !q->provider.immutable, q->provider.cache,
                             &unit->answer->traffic);
     needle__reader_request request = {&q->shape,
                                       unit->answer->text,
@@ -172,7 +174,7 @@ static needle_status read_rows(needle_query *q, const needle__unit *unit, const 
 
 static void count_file(const needle__unit *unit)
 {
-    unit->answer->files_touched += unit->answer->last_hit != unit->hit;
+    unit->answer->files_touched += unit->answer->last_hit != unit->hit && !unit->hit->origin;
     unit->answer->last_hit = unit->hit;
 }
 

@@ -29,20 +29,22 @@ static needle_status explain_answer(needle_query *q, const needle__answer *answe
                                     needle__byte_ranges *ranges, needle__buf *out, needle_error *err)
 {
     needle__deferred_reads deferred = {0};
-    uint64_t rows = 0;
+    uint64_t rows = 0, included = 0;
     ranges->count = 0;
     needle__report_head(q, answer, out);
     needle__json_open(out, "files", '[');
     for (const needle__hit *last = NULL; *next < q->unit_count && q->units[*next].answer == answer; ++*next) {
         const needle__unit *unit = &q->units[*next];
-        if (unit->hit != last)
+        if (!last || unit->hit->file.uri != last->file.uri)
             needle__report_file(NULL, unit->hit->file.uri, out);
         last = unit->hit;
         rows += unit->rows;
+        included += unit->hit->origin ? unit->rows : 0;
         NEEDLE__TRY(needle__read_wave_ranges(q, unit, NULL, ranges, &deferred, err));
     }
     needle__json_close(out, ']');
     needle__json_uint(out, "rows_decoded", rows);
+    needle__json_uint(out, "rows_included", included);
     needle__read_wave_merge(q, ranges);
     write_ranges(ranges, deferred, out);
     needle__json_close(out, '}');

@@ -57,15 +57,34 @@ static needle_status read_bytes(needle__page_input *self, uint64_t offset, size_
     return (size_t)got == size ? NEEDLE_OK : needle__fail(err, NEEDLE_ECORRUPT, "the file ends before it");
 }
 
-void needle__local_begin(needle__local_input *in, const needle__mapped_file *file, bool verify,
-                         needle__cache *cache, needle__traffic *traffic)
+/* The caller prepares and confirms the index object that holds the bytes. */
+static needle_status read_mapped(needle__page_input *self, uint64_t offset, size_t size, uint8_t *room,
+                                 const uint8_t **out, needle_error *err)
 {
-    *in = (needle__local_input){
-        .input = {.read = read_bytes, .cache = cache, .cheap = true, .concurrent = true, .traffic = traffic},
-        .file = file,
-        .verify = verify,
-        .fd = -1,
-        .traffic = traffic};
+    (void)room;
+    needle__local_input *in = (needle__local_input *)self;
+    uint64_t end = in->file->identity.size - NEEDLE__BUF_SLACK;
+    if (offset > end || size > end - offset)
+        return needle__fail(err, NEEDLE_ECORRUPT, "the file ends before it");
+    needle__traffic_add(in->traffic, &(needle__traffic){.bytes = size, .requests = 1});
+    *out = in->mapped + offset;
+    return NEEDLE_OK;
+}
+
+void needle__local_begin(needle__local_input *in, const needle__hit *hit, bool verify, needle__cache *cache,
+                         needle__traffic *traffic)
+{
+    const needle__mapped_file *file = &hit->file;
+    *in = (needle__local_input){.input = {.read = hit->mapped ? read_mapped : read_bytes,
+                                          .cache = cache,
+                                          .cheap = true,
+                                          .concurrent = true,
+                                          .traffic = traffic},
+                                .file = file,
+                                .mapped = hit->mapped,
+                                .verify = verify && !hit->mapped,
+                                .fd = -1,
+                                .traffic = traffic};
     if (cache)
         in->input.key = needle__mapped_cache_key(file);
 }

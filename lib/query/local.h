@@ -6,20 +6,21 @@
 
 #include <stdatomic.h>
 
-#include "parquet/map/mapped_file.h"
+#include "index/read/hit.h"
 #include "parquet/page/window.h"
 
 typedef struct {
     needle__page_input input; /* first, so that it can be cast */
     const needle__mapped_file *file;
+    const uint8_t *mapped; /* NULL, or the file's bytes, which are then read in place */
     bool verify;
     atomic_int fd; /* opened at the first read */
     needle__traffic *traffic;
     atomic_bool blamed; /* the error already names the file */
 } needle__local_input;
 
-void needle__local_begin(needle__local_input *in, const needle__mapped_file *file, bool verify,
-                         needle__cache *cache, needle__traffic *traffic);
+void needle__local_begin(needle__local_input *in, const needle__hit *hit, bool verify, needle__cache *cache,
+                         needle__traffic *traffic);
 
 /* Closes the file. `st` is the status of decoding, which becomes NEEDLE_ESTALE if the file is not the
  * version that was indexed. The check comes last, so that it also catches a change in the middle of the

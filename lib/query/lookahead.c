@@ -125,7 +125,7 @@ static needle_status add_entry(needle_query *q, const needle__unit *unit, needle
     e->ranges_hash = hash_ranges(unit);
     needle__page_input *input = &e->local.input;
     if (place == NEEDLE__BYTES_IN_FILE)
-        needle__local_begin(&e->local, &unit->hit->file, !q->provider.immutable, q->provider.cache,
+        needle__local_begin(&e->local, unit->hit, !q->provider.immutable, q->provider.cache,
                             &unit->answer->traffic);
     else
         input = view_wave(q, unit, &l->wave_lock, &e->view);

@@ -3,6 +3,7 @@
 #include "auth/scope.h"
 #include "index/format/covering.h"
 #include "index/read/find.h"
+#include "index/read/find_included.h"
 #include "query/query.h"
 #include "query/repeats.h"
 #include "query/spelling.h"
@@ -65,6 +66,18 @@ static needle_status find_range(needle_query *q, const needle__dimension *dimens
                                        err);
 }
 
+/* Covering values alone need rows only under time bounds, and then only columns that are always included. */
+static needle_status find_included(needle_query *q, const needle__bytes *keys, needle__hits *hits,
+                                   size_t count, needle_error *err)
+{
+    bool covering_only = needle__query_has(q, NEEDLE_QUERY_COVERING_ONLY);
+    if (covering_only && !q->bounded)
+        return NEEDLE_OK;
+    needle__included_request request = {keys, hits, count, q->shape.columns,
+                                        covering_only ? 0 : q->shape.work.child_count};
+    return needle__snapshot_find_included(q->provider.self, &request, &q->arena, &q->control, err);
+}
+
 static needle_status find_keys(needle_query *q, const needle__dimension *dimension, needle_error *err)
 {
     needle__bytes *keys = needle__arena_alloc(&q->arena, q->answer_count, sizeof *keys);
@@ -79,6 +92,8 @@ static needle_status find_keys(needle_query *q, const needle__dimension *dimensi
     }
     NEEDLE__TRY(
         needle__snapshot_find(q->provider.self, dimension, keys, count, &q->arena, hits, &q->control, err));
+    if (!dimension)
+        NEEDLE__TRY(find_included(q, keys, hits, count, err));
     for (size_t i = 0; i < q->answer_count; i++) {
         if (!q->answers[i].repeats)
             q->answers[i].hits = *hits++;

@@ -85,9 +85,9 @@ static needle_status write_covering(const needle_query *q, const needle__answer 
         w.line.size = 0;
         needle__json_open(out, NULL, '{');
         if (!needle__query_has(q, NEEDLE_QUERY_HIDE_PATHS)) {
-            needle__report_file("file", hit.file.uri, out);
+            needle__report_file("file", needle__hit_origin(&hit)->file.uri, out);
             needle__buf_text(&w.line, "file=");
-            append_uri(hit.file.uri, &w.line);
+            append_uri(needle__hit_origin(&hit)->file.uri, &w.line);
         }
         st = q->provider.covering(q->provider.self, &hit, write_value, &w, err);
         needle__json_close(out, '}');

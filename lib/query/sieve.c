@@ -353,7 +353,7 @@ static needle_status note_read(needle_query *q, candidate *c, const needle__hit 
         c->touched = needle__arena_alloc(&q->arena, c->answer->hits.count, sizeof *c->touched);
     if (!c->touched)
         return needle__no_memory(err);
-    c->touched[hit - c->answer->hits.items] = true;
+    c->touched[hit - c->answer->hits.items] = !hit->origin;
     c->read += rows;
     if (!hit->covering)
         return needle__recount_add(q, c->answer, hit, rows, matched, err);

@@ -36,13 +36,25 @@ typedef struct {
     needle__row_union set;
 } planner;
 
+/* Included rows of many lake files share a map, but a pass gives all rows of a file the constants of one hit.
+ * So where the query reads a constant, this tells those lake files apart. */
+static const uint8_t *constants_source(const planner *p, const needle__hit *hit)
+{
+    for (size_t i = 0; hit->origin && i < hit->constant_count; i++) {
+        if (needle__shape_find(&p->query->shape, hit->constants[i].column) >= 0)
+            return hit->origin->file.map.next;
+    }
+    return NULL;
+}
+
 /* A snapshot holds each file's map once, so its address names the file. */
 static uint32_t *find_slot(const planner *p, const needle__hit *hit)
 {
-    const uint8_t *map = hit->file.map.next;
-    for (uint64_t at = (uintptr_t)map * 0x9e3779b97f4a7c15 >> 32;; at++) {
+    const uint8_t *map = hit->file.map.next, *source = constants_source(p, hit);
+    for (uint64_t at = ((uintptr_t)map + (uintptr_t)source) * 0x9e3779b97f4a7c15 >> 32;; at++) {
         uint32_t *slot = &p->slots[at & (p->slot_count - 1)];
-        if (*slot == 0 || p->files[*slot - 1].first->hit->file.map.next == map)
+        const needle__hit *other = *slot > 0 ? p->files[*slot - 1].first->hit : NULL;
+        if (!other || (other->file.map.next == map && constants_source(p, other) == source))
             return slot;
     }
 }

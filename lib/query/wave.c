@@ -204,6 +204,8 @@ static needle_status plan_unit(needle_query *q, const needle__unit *unit, needle
     needle__byte_ranges *wanted = &q->wave.wanted;
     const needle__mapped_file *file = &unit->hit->file;
     size_t before = wanted->count;
+    if (unit->hit->mapped)
+        return NEEDLE_OK;
     NEEDLE__TRY(needle__read_wave_ranges(q, unit, q->provider.cache, wanted, deferred, err));
     /* A read is what checks a file's identity. On disk one is cheap enough to make for that alone. */
     if (wanted->count == before && needle__uri_is_local(file->uri) && !q->provider.immutable &&

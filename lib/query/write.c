@@ -26,7 +26,7 @@ static needle_status check_files_ahead(const needle_query *q, needle_error *err)
     for (size_t i = q->next_unit; i < q->unit_count; i++) {
         const needle__mapped_file *file = &q->units[i].hit->file;
         if (file->map.next == checked || !needle__unit_wanted(&q->units[i], q) ||
-            !needle__uri_is_local(file->uri))
+            !needle__uri_is_local(file->uri) || q->units[i].hit->origin)
             continue;
         NEEDLE__TRY(needle__control_check(&q->control, err));
         NEEDLE__TRY(needle__local_check(file, err));

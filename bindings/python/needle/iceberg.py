@@ -102,6 +102,7 @@ def index_iceberg(
     time_column: str | None = None,
     covering: Covering = None,
     dimensions: Names = None,
+    include: Names = None,
     epoch_unit: EpochUnit = None,
     **options: Unpack[JobOptions],
 ) -> Report:
@@ -118,7 +119,7 @@ def index_iceberg(
     """
     if isinstance(table, str | os.PathLike):
         table = IcebergTable(table)
-    spec = index_spec(key_column, time_column, covering, dimensions, epoch_unit)
+    spec = index_spec(key_column, time_column, covering, dimensions, epoch_unit, include=include)
     return run_job(lib.needle_iceberg_index, index, table._options(), spec, options=options)
 
 

@@ -182,7 +182,7 @@ class Index(Lookups):
         call(lib.needle_index_ping, self._live(), scaled("timeout", timeout, 1000) or 0)
 
     def describe(self) -> Report:
-        """`key_columns`, `key_types`, `time_column`, `covering`, `dimensions` and `schema`. Reads nothing."""
+        """`key_columns`, `key_types`, `time_column`, `covering`, `dimensions`, `include` and `schema`."""
         return call_report(lib.needle_index_describe, self._live())
 
     def stats(self) -> Report:

@@ -47,6 +47,7 @@ def plan(
     time_column: str | None = None,
     covering: Covering = None,
     dimensions: Names = None,
+    include: Names = None,
     epoch_unit: EpochUnit = None,
     column_types: ColumnTypes = None,
     skip_bad_files: bool = False,
@@ -61,7 +62,9 @@ def plan(
     bounds = shares or 0, ranges or 0
     if min(bounds) < 0:
         raise bad_request("shares and ranges cannot be negative")
-    spec = index_spec(key_column, time_column, covering, dimensions, epoch_unit, column_types, skip_bad_files)
+    spec = index_spec(
+        key_column, time_column, covering, dimensions, epoch_unit, column_types, skip_bad_files, include
+    )
     if isinstance(data, IcebergTable):
         message = _step(lib.needle_iceberg_plan, index, data._options(), spec, *bounds, options=options)
     else:

@@ -273,6 +273,7 @@ def prepare(
     index: Location | None = None,
     covering: Covering = None,
     dimensions: Names = None,
+    include: Names = None,
     epoch_unit: EpochUnit = None,
     column_types: ColumnTypes = None,
     skip_bad_files: bool = False,
@@ -290,7 +291,7 @@ def prepare(
         time_column: Default: the column named "timestamp", if there is one.
         partition_by: Columns to turn into Hive folders, outermost first.
         index: Also build an index here, in the same pass; `covering` and `dimensions` are build_index()'s.
-        epoch_unit: As in build_index(), as are `column_types` and `skip_bad_files`.
+        epoch_unit: As in build_index(), as are `include`, `column_types` and `skip_bad_files`.
         update: Bring an earlier output at `out` up to date, rewriting only the partitions whose input files,
             schema or options have changed. `data` must be files.
         file_mb: Start another file once one is this large. Default: 1024.
@@ -303,7 +304,11 @@ def prepare(
     """
     if index is None and (covering or dimensions):
         raise bad_request("covering and dimensions need an index")
-    spec = index_spec(key_column, time_column, covering, dimensions, epoch_unit, column_types, skip_bad_files)
+    if index is None and include:
+        raise bad_request("include needs an index")
+    spec = index_spec(
+        key_column, time_column, covering, dimensions, epoch_unit, column_types, skip_bad_files, include
+    )
     folders = listed(partition_by)
     job, c_options = _output(
         "needle_prepare_options",

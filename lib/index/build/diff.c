@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "index/build/column_binding.h"
+#include "index/build/included_update.h"
 #include "index/build/key_promotion.h"
 #include "index/build/publish.h"
 
@@ -79,7 +80,7 @@ static needle_status adopt(needle__update *u, const needle__source *source, bool
     u->rules.table = schema;
     u->rules.name_mapping = source->name_mapping;
     u->memo = source->memo;
-    return NEEDLE_OK;
+    return needle__included_follow(u, changed, err);
 }
 
 needle_status needle__diff_same_values(const needle__file_entry *entry, const needle__source_file *file,
@@ -108,7 +109,7 @@ needle_status needle__diff_is_current(const needle__file_entry *entry, const nee
 typedef struct {
     const needle__source_file *file;
     needle__row_ranges *rows;
-    needle__pending_file *rescan; /* wanted only if the rows differ from those of `mark`; or NULL */
+    needle__pending_file *rescan; /* wanted only if the index does not suit the new rows; or NULL */
     needle__mark *mark;
 } masking;
 
@@ -168,16 +169,17 @@ static needle_status compare_file(comparison *c, const needle__source_file *file
     needle__mark *mark = known ? &known->member->marks[known->number] : NULL;
     needle__row_ranges *deleted = NULL;
     needle__pending_file *scan = NULL;
-    bool keep = false, for_aggregates = false;
+    bool keep = false, for_deletes = false;
     if (known) {
         NEEDLE__TRY(needle__diff_is_current(&known->entry, file, &keep, err));
         keep = keep && !u->rescan && !known->entry.moved &&
                known->entry.record->flags & NEEDLE__FILE_CHECKSUMS && !was_restored(c, &known->entry);
         if (keep)
             NEEDLE__TRY(has_current_ids(u, file, known, &keep, err));
-        /* Aggregates leave deleted rows out. */
-        for_aggregates = keep && mark->deletes != file->deletes && u->next.settings.spec.covering;
-        keep &= !for_aggregates;
+        /* Aggregates and included columns leave deleted rows out. */
+        bool omits_deleted = u->next.settings.spec.covering || needle__settings_include(&u->next.settings);
+        for_deletes = keep && mark->deletes != file->deletes && omits_deleted;
+        keep &= !for_deletes;
         mark->dropped = !keep;
         if (!keep)
             NEEDLE__TRY(note_leaving(c, known, false, err));
@@ -194,7 +196,7 @@ static needle_status compare_file(comparison *c, const needle__source_file *file
     c->diff->unchanged += keep;
     c->diff->changed |= deleted != NULL;
     if (deleted && file->deletes)
-        c->maskings[c->masking_count++] = (masking){file, deleted, for_aggregates ? scan : NULL, mark};
+        c->maskings[c->masking_count++] = (masking){file, deleted, for_deletes ? scan : NULL, mark};
     return NEEDLE_OK;
 }
 
@@ -240,17 +242,25 @@ static needle_status read_deletes(void *context, size_t task, size_t worker, nee
     return NEEDLE_OK;
 }
 
+/* Whether what the index holds of a file suits its new deleted rows. */
+static bool suits_deletes(const needle__update *u, needle__row_ranges was, needle__row_ranges now)
+{
+    if (!u->next.settings.spec.covering)
+        return needle__included_survive(was, now);
+    return now.count == was.count &&
+           (now.count == 0 || memcmp(now.items, was.items, now.count * sizeof *now.items) == 0);
+}
+
 /* A delete file may apply to a whole partition or table, and yet hit few of its files. */
 static void spare_untouched(const comparison *c)
 {
     needle__diff *diff = c->diff;
     for (const masking *m = c->maskings; m < c->maskings + c->masking_count; m++) {
-        if (!m->rescan || m->rows->count != m->mark->deleted.count ||
-            (m->rows->count > 0 &&
-             memcmp(m->rows->items, m->mark->deleted.items, m->rows->count * sizeof(needle__row_range)) != 0))
+        if (!m->rescan || !suits_deletes(c->update, m->mark->deleted, *m->rows))
             continue;
         m->mark->dropped = false;
         m->mark->deletes = m->file->deletes;
+        m->mark->deleted = *m->rows;
         m->rescan->file = NULL;
         diff->unchanged++;
     }

@@ -84,6 +84,8 @@ static needle_status set_file(const finder *f, const needle__found *found, needl
     if (!hit->file.uri || !file.values.next)
         return needle__no_memory(err);
     hit->map_source = fragment->objects;
+    hit->fragment = found->fragment;
+    hit->file_number = found->posting.file;
     hit->file.rows = file.record->rows;
     hit->min_ms = file.record->min_ms;
     hit->max_ms = file.record->max_ms;

@@ -163,6 +163,18 @@ static needle_status build_leaf(builder *b, place at, const needle__element *e, 
     return end_node(b, node);
 }
 
+/* An index stores no annotations, but the writer must learn that a stored interval may be negative. */
+static const needle__annotation *annotation_of(const needle__element *e)
+{
+    static const needle__annotation is_signed = {.storage = NEEDLE__STORAGE_SIGNED_INTERVAL};
+    static const needle__annotation months = {.storage = NEEDLE__STORAGE_MONTHS};
+    if (!e->annotation && e->storage == NEEDLE__STORAGE_SIGNED_INTERVAL)
+        return &is_signed;
+    if (!e->annotation && e->storage == NEEDLE__STORAGE_MONTHS)
+        return &months;
+    return e->annotation;
+}
+
 /* Builds the next element, whose repetition the caller has dealt with. */
 static needle_status build_value(builder *b, place at, needle__field *field, needle__node *node)
 {
@@ -171,7 +183,7 @@ static needle_status build_value(builder *b, place at, needle__field *field, nee
     field->name = e->name;
     field->id = e->id;
     field->has_id = e->has_id;
-    field->annotation = e->annotation;
+    field->annotation = annotation_of(e);
     begin_node(b, at, node);
     node->element = e;
     if (!is_group(e))
