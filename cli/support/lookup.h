@@ -28,6 +28,7 @@
     {"min-count", CLI_NUMBER, "N", "Leave out each file that holds fewer of the key's rows", \
      .alias = "min-listens"}, \
     {"covering-only", CLI_FLAG, .help = "Give each file's aggregates from the index, and no rows"}, \
+    {"no-file-lists", CLI_FLAG, .help = "In JSON, leave out the covering values of each file"}, \
     {"dimension", CLI_TEXT, "C", .help = "Look the keys up in this dimension instead of the key column"}, \
     {"range-start", CLI_TEXT, "A", "With no KEY: every value of a sorted dimension from A on", \
      .may_be_empty = true}, \

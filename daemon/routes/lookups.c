@@ -33,6 +33,8 @@ enum {
     RANGE_END,
     VERIFY,
     THREADS,
+    FILE_LISTS,
+    INT64_AS_STRING,
     SLOT_COUNT
 };
 
@@ -63,6 +65,8 @@ static const param lookup_params[] = {
     {"range_end", PARAM_TEXT, RANGE_END},
     {"verify", PARAM_FLAG, VERIFY},
     {"threads", PARAM_COUNT, THREADS},
+    {"file_lists", PARAM_FLAG, FILE_LISTS},
+    {"int64_as_string", PARAM_FLAG, INT64_AS_STRING},
     {0},
 };
 
@@ -171,6 +175,7 @@ static bool read_options(request *req, lookup *look, uint64_t flags)
         .range_end = values[RANGE_END].text,
         .flags = flags | (values[LIMIT].name ? NEEDLE_QUERY_HAS_LIMIT : 0) |
                  (values[COVERING_ONLY].count ? NEEDLE_QUERY_COVERING_ONLY : 0) |
+                 (values[FILE_LISTS].name && !values[FILE_LISTS].count ? NEEDLE_QUERY_NO_FILE_LISTS : 0) |
                  (values[VERIFY].name && !values[VERIFY].count ? NEEDLE_QUERY_NO_VERIFY : 0),
         .timeout_ms = req->service->settings->query_timeout_ms,
         .threads = fewer_threads(values[THREADS].count, req->service->settings->threads),
@@ -256,7 +261,8 @@ static needle_status answer_rows(request *req, const lookup *look, needle_query 
     needle_output output = {.struct_size = sizeof output,
                             .write = reply_write,
                             .context = req,
-                            .format = arrow ? NEEDLE_FORMAT_ARROW : NEEDLE_FORMAT_JSON};
+                            .format = arrow ? NEEDLE_FORMAT_ARROW : NEEDLE_FORMAT_JSON,
+                            .flags = look->values[INT64_AS_STRING].count ? NEEDLE_OUTPUT_INT64_AS_STRING : 0};
     bool covering = arrow && (look->options.flags & NEEDLE_QUERY_COVERING_ONLY);
     needle_status st =
         covering ? write_covering(query, &output, err) : needle_query_write(query, &output, err);

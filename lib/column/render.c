@@ -9,11 +9,12 @@
 #include "column/terminal.h"
 #include "column/text.h"
 
-enum { DRAIN_BYTES = 64 << 10, TEXT_STEP_ROWS = 256 };
+enum { DRAIN_BYTES = 64 << 10, TEXT_STEP_ROWS = 256, KNOWN_FLAGS = NEEDLE_OUTPUT_INT64_AS_STRING * 2 - 1 };
 
 struct needle__render {
     const needle__field *schema;
     needle_format format;
+    unsigned json_style;
     bool raw;
     bool started;
     bool has_rows;
@@ -29,7 +30,7 @@ needle_status needle__output_load(const needle_output *theirs, needle_output *ou
         return needle__fail(err, NEEDLE_EINVAL, "the output has no write function");
     if (out->format > NEEDLE_FORMAT_ARROW)
         return needle__fail(err, NEEDLE_EINVAL, "there is no output format %u", out->format);
-    NEEDLE__TRY(needle__flags_check(out->flags, NEEDLE_OUTPUT_RAW_CSV | NEEDLE_OUTPUT_JSON_ROWS, err));
+    NEEDLE__TRY(needle__flags_check(out->flags, KNOWN_FLAGS, err));
     return NEEDLE_OK;
 }
 
@@ -43,6 +44,12 @@ needle_status needle__output_drain(const needle_output *output, needle__buf *buf
     char scratch[128];
     return needle__fail(err, NEEDLE_EIO, "cannot write the output: %s",
                         strerror_r(code, scratch, sizeof scratch));
+}
+
+unsigned needle__output_json_style(const needle_output *output)
+{
+    unsigned style = output->format == NEEDLE_FORMAT_JSONL ? NEEDLE__JSON_EMBEDDED : 0;
+    return output->flags & NEEDLE_OUTPUT_INT64_AS_STRING ? style | NEEDLE__JSON_INT64_AS_STRING : style;
 }
 
 static void prepare_names(needle__render *render)
@@ -69,6 +76,7 @@ needle_status needle__render_open(const needle__field *schema, const needle_outp
         return needle__no_memory(err);
     render->schema = render->table.schema = schema;
     render->format = (needle_format)output->format;
+    render->json_style = needle__output_json_style(output);
     render->raw = output->flags & NEEDLE_OUTPUT_RAW_CSV;
     if (render->format == NEEDLE_FORMAT_JSON || render->format == NEEDLE_FORMAT_JSONL)
         prepare_names(render);
@@ -99,8 +107,7 @@ static void json_row(needle__render *render, const needle__column *batch, size_t
     needle__buf_byte(out, '{');
     for (size_t i = 0; needle__bytes_sized(&names, &name); i++) {
         needle__buf_append(out, name.next, name.left);
-        (render->format == NEEDLE_FORMAT_JSONL ? needle__text_jsonl : needle__text_json)(&batch->children[i],
-                                                                                         row, out);
+        needle__text_json_as(&batch->children[i], row, render->json_style, out);
     }
     needle__buf_append(out, "}\n", render->format == NEEDLE_FORMAT_JSONL ? 2 : 1);
 }

@@ -15,6 +15,9 @@ needle_status needle__output_load(const needle_output *theirs, needle_output *ou
 /* Hands the bytes of `buf` to the output, and empties `buf`. Fails if an earlier append to `buf` failed. */
 needle_status needle__output_drain(const needle_output *output, needle__buf *buf, needle_error *err);
 
+/* The style for needle__text_json_as() that an output asks for. */
+unsigned needle__output_json_style(const needle_output *output);
+
 /* Opens a renderer. NEEDLE_FORMAT_JSON gives only an array of objects. `schema` must outlive the renderer. */
 needle_status needle__render_open(const needle__field *schema, const needle_output *output,
                                   needle__render **out, needle_error *err);

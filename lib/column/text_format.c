@@ -96,12 +96,13 @@ void needle__text_format(const needle__column *column, size_t row, needle__buf *
     }
 }
 
-static void json_scalar(const needle__column *column, size_t row, needle__buf *out)
+static void json_scalar(const needle__column *column, size_t row, unsigned style, needle__buf *out)
 {
     char *p = room(out);
     if (!p)
         return;
-    if (column->field->type <= NEEDLE__FLOAT) {
+    bool is_int64 = column->field->type < NEEDLE__FLOAT && column->field->width == sizeof(int64_t);
+    if (column->field->type <= NEEDLE__FLOAT && !(is_int64 && style & NEEDLE__JSON_INT64_AS_STRING)) {
         char *end = needle__put_scalar(p, column, row);
         if (column->field->type != NEEDLE__FLOAT || end[-1] <= '9') { /* not NaN or Infinity */
             keep(out, end);
@@ -127,19 +128,17 @@ static bool embed_json(needle__bytes text, needle__buf *out)
     return valid;
 }
 
-static void json_value(const needle__column *column, size_t row, bool embed, needle__buf *out);
-
-static void json_struct(const needle__column *column, size_t row, bool embed, needle__buf *out)
+static void json_struct(const needle__column *column, size_t row, unsigned style, needle__buf *out)
 {
     needle__buf_byte(out, '{');
     for (size_t i = 0; i < column->field->child_count; i++) {
         needle__json_next(out, column->field->children[i].name);
-        json_value(&column->children[i], row, embed, out);
+        needle__text_json_as(&column->children[i], row, style, out);
     }
     needle__buf_byte(out, '}');
 }
 
-static void json_entry(const needle__column *entries, size_t row, bool as_member, bool embed,
+static void json_entry(const needle__column *entries, size_t row, bool as_member, unsigned style,
                        needle__buf *out)
 {
     const needle__column *keys = &entries->children[0], *values = &entries->children[1];
@@ -147,17 +146,17 @@ static void json_entry(const needle__column *entries, size_t row, bool as_member
         needle__bytes name = needle__column_value(keys, row);
         needle__json_quote(out, name.next, name.left);
         needle__buf_byte(out, ':');
-        json_value(values, row, embed, out);
+        needle__text_json_as(values, row, style, out);
         return;
     }
     needle__buf_text(out, "{\"key\":");
-    json_value(keys, row, embed, out);
+    needle__text_json_as(keys, row, style, out);
     needle__buf_text(out, ",\"value\":");
-    json_value(values, row, embed, out);
+    needle__text_json_as(values, row, style, out);
     needle__buf_byte(out, '}');
 }
 
-static void json_items(const needle__column *column, size_t row, bool embed, needle__buf *out)
+static void json_items(const needle__column *column, size_t row, unsigned style, needle__buf *out)
 {
     bool is_map = column->field->type == NEEDLE__MAP;
     bool is_object = is_map && needle__field_is_text(column->field->children->children);
@@ -167,42 +166,42 @@ static void json_items(const needle__column *column, size_t row, bool embed, nee
         if (i > offsets[0])
             needle__buf_byte(out, ',');
         if (is_map)
-            json_entry(column->children, (size_t)i, is_object, embed, out);
+            json_entry(column->children, (size_t)i, is_object, style, out);
         else
-            json_value(column->children, (size_t)i, embed, out);
+            needle__text_json_as(column->children, (size_t)i, style, out);
     }
     needle__buf_byte(out, is_object ? '}' : ']');
 }
 
-static void json_value(const needle__column *column, size_t row, bool embed, needle__buf *out)
+void needle__text_json_as(const needle__column *column, size_t row, unsigned style, needle__buf *out)
 {
     if (needle__column_is_null(column, row)) {
         needle__buf_text(out, "null");
     } else if (needle__field_is_text(column->field)) {
         needle__bytes text = needle__column_value(column, row);
-        if (!embed || column->field->type != NEEDLE__JSON || !embed_json(text, out))
+        if (!(style & NEEDLE__JSON_EMBEDDED) || column->field->type != NEEDLE__JSON || !embed_json(text, out))
             needle__json_quote(out, text.next, text.left);
     } else if (is_binary(column->field)) {
         needle__buf_byte(out, '"');
         needle__base64_encode(needle__column_value(column, row), out);
         needle__buf_byte(out, '"');
     } else if (!needle__field_is_nested(column->field)) {
-        json_scalar(column, row, out);
+        json_scalar(column, row, style, out);
     } else if (column->field->type == NEEDLE__STRUCT) {
-        json_struct(column, row, embed, out);
+        json_struct(column, row, style, out);
     } else {
-        json_items(column, row, embed, out);
+        json_items(column, row, style, out);
     }
 }
 
 void needle__text_json(const needle__column *column, size_t row, needle__buf *out)
 {
-    json_value(column, row, false, out);
+    needle__text_json_as(column, row, 0, out);
 }
 
 void needle__text_jsonl(const needle__column *column, size_t row, needle__buf *out)
 {
-    json_value(column, row, true, out);
+    needle__text_json_as(column, row, NEEDLE__JSON_EMBEDDED, out);
 }
 
 void needle__text_instant(int64_t ms, needle__buf *out)

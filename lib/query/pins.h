@@ -13,14 +13,13 @@ typedef struct {
 
 /* {0} is an empty set. */
 typedef struct {
-    needle__pin *items;
+    needle__pin *slots; /* a hash table with linear probing, at most half full */
+    size_t slot_count;  /* 0, or a power of two */
     size_t count;
-    size_t capacity;
-    size_t sorted; /* how many there were when last sorted */
 } needle__pins;
 
-/* Takes over the caller's pin of a block. When out of memory it unpins the block, which only risks another
- * round. */
+/* Takes over the caller's pin of a block, in the place of any block with that key. When out of memory it
+ * unpins the block, which only risks another round. */
 void needle__pins_add(needle__pins *pins, const needle__cache_key *key, needle__cached *block);
 
 /* Finds a block, and gives the caller a pin of its own on it. NULL if the set lacks the block. */

@@ -8,9 +8,12 @@
 void needle__report_begin(const needle_query *q, needle__buf *out);
 
 void needle__report_head(const needle_query *q, const needle__answer *answer, needle__buf *out);
-needle_status needle__report_tail(needle_query *q, needle__answer *answer, needle__buf *out,
-                                  needle_error *err);
+needle_status needle__report_tail(needle_query *q, needle__answer *answer, bool int64_as_string,
+                                  needle__buf *out, needle_error *err);
 void needle__report_end(const needle_query *q, needle__buf *out);
+
+/* Ends a report too, and gives a list of answers its own `truncated` and `totals`. */
+void needle__report_end_with_sums(const needle_query *q, needle__buf *out);
 
 /* Leaves a stage that wrote a report: hands `json` over if `st` is NEEDLE_OK, and releases it otherwise. */
 needle_status needle__report_finish(needle_query *q, needle_status st, needle__buf *json, char **report,

@@ -58,7 +58,8 @@ static needle_status end_answers_before(writer *w, const needle__answer *answer,
 {
     while (w->open < answer) {
         NEEDLE__TRY(needle__render_end(w->render, &w->text, err));
-        NEEDLE__TRY(needle__report_tail(w->query, w->open++, &w->text, err));
+        NEEDLE__TRY(needle__report_tail(w->query, w->open++, w->output.flags & NEEDLE_OUTPUT_INT64_AS_STRING,
+                                        &w->text, err));
         NEEDLE__TRY(drain_if_full(w, err));
         open_answer(w);
     }
@@ -99,7 +100,7 @@ static needle_status write_all(writer *w, needle_error *err)
     }
     if (json) {
         NEEDLE__TRY(end_answers_before(w, q->answers + q->answer_count, err));
-        needle__report_end(q, &w->text);
+        needle__report_end_with_sums(q, &w->text);
         needle__buf_byte(&w->text, '\n');
     } else {
         NEEDLE__TRY(needle__render_end(w->render, &w->text, err));

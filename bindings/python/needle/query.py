@@ -67,6 +67,7 @@ class LookupOptions(TypedDict, total=False):
         range_end: Likewise, up to and including this one.
         covering_only: Reads no rows; the report has the covering values.
         report: Fills `Rows.report`. `max_rows`, `after` and `covering_only` imply it.
+        file_lists: False leaves `covering_values` and `covering` out of the report, and saves their work.
         verify: False reads files even if they have changed since they were indexed.
         hide_paths: Keeps file paths out of reports and errors; the logger "needle" gets the whole error.
         goal: What the plan of reads saves. Default: bytes for local files, round trips for others.
@@ -93,6 +94,7 @@ class LookupOptions(TypedDict, total=False):
     range_end: Scalar | None
     covering_only: bool
     report: bool
+    file_lists: bool
     verify: bool
     hide_paths: bool
     goal: Literal["auto", "fewest_bytes", "fewest_rounds"]
@@ -129,6 +131,7 @@ class Request:
             | lib.NEEDLE_QUERY_COVERING_ONLY * bool(given.get("covering_only"))
             | lib.NEEDLE_QUERY_NO_VERIFY * (not given.get("verify", True))
             | lib.NEEDLE_QUERY_KEEP_MISSING * bool(given.get("keep_missing"))
+            | lib.NEEDLE_QUERY_NO_FILE_LISTS * (not given.get("file_lists", True))
             | lib.NEEDLE_QUERY_HIDE_PATHS * bool(given.get("hide_paths"))
         )
         order = given.get("order")
@@ -290,9 +293,16 @@ class Query(Resource):
                 return self._rows(handle, array)
         raise StopIteration
 
-    def write(self, destination: Destination, format: Format = "json", *, raw_csv: bool = False) -> None:
+    def write(
+        self,
+        destination: Destination,
+        format: Format = "json",
+        *,
+        raw_csv: bool = False,
+        int64_as_string: bool = False,
+    ) -> None:
         """Runs a query that has decoded nothing yet, and writes what `needle query --format` would."""
-        with self._alone() as handle, output(destination, format, raw_csv) as sink:
+        with self._alone() as handle, output(destination, format, raw_csv, int64_as_string) as sink:
             call(lib.needle_query_write, handle, sink)
 
     def report(self) -> Report:

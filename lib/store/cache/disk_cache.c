@@ -13,7 +13,6 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "store/cache/block_cache.h"
 #include "store/local/local.h"
 
 #define LAYOUT "/chunks-v1"
@@ -21,6 +20,7 @@
 enum {
     NAME_SIZE = 96,
     URI_PART = 3 + 32 + 1, /* of a name: its folder, the hash and a dash */
+    READ_FLAGS = O_RDONLY | O_CLOEXEC | O_NONBLOCK,
     DISK_BLOCK = 4096,
     LOCK_TRIES = 20,
     FREED_SHARE = 8 /* an eviction frees an eighth, as it has to look at every file */
@@ -36,11 +36,17 @@ static void start_path(path *p, const needle__disk_cache *cache)
     p->name = p->text + snprintf(p->text, sizeof p->text, "%s" LAYOUT "/", cache->folder);
 }
 
-static void name_chunk(path *p, const char *uri, const needle__identity *identity, uint64_t offset)
+static void name_object(path *p, const char *uri)
 {
     XXH128_hash_t object = XXH3_128bits(uri, strlen(uri));
-    snprintf(p->name, NAME_SIZE, "%02x/%016" PRIx64 "%016" PRIx64 "-%016" PRIx64 "-%" PRIu64,
-             (unsigned)(object.high64 >> 56), object.high64, object.low64,
+    snprintf(p->name, NAME_SIZE, "%02x/%016" PRIx64 "%016" PRIx64 "-", (unsigned)(object.high64 >> 56),
+             object.high64, object.low64);
+}
+
+static void name_chunk(path *p, const char *uri, const needle__identity *identity, uint64_t offset)
+{
+    name_object(p, uri);
+    snprintf(p->name + URI_PART, NAME_SIZE - URI_PART, "%016" PRIx64 "-%" PRIu64,
              needle__cache_key_of(uri, identity).file[0], offset / NEEDLE__CHUNK_SIZE);
 }
 
@@ -67,6 +73,13 @@ static bool make_folders(path *p, char *from)
     return true;
 }
 
+void needle__disk_cache_free(needle__disk_cache *cache)
+{
+    if (cache)
+        free(cache->folder);
+    free(cache);
+}
+
 needle_status needle__disk_cache_prepare(const needle__disk_cache *cache, needle_error *err)
 {
     path p;
@@ -80,18 +93,24 @@ needle_status needle__disk_cache_prepare(const needle__disk_cache *cache, needle
     return needle__error_prefix(err, NEEDLE_EIO, "check NEEDLE_CACHE_DIR");
 }
 
-static bool load_chunk(path *p, const needle__read *span, uint64_t at, size_t size)
+/* Reads a file that has the path's name, and notes that it was used. */
+static bool read_checked(const path *p, int fd, void *data, size_t size)
 {
-    uint8_t *data = (uint8_t *)span->buffer + at;
     uint64_t stored;
-    name_chunk(p, span->uri, span->expect, span->offset + at);
-    int fd = open(p->text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return false;
     struct iovec parts[] = {{data, size}, {&stored, sizeof stored}};
     bool sound = readv(fd, parts, 2) == (ssize_t)(size + sizeof stored) && stored == checksum(p, data, size);
     if (sound)
         (void)futimens(fd, NULL);
+    return sound;
+}
+
+static bool load_chunk(path *p, const needle__read *span, uint64_t at, size_t size)
+{
+    name_chunk(p, span->uri, span->expect, span->offset + at);
+    int fd = open(p->text, READ_FLAGS);
+    if (fd < 0)
+        return false;
+    bool sound = read_checked(p, fd, (uint8_t *)span->buffer + at, size);
     close(fd);
     return sound;
 }
@@ -150,16 +169,24 @@ static int by_last_use(const void *left, const void *right)
     return (a->used_ns > b->used_ns) - (a->used_ns < b->used_ns);
 }
 
+/* Lists the cache's chunks and records in an order. The caller frees `s->chunks`, also after a failure. */
+static needle_status take_survey(path *p, survey *s, int (*order)(const void *, const void *),
+                                 needle_error *err)
+{
+    p->name[-1] = '\0';
+    needle_status st = needle__local_list(p->text, "", note_chunk, s, NULL, err);
+    p->name[-1] = '/';
+    if (s->count > 0)
+        qsort(s->chunks, s->count, sizeof *s->chunks, order);
+    return st;
+}
+
 /* Counts the folder anew, and deletes chunks until it holds at most `goal` bytes. Returns what it then holds.
  */
 static uint64_t evict(path *p, uint64_t goal)
 {
     survey s = {0};
-    p->name[-1] = '\0';
-    needle_status st = needle__local_list(p->text, "", note_chunk, &s, NULL, NULL);
-    p->name[-1] = '/';
-    if (s.count > 0)
-        qsort(s.chunks, s.count, sizeof *s.chunks, by_last_use);
+    needle_status st = take_survey(p, &s, by_last_use, NULL);
     for (size_t i = 0; i < s.count && s.cost > goal; i++) {
         memcpy(p->name, s.chunks[i].name, NAME_SIZE);
         if (unlink(p->text) == 0 || errno == ENOENT)
@@ -198,6 +225,22 @@ static bool book(const needle__disk_cache *cache, path *p, int usage_fd, uint64_
     return pwrite(usage_fd, &usage, sizeof usage, 0) == sizeof usage;
 }
 
+static void unlock_usage(int usage_fd)
+{
+    flock(usage_fd, LOCK_UN); /* a child forked meanwhile would keep it past close() */
+    close(usage_fd);
+}
+
+/* The usage file, locked, if there is room for `cost` more bytes. Otherwise -1. */
+static int lock_and_book(const needle__disk_cache *cache, path *p, uint64_t cost)
+{
+    int usage_fd = cost <= cache->capacity / 2 ? lock_usage(p) : -1;
+    if (usage_fd < 0 || book(cache, p, usage_fd, cost))
+        return usage_fd;
+    unlock_usage(usage_fd);
+    return -1;
+}
+
 static bool write_chunk(path *p, const uint8_t *data, size_t size)
 {
     const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
@@ -217,38 +260,124 @@ static bool write_chunk(path *p, const uint8_t *data, size_t size)
 void needle__disk_cache_keep(const needle__disk_cache *cache, const needle__read *span)
 {
     size_t chunks = (span->size + NEEDLE__CHUNK_SIZE - 1) / NEEDLE__CHUNK_SIZE;
-    uint64_t cost = cost_of(span->size) + chunks * DISK_BLOCK;
-    if (chunks == 0 || cost > cache->capacity / 2)
+    if (chunks == 0)
         return;
     path p;
     start_path(&p, cache);
-    int usage_fd = lock_usage(&p);
+    int usage_fd = lock_and_book(cache, &p, cost_of(span->size) + chunks * DISK_BLOCK);
     if (usage_fd < 0)
         return;
-    bool going = book(cache, &p, usage_fd, cost);
+    bool going = true;
     for (size_t at = 0; going && at < span->size; at += NEEDLE__CHUNK_SIZE) {
         name_chunk(&p, span->uri, span->expect, span->offset + at);
         going = write_chunk(&p, (const uint8_t *)span->buffer + at,
                             NEEDLE__MIN(span->size - at, NEEDLE__CHUNK_SIZE));
     }
-    flock(usage_fd, LOCK_UN); /* a child forked meanwhile would keep it past close() */
-    close(usage_fd);
+    unlock_usage(usage_fd);
+}
+
+static uint64_t hash_owner(const char *owner)
+{
+    return needle__hash(owner, strlen(owner), 0);
+}
+
+static void name_record(path *p, const needle__disk_record *record)
+{
+    name_object(p, record->uri);
+    snprintf(p->name + URI_PART, NAME_SIZE - URI_PART, "%016" PRIx64 "-%016" PRIx64 "-%u", record->name,
+             hash_owner(record->owner), record->format);
+}
+
+needle__cached *needle__disk_cache_load_record(const needle__disk_cache *cache,
+                                               const needle__disk_record *record)
+{
+    path p;
+    struct stat info;
+    start_path(&p, cache);
+    name_record(&p, record);
+    int fd = open(p.text, READ_FLAGS);
+    if (fd < 0)
+        return NULL;
+    needle__cached *block = NULL;
+    if (fstat(fd, &info) == 0 && (uint64_t)info.st_size - sizeof(uint64_t) <= NEEDLE__LARGEST_RECORD)
+        block = needle__cache_allocate((size_t)info.st_size - sizeof(uint64_t));
+    if (block && !read_checked(&p, fd, block->data, block->size)) {
+        needle__cache_unpin(block);
+        block = NULL;
+    }
+    close(fd);
+    return block;
+}
+
+void needle__disk_cache_keep_record(const needle__disk_cache *cache, const needle__disk_record *record,
+                                    needle__bytes data)
+{
+    path p;
+    start_path(&p, cache);
+    int usage_fd = lock_and_book(cache, &p, cost_of(data.left + sizeof(uint64_t)));
+    if (usage_fd < 0)
+        return;
+    name_record(&p, record);
+    write_chunk(&p, data.next, data.left);
+    unlock_usage(usage_fd);
+}
+
+/* `p` starts with the name of an object. */
+static needle_status drop_object(path *p, needle_error *err)
+{
+    p->name[2] = '\0';
+    DIR *folder = opendir(p->text);
+    int code = folder || errno == ENOENT ? 0 : errno;
+    for (const struct dirent *item; folder && (item = readdir(folder));) {
+        if (strncmp(item->d_name, p->name + 3, URI_PART - 3) == 0 &&
+            unlinkat(dirfd(folder), item->d_name, 0) != 0 && errno != ENOENT)
+            code = errno;
+    }
+    if (folder)
+        closedir(folder);
+    return code ? needle__fail_errno(err, code, "cannot drop cached chunks in %s", p->text) : NEEDLE_OK;
 }
 
 needle_status needle__disk_cache_drop(const needle__disk_cache *cache, const char *uri, needle_error *err)
 {
     path p;
     start_path(&p, cache);
-    name_chunk(&p, uri, &(needle__identity){0}, 0);
-    p.name[2] = '\0';
-    DIR *folder = opendir(p.text);
-    int code = folder || errno == ENOENT ? 0 : errno;
-    for (const struct dirent *item; folder && (item = readdir(folder));) {
-        if (strncmp(item->d_name, p.name + 3, URI_PART - 3) == 0 &&
-            unlinkat(dirfd(folder), item->d_name, 0) != 0 && errno != ENOENT)
-            code = errno;
+    name_object(&p, uri);
+    return drop_object(&p, err);
+}
+
+static int by_name(const void *left, const void *right)
+{
+    return strcmp(((const chunk *)left)->name, ((const chunk *)right)->name);
+}
+
+needle_status needle__disk_cache_drop_owner(const needle__disk_cache *cache, const char *owner,
+                                            needle_error *err)
+{
+    char tag[NAME_SIZE];
+    path p;
+    survey s = {0};
+    snprintf(tag, sizeof tag, "-%016" PRIx64 "-", hash_owner(owner));
+    start_path(&p, cache);
+    needle_status st = take_survey(&p, &s, by_name, err);
+    const char *dropped = "";
+    for (size_t i = 0; st == NEEDLE_OK && i < s.count; i++) {
+        const char *name = s.chunks[i].name;
+        if (!strstr(name + URI_PART, tag) || strncmp(name, dropped, URI_PART) == 0)
+            continue;
+        dropped = name;
+        memcpy(p.name, name, NAME_SIZE);
+        st = drop_object(&p, err);
     }
-    if (folder)
-        closedir(folder);
-    return code ? needle__fail_errno(err, code, "cannot drop cached chunks in %s", p.text) : NEEDLE_OK;
+    free(s.chunks);
+    return st;
+}
+
+needle_status needle__store_uncache(needle_store *store, const char *uri, needle_error *err)
+{
+    const needle__disk_cache *cache;
+    needle_status st = needle__store_disk_cache(store, &cache, err);
+    if (st != NEEDLE_OK && st != NEEDLE_ENOMEM && needle__uri_is_local(uri))
+        return NEEDLE_OK; /* local files are read without a cache that cannot be set up */
+    return cache ? needle__disk_cache_drop(cache, uri, err) : st;
 }
