@@ -1,4 +1,4 @@
-/* needle bench: times lookups of keys drawn from the index. Each thread takes the next lookup from a shared
+/* needle bench: times lookups, one key at a time. Each thread takes the next lookup from a shared
  * counter, and writes its latency to that lookup's own slot. */
 #include <inttypes.h>
 #include <pthread.h>
@@ -8,24 +8,34 @@
 
 #include <needle/query.h>
 
+#include "base/json.h"
 #include "commands/commands.h"
 #include "support/clock.h"
-#include "support/keys.h"
-#include "support/open.h"
+#include "support/draw_keys.h"
 #include "support/report.h"
 
 enum { DEFAULT_QUERIES = 1000, MAX_QUERIES = 10 * 1000 * 1000, MAX_THREADS = 1024 };
 
+/* The members of a lookup's `totals` that are added up, and the decimals with which their means are shown. */
+static const struct {
+    const char *name;
+    int decimals;
+} TOTALS[] = {{"rows", 1},       {"files_touched", 1},  {"bytes_ranged", 0},
+              {"requests", 1},   {"index_bytes", 0},    {"index_requests", 1},
+              {"cache_hits", 1}, {"row_cache_hits", 1}, {"row_cache_misses", 1}};
+
+enum { TOTAL_COUNT = sizeof TOTALS / sizeof TOTALS[0] };
+
 typedef struct {
-    needle_index *index;
+    cli_source source;
     needle_query_options options;
-    cli_keys keys;
-    cJSON *sample; /* what `keys` point into, unless they came from a file */
+    const needle_text *keys;
+    size_t key_count; /* 0 for a range */
     size_t queries;
     size_t threads;
     uint64_t *latency_ns;
     atomic_size_t next;
-    atomic_uint_least64_t rows, files, bytes, requests;
+    atomic_uint_least64_t totals[TOTAL_COUNT];
     atomic_bool failed;
     needle_error error; /* written by the thread that set `failed` */
 } bench;
@@ -49,24 +59,35 @@ static needle_status add_totals(bench *b, needle_query *query, needle_error *err
         return err->status;
     }
     const cJSON *totals = cli_json_member(report, "totals");
-    b->rows += cli_json_count(totals, "rows");
-    b->files += cli_json_count(totals, "files_touched");
-    b->bytes += cli_json_count(totals, "bytes_ranged");
-    b->requests += cli_json_count(totals, "requests");
+    for (size_t i = 0; i < TOTAL_COUNT; i++)
+        b->totals[i] += cli_json_count(totals, TOTALS[i].name);
     cJSON_Delete(report);
     return NEEDLE_OK;
 }
 
+static needle_status read_answer(const bench *b, needle_query *query, needle_error *err)
+{
+    if (b->options.flags & NEEDLE_QUERY_COVERING_ONLY) {
+        struct ArrowArrayStream values;
+        NEEDLE__TRY(needle_query_covering(query, &values, err));
+        values.release(&values);
+        return NEEDLE_OK;
+    }
+    for (struct ArrowArray batch;; batch.release(&batch)) {
+        NEEDLE__TRY(needle_query_next(query, &batch, err));
+        if (!batch.release)
+            return NEEDLE_OK;
+    }
+}
+
 static needle_status time_lookup(bench *b, size_t number, needle_error *err)
 {
-    const needle_text *key = &b->keys.items[number % b->keys.count];
+    const needle_text *key = b->key_count > 0 ? &b->keys[number % b->key_count] : NULL;
     needle_query *query;
-    struct ArrowArray batch;
     uint64_t start = cli_now_ns();
-    needle_status status = needle_index_lookup(b->index, key, 1, &b->options, &query, err);
-    while (status == NEEDLE_OK && (status = needle_query_next(query, &batch, err)) == NEEDLE_OK &&
-           batch.release)
-        batch.release(&batch);
+    needle_status status = cli_source_lookup(&b->source, key, key != NULL, &b->options, &query, err);
+    if (status == NEEDLE_OK)
+        status = read_answer(b, query, err);
     b->latency_ns[number] = cli_now_ns() - start;
     if (status == NEEDLE_OK)
         status = add_totals(b, query, err);
@@ -106,25 +127,6 @@ static int run_threads(bench *b)
     return b->failed ? cli_fail(&b->error) : CLI_DONE;
 }
 
-static int draw_keys(const cli_args *args, bench *b)
-{
-    needle_error err;
-    char *text;
-    if (needle_index_sample(b->index, b->queries, cli_number(args, "seed", 1), &text, &err))
-        return cli_fail(&err);
-    b->sample = cli_json_parse(text);
-    needle_free(text);
-    const cJSON *keys = cli_json_member(b->sample, "keys");
-    b->keys.items = calloc((size_t)cJSON_GetArraySize(keys) + 1, sizeof *b->keys.items);
-    if (!keys || !b->keys.items)
-        return cli_out_of_memory();
-    for (const cJSON *key = keys->child; key; key = key->next)
-        b->keys.items[b->keys.count++] = cli_json_text(key);
-    if (b->keys.count == 0)
-        return cli_failf(NEEDLE_ENOTFOUND, "the index %s holds no keys to look up", cli_text(args, "index"));
-    return CLI_DONE;
-}
-
 static int compare_latencies(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
@@ -138,35 +140,47 @@ static double percentile_ms(const bench *b, size_t percent)
     return (double)b->latency_ns[rank - 1] / 1e6;
 }
 
+static void write_totals(const bench *b, const char *name, bool as_means, needle__buf *out)
+{
+    needle__json_open(out, name, '{');
+    for (size_t i = 0; i < TOTAL_COUNT; i++) {
+        needle__json_next(out, TOTALS[i].name);
+        if (as_means)
+            needle__buf_printf(out, "%.*f", TOTALS[i].decimals, (double)b->totals[i] / (double)b->queries);
+        else
+            needle__buf_printf(out, "%" PRIu64, (uint64_t)b->totals[i]);
+    }
+    needle__json_close(out, '}');
+}
+
 static int show_results(const cli_args *args, bench *b, double seconds)
 {
-    char report[1024];
+    needle__buf report = {0};
     double queries = (double)b->queries, total_ms = 0;
     qsort(b->latency_ns, b->queries, sizeof *b->latency_ns, compare_latencies);
     for (size_t i = 0; i < b->queries; i++)
         total_ms += (double)b->latency_ns[i] / 1e6;
-    snprintf(
-        report, sizeof report,
+    needle__buf_printf(
+        &report,
         "{\"queries\":%zu,\"keys\":%zu,\"concurrency\":%zu,\"seconds\":%.3f,\"queries_per_second\":%.1f,"
-        "\"latency_ms\":{\"mean\":%.3f,\"p50\":%.3f,\"p90\":%.3f,\"p95\":%.3f,\"p99\":%.3f,\"max\":%.3f},"
-        "\"per_query\":{\"rows\":%.1f,\"files_touched\":%.1f,\"bytes_ranged\":%.0f,\"requests\":%.1f},"
-        "\"totals\":{\"rows\":%" PRIu64 ",\"files_touched\":%" PRIu64 ",\"bytes_ranged\":%" PRIu64
-        ",\"requests\":%" PRIu64 "}}",
-        b->queries, b->keys.count < b->queries ? b->keys.count : b->queries, b->threads, seconds,
+        "\"latency_ms\":{\"mean\":%.3f,\"p50\":%.3f,\"p90\":%.3f,\"p95\":%.3f,\"p99\":%.3f,\"max\":%.3f}",
+        b->queries, b->key_count < b->queries ? b->key_count : b->queries, b->threads, seconds,
         queries / seconds, total_ms / queries, percentile_ms(b, 50), percentile_ms(b, 90),
-        percentile_ms(b, 95), percentile_ms(b, 99), percentile_ms(b, 100), (double)b->rows / queries,
-        (double)b->files / queries, (double)b->bytes / queries, (double)b->requests / queries,
-        (uint64_t)b->rows, (uint64_t)b->files, (uint64_t)b->bytes, (uint64_t)b->requests);
-    return cli_show(args, report, cli_show_fields);
+        percentile_ms(b, 95), percentile_ms(b, 99), percentile_ms(b, 100));
+    write_totals(b, "per_query", true, &report);
+    write_totals(b, "totals", false, &report);
+    needle__json_close(&report, '}');
+    const char *text = needle__buf_string(&report);
+    int status = report.failed ? cli_out_of_memory() : cli_show(args, text, cli_show_fields);
+    needle__buf_release(&report);
+    return status;
 }
 
 static int measure(const cli_args *args, bench *b)
 {
-    cli_list columns = cli_values(args, "columns");
-    b->options = (needle_query_options){.struct_size = sizeof b->options,
-                                        .columns = columns.items,
-                                        .column_count = columns.count,
-                                        .hooks = cli_hooks()};
+    b->options = cli_lookup_options(args);
+    if (!(b->options.flags & NEEDLE_QUERY_COVERING_ONLY))
+        b->options.flags |= NEEDLE_QUERY_NO_FILE_LISTS; /* only the report's totals are read */
     if (!(b->latency_ns = calloc(b->queries, sizeof *b->latency_ns)))
         return cli_out_of_memory();
     uint64_t start = cli_now_ns();
@@ -178,38 +192,56 @@ static int run_bench(const cli_args *args)
 {
     bench b = {.queries = cli_number(args, "queries", DEFAULT_QUERIES),
                .threads = cli_number(args, "concurrency", 1)};
-    int status = cli_open_index(args, &b.index);
+    bool draws = args->operands.count == 0 && !cli_given(args, "keys-file") && !cli_lookup_is_range(args);
+    cli_keys given = {0};
+    cli_drawn_keys drawn = {0};
+    bool managed;
+
+    int status = cli_choose_lake(args, &managed);
+    if (status == CLI_DONE && !draws)
+        status = cli_lookup_keys(args, &given);
+    /* Drawing may read rows, so it has a handle of its own, and leaves nothing in the cache that is timed. */
+    if (status == CLI_DONE && draws) {
+        cli_source source = {0};
+        status = cli_source_open(args, managed, false, &source);
+        if (status == CLI_DONE)
+            status = cli_draw_keys(args, &source, b.queries, &drawn);
+        cli_source_close(&source);
+    }
     if (status == CLI_DONE)
-        status = cli_given(args, "keys-file") ? cli_keys_gather(args, args->operands, "a key", &b.keys)
-                                              : draw_keys(args, &b);
+        status = cli_source_open(args, managed, true, &b.source);
+    b.keys = draws ? drawn.items : given.items;
+    b.key_count = draws ? drawn.count : given.count;
     if (status == CLI_DONE)
         status = measure(args, &b);
     free(b.latency_ns);
-    cli_keys_release(&b.keys);
-    cJSON_Delete(b.sample);
-    needle_index_close(b.index);
+    cli_keys_release(&given);
+    cli_drawn_keys_release(&drawn);
+    cli_source_close(&b.source);
     return status;
 }
 
 const cli_command cli_bench_command = {
     .name = "bench",
-    .summary = "Time lookups on an index",
-    .usage = "--index ROOT [OPTIONS]",
-    .description = "Draws keys about uniformly from the index and looks each up once, as far as its rows in "
-                   "Arrow form. Keys repeat only if there are fewer of them than lookups. Reports latency, "
-                   "throughput, and the bytes and requests that the lake served.",
-    .example = "needle bench --index idx/ --queries 2000 --concurrency 4 --cache-mb 0",
+    .summary = "Time lookups on an index or a managed table",
+    .usage = "[KEY...] --index ROOT [OPTIONS]\n"
+             "[KEY...] --lake L --table NAME [--namespace N] [OPTIONS]",
+    .description = "Takes the options of 'needle query'. Looks up one key at a time, as far as its rows in "
+                   "Arrow form. Without a KEY or --keys-file it draws keys about uniformly. Keys repeat only "
+                   "if there are fewer of them than lookups. Reports latency, throughput, and the bytes, "
+                   "requests and cache hits of a lookup.",
+    .example = "needle bench --index idx/ --queries 2000 --concurrency 4 --cache-mb 0\n"
+               "needle bench --index idx/ --order desc --limit 20 --columns timestamp,track_uri",
     .options =
         (const cli_option[]){
-            CLI_OPTION_INDEX,
             {"queries", CLI_NUMBER, "N", "Lookups to make (default 1000)", .min = 1, .max = MAX_QUERIES},
             {"concurrency", CLI_NUMBER, "N", "Lookups in flight at once (default 1)", .min = 1,
              .max = MAX_THREADS},
             {"seed", CLI_NUMBER, "N", .help = "Another seed draws other keys (default 1)"},
-            CLI_OPTION_KEYS_FILE,
-            CLI_OPTION_COLUMNS,
-            CLI_OPTIONS_OPEN,
+            CLI_OPTIONS_LOOKUP,
             {0},
         },
+    .operand = "KEY",
+    .max_operands = SIZE_MAX,
     .run = run_bench,
 };

@@ -182,6 +182,12 @@ bool needle__row_cache_holds(needle_query *q, const needle__unit *unit)
     return true;
 }
 
+bool needle__row_cache_spares_reads(needle_query *q, const needle__unit *unit)
+{
+    bool caller_checks = !q->own_io && !q->provider.immutable && needle__uri_is_local(unit->hit->file.uri);
+    return !caller_checks && needle__row_cache_holds(q, unit);
+}
+
 /* A caller that brings its own I/O is given a few bytes to read instead, when the wave is planned. */
 static needle_status check_file(const needle_query *q, user *u, const entry_name *name,
                                 const needle__mapped_file *file, needle_error *err)

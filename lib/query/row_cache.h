@@ -15,6 +15,10 @@
  * query then keeps the entry from being evicted. */
 bool needle__row_cache_holds(needle_query *q, const needle__unit *unit);
 
+/* Whether it also needs no read to check the unit's file. A caller that brings its own I/O checks a local
+ * file by reading it. */
+bool needle__row_cache_spares_reads(needle_query *q, const needle__unit *unit);
+
 /* Appends the rows of a slice to a batch of the shape's `output` or `work`, and sets *found, if the cache has
  * them all. A query that does its own I/O checks a local file's identity. */
 needle_status needle__row_cache_read(needle_query *q, const needle__unit *slice, needle__column *batch,
