@@ -244,10 +244,10 @@ static uint64_t bytes_to_decompress(const needle__mapped_file *file, size_t leaf
         needle__map_page(&map, needle__map_find_row(&map, row), &ref, NULL) != NEEDLE_OK ||
         ref.page->block_count == 0 || needle__block_kind_of(ref.blocks) != NEEDLE__BLOCK_CODEC)
         return 0;
-    uint64_t bytes = ref.page->raw_size / ref.page->block_count;
+    uint64_t bytes = needle__block_end(ref, needle__chain_last(ref, 0));
     if (ref.page->encoding == NEEDLE__ENCODING_RLE_DICTIONARY &&
         needle__map_dictionary(&map, ref.page, &dictionary, NULL) == NEEDLE_OK)
-        bytes += dictionary.page->raw_size / NEEDLE__MAX(dictionary.page->block_count, 1);
+        bytes += needle__block_end(dictionary, needle__chain_last(dictionary, 0));
     return bytes;
 }
 

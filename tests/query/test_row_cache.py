@@ -199,6 +199,7 @@ def test_erased_rows_leave_memory_and_disk_at_once(s3, tmp_path, monkeypatch):
         lake.compact()
         lake.gc(grace=0)
         assert not holders(tmp_path / "cache")
+        assert reader.lookup(MARKER, **tenant).num_rows == 0
         assert reader.stats()["cache"]["bytes"] == 0
 
 
