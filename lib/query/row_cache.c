@@ -27,7 +27,9 @@ typedef struct {
 typedef struct needle__row_cache_user {
     needle__cache *memory;
     const needle__disk_cache *disk;
-    const needle__schema *tagged; /* the file schema that `tags` are for */
+    const size_t
+        *tagged_columns; /* those of the shape that `tags` are for; a sieve gives a query a new one */
+    const needle__schema *tagged; /* and the file schema */
     uint64_t *tags;
     needle__pins pins;
     size_t pinned_bytes;
@@ -48,19 +50,21 @@ static user *user_for(needle_query *q, const needle__unit *unit)
     if (!q->provider.owner.name || !unit->answer->text.data || unit->hit->mapped || q->is_pass ||
         needle__query_has(q, NEEDLE_QUERY_NO_VERIFY))
         return NULL;
-    if (q->row_cache)
+    if (q->row_cache && q->row_cache->tagged_columns == q->shape.columns)
         return q->row_cache;
     const needle__disk_cache *disk;
     (void)needle__store_disk_cache(q->provider.store, &disk, NULL); /* a remote read reports the failure */
     if (!disk && !q->provider.cache)
         return NULL;
-    user *u = needle__arena_alloc(&q->arena, 1, sizeof *u);
+    user *u = q->row_cache ? q->row_cache : needle__arena_alloc(&q->arena, 1, sizeof *u);
     uint64_t *tags = needle__arena_alloc(&q->arena, q->shape.work.child_count, sizeof *tags);
     if (!u || !tags)
         return NULL;
     u->memory = q->provider.cache;
     u->disk = disk;
     u->tags = tags;
+    u->tagged_columns = q->shape.columns;
+    u->tagged = NULL;
     return q->row_cache = u;
 }
 
@@ -69,8 +73,8 @@ static needle__row_selection selection_of(needle_query *q, user *u, const needle
     if (u->tagged != unit->hit->file.schema)
         needle__row_tags(&q->shape, unit->hit->file.schema, u->tags);
     u->tagged = unit->hit->file.schema;
-    const needle__field *read = needle__unit_needs_time(q, unit) ? &q->shape.work : &q->shape.output;
-    return (needle__row_selection){{unit->row_ranges, unit->range_count}, u->tags, read->child_count};
+    size_t count = needle__unit_needs_time(q, unit) ? q->shape.work.child_count : q->shape.always_count;
+    return (needle__row_selection){{unit->row_ranges, unit->range_count}, u->tags, count};
 }
 
 static entry_name name_of(const needle__unit *unit)
@@ -218,6 +222,7 @@ needle_status needle__row_cache_read(needle_query *q, const needle__unit *slice,
         return NEEDLE_OK;
     entry_name name = name_of(slice);
     needle__row_selection what = selection_of(q, u, slice);
+    what.tag_count = NEEDLE__MIN(what.tag_count, batch->field->child_count);
     needle__cached *entry = find(q, u, &name, &what);
     if (!entry)
         return NEEDLE_OK;

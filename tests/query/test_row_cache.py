@@ -68,6 +68,7 @@ def random_lookup(rng, names):
         "columns": rng.sample(names, rng.randint(1, len(names))),
         "order": rng.choice(["asc", "desc"]),
         "limit": rng.choice([1, 3, 20]),
+        "where": rng.choice(["widened % 3 = 0", "widened > 150", "k = 1 OR widened < 20"]),
         "offset": rng.randrange(4),
         "since": rng.randrange(300),
         "until": rng.randrange(200, 600),
