@@ -240,19 +240,28 @@ needle_status needle__row_cache_read(needle_query *q, const needle__unit *slice,
     return st == NEEDLE_ENOTFOUND ? NEEDLE_OK : st;
 }
 
+/* The raw size of a page's last compressed stream; its first block may hold only levels. Snappy's blocks are
+ * small, and are decompressed only in part. */
+static uint64_t stream_bytes(needle__page_ref ref)
+{
+    if (ref.page->block_count == 0)
+        return 0;
+    const needle__block *start = &ref.blocks[needle__chain_first(ref, ref.page->block_count - 1)];
+    return needle__block_kind_of(start) == NEEDLE__BLOCK_CODEC ? ref.page->raw_size - start->raw_offset : 0;
+}
+
 /* The bytes that a decoder has to decompress in one go to reach a row of a leaf. */
 static uint64_t bytes_to_decompress(const needle__mapped_file *file, size_t leaf, uint64_t row)
 {
     needle__leaf_map map;
     needle__page_ref ref, dictionary;
     if (needle__map_leaf(file->map, leaf, &map, NULL) != NEEDLE_OK ||
-        needle__map_page(&map, needle__map_find_row(&map, row), &ref, NULL) != NEEDLE_OK ||
-        ref.page->block_count == 0 || needle__block_kind_of(ref.blocks) != NEEDLE__BLOCK_CODEC)
+        needle__map_page(&map, needle__map_find_row(&map, row), &ref, NULL) != NEEDLE_OK)
         return 0;
-    uint64_t bytes = needle__block_end(ref, needle__chain_last(ref, 0));
+    uint64_t bytes = stream_bytes(ref);
     if (ref.page->encoding == NEEDLE__ENCODING_RLE_DICTIONARY &&
         needle__map_dictionary(&map, ref.page, &dictionary, NULL) == NEEDLE_OK)
-        bytes += needle__block_end(dictionary, needle__chain_last(dictionary, 0));
+        bytes += stream_bytes(dictionary);
     return bytes;
 }
 
