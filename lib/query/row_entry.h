@@ -16,7 +16,7 @@
 #include "column/column.h"
 
 enum {
-    NEEDLE__ROW_ENTRY_FORMAT = 1,
+    NEEDLE__ROW_ENTRY_FORMAT = 2,
     NEEDLE__MOST_PIECES = 256 /* readers ignore any further pieces */
 };
 

@@ -122,6 +122,19 @@ def test_a_cached_key_sends_no_request_also_after_a_restart(in_bucket, s3):
         assert s3.log == []
 
 
+@pytest.mark.parametrize("cache_mb", [0, 8])
+def test_a_changed_remote_file_is_noticed_once_the_rows_are_due(in_bucket, s3, cache_mb):
+    with on_disk(in_bucket, cache_mb) as trusting, on_disk(in_bucket, cache_mb, cache_recheck=0) as checking:
+        expected = trusting.lookup_many([1, 2]).to_pylist()
+        cost = totals(checking, [1, 2])
+        assert (cost["row_cache_hits"], cost["requests"], cost["bytes_ranged"]) == (2, 1, 1)
+        s3.add("data/a.parquet", b"replaced")
+        assert trusting.lookup_many([1, 2]).to_pylist() == expected
+        for _ in range(2):
+            with pytest.raises(needle.StaleFileError):
+                checking.lookup(1)
+
+
 def test_pages_do_not_push_rows_out(tmp_path):
     rng = random.Random(1)
     table = pa.table({"k": range(40_000), "text": [rng.randbytes(50).hex() for _ in range(40_000)]})
