@@ -17,18 +17,16 @@ needle_status needle__recheck_files(needle_query *q, needle__traffic *traffic, n
     for (size_t i = 0; i < most; i++) {
         const needle__mapped_file *file = &q->units[q->next_unit + i].hit->file;
         if (!needle__uri_is_local(file->uri))
-            reads[count++] = (needle__read){.uri = file->uri,
-                                            .expect = &file->identity,
-                                            .size = 1,
-                                            .buffer = bytes + i,
-                                            .uncached = true};
+            reads[count++] = (needle__read){file->uri, &file->identity, 0, 1, bytes + i};
     }
     qsort(reads, count, sizeof *reads, by_uri);
     for (size_t i = 0; i < count; i++) {
         if (distinct == 0 || by_uri(&reads[distinct - 1], &reads[i]) != 0)
             reads[distinct++] = reads[i];
     }
-    needle_status st = needle__store_read(q->provider.store, reads, distinct, traffic, &q->control, err);
+    needle__control control = q->control;
+    control.uncached = true;
+    needle_status st = needle__store_read(q->provider.store, reads, distinct, traffic, &control, err);
     free(reads);
     return st;
 }

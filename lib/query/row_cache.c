@@ -268,7 +268,7 @@ needle_status needle__row_cache_read(needle_query *q, const needle__unit *slice,
     needle__cached *entry = find(q, u, &name, &what);
     if (!entry)
         return NEEDLE_OK;
-    needle_status st = check_file(q, u, &name, &needle__hit_origin(slice->hit)->file, err);
+    needle_status st = check_file(q, u, &name, &slice->hit->file, err);
     if (st == NEEDLE_OK && is_due(q, &name, entry))
         st = recheck(q, u, &name, entry, &slice->answer->traffic, err);
     if (st == NEEDLE_OK)
