@@ -101,6 +101,14 @@ paths:
           description: >
             The most threads that decode this lookup. The default, 0, uses the idle cores. The daemon's setting threads caps it.
           schema: {type: integer, minimum: 0}
+        - name: file_lists
+          in: query
+          description: "If false, the reply leaves out covering_values and covering, which have an entry for each file."
+          schema: {type: boolean, default: true}
+        - name: int64_as_string
+          in: query
+          description: "If true, JSON has each value of type int64 or uint64 as a string, because JavaScript rounds large numbers."
+          schema: {type: boolean, default: false}
         - name: verify
           in: query
           description: >
@@ -446,18 +454,24 @@ components:
         range_start: {type: [string, integer]}
         range_end: {type: [string, integer]}
         verify: {type: boolean}
+        file_lists: {type: boolean}
+        int64_as_string: {type: boolean}
         threads: {type: integer, minimum: 0}
     Results:
       type: object
-      required: [results]
+      required: [results, as_of, truncated, timings, totals]
       properties:
         results: {type: array, items: {$ref: "#/components/schemas/Result"}}
         next:
           type: [string, "null"]
           description: "The cursor that continues all the keys, or null if none has more rows."
+        as_of: {$ref: "#/components/schemas/Result/properties/as_of"}
+        truncated: {type: boolean, description: Whether any result is truncated.}
+        timings: {$ref: "#/components/schemas/Result/properties/timings"}
+        totals: {$ref: "#/components/schemas/Result/properties/totals"}
     Result:
       type: object
-      required: [key, rows, covering_values, covering, as_of, truncated, next, timings, totals]
+      required: [key, rows, as_of, truncated, next, timings, totals]
       properties:
         key:
           type: [string, "null"]
@@ -508,6 +522,8 @@ components:
             index_bytes: {type: integer, description: The part of bytes_ranged that was read from an index on a store.}
             index_requests: {type: integer, description: The part of requests that went to an index on a store.}
             cache_hits: {type: integer, description: The reads and blocks that the disk cache or the block cache supplied.}
+            row_cache_hits: {type: integer, description: "How often the row cache had a key's rows of one file."}
+            row_cache_misses: {type: integer, description: How often it did not.}
     Sql:
       type: object
       required: [sql]
@@ -526,6 +542,7 @@ components:
           description: A key to look up in an index. The statement sees its rows as a table named hits.
         table: {type: string, description: "The index in which to look up key, if several are served."}
         engine: {type: string, enum: [duckdb]}
+        int64_as_string: {type: boolean, description: "If true, JSON has each 64-bit integer as a string."}
         format:
           type: string
           enum: [json, rows, arrow, csv, parquet]

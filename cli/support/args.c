@@ -14,6 +14,8 @@
 #define JSON_OPTION {"json", CLI_FLAG, .help = "The same as --format json"}
 #define RAW_CSV_OPTION \
     {"raw-csv", CLI_FLAG, .help = "In CSV, put no apostrophe before text that a spreadsheet would run as a formula"}
+#define INT64_OPTION \
+    {"int64-as-string", CLI_FLAG, .help = "In JSON, write 64-bit integers as strings, which JavaScript cannot round"}
 #define HELP_OPTION {"help", CLI_FLAG, .help = "Show this help"}
 /* clang-format on */
 
@@ -29,6 +31,7 @@ static const cli_option row_options[] = {
      .help = "How to print the rows (default table); arrow is an Arrow IPC stream"},
     JSON_OPTION,
     RAW_CSV_OPTION,
+    INT64_OPTION,
     HELP_OPTION,
     {0},
 };
@@ -38,6 +41,7 @@ static const cli_option parquet_row_options[] = {
      .help = "How to print the rows (default table); arrow is an Arrow IPC stream"},
     JSON_OPTION,
     RAW_CSV_OPTION,
+    INT64_OPTION,
     HELP_OPTION,
     {0},
 };
@@ -291,6 +295,8 @@ static int choose_format(cli_args *args)
         return cli_usage("--json contradicts --format %s", names[args->format]);
     if (args->raw_csv && args->format != NEEDLE_FORMAT_CSV)
         return cli_usage("--raw-csv needs --format csv");
+    if (cli_given(args, "int64-as-string") && args->format > NEEDLE_FORMAT_JSONL)
+        return cli_usage("--int64-as-string needs --format json or jsonl");
     if (args->format >= NEEDLE_FORMAT_ARROW && isatty(STDOUT_FILENO))
         return cli_usage("--format %s is binary: redirect it to a file or a pipe", names[args->format]);
     return CLI_DONE;

@@ -77,10 +77,11 @@ static int write_rows(void *context, const void *data, size_t size)
 
 needle_output cli_output(const cli_args *args)
 {
-    return (needle_output){.struct_size = sizeof(needle_output),
-                           .write = write_rows,
-                           .format = args->format,
-                           .flags = args->raw_csv ? NEEDLE_OUTPUT_RAW_CSV : 0};
+    uint32_t flags = args->raw_csv ? NEEDLE_OUTPUT_RAW_CSV : 0;
+    if (cli_given(args, "int64-as-string"))
+        flags |= NEEDLE_OUTPUT_INT64_AS_STRING;
+    return (needle_output){
+        .struct_size = sizeof(needle_output), .write = write_rows, .format = args->format, .flags = flags};
 }
 
 static void flush_output(void)

@@ -8,7 +8,7 @@
 
 /* clang-format off */
 #define CLI_OPTIONS_OPEN \
-    {"cache-mb", CLI_NUMBER, "N", "Bound on cached blocks of lake files (default 64, but 0 for one key)", \
+    {"cache-mb", CLI_NUMBER, "N", "Bound on cached rows and blocks (default 64, but 0 for one key)", \
      .max = CLI_MAX_MB}, \
     {"full-index", CLI_FLAG, .help = "Read the whole index into memory first"}
 /* clang-format on */

@@ -29,7 +29,7 @@ static const setting main_table[] = {
      .help = "a TOML file of these settings, which can also declare indexes, tables and topics"},
     {"full_index", AT(index.full_index), SETTING_FLAG, .help = "read the whole index into memory first"},
     {"cache_mb", AT(index.cache_mb), SETTING_COUNT, 0, "64", 0, MAX_MB,
-     .help = "memory for blocks of lake files, for each index and for the lake"},
+     .help = "memory for cached rows and blocks, for each index and for the lake"},
     {"mirror_dir", AT(index.mirror_dir), SETTING_PATH, .help = "where remote indexes are mirrored"},
     {"poll_secs", AT(poll_ms), SETTING_SECONDS, 0, "2", 0, DAY_MS,
      .help = "how often to look for a new registry; 0: only on SIGHUP"},

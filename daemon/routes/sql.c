@@ -11,7 +11,7 @@
 #include "support/threads.h"
 #include "support/words.h"
 
-enum { SQL, PARAMS, NAMESPACE, KEY, TABLE, ENGINE, FORMAT, SLOT_COUNT };
+enum { SQL, PARAMS, NAMESPACE, KEY, TABLE, ENGINE, FORMAT, INT64_AS_STRING, SLOT_COUNT };
 enum { LOOK_EVERY_MS = 20, CLIENT_CLOSED_REQUEST = 499 };
 
 static const param sql_params[] = {
@@ -23,6 +23,7 @@ static const param sql_params[] = {
     {"table", PARAM_TEXT, TABLE},
     {"engine", PARAM_TEXT, ENGINE},
     {"format", PARAM_TEXT, FORMAT},
+    {"int64_as_string", PARAM_FLAG, INT64_AS_STRING},
     {0},
 };
 
@@ -200,7 +201,9 @@ void serve_sql(request *req)
     needle_output output = {0};
     served_index *index;
     if (params_read(req, sql_params, values) && choose_output(req, values[FORMAT].text, &output) &&
-        choose_source(req, values, &index))
+        choose_source(req, values, &index)) {
+        output.flags |= values[INT64_AS_STRING].count ? NEEDLE_OUTPUT_INT64_AS_STRING : 0;
         answer(req, values, index, &output);
+    }
     params_release(values, NEEDLE__COUNT(values));
 }

@@ -136,7 +136,7 @@ static const figure figures[] = {
     {"pool", "connections", NULL, {"needled_catalog_connections", "gauge", "Open catalog connections."}},
     {"pool", "busy", NULL, {"needled_catalog_connections_busy", "gauge", "Those in use."}},
     {"pool", "limit", NULL, {"needled_catalog_connections_max", "gauge", "The most that it opens."}},
-    {"cache", "bytes", NULL, {"needled_lake_cache_bytes", "gauge", "Cached blocks of parts."}},
+    {"cache", "bytes", NULL, {"needled_lake_cache_bytes", "gauge", "Cached rows and blocks."}},
     {"cache", "capacity", NULL, {"needled_lake_cache_max_bytes", "gauge", "The size of that cache."}},
     {"cache", "hits", NULL, {"needled_lake_cache_hits_total", "counter", "Blocks found in it."}},
     {"cache", "misses", NULL, {"needled_lake_cache_misses_total", "counter", "Blocks not found in it."}},

@@ -22,7 +22,10 @@ enum {
     /* CSV: do not put an apostrophe before text that a spreadsheet would run as a formula. */
     NEEDLE_OUTPUT_RAW_CSV = 1,
     /* JSON: a result of SQL comes by row, as everything else always does, and not by column. */
-    NEEDLE_OUTPUT_JSON_ROWS = 2
+    NEEDLE_OUTPUT_JSON_ROWS = 2,
+    /* JSON and JSON Lines: write each value of type int64 or uint64 as a string, because JavaScript rounds
+     * numbers beyond 2^53. */
+    NEEDLE_OUTPUT_INT64_AS_STRING = 4
 };
 
 /* Where rows go, and in what form. */

@@ -95,7 +95,7 @@ enum {
 typedef struct {
     size_t struct_size;
     needle_store *store;
-    uint64_t cache_bytes;   /* bound on cached blocks of lake files; default 64 MiB */
+    uint64_t cache_bytes;   /* bound on cached rows and blocks of lake files; default 64 MiB */
     uint64_t flags;         /* NEEDLE_INDEX_* */
     const char *mirror_dir; /* where a remote index is mirrored; default: under the user's cache folder */
 } needle_index_options;

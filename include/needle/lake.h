@@ -22,7 +22,7 @@ enum {
 typedef struct {
     size_t struct_size;
     needle_store *store;
-    uint64_t cache_bytes; /* bound on cached blocks of parts; default 64 MiB */
+    uint64_t cache_bytes; /* bound on cached rows and blocks of parts; default 64 MiB */
     uint64_t flags;       /* NEEDLE_LAKE_* */
 
     /* How old a state a read may use without asking the catalog. With 0, it sees every commit at once. */

@@ -42,7 +42,7 @@ enum {
      * lake's catalog to confirm that nothing is newer. */
     NEEDLE_QUERY_READ_AHEAD = 32,
     NEEDLE_QUERY_PREFIX = 64,         /* each key is a prefix of the values to find */
-    NEEDLE_QUERY_NO_FILE_LISTS = 128, /* leave the lists that have an entry for each file out of the report */
+    NEEDLE_QUERY_NO_FILE_LISTS = 128, /* leave `covering_values` and `covering` out of the report */
     NEEDLE_QUERY_KEEP_MISSING =
         256 /* return a row of nulls for each key that has no rows, as a left join does */
 };
@@ -170,7 +170,7 @@ NEEDLE_API needle_status needle_query_write(needle_query *query, const needle_ou
 
 /* Describes the query as it stands. The report has `key`, `covering_values`, `covering`, `as_of`,
  * `truncated`, `next`, `timings` and `totals`. For several keys it is {"results": [...]}, with one such
- * object for each key.
+ * object for each key, and beside it `as_of`, `truncated`, `timings` and `totals` for all keys together.
  *
  * Covering values are the count and the aggregates of a key's rows in each file. They count only the rows
  * within the time bounds. If a file has rows on both sides of a bound, and decoding has not already passed

@@ -3,6 +3,8 @@
 #ifndef NEEDLE_BASE_CONTROL_H
 #define NEEDLE_BASE_CONTROL_H
 
+#include <stdbool.h>
+
 #include "base/error.h"
 
 /* Reads as a store would count them. Retries and hedges are included, and bytes that a cache or another
@@ -11,6 +13,8 @@ typedef struct {
     uint64_t bytes;
     uint64_t requests;
     uint64_t cache_hits; /* the reads and blocks that the disk cache or the block cache supplied instead */
+    uint64_t row_cache_hits; /* reads of a key's rows in one file that the row cache answered */
+    uint64_t row_cache_misses;
 } needle__traffic;
 
 /* Threads may add to one sum at the same time. */
@@ -19,6 +23,8 @@ static inline void needle__traffic_add(needle__traffic *sum, const needle__traff
     __atomic_fetch_add(&sum->bytes, more->bytes, __ATOMIC_RELAXED);
     __atomic_fetch_add(&sum->requests, more->requests, __ATOMIC_RELAXED);
     __atomic_fetch_add(&sum->cache_hits, more->cache_hits, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&sum->row_cache_hits, more->row_cache_hits, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&sum->row_cache_misses, more->row_cache_misses, __ATOMIC_RELAXED);
 }
 
 typedef struct {
@@ -26,6 +32,7 @@ typedef struct {
     /* NULL, or the sum of the operation's requests to remote stores that no caller counts itself. */
     needle__traffic *other_traffic;
     uint64_t deadline_ns; /* on needle__monotonic_ns(); 0: none */
+    bool uncached;        /* reads go to the store even if the disk cache has their bytes */
 } needle__control;
 
 /* `hooks` may be NULL and `timeout_ms` 0. */

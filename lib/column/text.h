@@ -20,6 +20,14 @@ void needle__text_json(const needle__column *column, size_t row, needle__buf *ou
  * reads this form. */
 void needle__text_jsonl(const needle__column *column, size_t row, needle__buf *out);
 
+enum {
+    NEEDLE__JSON_EMBEDDED = 1,       /* as needle__text_jsonl() writes it */
+    NEEDLE__JSON_INT64_AS_STRING = 2 /* at any depth */
+};
+
+/* Like needle__text_json(), in a style that is any of those flags. */
+void needle__text_json_as(const needle__column *column, size_t row, unsigned style, needle__buf *out);
+
 /* Whether text begins or ends with a blank: a tab, a line end, or any of Unicode's spaces, also those without
  * width. */
 bool needle__ends_in_blank(needle__bytes text);

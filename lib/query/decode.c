@@ -10,6 +10,7 @@
 #include "query/order.h"
 #include "query/paging.h"
 #include "query/recount_rows.h"
+#include "query/row_cache.h"
 #include "query/shared_scan.h"
 #include "query/sieve.h"
 #include "query/slice.h"
@@ -184,6 +185,18 @@ static void leave_unit(needle_query *q)
     q->unit_done = q->slice_rows = 0;
 }
 
+static needle_status get_rows(needle_query *q, const needle__unit *unit, const needle__unit *slice,
+                              needle__column *batch, needle_error *err)
+{
+    bool cached;
+    NEEDLE__TRY(needle__row_cache_read(q, slice, batch, &cached, err));
+    if (cached)
+        return NEEDLE_OK;
+    NEEDLE__TRY(read_rows(q, unit, slice, batch, err));
+    needle__row_cache_keep(q, slice, batch, batch->length - slice->rows);
+    return NEEDLE_OK;
+}
+
 /* Sets *full if the batch should be handed over before this unit is tried again. */
 static needle_status decode_unit(needle_query *q, const needle__unit *unit, bool *full, needle_error *err)
 {
@@ -199,7 +212,7 @@ static needle_status decode_unit(needle_query *q, const needle__unit *unit, bool
     needle__column *batch = straight ? &q->out : &q->held;
     bool last = q->unit_done + slice.rows == unit->rows;
     size_t bytes_before = last ? 0 : needle__column_bytes(batch);
-    needle_status st = read_rows(q, unit, &slice, batch, err);
+    needle_status st = get_rows(q, unit, &slice, batch, err);
     *full = st == NEEDLE_ELIMIT && q->out.length > 0;
     if (st == NEEDLE_ELIMIT && (*full || slice.rows > 1)) {
         q->slice_rows = (slice.rows + 15) / 16;
@@ -211,7 +224,7 @@ static needle_status decode_unit(needle_query *q, const needle__unit *unit, bool
                             "ask for fewer columns or rows",
                             NEEDLE__MAX_COLUMN_BYTES >> 20);
     NEEDLE__TRY(st);
-    if (unit->filtered)
+    if (unit->filtered && !needle__query_has(q, NEEDLE_QUERY_NO_FILE_LISTS))
         NEEDLE__TRY(needle__recount_rows(q, unit, q->held.length - slice.rows, err));
     count_file(unit);
     q->unit_done += slice.rows;
@@ -243,6 +256,8 @@ static needle_status probe_wave(needle_query *q, needle_error *err)
         needle__unit slice;
         if (needle__read_wave_at_once(q, unit) || !needle__unit_wanted(unit, q) || needle__sweep_holds(q, i))
             continue;
+        if (needle__row_cache_holds(q, unit))
+            continue;
         st = needle__slice_cut(q, unit, 0, needle__slice_first_rows(q, unit), &slice, err);
         if (st == NEEDLE_OK)
             st = read_rows(q, unit, &slice, &scratch, err);
@@ -257,7 +272,7 @@ static needle_status probe_wave(needle_query *q, needle_error *err)
 static needle__bytes_place place_of(needle_query *q, const needle__unit *unit)
 {
     size_t number = (size_t)(unit - q->units);
-    if (needle__sweep_holds(q, number))
+    if (needle__sweep_holds(q, number) || needle__row_cache_holds(q, unit))
         return NEEDLE__BYTES_NOT_NOW;
     if (reads_itself(q, unit))
         return NEEDLE__BYTES_IN_FILE;
@@ -285,7 +300,11 @@ static bool is_plain(const needle_query *q, const needle__unit *unit)
 {
     if (unit->filtered || unit->answer->skip > 0 || needle__paging_at_time(unit->answer))
         return false;
-    return q->options.order == NEEDLE_ORDER_STORED || (unit->rows == 1 && unit->ends_group);
+    if (q->options.order == NEEDLE_ORDER_STORED)
+        return true;
+    /* The next lookup will ask the row cache for the time too. */
+    bool lacks_columns = q->row_cache && q->shape.output.child_count < q->shape.work.child_count;
+    return unit->rows == 1 && unit->ends_group && !lacks_columns;
 }
 
 /* How many of the next units can be copied from the sweep to the output as they are. */
@@ -310,9 +329,12 @@ static size_t count_plain_units(const needle_query *q)
 /* With many keys of a few rows each, one copy for many units costs far less than a copy for each. */
 static needle_status copy_plain_units(needle_query *q, size_t count, needle_error *err)
 {
+    size_t first = q->out.length;
     NEEDLE__TRY(needle__sweep_copy_units(q, count, &q->out, err));
     for (size_t i = 0; i < count; i++) {
         const needle__unit *unit = &q->units[q->next_unit];
+        needle__row_cache_keep(q, unit, &q->out, first);
+        first += unit->rows;
         count_file(unit);
         NEEDLE__TRY(note_slice(q, unit, err));
         leave_unit(q);
@@ -416,6 +438,7 @@ static needle_status fill_batch(needle_query *q, needle_error *err)
         } else if (q->next_unit < q->unit_count || needle__shared_scan_claim(q)) {
             NEEDLE__TRY(step(q, &full, err));
         } else {
+            needle__row_cache_leave(q);
             needle__reader_give_back(q->reader);
             q->reader = NULL;
             q->ended = true;

@@ -146,6 +146,7 @@ needle_status needle__snapshot_lookup(needle__snapshot *snapshot, const needle_t
         .table = needle__snapshot_table(snapshot),
         .store = needle__snapshot_store(snapshot),
         .cache = needle__snapshot_cache(snapshot),
+        .owner = needle__snapshot_cache_owner(snapshot),
         .self = needle__snapshot_retain(snapshot),
         .release = release_snapshot,
         .covering = visit_covering,

@@ -9,6 +9,7 @@
 #include "query/lookahead.h"
 #include "query/paging.h"
 #include "query/repeats.h"
+#include "query/row_cache.h"
 #include "query/sieve.h"
 #include "query/sweep.h"
 #include "query/wave.h"
@@ -23,6 +24,10 @@ needle_status needle__query_new(const needle_query_options *opts, needle_query *
     NEEDLE__TRY(NEEDLE__OPTIONS(&o, opts, err));
     NEEDLE__TRY(needle__flags_check(o.flags, KNOWN_FLAGS, err));
     NEEDLE__TRY(needle__text_check(o.namespace_id, "the namespace", err));
+    if (o.flags & NEEDLE_QUERY_COVERING_ONLY && o.flags & NEEDLE_QUERY_NO_FILE_LISTS)
+        return needle__fail(err, NEEDLE_EINVAL,
+                            "covering values are a list of files, so a lookup that asks only for them cannot "
+                            "leave the file lists out");
     if (o.order > NEEDLE_ORDER_DESC || o.goal > NEEDLE_PLAN_FEWEST_ROUNDS)
         return needle__fail(err, NEEDLE_EINVAL,
                             "the query's order or goal has a value that libneedle %s does not know",
@@ -154,6 +159,7 @@ void needle_query_close(needle_query *q)
     needle__sweep_close(q);
     needle__sieve_close(q->sieve);
     needle__lookahead_close(q);
+    needle__row_cache_leave(q);
     needle__reader_give_back(q->reader);
     needle__read_wave_release(&q->wave);
     needle__column_release(&q->out);

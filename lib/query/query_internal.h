@@ -68,9 +68,10 @@ typedef struct {
 typedef struct {
     const needle__table *table;
     needle_store *store;
-    needle__cache *cache; /* NULL if nothing is cached */
-    bool immutable;       /* the files are our own and never change, so a copy on disk is not stale */
-    size_t memory_bytes;  /* the memory that the query should stay near; 0 for the defaults */
+    needle__cache *cache; /* NULL if nothing is cached in memory */
+    needle__cache_owner owner;
+    bool immutable;      /* the files are our own and never change, so a copy on disk is not stale */
+    size_t memory_bytes; /* the memory that the query should stay near; 0 for the defaults */
     void *self;
     void (*release)(void *self);           /* called when the query closes */
     void (*advise)(needle_error *failure); /* NULL, or rewords what a failure tells the caller to do */
@@ -130,8 +131,9 @@ struct needle_query {
     const needle__object *unconfirmed; /* holds the maps that the latest rows were decoded with */
     const needle__hit *refetched;      /* the last hit whose bytes seemed damaged and were fetched again */
     needle__reader *reader;
-    struct needle__lookahead *lookahead; /* NULL, or the next units' rows; see lookahead.h */
-    bool lookahead_ended;                /* it would not pay, or has met a fault */
+    struct needle__lookahead *lookahead;      /* NULL, or the next units' rows; see lookahead.h */
+    bool lookahead_ended;                     /* it would not pay, or has met a fault */
+    struct needle__row_cache_user *row_cache; /* NULL until the row cache is used */
     needle__local_input local;
     needle__read_wave wave;
 

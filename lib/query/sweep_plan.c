@@ -4,6 +4,7 @@
 #include <assert.h>
 
 #include "base/memory.h"
+#include "query/row_cache.h"
 #include "query/row_union.h"
 #include "query/slice.h"
 #include "query/stretch.h"
@@ -136,8 +137,8 @@ static needle_status take_units(planner *p, needle_error *err)
     while (has_room(p, bytes)) {
         const needle__unit *unit = &q->units[sweep->end_unit++];
         uint32_t number = 0;
-        if (needle__unit_wanted(unit, q)) {
-            NEEDLE__TRY(needle__query_use_map(p->query, unit->hit, err));
+        NEEDLE__TRY(needle__query_use_map(p->query, unit->hit, err));
+        if (needle__unit_wanted(unit, q) && !needle__row_cache_spares_reads(p->query, unit)) {
             swept_file *file = find_file(p, unit);
             if (!file)
                 return needle__no_memory(err);

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "parquet/read/byte_ranges.h"
+#include "query/row_cache.h"
 #include "query/sweep_state.h"
 #include "store/request_cost.h"
 
@@ -206,7 +207,10 @@ static needle_status plan_unit(needle_query *q, const needle__unit *unit, needle
     size_t before = wanted->count;
     if (unit->hit->mapped)
         return NEEDLE_OK;
-    NEEDLE__TRY(needle__read_wave_ranges(q, unit, q->provider.cache, wanted, deferred, err));
+    if (!needle__row_cache_holds(q, unit))
+        NEEDLE__TRY(needle__read_wave_ranges(q, unit, q->provider.cache, wanted, deferred, err));
+    else if (q->own_io)
+        return NEEDLE_OK; /* the row cache checks the file itself */
     /* A read is what checks a file's identity. On disk one is cheap enough to make for that alone. */
     if (wanted->count == before && needle__uri_is_local(file->uri) && !q->provider.immutable &&
         !needle__query_has(q, NEEDLE_QUERY_NO_VERIFY))
@@ -292,10 +296,10 @@ static void share_traffic(const needle__byte_ranges *list, needle__traffic left)
         needle__traffic share = left;
         if (!last)
             share = (needle__traffic){NEEDLE__MIN(left.bytes, list->items[i].size), left.requests > 0,
-                                      left.cache_hits > 0};
+                                      .cache_hits = left.cache_hits > 0};
         needle__traffic_add(traffic, &share);
         left = (needle__traffic){left.bytes - share.bytes, left.requests - share.requests,
-                                 left.cache_hits - share.cache_hits};
+                                 .cache_hits = left.cache_hits - share.cache_hits};
     }
 }
 
@@ -309,7 +313,7 @@ needle_status needle__read_wave_accept(needle_query *q, const needle__traffic *t
         return needle__no_memory(err);
     share_traffic(&wave->wanted,
                   traffic ? *traffic
-                          : (needle__traffic){bytes_from(&wave->wanted, 0), wave->wanted.count, 0});
+                          : (needle__traffic){bytes_from(&wave->wanted, 0), .requests = wave->wanted.count});
     memcpy(wave->held.items + wave->held.count, wave->wanted.items,
            wave->wanted.count * sizeof *wave->held.items);
     wave->held.count += wave->wanted.count;

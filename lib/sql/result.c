@@ -144,6 +144,7 @@ static needle_status drain_if_full(const needle_output *output, needle__buf *tex
 static needle_status write_columns(const needle_sql_result *result, const needle_output *output,
                                    needle__buf *text, needle_error *err)
 {
+    unsigned style = needle__output_json_style(output);
     needle__json_open(text, "columns", '{');
     for (size_t c = 0; c < result->schema.child_count; c++) {
         needle__json_open(text, result->schema.children[c].name, '[');
@@ -151,7 +152,7 @@ static needle_status write_columns(const needle_sql_result *result, const needle
             for (size_t row = 0; row < result->batches[b].length; row++) {
                 if (b > 0 || row > 0)
                     needle__buf_byte(text, ',');
-                needle__text_json(&result->batches[b].children[c], row, text);
+                needle__text_json_as(&result->batches[b].children[c], row, style, text);
                 NEEDLE__TRY(drain_if_full(output, text, err));
             }
         }

@@ -1,6 +1,6 @@
-needle_sources(dispatch.c handle.c identity.c request_cost.c uri.c local/backend.c local/read.c local/write.c cache/block_cache.c)
+needle_sources(dispatch.c handle.c identity.c request_cost.c uri.c local/backend.c local/read.c local/write.c)
+needle_sources(cache/block_cache.c cache/disk_cache.c)
 if(NEEDLE_WITH_REMOTE)
-  needle_sources(cache/disk_cache.c)
   add_subdirectory(remote)
 else()
   needle_sources(remote/disabled.c)

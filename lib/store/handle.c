@@ -4,6 +4,9 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "store/backend.h"
+#include "store/cache/disk_cache.h"
+
+enum { RECHECK_SECONDS = 600 };
 
 static const needle__backend *const BACKENDS[] = {&needle__local_backend, &needle__remote_backend};
 
@@ -43,6 +46,11 @@ static needle_status copy_options(needle_store *store, const needle_store_option
     if (!needle__store_own_text(&store->arena, &ours->ca_file) ||
         !needle__store_own_text(&store->arena, &ours->cache_dir))
         return needle__no_memory(err);
+    if (!ours->cache_recheck_ms) {
+        uint64_t seconds = RECHECK_SECONDS;
+        NEEDLE__TRY(needle__env_number("NEEDLE_CACHE_RECHECK_SECS", 0, &seconds, err));
+        ours->cache_recheck_ms = seconds * 1000;
+    }
     if (ours->request_cost_bytes)
         return NEEDLE_OK;
     uint64_t kilobytes = NEEDLE__REMOTE_REQUEST_COST >> 10;
@@ -75,10 +83,18 @@ void needle_store_close(needle_store *store)
             if (BACKENDS[i]->close)
                 BACKENDS[i]->close(store);
         }
+        needle__disk_cache_free(store->disk_cache);
         needle__arena_release(&store->arena);
         free(store);
         store = base;
     }
+}
+
+uint64_t needle__store_recheck_ms(const needle_store *store)
+{
+    while (store->base)
+        store = store->base;
+    return store->options.cache_recheck_ms;
 }
 
 needle_status needle__store_use(needle_store *given, needle_store **out, needle_error *err)

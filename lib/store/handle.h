@@ -20,6 +20,7 @@ struct needle_store {
     needle_store_options options;
     needle_service_options services[NEEDLE__SERVICES];
     _Atomic(needle__session *) session;
+    _Atomic(struct needle__disk_cache *) disk_cache; /* NULL until its settings have been read */
 
     /* A derived store uses the session of its base, whose lock guards the grants. */
     needle_store *base;

@@ -114,7 +114,11 @@ needle_status needle__store_cache_object(needle_store *store, const char *uri,
                                          const needle__identity *identity, needle__bytes data,
                                          needle_error *err);
 
-/* Drops every version of an object from the disk cache, as needle__store_remove() also does. */
+/* For how long cached rows of a remote object are returned without a request. */
+uint64_t needle__store_recheck_ms(const needle_store *store);
+
+/* Drops every version of an object from the disk cache, as needle__store_remove() also does for a remote
+ * object. */
 needle_status needle__store_uncache(needle_store *store, const char *uri, needle_error *err);
 
 /* These errors have the same words on every kind of store. `found` is NULL for an object that is gone. */

@@ -79,7 +79,10 @@ def test_forget_says_that_the_parquet_is_unchanged(help_pages):
         ("frobnicate", "unknown command 'frobnicate' (see 'needle --help')"),
         ("help qeury", "did you mean 'query'?"),
         ("--index i stats", "the command comes first"),
-        ("bench", "--index ROOT is required, or set NEEDLE_INDEX (see 'needle bench --help')"),
+        (
+            "bench",
+            "--index ROOT is required, or set NEEDLE_INDEX; for a managed lake, --lake L",
+        ),
         ("stats", "--index ROOT is required, or set NEEDLE_INDEX; for a managed lake, --lake L"),
         ("stats --index", "--index needs a value"),
         ("stats --index --json", "--index needs a value"),

@@ -270,6 +270,14 @@ def sql(rng, count):
     yield from Path(__file__).with_name("statements.sql").read_bytes().splitlines()
 
 
+def row_entry(rng, count):
+    """The target changes bytes of an entry of its own: each is two bytes of offset, and a value."""
+    for changes in range(count):
+        yield b"".join(
+            bytes([rng.randrange(256), rng.randrange(3), rng.randrange(9)]) for _ in range(changes % 4)
+        )
+
+
 def variant(rng, count):
     """The metadata's size in one byte, the metadata, and a value."""
     names = variants.metadata(b"a", b"b", b"c")
@@ -292,6 +300,7 @@ MAKERS = {
     "index": index,
     "json": json_rows,
     "pages": pages,
+    "row_entry": row_entry,
     "snappy": snappy,
     "sql": sql,
     "token": token,

@@ -219,7 +219,7 @@ def open(
 
     Args:
         root: Where build_index() put it.
-        cache_mb: Bound on cached blocks of lake files; 0 keeps none between lookups. Default: 64.
+        cache_mb: Bound on cached rows and blocks; 0 keeps none between lookups. Default: 64.
         full_index: Reads and checks the whole index first.
         store: Credentials and connections. Default: set up from the environment.
         mirror_dir: Where a remote index is mirrored. Default: under the user's cache folder.

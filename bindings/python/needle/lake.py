@@ -397,7 +397,7 @@ def open_lake(
 
     Args:
         location: A folder, or a postgres:// URI.
-        cache_mb: Bound on cached blocks of parts; 0 keeps none between lookups. Default: 64.
+        cache_mb: Bound on cached rows and blocks; 0 keeps none between lookups. Default: 64.
         max_staleness: Seconds for which a read may go without asking the catalog. Default: it always asks.
         store: Credentials and connections. Default: set up from the environment.
     """

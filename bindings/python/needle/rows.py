@@ -232,7 +232,7 @@ def _replacing(path: Location) -> Iterator[IO[bytes]]:
 
 
 @contextlib.contextmanager
-def output(destination: Destination, format: Format, raw_csv: bool) -> Iterator[Owned]:
+def output(destination: Destination, format: Format, raw_csv: bool, int64_as_string: bool) -> Iterator[Owned]:
     """A needle_output. What the destination raises comes out in place of the library's error."""
     code = choice("format", format, _FORMATS)
     if format == "arrow" and isinstance(destination, io.TextIOBase):
@@ -241,7 +241,9 @@ def output(destination: Destination, format: Format, raw_csv: bool) -> Iterator[
         if isinstance(destination, str | os.PathLike):
             destination = stack.enter_context(_replacing(destination))
         sink = _Sink(destination)
-        flags = lib.NEEDLE_OUTPUT_RAW_CSV if raw_csv else 0
+        flags = lib.NEEDLE_OUTPUT_RAW_CSV * bool(raw_csv) | lib.NEEDLE_OUTPUT_INT64_AS_STRING * bool(
+            int64_as_string
+        )
         try:
             yield struct(
                 "needle_output",
@@ -256,7 +258,12 @@ def output(destination: Destination, format: Format, raw_csv: bool) -> Iterator[
 
 
 def write_rows(
-    rows: ArrowSource, destination: Destination, format: Format = "jsonl", *, raw_csv: bool = False
+    rows: ArrowSource,
+    destination: Destination,
+    format: Format = "jsonl",
+    *,
+    raw_csv: bool = False,
+    int64_as_string: bool = False,
 ) -> None:
     """Writes anyone's Arrow rows as the command line would print them.
 
@@ -265,7 +272,8 @@ def write_rows(
         destination: A path, or a file that is open for bytes or text.
         format: "json", "jsonl", "csv", "table", or "arrow" for an IPC stream.
         raw_csv: Put no apostrophe before text that a spreadsheet would run as a formula.
+        int64_as_string: In JSON, write 64-bit integers as strings, which JavaScript cannot round.
     """
     stream = stream_of(rows)
-    with output(destination, format, raw_csv) as sink:
+    with output(destination, format, raw_csv, int64_as_string) as sink:
         call(lib.needle_stream_write, stream, sink)

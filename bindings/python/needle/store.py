@@ -129,6 +129,8 @@ class Store(Resource):
         max_connections: Requests of one call that are in flight at once. Default: 2048.
         cache_dir: Keeps chunks of remote objects there. Default: no disk cache.
         cache_disk_mb: Bound on that folder. Default: 1024.
+        cache_recheck: Seconds after which cached rows of a remote file are returned only once the store has
+            confirmed that the file is unchanged. Default: 600.
         request_cost_kb: The KiB that cost as much as one request. A lookup reads a gap of up to this size
             between two byte ranges, rather than send a second request. Default: 256.
         hedging: Whether a read that is unusually slow is sent again.
@@ -147,6 +149,7 @@ class Store(Resource):
         max_connections: int | None = None,
         cache_dir: Location | None = None,
         cache_disk_mb: float | None = None,
+        cache_recheck: float | None = None,
         request_cost_kb: float | None = None,
         hedging: bool = True,
     ) -> None:
@@ -161,6 +164,7 @@ class Store(Resource):
             "max_connections": max_connections,
             "cache_dir": cache_dir,
             "cache_disk_mb": cache_disk_mb,
+            "cache_recheck": cache_recheck,
             "request_cost_kb": request_cost_kb,
             "hedging": hedging,
         }
@@ -175,6 +179,8 @@ class Store(Resource):
         fields["cache_disk_bytes"] = megabytes("cache_disk_mb", fields.pop("cache_disk_mb"))
         if (cost := fields.pop("request_cost_kb")) is not None:  # to the library, 0 means the default
             fields["request_cost_bytes"] = scaled("request_cost_kb", cost, 1024) or 1
+        if (seconds := fields.pop("cache_recheck")) is not None:
+            fields["cache_recheck_ms"] = scaled("cache_recheck", seconds, 1000) or 1
         fields["no_hedging"] = not fields.pop("hedging")
         return call_open(
             lib.needle_store_open, lib.needle_store_close, struct("needle_store_options", **fields)

@@ -12,7 +12,8 @@
 typedef struct {
     atomic_size_t references;
     needle_store *store;
-    needle__cache *cache; /* NULL if nothing is cached */
+    needle__cache *cache;    /* NULL if nothing is cached */
+    _Atomic uint64_t purged; /* how often its handle has dropped cached rows; see read/purge.h */
     char *root;
     char *registry; /* the URI of registry.json */
     char *objects;  /* the folder of all other objects */

@@ -8,6 +8,7 @@
 #include "index/build/publish.h"
 #include "index/build/update.h"
 #include "index/read/probe.h"
+#include "index/read/purge.h"
 #include "store/uri.h"
 
 typedef struct {
@@ -285,6 +286,22 @@ static needle_status list_holders(forgetting *f, needle__buf *json, needle_error
     return NEEDLE_OK;
 }
 
+/* The chunks of a file hold its rows too, also if no row of it was cached. */
+static needle_status purge_disk_cache(forgetting *f, needle_error *err)
+{
+    needle__update *u = f->update;
+    if (!needle__purge_disk_cache_of(u->base->index_root))
+        return NEEDLE_OK;
+    for (size_t i = 0; i < f->found.count; i = end_of_file(&f->found, i)) {
+        const needle__found *found = &f->found.items[i];
+        needle__file_entry entry;
+        NEEDLE__TRY(needle__fragment_file(u->base->fragments[found->fragment], found->posting.file, &entry,
+                                          &u->job.control, err));
+        NEEDLE__TRY(needle__store_uncache(u->job.store, entry.uri, err));
+    }
+    return needle__purge_disk(u->base->index_root, err);
+}
+
 static needle_status forget(forgetting *f, const needle_text *keys, uint32_t flags, needle__buf *json,
                             needle_error *err)
 {
@@ -300,6 +317,7 @@ static needle_status forget(forgetting *f, const needle_text *keys, uint32_t fla
     }
     if (f->changed)
         NEEDLE__TRY(needle__update_publish(u, err));
+    NEEDLE__TRY(purge_disk_cache(f, err));
 
     needle__json_open(json, NULL, '{');
     needle__json_bool(json, "changed", f->changed);

@@ -8,6 +8,7 @@
 #include "column/text.h"
 #include "index/format/mirror.h"
 #include "index/read/find_relocation.h"
+#include "index/read/purge.h"
 #include "index/read/snapshot_internal.h"
 
 enum { LARGEST_REGISTRY = 256 << 20, LOAD_ATTEMPTS = 5, DEFAULT_CACHE_BYTES = 64 << 20 };
@@ -296,6 +297,12 @@ needle__cache *needle__snapshot_cache(const needle__snapshot *snapshot)
     return snapshot->index_root->cache;
 }
 
+needle__cache_owner needle__snapshot_cache_owner(const needle__snapshot *snapshot)
+{
+    needle__index_root *index_root = snapshot->index_root;
+    return (needle__cache_owner){index_root->root, snapshot->generation, &index_root->purged};
+}
+
 /* Included rows are left out. Lookups read them as they read the lake, with the checksums of their maps. */
 static needle_status preload_object(void *context, const needle__object *object, needle_error *err)
 {
@@ -317,6 +324,8 @@ static needle_status load_next(const needle_index *index, needle__index_root *in
         needle__snapshot_release(*out);
         *out = NULL;
     }
+    if (*out)
+        needle__purge_for(index->current, *out);
     return st;
 }
 

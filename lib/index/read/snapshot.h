@@ -18,6 +18,7 @@ void needle__snapshot_release(needle__snapshot *snapshot); /* accepts NULL */
 
 const needle__table *needle__snapshot_table(const needle__snapshot *snapshot);
 needle_store *needle__snapshot_store(const needle__snapshot *snapshot);
+needle__cache_owner needle__snapshot_cache_owner(const needle__snapshot *snapshot);
 needle__cache *needle__snapshot_cache(const needle__snapshot *snapshot); /* NULL: none */
 
 needle__covering_source needle__snapshot_covering_source(const needle__snapshot *snapshot);

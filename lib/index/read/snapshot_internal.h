@@ -26,6 +26,7 @@ struct needle__snapshot {
     needle__registry registry;
     needle__identity identity; /* of registry.json */
     uint64_t registry_size;
+    uint64_t generation; /* the `purged` of its root when a handle moved to it */
     needle__state state;
     needle__fragment **fragments; /* as in the registry */
     needle__included *included;   /* for each fragment */

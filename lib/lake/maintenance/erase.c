@@ -12,6 +12,7 @@
 #include "lake/maintenance/upkeep.h"
 #include "lake/read/access.h"
 #include "lake/read/damage.h"
+#include "lake/state/catch_up.h"
 
 enum { MOST_ATTEMPTS = 1000 };
 
@@ -159,6 +160,8 @@ needle_status needle_lake_erase(needle_lake *lake, const needle_erase_options *o
         needle__pinned_release(&e.rows);
         needle__pinned_release(&e.letters);
     }
+    if (st == NEEDLE_OK) /* which drops the rows from this process's caches */
+        (void)needle__lake_catch_up(lake, false, &control, NULL);
     needle__masking_release(&e.masking);
     needle__pinned_release(&e.access.pinned);
     needle__buf_release(&e.lookup_key);

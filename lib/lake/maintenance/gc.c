@@ -49,6 +49,8 @@ static needle_status remove_from_store(gc_pass *c, const char *uri, draft_state 
     NEEDLE__TRY(needle__fence_recheck_owner(c->lake->catalog, &c->control, err));
     if (draft == MAY_HAVE_DRAFT)
         NEEDLE__TRY(needle__store_remove_draft(uri, err));
+    if (needle__uri_is_local(uri))
+        NEEDLE__TRY(needle__store_uncache(c->lake->store, uri, err));
     return needle__store_remove(c->lake->store, uri, &c->control, err);
 }
 

@@ -77,6 +77,7 @@ needle_status needle__part_hits_describe(needle_query *q, needle__part_hits *rea
         .tenant = a->tenant_text.data && a->packing_key >= 0 ? &reading->tenant : NULL,
         .computed = a->pinned.table->computed_count > 0 ? a->pinned.table : NULL,
     };
+    q->provider.owner = needle__lake_cache_owner(a->pinned.lake, a->pinned.seq);
     needle__buf as_of = {0};
     needle__buf_byte(&as_of, '{');
     needle__json_uint(&as_of, "seq", a->pinned.seq);

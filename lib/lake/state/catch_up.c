@@ -14,6 +14,8 @@
 #include "lake/state/state.h"
 #include "lake/state/view_cursors.h"
 
+enum { PURGED_AT_ONCE = 1024 };
+
 /* One change to a table: a new definition, a new or newly masked part, a removed part, or a view's cursors.
  * If none of those is set, the table was dropped. */
 typedef struct {
@@ -22,6 +24,7 @@ typedef struct {
     needle__live_part *part;
     char *removed_name;
     int64_t removed_id;
+    uint64_t masked_rows; /* of the part as it arrived */
     needle__buf cursors;
 } change;
 
@@ -57,11 +60,18 @@ static needle_status on_table(void *context, int64_t id, const char *json, needl
     return json ? needle__table_load(id, json, &c->table, err) : NEEDLE_OK;
 }
 
+static uint64_t masked_rows(const needle__part *part)
+{
+    return needle__row_ranges_rows((needle__row_ranges){part->mask, part->mask_count});
+}
+
 static needle_status on_part(void *context, const needle__part *part, needle_error *err)
 {
     change *c = add_change(context, part->table_id);
-    if (c)
+    if (c) {
         c->part = needle__live_part_new(part);
+        c->masked_rows = masked_rows(part);
+    }
     return c && c->part ? NEEDLE_OK : needle__no_memory(err);
 }
 
@@ -113,6 +123,32 @@ static needle_status apply(needle__lake_state *state, change *c, needle_error *e
     return NEEDLE_OK;
 }
 
+/* Whether a new version of a part hides rows that the version which it displaced did not. */
+static bool masks_more(const change *c, const needle__live_part *displaced)
+{
+    return displaced && c->masked_rows > masked_rows(&displaced->info);
+}
+
+/* Also drops a removed part that was never seen live here, since uploading one caches it. */
+static void drop_cached(needle_lake *lake, const change_list *changes, uint64_t seq, bool every_part)
+{
+    const char *names[PURGED_AT_ONCE];
+    size_t count = 0;
+    for (const change *c = changes->items; c && c < changes->items + changes->count; c++) {
+        if (c->removed_name)
+            needle__sidecar_pool_drop(lake->sidecars, c->removed_id);
+        else if (c->part && !every_part) /* a takeover may have given it another identity */
+            needle__sidecar_pool_drop(lake->sidecars, c->part->info.id);
+        if (c->removed_name || masks_more(c, c->part))
+            names[count++] = c->removed_name ? c->removed_name : c->part->info.name;
+        if (count == PURGED_AT_ONCE) {
+            needle__lake_purge_parts(lake, seq, names, count);
+            count = 0;
+        }
+    }
+    needle__lake_purge_parts(lake, seq, names, count);
+}
+
 static needle_status follow(needle_lake *lake, bool with_keys, const needle__control *control,
                             needle_error *err)
 {
@@ -149,14 +185,7 @@ static needle_status follow(needle_lake *lake, bool with_keys, const needle__con
         }
         pthread_rwlock_unlock(&state->lock);
     }
-    /* Also a part that was never seen live here, since uploading one caches it. */
-    for (size_t i = 0; i < changes.count; i++) {
-        const change *c = &changes.items[i];
-        if (c->removed_name)
-            needle__lake_forget_part(lake, c->removed_id, c->removed_name);
-        else if (c->part && !follower.every_part) /* a takeover may have given it another identity */
-            needle__sidecar_pool_drop(lake->sidecars, c->part->info.id);
-    }
+    drop_cached(lake, &changes, point.seq, follower.every_part);
     on_start(&changes);
     free(changes.items);
     return st;

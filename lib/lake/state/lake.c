@@ -73,15 +73,36 @@ char *needle__lake_uri(const needle_lake *lake, const char *part_name, needle__p
                           object == NEEDLE__PART_DATA ? "parquet" : "needle");
 }
 
-void needle__lake_forget_part(needle_lake *lake, int64_t id, const char *name)
+needle__cache_owner needle__lake_cache_owner(needle_lake *lake, uint64_t seq)
 {
-    needle__sidecar_pool_drop(lake->sidecars, id);
-    for (int object = NEEDLE__PART_DATA; object <= NEEDLE__PART_SIDECAR; object++) {
-        char *uri = needle__lake_uri(lake, name, (needle__part_object)object);
-        if (uri && !needle__uri_is_local(uri))
-            needle__store_uncache(lake->store, uri, NULL);
-        free(uri);
+    while (lake->origin)
+        lake = lake->origin;
+    return (needle__cache_owner){needle__catalog_store(lake->catalog), seq, &lake->purged_seq};
+}
+
+void needle__lake_purge_parts(needle_lake *lake, uint64_t seq, const char *const *names, size_t count)
+{
+    if (count == 0)
+        return;
+    lake->purged_seq = seq;
+    uint64_t *objects = needle__calloc(count, sizeof *objects);
+    bool named = objects != NULL;
+    for (size_t i = 0; i < count; i++) {
+        for (int object = NEEDLE__PART_DATA; object <= NEEDLE__PART_SIDECAR; object++) {
+            char *uri = needle__lake_uri(lake, names[i], (needle__part_object)object);
+            named = named && uri;
+            if (named && object == NEEDLE__PART_DATA)
+                objects[i] = needle__cache_object(uri);
+            if (uri)
+                needle__store_uncache(lake->store, uri, NULL);
+            free(uri);
+        }
     }
+    if (lake->cache && named)
+        needle__cache_drop(lake->cache, objects, count);
+    else if (lake->cache)
+        needle__cache_drop_all(lake->cache);
+    free(objects);
 }
 
 needle_status needle_lake_ping(needle_lake *lake, uint64_t timeout_ms, needle_error *err)

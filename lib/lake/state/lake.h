@@ -13,7 +13,8 @@ struct needle_lake {
     atomic_size_t references;
     needle__catalog *catalog;
     needle_store *store;
-    needle__cache *cache; /* NULL: none */
+    needle__cache *cache;        /* NULL: none */
+    _Atomic uint64_t purged_seq; /* the newest commit whose removed or masked parts have left the caches */
     struct needle__lake_state *state;
     struct needle__sidecar_pool *sidecars;
     needle__key_column_names_cache key_column_names;
@@ -30,8 +31,12 @@ typedef enum { NEEDLE__PART_DATA, NEEDLE__PART_SIDECAR } needle__part_object;
  * URI. */
 char *needle__lake_uri(const needle_lake *lake, const char *part_name, needle__part_object object);
 
-/* Drops everything that this machine has cached of a part that has been removed. */
-void needle__lake_forget_part(needle_lake *lake, int64_t id, const char *name);
+/* For a query on the state at a commit. */
+needle__cache_owner needle__lake_cache_owner(needle_lake *lake, uint64_t seq);
+
+/* Drops the bytes and rows of parts, which the commits up to `seq` have removed or masked, from the caches in
+ * memory and on disk. */
+void needle__lake_purge_parts(needle_lake *lake, uint64_t seq, const char *const *names, size_t count);
 
 /* Whether the parts' sets of packing keys are loaded; see needle__part_filter. A frozen lake always has
  * them. */

@@ -2,6 +2,7 @@
  * a message that names the option. */
 #include "store/backend.h"
 #include "store/bucket.h"
+#include "store/cache/disk_cache.h"
 #include "store/http.h"
 #include "store/uri.h"
 
@@ -94,8 +95,9 @@ needle_status needle__store_cache_object(needle_store *store, const char *uri,
     return NEEDLE_OK;
 }
 
-needle_status needle__store_uncache(needle_store *store, const char *uri, needle_error *err)
+needle_status needle__store_disk_cache(needle_store *store, const needle__disk_cache **out, needle_error *err)
 {
+    *out = NULL;
     return NEEDLE_OK;
 }
 

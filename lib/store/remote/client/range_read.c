@@ -188,20 +188,24 @@ needle_status needle__remote_read(needle_store *store, const needle__read *reads
 {
     needle__client client;
     needle_status st = needle__client_open(&client, store, control, err);
+    static const needle__disk_cache none;
+    const needle__disk_cache *cache = &none;
+    if (st == NEEDLE_OK && !(control && control->uncached))
+        cache = &client.session->disk_cache;
     job *jobs = needle__calloc(count, sizeof *jobs);
     size_t job_count = 0;
     if (st == NEEDLE_OK && !jobs)
         st = needle__no_memory(err);
     for (size_t i = 0; i < count && st == NEEDLE_OK; i++) {
         if (!needle__uri_is_local(reads[i].uri) && reads[i].size > 0)
-            st = plan_job(&jobs[job_count++], &reads[i], &client.session->disk_cache, err);
+            st = plan_job(&jobs[job_count++], &reads[i], cache, err);
     }
     if (st == NEEDLE_OK)
         st = fill(&client, jobs, job_count, traffic, err);
     needle__traffic cached = {0};
     for (size_t i = 0; i < job_count; i++) {
         if (st == NEEDLE_OK && jobs[i].span.buffer) {
-            deliver(&jobs[i], &client.session->disk_cache);
+            deliver(&jobs[i], cache);
             cached.cache_hits += jobs[i].missing.size == 0;
         }
         free(jobs[i].span.buffer);
@@ -228,13 +232,4 @@ needle_status needle__store_cache_object(needle_store *store, const char *uri,
     if (session->disk_cache.folder)
         needle__disk_cache_keep(&session->disk_cache, &whole);
     return NEEDLE_OK;
-}
-
-needle_status needle__store_uncache(needle_store *store, const char *uri, needle_error *err)
-{
-    needle__session *session;
-    if (needle__uri_is_local(uri))
-        return NEEDLE_OK;
-    NEEDLE__TRY(needle__session_of(store, &session, err));
-    return session->disk_cache.folder ? needle__disk_cache_drop(&session->disk_cache, uri, err) : NEEDLE_OK;
 }

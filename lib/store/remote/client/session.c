@@ -10,11 +10,35 @@ static void destroy(needle__session *session)
     needle__singleflight_release(&session->in_flight);
     pthread_mutex_destroy(&session->lock);
     needle__arena_release(&session->arena);
-    free(session->disk_cache.folder);
     free(session);
 }
 
-static needle_status create(const needle_store *store, needle__session **out, needle_error *err)
+static needle_status open_disk_cache(needle_store *store, needle_error *err)
+{
+    needle__disk_cache *cache = needle__calloc(1, sizeof *cache), *none = NULL;
+    if (!cache)
+        return needle__no_memory(err);
+    needle_status st = needle__settings_disk_cache(&store->options, &cache->folder, &cache->capacity, err);
+    if (st == NEEDLE_OK && cache->folder)
+        st = needle__disk_cache_prepare(cache, err);
+    if (st != NEEDLE_OK || !atomic_compare_exchange_strong(&store->disk_cache, &none, cache))
+        needle__disk_cache_free(cache);
+    return st;
+}
+
+needle_status needle__store_disk_cache(needle_store *store, const needle__disk_cache **out, needle_error *err)
+{
+    *out = NULL;
+    while (store->base)
+        store = store->base;
+    if (!store->disk_cache)
+        NEEDLE__TRY(open_disk_cache(store, err));
+    const needle__disk_cache *cache = store->disk_cache;
+    *out = cache->folder ? cache : NULL;
+    return NEEDLE_OK;
+}
+
+static needle_status create(needle_store *store, needle__session **out, needle_error *err)
 {
     needle__session *session = needle__calloc(1, sizeof *session);
     if (!session)
@@ -25,16 +49,16 @@ static needle_status create(const needle_store *store, needle__session **out, ne
     for (size_t i = 0; i < NEEDLE__SERVICES; i++)
         needle__credential_provider_init(&session->services[i].provider);
 
-    needle__disk_cache *cache = &session->disk_cache;
+    const needle__disk_cache *cache = NULL;
     needle_status st = needle__settings_limits(&store->options, &session->arena, &session->limits, err);
     bool hedges = !store->options.no_hedging;
     if (st == NEEDLE_OK && hedges)
         st = needle__env_flag("NEEDLE_STORE_HEDGING", &hedges, err);
     session->limits.hedging = hedges ? &session->hedging : NULL;
     if (st == NEEDLE_OK)
-        st = needle__settings_disk_cache(&store->options, &cache->folder, &cache->capacity, err);
-    if (st == NEEDLE_OK && cache->folder)
-        st = needle__disk_cache_prepare(cache, err);
+        st = needle__store_disk_cache(store, &cache, err);
+    if (cache)
+        session->disk_cache = *cache;
     if (st == NEEDLE_OK)
         st = needle__event_loops_join(err);
     if (st != NEEDLE_OK) {

@@ -29,7 +29,7 @@ struct needle__session {
     const needle_store *store;
     needle__transport_limits limits;
     needle__hedging hedging;
-    needle__disk_cache disk_cache;
+    needle__disk_cache disk_cache; /* borrows from the store's */
     needle__singleflight in_flight;
     atomic_bool warned_of_slicing;
 
