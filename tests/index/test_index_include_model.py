@@ -58,12 +58,18 @@ class Twins:
                 expected = plain.lookup_many(keys, columns, **options)
                 found = including.lookup_many(keys, columns, **options)
                 assert pa.table(found).equals(pa.table(expected)), (keys, columns, options)
+                joined = {**options, "until": [rng.randrange(30) for _ in keys * 2]}
+                found, expected = (
+                    index.lookup_many(keys * 2, columns, **joined) for index in (including, plain)
+                )
+                assert pa.table(found).equals(pa.table(expected)), (keys, columns, joined)
                 ours, theirs = (
                     index.lookup(keys[0], columns, report=True, **options).report
                     for index in (including, plain)
                 )
                 assert ours["covering_values"] == theirs["covering_values"]
                 assert (ours["truncated"], ours["next"]) == (theirs["truncated"], theirs["next"])
+                assert including.covering(keys[0], **options) == plain.covering(keys[0], **options)
                 if ours["next"]:
                     rest = {**options, "after": ours["next"], "offset": 0}
                     found, expected = (index.lookup(keys[0], columns, **rest) for index in (including, plain))
