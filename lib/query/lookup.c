@@ -4,6 +4,7 @@
 #include "index/format/covering.h"
 #include "index/read/find.h"
 #include "index/read/find_included.h"
+#include "query/filter.h"
 #include "query/query.h"
 #include "query/repeats.h"
 #include "query/spelling.h"
@@ -66,15 +67,18 @@ static needle_status find_range(needle_query *q, const needle__dimension *dimens
                                        err);
 }
 
-/* Covering values alone need rows only under time bounds, and then only columns that are always included. */
+/* Covering values alone need rows only for time bounds or a filter. The columns of the time and of the
+ * aggregates are always included, so only the filter's matter then. */
 static needle_status find_included(needle_query *q, const needle__bytes *keys, needle__hits *hits,
                                    size_t count, needle_error *err)
 {
-    bool covering_only = needle__query_has(q, NEEDLE_QUERY_COVERING_ONLY);
-    if (covering_only && !q->bounded)
-        return NEEDLE_OK;
-    needle__included_request request = {keys, hits, count, q->shape.columns,
-                                        covering_only ? 0 : q->shape.work.child_count};
+    needle__columns columns = {q->shape.columns, q->shape.work.child_count};
+    if (needle__query_has(q, NEEDLE_QUERY_COVERING_ONLY)) {
+        if (!q->bounded && !q->filter)
+            return NEEDLE_OK;
+        columns = needle__filter_columns(q);
+    }
+    needle__included_request request = {keys, hits, count, columns.items, columns.count};
     return needle__snapshot_find_included(q->provider.self, &request, &q->arena, &q->control, err);
 }
 

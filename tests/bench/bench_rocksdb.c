@@ -1,9 +1,11 @@
-/* Lookups through the C API beside RocksDB gets of the same rows. bench_prepare.py runs it.
+/* Lookups through the C API beside RocksDB gets of the same rows. bench_prepare.py and
+ * bench_include.py run it.
  *
  *     bench_rocksdb load DB SORTED.parquet    one value a key, holding all its rows
  *     bench_rocksdb uncached DB INDEX <KEYS   prints, for each key: our ns, RocksDB's ns, our bytes
  *     bench_rocksdb cached DB INDEX <KEYS     the same, once Needle alone has looked every key up
  *
+ * Names after INDEX choose the columns, of which the first must be the key.
  * Both sides keep their default settings, except that `uncached` turns Needle's cache off. */
 #include <inttypes.h>
 #include <stdbool.h>
@@ -19,6 +21,7 @@ enum { BATCH = 50, KEY_SIZE = 256, MOST_BATCHES = 64, MOST_KEYS = 10000 };
 
 static needle_error err;
 static char *rocks_error;
+static needle_query_options query_options = {.struct_size = sizeof query_options};
 
 static void require(bool ok, const char *what)
 {
@@ -130,7 +133,8 @@ static void time_ours(needle_index *index, trial *t)
     needle_text key = {t->key, strlen(t->key)};
     struct ArrowArrayStream stream;
     uint64_t start = now_ns();
-    require(!needle_query_run(index, &key, 1, NULL, &stream, &err) && !stream.get_schema(&stream, &t->schema),
+    require(!needle_query_run(index, &key, 1, &query_options, &stream, &err) &&
+                !stream.get_schema(&stream, &t->schema),
             t->key);
     for (t->batch_count = 0;; t->batch_count++) {
         require(t->batch_count < MOST_BATCHES && !stream.get_next(&stream, &t->batches[t->batch_count]),
@@ -148,7 +152,7 @@ static uint64_t bytes_read(needle_index *index, const char *text)
     needle_query *query;
     struct ArrowArray batch = {0};
     char *report;
-    require(!needle_index_lookup(index, &key, 1, NULL, &query, &err), text);
+    require(!needle_index_lookup(index, &key, 1, &query_options, &query, &err), text);
     while (!needle_query_next(query, &batch, &err) && batch.release)
         batch.release(&batch);
     require(!needle_query_report(query, &report, &err), text);
@@ -209,7 +213,10 @@ static void measure(rocksdb_t *db, const char *root, bool cached)
 
 int main(int argc, char **argv)
 {
-    require(argc == 4, "usage: bench_rocksdb load DB SORTED.parquet | cached|uncached DB INDEX <KEYS");
+    require(argc >= 4,
+            "usage: bench_rocksdb load DB SORTED.parquet | cached|uncached DB INDEX [COLUMN]... <KEYS");
+    query_options.columns = (const char *const *)argv + 4;
+    query_options.column_count = (size_t)argc - 4;
     rocksdb_options_t *options = rocksdb_options_create();
     rocksdb_options_set_create_if_missing(options, 1);
     rocksdb_t *db = rocksdb_open(options, argv[2], &rocks_error);

@@ -36,6 +36,7 @@ CLICKS = {
     "clicks-polars": ["--files", "4", "--writer", "polars"],
     "clicks-duckdb": ["--files", "4", "--writer", "duckdb"],
 }
+INCLUDED_COLUMNS = ["user_id", "timestamp", "event", "url", "product_id", "revenue"]  # of clicks
 KEY_COLUMNS = {"lineitem": "l_partkey"}  # the other lakes have user_id
 ROWS = "read_parquet($files, hive_partitioning = true, hive_types_autocast = false)"
 KEPT_KEYS = 4000

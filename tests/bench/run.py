@@ -19,7 +19,7 @@ sys.path.insert(0, str(HERE.parent))
 from support.paths import BUILD_DIR, SOURCE_DIR, TOOLS_DIR  # noqa: E402
 
 # These run first, beside the newest peers. The others run beside the versions that the tests pin.
-WITH_NEWEST = ["peers", "lookup", "clicks", "batch"]
+WITH_NEWEST = ["peers", "lookup", "clicks", "batch", "include"]
 FOUND = sorted(path.stem.removeprefix("bench_") for path in HERE.glob("bench_*.py"))
 NAMES = WITH_NEWEST + [name for name in FOUND if name not in WITH_NEWEST]
 FIRST_TEXT_COLUMNS = ("", "Lake", "Beside", "Keys", "Mode and codec")
