@@ -333,6 +333,46 @@ def test_another_reader_feature_is_refused_by_name(table, index, feature):
     assert index.values() == [1, 2]
 
 
+def test_included_columns_follow_the_table(cli, tmp_path):
+    key, value, part = (
+        field("k", "string", "c1", 1),
+        field("v", "integer", "c2", 2),
+        field("p", "long", "c3", 3),
+    )
+    table = HandTable(tmp_path / "t", [key, value, part], ["p"], mode="name")
+    whole = table.write({"c1": ["a"] * 3, "c2": pa.array([0, 1, 2], pa.int32())}, values={"c3": "7"})
+    table.commit(masked := table.masked(whole, [0, 1]))
+    index = TableFollower(cli, tmp_path / "index", table)
+    index.sync("--include", "v,p")
+
+    def rows_after(*actions, name="v"):
+        table.commit(*actions)
+        index.sync()
+        return [tuple(row.values()) for row in index.rows(["a"], "--columns", f"{name},p")]
+
+    assert rows_after({"commitInfo": {}}) == [(2, 7)]
+    assert rows_after(removal(masked), table.masked(whole, [1])) == [(0, 7), (2, 7)]
+    assert rows_after(table.metadata([key, field("w", "double", "c2", 2), part]), name="w") == [
+        (0, 7),
+        (2, 7),
+    ]
+    assert rows_after(table.metadata([key, field("w", "long", "c4", 4), part]), name="w") == [(None, 7)] * 2
+
+
+@pytest.mark.services
+def test_a_table_on_minio(cli, table, minio, tmp_path):
+    first, bucket = table.append(1, 2), minio.bucket()
+    index = TableFollower(
+        cli, tmp_path / "index", minio.upload(table.folder, bucket, "a b/t+"), env=minio.env()
+    )
+    assert index.values() == [1, 2]
+    table.commit(removal(first), table.masked(first, [0]))
+    table.clean_up(0)  # so that only the index's own record leads on
+    minio.client.delete_object(Bucket=bucket, Key=f"a b/t+/_delta_log/{table.entry(0).name}")
+    minio.upload(table.folder, bucket, "a b/t+")
+    assert index.values() == [2]
+
+
 def test_a_table_on_a_store(cli, table, s3, tmp_path):
     first = table.append(1, 2)
     for value in (3, 4, 5):
