@@ -19,11 +19,12 @@ static needle_status divide(needle__sweep *sweep, needle_error *err)
 {
     uint64_t most = PORTION_BYTES / (sweep->row_bytes + 1) + 1;
     size_t capacity = 0;
+    assert(sweep->first_unit < sweep->end_unit);
     for (size_t first = sweep->first_unit, end; first < sweep->end_unit; first = end) {
         uint32_t start = needle__sweep_start(sweep, first);
         for (end = first + 1; end < sweep->end_unit && needle__sweep_start(sweep, end + 1) - start <= most;)
             end++;
-        if (!NEEDLE__GROW(sweep->portions, capacity, sweep->portion_count + 1))
+        if (!NEEDLE__GROW(sweep->portions, capacity, sweep->portion_count + 1) || !sweep->portions)
             return needle__no_memory(err);
         sweep->portions[sweep->portion_count++] = (needle__portion){.end_unit = end};
     }
@@ -80,6 +81,7 @@ needle_status needle__sweep_spill_write(needle_query *q, const needle__column *b
     sweep->row_bytes = needle__column_bytes(batch) / batch->length;
     if (!sweep->portions)
         NEEDLE__TRY(divide(sweep, err));
+    assert(sweep->portions);
     needle__column chunk = {0};
     needle_status st = needle__column_init(&chunk, batch->field, err);
     for (size_t i = 0; st == NEEDLE_OK && i < sweep->portion_count; i++)
