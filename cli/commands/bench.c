@@ -30,7 +30,8 @@ typedef struct {
     cli_source source;
     needle_query_options options;
     const needle_text *keys;
-    size_t key_count; /* 0 for a range */
+    const char *const *untils; /* NULL, or a time for each key */
+    size_t key_count;          /* 0 for a range */
     size_t queries;
     size_t threads;
     uint64_t *latency_ns;
@@ -85,7 +86,10 @@ static needle_status time_lookup(bench *b, size_t number, needle_error *err)
     const needle_text *key = b->key_count > 0 ? &b->keys[number % b->key_count] : NULL;
     needle_query *query;
     uint64_t start = cli_now_ns();
-    needle_status status = cli_source_lookup(&b->source, key, key != NULL, &b->options, &query, err);
+    needle_query_options options = b->options;
+    if (key && b->untils)
+        options.untils = &b->untils[key - b->keys];
+    needle_status status = cli_source_lookup(&b->source, key, key != NULL, &options, &query, err);
     if (status == NEEDLE_OK)
         status = read_answer(b, query, err);
     b->latency_ns[number] = cli_now_ns() - start;
@@ -192,7 +196,8 @@ static int run_bench(const cli_args *args)
 {
     bench b = {.queries = cli_number(args, "queries", DEFAULT_QUERIES),
                .threads = cli_number(args, "concurrency", 1)};
-    bool draws = args->operands.count == 0 && !cli_given(args, "keys-file") && !cli_lookup_is_range(args);
+    bool draws = args->operands.count == 0 && !cli_given(args, "keys-file") && !cli_lookup_is_range(args) &&
+                 !cli_given(args, "until-per-key");
     cli_keys given = {0};
     cli_drawn_keys drawn = {0};
     bool managed;
@@ -210,6 +215,7 @@ static int run_bench(const cli_args *args)
     }
     if (status == CLI_DONE)
         status = cli_source_open(args, managed, true, &b.source);
+    b.untils = given.untils;
     b.keys = draws ? drawn.items : given.items;
     b.key_count = draws ? drawn.count : given.count;
     if (status == CLI_DONE)

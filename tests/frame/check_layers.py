@@ -42,7 +42,9 @@ def may_include(source, header):
     source, header = PurePosixPath(source).parts, PurePosixPath(header).parts
     if source[0] != header[0]:
         shared_with_programs = header[:2] == ("lib", "base") and source[0] in ("cli", "daemon")
-        return shared_with_programs or header[:2] == ("bindings", "signals")
+        # The Python module links only the public API, but the calendar is a header alone.
+        calendar = header == ("lib", "base", "date.h") and source[0] == "bindings"
+        return shared_with_programs or calendar or header[:2] == ("bindings", "signals")
     if source[:-1] == header[:-1]:
         return True
     shared = next(i for i, (a, b) in enumerate(zip(source, header, strict=False)) if a != b)
