@@ -122,6 +122,7 @@ static void *serve(void *argument)
     lock_pool();
     while (await_call(h)) {
         job *j = h->job;
+        assert(j); /* a call comes with a job */
         h->state = WORKING;
         pool.joined++;
         unlock_pool();
