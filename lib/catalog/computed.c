@@ -204,19 +204,25 @@ static needle_status respell(const needle__column_def *def, const needle__field 
     return st;
 }
 
+needle_status needle__computed_names(const json_t *columns, needle__field *out, needle_error *err)
+{
+    *out = (needle__field){.type = NEEDLE__STRUCT, .child_count = json_array_size(columns)};
+    out->children = needle__calloc(out->child_count, sizeof *out->children);
+    if (!out->children)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < out->child_count; i++) {
+        const json_t *column = json_array_get(columns, i);
+        out->children[i] = (needle__field){.name = json_string_value(json_object_get(column, "name")),
+                                           .id = (int32_t)json_integer_value(json_object_get(column, "id")),
+                                           .has_id = true};
+    }
+    return NEEDLE_OK;
+}
+
 needle_status needle__computed_follow(const needle__table_def *t, json_t *columns, needle_error *err)
 {
-    needle__field names = {.type = NEEDLE__STRUCT, .child_count = json_array_size(columns)};
-    names.children = needle__calloc(names.child_count, sizeof *names.children);
-    if (!names.children)
-        return needle__no_memory(err);
-    for (size_t i = 0; i < names.child_count; i++) {
-        const json_t *column = json_array_get(columns, i);
-        names.children[i] = (needle__field){.name = json_string_value(json_object_get(column, "name")),
-                                            .id = (int32_t)json_integer_value(json_object_get(column, "id")),
-                                            .has_id = true};
-    }
-    needle_status st = NEEDLE_OK;
+    needle__field names;
+    needle_status st = needle__computed_names(columns, &names, err);
     for (size_t i = 0; st == NEEDLE_OK && i < t->computed_count; i++) {
         ptrdiff_t kept = needle__field_pair(&names, &t->schema.children[t->computed[i]], NEEDLE__BY_ID);
         if (kept >= 0)

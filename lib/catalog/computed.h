@@ -23,6 +23,10 @@ needle_status needle__computed_compile(needle__table_def *table, const json_t *c
  * `computed`. */
 void needle__computed_mark_roles(needle__table_def *table);
 
+/* Makes a schema that has only the names and ids of a spec's columns. The caller frees out->children, also
+ * after a failure. */
+needle_status needle__computed_names(const json_t *columns, needle__field *out, needle_error *err);
+
 /* Rewrites the expressions in `columns`, which are the altered columns of `table`, so that they follow
  * renames. Returns NEEDLE_EINVAL if an expression reads a dropped column. */
 needle_status needle__computed_follow(const needle__table_def *table, json_t *columns, needle_error *err);

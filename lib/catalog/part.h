@@ -37,8 +37,8 @@ typedef struct {
     bool null_times;
     /* Whether the file map has a checksum of every extent; false for the parts of release 0.1.0. */
     bool has_checksums;
-    /* These say how many of the table's columns the file holds, and the highest field id among those. Both
-     * are 0 if they were not recorded. */
+    /* These say how many of the table's columns the file holds, and the highest id among those and
+     * the sidecar's dimensions. Both are 0 if they were not recorded. */
     uint32_t column_count;
     int32_t last_column_id;
     /* The part stats, which the catalog does not interpret. lake/state/part_stats.h has their encoding. */

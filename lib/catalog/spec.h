@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 
-/* The expressions of version 1 are lenient; see expr/expr.h. When such a table gains a computed column, it
- * becomes version 2, and its member `lenient_below_id` sets the older columns apart. */
+/* The expressions of version 1 are lenient; see expr/expr.h. When such a table gains a computed column or a
+ * dimension, it becomes version 2, and its member `lenient_below_id` sets the older columns apart. */
 enum { NEEDLE__SPEC_VERSION = 2 };
 
 /* The settings that a view has too. */

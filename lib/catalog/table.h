@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-#include "column/field.h"
+#include "expr/key_expr.h"
 
 typedef enum {
     NEEDLE__COLUMN_PLAIN,
@@ -35,6 +35,12 @@ static inline bool needle__column_is_given(const needle__column_def *def)
 {
     return def->kind == NEEDLE__COLUMN_PLAIN || def->kind == NEEDLE__COLUMN_DEFAULT;
 }
+
+typedef struct {
+    int32_t id;
+    const char *text;          /* the whole definition */
+    needle__key_source source; /* in the table's schema */
+} needle__table_dimension;
 
 typedef enum { NEEDLE__PLACE_BY_SIZE, NEEDLE__PLACE_PACKED, NEEDLE__PLACE_SEPARATED } needle__placement;
 
@@ -65,6 +71,9 @@ typedef struct needle__table_def {
     const size_t *sort_key;
     size_t sort_key_count;
 
+    const needle__table_dimension *dimensions;
+    size_t dimension_count;
+
     int64_t partition_ms; /* the length of a partition; 0 if the table is not partitioned */
     bool tenant_scoped;
     /* How far in the past and in the future an ingested event may be; 0 sets no limit. */
@@ -83,5 +92,14 @@ typedef struct needle__table_def {
 
 needle__table_def *needle__table_retain(needle__table_def *table);
 void needle__table_release(needle__table_def *table); /* accepts NULL */
+
+/* The highest id of the table's dimensions, or 0. */
+static inline int32_t needle__table_last_dimension_id(const needle__table_def *table)
+{
+    int32_t last = 0;
+    for (size_t i = 0; i < table->dimension_count; i++)
+        last = table->dimensions[i].id > last ? table->dimensions[i].id : last;
+    return last;
+}
 
 #endif

@@ -5,6 +5,7 @@
 #include "base/json_load.h"
 #include "base/memory.h"
 #include "catalog/computed.h"
+#include "catalog/dimensions.h"
 #include "catalog/period.h"
 #include "catalog/spec.h"
 #include "catalog/type_name.h"
@@ -181,6 +182,7 @@ static needle_status read_spec(needle__table_def *t, json_t *spec, needle_error 
         version < 2 ? INT32_MAX : json_integer_value(json_object_get(spec, "lenient_below_id"));
     t->lenient_below_id = (int32_t)(lenient & INT32_MAX);
     NEEDLE__TRY(needle__computed_compile(t, json_object_get(spec, "columns"), err));
+    NEEDLE__TRY(needle__dimensions_compile(t, spec, err));
     if (is_view)
         NEEDLE__TRY(needle__view_load(t, spec, err));
 

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "catalog/computed.h"
+#include "catalog/dimensions.h"
 #include "catalog/period.h"
 #include "catalog/table_load.h"
 #include "catalog/type_name.h"
@@ -112,7 +113,7 @@ needle_status needle__table_spec_complete(json_t *spec, needle_error *err)
 {
     static const char *const known[] = {"name",           "columns",  "packing_key", "lookup_key",
                                         "time_column",    "sort_key", "partition",   SETTINGS,
-                                        "format_version", "next_id",  NULL};
+                                        "format_version", "next_id",  "dimensions",  NULL};
     /* So that one table's description can be the spec of another. */
     json_object_del(spec, "num_parts");
     json_object_del(spec, "num_rows");
@@ -130,6 +131,11 @@ needle_status needle__table_spec_complete(json_t *spec, needle_error *err)
              err);
     if (st == NEEDLE_OK)
         st = add_columns(spec, given, err);
+    json_decref(given);
+    given = json_incref(json_object_get(spec, "dimensions"));
+    json_object_del(spec, "dimensions");
+    if (st == NEEDLE_OK)
+        st = needle__dimensions_add(spec, given, err);
     json_decref(given);
     json_decref(usual);
     NEEDLE__TRY(st);
@@ -268,32 +274,34 @@ static needle_status change_each(json_t *spec, json_t *changes, const char *memb
                  : needle__fail(err, NEEDLE_EINVAL, "%s must be an object from column names to text", member);
 }
 
-/* Adds columns to a stored spec, which stays at version 1 unless one of them is computed. */
-static needle_status extend(json_t *spec, const json_t *added, needle_error *err)
+/* Adds columns and dimensions to a stored spec, which stays at version 1 if it gains only plain columns. */
+static needle_status extend(json_t *spec, const json_t *changes, needle_error *err)
 {
     const json_t *columns = json_object_get(spec, "columns");
     json_int_t first_id = json_integer_value(json_object_get(spec, "next_id"));
     size_t before = json_array_size(columns);
-    NEEDLE__TRY(add_columns(spec, added, err));
+    NEEDLE__TRY(add_columns(spec, json_object_get(changes, "add_columns"), err));
+    NEEDLE__TRY(needle__dimensions_add(spec, json_object_get(changes, "add_dimensions"), err));
     if (json_integer_value(json_object_get(spec, "format_version")) >= NEEDLE__SPEC_VERSION)
         return NEEDLE_OK;
-    for (size_t i = before; i < json_array_size(columns); i++) {
+    bool plain = !json_object_get(spec, "dimensions");
+    for (size_t i = before; plain && i < json_array_size(columns); i++) {
         needle__column_kind kind;
-        if (needle__computed_kind(json_array_get(columns, i), &kind, NULL) == NEEDLE_OK &&
-            kind != NEEDLE__COLUMN_PLAIN)
-            return done(json_object_set_new(spec, "format_version", json_integer(NEEDLE__SPEC_VERSION)) ==
-                                0 &&
-                            json_object_set_new(spec, "lenient_below_id", json_integer(first_id)) == 0,
-                        err);
+        plain = needle__computed_kind(json_array_get(columns, i), &kind, NULL) != NEEDLE_OK ||
+                kind == NEEDLE__COLUMN_PLAIN;
     }
-    return NEEDLE_OK;
+    return done(plain ||
+                    (json_object_set_new(spec, "format_version", json_integer(NEEDLE__SPEC_VERSION)) == 0 &&
+                     json_object_set_new(spec, "lenient_below_id", json_integer(first_id)) == 0),
+                err);
 }
 
 /* Columns are dropped, renamed, widened and then added. */
 static needle_status alter(const needle__table_def *table, json_t *spec, json_t *changes, needle_error *err)
 {
-    static const char *const known[] = {"add_columns",   "drop_columns", "rename_columns",
-                                        "widen_columns", SETTINGS,       NULL};
+    static const char *const known[] = {
+        "add_columns",    "drop_columns",    "rename_columns", "widen_columns",
+        "add_dimensions", "drop_dimensions", SETTINGS,         NULL};
     static const char *const of_view[] = {NEEDLE__LAYOUT_SETTINGS, NULL};
     if (json_object_get(spec, "source"))
         NEEDLE__TRY(needle__spec_check_members(changes, of_view, "a change to a view", err));
@@ -307,7 +315,9 @@ static needle_status alter(const needle__table_def *table, json_t *spec, json_t 
     NEEDLE__TRY(change_each(spec, changes, "rename_columns", rename_column, err));
     NEEDLE__TRY(change_each(spec, changes, "widen_columns", widen_column, err));
     NEEDLE__TRY(needle__computed_follow(table, json_object_get(spec, "columns"), err));
-    NEEDLE__TRY(extend(spec, json_object_get(changes, "add_columns"), err));
+    NEEDLE__TRY(needle__dimensions_alter(table, spec, json_object_get(changes, "drop_dimensions"),
+                                         json_object_get(changes, "widen_columns"), err));
+    NEEDLE__TRY(extend(spec, changes, err));
     return done(json_object_update_existing(spec, changes) == 0, err);
 }
 

@@ -37,6 +37,11 @@ size_t needle__key_next_change(const needle__column *const *parts, size_t part_c
 needle_status needle__key_parse(const needle__field *const *parts, size_t part_count, needle_text text,
                                 needle__buf *out, needle_error *err);
 
+/* Parses the leading parts of a compound key, whose number it sets in *given. It appends what all keys with
+ * those parts start with. */
+needle_status needle__key_parse_leading(const needle__field *const *parts, size_t part_count,
+                                        needle_text text, needle__buf *out, size_t *given, needle_error *err);
+
 /* Splits what a user typed, as needle__key_parse() does. `out` gets `part_count` items, which borrow from
  * `text`. */
 needle_status needle__key_split(needle_text text, size_t part_count, needle_text *out, needle_error *err);

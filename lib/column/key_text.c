@@ -22,14 +22,18 @@ static size_t split_at(needle_text text, const char *separator, size_t room, nee
     }
 }
 
+static size_t split_parts(needle_text text, size_t room, needle_text *out)
+{
+    size_t found = split_at(text, unit_separator, room, out);
+    return found == 1 ? split_at(text, bars, room, out) : found;
+}
+
 needle_status needle__key_split(needle_text text, size_t part_count, needle_text *out, needle_error *err)
 {
     out[0] = text;
     if (part_count == 1)
         return NEEDLE_OK;
-    size_t found = split_at(text, unit_separator, part_count, out);
-    if (found == 1)
-        found = split_at(text, bars, part_count, out);
+    size_t found = split_parts(text, part_count, out);
     if (found == part_count)
         return NEEDLE_OK;
     return needle__fail(err, NEEDLE_EINVAL,
@@ -129,6 +133,18 @@ needle_status needle__key_parse(const needle__field *const *parts, size_t part_c
     NEEDLE__TRY(needle__key_split(text, part_count, texts, err));
     for (size_t i = 0; i < part_count; i++)
         NEEDLE__TRY(parse_part(parts[i], texts[i], i + 1 == part_count, out, err));
+    return needle__buf_status(out, err);
+}
+
+needle_status needle__key_parse_leading(const needle__field *const *parts, size_t part_count,
+                                        needle_text text, needle__buf *out, size_t *given, needle_error *err)
+{
+    needle_text texts[NEEDLE__MAX_KEY_PARTS];
+    *given = split_parts(text, part_count, texts);
+    if (*given >= part_count)
+        return needle__key_parse(parts, part_count, text, out, err);
+    for (size_t i = 0; i < *given; i++)
+        NEEDLE__TRY(parse_part(parts[i], texts[i], false, out, err));
     return needle__buf_status(out, err);
 }
 

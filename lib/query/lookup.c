@@ -4,7 +4,9 @@
 #include "index/format/covering.h"
 #include "index/read/find.h"
 #include "index/read/find_included.h"
+#include "query/dimension.h"
 #include "query/filter.h"
+#include "query/key_values.h"
 #include "query/query.h"
 #include "query/repeats.h"
 #include "query/spelling.h"
@@ -21,50 +23,59 @@ static needle_status parse_table_key(const void *context, needle_text text, bool
     return needle__key_parse(parts, table->key_count, text, out, err);
 }
 
-static needle_status find_dimension(const needle__table *table, const char *name,
-                                    const needle__dimension **out, needle_error *err)
+static needle_status find_intervals(needle_query *q, const needle__dimension *dimension,
+                                    const needle_text *keys, size_t key_count, needle_error *err)
 {
-    for (*out = table->dimensions; *out < table->dimensions + table->dimension_count; ++*out) {
-        if (strcmp((*out)->name, name) == 0)
-            return NEEDLE_OK;
-    }
-    needle__path path; /* files may spell the column in another case */
-    (void)needle__field_resolve(table->schema, name, &path, NULL);
-    for (*out = table->dimensions; *out < table->dimensions + table->dimension_count; ++*out) {
-        if ((*out)->path.field == path.field)
-            return NEEDLE_OK;
-    }
-    needle__buf names = {0};
-    for (size_t i = 0; i < table->dimension_count; i++)
-        needle__buf_printf(&names, "%s%s", i ? ", " : "", table->dimensions[i].name);
-    needle__error_set(err, NEEDLE_EINVAL, "the index has no dimension \"%s\"; it has %s", name,
-                      names.size ? needle__buf_string(&names) : "none");
-    needle__buf_release(&names);
-    return NEEDLE_EINVAL;
+    const needle__key_interval *intervals;
+    NEEDLE__TRY(needle__query_prepare_dimension(q, dimension, keys, key_count, &intervals, err));
+    for (size_t i = 0; i < q->answer_count; i++)
+        NEEDLE__TRY(needle__snapshot_find_range(q->provider.self, dimension, &intervals[i], &q->arena,
+                                                &q->answers[i].hits, &q->control, err));
+    return NEEDLE_OK;
 }
 
-static needle_status find_range(needle_query *q, const needle__dimension *dimension, needle_error *err)
+/* `prefix` is the answer's leading parts, or if `whole` all its parts. Either way it gets only counts. */
+static needle_status find_leading(needle_query *q, needle__answer *answer, const needle__buf *prefix,
+                                  bool whole, needle_error *err)
 {
-    const char *texts[] = {q->options.range_start, q->options.range_end};
-    needle__bytes ends[2];
-    if (!dimension)
-        return needle__fail(err, NEEDLE_EINVAL, "a range needs a dimension");
-    if (dimension->path.field->type == NEEDLE__INTERVAL)
-        return needle__fail(err, NEEDLE_EINVAL,
-                            "dimension \"%s\" holds intervals, which have no order and so no ranges",
-                            dimension->name);
-    if (!dimension->sorted)
-        return needle__fail(err, NEEDLE_EINVAL,
-                            "dimension \"%s\" is hashed; a range needs one indexed as \"%s:sorted\"",
-                            dimension->name, dimension->name);
-    for (size_t i = 0; i < 2; i++) {
-        if (texts[i])
-            NEEDLE__TRY(needle__query_parse_key(q, &dimension->path.field, 1,
-                                                (needle_text){texts[i], strlen(texts[i])}, &ends[i], err));
+    needle__key_interval interval = {.low = needle__buf_bytes(prefix)};
+    if (whole) {
+        NEEDLE__TRY(needle__snapshot_find(q->provider.self, NULL, &interval.low, 1, &q->arena, &answer->hits,
+                                          &q->control, err));
+        for (size_t i = 0; i < answer->hits.count; i++)
+            answer->hits.items[i].covering = NULL;
+        return NEEDLE_OK;
     }
-    return needle__snapshot_find_range(q->provider.self, dimension, texts[0] ? &ends[0] : NULL,
-                                       texts[1] ? &ends[1] : NULL, &q->arena, &q->answers->hits, &q->control,
-                                       err);
+    if (!needle__key_interval_of_prefix(&q->arena, interval.low, &interval))
+        return needle__no_memory(err);
+    return needle__snapshot_find_range(q->provider.self, NULL, &interval, &q->arena, &answer->hits,
+                                       &q->control, err);
+}
+
+static needle_status find_by_leading_parts(needle_query *q, const needle_text *keys, size_t key_count,
+                                           needle_error *err)
+{
+    static const needle__field text = {.name = "", .type = NEEDLE__UTF8};
+    static const needle__dimension as_typed = {.path.field = &text};
+    const needle__table *table = q->provider.table;
+    if (table->key_count == 1)
+        return needle__fail(err, NEEDLE_EINVAL,
+                            "a prefix needs a sorted dimension, or a key of several columns");
+    NEEDLE__TRY(needle__query_prepare(q, &as_typed, keys, key_count, err));
+    const needle__field *parts[NEEDLE__MAX_KEY_PARTS];
+    for (size_t k = 0; k < table->key_count; k++)
+        parts[k] = table->keys[k].field;
+    needle__buf prefix = {0};
+    needle_status st = NEEDLE_OK;
+    for (size_t i = 0; st == NEEDLE_OK && i < key_count; i++) {
+        size_t given;
+        prefix.size = 0;
+        st = needle__key_parse_leading(parts, table->key_count, q->answers[i].text, &prefix, &given, err);
+        if (st == NEEDLE_OK)
+            st = find_leading(q, &q->answers[i], &prefix, given == table->key_count, err);
+    }
+    needle__buf_release(&prefix);
+    return st;
 }
 
 /* Covering values alone need rows only for time bounds or a filter. The columns of the time and of the
@@ -102,31 +113,36 @@ static needle_status find_keys(needle_query *q, const needle__dimension *dimensi
         if (!q->answers[i].repeats)
             q->answers[i].hits = *hits++;
     }
-    return NEEDLE_OK;
+    return dimension ? NEEDLE_OK : needle__query_confirm(q, q->provider.table->key_sources, NULL, err);
 }
 
 static needle_status look_up(needle_query *q, const needle_text *keys, size_t key_count, needle_error *err)
 {
     static const needle_text no_keys[1];
     const needle_query_options *o = &q->options;
-    bool range = o->range_start || o->range_end;
+    bool prefix = needle__query_has(q, NEEDLE_QUERY_PREFIX), spread = prefix || needle__query_is_range(q);
     NEEDLE__TRY(needle__query_check_keys(keys, key_count, err));
-    needle__scope_lookup asked = {
-        o->table,        o->dimension || range, needle__query_has(q, NEEDLE_QUERY_NO_VERIFY), keys, key_count,
-        parse_table_key, q->provider.table};
+    needle__scope_lookup asked = {o->table,
+                                  o->dimension || spread,
+                                  needle__query_has(q, NEEDLE_QUERY_NO_VERIFY),
+                                  keys,
+                                  key_count,
+                                  parse_table_key,
+                                  q->provider.table};
     NEEDLE__TRY(needle__scope_admit(o->scope, &asked, err));
-    if (range && key_count > 0)
-        return needle__fail(err, NEEDLE_EINVAL, "a range takes no key");
     if (o->namespace_id.data)
         return needle__fail(err, NEEDLE_EINVAL, "an index has no namespaces; only the tables of a lake do");
 
-    const needle__dimension *dimension = NULL;
-    if (o->dimension)
-        NEEDLE__TRY(find_dimension(q->provider.table, o->dimension, &dimension, err));
+    const needle__dimension *dimension;
+    NEEDLE__TRY(needle__query_find_dimension(q, key_count, &dimension, err));
     if (!keys) /* to needle__query_prepare(), NULL means a range and not an empty list */
         keys = no_keys;
-    NEEDLE__TRY(needle__query_prepare(q, dimension, range ? NULL : keys, key_count, err));
-    return range ? find_range(q, dimension, err) : find_keys(q, dimension, err);
+    if (spread)
+        return dimension ? find_intervals(q, dimension, keys, key_count, err)
+                         : find_by_leading_parts(q, keys, key_count, err);
+    NEEDLE__TRY(needle__query_prepare(q, dimension, keys, key_count, err));
+    q->shape.key_is_value &= !q->provider.table->key_is_derived;
+    return find_keys(q, dimension, err);
 }
 
 static void release_snapshot(void *self)
@@ -140,22 +156,27 @@ static needle_status visit_covering(void *self, const needle__hit *hit, needle__
     return needle__snapshot_covering(self, hit, visit, context, err);
 }
 
+needle__provider needle__snapshot_provider(needle__snapshot *snapshot)
+{
+    return (needle__provider){
+        .table = needle__snapshot_table(snapshot),
+        .store = needle__snapshot_store(snapshot),
+        .cache = needle__snapshot_cache(snapshot),
+        .owner = needle__snapshot_cache_owner(snapshot),
+        .self = snapshot,
+        .covering = visit_covering,
+        .aggregates = needle__snapshot_covering_source(snapshot),
+    };
+}
+
 needle_status needle__snapshot_lookup(needle__snapshot *snapshot, const needle_text *keys, size_t key_count,
                                       const needle_query_options *opts, needle_query **out, needle_error *err)
 {
     needle_query *q;
     *out = NULL;
     NEEDLE__TRY(needle__query_new(opts, &q, err));
-    q->provider = (needle__provider){
-        .table = needle__snapshot_table(snapshot),
-        .store = needle__snapshot_store(snapshot),
-        .cache = needle__snapshot_cache(snapshot),
-        .owner = needle__snapshot_cache_owner(snapshot),
-        .self = needle__snapshot_retain(snapshot),
-        .release = release_snapshot,
-        .covering = visit_covering,
-        .aggregates = needle__snapshot_covering_source(snapshot),
-    };
+    q->provider = needle__snapshot_provider(needle__snapshot_retain(snapshot));
+    q->provider.release = release_snapshot;
     return needle__query_launch(q, look_up(q, keys, key_count, &q->failure), out, err);
 }
 

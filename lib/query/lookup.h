@@ -5,6 +5,10 @@
 #include <needle/query.h>
 
 #include "index/read/snapshot.h"
+#include "query/query_internal.h"
+
+/* Gives a provider that borrows the snapshot. */
+needle__provider needle__snapshot_provider(needle__snapshot *snapshot);
 
 /* Does what needle_index_lookup() does, on a given snapshot. The query takes a reference of its own to the
  * snapshot. */

@@ -24,7 +24,9 @@ typedef struct needle__bound {
     const needle__field *top;
     needle_text text;
     needle__column made;
-    const needle__field *declared; /* NULL, or the type in which `made` holds a stored column's counts */
+    const needle__field *declared;  /* NULL, or the type in which `made` holds a stored column's counts */
+    const char *members;            /* NULL, or the members of JSON that follow `path` */
+    struct needle__bound *operands; /* of an expression, whose own origin is MISSING */
 } bound;
 
 static const needle__field hive_field = {.name = "", .type = NEEDLE__UTF8, .nullable = true};
@@ -88,6 +90,8 @@ const needle__field *needle__binding_declared_count(const needle__settings *sett
     if (at < 0 || column->role == NEEDLE__ROLE_TIME)
         return NULL;
     const needle__field *declared = &settings->declared.children[at];
+    if (column->is_operand)
+        return needle__cast_check(own, declared, NEEDLE__BY_NAME, NULL) == NEEDLE_OK ? declared : NULL;
     bool gains_unit = own->type == NEEDLE__INT && declared->type == NEEDLE__DURATION;
     bool loses_unit = own->type == NEEDLE__DURATION && declared->type == NEEDLE__INT;
     bool loses_digits = own->type == declared->type && own->type >= NEEDLE__TIME &&
@@ -107,7 +111,8 @@ static needle_status bind_plain(const needle__indexing_rules *rules, const needl
         b->origin = st == NEEDLE_OK ? STORED : UNSUITED;
         b->position = b->path.steps[0];
         b->declared = needle__binding_declared_count(rules->settings, column, b->path.field);
-    } else if (column->role == NEEDLE__ROLE_KEY) {
+        b->members = needle__settings_members(column, root, false);
+    } else if (column->role == NEEDLE__ROLE_KEY && !column->is_operand) {
         b->origin = LACKING;
     }
     return NEEDLE_OK;
@@ -122,6 +127,7 @@ static needle_status bind_table(const needle__indexed_column *column, const need
     if (!b->path.field)
         return NEEDLE_OK;
     b->top = &table->children[b->path.steps[0]];
+    b->members = needle__settings_members(column, table, true);
     ptrdiff_t position = needle__field_pair(root, b->top, NEEDLE__BY_ID);
     if (position < 0) {
         const needle__partition_value *value = needle__binding_value_for(values, value_count, b->top);
@@ -136,15 +142,30 @@ static needle_status bind_table(const needle__indexed_column *column, const need
     return needle__cast_check(&root->children[position], b->top, NEEDLE__BY_ID, err);
 }
 
-static needle_status bind_column(const needle__indexing_rules *rules, size_t number,
+static needle_status bind_column(const needle__indexing_rules *rules, const needle__indexed_column *column,
                                  const needle__field *root, const needle__partition_value *values,
                                  size_t value_count, bound *b, needle_error *err)
 {
-    const needle__indexed_column *column = &rules->settings->columns[number];
     b->origin = MISSING;
     b->declared = NULL;
+    b->members = NULL;
+    if (column->operands)
+        return NEEDLE_OK;
     return rules->table ? bind_table(column, rules->table, root, values, value_count, b, err)
                         : bind_plain(rules, column, root, values, value_count, b, err);
+}
+
+static void select_position(const bound *b, size_t *out, size_t *count)
+{
+    if (b->origin != UNSUITED && b->origin != STORED && b->origin != CAST)
+        return;
+    size_t at = 0;
+    while (at < *count && out[at] < b->position)
+        at++;
+    if (at < *count && out[at] == b->position)
+        return;
+    memmove(out + at + 1, out + at, ((*count)++ - at) * sizeof *out);
+    out[at] = b->position;
 }
 
 needle_status needle__binding_select(const needle__indexing_rules *rules, const needle__field *root,
@@ -153,20 +174,35 @@ needle_status needle__binding_select(const needle__indexing_rules *rules, const 
 {
     *count = 0;
     for (size_t i = 0; i < rules->settings->column_count; i++) {
+        const needle__indexed_column *column = &rules->settings->columns[i];
         bound b;
-        NEEDLE__TRY(bind_column(rules, i, root, values, value_count, &b, err));
+        NEEDLE__TRY(bind_column(rules, column, root, values, value_count, &b, err));
         if (b.origin == LACKING)
-            return needle__settings_missing(&rules->settings->columns[i], root, err);
-        if (b.origin != UNSUITED && b.origin != STORED && b.origin != CAST)
-            continue;
-        size_t at = 0;
-        while (at < *count && out[at] < b.position)
-            at++;
-        if (at < *count && out[at] == b.position)
-            continue;
-        memmove(out + at + 1, out + at, ((*count)++ - at) * sizeof *out);
-        out[at] = b.position;
+            return needle__settings_missing(column, root, err);
+        select_position(&b, out, count);
+        for (size_t k = 0; k < needle__settings_operand_count(column); k++) {
+            NEEDLE__TRY(bind_column(rules, &column->operands[k], root, values, value_count, &b, err));
+            select_position(&b, out, count);
+        }
     }
+    return NEEDLE_OK;
+}
+
+static needle_status open_column(const needle__indexing_rules *rules, const needle__indexed_column *column,
+                                 const needle__field *root, const needle__partition_value *values,
+                                 size_t value_count, bound *b, needle_error *err)
+{
+    NEEDLE__TRY(bind_column(rules, column, root, values, value_count, b, err));
+    if (b->origin >= CAST || b->declared)
+        return needle__column_init(&b->made, b->declared ? b->declared : b->top, err);
+    if (!column->operands)
+        return NEEDLE_OK;
+    b->operands = needle__calloc(needle__settings_operand_count(column), sizeof *b->operands);
+    if (!b->operands)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < needle__settings_operand_count(column); i++)
+        NEEDLE__TRY(
+            open_column(rules, &column->operands[i], root, values, value_count, &b->operands[i], err));
     return NEEDLE_OK;
 }
 
@@ -175,17 +211,17 @@ needle_status needle__binding_open(needle__binding *binding, const needle__index
                                    size_t value_count, needle_error *err)
 {
     size_t count = rules->settings->column_count;
-    *binding = (needle__binding){needle__calloc(count, sizeof(bound)),
-                                 needle__calloc(count, sizeof(needle__column *)), 0, rules->settings, root};
-    if (!binding->bound || !binding->columns)
+    *binding = (needle__binding){.bound = needle__calloc(count, sizeof(bound)),
+                                 .columns = needle__calloc(count, sizeof(needle__column *)),
+                                 .elements = needle__calloc(count, sizeof(needle__elements)),
+                                 .settings = rules->settings,
+                                 .root = root};
+    if (!binding->bound || !binding->columns || !binding->elements)
         return needle__no_memory(err);
     binding->count = count;
-    for (size_t i = 0; i < count; i++) {
-        bound *b = &binding->bound[i];
-        NEEDLE__TRY(bind_column(rules, i, root, values, value_count, b, err));
-        if (b->origin >= CAST || b->declared)
-            NEEDLE__TRY(needle__column_init(&b->made, b->declared ? b->declared : b->top, err));
-    }
+    for (size_t i = 0; i < count; i++)
+        NEEDLE__TRY(open_column(rules, &rules->settings->columns[i], root, values, value_count,
+                                &binding->bound[i], err));
     return NEEDLE_OK;
 }
 
@@ -204,39 +240,117 @@ static needle_status make_column(bound *b, const needle__column *batch, needle_e
                                  : needle__cast_absent(&b->made, more, err);
 }
 
+static needle_status load_column(needle__binding *binding, const needle__indexed_column *indexed, bound *b,
+                                 const needle__column *batch, needle__elements *out, needle_error *err)
+{
+    *out = (needle__elements){0};
+    if (b->origin == MISSING)
+        return NEEDLE_OK;
+    if (b->origin == LACKING)
+        return needle__settings_missing(indexed, binding->root, err);
+    if (b->origin >= CAST)
+        NEEDLE__TRY(make_column(b, batch, err));
+    const needle__column *top = b->origin >= CAST ? &b->made : &batch->children[b->position];
+    NEEDLE__TRY(needle__elements_at(&binding->room, top, &b->path, out, err));
+    if (b->origin == UNSUITED && out->values->null_count < out->values->length)
+        return needle__settings_locate(indexed, binding->root, false, &b->path, err);
+    if (b->declared) {
+        needle__column_clear(&b->made);
+        NEEDLE__TRY(needle__cast_append(&b->made, out->values, NEEDLE__BY_NAME, err));
+        out->values = &b->made;
+    }
+    if (b->origin == UNSUITED || out->values->field->type == NEEDLE__NULL || out->values->length == 0)
+        *out = (needle__elements){0};
+    return out->values && b->members ? needle__elements_of_json(&binding->room, out, b->members, err)
+                                     : NEEDLE_OK;
+}
+
+static needle_status load_expression(needle__binding *binding, const needle__indexed_column *indexed,
+                                     bound *b, const needle__column *batch, needle__elements *out,
+                                     needle_error *err)
+{
+    needle__elements operands[1 + NEEDLE__MAX_OPERANDS];
+    for (size_t i = 0; i < needle__settings_operand_count(indexed); i++)
+        NEEDLE__TRY(load_column(binding, &indexed->operands[i], &b->operands[i], batch, &operands[i], err));
+    needle_status st = needle__key_definition_eval(&binding->room, indexed->definition, operands,
+                                                   batch->length, out, &binding->failure, err);
+    if (st == NEEDLE_OK)
+        return st;
+    return needle__error_prefix(err, st, "the %s \"%s\"", needle__settings_role_name(indexed->role),
+                                indexed->definition->text);
+}
+
 needle_status needle__binding_load(needle__binding *binding, const needle__column *batch, needle_error *err)
 {
+    needle__element_room_release(&binding->room);
     for (size_t i = 0; i < binding->count; i++) {
-        bound *b = &binding->bound[i];
-        if (b->origin == MISSING)
-            continue;
         const needle__indexed_column *indexed = &binding->settings->columns[i];
-        if (b->origin == LACKING)
-            return needle__settings_missing(indexed, binding->root, err);
-        if (b->origin >= CAST)
-            NEEDLE__TRY(make_column(b, batch, err));
-        const needle__column *column = b->origin >= CAST ? &b->made : &batch->children[b->position];
-        for (size_t step = 1; step < b->path.depth; step++)
-            column = &column->children[b->path.steps[step]];
-        if (b->origin == UNSUITED && column->null_count < column->length)
-            return needle__settings_locate(indexed, binding->root, false, &b->path, err);
-        if (b->declared) {
-            needle__column_clear(&b->made);
-            NEEDLE__TRY(needle__cast_append(&b->made, column, NEEDLE__BY_NAME, err));
-            column = &b->made;
-        }
-        binding->columns[i] = b->origin == UNSUITED || column->field->type == NEEDLE__NULL ? NULL : column;
+        if (indexed->operands)
+            NEEDLE__TRY(
+                load_expression(binding, indexed, &binding->bound[i], batch, &binding->elements[i], err));
+        else
+            NEEDLE__TRY(load_column(binding, indexed, &binding->bound[i], batch, &binding->elements[i], err));
+        if (!binding->failed && (binding->failure.found || binding->room.bad_json))
+            binding->failed = indexed;
     }
+    NEEDLE__TRY(needle__elements_combine(&binding->room, binding->elements,
+                                         binding->settings->spec.key_column_count, batch->length, err));
+    for (size_t i = 0; i < binding->count; i++)
+        binding->columns[i] = binding->elements[i].values;
     return NEEDLE_OK;
 }
 
 void needle__binding_close(needle__binding *binding)
 {
-    for (size_t i = 0; i < binding->count; i++)
-        needle__column_release(&binding->bound[i].made);
+    for (size_t i = 0; i < binding->count; i++) {
+        bound *b = &binding->bound[i];
+        for (size_t k = 0; b->operands && k < needle__settings_operand_count(&binding->settings->columns[i]);
+             k++)
+            needle__column_release(&b->operands[k].made);
+        free(b->operands);
+        needle__column_release(&b->made);
+    }
+    needle__element_room_release(&binding->room);
     free(binding->bound);
     free((void *)binding->columns);
+    free(binding->elements);
     *binding = (needle__binding){0};
+}
+
+static needle_status visit_run(const needle__elements *keys, size_t first, size_t end, uint64_t base,
+                               needle__bytes key, needle__key_fn visit, void *context, bool *stop,
+                               needle_error *err)
+{
+    if (!keys->rows)
+        return visit(context, key, (needle__row_range){base + first, end - first}, stop, err);
+    for (size_t i = first; i < end && !*stop; i++) {
+        if (i == first || keys->rows[i] != keys->rows[i - 1])
+            NEEDLE__TRY(visit(context, key, (needle__row_range){base + keys->rows[i], 1}, stop, err));
+    }
+    return NEEDLE_OK;
+}
+
+needle_status needle__binding_visit_keys(const needle__binding *binding, uint64_t base, needle__key_fn visit,
+                                         void *context, bool *stop, needle_error *err)
+{
+    size_t part_count = binding->settings->spec.key_column_count;
+    for (size_t i = 0; i < part_count; i++) {
+        if (!binding->columns[i])
+            return NEEDLE_OK;
+    }
+    needle__buf key = {0};
+    needle_status st = NEEDLE_OK;
+    for (size_t at = 0, end; st == NEEDLE_OK && !*stop && at < binding->columns[0]->length; at = end) {
+        end = needle__key_next_change(binding->columns, part_count, at);
+        key.size = 0;
+        bool present = needle__key_encode(binding->columns, part_count, at, &key);
+        st = needle__buf_status(&key, err);
+        if (st == NEEDLE_OK && present)
+            st = visit_run(binding->elements, at, end, base, needle__buf_bytes(&key), visit, context, stop,
+                           err);
+    }
+    needle__buf_release(&key);
+    return st;
 }
 
 /* The fields that a mapping names: a map's entries struct is not among them. */

@@ -3,11 +3,17 @@
 #ifndef NEEDLE_INDEX_BUILD_COLUMN_BINDING_H
 #define NEEDLE_INDEX_BUILD_COLUMN_BINDING_H
 
-#include "column/column.h"
+#include "column/key.h"
 #include "index/build/fragment_builder.h"
 
-/* Lists, in rising order, the top-level columns of `root` that indexing reads. `out` has room for the
- * settings' column_count. NEEDLE_EINVAL if a plain file lacks a key column. */
+enum {
+    NEEDLE__MAX_BOUND_COLUMNS =
+        (NEEDLE__MAX_KEY_PARTS + NEEDLE__MAX_DIMENSIONS) * (1 + NEEDLE__MAX_OPERANDS) + 1 +
+        NEEDLE__MAX_AGGREGATES
+};
+
+/* Lists, in rising order, the top-level columns of `root` that indexing reads. `out` has room for
+ * NEEDLE__MAX_BOUND_COLUMNS. NEEDLE_EINVAL if a plain file lacks a key column. */
 needle_status needle__binding_select(const needle__indexing_rules *rules, const needle__field *root,
                                      const needle__partition_value *values, size_t value_count, size_t *out,
                                      size_t *count, needle_error *err);
@@ -35,9 +41,16 @@ typedef struct {
     struct needle__bound *bound;
     /* The last batch's values of each of the settings' columns; NULL where all of them are null. */
     const needle__column **columns;
+    /* The same values with their rows. Those of a key or dimension need not be one for each row, and the
+     * parts of the key all have the same rows. */
+    needle__elements *elements;
     size_t count;
     const needle__settings *settings;
     const needle__field *root;
+    needle__element_room room;
+    /* The first key or dimension that could not be computed for some row, and so is null there; or NULL. */
+    const needle__indexed_column *failed;
+    needle__expr_failure failure; /* why, unless the cause is malformed JSON in a key path */
 } needle__binding;
 
 /* Close the binding also after a failure. The arguments must outlive it. */
@@ -46,6 +59,15 @@ needle_status needle__binding_open(needle__binding *binding, const needle__index
                                    size_t value_count, needle_error *err);
 needle_status needle__binding_load(needle__binding *binding, const needle__column *batch, needle_error *err);
 void needle__binding_close(needle__binding *binding);
+
+/* Takes a row range whose rows have a key, which is not null. Set *stop to end the reading. */
+typedef needle_status (*needle__key_fn)(void *context, needle__bytes key, needle__row_range row_range,
+                                        bool *stop, needle_error *err);
+
+/* Visits every key of every row of the last batch, in order of rows. `base` is the number of its first row.
+ * A row that has a key twice may be visited twice. */
+needle_status needle__binding_visit_keys(const needle__binding *binding, uint64_t base, needle__key_fn visit,
+                                         void *context, bool *stop, needle_error *err);
 
 /* Gives the fields of a file the ids of a name mapping, which may be NULL, as the mapping's mode says. */
 needle_status needle__binding_assign_ids(const needle__field *mapping, needle__field *root,

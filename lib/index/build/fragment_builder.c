@@ -3,10 +3,11 @@
 #include <assert.h>
 
 #include "base/memory.h"
+#include "index/build/digest_choice.h"
 #include "index/read/snapshot_internal.h"
 
 enum {
-    MOST_TABLES = NEEDLE__TABLE_DIMENSIONS + NEEDLE__MAX_DIMENSIONS,
+    MOST_TABLES = NEEDLE__TABLE_DIMENSIONS + NEEDLE__MAX_DIMENSIONS + 1,
     MEMORY_A_SCAN = 16 << 20,
     POSTINGS_A_BUCKET = 64,
     KEY_BYTES_A_BUCKET = 4096
@@ -17,6 +18,8 @@ typedef struct {
     uint64_t postings[MOST_TABLES];
     uint64_t key_bytes[MOST_TABLES];
     uint64_t uncounted; /* postings since the lane was taken */
+    needle__key_tally keys;
+    bool has_digests; /* some key is known only by its digest */
 } lane;
 
 typedef struct {
@@ -30,6 +33,8 @@ struct needle__builder {
     uint64_t ranges;
     size_t table_count;
     needle__sorter *sorters[MOST_TABLES];
+    bool may_digest;
+    atomic_bool given_up[MOST_TABLES];
     atomic_bool broken;
     atomic_size_t next_lane;
     _Atomic uint64_t postings;
@@ -54,7 +59,7 @@ needle_status needle__builder_open(const needle__job *job, const needle__indexin
     b->job = job;
     b->rules = rules;
     b->ranges = ranges;
-    b->table_count = NEEDLE__TABLE_DIMENSIONS + rules->settings->spec.dimension_count;
+    b->table_count = needle__table_count(rules->settings);
     b->names = b->maps = (needle__spill_buffer){.folder = job->spill, .limit = job->memory_bytes / 64};
     pthread_mutex_init(&b->lock, NULL);
     for (size_t i = 0; i < job->threads; i++)
@@ -194,24 +199,67 @@ void needle__builder_leave_lane(needle__builder *b, size_t number)
 needle_status needle__builder_add_posting(needle__builder *b, size_t number, size_t table, needle__bytes key,
                                           uint64_t hash, uint64_t tie, needle__bytes body, needle_error *err)
 {
-    assert(table < NEEDLE__TABLE_DIMENSIONS + b->rules->settings->spec.dimension_count);
+    assert(table < b->table_count);
     assert(body.left > 0);
     bool sorted = needle__table_is_sorted(b->rules->settings, table);
     needle__record record = {sorted ? needle__key_prefix(key) : hash, key, tie, body};
     b->lanes[number].postings[table]++;
     b->lanes[number].uncounted++;
     b->lanes[number].key_bytes[table] += key.left;
+    if (table == NEEDLE__TABLE_KEYS)
+        needle__key_tally_add(&b->lanes[number].keys, key, hash, needle__posting_body_rows(body));
     needle_status st = needle__sorter_add(b->sorters[table], number, &record, err);
     if (st != NEEDLE_OK)
         atomic_store(&b->broken, true);
     return st;
 }
 
+needle_status needle__builder_add_digest(needle__builder *b, size_t number, uint64_t digest, uint64_t entry,
+                                         uint64_t tie, needle__bytes body, needle_error *err)
+{
+    b->lanes[number].has_digests = true;
+    return needle__builder_add_posting(b, number, NEEDLE__TABLE_KEYS,
+                                       (needle__bytes){(const uint8_t *)&entry, sizeof entry}, digest, tie,
+                                       body, err);
+}
+
+void needle__builder_allow_digests(needle__builder *b)
+{
+    b->may_digest = true;
+}
+
+static bool stores_digests(const needle__builder *b)
+{
+    needle__key_tally keys = {0};
+    for (size_t i = 0; i < b->job->threads; i++) {
+        if (b->lanes[i].has_digests)
+            return true;
+        needle__key_tally_merge(&keys, &b->lanes[i].keys);
+    }
+    return b->may_digest && needle__key_tally_wants_digests(&keys, b->ranges);
+}
+
+/* A sidecar stores a dimension under the dimension's own number, and even if it has no values. */
+static uint32_t own_number(const needle__settings *settings, uint32_t table)
+{
+    if (table < NEEDLE__TABLE_DIMENSIONS || table == needle__table_of_leading_parts(settings))
+        return 0;
+    return settings->columns[needle__settings_dimension(settings, table - NEEDLE__TABLE_DIMENSIONS)].table;
+}
+
+bool needle__builder_give_up(needle__builder *b, size_t table)
+{
+    bool optional = own_number(b->rules->settings, (uint32_t)table) != 0;
+    atomic_store(&b->given_up[table], optional);
+    return optional;
+}
+
 needle_status needle__builder_add_hidden(needle__builder *b, size_t number, const needle__forgotten_key *key,
                                          uint64_t tie, needle_error *err)
 {
     static const uint8_t first_row[] = {0};
-    needle__bytes digest = {key->digest, NEEDLE__HIDDEN_KEY_SIZE};
+    needle__bytes digest =
+        key ? (needle__bytes){key->digest, NEEDLE__HIDDEN_KEY_SIZE} : NEEDLE__UNNAMED_HIDDEN_KEY;
     return needle__builder_add_posting(b, number, NEEDLE__TABLE_HIDDEN, digest, needle__key_hash(digest), tie,
                                        (needle__bytes){first_row, sizeof first_row}, err);
 }
@@ -225,9 +273,16 @@ static needle_status write_table(needle__builder *b, uint32_t table, uint64_t *p
         postings += b->lanes[i].postings[table];
         key_bytes += b->lanes[i].key_bytes[table];
     }
-    if (postings == 0)
+    uint32_t number = own_number(b->rules->settings, table);
+    if ((postings == 0 && !number) || atomic_load(&b->given_up[table]))
         return NEEDLE_OK;
-    needle__postings_layout layout = {table, 0, b->ranges, pairs, b->job->spill};
+    needle__postings_layout layout = {.table = number ? number : table,
+                                      .ranges = b->ranges,
+                                      .pairs = pairs,
+                                      .spill = b->job->spill,
+                                      .digests = table == NEEDLE__TABLE_KEYS && stores_digests(b)};
+    if (layout.digests)
+        key_bytes = 0;
     if (!needle__table_is_sorted(b->rules->settings, table))
         layout.block_count = NEEDLE__MAX(postings / POSTINGS_A_BUCKET, key_bytes / KEY_BYTES_A_BUCKET) + 1;
     needle_status st = needle__postings_write(writer, &layout, b->sorters[table], control, err);

@@ -67,7 +67,19 @@ needle_status needle__builder_add_posting(needle__builder *builder, size_t lane,
                                           needle__bytes key, uint64_t hash, uint64_t tie, needle__bytes body,
                                           needle_error *err);
 
-/* Adds a posting that says only that a file holds a forgotten key. */
+/* Adds a posting of the key's table whose key is known only by its digest. `entry` is the same for all
+ * postings of that key, and differs from that of any other key with the digest. */
+needle_status needle__builder_add_digest(needle__builder *builder, size_t lane, uint64_t digest,
+                                         uint64_t entry, uint64_t tie, needle__bytes body, needle_error *err);
+
+/* Lets the builder store digests in place of keys, if the keys turn out to suit that (digest_choice.h). */
+void needle__builder_allow_digests(needle__builder *builder);
+
+/* Leaves a table out, if readers can do without it, as they can without a sidecar's dimension. */
+bool needle__builder_give_up(needle__builder *builder, size_t table);
+
+/* Adds a posting that says only that a file holds a forgotten key. With `key` NULL, it says that the file
+ * has hidden rows whose keys the index does not know. */
 needle_status needle__builder_add_hidden(needle__builder *builder, size_t lane,
                                          const needle__forgotten_key *key, uint64_t tie, needle_error *err);
 

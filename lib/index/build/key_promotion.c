@@ -1,6 +1,7 @@
 #include "index/build/key_promotion.h"
 
 #include "base/memory.h"
+#include "index/build/key_checks.h"
 
 enum { SHOWN_BYTES = 80 };
 
@@ -40,6 +41,12 @@ static needle_status check_keys(const needle__update *u, size_t table, promotion
         const needle__fragment *fragment = u->base->fragments[i];
         for (size_t object = 0; object < fragment->object_count; object++) {
             const needle__postings *postings = needle__fragment_table(fragment, object, table);
+            if (postings->digests)
+                return needle__fail(
+                    err, NEEDLE_EUNSUPPORTED,
+                    "the key column \"%s\" has changed to a type that spells keys differently; "
+                    "build a new index",
+                    p->respelled->name);
             if (postings->block_count > 0)
                 NEEDLE__TRY(needle__postings_walk(postings, 0, postings->block_count - 1, NEEDLE__EVICT_PAGES,
                                                   check_key, p, &u->job.control, err));
@@ -57,8 +64,13 @@ static needle_status follow(const needle__update *u, size_t table, size_t first,
         const needle__indexed_column *column = &u->next.settings.columns[first + i];
         needle__path path;
         NEEDLE__TRY(needle__settings_locate(column, root, true, &path, err));
-        p.was[i] = u->base->paths[first + i].field;
+        const needle__path *old = needle__update_base_path(u, column);
+        p.was[i] = old ? old->field : NULL;
         p.now[i] = path.field;
+        if (column->operands) { /* needle__update_follow_expressions() has seen to it */
+            p.now[i] = p.was[i];
+            continue;
+        }
         if (!p.was[i] || !p.now[i])
             return NEEDLE_OK;
         needle__field kept = *path.field;

@@ -3,17 +3,20 @@
 #include <inttypes.h>
 
 #include "base/memory.h"
+#include "column/key_form.h"
 #include "index/build/column_binding.h"
 #include "index/build/epoch_check.h"
 #include "index/build/key_grouper.h"
 #include "index/build/null_columns.h"
 #include "index/build/zone_builder.h"
+#include "store/uri.h"
 
 /* A key grouper that fits the processor's cache is faster than one that flushes less often. */
 enum { SMALLEST_GROUPER = 16 << 10, LARGEST_GROUPER = 32 << 20 };
 enum { RANGES_AT_ONCE = 32, KEY_BYTES_AT_ONCE = 64 << 10 };
 
-/* Rows of the batch that share a key. `key.next` is NULL for a null. */
+/* Rows of the batch that share a key, or elements where rows may have several. `key.next` is NULL for a null.
+ */
 typedef struct {
     needle__bytes key;
     uint64_t hash;
@@ -31,9 +34,10 @@ struct needle__row_indexer {
     needle__file_record record; /* `rows` counts the rows added so far */
     needle__zone_builder zones;
     needle__buf key, scratch;
-    needle__buf shown; /* row ranges of the batch that dimensions index, counted from its start */
+    needle__buf shown;     /* row ranges of the batch that dimensions index, counted from its start */
+    bool hides_other_keys; /* a row that was left out for a forgotten key may have had other keys too */
     size_t grouper_count;
-    needle__key_grouper groupers[]; /* of the keys, then of each dimension */
+    needle__key_grouper groupers[]; /* of the keys, and then of each later table of postings */
 };
 
 needle_status needle__row_indexer_open(needle__builder *builder, uint64_t file, const needle__field *schema,
@@ -45,7 +49,7 @@ needle_status needle__row_indexer_open(needle__builder *builder, uint64_t file, 
     const needle__indexing_rules *rules = needle__builder_rules(builder);
     const needle__job *job = needle__builder_job(builder);
     bool covering = rules->settings->spec.covering != NULL;
-    size_t groupers = 1 + rules->settings->spec.dimension_count;
+    size_t groupers = 1 + needle__table_count(rules->settings) - NEEDLE__TABLE_DIMENSIONS;
     NEEDLE__TRY(needle__builder_expect(builder, file, err));
     needle__row_indexer *indexer =
         needle__calloc(1, sizeof *indexer + groupers * sizeof(needle__key_grouper));
@@ -91,6 +95,19 @@ void needle__row_indexer_close(needle__row_indexer *indexer)
     free(indexer);
 }
 
+/* Appends all parts of a key but the last, in the form that they have in the whole key. */
+static bool encode_leading_parts(const needle__column *const *parts, size_t part_count, size_t row,
+                                 needle__buf *out)
+{
+    for (size_t i = 0; i < part_count; i++) {
+        if (needle__column_is_null(parts[i], row))
+            return false;
+    }
+    for (size_t i = 0; i + 1 < part_count; i++)
+        needle__key_put_value(parts[i], row, false, out);
+    return true;
+}
+
 /* Finds the next few row ranges from `row` on, so that the key grouper's cache misses for them overlap. Their
  * keys last until the next call. */
 static needle_status next_ranges(needle__row_indexer *indexer, const needle__key_grouper *grouper,
@@ -98,6 +115,7 @@ static needle_status next_ranges(needle__row_indexer *indexer, const needle__key
                                  keyed_range *row_ranges, size_t *count, needle_error *err)
 {
     bool in_place = part_count == 1 && needle__field_is_bytes(parts[0]->field);
+    bool leading = grouper->table == needle__table_of_leading_parts(indexer->settings);
     indexer->key.size = 0;
     size_t found = 0;
     for (; found < RANGES_AT_ONCE && row < parts[0]->length && indexer->key.size < KEY_BYTES_AT_ONCE;
@@ -107,7 +125,8 @@ static needle_status next_ranges(needle__row_indexer *indexer, const needle__key
         *row_range = (keyed_range){.first = row, .end = needle__key_next_change(parts, part_count, row)};
         if (in_place && !needle__column_is_null(parts[0], row))
             row_range->key = needle__column_value(parts[0], row);
-        else if (!in_place && needle__key_encode(parts, part_count, row, &indexer->key))
+        else if (leading ? encode_leading_parts(parts, part_count, row, &indexer->key)
+                         : !in_place && needle__key_encode(parts, part_count, row, &indexer->key))
             row_range->key = (needle__bytes){(const uint8_t *)"", indexer->key.size - before};
         row = row_range->end;
     }
@@ -174,6 +193,64 @@ static needle_status add_undeleted(needle__row_indexer *indexer, const keyed_ran
     return NEEDLE_OK;
 }
 
+/* What is known of a row whose key is a list. */
+enum { ROW_KEYED = 1, ROW_HIDDEN = 2 };
+
+typedef struct {
+    needle__row_indexer *indexer;
+    const needle__forgotten *forgotten;
+    uint8_t *states; /* of the batch's rows */
+} listed_keys;
+
+static needle_status mark_forgotten(void *context, needle__bytes key, needle__row_range row, bool *stop,
+                                    needle_error *err)
+{
+    (void)stop, (void)err;
+    const listed_keys *l = context;
+    l->states[row.first] |= needle__forgotten_find(l->forgotten, key) ? ROW_HIDDEN : 0;
+    return NEEDLE_OK;
+}
+
+static needle_status add_listed_key(void *context, needle__bytes key, needle__row_range row, bool *stop,
+                                    needle_error *err)
+{
+    (void)stop;
+    const listed_keys *l = context;
+    l->states[row.first] |= ROW_KEYED;
+    if (l->states[row.first] & ROW_HIDDEN && !needle__forgotten_find(l->forgotten, key)) {
+        l->indexer->hides_other_keys = true;
+        return NEEDLE_OK;
+    }
+    needle__covering *none;
+    bool hidden;
+    row.first += l->indexer->record.rows;
+    return needle__key_grouper_add(l->indexer->groupers, key, needle__key_hash(key), row, &hidden, &none,
+                                   err);
+}
+
+/* A row that has a forgotten key is left out under all its keys. */
+static needle_status add_listed_keys(needle__row_indexer *indexer, size_t length, needle_error *err)
+{
+    if (indexer->settings->spec.covering)
+        return needle__fail(
+            err, NEEDLE_EINVAL,
+            "covering values need a key that has one value in each row, and this key is a list");
+    listed_keys l = {indexer, &needle__builder_rules(indexer->builder)->forgotten,
+                     needle__arena_alloc(&indexer->binding.room.arena, length, 1)};
+    bool stop = false;
+    if (!l.states)
+        return needle__no_memory(err);
+    if (l.forgotten->count > 0)
+        NEEDLE__TRY(needle__binding_visit_keys(&indexer->binding, 0, mark_forgotten, &l, &stop, err));
+    NEEDLE__TRY(needle__binding_visit_keys(&indexer->binding, 0, add_listed_key, &l, &stop, err));
+    for (size_t row = 0; row < length; row++) {
+        indexer->record.null_keys += !(l.states[row] & ROW_KEYED);
+        if (!(l.states[row] & ROW_HIDDEN))
+            show(indexer, row, row + 1);
+    }
+    return NEEDLE_OK;
+}
+
 static needle_status add_keys(needle__row_indexer *indexer, size_t length, needle_error *err)
 {
     const needle__column *const *parts = indexer->binding.columns;
@@ -182,6 +259,8 @@ static needle_status add_keys(needle__row_indexer *indexer, size_t length, needl
         if (!parts[i])
             return add_undeleted(indexer, &(keyed_range){.end = length}, err);
     }
+    if (indexer->binding.elements->rows)
+        return add_listed_keys(indexer, length, err);
     keyed_range row_ranges[RANGES_AT_ONCE];
     for (size_t row = 0, count; row < length;) {
         NEEDLE__TRY(next_ranges(indexer, indexer->groupers, parts, part_count, row, row_ranges, &count, err));
@@ -205,6 +284,9 @@ static needle_status add_shown(const needle__row_indexer *indexer, needle__key_g
         size_t end = NEEDLE__MIN(stop, row_range->end);
         needle__covering *none;
         bool hidden;
+        if (row_range->key.left > NEEDLE__MAX_KEY_BYTES &&
+            needle__builder_give_up(indexer->builder, grouper->table))
+            return NEEDLE_OK;
         if (first < end && row_range->key.next)
             NEEDLE__TRY(needle__key_grouper_add(
                 grouper, row_range->key, row_range->hash,
@@ -215,17 +297,37 @@ static needle_status add_shown(const needle__row_indexer *indexer, needle__key_g
     return NEEDLE_OK;
 }
 
-static needle_status add_dimension(needle__row_indexer *indexer, size_t number, needle_error *err)
+/* Adds the row of each of a range's elements, if that row is among those shown. */
+static needle_status add_shown_elements(const needle__row_indexer *indexer, needle__key_grouper *grouper,
+                                        const keyed_range *elements, const uint32_t *rows, needle_error *err)
 {
-    const needle__column *column =
-        indexer->binding.columns[needle__settings_dimension(indexer->settings, number)];
-    needle__key_grouper *grouper = &indexer->groupers[1 + number];
+    needle__row_ranges shown = {(const needle__row_range *)(const void *)indexer->shown.data,
+                                indexer->shown.size / sizeof *shown.items};
+    for (size_t i = elements->first; elements->key.next && i < elements->end; i++) {
+        size_t at = needle__row_ranges_seek(shown, rows[i]);
+        keyed_range row = {elements->key, elements->hash, rows[i], rows[i] + 1};
+        NEEDLE__TRY(add_shown(indexer, grouper, &row, &at, err));
+    }
+    return NEEDLE_OK;
+}
+
+/* Indexes the shown rows by the values of `part_count` of the settings' columns from `first` on. */
+static needle_status add_values(needle__row_indexer *indexer, needle__key_grouper *grouper, size_t first,
+                                size_t part_count, needle_error *err)
+{
+    const needle__column *const *parts = indexer->binding.columns + first;
+    const uint32_t *rows = indexer->binding.elements[first].rows;
+    for (size_t i = 0; i < part_count; i++) {
+        if (!parts[i])
+            return NEEDLE_OK;
+    }
     keyed_range row_ranges[RANGES_AT_ONCE];
-    for (size_t row = 0, at = 0, count; column && row < column->length;) {
-        NEEDLE__TRY(next_ranges(indexer, grouper, &column, 1, row, row_ranges, &count, err));
+    for (size_t row = 0, at = 0, count; row < parts[0]->length;) {
+        NEEDLE__TRY(next_ranges(indexer, grouper, parts, part_count, row, row_ranges, &count, err));
         for (const keyed_range *row_range = row_ranges; row_range < row_ranges + count;
              row = row_range++->end)
-            NEEDLE__TRY(add_shown(indexer, grouper, row_range, &at, err));
+            NEEDLE__TRY(rows ? add_shown_elements(indexer, grouper, row_range, rows, err)
+                             : add_shown(indexer, grouper, row_range, &at, err));
     }
     return NEEDLE_OK;
 }
@@ -239,14 +341,36 @@ needle_status needle__row_indexer_add(needle__row_indexer *indexer, const needle
     indexer->shown.size = 0;
     NEEDLE__TRY(add_keys(indexer, batch->length, err));
     NEEDLE__TRY(needle__buf_status(&indexer->shown, err));
-    for (size_t i = 0; i + 1 < indexer->grouper_count; i++)
-        NEEDLE__TRY(add_dimension(indexer, i, err));
+    for (size_t i = 0; i < indexer->settings->spec.dimension_count; i++)
+        NEEDLE__TRY(add_values(indexer, &indexer->groupers[1 + i],
+                               needle__settings_dimension(indexer->settings, i), 1, err));
+    if (indexer->settings->has_leading_parts)
+        NEEDLE__TRY(add_values(indexer, &indexer->groupers[indexer->grouper_count - 1], 0,
+                               indexer->settings->spec.key_column_count, err));
     const needle__column *time = indexer->binding.columns[needle__settings_time(indexer->settings)];
     if (time && needle__builder_rules(indexer->builder)->judges_times)
         NEEDLE__TRY(needle__epoch_check_batch(indexer->settings, time, &indexer->record.flags, err));
     NEEDLE__TRY(needle__zone_builder_add(&indexer->zones, indexer->settings, time, batch->length, err));
     indexer->record.rows += batch->length;
     return NEEDLE_OK;
+}
+
+static void warn_of_failed_rows(const needle__row_indexer *indexer, const char *uri)
+{
+    const needle__binding *binding = &indexer->binding;
+    if (binding->failed)
+        needle__control_log(&needle__builder_job(indexer->builder)->control, NEEDLE_LOG_WARNING,
+                            "%s: the %s \"%s\" is null in some rows, since %s", needle__uri_show(uri).text,
+                            needle__settings_role_name(binding->failed->role), binding->failed->name,
+                            binding->failure.found ? binding->failure.why : "their text is not valid JSON");
+}
+
+static needle_status add_unnamed_hidden(needle__row_indexer *indexer, needle_error *err)
+{
+    size_t lane = needle__builder_take_lane(indexer->builder);
+    needle_status st = needle__builder_add_hidden(indexer->builder, lane, NULL, indexer->file << 32, err);
+    needle__builder_leave_lane(indexer->builder, lane);
+    return st;
 }
 
 needle_status needle__row_indexer_finish(needle__row_indexer *indexer, const needle__mapped_file *file,
@@ -261,6 +385,9 @@ needle_status needle__row_indexer_finish(needle__row_indexer *indexer, const nee
     needle__time_bounds times;
     needle__bytes map = file->map;
     NEEDLE__TRY(needle__zone_builder_finish(&indexer->zones, &times, &map, err));
+    if (indexer->hides_other_keys)
+        NEEDLE__TRY(add_unnamed_hidden(indexer, err));
+    warn_of_failed_rows(indexer, file->uri);
     record->size = file->identity.size;
     record->mtime_ns = file->identity.mtime_ns;
     record->min_ms = times.min_ms;

@@ -10,6 +10,7 @@
 
 #include "index/format/postings.h"
 #include "index/format/relocation.h"
+#include "index/format/settings.h"
 #include "parquet/map/mapped_file.h"
 #include "source/source.h"
 
@@ -19,6 +20,20 @@ enum {
     NEEDLE__TABLE_HIDDEN = 1, /* from the digest of a forgotten key to the files that hold it */
     NEEDLE__TABLE_DIMENSIONS = 2
 };
+
+/* In NEEDLE__TABLE_HIDDEN, the key of the files whose hidden rows may hold any key. */
+#define NEEDLE__UNNAMED_HIDDEN_KEY ((needle__bytes){(const uint8_t *)"?", 1})
+
+/* The table by the leading parts of a compound key follows those of the dimensions. */
+static inline size_t needle__table_of_leading_parts(const needle__settings *settings)
+{
+    return NEEDLE__TABLE_DIMENSIONS + settings->spec.dimension_count;
+}
+
+static inline size_t needle__table_count(const needle__settings *settings)
+{
+    return needle__table_of_leading_parts(settings) + settings->has_leading_parts;
+}
 
 /* The flags of a file's record. */
 enum {

@@ -70,6 +70,15 @@ void needle__posting_row_ranges(const needle__posting *posting, needle__row_rang
     out[posting->range_count - 1] = posting->last;
 }
 
+uint64_t needle__posting_body_rows(needle__bytes body)
+{
+    needle__row_range row_range = {0};
+    uint64_t rows = 0;
+    for (bool more = true; more && next_range(&body, &row_range, &more);)
+        rows += row_range.count;
+    return rows;
+}
+
 bool needle__posting_append(uint64_t step, needle__bytes body, needle__buf *out)
 {
     assert(body.left > 0 && step <= UINT32_MAX);

@@ -34,6 +34,9 @@ void needle__posting_row_ranges(const needle__posting *posting, needle__row_rang
 /* Appends the row ranges of a body, which must be in order. A body needs at least one range. */
 void needle__posting_encode(const needle__row_range *row_ranges, size_t count, needle__buf *out);
 
+/* The number of rows in a body. */
+uint64_t needle__posting_body_rows(needle__bytes body);
+
 /* Appends a whole posting: the step to its file, and its body. False when out of memory. */
 bool needle__posting_append(uint64_t step, needle__bytes body, needle__buf *out);
 

@@ -34,9 +34,51 @@ static inline bool read_entry(const needle__object *object, needle__bytes *in, e
 
 needle__postings needle__postings_of(const needle__object *object, uint32_t table, uint64_t ranges)
 {
-    needle__section directory = needle__object_section(object, NEEDLE__SECTION_DIRECTORY, table);
-    return (needle__postings){object, directory.offset, directory.size / 8,
-                              needle__object_section(object, NEEDLE__SECTION_BLOCKS, table).count, ranges};
+    bool digests =
+        needle__object_section(object, NEEDLE__SECTION_DIRECTORY, table + NEEDLE__DIGEST_TABLE).size > 0;
+    uint32_t number = digests ? table + NEEDLE__DIGEST_TABLE : table;
+    needle__section directory = needle__object_section(object, NEEDLE__SECTION_DIRECTORY, number);
+    return (needle__postings){.object = object,
+                              .directory = directory.offset,
+                              .block_count = directory.size / 8,
+                              .key_count =
+                                  needle__object_section(object, NEEDLE__SECTION_BLOCKS, number).count,
+                              .ranges = ranges,
+                              .exists = directory.kind == NEEDLE__SECTION_DIRECTORY,
+                              .digests = digests,
+                              .doubtful = digests ? directory.count : 0};
+}
+
+/* One byte parts the digest from the key, which may be empty. */
+needle__entry_key needle__postings_entry_key(const needle__postings *table, needle__bytes stored)
+{
+    const uint8_t *digest;
+    if (table->digests && !needle__bytes_take(&stored, NEEDLE__KEY_DIGEST_SIZE + 1, &digest))
+        return (needle__entry_key){.hash = needle__key_prefix(stored)};
+    if (!stored.next)
+        stored.next = (const uint8_t *)"";
+    return (needle__entry_key){stored, needle__key_hash(stored)};
+}
+
+bool needle__key_interval_through(needle__arena *arena, needle__bytes last, needle__key_interval *interval)
+{
+    /* A NUL follows the copy. */
+    interval->end = (needle__bytes){needle__arena_copy(arena, last.next, last.left), last.left + 1};
+    return interval->end.next != NULL;
+}
+
+bool needle__key_interval_of_prefix(needle__arena *arena, needle__bytes prefix, needle__key_interval *out)
+{
+    *out = (needle__key_interval){.low = prefix};
+    while (prefix.left > 0 && prefix.next[prefix.left - 1] == UINT8_MAX)
+        prefix.left--;
+    if (prefix.left == 0)
+        return true;
+    uint8_t *end = needle__arena_copy(arena, prefix.next, prefix.left);
+    if (end)
+        end[prefix.left - 1]++;
+    out->end = (needle__bytes){end, prefix.left};
+    return end != NULL;
 }
 
 needle_status needle__postings_block(const needle__postings *table, uint64_t number, needle__span *block,
@@ -95,6 +137,32 @@ needle_status needle__postings_search(const needle__postings *table, needle__spa
         }
         if (same < e.suffix.left && (matched == key.left || e.suffix.next[same] > key.next[matched]))
             break;
+    }
+    return NEEDLE_OK;
+}
+
+/* Entries of digests share no more than their digest with the entry before. */
+needle_status needle__postings_match(const needle__postings *table, needle__span block, needle__bytes key,
+                                     needle__match_fn visit, void *context, const needle__control *control,
+                                     needle_error *err)
+{
+    uint64_t wanted = needle__hash_digest(needle__key_hash(key)), digest = 0;
+    needle__bytes in, value;
+    NEEDLE__TRY(needle__object_bytes(table->object, block.offset, block.size, &in, control, err));
+    while (in.left > 0 && digest <= wanted) {
+        entry e;
+        const uint8_t *own, *mark;
+        if (!read_entry(table->object, &in, &e) || e.shared > NEEDLE__KEY_DIGEST_SIZE ||
+            !needle__bytes_take(&e.suffix, NEEDLE__KEY_DIGEST_SIZE - e.shared, &own))
+            return needle__object_damaged(table->object, "bad postings", err);
+        digest &= ~(UINT64_MAX >> 8 * e.shared);
+        digest |=
+            needle__key_prefix((needle__bytes){own, NEEDLE__KEY_DIGEST_SIZE - e.shared}) >> 8 * e.shared;
+        bool whole = needle__bytes_take(&e.suffix, 1, &mark);
+        if (digest != wanted || (whole && needle__bytes_compare(e.suffix, key) != 0))
+            continue;
+        NEEDLE__TRY(needle__object_bytes(table->object, e.value.offset, e.value.size, &value, control, err));
+        NEEDLE__TRY(visit(context, value, whole, err));
     }
     return NEEDLE_OK;
 }
@@ -161,4 +229,31 @@ needle_status needle__postings_walk(const needle__postings *table, uint64_t firs
         st = walk_blocks(&w, first, NEEDLE__MIN(last, first + WALK_BLOCKS - 1), err);
     needle__buf_release(&w.key);
     return st;
+}
+
+typedef struct {
+    const needle__key_interval *interval;
+    needle__entry_fn visit;
+    void *context;
+} filter;
+
+static needle_status visit_if_inside(void *context, needle__bytes key, needle__bytes value, needle_error *err)
+{
+    const filter *f = context;
+    return needle__key_interval_holds(f->interval, key) ? f->visit(f->context, key, value, err) : NEEDLE_OK;
+}
+
+needle_status needle__postings_between(const needle__postings *table, bool sorted,
+                                       const needle__key_interval *interval, needle__entry_fn visit,
+                                       void *context, const needle__control *control, needle_error *err)
+{
+    if (table->block_count == 0)
+        return NEEDLE_OK;
+    uint64_t first = 0, last = table->block_count - 1;
+    if (sorted && interval->low.left > 0)
+        NEEDLE__TRY(needle__postings_locate(table, interval->low, &first, control, err));
+    if (sorted && interval->end.next)
+        NEEDLE__TRY(needle__postings_locate(table, interval->end, &last, control, err));
+    return needle__postings_walk(table, first, last, NEEDLE__KEEP_PAGES, visit_if_inside,
+                                 &(filter){interval, visit, context}, control, err);
 }

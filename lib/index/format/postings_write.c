@@ -12,6 +12,7 @@ enum {
     SORTED_BLOCK_KEYS = 64,
     SORTED_BLOCK_BYTES = 4096,
     FEW_KEYS = 128,
+    MOST_ROWS_TO_CONFIRM = 4, /* a key of more rows is stored whole, also in a table of digests */
     LONGEST_FRAMING = 1 + 4 * NEEDLE__VARINT_MAX
 };
 
@@ -19,7 +20,8 @@ enum {
 typedef struct {
     uint32_t at;
     uint32_t key_size;
-    uint64_t outside; /* the value's offset in the object; 0 if it is held */
+    uint32_t stored_size; /* the leading bytes of the key that the block gets */
+    uint64_t outside;     /* the value's offset in the object; 0 if it is held */
     uint64_t value_size;
 } entry;
 
@@ -38,11 +40,18 @@ typedef struct {
     rank *ranks;
     size_t count, capacity, rank_capacity;
     uint64_t prefix, file; /* of the last record */
+
+    /* In a table of digests: */
+    size_t lead;      /* the bytes that are held before each key; otherwise 0 */
+    uint64_t rows;    /* of the last key */
+    bool key_known;   /* the last key is more than a digest */
+    bool digest_only; /* some key with the last digest is not */
+    uint64_t doubtful;
 } packer;
 
 static inline needle__bytes key_of(const packer *p, const entry *e)
 {
-    return (needle__bytes){p->held.data + e->at, e->key_size};
+    return (needle__bytes){p->held.data + e->at, e->stored_size};
 }
 
 /* Reads whole words, which the slack of a buffer allows. */
@@ -96,7 +105,7 @@ static uint8_t *put_entry(uint8_t *out, const entry *e, needle__bytes key, size_
     out = mempcpy(out, key.next + shared, suffix);
     out = needle__put_varint(out, e->value_size << 1 | (e->outside != 0));
     return e->outside ? needle__put_varint(out, e->outside)
-                      : mempcpy(out, key.next + key.left, e->value_size);
+                      : mempcpy(out, key.next + e->key_size, e->value_size);
 }
 
 static needle_status write_block(packer *p, needle_error *err)
@@ -109,7 +118,9 @@ static needle_status write_block(packer *p, needle_error *err)
     needle__bytes previous = {0};
     for (size_t i = 0; i < p->count; i++) {
         needle__bytes key = key_of(p, p->ranks[i].entry);
-        out = put_entry(out, p->ranks[i].entry, key, shared_bytes(previous, key));
+        size_t shared = shared_bytes(previous, key);
+        out = put_entry(out, p->ranks[i].entry, key,
+                        p->layout->digests ? NEEDLE__MIN(shared, NEEDLE__KEY_DIGEST_SIZE) : shared);
         previous = key;
     }
     size_t size = (size_t)(out - p->block.data);
@@ -140,12 +151,27 @@ static needle_status settle_value(packer *p, needle_error *err)
     return needle__object_write(p->writer, p->held.data + start, size, err);
 }
 
+/* Holds the digest of a new key, and the byte that parts it from the key. */
+static bool start_digest(packer *p, const needle__record *record)
+{
+    uint64_t digest = needle__hash_digest(record->prefix), stored = __builtin_bswap64(digest);
+    bool repeats = p->keys > 0 && digest == needle__hash_digest(p->prefix);
+    p->rows = 0;
+    p->key_known = record->prefix != digest || needle__key_hash(record->key) == digest;
+    p->digest_only = (repeats && p->digest_only) || !p->key_known;
+    p->doubtful += repeats && p->digest_only;
+    return needle__buf_append(&p->held, &stored, p->lead);
+}
+
 static needle_status start_key(packer *p, const needle__record *record, needle_error *err)
 {
     NEEDLE__TRY(settle_value(p, err));
     uint64_t block = p->blocks;
     if (p->layout->block_count > 0)
-        block = needle__hash_range(record->prefix * p->layout->ranges, p->layout->block_count);
+        block = needle__postings_bucket(&(needle__postings){.block_count = p->layout->block_count,
+                                                            .ranges = p->layout->ranges,
+                                                            .digests = p->layout->digests},
+                                        record->prefix);
     else if (p->count >= SORTED_BLOCK_KEYS || p->held.size >= SORTED_BLOCK_BYTES)
         block++;
     while (p->blocks < block)
@@ -153,8 +179,10 @@ static needle_status start_key(packer *p, const needle__record *record, needle_e
     if (p->held.size >> 30)
         return needle__fail(err, NEEDLE_ELIMIT, "too many keys share one hash bucket");
 
-    entry e = {.at = (uint32_t)p->held.size, .key_size = (uint32_t)record->key.left};
+    entry e = {.at = (uint32_t)p->held.size, .key_size = (uint32_t)(p->lead + record->key.left)};
+    e.stored_size = p->layout->digests ? NEEDLE__KEY_DIGEST_SIZE : e.key_size;
     if (!NEEDLE__GROW(p->entries, p->capacity, p->count + 1) ||
+        (p->layout->digests && !start_digest(p, record)) ||
         !needle__buf_append(&p->held, record->key.next, record->key.left))
         return needle__no_memory(err);
     p->entries[p->count++] = e;
@@ -164,12 +192,18 @@ static needle_status start_key(packer *p, const needle__record *record, needle_e
     return NEEDLE_OK;
 }
 
+static needle__bytes last_key(const packer *p)
+{
+    const entry *e = &p->entries[p->count - 1];
+    return (needle__bytes){p->held.data + e->at + p->lead, e->key_size - p->lead};
+}
+
 static needle_status add_record(void *context, const needle__record *record, needle_error *err)
 {
     packer *p = context;
     uint64_t file = record->tie >> 32;
-    bool fresh = p->count == 0 || record->prefix != p->prefix ||
-                 needle__bytes_compare(record->key, key_of(p, &p->entries[p->count - 1])) != 0;
+    bool fresh =
+        p->count == 0 || record->prefix != p->prefix || needle__bytes_compare(record->key, last_key(p)) != 0;
     assert(record->prefix >= p->prefix);
     assert(fresh || file >= p->file);
     if (fresh)
@@ -179,23 +213,28 @@ static needle_status add_record(void *context, const needle__record *record, nee
     if (!needle__posting_append(file - p->file, record->value, &p->held))
         return needle__no_memory(err);
     p->file = file;
-    const entry *e = &p->entries[p->count - 1];
+    entry *e = &p->entries[p->count - 1];
+    if (p->layout->digests && p->key_known &&
+        (p->rows += needle__posting_body_rows(record->value)) > MOST_ROWS_TO_CONFIRM)
+        e->stored_size = e->key_size;
     return p->held.size - e->at - e->key_size >= VALUE_FLUSH ? settle_value(p, err) : NEEDLE_OK;
 }
 
 static needle_status pack(packer *p, needle__sorter *records, const needle__control *control,
                           needle_error *err)
 {
-    NEEDLE__TRY(needle__object_begin(p->writer, NEEDLE__SECTION_BLOCKS, p->layout->table, err));
+    uint32_t number = p->layout->table + (p->layout->digests ? NEEDLE__DIGEST_TABLE : 0);
+    p->lead = p->layout->digests ? NEEDLE__KEY_DIGEST_SIZE + 1 : 0;
+    NEEDLE__TRY(needle__object_begin(p->writer, NEEDLE__SECTION_BLOCKS, number, err));
     NEEDLE__TRY(needle__sorter_drain(records, add_record, p, control, err));
     NEEDLE__TRY(settle_value(p, err));
     while (p->count > 0 || p->blocks < p->layout->block_count)
         NEEDLE__TRY(write_block(p, err));
     NEEDLE__TRY(needle__object_end(p->writer, p->keys, err));
 
-    NEEDLE__TRY(needle__object_begin(p->writer, NEEDLE__SECTION_DIRECTORY, p->layout->table, err));
+    NEEDLE__TRY(needle__object_begin(p->writer, NEEDLE__SECTION_DIRECTORY, number, err));
     NEEDLE__TRY(needle__object_write_spilled(p->writer, &p->directory, err));
-    return needle__object_end(p->writer, p->blocks, err);
+    return needle__object_end(p->writer, p->layout->digests ? p->doubtful : p->blocks, err);
 }
 
 needle_status needle__postings_write(needle__object_writer *writer, const needle__postings_layout *layout,

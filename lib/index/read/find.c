@@ -1,12 +1,12 @@
 #include "index/read/find.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "base/memory.h"
 #include "column/names.h"
 #include "index/format/covering.h"
-#include "index/read/probe.h"
 
 typedef struct {
     needle__snapshot *snapshot;
@@ -127,8 +127,11 @@ static needle_status make_hit(const finder *f, const needle__found *postings, si
     if (mark.dropped)
         return NEEDLE_OK;
     size_t range_count = 0;
-    for (size_t i = 0; i < count; i++)
+    bool unconfirmed = false;
+    for (size_t i = 0; i < count; i++) {
         range_count += postings[i].posting.range_count;
+        unconfirmed |= postings[i].unconfirmed;
+    }
     needle__row_range *row_ranges = needle__arena_alloc(f->arena, range_count, sizeof *row_ranges);
     if (!row_ranges)
         return needle__no_memory(err);
@@ -140,6 +143,7 @@ static needle_status make_hit(const finder *f, const needle__found *postings, si
     if (visible.count == 0)
         return NEEDLE_OK;
 
+    hit->unconfirmed = unconfirmed;
     hit->row_ranges = visible.items;
     hit->range_count = visible.count;
     hit->rows = needle__row_ranges_rows(visible);
@@ -222,20 +226,35 @@ needle_status needle__snapshot_find(needle__snapshot *snapshot, const needle__di
     return finish(&(finder){snapshot, arena, control}, st, &found, out, err);
 }
 
-needle_status needle__snapshot_find_range(needle__snapshot *snapshot, const needle__dimension *dimension,
-                                          const needle__bytes *low, const needle__bytes *high,
-                                          needle__arena *arena, needle__hits *out,
-                                          const needle__control *control, needle_error *err)
+/* Release 0.1.0 wrote no table of leading parts, so there the whole keys are passed over. */
+static size_t table_of_ranges(const needle__snapshot *snapshot, const needle__dimension *dimension)
 {
+    const needle__settings *settings = &snapshot->registry.settings;
+    return dimension || settings->exact ? table_of(snapshot, dimension)
+                                        : needle__table_of_leading_parts(settings);
+}
+
+needle_status needle__snapshot_find_range(needle__snapshot *snapshot, const needle__dimension *dimension,
+                                          const needle__key_interval *interval, needle__arena *arena,
+                                          needle__hits *out, const needle__control *control,
+                                          needle_error *err)
+{
+    assert(dimension ? dimension->sorted : snapshot->table.key_count > 1);
     *out = (needle__hits){0};
-    if (!dimension->sorted)
-        return needle__fail(err, NEEDLE_EINVAL,
-                            "the dimension \"%s\" serves no ranges; index it as \"%s:sorted\"",
-                            dimension->name, dimension->name);
     needle__found_list found = {0};
-    needle_status st = needle__snapshot_probe_range(snapshot, table_of(snapshot, dimension), low, high,
+    needle_status st = needle__snapshot_probe_range(snapshot, table_of_ranges(snapshot, dimension), interval,
                                                     &found, control, err);
     return finish(&(finder){snapshot, arena, control}, st, &found, out, err);
+}
+
+needle_status needle__snapshot_hits(needle__snapshot *snapshot, needle__found_list *found,
+                                    needle__arena *arena, needle__hits *out, needle_error *err)
+{
+    *out = (needle__hits){0};
+    needle__probe_sort(found);
+    needle_status st = finish(&(finder){snapshot, arena, NULL}, NEEDLE_OK, found, out, err);
+    *found = (needle__found_list){0};
+    return st;
 }
 
 needle_status needle__snapshot_covering(const needle__snapshot *snapshot, const needle__hit *hit,

@@ -20,18 +20,18 @@ typedef struct {
     needle__found_list *out;
     const needle__control *control;
     size_t key, fragment; /* of the value at hand */
-    const needle__bytes *low, *high;
 } search;
 
-static needle_status add_postings(search *s, needle__bytes value, needle_error *err)
+static needle_status add_postings(void *context, needle__bytes value, bool certain, needle_error *err)
 {
+    search *s = context;
     bool covering = needle__table_covers(&s->snapshot->registry.settings, s->table);
     for (needle__posting posting = {0}; value.left > 0;) {
         if (!needle__posting_next(&value, covering, &posting))
             return needle__object_damaged(s->snapshot->fragments[s->fragment]->objects, "bad postings", err);
         if (!NEEDLE__GROW(s->out->items, s->out->capacity, s->out->count + 1))
             return needle__no_memory(err);
-        s->out->items[s->out->count++] = (needle__found){s->key, s->fragment, posting};
+        s->out->items[s->out->count++] = (needle__found){s->key, s->fragment, posting, !certain};
     }
     return NEEDLE_OK;
 }
@@ -56,6 +56,17 @@ static needle_status aim(const search *s, const needle__bytes *keys, size_t key,
     return NEEDLE_OK;
 }
 
+/* The entries of one digest are in no order of files. */
+static needle_status match_digests(search *s, const probe *p, needle__bytes key, needle_error *err)
+{
+    size_t before = s->out->count;
+    NEEDLE__TRY(needle__postings_match(p->table, p->place, key, add_postings, s, s->control, err));
+    if (s->out->count > before + 1)
+        needle__probe_sort(
+            &(needle__found_list){.items = s->out->items + before, .count = s->out->count - before});
+    return NEEDLE_OK;
+}
+
 static needle_status run_probes(search *s, const needle__bytes *keys, probe *probes, size_t count,
                                 needle__object_wave *wave, needle_error *err)
 {
@@ -66,6 +77,8 @@ static needle_status run_probes(search *s, const needle__bytes *keys, probe *pro
     }
     NEEDLE__TRY(needle__object_wave_run(wave, s->control, err));
     for (probe *p = probes; p < probes + count; p++) {
+        if (p->table->digests)
+            continue;
         NEEDLE__TRY(needle__postings_search(p->table, p->place, keys[p->key], &p->place, s->control, err));
         needle__object_wave_want(wave, p->table->object, p->place.offset, p->place.size);
     }
@@ -74,9 +87,13 @@ static needle_status run_probes(search *s, const needle__bytes *keys, probe *pro
         needle__bytes value;
         s->key = p->key;
         s->fragment = p->fragment;
+        if (p->table->digests) {
+            NEEDLE__TRY(match_digests(s, p, keys[p->key], err));
+            continue;
+        }
         NEEDLE__TRY(
             needle__object_bytes(p->table->object, p->place.offset, p->place.size, &value, s->control, err));
-        NEEDLE__TRY(add_postings(s, value, err));
+        NEEDLE__TRY(add_postings(s, value, true, err));
     }
     return needle__control_check(s->control, err);
 }
@@ -104,13 +121,10 @@ needle_status needle__snapshot_probe(const needle__snapshot *snapshot, size_t ta
     return needle__object_wave_finish(&wave, st, control, err);
 }
 
-static needle_status add_if_inside(void *context, needle__bytes key, needle__bytes value, needle_error *err)
+static needle_status add_entry(void *context, needle__bytes key, needle__bytes value, needle_error *err)
 {
-    search *s = context;
-    if ((s->low && needle__bytes_compare(key, *s->low) < 0) ||
-        (s->high && needle__bytes_compare(key, *s->high) > 0))
-        return NEEDLE_OK;
-    return add_postings(s, value, err);
+    (void)key;
+    return add_postings(context, value, true, err);
 }
 
 static int compare_files(const void *left, const void *right)
@@ -127,28 +141,28 @@ void needle__probe_sort(needle__found_list *found)
         qsort(found->items, found->count, sizeof *found->items, compare_files);
 }
 
-needle_status needle__snapshot_probe_range(const needle__snapshot *snapshot, size_t table,
-                                           const needle__bytes *low, const needle__bytes *high,
-                                           needle__found_list *out, const needle__control *control,
-                                           needle_error *err)
+size_t needle__probe_end_of_file(const needle__found_list *found, size_t first)
 {
-    search s = {
-        .snapshot = snapshot, .table = table, .out = out, .control = control, .low = low, .high = high};
+    size_t end = first + 1;
+    while (end < found->count && compare_files(&found->items[first], &found->items[end]) == 0)
+        end++;
+    return end;
+}
+
+needle_status needle__snapshot_probe_range(const needle__snapshot *snapshot, size_t table,
+                                           const needle__key_interval *interval, needle__found_list *out,
+                                           const needle__control *control, needle_error *err)
+{
+    search s = {.snapshot = snapshot, .table = table, .out = out, .control = control};
+    bool sorted = needle__table_is_sorted(&snapshot->registry.settings, table);
     for (; s.fragment < snapshot->registry.fragment_count; s.fragment++) {
-        for (size_t i = 0; i < snapshot->fragments[s.fragment]->object_count; i++) {
-            const needle__postings *postings =
-                needle__fragment_table(snapshot->fragments[s.fragment], i, table);
-            uint64_t first = 0, last = postings->block_count - 1;
-            if (postings->block_count == 0)
-                continue;
-            if (low)
-                NEEDLE__TRY(needle__postings_locate(postings, *low, &first, control, err));
-            if (high)
-                NEEDLE__TRY(needle__postings_locate(postings, *high, &last, control, err));
-            NEEDLE__TRY(needle__postings_walk(postings, first, last, NEEDLE__KEEP_PAGES, add_if_inside, &s,
-                                              control, err));
-        }
+        const needle__fragment *fragment = snapshot->fragments[s.fragment];
+        for (size_t i = 0; i < fragment->object_count; i++)
+            NEEDLE__TRY(needle__postings_between(needle__fragment_table(fragment, i, table), sorted, interval,
+                                                 add_entry, &s, control, err));
     }
+    for (size_t i = 0; i < out->count; i++)
+        out->items[i].posting.covering = (needle__bytes){0};
     needle__probe_sort(out);
     return NEEDLE_OK;
 }

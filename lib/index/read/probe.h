@@ -10,6 +10,7 @@ typedef struct {
     size_t key; /* the key's position among those asked for */
     size_t fragment;
     needle__posting posting;
+    bool unconfirmed; /* only the key's digest has matched */
 } needle__found;
 
 typedef struct {
@@ -20,15 +21,16 @@ typedef struct {
 /* Sorts postings by fragment and file, whatever their keys. */
 void needle__probe_sort(needle__found_list *found);
 
+/* In sorted postings, the position after the last one of the file at position `first`. */
+size_t needle__probe_end_of_file(const needle__found_list *found, size_t first);
+
 needle_status needle__snapshot_probe(const needle__snapshot *snapshot, size_t table,
                                      const needle__bytes *keys, size_t key_count, needle__found_list *out,
                                      const needle__control *control, needle_error *err);
 
-/* Probes all keys of a sorted table from `low` to `high`, inclusive, as if they were one key. NULL is an
- * open end. */
+/* Probes all keys in an interval as if they were one key, which has no covering values. */
 needle_status needle__snapshot_probe_range(const needle__snapshot *snapshot, size_t table,
-                                           const needle__bytes *low, const needle__bytes *high,
-                                           needle__found_list *out, const needle__control *control,
-                                           needle_error *err);
+                                           const needle__key_interval *interval, needle__found_list *out,
+                                           const needle__control *control, needle_error *err);
 
 #endif

@@ -8,6 +8,7 @@
 #include "column/key_form.h"
 #include "column/text.h"
 #include "lake/read/damage.h"
+#include "lake/read/dimensions.h"
 #include "lake/state/part_stats.h"
 
 static void release_reading(void *self)
@@ -78,6 +79,8 @@ needle_status needle__part_hits_describe(needle_query *q, needle__part_hits *rea
         .computed = a->pinned.table->computed_count > 0 ? a->pinned.table : NULL,
     };
     q->provider.owner = needle__lake_cache_owner(a->pinned.lake, a->pinned.seq);
+    if (q->options.dimension)
+        NEEDLE__TRY(needle__dimensions_show(a, &q->arena, &reading->table, err));
     needle__buf as_of = {0};
     needle__buf_byte(&as_of, '{');
     needle__json_uint(&as_of, "seq", a->pinned.seq);
@@ -247,6 +250,25 @@ static needle_status open_sidecars(finder *f, size_t first, size_t most, size_t 
     return needle__object_wave_finish(&wave, st, &f->q->control, err);
 }
 
+/* Keeps those of the rows that have a wanted value of the search's dimension, if the sidecar can tell. */
+static needle_status keep_wanted(const finder *f, const needle__sidecar *sidecar, const candidate *c,
+                                 needle__row_ranges *rows, needle_error *err)
+{
+    const needle__dimension *dimension = c->search->dimension;
+    needle__row_ranges wanted, others = *rows;
+    bool indexed;
+    if (!dimension || rows->count == 0)
+        return NEEDLE_OK;
+    NEEDLE__TRY(needle__sidecar_find_values(sidecar, dimension->sidecar_table, dimension->sorted,
+                                            c->search->interval, &f->q->arena, &wanted, &indexed,
+                                            &f->q->control, err));
+    c->hit->unconfirmed = !indexed;
+    if (indexed && !(needle__row_ranges_hide(&others, wanted, &f->q->arena) &&
+                     needle__row_ranges_hide(rows, others, &f->q->arena)))
+        return needle__no_memory(err);
+    return NEEDLE_OK;
+}
+
 /* Finishes the hits in the open sidecars. If more candidates follow, the hits get copies of their files, and
  * the sidecars are closed. */
 static needle_status finish_hits(finder *f, size_t first, size_t end, needle_error *err)
@@ -262,6 +284,8 @@ static needle_status finish_hits(finder *f, size_t first, size_t end, needle_err
             needle__row_ranges row_ranges = {0};
             st = find_visible(r->access.pinned.table, c->part, r->sidecars[i], c->search, &f->q->arena,
                               &row_ranges, &f->q->control, err);
+            if (st == NEEDLE_OK)
+                st = keep_wanted(f, r->sidecars[i], c, &row_ranges, err);
             if (st != NEEDLE_OK)
                 break;
             c->hit->file = file;
@@ -275,16 +299,6 @@ static needle_status finish_hits(finder *f, size_t first, size_t end, needle_err
     while (end < f->count && r->sidecar_count > 0)
         needle__sidecar_release(r->sidecars[--r->sidecar_count]);
     return needle__control_check(&f->q->control, err);
-}
-
-static void drop_empty(needle__hits *hits)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < hits->count; i++) {
-        if (hits->items[i].rows > 0 && kept++ != i)
-            hits->items[kept - 1] = hits->items[i];
-    }
-    hits->count = kept;
 }
 
 needle_status needle__part_hits_find(needle_query *q, needle__part_hits *reading,
@@ -307,6 +321,6 @@ needle_status needle__part_hits_find(needle_query *q, needle__part_hits *reading
         NEEDLE__TRY(finish_hits(&f, first, end, err));
     }
     for (size_t i = 0; i < q->answer_count; i++)
-        drop_empty(&q->answers[i].hits);
+        needle__hits_drop_empty(&q->answers[i].hits);
     return needle__control_check(&q->control, err);
 }

@@ -35,6 +35,10 @@ typedef struct {
     size_t part_count;
     const needle__bytes *packing_key; /* NULL: all rows */
     const needle__bytes *lookup_key;  /* NULL: all of the packing key's */
+    /* NULL, or of those rows only the ones in which this dimension has a value in `interval`. The hit of a
+     * part whose sidecar lacks the dimension has them all, and is `unconfirmed`. */
+    const needle__dimension *dimension;
+    const needle__key_interval *interval;
 } needle__search;
 
 /* Gives each of the query's answers the hits of its search. */

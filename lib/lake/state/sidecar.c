@@ -119,38 +119,80 @@ needle_status needle__sidecar_load(needle__sidecar *sidecar, const needle__part 
     return st;
 }
 
-needle_status needle__sidecar_find(const needle__sidecar *sidecar, size_t table, needle__bytes key,
-                                   needle__arena *arena, needle__row_ranges *out,
-                                   const needle__control *control, needle_error *err)
+/* The row ranges of some entries, in any order. */
+typedef struct {
+    const needle__object *object;
+    needle__row_range *items;
+    size_t count, capacity;
+} range_list;
+
+static needle_status take_entry(void *context, needle__bytes key, needle__bytes value, needle_error *err)
 {
-    const needle__postings *postings = needle__fragment_table(sidecar->fragment, 0, table);
+    (void)key;
+    range_list *list = context;
+    for (needle__posting posting = {0}; value.left > 0; list->count += posting.range_count) {
+        if (!needle__posting_next(&value, false, &posting) || posting.file != 0)
+            return needle__object_damaged(list->object, "bad postings", err);
+        if (!NEEDLE__GROW(list->items, list->capacity, list->count + posting.range_count))
+            return needle__no_memory(err);
+        needle__posting_row_ranges(&posting, list->items + list->count);
+    }
+    return NEEDLE_OK;
+}
+
+static needle_status take_key(const needle__postings *postings, needle__bytes key, range_list *list,
+                              const needle__control *control, needle_error *err)
+{
     needle__span place;
     needle__bytes value;
-    *out = (needle__row_ranges){0};
     if (postings->block_count == 0)
         return needle__object_damaged(postings->object, "it has no postings", err);
     NEEDLE__TRY(needle__postings_block(postings, needle__postings_bucket(postings, needle__key_hash(key)),
                                        &place, control, err));
     NEEDLE__TRY(needle__postings_search(postings, place, key, &place, control, err));
     NEEDLE__TRY(needle__object_bytes(postings->object, place.offset, place.size, &value, control, err));
+    return take_entry(list, key, value, err);
+}
 
-    size_t count = 0;
-    needle__posting posting = {0};
-    for (needle__bytes rest = value; rest.left > 0; count += posting.range_count) {
-        if (!needle__posting_next(&rest, false, &posting) || posting.file != 0)
-            return needle__object_damaged(postings->object, "bad postings", err);
-    }
-    needle__row_range *row_ranges = needle__arena_alloc(arena, count, sizeof *row_ranges);
-    if (!row_ranges)
+/* Takes the list over. */
+static needle_status keep_ranges(const needle__sidecar *sidecar, range_list *list, needle_status st,
+                                 needle__arena *arena, needle__row_ranges *out, needle_error *err)
+{
+    size_t count = list->count > 1 ? needle__row_ranges_order(list->items, list->count) : list->count;
+    const needle__row_range *kept = needle__arena_copy(arena, list->items, count * sizeof *kept);
+    free(list->items);
+    *out = (needle__row_ranges){0};
+    NEEDLE__TRY(st);
+    if (!kept)
         return needle__no_memory(err);
-    for (size_t at = 0; value.left > 0 && needle__posting_next(&value, false, &posting);
-         at += posting.range_count) {
-        if (posting.range_count > count - at) /* the file has changed since they were counted */
-            return needle__object_damaged(postings->object, "bad postings", err);
-        needle__posting_row_ranges(&posting, row_ranges + at);
-    }
-    *out = (needle__row_ranges){row_ranges, count > 1 ? needle__row_ranges_order(row_ranges, count) : count};
-    if (count > 0 && row_ranges[out->count - 1].first + row_ranges[out->count - 1].count > sidecar->file.rows)
-        return needle__object_damaged(postings->object, "postings lie past the file's end", err);
+    if (count > 0 && kept[count - 1].first + kept[count - 1].count > sidecar->file.rows)
+        return needle__object_damaged(list->object, "postings lie past the file's end", err);
+    *out = (needle__row_ranges){kept, count};
     return NEEDLE_OK;
+}
+
+needle_status needle__sidecar_find(const needle__sidecar *sidecar, size_t table, needle__bytes key,
+                                   needle__arena *arena, needle__row_ranges *out,
+                                   const needle__control *control, needle_error *err)
+{
+    range_list list = {.object = sidecar->fragment->objects};
+    needle_status st =
+        take_key(needle__fragment_table(sidecar->fragment, 0, table), key, &list, control, err);
+    return keep_ranges(sidecar, &list, st, arena, out, err);
+}
+
+needle_status needle__sidecar_find_values(const needle__sidecar *sidecar, uint32_t table, bool sorted,
+                                          const needle__key_interval *interval, needle__arena *arena,
+                                          needle__row_ranges *out, bool *indexed,
+                                          const needle__control *control, needle_error *err)
+{
+    range_list list = {.object = sidecar->fragment->objects};
+    needle__postings postings = needle__postings_of(list.object, table, 1);
+    *indexed = postings.exists;
+    if (!postings.exists)
+        return NEEDLE_OK;
+    needle_status st =
+        sorted ? needle__postings_between(&postings, true, interval, take_entry, &list, control, err)
+               : take_key(&postings, interval->low, &list, control, err);
+    return keep_ranges(sidecar, &list, st, arena, out, err);
 }
