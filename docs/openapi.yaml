@@ -88,6 +88,10 @@ paths:
           in: query
           description: "Searches this dimension, which is a further indexed column, instead of the key column."
           schema: {type: string}
+        - name: prefix
+          in: query
+          description: Takes each key as the start of a sorted dimension's values, or as the leading parts of a compound key.
+          schema: {type: boolean}
         - name: range_start
           in: query
           description: "The lowest value to find in a sorted dimension, inclusive."
@@ -451,6 +455,7 @@ components:
         min_count: {type: integer, minimum: 0}
         min_listens: {type: integer, minimum: 0}
         dimension: {type: string}
+        prefix: {type: boolean}
         range_start: {type: [string, integer]}
         range_end: {type: [string, integer]}
         verify: {type: boolean}

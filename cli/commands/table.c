@@ -56,6 +56,7 @@ static int create(const cli_args *args, needle_lake *lake, const char *name)
     cli_spec_option(&spec, args, "time-column", "time_column");
     cli_spec_option(&spec, args, "sort-key", "sort_key");
     cli_spec_option(&spec, args, "partition", "partition");
+    cli_spec_option(&spec, args, "dimension", "dimensions");
     add_settings(&spec, args);
     char *text = cli_spec_finish(&spec), *report;
     if (!text)
@@ -74,6 +75,8 @@ static int alter(const cli_args *args, needle_lake *lake, const char *name)
     cli_spec_option(&spec, args, "drop-column", "drop_columns");
     cli_spec_pairs(&spec, args, "rename-column", "rename_columns", '=');
     cli_spec_pairs(&spec, args, "widen-column", "widen_columns", ':');
+    cli_spec_option(&spec, args, "dimension", "add_dimensions");
+    cli_spec_option(&spec, args, "drop-dimension", "drop_dimensions");
     add_settings(&spec, args);
     if (spec.status == CLI_DONE && !spec.root->child)
         spec.status = cli_usage("name a change, such as --add-column name:type");
@@ -121,14 +124,15 @@ static int drop(const cli_args *args, needle_lake *lake, const char *name)
     return CLI_DONE;
 }
 
-#define SETTINGS " file tenant-scoped retention max-event-age max-event-ahead target-file-mb "
+#define SETTINGS " file dimension tenant-scoped retention max-event-age max-event-ahead target-file-mb "
 
 static int run_table(const cli_args *args)
 {
     static const cli_verb verbs[] = {
         {"create", "NAME", true,
          SETTINGS "columns packing-key lookup-key time-column sort-key partition if-missing ", create},
-        {"alter", "NAME", false, SETTINGS "add-column drop-column rename-column widen-column ", alter},
+        {"alter", "NAME", false, SETTINGS "add-column drop-column rename-column widen-column drop-dimension ",
+         alter},
         {"list", NULL, false, "", describe},
         {"show", "NAME", false, "", describe},
         {"drop", "NAME", false, "", drop},
@@ -167,6 +171,8 @@ const cli_command cli_table_command = {
             {"time-column", CLI_TEXT, "T", .help = "The column that partitions rows (default: timestamp)"},
             {"sort-key", CLI_COMMAS, "C[,C]", .help = "The order within a key (default: the time column)"},
             {"partition", CLI_TEXT, "D", .help = "The span of a time partition (default: day)"},
+            {"dimension", CLI_REPEATED, "C[:sorted]",
+             "Also look rows up by this column or 'EXPRESSION AS NAME'", .alias = "add-dimension"},
             {"if-missing", CLI_FLAG, .help = "Succeed if the table exists, with the same keys"},
             {"tenant-scoped", CLI_FLAG, .help = "Let every namespace see its own rows of the table"},
             {"retention", CLI_TEXT, "D", .help = "Remove rows once they are this old"},
@@ -177,6 +183,7 @@ const cli_command cli_table_command = {
              .help = "Add columns, null or computed in earlier rows"},
             {"drop-column", CLI_COMMAS, "C[,C]", .help = "Drop columns"},
             {"rename-column", CLI_COMMAS, "OLD=NEW", .help = "Rename a column"},
+            {"drop-dimension", CLI_REPEATED, "NAME", .help = "Drop a dimension"},
             {"widen-column", CLI_REPEATED, "name:type", .help = "Widen an int32, a float32 or a decimal"},
             {0},
         },

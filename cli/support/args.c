@@ -166,7 +166,22 @@ static int add_choice(const cli_option *option, cli_list *values, const char *te
     return cli_usage("--%s takes %s, not '%s'", option->name, option->value, text);
 }
 
-/* Blanks after a comma are dropped, so that "a, b" names two columns. */
+/* The length of the brackets that open at `text`, or 0 if they never close. Quotes hide brackets. */
+static size_t bracketed_length(const char *text)
+{
+    size_t depth = 0;
+    for (const char *at = text; at && *at; at++) {
+        if (*at == '\'' && !(at = strchr(at + 1, '\'')))
+            break;
+        depth += *at == '(';
+        if (*at == ')' && --depth == 0)
+            return (size_t)(at + 1 - text);
+    }
+    return 0;
+}
+
+/* Blanks after a comma are dropped, so that "a, b" names two columns. A comma inside brackets, as in
+ * "substr(a, 1, 2)", separates nothing. */
 static int add_comma_list(const cli_option *option, cli_list *values, const char *text)
 {
     for (const char *at = text;; at += 1 + strspn(at + 1, " ")) {
@@ -174,7 +189,9 @@ static int add_comma_list(const cli_option *option, cli_list *values, const char
         size_t size = 0;
         if (!item)
             return cli_out_of_memory();
-        for (; *at && *at != ','; at++) {
+        for (const char *closed = at; *at && (*at != ',' || at < closed); at++) {
+            if (*at == '(' && at >= closed)
+                closed = at + bracketed_length(at);
             at += at[0] == '\\' && at[1] == ',';
             item[size++] = *at;
         }

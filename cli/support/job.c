@@ -18,6 +18,7 @@ needle_index_spec cli_spec(const cli_args *args)
                                .covering = cli_text(args, "covering"),
                                .dimensions = dimensions.items,
                                .dimension_count = dimensions.count,
+                               .flags = cli_given(args, "whole-keys") ? NEEDLE_BUILD_WHOLE_KEYS : 0,
                                .epoch_unit = cli_text(args, "epoch-unit"),
                                .include = removes ? no_columns : include.items,
                                .include_count = removes ? 0 : include.count};
@@ -29,7 +30,7 @@ needle_index_spec cli_plain_spec(const cli_args *args)
     cli_list types = cli_values(args, "column-type");
     spec.column_types = types.items;
     spec.column_type_count = types.count;
-    spec.flags = cli_given(args, "skip-bad-files") ? NEEDLE_BUILD_SKIP_BAD_FILES : 0;
+    spec.flags |= cli_given(args, "skip-bad-files") ? NEEDLE_BUILD_SKIP_BAD_FILES : 0;
     return spec;
 }
 

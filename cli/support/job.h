@@ -9,12 +9,14 @@
 
 /* clang-format off */
 #define CLI_OPTIONS_SPEC \
-    {"key-column", CLI_COMMAS, "C[,C]", .help = "The key: a column, a.b inside a struct, or several columns"}, \
+    {"key-column", CLI_COMMAS, "C[,C]", .help = "The key: a column, a.b, 'EXPRESSION AS NAME', or several"}, \
     {"time-column", CLI_TEXT, "T", .help = "The column for --since, --until and --order (default: timestamp)"}, \
     {"epoch-unit", CLI_CHOICE, "s|ms|us|ns", .help = "What an integer time column counts (default: ms)"}, \
     {"covering", CLI_OPTIONAL, "SPEC", \
      .help = "Keep aggregates for each key and file, such as 'sum(ms),max(score) AS best'"}, \
-    {"dimension", CLI_REPEATED, "C[:sorted]", .help = "Also index this column; :sorted allows ranges"}, \
+    {"whole-keys", CLI_FLAG, .help = "Store unique keys whole, and not as digests that lookups confirm"}, \
+    {"dimension", CLI_REPEATED, "C[:sorted]", \
+     .help = "Also index this column or 'EXPRESSION AS NAME'; :sorted allows ranges and prefixes"}, \
     {"include", CLI_COMMAS, "C[,C]", .may_be_empty = true, \
      .help = "Keep a copy of these columns in the index, for lookups that read no lake file; '' removes it"}
 

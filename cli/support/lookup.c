@@ -37,6 +37,8 @@ needle_query_options cli_lookup_options(const cli_args *args)
         opts.flags |= NEEDLE_QUERY_COVERING_ONLY;
     if (cli_given(args, "no-file-lists"))
         opts.flags |= NEEDLE_QUERY_NO_FILE_LISTS;
+    if (cli_given(args, "prefix"))
+        opts.flags |= NEEDLE_QUERY_PREFIX;
     if (cli_given(args, "no-verify"))
         opts.flags |= NEEDLE_QUERY_NO_VERIFY;
     return opts;

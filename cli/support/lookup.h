@@ -30,6 +30,8 @@
     {"covering-only", CLI_FLAG, .help = "Give each file's aggregates from the index, and no rows"}, \
     {"no-file-lists", CLI_FLAG, .help = "In JSON, leave out the covering values of each file"}, \
     {"dimension", CLI_TEXT, "C", .help = "Look the keys up in this dimension instead of the key column"}, \
+    {"prefix", CLI_FLAG, \
+     .help = "Each KEY starts the values of a sorted dimension, or is the leading parts of a compound key"}, \
     {"range-start", CLI_TEXT, "A", "With no KEY: every value of a sorted dimension from A on", \
      .may_be_empty = true}, \
     {"range-end", CLI_TEXT, "B", "With no KEY: every value up to and including B", .may_be_empty = true}, \

@@ -69,6 +69,7 @@ static cJSON *value_of(const cli_args *args, const cli_option *option)
     case CLI_NUMBER:
         return cJSON_CreateNumber((double)cli_number(args, option->name, 0));
     case CLI_COMMAS:
+    case CLI_REPEATED:
         return cJSON_CreateStringArray(values.items, (int)values.count);
     default:
         return cJSON_CreateString(values.items[0]);

@@ -29,6 +29,7 @@ enum {
     COVERING_ONLY,
     MIN_COUNT,
     DIMENSION,
+    PREFIX,
     RANGE_START,
     RANGE_END,
     VERIFY,
@@ -61,6 +62,7 @@ static const param lookup_params[] = {
     {"min_count", PARAM_COUNT, MIN_COUNT},
     {"min_listens", PARAM_COUNT, MIN_COUNT},
     {"dimension", PARAM_TEXT, DIMENSION},
+    {"prefix", PARAM_FLAG, PREFIX},
     {"range_start", PARAM_TEXT, RANGE_START},
     {"range_end", PARAM_TEXT, RANGE_END},
     {"verify", PARAM_FLAG, VERIFY},
@@ -174,6 +176,7 @@ static bool read_options(request *req, lookup *look, uint64_t flags)
         .range_start = values[RANGE_START].text,
         .range_end = values[RANGE_END].text,
         .flags = flags | (values[LIMIT].name ? NEEDLE_QUERY_HAS_LIMIT : 0) |
+                 (values[PREFIX].count ? NEEDLE_QUERY_PREFIX : 0) |
                  (values[COVERING_ONLY].count ? NEEDLE_QUERY_COVERING_ONLY : 0) |
                  (values[FILE_LISTS].name && !values[FILE_LISTS].count ? NEEDLE_QUERY_NO_FILE_LISTS : 0) |
                  (values[VERIFY].name && !values[VERIFY].count ? NEEDLE_QUERY_NO_VERIFY : 0),

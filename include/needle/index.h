@@ -16,20 +16,24 @@ typedef struct needle_index needle_index;
 
 enum {
     /* Leave out Parquet files that cannot be read, and list them under `skipped_files`. Not for tables. */
-    NEEDLE_BUILD_SKIP_BAD_FILES = 1
+    NEEDLE_BUILD_SKIP_BAD_FILES = 1,
+    /* Store every key whole, so that no lookup reads the lake to confirm a digest. The index remembers it. */
+    NEEDLE_BUILD_WHOLE_KEYS = 2
 };
 
 /* What an index holds. The first build stores these settings. A later build may leave any of them out. If it
- * gives a different value, it fails with NEEDLE_EINVAL and names the setting. */
+ * gives a different value, it fails with NEEDLE_EINVAL and names the setting. It may add dimensions. */
 typedef struct {
     size_t struct_size;
-    const char *const *key_columns; /* "a", or "a.b" inside a struct; several make a compound key */
+    /* Each is "a", "a.b" inside a struct, a list or JSON, or "EXPRESSION AS NAME". A list gives a row each of
+     * its elements as a key. Several make a compound key. */
+    const char *const *key_columns;
     size_t key_column_count;
     const char *time_column; /* NULL: the column named "timestamp", if there is one */
     /* Aggregates kept for each key and file, such as "sum(ms),max(score) AS best". "" keeps the standard
      * ones; NULL keeps only the row count. */
     const char *covering;
-    const char *const *dimensions; /* "column" for equality, "column:sorted" for ranges too */
+    const char *const *dimensions; /* as a key column; ":sorted" after one serves ranges and prefixes too */
     size_t dimension_count;
     /* What an integer time column counts since 1970: "s", "ms", "us" or "ns". NULL: milliseconds, and a
      * number that is only plausible in another unit is NEEDLE_EINVAL. An index that has none may be given
@@ -39,7 +43,7 @@ typedef struct {
      * later build may declare more columns, or another type. Not for tables. */
     const char *const *column_types;
     size_t column_type_count;
-    uint64_t flags; /* NEEDLE_BUILD_*; not stored */
+    uint64_t flags; /* NEEDLE_BUILD_* */
     /* Top-level columns of which the index keeps a copy, clustered by key. A lookup by key that needs no
      * other column reads no lake file. A later build may give another list, which replaces this one. NULL
      * keeps the stored list, and an empty list that is not NULL removes it. */
@@ -124,8 +128,8 @@ NEEDLE_API needle_status needle_index_ping(needle_index *index, uint64_t timeout
 /* Gives an index's statistics. The report has `num_keys`, `num_entries`, `num_files`, `num_rows`,
  * `num_fragments`, `fragments`, `index_bytes`, `included_bytes`, `lake_bytes`, `files_without_checksums`,
  * `skipped_files`, `as_of`, the settings and the schema. `num_keys` and `num_entries` are upper bounds where
- * `counts_exact` is false. It reads none of the indexed files. Ownership: the caller frees *report. Threads:
- * any. */
+ * `counts_exact` is false. Of the indexed files, it reads only the keys of rows that share a digest.
+ * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_index_stats(needle_index *index, char **report, needle_error *err);
 
 /* Describes an index's settings. The report has only `key_columns`, `key_types`, `time_column`, `epoch_unit`,
@@ -133,7 +137,8 @@ NEEDLE_API needle_status needle_index_stats(needle_index *index, char **report, 
  * needle_index_stats() may pass over all postings. Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_index_describe(needle_index *index, char **report, needle_error *err);
 
-/* Draws up to `count` different keys, about uniformly, and reports them as text under `keys`.
+/* Draws up to `count` different keys, about uniformly, and reports them as text under `keys`. Keys that
+ * the index stores as digests are read from the lake.
  * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_index_sample(needle_index *index, size_t count, uint64_t seed, char **report,
                                              needle_error *err);

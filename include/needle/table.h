@@ -29,8 +29,8 @@ enum {
 NEEDLE_API needle_status needle_table_create(needle_lake *lake, const char *spec, uint32_t flags,
                                              char **report, needle_error *err);
 
-/* Adds, renames, drops or widens columns, or changes settings, without rewriting any data. Reports as
- * needle_table_describe() does.
+/* Adds, renames, drops or widens columns, adds or drops dimensions, or changes settings, without rewriting
+ * any data. Reports as needle_table_describe() does.
  * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_table_alter(needle_lake *lake, const char *table, const char *changes,
                                             char **report, needle_error *err);

@@ -91,7 +91,7 @@ static needle__term *attempt(needle__compiler *b, const needle__function *functi
 static needle__term *date_trunc(needle__compiler *b, const needle__function *function, needle__term **args,
                                 size_t count)
 {
-    if (!is_text(args[0]) || !needle__is_instant(&args[1]->type))
+    if (!is_text(args[0]) || (!needle__is_instant(&args[1]->type) && args[1]->type.type != NEEDLE__NULL))
         return needle__refuse_types(b, function->name, args, count, ", only a unit and a date or timestamp");
     bool literal = args[0]->is_literal && !args[0]->is_null;
     int unit = literal ? needle__time_unit(args[0]->value.bytes) : -1;
@@ -102,7 +102,7 @@ static needle__term *date_trunc(needle__compiler *b, const needle__function *fun
             "'minute', 'hour', 'day', 'week', 'month', 'quarter', 'year', 'decade', 'century' and "
             "'millennium'",
             literal ? (const char *)args[0]->value.bytes.next : "a computed unit");
-    needle__field type = args[1]->type.type == NEEDLE__DATE ? *function->result : args[1]->type;
+    needle__field type = args[1]->type.type == NEEDLE__TIMESTAMP ? args[1]->type : *function->result;
     type.scale = NEEDLE__MIN(type.scale, function->result->scale);
     needle__term *instant = needle__compile_cast(b, args[1], &type, false);
     return needle__compile_apply(b, function->apply, unit, &type, &instant, 1);

@@ -8,6 +8,8 @@
 #include "lake/read/part_hits.h"
 #include "lake/views/read.h"
 #include "query/decode.h"
+#include "query/dimension.h"
+#include "query/key_values.h"
 #include "query/repeats.h"
 #include "query/stages.h"
 
@@ -17,7 +19,7 @@ static needle_status make_search(const needle_query *q, const needle__access *a,
 {
     const needle__table_def *table = a->pinned.table;
     const needle__bytes *key = NULL;
-    if (answer->text.data)
+    if (q->by_key)
         key = &answer->key;
     else if (a->key_text.data)
         key = &a->key;
@@ -87,22 +89,29 @@ static needle_status look_up(needle_query *q, needle_lake *lake, const needle_te
     NEEDLE__TRY(as_is
                     ? needle__access_resolve_as_is(lake, &request, &q->arena, &reading->access, err)
                     : needle__access_resolve(lake, &request, &q->arena, &reading->access, &q->control, err));
-    if (o->dimension || o->range_start || o->range_end)
-        return needle__fail(err, NEEDLE_EINVAL, "a managed table has no dimensions");
-    if (keys && reading->access.lookup_key < 0)
+    if (keys && !o->dimension && reading->access.lookup_key < 0)
         return needle__fail(err, NEEDLE_EFORBIDDEN, "table \"%s\" has no column to look a key up in",
                             o->table);
     NEEDLE__TRY(needle__part_hits_describe(q, reading, err));
     const needle__view_def *view = reading->access.pinned.table->view;
     q->provider.is_view = view != NULL;
     q->provider.group_key_count = view && !reading->access.logical ? view->key_count : 0;
-    NEEDLE__TRY(needle__query_prepare(q, NULL, keys, key_count, err));
+    const needle__dimension *dimension;
+    const needle__key_interval *intervals = NULL;
+    NEEDLE__TRY(needle__query_find_dimension(q, key_count, &dimension, err));
+    if (!dimension && needle__query_has(q, NEEDLE_QUERY_PREFIX))
+        return needle__fail(err, NEEDLE_EINVAL, "in a managed table, a prefix needs a sorted dimension");
+    NEEDLE__TRY(dimension ? needle__query_prepare_dimension(q, dimension, keys, key_count, &intervals, err)
+                          : needle__query_prepare(q, NULL, keys, key_count, err));
 
     needle__search *searches = needle__arena_alloc(&q->arena, q->answer_count, sizeof *searches);
     if (!searches)
         return needle__no_memory(err);
-    for (size_t i = 0; i < q->answer_count; i++)
+    for (size_t i = 0; i < q->answer_count; i++) {
         NEEDLE__TRY(make_search(q, &reading->access, &q->answers[i], &searches[i], err));
+        searches[i].dimension = dimension;
+        searches[i].interval = dimension ? &intervals[i] : NULL;
+    }
     NEEDLE__TRY(pin_parts(q, reading, searches, altered, err));
     if (*altered || reading->view)
         return NEEDLE_OK;
@@ -111,7 +120,8 @@ static needle_status look_up(needle_query *q, needle_lake *lake, const needle_te
         if (q->answers[i].repeats)
             searches[i].part_count = 0;
     }
-    return needle__part_hits_find(q, reading, searches, err);
+    NEEDLE__TRY(needle__part_hits_find(q, reading, searches, err));
+    return dimension ? needle__query_confirm(q, dimension->source, intervals, err) : NEEDLE_OK;
 }
 
 /* A lookup on the state at hand, made while the catalog is asked whether that state is the newest. */

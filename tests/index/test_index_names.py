@@ -253,8 +253,9 @@ def test_keys_that_are_no_column(lake, command):
     )
     pq.write_table(table, lake.lake / "b.parquet")
     more = ["--out", lake.index.parent / "out"] * (command == "prepare")
-    message = lake.fails(command, "--data", lake.lake / "a.parquet", "--key-column", "events.id", *more)
-    assert 'inside the list "events"' in message and "no column" not in message
+    if command == "prepare":  # which sorts by the key, and so needs one in each row
+        message = lake.fails(command, "--data", lake.lake / "a.parquet", "--key-column", "events.id", *more)
+        assert 'inside the list "events"' in message and "no column" not in message
     message = lake.fails(command, "--data", lake.lake / "b.parquet", "--key-column", "user", *more)
     assert "pandas index" in message and "index=True" in message
     assert "pandas index" in lake.cli.fails("cat", lake.lake / "b.parquet", "--columns", "user")

@@ -50,8 +50,7 @@ def test_with_nothing_new_nothing_is_written(two):
         (["--key-column", "k,v"], "key column"),
         (["--time-column", "v"], "time column"),
         (["--covering", "max(v)"], 'covering "sum(v)", not "max(v)"'),
-        (["--dimension", "d:sorted"], "dimensions"),
-        (["--dimension", "d", "--dimension", "v"], "dimensions"),
+        (["--dimension", "v AS d"], 'dimension "d", not "v AS d"'),
     ],
 )
 def test_other_settings_are_refused_by_name(two, options, named):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
@@ -23,8 +24,16 @@ Data: TypeAlias = "Location | Iterable[Location] | None"
 
 
 def _column_names(names: Names) -> list[str]:
-    """A list of names, from such a list or from "a,b"."""
-    return names.split(",") if isinstance(names, str) else listed(names)
+    """A list of names, from such a list or from "a,b". A comma in brackets, as in "substr(a, 2)", stays."""
+    if not isinstance(names, str):
+        return listed(names)
+    parts, start, depth = [], 0, 0
+    for mark in re.finditer(r"[(),]|'[^']*'" if "(" in names else ",", names):
+        depth += (mark[0] == "(") - (mark[0] == ")")
+        if mark[0] == "," and depth <= 0:
+            parts.append(names[start : mark.start()])
+            start = mark.end()
+    return [*parts, names[start:]]
 
 
 def index_spec(
@@ -36,6 +45,8 @@ def index_spec(
     column_types: ColumnTypes = None,
     skip_bad_files: bool = False,
     include: Names = None,
+    *,
+    whole_keys: bool = False,
 ) -> Owned:
     """A needle_index_spec, from the arguments that build_index() describes."""
     keys = _column_names(key_column)
@@ -59,7 +70,8 @@ def index_spec(
         epoch_unit=epoch_unit,
         column_types=declared,
         column_type_count=len(declared),
-        flags=lib.NEEDLE_BUILD_SKIP_BAD_FILES if skip_bad_files else 0,
+        flags=lib.NEEDLE_BUILD_SKIP_BAD_FILES * bool(skip_bad_files)
+        | lib.NEEDLE_BUILD_WHOLE_KEYS * bool(whole_keys),
         include=None if include is None else included,
         include_count=len(included),
     )
@@ -82,6 +94,7 @@ def build_index(
     covering: Covering = None,
     dimensions: Names = None,
     include: Names = None,
+    whole_keys: bool = False,
     epoch_unit: EpochUnit = None,
     column_types: ColumnTypes = None,
     skip_bad_files: bool = False,
@@ -96,11 +109,14 @@ def build_index(
         data: A folder, glob, file or URI, or several; or the folder of a Delta or Iceberg table.
             None: those of the last build.
         index: The folder or URI of the index.
-        key_column: "a", or "a.b" inside a struct. A list, or "a,b", makes a compound key.
+        key_column: "a", "a.b" inside a struct, a list or JSON, or "EXPRESSION AS NAME". A list of those, or
+            "a,b", makes a compound key.
         time_column: Default: the column named "timestamp", if there is one.
         covering: Aggregates to keep for each key and file, such as "sum(ms),max(score) AS best"; True for
             the standard ones.
-        dimensions: More columns to look up by: "column" for equality, "column:sorted" for ranges too.
+        dimensions: More columns or expressions to look up by; ":sorted" after one serves ranges and prefixes
+            too. A later build may add some.
+        whole_keys: Stores unique keys whole, and not as digests that each lookup confirms in the lake.
         include: Columns to keep a copy of in the index, so that a lookup which needs no others reads no lake
             file. A list, or "a,b". It replaces the list of earlier builds, and [] removes the copy.
         epoch_unit: What an integer time column counts since 1970. Default: milliseconds, and a number that is
@@ -116,7 +132,15 @@ def build_index(
         ConflictError: Another writer holds the index, or published first.
     """
     spec = index_spec(
-        key_column, time_column, covering, dimensions, epoch_unit, column_types, skip_bad_files, include
+        key_column,
+        time_column,
+        covering,
+        dimensions,
+        epoch_unit,
+        column_types,
+        skip_bad_files,
+        include,
+        whole_keys=whole_keys,
     )
     return run_job(lib.needle_index_build, index, *data_arguments(data), spec, options=options)
 

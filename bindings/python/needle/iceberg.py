@@ -103,6 +103,7 @@ def index_iceberg(
     covering: Covering = None,
     dimensions: Names = None,
     include: Names = None,
+    whole_keys: bool = False,
     epoch_unit: EpochUnit = None,
     **options: Unpack[JobOptions],
 ) -> Report:
@@ -119,7 +120,9 @@ def index_iceberg(
     """
     if isinstance(table, str | os.PathLike):
         table = IcebergTable(table)
-    spec = index_spec(key_column, time_column, covering, dimensions, epoch_unit, include=include)
+    spec = index_spec(
+        key_column, time_column, covering, dimensions, epoch_unit, include=include, whole_keys=whole_keys
+    )
     return run_job(lib.needle_iceberg_index, index, table._options(), spec, options=options)
 
 

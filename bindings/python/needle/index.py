@@ -103,7 +103,10 @@ class Index(Lookups):
     def _key(self, key: Key, options: LookupOptions) -> bytes:
         if isinstance(key, str):
             return encode(key)
-        return key_text(key, self._key_types(options.get("dimension")))
+        types = self._key_types(options.get("dimension"))
+        if options.get("prefix"):
+            types = types[: len(key) if type(key) is tuple and key else 1]
+        return key_text(key, types)
 
     def _run(self, handle: Handle, keys: tuple[bytes, ...], request: Request) -> Rows:
         return _lookup(handle.address, keys, request.address, request.report)

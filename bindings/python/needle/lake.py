@@ -138,6 +138,8 @@ class Lake(Upkeep):
         return scalar_text(value, known[role]) if known else _plain_text(value)
 
     def _key(self, key: Key, options: LookupOptions) -> bytes:
+        if options.get("dimension"):
+            return _plain_text(key)
         return self._spell(key, options.get("table"), "lookup_key")
 
     def _request(
@@ -238,7 +240,10 @@ class Lake(Upkeep):
         return call_report(lib.needle_table_create, self._live(), text, flags)
 
     def alter_table(self, name: str, **changes: object) -> Report:
-        """Applies `add_columns`, `drop_columns`, `rename_columns`, `widen_columns` or settings."""
+        """Applies `add_columns`, `drop_columns`, `rename_columns`, `widen_columns` or settings.
+
+        `add_dimensions` lists definitions, as in create_table(), and `drop_dimensions` lists names.
+        """
         return call_report(lib.needle_table_alter, self._live(), name, _json(changes))
 
     def drop_table(self, name: str) -> None:

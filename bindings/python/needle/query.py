@@ -63,6 +63,7 @@ class LookupOptions(TypedDict, total=False):
         max_rows: Rows to return for all keys together; the report's `truncated` says if there were more.
         min_count: Leaves out each file that holds fewer of the key's rows.
         dimension: Looks the keys up in this dimension.
+        prefix: Each key starts the values of a sorted dimension, or is the leading parts of a compound key.
         range_start: With a sorted dimension and no keys: every value from this one.
         range_end: Likewise, up to and including this one.
         covering_only: Reads no rows; the report has the covering values.
@@ -90,6 +91,7 @@ class LookupOptions(TypedDict, total=False):
     max_rows: int | None
     min_count: int
     dimension: str | None
+    prefix: bool
     range_start: Scalar | None
     range_end: Scalar | None
     covering_only: bool
@@ -129,6 +131,7 @@ class Request:
         flags = (
             lib.NEEDLE_QUERY_HAS_LIMIT * (given.get("limit") is not None)
             | lib.NEEDLE_QUERY_COVERING_ONLY * bool(given.get("covering_only"))
+            | lib.NEEDLE_QUERY_PREFIX * bool(given.get("prefix"))
             | lib.NEEDLE_QUERY_NO_VERIFY * (not given.get("verify", True))
             | lib.NEEDLE_QUERY_KEEP_MISSING * bool(given.get("keep_missing"))
             | lib.NEEDLE_QUERY_NO_FILE_LISTS * (not given.get("file_lists", True))

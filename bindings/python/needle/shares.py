@@ -48,6 +48,7 @@ def plan(
     covering: Covering = None,
     dimensions: Names = None,
     include: Names = None,
+    whole_keys: bool = False,
     epoch_unit: EpochUnit = None,
     column_types: ColumnTypes = None,
     skip_bad_files: bool = False,
@@ -63,7 +64,15 @@ def plan(
     if min(bounds) < 0:
         raise bad_request("shares and ranges cannot be negative")
     spec = index_spec(
-        key_column, time_column, covering, dimensions, epoch_unit, column_types, skip_bad_files, include
+        key_column,
+        time_column,
+        covering,
+        dimensions,
+        epoch_unit,
+        column_types,
+        skip_bad_files,
+        include,
+        whole_keys=whole_keys,
     )
     if isinstance(data, IcebergTable):
         message = _step(lib.needle_iceberg_plan, index, data._options(), spec, *bounds, options=options)

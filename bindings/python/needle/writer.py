@@ -274,6 +274,7 @@ def prepare(
     covering: Covering = None,
     dimensions: Names = None,
     include: Names = None,
+    whole_keys: bool = False,
     epoch_unit: EpochUnit = None,
     column_types: ColumnTypes = None,
     skip_bad_files: bool = False,
@@ -307,7 +308,15 @@ def prepare(
     if index is None and include:
         raise bad_request("include needs an index")
     spec = index_spec(
-        key_column, time_column, covering, dimensions, epoch_unit, column_types, skip_bad_files, include
+        key_column,
+        time_column,
+        covering,
+        dimensions,
+        epoch_unit,
+        column_types,
+        skip_bad_files,
+        include,
+        whole_keys=whole_keys,
     )
     folders = listed(partition_by)
     job, c_options = _output(

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "index/build/column_binding.h"
 #include "index/build/hive_types.h"
+#include "index/build/key_checks.h"
 #include "index/build/moved_files.h"
 #include "index/build/skipped_files.h"
 #include "index/build/table_update.h"
@@ -141,6 +142,7 @@ needle_status needle__update_relist(needle__update *u, needle__source **out, nee
 typedef struct {
     const char *name; /* NULL once it is found */
     const char *role;
+    bool is_key_path;
 } sought;
 
 typedef struct {
@@ -150,11 +152,19 @@ typedef struct {
     needle_error lacking;
 } search;
 
+static needle_status resolve(const sought *item, needle__scan *scan, needle_error *err)
+{
+    const needle__field *root = &needle__scan_schema(scan)->root;
+    needle__path path;
+    const char *members;
+    return item->is_key_path ? needle__key_path_resolve(root, item->name, &path, &members, err)
+                             : needle__field_resolve(root, item->name, &path, err);
+}
+
 static void note_lacking(search *s, const sought *item, needle__scan *scan, const char *uri)
 {
-    needle__path path;
     if (needle__pandas_check(needle__scan_footer(scan), item->name, &s->lacking) == NEEDLE_OK)
-        (void)needle__field_resolve(&needle__scan_schema(scan)->root, item->name, &path, &s->lacking);
+        (void)resolve(item, scan, &s->lacking);
     needle__error_add_prefix(&s->lacking, NEEDLE_EINVAL, "%s: %s", needle__uri_show(uri).text, item->role);
 }
 
@@ -167,10 +177,9 @@ static needle_status search_file(search *s, const needle__source_file *file, nee
         return needle__is_damage(st) ? NEEDLE_OK : st;
     for (size_t i = s->count; i-- > 0;) {
         sought *item = &s->items[i];
-        needle__path path;
         if (!item->name)
             continue;
-        if (needle__field_resolve(&needle__scan_schema(scan)->root, item->name, &path, NULL) == NEEDLE_OK ||
+        if (resolve(item, scan, NULL) == NEEDLE_OK ||
             needle__binding_value_named(file->values, file->value_count, item->name)) {
             item->name = NULL;
             s->left--;
@@ -194,11 +203,12 @@ static needle_status check_columns(needle__update *u, const needle__source *sour
         return needle__no_memory(err);
     for (size_t i = settings->spec.key_column_count; i < settings->column_count; i++) {
         const needle__indexed_column *column = &settings->columns[i];
-        if (!column->implied)
-            s.items[s.count++] = (sought){column->name, needle__settings_role_name(column->role)};
+        if (!column->implied && !needle__update_base_path(u, column))
+            s.items[s.count++] =
+                (sought){column->name, needle__settings_role_name(column->role), column->definition != NULL};
     }
-    for (size_t i = 0; i < settings->declared.child_count; i++)
-        s.items[s.count++] = (sought){settings->declared.children[i].name, "--column-type"};
+    for (size_t i = 0; !u->base && i < settings->declared.child_count; i++)
+        s.items[s.count++] = (sought){settings->declared.children[i].name, "--column-type", false};
     s.left = s.count;
     for (size_t i = 0; s.left > 0 && i < source->file_count; i++)
         NEEDLE__TRY(search_file(&s, &source->files[i], err));
@@ -225,8 +235,8 @@ needle_status needle__update_from_data(needle__update *u, const char *const *dat
     NEEDLE__TRY(list_data(u, stored, data_count == 0, source, err));
     if ((*source)->file_count == 0 && !u->base)
         return needle__fail(err, NEEDLE_ENOTFOUND, "%s holds no Parquet files", (const char *)stored.next);
-    if (!u->base)
-        NEEDLE__TRY(check_columns(u, *source, err));
+    NEEDLE__TRY(check_columns(u, *source, err));
+    NEEDLE__TRY(needle__update_check_expressions(u, *source, err));
     bool had_skipped = u->memo.left > 0;
     NEEDLE__TRY(needle__update_diff(u, *source, diff, err));
     bool moved = needle__bytes_compare(stored, u->data) != 0;

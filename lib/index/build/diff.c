@@ -6,6 +6,7 @@
 #include "base/system.h"
 #include "index/build/column_binding.h"
 #include "index/build/included_update.h"
+#include "index/build/key_checks.h"
 #include "index/build/key_promotion.h"
 #include "index/build/publish.h"
 
@@ -37,12 +38,13 @@ static needle_status check_origin(const needle__update *u, const needle__source 
 }
 
 /* Every indexed column must still be there, with keys that mean what they did. */
-static needle_status follow_columns(const needle__update *u, const needle__field *table, needle_error *err)
+static needle_status follow_columns(needle__update *u, const needle__field *table, needle_error *err)
 {
     const needle__settings *settings = &u->next.settings;
     for (size_t i = 0; i < settings->column_count; i++) {
         const needle__indexed_column *column = &settings->columns[i];
-        const needle__field *was = u->base->paths[i].field;
+        const needle__path *old = needle__update_base_path(u, column);
+        const needle__field *was = old ? old->field : NULL;
         needle__path path;
         NEEDLE__TRY(needle__settings_locate(column, table, true, &path, err));
         if (!path.field && !column->implied)
@@ -55,7 +57,9 @@ static needle_status follow_columns(const needle__update *u, const needle__field
                                 "the %s \"%s\" has changed to a type with other keys; build a new index",
                                 needle__settings_role_name(column->role), column->name);
     }
-    return needle__settings_compare(settings, &u->given, table, err);
+    NEEDLE__TRY(needle__update_follow_expressions(u, table, err));
+    NEEDLE__TRY(needle__settings_compare(settings, &u->given, table, err));
+    return needle__update_add_dimensions(u, &u->given, table, err);
 }
 
 /* Sets `changed` for all that is not about single files. */
@@ -72,7 +76,7 @@ static needle_status adopt(needle__update *u, const needle__source *source, bool
     NEEDLE__TRY(digest_of(u->rules.table, &old_schema, err));
     NEEDLE__TRY(digest_of(schema, &new_schema, err));
     NEEDLE__TRY(digest_of(source->name_mapping, &u->next.mapping, err));
-    *changed = !u->base || old_schema != new_schema || old_mapping != u->next.mapping ||
+    *changed = !u->base || u->rescan || old_schema != new_schema || old_mapping != u->next.mapping ||
                !same_text(u->next.as_of, source->as_of);
     u->next.table_id = source->table_id;
     u->next.as_of = source->as_of;

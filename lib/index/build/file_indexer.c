@@ -12,8 +12,6 @@
 #include "parquet/scan.h"
 #include "store/uri.h"
 
-enum { MOST_COLUMNS = NEEDLE__MAX_KEY_PARTS + 1 + NEEDLE__MAX_DIMENSIONS + NEEDLE__MAX_AGGREGATES };
-
 /* The scan names the file in its own errors; this is for the others. */
 static needle_status in_file(needle_status st, const char *uri, needle_error *err)
 {
@@ -38,7 +36,7 @@ static needle_status find_columns(needle__scan *scan, const needle__indexing_rul
 static needle_status select_columns(needle__scan *scan, const needle__indexing_rules *rules,
                                     const needle__source_file *file, bool map, needle_error *err)
 {
-    size_t columns[MOST_COLUMNS], count;
+    size_t columns[NEEDLE__MAX_BOUND_COLUMNS], count;
     NEEDLE__TRY(in_file(find_columns(scan, rules, file, columns, &count, err), file->uri, err));
     return needle__scan_select(scan, columns, count, map, err);
 }
@@ -128,8 +126,6 @@ static void copy_ids(const needle__field *from, needle__field *to)
 typedef struct {
     needle__scan *scan;
     needle__binding binding;
-    needle__buf key;
-    size_t part_count;
     needle__key_fn visit;
     needle__batch_fn take; /* NULL unless the included columns are read too */
     void *context;
@@ -144,17 +140,7 @@ static needle_status visit_keys(key_reader *r, needle_error *err)
         if (!batch)
             break;
         NEEDLE__TRY(needle__binding_load(&r->binding, batch, err));
-        for (size_t i = 0; i < r->part_count; i++)
-            stop |= !r->binding.columns[i];
-        for (size_t row = 0, end; !stop && row < batch->length; row = end) {
-            end = needle__key_next_change(r->binding.columns, r->part_count, row);
-            r->key.size = 0;
-            bool present = needle__key_encode(r->binding.columns, r->part_count, row, &r->key);
-            NEEDLE__TRY(needle__buf_status(&r->key, err));
-            if (present)
-                NEEDLE__TRY(r->visit(r->context, needle__buf_bytes(&r->key),
-                                     (needle__row_range){base + row, end - row}, &stop, err));
-        }
+        NEEDLE__TRY(needle__binding_visit_keys(&r->binding, base, r->visit, r->context, &stop, err));
         if (r->take)
             NEEDLE__TRY(r->take(r->context, batch, err));
     }
@@ -166,7 +152,7 @@ static needle_status select_included(needle__scan *scan, const needle__indexing_
                                      const needle__indexing_rules *keys_only, const needle__source_file *file,
                                      needle_error *err)
 {
-    size_t keys[MOST_COLUMNS], key_count, count = 0;
+    size_t keys[NEEDLE__MAX_BOUND_COLUMNS], key_count, count = 0;
     NEEDLE__TRY(in_file(find_columns(scan, keys_only, file, keys, &key_count, err), file->uri, err));
     const needle__field *root = &needle__scan_schema(scan)->root;
     size_t *columns = needle__calloc(root->child_count, sizeof *columns);
@@ -188,7 +174,7 @@ static needle_status read_keys(key_reader *r, const needle__indexing_rules *rule
                                const needle__source_file *file, needle_error *err)
 {
     needle__settings settings = *rules->settings;
-    r->part_count = settings.column_count = settings.spec.key_column_count;
+    settings.column_count = settings.spec.key_column_count;
     needle__indexing_rules keys_only = {
         .settings = &settings, .table = rules->table, .folders = rules->folders};
     needle_status st = r->take ? select_included(r->scan, rules, &keys_only, file, err)
@@ -200,7 +186,6 @@ static needle_status read_keys(key_reader *r, const needle__indexing_rules *rule
     if (st == NEEDLE_OK)
         st = visit_keys(r, err);
     needle__binding_close(&r->binding);
-    needle__buf_release(&r->key);
     return st;
 }
 

@@ -2,17 +2,12 @@
 #ifndef NEEDLE_INDEX_BUILD_FILE_INDEXER_H
 #define NEEDLE_INDEX_BUILD_FILE_INDEXER_H
 
-#include "column/column.h"
-#include "index/build/fragment_builder.h"
+#include "index/build/column_binding.h"
 
 /* Scans and maps a file into the builder, under `number`. */
 needle_status needle__file_indexer_scan(needle__builder *builder, uint64_t number, needle_store *store,
                                         const needle__source_file *file, needle__row_ranges deleted,
                                         needle_error *err);
-
-/* Takes a row range whose rows have one key, which is not null. Set *stop to end the reading. */
-typedef needle_status (*needle__key_fn)(void *context, needle__bytes key, needle__row_range row_range,
-                                        bool *stop, needle_error *err);
 
 /* Reads the keys of a file of a fragment, in the version that the store has now. */
 needle_status needle__file_indexer_keys(const needle__indexing_rules *rules, needle_store *store,

@@ -23,6 +23,7 @@ typedef struct {
     needle__row_range *row_ranges;
     size_t capacity;
     needle__buf body;
+    bool lost_rows; /* the body lacks some rows of its posting */
 } worker;
 
 /* Makes the posting's body, without the rows of `mask`. It is empty if none is left. */
@@ -31,6 +32,7 @@ static needle_status make_body(worker *w, const needle__posting *posting, needle
 {
     size_t count = posting->range_count;
     w->body.size = 0;
+    w->lost_rows = false;
     if (!NEEDLE__GROW(w->row_ranges, w->capacity, count))
         return needle__no_memory(err);
     needle__posting_row_ranges(posting, w->row_ranges);
@@ -43,6 +45,8 @@ static needle_status make_body(worker *w, const needle__posting *posting, needle
         needle__row_ranges_subtract((needle__row_ranges){w->row_ranges, count}, mask, w->row_ranges + count,
                                     left);
         needle__posting_encode(w->row_ranges + count, left, &w->body);
+        w->lost_rows = needle__row_ranges_rows((needle__row_ranges){w->row_ranges + count, left}) <
+                       needle__row_ranges_rows((needle__row_ranges){w->row_ranges, count});
     } else {
         needle__posting_encode(w->row_ranges, count, &w->body);
     }
@@ -51,18 +55,30 @@ static needle_status make_body(worker *w, const needle__posting *posting, needle
     return needle__buf_status(&w->body, err);
 }
 
-static needle_status take_entry(void *context, needle__bytes key, needle__bytes value, needle_error *err)
+static needle_status add_body(const worker *w, needle__entry_key known, uint64_t entry, uint64_t tie,
+                              needle_error *err)
+{
+    const pass *p = w->pass;
+    needle__bytes body = needle__buf_bytes(&w->body);
+    if (!known.key.next)
+        return needle__builder_add_digest(p->builder, w->lane, known.hash, entry, tie, body, err);
+    return needle__builder_add_posting(p->builder, w->lane, p->table, known.key, known.hash, tie, body, err);
+}
+
+static needle_status take_entry(void *context, needle__bytes stored, needle__bytes value, needle_error *err)
 {
     worker *w = context;
     const pass *p = w->pass;
     const needle__indexing_rules *rules = needle__builder_rules(p->builder);
     const needle__object *object = p->postings->object;
-    uint64_t hash = needle__key_hash(key), order = 0;
-    if (needle__hash_range(hash, p->ranges) != p->range)
+    needle__entry_key known = needle__postings_entry_key(p->postings, stored);
+    uint64_t order = 0, entry = object->id + (uint64_t)(value.next - object->base);
+    if (needle__hash_range(known.hash, p->ranges) != p->range)
         return NEEDLE_OK;
-    const needle__forgotten_key *forgotten = p->table == NEEDLE__TABLE_KEYS && p->input->marks
-                                                 ? needle__forgotten_find(&rules->forgotten, key)
-                                                 : NULL;
+    const needle__forgotten_key *forgotten =
+        p->table == NEEDLE__TABLE_KEYS && p->input->marks && known.key.next
+            ? needle__forgotten_find(&rules->forgotten, known.key)
+            : NULL;
     const uint8_t *passed = value.next;
     for (needle__posting posting = {0}; value.left > 0; order++) {
         if (!needle__posting_next(&value, needle__table_covers(rules->settings, p->table), &posting) ||
@@ -71,14 +87,13 @@ static needle_status take_entry(void *context, needle__bytes key, needle__bytes 
         uint64_t file = p->input->numbers[posting.file], tie = file << 32 | (uint32_t)order;
         if (file == NEEDLE__LEFT_OUT)
             continue;
-        bool masked = p->table >= NEEDLE__TABLE_DIMENSIONS && p->input->marks;
+        bool masked = p->table != NEEDLE__TABLE_HIDDEN && p->input->marks;
         NEEDLE__TRY(make_body(
             w, &posting, masked ? p->input->marks[posting.file].forgotten : (needle__row_ranges){0}, err));
-        if (forgotten)
+        if (forgotten || (p->table == NEEDLE__TABLE_KEYS && w->lost_rows))
             NEEDLE__TRY(needle__builder_add_hidden(p->builder, w->lane, forgotten, tie, err));
-        else if (w->body.size > 0)
-            NEEDLE__TRY(needle__builder_add_posting(p->builder, w->lane, p->table, key, hash, tie,
-                                                    needle__buf_bytes(&w->body), err));
+        if (!forgotten && w->body.size > 0)
+            NEEDLE__TRY(add_body(w, known, entry, tie, err));
         needle__object_evict_passed(object, &passed, value.next);
     }
     return NEEDLE_OK;

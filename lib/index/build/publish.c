@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "index/build/included_update.h"
+#include "index/build/key_checks.h"
 #include "index/build/publish_race.h"
 #include "index/build/table_schema.h"
 #include "index/read/stats.h"
@@ -19,6 +20,8 @@ needle_status needle__update_write(const needle__update *u, needle__builder *bui
                                    const needle__buf *note, needle__ref *ref, needle_error *err)
 {
     const needle__control *control = note ? NULL : &u->job.control;
+    if (kind == NEEDLE__REF_FRAGMENT && needle__update_allows_digests(u))
+        needle__builder_allow_digests(builder);
     needle__object_writer writer;
     needle_status st = needle__update_create(u, kind, ref, &writer, control, err);
     if (st == NEEDLE_OK)
@@ -304,7 +307,8 @@ needle_status needle__update_report(needle__update *u, needle__buf *json, char *
         const needle__draft_fragment *last = u->member_count > 0 ? &u->members[u->member_count - 1] : NULL;
         needle__json_text(json, "fragment", last && last->fragment == u->added ? last->ref.name : NULL);
         needle__json_thousandths(json, "seconds", (needle__monotonic_ns() - u->started_ns) / 1000000);
-        st = needle__snapshot_stats(u->published ? u->published : u->base, REPORT_ENTRIES, json, NULL, err);
+        st = needle__snapshot_stats(u->published ? u->published : u->base, REPORT_ENTRIES, NULL, json, NULL,
+                                    err);
         needle__json_close(json, '}');
     }
     if (report && st == NEEDLE_OK)

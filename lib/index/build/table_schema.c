@@ -4,6 +4,7 @@
 #include "column/cast.h"
 #include "column/names.h"
 #include "index/build/column_binding.h"
+#include "index/build/key_checks.h"
 #include "index/build/null_columns.h"
 #include "store/uri.h"
 
@@ -134,20 +135,16 @@ static needle_status require_column(draft *d, size_t number, needle_error *err)
     const needle__snapshot *base = d->update->base;
     const needle__indexed_column *column = &d->update->next.settings.columns[number];
     needle__path path;
-    if (column->implied || needle__field_resolve(d->root, column->name, &path, NULL) == NEEDLE_OK)
+    if (column->implied || needle__settings_resolve(column, d->root, &path, NULL, NULL) == NEEDLE_OK)
         return NEEDLE_OK;
-    if (!base)
+    const needle__path *was = needle__update_base_path(d->update, column);
+    if (!was)
         return needle__settings_missing(column, d->root, err);
     needle__field old = *base->table.schema;
-    old.children += base->paths[number].steps[0];
+    old.children += was->steps[0];
     old.child_count = 1;
     needle_status st = needle__field_unify(&d->update->arena, d->root, &old, err);
     return st == NEEDLE_EINVAL ? needle__settings_missing(column, d->root, err) : st;
-}
-
-static bool is_typed_by_users(const needle__indexed_column *column)
-{
-    return column->role == NEEDLE__ROLE_KEY || column->role == NEEDLE__ROLE_DIMENSION;
 }
 
 /* Whether the index has, or has forgotten, any value of a key column or dimension. */
@@ -168,12 +165,13 @@ static bool has_keys(const needle__update *u, size_t number)
 static void keep_spelling(const draft *d, size_t number)
 {
     const needle__update *u = d->update;
-    const char *name = u->next.settings.columns[number].name;
+    const needle__indexed_column *column = &u->next.settings.columns[number];
+    const needle__path *old = needle__update_base_path(u, column);
     needle__path path;
-    needle__union_prefer_text(&d->inputs, name, d->root);
-    if (!u->base || needle__field_resolve(d->root, name, &path, NULL) != NEEDLE_OK)
+    needle__union_prefer_text(&d->inputs, column->name, d->root);
+    if (!old || needle__settings_resolve(column, d->root, &path, NULL, NULL) != NEEDLE_OK)
         return;
-    const needle__field *was = u->base->paths[number].field;
+    const needle__field *was = old->field;
     if (has_keys(u, number) || needle__field_is_text(was) || path.field->type == NEEDLE__NULL)
         needle__key_keep_spelling(was, (needle__field *)path.field);
 }
@@ -185,7 +183,9 @@ static bool is_same_column(const needle__field *own, const needle__path *here, c
     if (here->depth != there->depth)
         return false;
     for (size_t i = 0; i < here->depth; i++) {
-        if (needle__name_counterpart(own, table, there->steps[i]) != (ptrdiff_t)here->steps[i])
+        if (own->type != table->type ||
+            (own->type != NEEDLE__LIST &&
+             needle__name_counterpart(own, table, there->steps[i]) != (ptrdiff_t)here->steps[i]))
             return false;
         own = &own->children[here->steps[i]];
         table = &table->children[there->steps[i]];
@@ -206,7 +206,7 @@ static needle_status refuse_twin(const needle__indexed_column *column, const cha
 static needle_status check_type(const needle__indexed_column *column, const needle__field *own,
                                 const needle__field *table, needle_error *err)
 {
-    bool keyed = is_typed_by_users(column) ||
+    bool keyed = needle__settings_is_keyed(column) ||
                  (column->role == NEEDLE__ROLE_INPUT && column->kind >= NEEDLE__AGGREGATE_MIN);
     if (!keyed || own->type == NEEDLE__NULL)
         return NEEDLE_OK;
@@ -246,7 +246,8 @@ static needle_status check_column(const draft *d, const needle__union_file *file
             return refuse_twin(column, value->name, err);
         return check_type(column, needle__binding_folder_type(&d->update->rules, value), table->field, err);
     }
-    if (needle__field_resolve(file->schema, column->name, &here, NULL) != NEEDLE_OK)
+    if (needle__settings_resolve(column, file->schema, &here, NULL, NULL) != NEEDLE_OK ||
+        (here.field->type == NEEDLE__NULL && here.depth < table->depth))
         return NEEDLE_OK;
     if (!is_same_column(file->schema, &here, d->root, table))
         return refuse_twin(column, here.field->name, err);
@@ -322,7 +323,7 @@ static needle_status unite(draft *d, needle_error *err)
         keep_names(d->root, u->base->table.schema, false);
     for (size_t i = 0; i < settings->column_count; i++) {
         NEEDLE__TRY(require_column(d, i, err));
-        if (is_typed_by_users(&settings->columns[i]))
+        if (needle__settings_is_keyed(&settings->columns[i]) && !settings->columns[i].operands)
             keep_spelling(d, i);
     }
     for (size_t i = 0; i < d->root->child_count; i++)
@@ -346,6 +347,7 @@ needle_status needle__update_schema(needle__update *update, const needle__live_f
     NEEDLE__TRY(unite(&d, err));
     NEEDLE__TRY(check_declared(&d, err));
     NEEDLE__TRY(check_forgotten(&d, err));
+    NEEDLE__TRY(needle__update_unite_expressions(update, &d.inputs, d.root, err));
     for (size_t i = 0; i < update->next.settings.column_count; i++)
         NEEDLE__TRY(check_files(&d, &update->next.settings.columns[i], err));
     return NEEDLE_OK;

@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/system.h"
+#include "index/build/key_checks.h"
 #include "index/build/publish_race.h"
 #include "sort/nearly_sorted.h"
 #include "store/uri.h"
@@ -111,7 +112,7 @@ static needle_status read_spec(needle__update *u, needle_index_spec spec, needle
         NEEDLE__TRY(needle__settings_compare(&u->next.settings, &spec, NULL, err));
     NEEDLE__TRY(needle__settings_amend(&u->arena, &u->next.settings, &spec, &u->amended, &u->rescan, err));
     if (!u->next.table_id)
-        return NEEDLE_OK;
+        return needle__update_add_dimensions(u, &spec, NULL, err);
     size_t keys_given = spec.key_column_count;
     if (keys_given == 0) {
         spec.key_columns = u->next.settings.spec.key_columns;

@@ -84,7 +84,7 @@ needle_status needle__index_root_map_fragment(const needle__index_root *index_ro
                                               const needle__settings *settings, needle__fragment **out,
                                               needle__object_wave *wave, needle_error *err)
 {
-    size_t tables = NEEDLE__TABLE_DIMENSIONS + settings->spec.dimension_count;
+    size_t tables = needle__table_count(settings);
     NEEDLE__TRY(needle__fragment_new(ref->object_count, tables, out, err));
     for (size_t i = 0; i < ref->object_count; i++)
         NEEDLE__TRY(needle__index_root_map(index_root, &ref->objects[i], &(*out)->objects[i], wave, err));

@@ -10,22 +10,12 @@
 #include "column/text.h"
 #include "index/format/declared_types.h"
 
-#define SORTED_SUFFIX ":sorted"
-
 enum { BINDING_VERSION = 2 }; /* of the rules that find a column in a file; release 0.1.0 stores none */
 
 const char *needle__settings_role_name(needle__column_role role)
 {
     static const char *const names[] = {"key column", "time column", "dimension", "covering column"};
     return names[role];
-}
-
-void needle__settings_path_name(const needle__field *root, const needle__path *path, needle__buf *out)
-{
-    for (size_t i = 0; i < path->depth; i++) {
-        root = &root->children[path->steps[i]];
-        needle__buf_printf(out, "%s%s", i > 0 ? "." : "", root->name);
-    }
 }
 
 static needle_status copy_text(needle__arena *arena, const char **text, const char *what, needle_error *err)
@@ -49,18 +39,14 @@ static needle_status add_columns(needle__arena *arena, needle__settings *s, cons
         if (!copies[i] || !copies[i][0])
             return needle__fail(err, NEEDLE_EINVAL, "the name of a %s is empty", what);
         NEEDLE__TRY(copy_text(arena, &copies[i], what, err));
-        size_t size = strlen(copies[i]), suffix = strlen(SORTED_SUFFIX);
-        bool sorted = role == NEEDLE__ROLE_DIMENSION && size > suffix &&
-                      strcmp(copies[i] + size - suffix, SORTED_SUFFIX) == 0;
-        const char *name = needle__arena_copy(arena, copies[i], sorted ? size - suffix : size);
-        if (!name)
-            return needle__no_memory(err);
+        needle__indexed_column column = {.name = copies[i], .role = role};
+        if (needle__settings_is_keyed(&column))
+            NEEDLE__TRY(needle__settings_define(arena, copies[i], role, &column, err));
         for (size_t earlier = s->column_count - i; earlier < s->column_count; earlier++) {
-            if (strcmp(s->columns[earlier].name, name) == 0)
-                return needle__fail(err, NEEDLE_EINVAL, "the %s \"%s\" is given twice", what, name);
+            if (strcmp(s->columns[earlier].name, column.name) == 0)
+                return needle__fail(err, NEEDLE_EINVAL, "the %s \"%s\" is given twice", what, column.name);
         }
-        s->columns[s->column_count++] =
-            (needle__indexed_column){.name = name, .role = role, .sorted = sorted};
+        s->columns[s->column_count++] = column;
     }
     *names = copies;
     return NEEDLE_OK;
@@ -130,8 +116,9 @@ needle_status needle__settings_parse(needle__arena *arena, const needle_index_sp
     if (spec->key_column_count > NEEDLE__MAX_KEY_PARTS || spec->dimension_count > NEEDLE__MAX_DIMENSIONS)
         return needle__fail(err, NEEDLE_ELIMIT, "an index has at most %d key columns and %d dimensions",
                             NEEDLE__MAX_KEY_PARTS, NEEDLE__MAX_DIMENSIONS);
-    *out = (needle__settings){.spec = *spec};
-    NEEDLE__TRY(needle__flags_check(spec->flags, NEEDLE_BUILD_SKIP_BAD_FILES, err));
+    *out = (needle__settings){.spec = *spec, .has_leading_parts = spec->key_column_count > 1};
+    NEEDLE__TRY(needle__flags_check(spec->flags, NEEDLE_BUILD_SKIP_BAD_FILES | NEEDLE_BUILD_WHOLE_KEYS, err));
+    out->whole_keys = spec->flags & NEEDLE_BUILD_WHOLE_KEYS;
     NEEDLE__TRY(set_epoch_unit(out, spec->epoch_unit, err));
     NEEDLE__TRY(keep_column_types(arena, out, err));
     NEEDLE__TRY(keep_include(arena, out, spec, err));
@@ -157,8 +144,8 @@ needle_status needle__settings_parse(needle__arena *arena, const needle_index_sp
 static bool find_id(const needle__field *parent, int32_t id, needle__path *path)
 {
     size_t depth = path->depth;
-    for (size_t i = 0; parent->type == NEEDLE__STRUCT && depth < NEEDLE__MAX_DEPTH && i < parent->child_count;
-         i++) {
+    bool enters = parent->type == NEEDLE__STRUCT || parent->type == NEEDLE__LIST;
+    for (size_t i = 0; enters && depth < NEEDLE__MAX_DEPTH && i < parent->child_count; i++) {
         const needle__field *child = &parent->children[i];
         path->field = child;
         path->steps[depth] = (uint32_t)i;
@@ -173,7 +160,8 @@ static bool find_id(const needle__field *parent, int32_t id, needle__path *path)
 static const char *objection(const needle__indexed_column *column, const needle__field *field)
 {
     bool input = column->role == NEEDLE__ROLE_INPUT;
-    if (field->type == NEEDLE__NULL || (input && column->kind == NEEDLE__AGGREGATE_COUNT))
+    if (field->type == NEEDLE__NULL || column->is_operand ||
+        (input && column->kind == NEEDLE__AGGREGATE_COUNT))
         return NULL;
     if (column->role == NEEDLE__ROLE_TIME)
         return needle__time_unit_ns(field) ? NULL : "a timestamp, a date or an integer";
@@ -192,8 +180,10 @@ needle_status needle__settings_locate(const needle__indexed_column *column, cons
                                       bool by_id, needle__path *out, needle_error *err)
 {
     out->depth = 0;
-    bool found = by_id ? column->has_id && find_id(root, column->id, out)
-                       : needle__field_resolve(root, column->name, out, NULL) == NEEDLE_OK;
+    bool found = by_id ? !column->operands && column->has_id && find_id(root, column->id, out)
+                       : needle__settings_resolve(column, root, out, NULL, NULL) == NEEDLE_OK;
+    if (found && column->definition)
+        needle__key_path_enter_lists(out);
     if (found && !by_id && column->exact && column->implied)
         found = strcmp(out->field->name, column->name) == 0;
     const char *wanted = found ? objection(column, out->field) : NULL;
@@ -216,7 +206,7 @@ needle_status needle__settings_missing(const needle__indexed_column *column, con
                                        needle_error *err)
 {
     needle__path path;
-    if (column->has_id || needle__field_resolve(root, column->name, &path, err) == NEEDLE_OK)
+    if (column->has_id || needle__settings_resolve(column, root, &path, NULL, err) == NEEDLE_OK)
         return needle__fail(err, NEEDLE_EINVAL,
                             "the %s \"%s\" has been dropped from the table; build a new index without it",
                             needle__settings_role_name(column->role), column->name);
@@ -225,26 +215,20 @@ needle_status needle__settings_missing(const needle__indexed_column *column, con
 
 needle_status needle__settings_pin(needle__settings *settings, const needle__field *table, needle_error *err)
 {
-    for (needle__indexed_column *c = settings->columns; c < settings->columns + settings->column_count; c++) {
-        needle__path path;
-        NEEDLE__TRY(needle__settings_locate(c, table, false, &path, err));
-        if (!path.field && !c->implied)
-            return needle__settings_missing(c, table, err);
-        c->has_id = path.field && path.field->has_id;
-        c->id = c->has_id ? path.field->id : 0;
-    }
+    for (size_t i = 0; i < settings->column_count; i++)
+        NEEDLE__TRY(needle__settings_pin_column(&settings->columns[i], table, err));
     return NEEDLE_OK;
 }
 
-/* In a table, the name that a column had counts too, unless another has taken it. */
-static bool same_column(const needle__indexed_column *stored, const needle__indexed_column *given,
-                        const needle__field *table)
+bool needle__settings_same_column(const needle__indexed_column *stored, const needle__indexed_column *given,
+                                  const needle__field *table)
 {
     needle__path path;
-    if (stored->sorted != given->sorted)
-        return false;
+    if (stored->operands || given->operands)
+        return strcmp(stored->definition->text, given->definition->text) == 0;
     if (table && needle__field_resolve(table, given->name, &path, NULL) == NEEDLE_OK && !given->implied)
-        return stored->has_id && path.field->has_id && path.field->id == stored->id;
+        return stored->has_id && path.field->has_id && path.field->id == stored->id &&
+               !stored->members_offset;
     return strcmp(stored->name, given->name) == 0;
 }
 
@@ -253,20 +237,8 @@ static bool same_keys(const needle__settings *stored, const needle__settings *gi
 {
     bool same = stored->spec.key_column_count == given->spec.key_column_count;
     for (size_t i = 0; same && i < given->spec.key_column_count; i++)
-        same = same_column(&stored->columns[i], &given->columns[i], table);
+        same = needle__settings_same_column(&stored->columns[i], &given->columns[i], table);
     return same;
-}
-
-static bool same_dimensions(const needle__settings *stored, const needle__settings *given,
-                            const needle__field *table)
-{
-    size_t found = 0, count = given->spec.dimension_count;
-    for (size_t i = 0; i < stored->spec.dimension_count; i++) {
-        for (size_t j = 0; j < count; j++)
-            found += same_column(&stored->columns[needle__settings_dimension(stored, i)],
-                                 &given->columns[needle__settings_dimension(given, j)], table);
-    }
-    return found == count && stored->spec.dimension_count == count;
 }
 
 static bool same_covering(const needle__settings *stored, const needle__settings *given,
@@ -278,8 +250,8 @@ static bool same_covering(const needle__settings *stored, const needle__settings
         for (const needle__aggregate *b = given->aggregates; b < given->aggregates + given->aggregate_count;
              b++) {
             if (a->kind == b->kind && (a->column < 0) == (b->column < 0) && strcmp(a->name, b->name) == 0)
-                found += a->column < 0 ||
-                         same_column(&stored->columns[a->column], &given->columns[b->column], table);
+                found += a->column < 0 || needle__settings_same_column(&stored->columns[a->column],
+                                                                       &given->columns[b->column], table);
         }
     }
     return found == given->aggregate_count && stored->aggregate_count == found;
@@ -315,15 +287,13 @@ static needle_status compare(const needle__settings *stored, const needle__setti
     if (keys && !same_keys(stored, given, table))
         return refuse("the key column (key-column)", was->key_columns, was->key_column_count,
                       now->key_columns, now->key_column_count, err);
-    if (now->time_column && !same_column(time, &given->columns[needle__settings_time(given)], table))
+    if (now->time_column &&
+        !needle__settings_same_column(time, &given->columns[needle__settings_time(given)], table))
         return refuse(time->implied ? "the default time column (time-column)"
                                     : "the time column (time-column)",
                       &time->name, 1, &now->time_column, 1, err);
     if (now->epoch_unit && was->epoch_unit && given->epoch_unit != stored->epoch_unit)
         return refuse("the epoch unit (epoch-unit)", &was->epoch_unit, 1, &now->epoch_unit, 1, err);
-    if (now->dimension_count > 0 && !same_dimensions(stored, given, table))
-        return refuse("the dimensions", was->dimensions, was->dimension_count, now->dimensions,
-                      now->dimension_count, err);
     if (now->covering && !same_covering(stored, given, table))
         return refuse("covering", &was->covering, was->covering != NULL, &now->covering, 1, err);
     return NEEDLE_OK;
@@ -392,7 +362,9 @@ needle_status needle__settings_amend(needle__arena *arena, needle__settings *set
                                      needle_error *err)
 {
     bool first_unit = given->epoch_unit && !settings->spec.epoch_unit;
-    *changed = *stale = settings->exact || first_unit;
+    bool first_whole = given->flags & NEEDLE_BUILD_WHOLE_KEYS && !settings->whole_keys;
+    *changed = *stale = settings->exact || first_unit || first_whole;
+    settings->whole_keys |= first_whole;
     settings->spec.flags = given->flags;
     /* The columns belong to the snapshot that the settings were taken from. */
     settings->columns =
@@ -435,6 +407,8 @@ void needle__settings_write(const needle__settings *settings, needle__buf *out)
     write_list(out, "column_types", settings->spec.column_types, settings->spec.column_type_count);
     if (settings->spec.include_count > 0)
         write_include(settings, out);
+    if (settings->whole_keys)
+        needle__json_bool(out, "whole_keys", true);
     if (!settings->exact)
         needle__json_uint(out, "binding", BINDING_VERSION);
     needle__json_open(out, "field_ids", '[');
@@ -445,6 +419,7 @@ void needle__settings_write(const needle__settings *settings, needle__buf *out)
             needle__json_text(out, NULL, NULL);
     }
     needle__json_close(out, ']');
+    needle__settings_write_operands(settings, out);
     needle__json_close(out, '}');
 }
 
@@ -496,11 +471,13 @@ needle_status needle__settings_read(needle__arena *arena, const cJSON *json, nee
         .column_types = types,
         .column_type_count = read_list(json, "column_types", types, NEEDLE__COUNT(types))};
     NEEDLE__TRY(needle__settings_parse(arena, &spec, out, err));
+    out->whole_keys = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(json, "whole_keys"));
     set_exact(out, !cJSON_GetObjectItemCaseSensitive(json, "binding"));
     const cJSON *ids = cJSON_GetObjectItemCaseSensitive(json, "field_ids"), *id = ids ? ids->child : NULL;
     for (size_t i = 0; id && i < out->column_count; i++, id = id->next) {
         out->columns[i].has_id = cJSON_IsNumber(id);
         out->columns[i].id = id->valueint;
     }
+    needle__settings_read_operands(json, out);
     return read_include(arena, json, out, err);
 }

@@ -9,6 +9,7 @@
 
 #include "column/epoch.h"
 #include "column/field.h"
+#include "expr/key_expr.h"
 
 enum { NEEDLE__MAX_DIMENSIONS = 64, NEEDLE__MAX_AGGREGATES = 64 };
 
@@ -25,7 +26,7 @@ typedef enum {
     NEEDLE__AGGREGATE_MAX
 } needle__aggregate_kind;
 
-typedef struct {
+typedef struct needle__indexed_column {
     const char *name;
     needle__column_role role;
     needle__aggregate_kind kind; /* for an input, the kind of the aggregate that reads it */
@@ -34,6 +35,14 @@ typedef struct {
     bool sorted;                 /* a dimension that serves ranges */
     bool has_id;                 /* in a table, the column is followed by its field id */
     int32_t id;
+
+    /* The rest is for keys and dimensions; see the end of this file. */
+    const needle__key_definition *definition;
+    struct needle__indexed_column *operands; /* NULL unless it is an expression, which no schema has */
+    bool is_operand;
+    bool is_whole_name;    /* the operand that is named like its whole expression */
+    size_t members_offset; /* in a table: where members of JSON start in `name`, or 0 */
+    uint32_t table;        /* in a sidecar: the number under which its postings are stored, or 0 */
 } needle__indexed_column;
 
 typedef struct {
@@ -54,6 +63,8 @@ typedef struct {
     /* The files were scanned by release 0.1.0, for which a name matched only itself, and a file's own column
      * outranked its Hive folder. The next build scans them again. */
     bool exact;
+    bool whole_keys;        /* no fragment stores digests in place of keys */
+    bool has_leading_parts; /* fragments have a table of postings by all parts of the key but the last */
 } needle__settings;
 
 /* What an index's covering values are computed from. */
@@ -90,6 +101,11 @@ needle_status needle__covering_spec_parse(needle__arena *arena, const char *text
 needle_status needle__settings_compare(const needle__settings *stored, const needle_index_spec *given,
                                        const needle__field *table, needle_error *err);
 
+/* Whether `given` means the column that `stored` does. In a table, the name that a column had counts too,
+ * unless another has taken it. */
+bool needle__settings_same_column(const needle__indexed_column *stored, const needle__indexed_column *given,
+                                  const needle__field *table);
+
 /* Takes from `given` what a later build may add: an epoch unit, column types, included columns and flags. It
  * also clears `exact`. Sets *changed if the stored settings change, and *stale if postings or times may
  * change too. */
@@ -114,9 +130,54 @@ needle_status needle__settings_locate(const needle__indexed_column *column, cons
 needle_status needle__settings_missing(const needle__indexed_column *column, const needle__field *root,
                                        needle_error *err);
 
-/* Appends the dotted name of a column, such as "a.b". */
-void needle__settings_path_name(const needle__field *root, const needle__path *path, needle__buf *out);
-
 const char *needle__settings_role_name(needle__column_role role);
+
+/* The rest is for keys and dimensions, and is in key_settings.c. */
+
+static inline bool needle__settings_is_keyed(const needle__indexed_column *column)
+{
+    return column->role == NEEDLE__ROLE_KEY || column->role == NEEDLE__ROLE_DIMENSION;
+}
+
+/* The number of a column's operands. Only an expression has any. */
+static inline size_t needle__settings_operand_count(const needle__indexed_column *column)
+{
+    return column->operands ? column->definition->operand_count : 0;
+}
+
+/* Makes the column of a key or dimension from its definition. */
+needle_status needle__settings_define(needle__arena *arena, const char *text, needle__column_role role,
+                                      needle__indexed_column *out, needle_error *err);
+
+/* Finds a column by its name, whatever its type. `members`, which may be NULL, gets the members of JSON that
+ * follow the path. NEEDLE_EINVAL lists the columns that exist. */
+needle_status needle__settings_resolve(const needle__indexed_column *column, const needle__field *root,
+                                       needle__path *out, const char **members, needle_error *err);
+
+/* The members of JSON that follow the path that needle__settings_locate() gives, or NULL. */
+const char *needle__settings_members(const needle__indexed_column *column, const needle__field *root,
+                                     bool by_id);
+
+/* Places a key or dimension in a schema, and types it. Only if `strict` is a missing operand an error. */
+needle_status needle__settings_source(needle__arena *arena, const needle__indexed_column *column,
+                                      const needle__field *root, bool by_id, bool strict,
+                                      needle__key_source *out, needle_error *err);
+
+/* Ties one column, or the operands of an expression, to field ids in a table's schema. */
+needle_status needle__settings_pin_column(needle__indexed_column *column, const needle__field *table,
+                                          needle_error *err);
+
+/* The position in `earlier` settings of a column of later ones, or -1 if it has been added since. */
+ptrdiff_t needle__settings_counterpart(const needle__settings *earlier, const needle__indexed_column *column);
+
+/* Adds the dimensions of `given` that the settings lack, and makes sorted those that it wants sorted. Sets
+ * *changed if there are any. `table` is the current schema of a table, or NULL. */
+needle_status needle__settings_add_dimensions(needle__arena *arena, needle__settings *settings,
+                                              const needle_index_spec *given, const needle__field *table,
+                                              bool *changed, needle_error *err);
+
+/* These store and restore how a table's operands and key paths are tied to its fields. */
+void needle__settings_write_operands(const needle__settings *settings, needle__buf *out);
+void needle__settings_read_operands(const cJSON *json, needle__settings *settings);
 
 #endif

@@ -1,1 +1,1 @@
-needle_sources(compact.c forget.c verify.c)
+needle_sources(compact.c digest_check.c forget.c verify.c)

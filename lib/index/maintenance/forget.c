@@ -7,7 +7,7 @@
 #include "index/build/file_indexer.h"
 #include "index/build/publish.h"
 #include "index/build/update.h"
-#include "index/read/probe.h"
+#include "index/maintenance/digest_check.h"
 #include "index/read/purge.h"
 #include "store/uri.h"
 
@@ -36,7 +36,7 @@ static needle_status parse_keys(forgetting *f, const needle_text *texts, needle_
                                 parts[i]->name);
     }
     f->keys = needle__arena_alloc(&u->arena, f->count, sizeof *f->keys);
-    f->digests = needle__arena_alloc(&u->arena, f->count, sizeof *f->digests);
+    f->digests = needle__arena_alloc(&u->arena, f->count + 1, sizeof *f->digests);
     needle__forgotten_key *asked = needle__arena_alloc(&u->arena, f->count, sizeof *asked);
     if (!f->keys || !f->digests || !asked)
         return needle__no_memory(err);
@@ -51,6 +51,7 @@ static needle_status parse_keys(forgetting *f, const needle_text *texts, needle_
     qsort(asked, f->count, sizeof *asked, needle__forgotten_compare);
     for (size_t i = 0; i < f->count; i++)
         f->digests[i] = (needle__bytes){asked[i].digest, NEEDLE__HIDDEN_KEY_SIZE};
+    f->digests[f->count] = NEEDLE__UNNAMED_HIDDEN_KEY;
     f->asked.keys = asked;
     f->asked.count = f->count;
     return NEEDLE_OK;
@@ -103,25 +104,17 @@ static needle_status mask_file(forgetting *f, const needle__found *postings, siz
     return NEEDLE_OK;
 }
 
-static needle_status probe(forgetting *f, size_t table, const needle__bytes *keys, needle_error *err)
+static needle_status probe(forgetting *f, size_t table, const needle__bytes *keys, size_t count,
+                           needle_error *err)
 {
     const needle__snapshot *base = f->update->base;
-    NEEDLE__TRY(needle__snapshot_probe(base, table, keys, f->count, &f->found, &f->update->job.control, err));
+    NEEDLE__TRY(needle__snapshot_probe(base, table, keys, count, &f->found, &f->update->job.control, err));
     for (const needle__found *p = f->found.items; p < f->found.items + f->found.count; p++) {
         if (p->posting.file >= base->fragments[p->fragment]->file_count)
             return needle__object_damaged(base->fragments[p->fragment]->objects, "bad postings", err);
     }
     needle__probe_sort(&f->found);
     return NEEDLE_OK;
-}
-
-static size_t end_of_file(const needle__found_list *found, size_t first)
-{
-    size_t end = first + 1;
-    while (end < found->count && found->items[end].fragment == found->items[first].fragment &&
-           found->items[end].posting.file == found->items[first].posting.file)
-        end++;
-    return end;
 }
 
 typedef struct {
@@ -139,7 +132,8 @@ static needle_status look_for_keys(void *context, needle__bytes key, needle__row
     return NEEDLE_OK;
 }
 
-/* A file that has changed since it was indexed, most likely to remove the key, is read to see. */
+/* A file that has changed since it was indexed, most likely to remove the key, is read to see. So is
+ * a file of which the index knows only that it hides rows. */
 static needle_status still_holds(const forgetting *f, const needle__found *found,
                                  const needle__file_entry *entry, bool *out, needle_error *err)
 {
@@ -148,7 +142,7 @@ static needle_status still_holds(const forgetting *f, const needle__found *found
     needle__fragment_file_identity(entry, &was);
     needle_status st = needle__store_stat(u->job.store, entry->uri, &is, &u->job.control, NULL);
     *out = st != NEEDLE_ENOTFOUND;
-    if (st != NEEDLE_OK || needle__identity_equal(&was, &is))
+    if (st != NEEDLE_OK || (found->key < f->count && needle__identity_equal(&was, &is)))
         return needle__control_check(&u->job.control, err);
     search s = {&f->asked, false};
     st = needle__file_indexer_keys(&u->rules, u->job.store, u->base->fragments[found->fragment],
@@ -173,8 +167,8 @@ static needle_status add_holder(forgetting *f, const char *uri, needle_error *er
 static needle_status check_indexed(forgetting *f, needle_error *err)
 {
     needle__update *u = f->update;
-    NEEDLE__TRY(probe(f, NEEDLE__TABLE_HIDDEN, f->digests, err));
-    for (size_t i = 0; i < f->found.count; i = end_of_file(&f->found, i)) {
+    NEEDLE__TRY(probe(f, NEEDLE__TABLE_HIDDEN, f->digests, f->count + 1, err));
+    for (size_t i = 0; i < f->found.count; i = needle__probe_end_of_file(&f->found, i)) {
         const needle__found *found = &f->found.items[i];
         needle__file_entry entry;
         bool held;
@@ -310,9 +304,10 @@ static needle_status forget(forgetting *f, const needle_text *keys, uint32_t fla
     NEEDLE__TRY(needle__update_draft(u, &u->base->state, err));
     NEEDLE__TRY(parse_keys(f, keys, json, err));
     NEEDLE__TRY(extend_list(f, err));
-    NEEDLE__TRY(probe(f, NEEDLE__TABLE_KEYS, f->keys, err));
+    NEEDLE__TRY(probe(f, NEEDLE__TABLE_KEYS, f->keys, f->count, err));
+    NEEDLE__TRY(needle__digests_check(u, f->keys, &f->found, err));
     for (size_t first = 0, end; first < f->found.count; first = end) {
-        end = end_of_file(&f->found, first);
+        end = needle__probe_end_of_file(&f->found, first);
         NEEDLE__TRY(mask_file(f, f->found.items + first, end - first, err));
     }
     if (f->changed)

@@ -145,7 +145,9 @@ static needle_status check_row(sampler *s, needle__bytes key, uint64_t row, need
     needle__arena_release(&arena);
     v->rows_sampled++;
     bool hidden = has_row(s->mark.deleted, row) || needle__forgotten_find(&v->rules.forgotten, key);
-    if (st != NEEDLE_OK || found != hidden)
+    bool may_be_hidden =
+        v->snapshot->table.key_is_derived && v->rules.forgotten.count > 0; /* by another key */
+    if (st != NEEDLE_OK || found != hidden || (!found && may_be_hidden))
         return st;
     return needle__fail(err, NEEDLE_ESTALE,
                         "%s: the index disagrees with row %" PRIu64

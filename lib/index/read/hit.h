@@ -7,14 +7,17 @@
 #include "base/row_ranges.h"
 #include "column/column.h"
 #include "column/key.h"
+#include "expr/key_expr.h"
 #include "index/format/object.h"
 #include "parquet/map/mapped_file.h"
 
 /* A column other than the key by which rows can be looked up. A sorted dimension also serves ranges. */
 typedef struct {
     const char *name;
-    needle__path path;
+    needle__path path; /* an expression's has no steps, but only its type */
     bool sorted;
+    const needle__key_source *source;
+    uint32_t sidecar_table; /* in a managed table: the number of its table of postings */
 } needle__dimension;
 
 /* The value that a top-level column has in all rows of a file, as a Hive folder gives it. It outranks a
@@ -30,6 +33,9 @@ typedef struct {
     needle__match match;         /* how a file's fields pair with it */
     const needle__path *keys;
     size_t key_count;
+    const needle__key_source *key_sources; /* NULL in a managed table */
+    const char *const *key_names;
+    bool key_is_derived; /* some part is an expression, or lies in a list or in JSON, and so is no column */
     const needle__path *time; /* NULL if the table has no time column */
     int64_t time_unit_ns;     /* 0 for the unit that needle__time_unit_ns() gives */
     const needle__dimension *dimensions;
@@ -57,6 +63,7 @@ typedef struct needle__hit {
     int64_t min_ms;
     int64_t max_ms;
     bool null_times;      /* some row may have no time */
+    bool unconfirmed;     /* some rows may have another key; see query/key_values.h */
     const void *covering; /* for needle__snapshot_covering() */
     size_t fragment;      /* of an attached table: the position of the file's fragment in the registry */
     uint64_t file_number; /* and the file's number in that fragment */
@@ -92,5 +99,15 @@ typedef struct {
     needle__hit *items; /* in order of their files' URIs */
     size_t count;
 } needle__hits;
+
+static inline void needle__hits_drop_empty(needle__hits *hits)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < hits->count; i++) {
+        if (hits->items[i].rows > 0 && kept++ != i)
+            hits->items[kept - 1] = hits->items[i];
+    }
+    hits->count = kept;
+}
 
 #endif

@@ -8,6 +8,7 @@
 #include "column/text.h"
 #include "index/format/mirror.h"
 #include "index/read/find_relocation.h"
+#include "index/read/key_sources.h"
 #include "index/read/purge.h"
 #include "index/read/snapshot_internal.h"
 
@@ -63,14 +64,6 @@ static needle_status describe_as_of(needle__snapshot *s, needle_error *err)
     return keep_text(&s->arena, &json, &s->table.as_of, err);
 }
 
-/* A dimension goes by its column's name of today. */
-static needle_status name_dimension(needle__snapshot *s, needle__dimension *dimension, needle_error *err)
-{
-    needle__buf name = {0};
-    needle__settings_path_name(s->table.schema, &dimension->path, &name);
-    return keep_text(&s->arena, &name, &dimension->name, err);
-}
-
 static needle_status find_included_columns(needle__snapshot *s, needle_error *err)
 {
     if (!needle__settings_include(&s->registry.settings))
@@ -88,11 +81,9 @@ static needle_status find_included_columns(needle__snapshot *s, needle_error *er
 static needle_status read_table(needle__snapshot *s, const needle__control *control, needle_error *err)
 {
     const needle__settings *settings = &s->registry.settings;
-    size_t dimension_count = settings->spec.dimension_count;
     needle__field *schema = needle__arena_alloc(&s->arena, 1, sizeof *schema);
-    needle__dimension *dimensions = needle__arena_alloc(&s->arena, dimension_count, sizeof *dimensions);
     s->paths = needle__arena_alloc(&s->arena, settings->column_count, sizeof *s->paths);
-    if (!schema || !dimensions || !s->paths)
+    if (!schema || !s->paths)
         return needle__no_memory(err);
     needle__bytes stored;
     NEEDLE__TRY(needle__object_read(&s->state.object, NEEDLE__SECTION_TABLE, 0, &stored, control, err));
@@ -111,21 +102,14 @@ static needle_status read_table(needle__snapshot *s, const needle__control *cont
                                .match = by_id ? NEEDLE__BY_ID : NEEDLE__BY_NAME,
                                .keys = s->paths,
                                .key_count = settings->spec.key_column_count,
-                               .time = time->field && needle__time_unit_ns(time->field) ? time : NULL,
-                               .dimensions = dimensions,
-                               .dimension_count = dimension_count};
+                               .time = time->field && needle__time_unit_ns(time->field) ? time : NULL};
     if (s->table.time)
         s->table.time_unit_ns = needle__settings_time_unit_ns(settings, time->field);
     if (by_id && s->registry.as_of && strstr(s->registry.as_of, "\"table_uuid\":")) /* an Iceberg table */
         s->table.access_advice =
             "lookups do not ask an Iceberg catalog for credentials: set the store's endpoint "
             "and keys, or open the index with IcebergStore or needle_iceberg_lease_open()";
-    for (size_t i = 0; i < dimension_count; i++) {
-        size_t column = needle__settings_dimension(settings, i);
-        dimensions[i] =
-            (needle__dimension){.path = s->paths[column], .sorted = settings->columns[column].sorted};
-        NEEDLE__TRY(name_dimension(s, &dimensions[i], err));
-    }
+    NEEDLE__TRY(needle__snapshot_describe_keys(s, err));
     NEEDLE__TRY(find_included_columns(s, err));
     return describe_as_of(s, err);
 }

@@ -32,6 +32,7 @@ struct needle__snapshot {
     needle__included *included;   /* for each fragment */
     const bool *is_included;      /* for each column of the table; NULL if the index includes none */
     needle__path *paths;          /* of the settings' columns; `field` is NULL for one that the table lacks */
+    needle__key_source *sources;  /* of the same columns, if they are keys or dimensions */
     needle__table table;
     bool elsewhere;                       /* the index does not lie where its registry says */
     const needle__relocation *relocation; /* NULL unless its lake has moved with it */
@@ -62,6 +63,8 @@ static inline bool needle__table_covers(const needle__settings *settings, size_t
 
 static inline bool needle__table_is_sorted(const needle__settings *settings, size_t table)
 {
+    if (table == needle__table_of_leading_parts(settings))
+        return true;
     return table >= NEEDLE__TABLE_DIMENSIONS &&
            settings->columns[needle__settings_dimension(settings, table - NEEDLE__TABLE_DIMENSIONS)].sorted;
 }

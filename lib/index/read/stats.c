@@ -1,10 +1,6 @@
 #include "index/read/stats.h"
 
 #include "base/json.h"
-#include "index/read/key_stats.h"
-
-/* The most entries that are passed over to count keys exactly: a few seconds' work. */
-enum { LOCAL_ENTRIES = 30000000, REMOTE_ENTRIES = 5000000 };
 
 static void write_column(const needle__snapshot *s, const char *member, const needle__path *path, bool type,
                          needle__buf *out)
@@ -13,7 +9,7 @@ static void write_column(const needle__snapshot *s, const char *member, const ne
     if (type)
         needle__field_describe(path->field, &text);
     else
-        needle__settings_path_name(s->table.schema, path, &text);
+        needle__key_path_name(s->table.schema, path, NULL, &text);
     needle__json_text(out, member, needle__buf_string(&text));
     out->failed |= text.failed;
     needle__buf_release(&text);
@@ -22,12 +18,15 @@ static void write_column(const needle__snapshot *s, const char *member, const ne
 static void write_settings(const needle__snapshot *s, needle__buf *out)
 {
     const needle__table *table = &s->table;
-    for (int type = 0; type < 2; type++) {
-        needle__json_open(out, type ? "key_types" : "key_columns", '[');
-        for (size_t i = 0; i < table->key_count; i++)
-            write_column(s, NULL, &table->keys[i], type, out);
-        needle__json_close(out, ']');
-    }
+    needle__json_open(out, "key_columns", '[');
+    for (size_t i = 0; i < table->key_count; i++)
+        needle__json_text(out, NULL,
+                          table->keys[i].depth > 0 ? table->key_names[i] : s->sources[i].definition->text);
+    needle__json_close(out, ']');
+    needle__json_open(out, "key_types", '[');
+    for (size_t i = 0; i < table->key_count; i++)
+        write_column(s, NULL, &table->keys[i], true, out);
+    needle__json_close(out, ']');
     if (table->time)
         write_column(s, "time_column", table->time, false, out);
     else
@@ -38,6 +37,8 @@ static void write_settings(const needle__snapshot *s, needle__buf *out)
     for (size_t i = 0; i < table->dimension_count; i++) {
         needle__json_open(out, NULL, '{');
         needle__json_text(out, "column", table->dimensions[i].name);
+        if (table->dimensions[i].path.depth == 0)
+            needle__json_text(out, "definition", table->dimensions[i].source->definition->text);
         needle__json_bool(out, "sorted", table->dimensions[i].sorted);
         write_column(s, "type", &table->dimensions[i].path, true, out);
         needle__json_close(out, '}');
@@ -102,16 +103,17 @@ static needle_status write_skipped_files(const needle__snapshot *snapshot, needl
     return NEEDLE_OK;
 }
 
-needle_status needle__snapshot_stats(needle__snapshot *s, uint64_t most_entries, needle__buf *out,
-                                     const needle__control *control, needle_error *err)
+needle_status needle__snapshot_stats(needle__snapshot *s, uint64_t most_entries, needle__key_reader read_keys,
+                                     needle__buf *out, const needle__control *control, needle_error *err)
 {
     needle__key_counts counts;
-    needle_status st = needle__key_stats_count(s, most_entries, &counts, control, err);
+    needle_status st = needle__key_stats_count(s, most_entries, read_keys, &counts, control, err);
     NEEDLE__TRY(needle__snapshot_confirm(s, st, err));
     const needle__registry_totals *totals = &s->registry.totals;
     needle__json_uint(out, "num_keys", counts.keys);
     needle__json_uint(out, "num_entries", counts.entries);
     needle__json_bool(out, "counts_exact", counts.exact);
+    needle__json_bool(out, "key_digests", needle__key_stats_has_digests(s));
     needle__json_uint(out, "num_files", totals->files);
     needle__json_uint(out, "files_without_checksums", totals->files_without_checksums);
     needle__json_uint(out, "num_rows", totals->rows);
@@ -125,24 +127,6 @@ needle_status needle__snapshot_stats(needle__snapshot *s, uint64_t most_entries,
     needle__buf_text(out, s->table.as_of);
     write_settings(s, out);
     return NEEDLE_OK;
-}
-
-needle_status needle_index_stats(needle_index *index, char **report, needle_error *err)
-{
-    NEEDLE__REQUIRE(report, err);
-    *report = NULL;
-    NEEDLE__REQUIRE(index, err);
-    needle__snapshot *snapshot = needle__snapshot_acquire(index);
-    needle__buf json = {0};
-    needle__json_open(&json, NULL, '{');
-    needle_status st = needle__snapshot_stats(
-        snapshot, snapshot->state.object.remote ? REMOTE_ENTRIES : LOCAL_ENTRIES, &json, NULL, err);
-    needle__json_close(&json, '}');
-    if (st == NEEDLE_OK)
-        st = needle__buf_finish(&json, report, err);
-    needle__buf_release(&json);
-    needle__snapshot_release(snapshot);
-    return st;
 }
 
 needle_status needle_index_describe(needle_index *index, char **report, needle_error *err)

@@ -86,6 +86,7 @@ needle__merge_plan needle__compaction_picker_plan_in_place(const needle__table_d
     }
     for (size_t i = 0; i < count; i++) {
         if (!parts[i]->info.has_checksums ||
+            parts[i]->info.last_column_id < needle__table_last_dimension_id(table) ||
             needle__compaction_picker_has_dropped_column(table, &parts[i]->info))
             return alone(&parts[i]);
     }

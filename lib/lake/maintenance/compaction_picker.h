@@ -3,8 +3,8 @@
  * Masked parts come first, and each is rewritten alone. Next, the sorted runs of a level are merged into one
  * sorted run of the level above. That happens early at level 0, whose small files slow every read, and later
  * at higher levels, which bounds how often a row is rewritten. A partition that has gone cold is merged into
- * a single sorted run. Last come the outdated parts, which hold a dropped column or have no checksums. Each
- * that no merge has replaced is rewritten alone. */
+ * a single sorted run. Last come the outdated parts, which hold a dropped column, or lack checksums or a
+ * dimension. Each that no merge has replaced is rewritten alone. */
 #ifndef NEEDLE_LAKE_MAINTENANCE_COMPACTION_PICKER_H
 #define NEEDLE_LAKE_MAINTENANCE_COMPACTION_PICKER_H
 

@@ -157,6 +157,10 @@ static uint64_t hash_index_key(needle_index *index)
     uint64_t hash = 0;
     for (size_t k = 0; k < table->key_count; k++) {
         const needle__field *field = table->schema;
+        if (table->key_is_derived) {
+            hash = hash_name(table->key_sources[k].definition->text, hash);
+            continue;
+        }
         for (size_t step = 0; step < table->keys[k].depth; step++) {
             field = &field->children[table->keys[k].steps[step]];
             hash = hash_name(field->name, hash);

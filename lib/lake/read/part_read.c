@@ -37,7 +37,10 @@ needle_status needle__part_read_open(const needle__pinned *pinned, needle__live_
 {
     needle_query_options options = {
         .struct_size = sizeof options, .columns = opts->columns, .column_count = opts->column_count};
-    needle__search search = {parts, count, opts->packing_key, opts->lookup_key};
+    needle__search search = {.parts = parts,
+                             .part_count = count,
+                             .packing_key = opts->packing_key,
+                             .lookup_key = opts->lookup_key};
     needle_query *q;
     *out = (needle__batches){0};
     NEEDLE__TRY(needle__query_new(&options, &q, err));

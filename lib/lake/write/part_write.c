@@ -10,6 +10,7 @@
 #include "index/build/fragment_builder.h"
 #include "index/build/row_indexer.h"
 #include "lake/state/part_stats.h"
+#include "lake/state/sidecar.h"
 #include "lake/write/writer_id.h"
 #include "parquet/map/map.h"
 #include "parquet/write/file_writer.h"
@@ -75,6 +76,32 @@ const needle__column *needle__part_write_times(const needle__table_def *table, c
     return table->time >= 0 ? &batch->children[stored_position(table, (size_t)table->time)] : NULL;
 }
 
+/* sidecar.h says which postings a sidecar has. */
+static needle_status choose_postings(needle__part_writer *w, needle_error *err)
+{
+    const needle__table_def *table = w->options.table;
+    bool paired = w->packing != w->lookup;
+    const char *keys[] = {table->stored.children[w->packing].name, table->stored.children[w->lookup].name};
+    const char *dimensions[NEEDLE__MAX_DIMENSIONS] = {"\x1f"}; /* keeps a place for the packing key */
+    for (size_t i = 0; i < table->dimension_count; i++)
+        dimensions[paired + i] = table->dimensions[i].text;
+    needle_index_spec spec = {.struct_size = sizeof spec,
+                              .key_columns = keys,
+                              .key_column_count = 1 + paired,
+                              .dimensions = dimensions,
+                              .dimension_count = paired + table->dimension_count};
+    NEEDLE__TRY(needle__settings_parse(&w->arena, &spec, &w->settings, err));
+    w->settings.has_leading_parts = false;
+    needle__indexed_column *first = &w->settings.columns[needle__settings_dimension(&w->settings, 0)];
+    if (paired) {
+        *first = w->settings.columns[0];
+        first->role = NEEDLE__ROLE_DIMENSION;
+    }
+    for (size_t i = 0; i < table->dimension_count; i++)
+        first[paired + i].table = needle__sidecar_table(&table->dimensions[i]);
+    return NEEDLE_OK;
+}
+
 static needle_status set_up(needle__part_writer *w, needle_error *err)
 {
     const needle__table_def *table = w->options.table;
@@ -82,21 +109,7 @@ static needle_status set_up(needle__part_writer *w, needle_error *err)
     w->lookup = stored_position(table, table->lookup_key);
     NEEDLE__TRY(needle__part_write_order(table, &w->arena, &w->order, err));
 
-    bool paired = w->packing != w->lookup;
-    const char *keys[] = {table->stored.children[w->packing].name, table->stored.children[w->lookup].name};
-    needle_index_spec spec = {.struct_size = sizeof spec,
-                              .key_columns = keys,
-                              .key_column_count = 1 + paired,
-                              .time_column =
-                                  table->time >= 0 ? table->schema.children[table->time].name : NULL,
-                              .dimensions = keys,
-                              .dimension_count = paired};
-    NEEDLE__TRY(needle__settings_parse(&w->arena, &spec, &w->settings, err));
-    if (paired) { /* whose name is no "column:kind", whatever it ends in */
-        needle__indexed_column *dimension = &w->settings.columns[needle__settings_dimension(&w->settings, 0)];
-        dimension->name = keys[0];
-        dimension->sorted = false;
-    }
+    NEEDLE__TRY(choose_postings(w, err));
     NEEDLE__TRY(needle__writer_id_make(&w->id, err));
     w->indexing_rules.settings = &w->settings;
     w->options.memory_bytes = NEEDLE__MAX(w->options.memory_bytes, SMALLEST_BUDGET);
@@ -161,6 +174,7 @@ static needle_status begin_part(needle__part_writer *w, int64_t partition, needl
                          .partition = partition,
                          .level = w->options.level,
                          .sidecar_id = random[2],
+                         .last_column_id = needle__table_last_dimension_id(table),
                          .column_count = (uint32_t)table->stored.child_count};
     for (size_t i = 0; i < table->stored.child_count; i++)
         part.last_column_id = NEEDLE__MAX(part.last_column_id, table->stored.children[i].id);
