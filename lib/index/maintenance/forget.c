@@ -286,7 +286,7 @@ static needle_status purge_disk_cache(forgetting *f, needle_error *err)
     needle__update *u = f->update;
     if (!needle__purge_disk_cache_of(u->base->index_root))
         return NEEDLE_OK;
-    for (size_t i = 0; i < f->found.count; i = end_of_file(&f->found, i)) {
+    for (size_t i = 0; i < f->found.count; i = needle__probe_end_of_file(&f->found, i)) {
         const needle__found *found = &f->found.items[i];
         needle__file_entry entry;
         NEEDLE__TRY(needle__fragment_file(u->base->fragments[found->fragment], found->posting.file, &entry,
