@@ -94,9 +94,9 @@ static void make_idle(helper *h)
     pthread_cond_signal(&j->all_left);
 }
 
-/* Waits with the pool locked. Returns false if the helper is to end. A lookup makes a call for each file, so
+/* Waits with the pool locked. Returns NULL if the helper is to end. A lookup makes a call for each file, so
  * the next call is often just about to come. */
-static bool await_call(helper *h)
+static job *await_call(helper *h)
 {
     unlock_pool();
     uint64_t spin_end = needle__monotonic_ns() + SPIN_NS;
@@ -111,7 +111,7 @@ static bool await_call(helper *h)
     for (int code = 0; h->state == IDLE && code != ETIMEDOUT;)
         code = pthread_cond_timedwait(&h->wake, &pool.lock, &deadline);
     h->asleep = false;
-    return h->state == CALLED;
+    return h->state == CALLED ? h->job : NULL;
 }
 
 static void *serve(void *argument)
@@ -120,9 +120,7 @@ static void *serve(void *argument)
     counted = true;
     pthread_setname_np(pthread_self(), "needle-helper");
     lock_pool();
-    while (await_call(h)) {
-        job *j = h->job;
-        assert(j); /* a call comes with a job */
+    for (job *j; (j = await_call(h));) {
         h->state = WORKING;
         pool.joined++;
         unlock_pool();
