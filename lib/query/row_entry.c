@@ -253,6 +253,8 @@ void needle__row_entry_merge(needle__buf *entry, needle__bytes older, size_t lim
         tags.size = 0;
         for (size_t i = 0; i < p.column_count; i++)
             needle__buf_append(&tags, &p.columns[i].tag, sizeof(uint64_t));
+        if (!tags.data)
+            break;
         needle__row_selection what = {p.rows, (const uint64_t *)(void *)tags.data,
                                       tags.size / sizeof(uint64_t)};
         if (entry->size + p.bytes.left <= limit &&

@@ -63,18 +63,16 @@ def measure_remote(lake, keys, work):
 
 
 def main():
-    args = inputs.arguments(__doc__, ["local", "remote"], keys=500)
+    args = inputs.arguments(__doc__, keys=500)
     lake, keys = inputs.lake(args.inputs, "clicks"), inputs.keys(args.inputs, "clicks", "uniform", args.keys)
     if args.inputs_only:
         return
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
-        if "local" in args.parts:
-            needle.build_index(lake, work / "index", key_column="user_id")
-            timing.warm(lake, work / "index")
-            measure_local(work / "index", keys, work)
-        if "remote" in args.parts:
-            measure_remote(lake, keys, work)
+        needle.build_index(lake, work / "index", key_column="user_id")
+        timing.warm(lake, work / "index")
+        measure_local(work / "index", keys, work)
+        measure_remote(lake, keys, work)
 
 
 if __name__ == "__main__":
