@@ -131,7 +131,8 @@ static needle_status start_segment(needle__included_writer *w, needle_error *err
                                     .key_count = 1,
                                     .memory_bytes = PARQUET_MEMORY,
                                     .threads = 1,
-                                    .map = true};
+                                    .map = true,
+                                    .no_footer = true};
     NEEDLE__TRY(needle__compressor_choose("zstd", 0, &options.compressor, err));
     NEEDLE__TRY(needle__layout_choose("row-groups", true, &options.layout, err));
     options.layout.group_bytes = GROUP_BYTES;

@@ -1,9 +1,9 @@
 /* Reading the included objects of a fragment, which hold its rows of the included columns.
  *
- * An object holds segments. A segment is a Parquet file whose rows come from files with one schema, and are
- * sorted by the hash of their key, then by file and row. Its directory says, for each hash, where those rows
- * start and which rows of which files they are. A lookup matches them to its hits by file and row alone. So
- * masks need no second mechanism, and two keys with one hash cannot be confused. */
+ * An object holds segments. A segment is a Parquet file without a footer, whose rows come from files with one
+ * schema, and are sorted by the hash of their key, then by file and row. Its directory says, for each hash,
+ * where those rows start and which rows of which files they are. A lookup matches them to its hits by file
+ * and row alone. So masks need no second mechanism, and two keys with one hash cannot be confused. */
 #ifndef NEEDLE_INDEX_FORMAT_INCLUDED_H
 #define NEEDLE_INDEX_FORMAT_INCLUDED_H
 
