@@ -75,4 +75,14 @@ static inline bool needle__slot_is_time(const needle__shape *shape, size_t slot)
 /* The position in `work` of a column of the table; -1 if it is not there. */
 ptrdiff_t needle__shape_find(const needle__shape *shape, size_t column);
 
+/* Whether one of the hit's constants gives a column of `work`. */
+static inline bool needle__shape_reads_constant(const needle__shape *shape, const needle__hit *hit)
+{
+    for (size_t i = 0; i < hit->constant_count; i++) {
+        if (needle__shape_find(shape, hit->constants[i].column) >= 0)
+            return true;
+    }
+    return false;
+}
+
 #endif

@@ -18,7 +18,13 @@
 #include "query/wave.h"
 #include "store/uri.h"
 
-enum { BATCH_ROWS = 32768, BATCH_BYTES = 2 << 20, PICK_STEP = 1024, AHEAD_ROWS = 4096 };
+enum {
+    BATCH_ROWS = 32768,
+    BATCH_BYTES = 2 << 20,
+    PICK_STEP = 1024,
+    AHEAD_ROWS = 4096,
+    NEIGHBOUR_ROWS = 4096
+};
 
 static needle_status note_rows(needle_query *q, needle__answer *answer, size_t rows, needle_error *err)
 {
@@ -344,6 +350,47 @@ static needle_status copy_plain_units(needle_query *q, size_t count, needle_erro
     return NEEDLE_OK;
 }
 
+/* Whether a unit's included rows are returned as they are, and directly follow `rows` of the unit `first`. */
+static bool continues(const needle_query *q, const needle__unit *first, needle__row_range rows,
+                      const needle__unit *unit)
+{
+    return unit->answer == first->answer && unit->hit->file.map.next == first->hit->file.map.next &&
+           unit->range_count == 1 && unit->row_ranges->first == rows.first + rows.count &&
+           is_plain(q, unit) && !needle__shape_reads_constant(&q->shape, unit->hit);
+}
+
+/* The included rows that a key has in several files lie side by side, mostly in one frame of each column. One
+ * read of them all decompresses that frame once. *done is false if the next unit must be decoded alone. */
+static needle_status decode_neighbours(needle_query *q, bool *done, needle_error *err)
+{
+    const needle__unit *first = &q->units[q->next_unit];
+    *done = false;
+    if (!first->hit->mapped || q->options.order != NEEDLE_ORDER_STORED || q->unit_done > 0 ||
+        q->held.length > 0 || q->sweep || q->lookahead || q->is_pass)
+        return NEEDLE_OK;
+    uint64_t most = NEEDLE__MIN(NEEDLE__MIN(first->answer->quota, q->rows_left), NEIGHBOUR_ROWS);
+    needle__row_range rows = {first->row_ranges->first, 0};
+    const needle__unit *end = first;
+    while (end < q->units + q->unit_count && rows.count + end->rows <= most && continues(q, first, rows, end))
+        rows.count += end++->rows;
+    needle__unit all = *first;
+    all.row_ranges = &rows;
+    all.range_count = 1;
+    all.rows = rows.count;
+    if (all.rows == 0 || needle__slice_first_rows(q, &all) < all.rows)
+        return NEEDLE_OK;
+    needle_status st = decode_rows(q, first, &all, &q->out, err);
+    if (st != NEEDLE_OK)
+        return st == NEEDLE_ELIMIT ? NEEDLE_OK : st;
+    *done = true;
+    for (const needle__unit *unit = first; unit < end; unit++) {
+        count_file(unit);
+        NEEDLE__TRY(note_slice(q, unit, err));
+        leave_unit(q);
+    }
+    return NEEDLE_OK;
+}
+
 /* Lets the pass of the sweep decode a batch. */
 static needle_status step_pass(needle_query *q, needle_query *pass, needle_error *err)
 {
@@ -381,6 +428,10 @@ static needle_status step(needle_query *q, bool *full, needle_error *err)
     q->reader = q->reader ? q->reader : needle__reader_take();
     if (!q->reader)
         return needle__no_memory(err);
+    bool done;
+    NEEDLE__TRY(decode_neighbours(q, &done, err));
+    if (done)
+        return NEEDLE_OK;
     needle__lookahead_dictionaries(q);
     needle__lookahead_begin(q, place_of);
     needle_status st = decode_unit(q, unit, full, err);

@@ -41,10 +41,8 @@ typedef struct {
  * So where the query reads a constant, this tells those lake files apart. */
 static const uint8_t *constants_source(const planner *p, const needle__hit *hit)
 {
-    for (size_t i = 0; hit->origin && i < hit->constant_count; i++) {
-        if (needle__shape_find(&p->query->shape, hit->constants[i].column) >= 0)
-            return hit->origin->file.map.next;
-    }
+    if (hit->origin && needle__shape_reads_constant(&p->query->shape, hit))
+        return hit->origin->file.map.next;
     return NULL;
 }
 

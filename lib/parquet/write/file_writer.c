@@ -369,7 +369,7 @@ static needle_status finish(needle__file_writer *w, needle__file_summary *out, n
     while (w->held.length > 0)
         NEEDLE__TRY(write_held(w, true, err));
     NEEDLE__TRY(write_indexes(w, err));
-    NEEDLE__TRY(write_footer(w, err));
+    NEEDLE__TRY(w->opts.no_footer ? needle__place_flush(&w->placer, err) : write_footer(w, err));
     if (w->placer.mapper)
         NEEDLE__TRY(
             needle__mapper_finish(w->placer.mapper, XXH3_64bits_digest(w->placer.checksum), &w->map, err));

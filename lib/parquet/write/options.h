@@ -28,6 +28,7 @@ typedef struct {
     size_t row_group_rows; /* 0 selects the default */
     bool allow_split;      /* may use BYTE_STREAM_SPLIT */
     bool map;
+    bool no_footer;              /* for pages that will only ever be read through the map */
     bool cache;                  /* a remote file goes into the store's disk cache too */
     const char *const *metadata; /* footer entries: names and values alternate */
     size_t metadata_count;
