@@ -55,9 +55,8 @@ static void show_prepared(const cJSON *report)
         cli_printf(".\n");
     }
     if (strcmp(mode, "interleaved") == 0)
-        cli_printf(
-            "This layout stores every page twice, and often takes four times the input's space. The mode "
-            "row-groups also needs one request a file.\n");
+        cli_printf("This layout stores every page twice, and can take four times the input's space. The mode "
+                   "row-groups also needs one request a file.\n");
     cli_show_skipped(report);
     if (cli_json_member(report, "index"))
         cli_show_totals(cli_json_member(report, "index"));
@@ -98,7 +97,7 @@ const cli_command cli_prepare_command = {
         "zstd-frames suits local disks: a key costs a few kilobytes. row-groups suits object stores: a key "
         "costs one request a file. sorted has small pages, for any codec. "
         "one-page-per-key reads the fewest bytes, and has the largest index. aligned starts each read on a "
-        "4 KiB boundary. interleaved needs one request a file, but often four times the space. cogrouped and "
+        "4 KiB boundary. interleaved needs one request a file, but up to four times the space. cogrouped and "
         "blob "
         "store one row a key, with its events as a list of structs or as JSON. plain only sorts.",
     .example =

@@ -191,7 +191,6 @@ CALLS = ["write", "mkdir", "rename", "renameat", "renameat2", "linkat", "unlink"
 
 
 @pytest.mark.unsanitized
-@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 @pytest.mark.parametrize("fault", ["signal=KILL", "error=ENOSPC"])
 @pytest.mark.parametrize("edit", [change, lambda lake: save(lake, "day=4/a.parquet", 400)])
 def test_a_kill_or_a_full_disk_at_every_step(cli, lake, tmp_path, edit, fault):

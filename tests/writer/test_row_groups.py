@@ -1,5 +1,6 @@
 """The mode `row-groups`: small row groups that end between keys, so that one request fetches a key."""
 
+import functools
 import itertools
 import random
 
@@ -8,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import needle
+from support.minio import minio  # noqa: F401
 from support.written import read_duckdb, read_polars, read_pyarrow
 
 GROUP_BYTES = 640 << 10
@@ -66,3 +68,42 @@ def test_the_file_is_the_same_for_any_number_of_threads(tmp_path):
             table, tmp_path / str(threads), mode="row-groups", key_column="key", threads=threads
         )
     assert (tmp_path / "1").read_bytes() == (tmp_path / "5").read_bytes()
+
+
+def assert_one_request_a_file(lookup):
+    for key, columns in [(7, None), *itertools.product(range(0, 3_000, 97), [None, ["timestamp", "tags"]])]:
+        totals = lookup(key, columns).report["totals"]
+        assert totals["requests"] - totals["index_requests"] == totals["files_touched"] > 0
+
+
+@pytest.fixture
+def bucket(minio, monkeypatch, tmp_path):  # noqa: F811
+    for name, value in (minio.env() | {"XDG_CACHE_HOME": str(tmp_path)}).items():
+        monkeypatch.setenv(name, value)
+    return f"s3://{minio.bucket()}"
+
+
+@pytest.mark.services
+def test_any_columns_of_a_key_take_one_request(bucket, tmp_path):
+    needle.prepare(
+        events(), f"{bucket}/out", key_column="key", mode="row-groups", index=tmp_path / "same-pass"
+    )
+    needle.build_index(f"{bucket}/out", tmp_path / "later", key_column="key")
+    for name in ("same-pass", "later"):
+        with needle.open(tmp_path / name, cache_mb=0) as index:
+            assert_one_request_a_file(functools.partial(index.lookup, report=True))
+
+
+@pytest.mark.services
+def test_managed_tables_on_a_store_take_one_request_a_part(cli, bucket, tmp_path):
+    needle.init_lake(tmp_path / "lake", f"{bucket}/data")
+    columns = "key:int64,timestamp:timestamp_us,noise:binary,tags:list<utf8>"
+    keys = ["--packing-key", "key", "--lookup-key", "key"]
+    cli("table", "create", "t", "--lake", tmp_path / "lake", "--columns", columns, *keys)
+    with needle.open_lake(tmp_path / "lake", cache_mb=0) as lake:
+        for seed in (1, 2):
+            lake.commit("t", events(seed=seed))
+        assert_one_request_a_file(functools.partial(lake.lookup, table="t", report=True))
+        lake.compact("t", final=True)
+        assert len(lake.parts("t")["parts"]) == 1
+        assert_one_request_a_file(functools.partial(lake.lookup, table="t", report=True))

@@ -1,0 +1,1 @@
+needle_sources(advise.c commands.c costs.c miniature.c survey.c)
