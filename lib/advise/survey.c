@@ -53,11 +53,12 @@ needle_status needle__workload_start(const needle__workload *workload, size_t ke
 {
     needle_query_options options = workload->options;
     if (options.goal == NEEDLE_PLAN_AUTO)
-        options.goal = NEEDLE_PLAN_FEWEST_ROUNDS;
+        options.goal = NEEDLE__PLAN_AS_REMOTE;
     const needle_text *text = &workload->keys[key];
     bool range = options.range_start || options.range_end;
     NEEDLE__TRY(needle__snapshot_lookup(workload->snapshot, text, range ? 0 : 1, &options, out, err));
     (*out)->provider.cache = NULL;
+    (*out)->provider.owner.name = NULL; /* which turns the row cache off */
     const needle__hits *hits = &(*out)->answers->hits;
     for (size_t i = 0; i < hits->count; i++)
         hits->items[i].mapped = NULL; /* on a store, included rows take a request too */

@@ -56,9 +56,9 @@ def larger_lake(tmp_path_factory):
 @pytest.mark.parametrize(
     "options",
     [
-        [],
+        pytest.param([], marks=pytest.mark.long),
         ["--columns", "timestamp,text"],
-        ["--columns", "kind", "--since", "1970-01-03"],
+        pytest.param(["--columns", "kind", "--since", "1970-01-03"], marks=pytest.mark.long),
         ["--columns", "text", "--where", "kind = 1", "--order", "desc", "--limit", "2"],
     ],
     ids=["all", "two", "bounded", "filtered"],
