@@ -1,5 +1,6 @@
 add_executable(needle_cli main.c)
 target_sources(needle_cli PRIVATE
+  commands/advise.c
   commands/bench.c commands/compact.c commands/consume.c commands/daemon.c commands/demo.c commands/feed.c
   commands/forget.c commands/iceberg.c commands/index.c commands/ingest.c commands/namespace.c
   commands/parquet.c commands/prepare.c commands/query.c commands/salvage.c commands/sql.c commands/stats.c

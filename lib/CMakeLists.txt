@@ -10,6 +10,7 @@ foreach(layer
     catalog source
     index
     query prepare
+    advise
     lake
     ingest
     sql

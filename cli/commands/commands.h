@@ -8,7 +8,7 @@
 /* clang-format off */
 #define CLI_COMMANDS(X) \
     /* Lookups */ \
-    X(index) X(query) X(explain) X(sql) X(bench) \
+    X(index) X(query) X(explain) X(sql) X(bench) X(advise) \
     /* Keeping an index */ \
     X(stats) X(verify) X(compact) X(forget) \
     /* Parquet files */ \

@@ -2,6 +2,7 @@
 #ifndef NEEDLE_NEEDLE_H
 #define NEEDLE_NEEDLE_H
 
+#include <needle/advise.h>
 #include <needle/arrow.h>
 #include <needle/auth.h>
 #include <needle/commit.h>

@@ -28,7 +28,8 @@ needle_status needle__query_new(const needle_query_options *opts, needle_query *
         return needle__fail(err, NEEDLE_EINVAL,
                             "covering values are a list of files, so a lookup that asks only for them cannot "
                             "leave the file lists out");
-    if (o.order > NEEDLE_ORDER_DESC || o.goal > NEEDLE_PLAN_FEWEST_ROUNDS)
+    if (o.order > NEEDLE_ORDER_DESC ||
+        (o.goal > NEEDLE_PLAN_FEWEST_ROUNDS && o.goal != NEEDLE__PLAN_AS_REMOTE))
         return needle__fail(err, NEEDLE_EINVAL,
                             "the query's order or goal has a value that libneedle %s does not know",
                             needle_version());

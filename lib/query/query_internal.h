@@ -152,6 +152,9 @@ struct needle_query {
     size_t answer_rows_capacity;
 };
 
+/* A goal for forecasts. It plans every file as NEEDLE_PLAN_AUTO plans those on a store. */
+enum { NEEDLE__PLAN_AS_REMOTE = 0x4000 };
+
 static inline bool needle__query_has(const needle_query *q, uint64_t flag)
 {
     return (q->options.flags & flag) != 0;

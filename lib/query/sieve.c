@@ -168,7 +168,8 @@ needle_status needle__sieve_decide(needle_query *q, needle_error *err)
     bool other_columns = q->shape.work.child_count > s->columns.count;
     bool pays = s->returned <= MOST_MATCHES && (other_columns || s->returned < s->rows) &&
                 (q->filter || leaves_surplus(q));
-    if (pays && s->remote && q->options.goal == NEEDLE_PLAN_AUTO)
+    bool remote = q->options.goal == NEEDLE_PLAN_AUTO ? s->remote : q->options.goal == NEEDLE__PLAN_AS_REMOTE;
+    if (pays && remote)
         NEEDLE__TRY(outweighs_round_trip(q, &pays, err));
     if (!pays) {
         needle__sieve_close(s);

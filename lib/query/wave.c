@@ -48,7 +48,7 @@ static needle_status add(needle__byte_ranges *list, needle__byte_range range, ne
 bool needle__read_wave_at_once(const needle_query *q, const needle__unit *unit)
 {
     if (q->options.goal != NEEDLE_PLAN_AUTO)
-        return q->options.goal == NEEDLE_PLAN_FEWEST_ROUNDS;
+        return q->options.goal != NEEDLE_PLAN_FEWEST_BYTES;
     return !needle__uri_is_local(unit->hit->file.uri) ||
            needle__map_flags(unit->hit->file.map) & NEEDLE__MAP_INTERLEAVED;
 }

@@ -188,6 +188,36 @@ static needle_status read_out(session *s, needle_error *err)
     return st;
 }
 
+static needle_status update_to_mode(const char *mode, needle_error *err)
+{
+    return reported(needle_prepare_files(&(const char *){"data"}, 1, "out", &spec,
+                                         OPTIONS(needle_prepare_options, .threads = 1, .index = "new-index",
+                                                 .mode = mode, .flags = NEEDLE_PREPARE_UPDATE),
+                                         &report, err));
+}
+
+static needle_status prepare_sorted(session *s, needle_error *err)
+{
+    (void)s;
+    return update_to_mode("sorted", err);
+}
+
+static needle_status update_prepared(session *s, needle_error *err)
+{
+    NEEDLE__TRY(update_to_mode("row-groups", err));
+    return read_out(s, err);
+}
+
+static needle_status advise(session *s, needle_error *err)
+{
+    if (!s->index)
+        NEEDLE__TRY(needle_index_open("index", NULL, &s->index, err));
+    NEEDLE__TRY(needle_index_advise(s->index, keys, 1, NULL, OPTIONS(needle_advise_options, .temp_dir = "."),
+                                    &report, err));
+    needle__buf_printf(&s->answer, "%s\n", strstr(report, "\"recommended\""));
+    return reported(NEEDLE_OK);
+}
+
 static needle_status open_lake(session *s, needle_error *err)
 {
     return s->lake ? NEEDLE_OK : needle_lake_open("lake", NULL, &s->lake, err);
@@ -337,8 +367,10 @@ static const step steps[] = {
     {"index-waves", NULL, look_up_in_waves, NULL, 0},
     {"index-refresh", fall_behind, refresh_index, NULL, 0},
     {"index-sql", NULL, query_index, NULL, 0},
+    {"index-advise", NULL, advise, NULL, 0},
     {"write", NULL, write_file, read_out, STEP_TIDIES},
     {"prepare", NULL, prepare, read_out, 0},
+    {"prepare-update", prepare_sorted, update_prepared, NULL, 0},
     {"lake-lookup", NULL, read_lake, NULL, 0},
     {"lake-sql", NULL, query_lake, NULL, 0},
     {"lake-alter", open_lake, alter_table, read_lake, 0},

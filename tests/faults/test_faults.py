@@ -8,9 +8,10 @@ from support.paths import BUILD_DIR
 
 STEPS = [
     *(f"index-{name}" for name in ["build", "update", "compact", "forget"]),
-    *(f"index-{name}" for name in ["lookup", "waves", "refresh", "sql"]),
+    *(f"index-{name}" for name in ["lookup", "waves", "refresh", "sql", "advise"]),
     "write",
     "prepare",
+    "prepare-update",
     *(f"lake-{name}" for name in ["lookup", "sql", "alter", "commit", "ingest", "compact", "erase", "gc"]),
     "damaged-salvage",
     *(f"derived-{name}" for name in ["lookup", "ingest", "declare", "materialize", "erase"]),

@@ -20,6 +20,7 @@ from ._calls import (
     megabytes,
     scaled,
     struct,
+    texts,
 )
 from ._ffi import ffi, lib
 from ._jobs import Callbacks, Job
@@ -42,6 +43,15 @@ _EVERYTHING = Request(None, {})
 @functools.lru_cache(maxsize=256)
 def _projection(*columns: str) -> Request:
     return Request(columns, {})
+
+
+def _advise_options(temp_dir: Location | None, **figures: float | None) -> Owned:
+    """In C, a figure of 0 selects the default and -1 means nothing."""
+    given = {name: figure for name, figure in figures.items() if figure is not None}
+    for name, figure in given.items():
+        if not figure >= 0:
+            raise bad_request(f"{name} must be a number that is not negative, and not {figure}")
+    return struct("needle_advise_options", temp_dir=temp_dir, **{k: v or -1 for k, v in given.items()})
 
 
 class Index(Lookups):
@@ -197,6 +207,50 @@ class Index(Lookups):
         if not 0 <= count < 2**63:
             raise bad_request(f"count is out of range: {count}")
         return list(call_report(lib.needle_index_sample, self._live(), count, seed % 2**64)["keys"])
+
+    def advise(
+        self,
+        columns: Iterable[str] | None = None,
+        *,
+        keys: Iterable[Key] = (),
+        rate: float | None = None,
+        get_price: float | None = None,
+        storage_price: float | None = None,
+        kv_read_price: float | None = None,
+        kv_storage_price: float | None = None,
+        temp_dir: Location | None = None,
+        **options: Unpack[LookupOptions],
+    ) -> Report:
+        """Forecasts what lookups with these columns and options cost on an object store. It changes nothing.
+
+        Args:
+            columns: As for lookup(), as are `options`.
+            keys: Typical keys. Default: 1,000 that are drawn from the index.
+            rate: Lookups a second. Default: 100.
+            get_price: Dollars for a million GETs. Default: 0.40, as on S3 in January 2027.
+            storage_price: Dollars for a GB-month. Default: 0.023.
+            kv_read_price: Dollars for a million key-value reads of 4 kB. Default: 0.125, as on DynamoDB.
+            kv_storage_price: Dollars for a GB-month in the key-value store. Default: 0.25.
+            temp_dir: Where a sample of the lake is rewritten. Default: the temporary folder.
+            **options: See LookupOptions.
+
+        Returns:
+            `choices`, each with its `requests`, `bytes`, `extra_storage_bytes` and `monthly_cost`, and
+            `recommended`, `command` and `key_value_is_cheaper`.
+        """
+        prices = _advise_options(
+            temp_dir,
+            rate=rate,
+            get_price=get_price,
+            storage_price=storage_price,
+            kv_read_price=kv_read_price,
+            kv_storage_price=kv_storage_price,
+        )
+        job = Job()
+        spelled = self._keys(keys, options)
+        request = self._request(columns, options, Owned(job.hooks.pointer, job))
+        arguments = texts(spelled), len(spelled), request.options, prices
+        return job.run(call_report, lib.needle_index_advise, self._live(), *arguments)
 
     def verify(self, *, deep: bool = False, **callbacks: Unpack[Callbacks]) -> Report:
         """Compares each file's identity with the store's. Findings raise nothing: see `ok` and `problems`.
