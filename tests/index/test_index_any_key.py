@@ -1,6 +1,7 @@
 """Keys and dimensions that are expressions or lists, prefixes, and dimensions that are added later."""
 
 import json
+import random
 
 import duckdb
 import pyarrow as pa
@@ -97,6 +98,17 @@ def test_included_columns_answer_for_such_keys(lake, root, name):
         path.unlink()
     with needle.open(root) as index:
         assert {key: numbers(index.lookup(key, ["n"])) for key in wanted} == wanted
+
+
+def test_such_a_row_stays_out_of_the_included_columns(lake, tmp_path):
+    sizes = []
+    for name, note in [("short", ""), ("long", random.Random(1).randbytes(50_000).hex())]:
+        pq.write_table(pa.table({"to": [["bob"]], "note": [""]}), lake / "a.parquet")
+        needle.build_index(lake / "a.parquet", tmp_path / name, key_column="to", include=["note"])
+        needle.forget(tmp_path / name, ["ann"])
+        pq.write_table(pa.table({"to": [["bob", "ann"], ["bob"]], "note": [note, ""]}), lake / "b.parquet")
+        sizes.append(needle.build_index(lake, tmp_path / name)["included_bytes"])
+    assert sizes[0] == sizes[1]
 
 
 def test_a_variant_and_hive_folders_are_operands(lake, root):

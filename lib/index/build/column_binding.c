@@ -317,21 +317,21 @@ void needle__binding_close(needle__binding *binding)
     *binding = (needle__binding){0};
 }
 
-static needle_status visit_run(const needle__elements *keys, size_t first, size_t end, uint64_t base,
-                               needle__bytes key, needle__key_fn visit, void *context, bool *stop,
-                               needle_error *err)
+static needle_status visit_run(const needle__elements *keys, const uint8_t *hidden, size_t first, size_t end,
+                               uint64_t base, needle__bytes key, needle__key_fn visit, void *context,
+                               bool *stop, needle_error *err)
 {
     if (!keys->rows)
         return visit(context, key, (needle__row_range){base + first, end - first}, stop, err);
     for (size_t i = first; i < end && !*stop; i++) {
-        if (i == first || keys->rows[i] != keys->rows[i - 1])
+        if ((i == first || keys->rows[i] != keys->rows[i - 1]) && !(hidden && hidden[keys->rows[i]]))
             NEEDLE__TRY(visit(context, key, (needle__row_range){base + keys->rows[i], 1}, stop, err));
     }
     return NEEDLE_OK;
 }
 
-needle_status needle__binding_visit_keys(const needle__binding *binding, uint64_t base, needle__key_fn visit,
-                                         void *context, bool *stop, needle_error *err)
+needle_status needle__binding_visit_keys(const needle__binding *binding, const uint8_t *hidden, uint64_t base,
+                                         needle__key_fn visit, void *context, bool *stop, needle_error *err)
 {
     size_t part_count = binding->settings->spec.key_column_count;
     for (size_t i = 0; i < part_count; i++) {
@@ -346,11 +346,38 @@ needle_status needle__binding_visit_keys(const needle__binding *binding, uint64_
         bool present = needle__key_encode(binding->columns, part_count, at, &key);
         st = needle__buf_status(&key, err);
         if (st == NEEDLE_OK && present)
-            st = visit_run(binding->elements, at, end, base, needle__buf_bytes(&key), visit, context, stop,
-                           err);
+            st = visit_run(binding->elements, hidden, at, end, base, needle__buf_bytes(&key), visit, context,
+                           stop, err);
     }
     needle__buf_release(&key);
     return st;
+}
+
+typedef struct {
+    const needle__forgotten *forgotten;
+    uint8_t *hidden;
+} hiding;
+
+static needle_status hide_if_forgotten(void *context, needle__bytes key, needle__row_range row, bool *stop,
+                                       needle_error *err)
+{
+    (void)stop, (void)err;
+    const hiding *h = context;
+    h->hidden[row.first] |= needle__forgotten_find(h->forgotten, key) != NULL;
+    return NEEDLE_OK;
+}
+
+needle_status needle__binding_find_hidden(needle__binding *binding, const needle__forgotten *forgotten,
+                                          size_t row_count, const uint8_t **hidden, needle_error *err)
+{
+    *hidden = NULL;
+    if (!binding->elements->rows || forgotten->count == 0)
+        return NEEDLE_OK;
+    hiding h = {forgotten, needle__arena_alloc(&binding->room.arena, row_count, 1)};
+    bool stop = false;
+    *hidden = h.hidden;
+    return h.hidden ? needle__binding_visit_keys(binding, NULL, 0, hide_if_forgotten, &h, &stop, err)
+                    : needle__no_memory(err);
 }
 
 /* The fields that a mapping names: a map's entries struct is not among them. */

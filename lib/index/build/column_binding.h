@@ -64,10 +64,15 @@ void needle__binding_close(needle__binding *binding);
 typedef needle_status (*needle__key_fn)(void *context, needle__bytes key, needle__row_range row_range,
                                         bool *stop, needle_error *err);
 
+/* Where the last batch's rows have lists of keys, gives a byte for each row, which is set if one of its keys
+ * is forgotten. *hidden is NULL if the rows have one key each, or if no key is forgotten. */
+needle_status needle__binding_find_hidden(needle__binding *binding, const needle__forgotten *forgotten,
+                                          size_t row_count, const uint8_t **hidden, needle_error *err);
+
 /* Visits every key of every row of the last batch, in order of rows. `base` is the number of its first row.
- * A row that has a key twice may be visited twice. */
-needle_status needle__binding_visit_keys(const needle__binding *binding, uint64_t base, needle__key_fn visit,
-                                         void *context, bool *stop, needle_error *err);
+ * A row that has a key twice may be visited twice. Rows whose byte in `hidden` is set are passed over. */
+needle_status needle__binding_visit_keys(const needle__binding *binding, const uint8_t *hidden, uint64_t base,
+                                         needle__key_fn visit, void *context, bool *stop, needle_error *err);
 
 /* Gives the fields of a file the ids of a name mapping, which may be NULL, as the mapping's mode says. */
 needle_status needle__binding_assign_ids(const needle__field *mapping, needle__field *root,

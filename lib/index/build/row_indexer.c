@@ -193,31 +193,21 @@ static needle_status add_undeleted(needle__row_indexer *indexer, const keyed_ran
     return NEEDLE_OK;
 }
 
-/* What is known of a row whose key is a list. */
-enum { ROW_KEYED = 1, ROW_HIDDEN = 2 };
-
+/* The rows of a batch whose keys are lists. */
 typedef struct {
     needle__row_indexer *indexer;
     const needle__forgotten *forgotten;
-    uint8_t *states; /* of the batch's rows */
+    const uint8_t *hidden; /* may be NULL */
+    bool *keyed;
 } listed_keys;
-
-static needle_status mark_forgotten(void *context, needle__bytes key, needle__row_range row, bool *stop,
-                                    needle_error *err)
-{
-    (void)stop, (void)err;
-    const listed_keys *l = context;
-    l->states[row.first] |= needle__forgotten_find(l->forgotten, key) ? ROW_HIDDEN : 0;
-    return NEEDLE_OK;
-}
 
 static needle_status add_listed_key(void *context, needle__bytes key, needle__row_range row, bool *stop,
                                     needle_error *err)
 {
     (void)stop;
     const listed_keys *l = context;
-    l->states[row.first] |= ROW_KEYED;
-    if (l->states[row.first] & ROW_HIDDEN && !needle__forgotten_find(l->forgotten, key)) {
+    l->keyed[row.first] = true;
+    if (l->hidden && l->hidden[row.first] && !needle__forgotten_find(l->forgotten, key)) {
         l->indexer->hides_other_keys = true;
         return NEEDLE_OK;
     }
@@ -235,17 +225,16 @@ static needle_status add_listed_keys(needle__row_indexer *indexer, size_t length
         return needle__fail(
             err, NEEDLE_EINVAL,
             "covering values need a key that has one value in each row, and this key is a list");
-    listed_keys l = {indexer, &needle__builder_rules(indexer->builder)->forgotten,
-                     needle__arena_alloc(&indexer->binding.room.arena, length, 1)};
+    listed_keys l = {indexer, &needle__builder_rules(indexer->builder)->forgotten, NULL,
+                     needle__arena_alloc(&indexer->binding.room.arena, length, sizeof *l.keyed)};
     bool stop = false;
-    if (!l.states)
+    if (!l.keyed)
         return needle__no_memory(err);
-    if (l.forgotten->count > 0)
-        NEEDLE__TRY(needle__binding_visit_keys(&indexer->binding, 0, mark_forgotten, &l, &stop, err));
-    NEEDLE__TRY(needle__binding_visit_keys(&indexer->binding, 0, add_listed_key, &l, &stop, err));
+    NEEDLE__TRY(needle__binding_find_hidden(&indexer->binding, l.forgotten, length, &l.hidden, err));
+    NEEDLE__TRY(needle__binding_visit_keys(&indexer->binding, NULL, 0, add_listed_key, &l, &stop, err));
     for (size_t row = 0; row < length; row++) {
-        indexer->record.null_keys += !(l.states[row] & ROW_KEYED);
-        if (!(l.states[row] & ROW_HIDDEN))
+        indexer->record.null_keys += !l.keyed[row];
+        if (!l.hidden || !l.hidden[row])
             show(indexer, row, row + 1);
     }
     return NEEDLE_OK;
