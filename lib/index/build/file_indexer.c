@@ -129,6 +129,7 @@ typedef struct {
     needle__key_fn visit;
     needle__batch_fn take; /* NULL unless the included columns are read too */
     void *context;
+    const needle__forgotten *forgotten; /* NULL, or keys whose rows are not to be visited under other keys */
 } key_reader;
 
 static needle_status visit_keys(key_reader *r, needle_error *err)
@@ -140,7 +141,10 @@ static needle_status visit_keys(key_reader *r, needle_error *err)
         if (!batch)
             break;
         NEEDLE__TRY(needle__binding_load(&r->binding, batch, err));
-        NEEDLE__TRY(needle__binding_visit_keys(&r->binding, base, r->visit, r->context, &stop, err));
+        const uint8_t *hidden = NULL;
+        if (r->forgotten)
+            NEEDLE__TRY(needle__binding_find_hidden(&r->binding, r->forgotten, batch->length, &hidden, err));
+        NEEDLE__TRY(needle__binding_visit_keys(&r->binding, hidden, base, r->visit, r->context, &stop, err));
         if (r->take)
             NEEDLE__TRY(r->take(r->context, batch, err));
     }
@@ -229,7 +233,7 @@ needle_status needle__file_indexer_included(const needle__indexing_rules *rules,
                                             needle__batch_fn take, void *context,
                                             const needle__control *control, needle_error *err)
 {
-    key_reader r = {.visit = visit, .take = take, .context = context};
+    key_reader r = {.visit = visit, .take = take, .context = context, .forgotten = &rules->forgotten};
     return read_indexed(r, rules, store, fragment, number, control, err);
 }
 
