@@ -403,3 +403,25 @@ def test_a_lookup_on_a_store_takes_one_small_request(lake, s3, monkeypatch, priv
             assert int(last) - int(first) < 64_000
     lake.json("compact")
     assert sum(key.endswith(".included") for key in s3.objects) == 1
+
+
+@pytest.mark.parametrize(
+    ("key", "kept", "gone"),
+    [("tags", "b", "x"), ("lower(name) AS who", "ann", "bob")],
+)
+def test_keys_that_are_lists_or_expressions(lake, key, kept, gone):
+    expected = [1, 2, 1, 2]
+    secret = random.Random(1).randbytes(32)
+    rows = {"tags": [["a", "b", "b"], ["b"], ["b", "x"], []], "name": ["Ann", "ANN", "Bob", None]}
+    rows |= {"v": [1, 2, 3, 4], "w": [b"", b"", secret, b""]}
+    lake.write("a.parquet", rows)
+    lake.build("--key-column", key, "--include", "v,w")
+    assert lake.values(gone, "--columns", "v") == [3] and is_included(lake, gone, "--columns", "v")
+    lake.json("forget", "--key", gone)
+    lake.write("b.parquet", rows)
+    lake.json("index")
+    assert lake.values(kept, "--columns", "v,name") == expected
+    shutil.rmtree(lake.lake)
+    lake.json("compact")
+    assert lake.values(kept, "--columns", "v") == expected
+    assert not holds(lake, secret)
