@@ -425,3 +425,12 @@ def test_keys_that_are_lists_or_expressions(lake, key, kept, gone):
     lake.json("compact")
     assert lake.values(kept, "--columns", "v") == expected
     assert not holds(lake, secret)
+
+
+def test_the_daemon_serves_included_columns(days, serve):
+    days.build("--include", "v")
+    shutil.rmtree(days.lake)
+    daemon = serve("--index", days.index)
+    reply = daemon.get("/v1/query", key="c", columns="v", where="v > 2", order="desc").json()
+    assert reply["rows"] == [{"v": 202}, {"v": 102}]
+    assert daemon.get("/v1/stats").json()["include"] == ["v"]
