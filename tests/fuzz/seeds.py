@@ -89,6 +89,7 @@ def index(rng, count):
             lake, root = Path(folder, "p=1"), Path(folder, "index")
             lake.mkdir()
             extras = ["--covering", "sum(d),max(e)", "--dimension", "d:sorted", "--dimension", "e"] * (n % 2)
+            extras += ["--include", "d,e" if n % 2 else "v"] * (n % 4 < 2)
             for file in range(1 + n % 2):
                 table = events(14, file * 14)
                 if n % 2 == 0:

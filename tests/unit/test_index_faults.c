@@ -170,6 +170,34 @@ static void every_allocation_may_fail(void **state)
     remove_tree(lake.folder);
 }
 
+static needle_status build_including(const tiny_lake *lake, char **report, needle_error *err)
+{
+    needle_index_spec spec = full_spec;
+    spec.include = (const char *[]){"v"};
+    spec.include_count = 1;
+    return needle_index_build(lake->root, &(const char *){lake->data}, 1, &spec, &one_thread, report, err);
+}
+
+static void every_allocation_of_included_columns_may_fail(void **state)
+{
+    (void)state;
+    needle_error err;
+    tiny_lake lake = make_lake(1, 24, 7);
+    if (build_including(&lake, NULL, &err) == NEEDLE_EUNSUPPORTED) {
+        remove_tree(lake.folder);
+        skip(); /* the build has no writer */
+    }
+    remove_tree(lake.root);
+    starve(build_including, &lake, "\"include\":[\"v\"]");
+    assert_ok(forget_5(&lake, NULL, &err));
+    write_lake_file(&lake, lake.files++);
+    starve(build, &lake, "\"num_entries\":12,");
+    starve(read_everything, &lake, "\"ok\":true");
+    starve(compact, &lake, "\"num_fragments\":1,");
+    assert_ok(check_lake(&lake, is_key_5, &err));
+    remove_tree(lake.folder);
+}
+
 typedef struct {
     atomic_uint_fast64_t scanned;
     uint64_t stop_at;
@@ -278,6 +306,7 @@ int main(void)
         cmocka_unit_test(a_flipped_bit_never_gives_other_rows),
         cmocka_unit_test(an_unknown_section_is_skipped_unless_required),
         cmocka_unit_test(every_allocation_may_fail),
+        cmocka_unit_test(every_allocation_of_included_columns_may_fail),
         cmocka_unit_test(an_interrupted_build_resumes),
         cmocka_unit_test(a_checkpoint_that_is_damaged_or_for_other_settings_is_not_used),
         cmocka_unit_test(checkpoints_on_the_way_end_in_one_fragment),
