@@ -122,7 +122,7 @@ static needle_status encode_group(void *context, size_t number, size_t worker, n
 
 static size_t stored_bytes(const needle__small_groups *groups, const needle__small_group *group)
 {
-    size_t bytes = 1;
+    size_t bytes = 0;
     for (size_t leaf = 0; leaf < groups->plan->leaf_count; leaf++)
         bytes += group->chunks[leaf].stored.size;
     return bytes;
@@ -133,7 +133,7 @@ static void learn_ratio(needle__small_groups *groups, const needle__out_rows *ro
 {
     const needle__small_group *final = &groups->items[end - 1];
     size_t held = slice_bytes(rows->batch, groups->items[first].first_row, final->first_row + final->rows);
-    size_t stored = 0;
+    size_t stored = 1;
     for (size_t i = first; i < end; i++)
         stored += stored_bytes(groups, &groups->items[i]);
     size_t target = target_bytes(groups);
