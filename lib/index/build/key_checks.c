@@ -42,8 +42,10 @@ bool needle__update_allows_digests(const needle__update *u)
     if (spec->key_column_count > 1 || spec->covering || spec->include_count > 0 ||
         u->next.settings.whole_keys || u->next.settings.exact)
         return false;
-    size_t count = u->members || !u->base ? u->member_count : u->base->registry.fragment_count;
-    for (size_t i = 0; i < count && !u->rescan; i++) {
+    if (!u->base || u->rescan)
+        return true;
+    size_t count = u->members ? u->member_count : u->base->registry.fragment_count;
+    for (size_t i = 0; i < count; i++) {
         const needle__postings *keys = needle__fragment_table(u->base->fragments[i], 0, NEEDLE__TABLE_KEYS);
         if (!keys->digests && keys->key_count * keys->ranges >= NEEDLE__FEWEST_DIGESTS)
             return false;
