@@ -168,10 +168,10 @@ static bool take_rows(finder *f, match *m, needle__row_range stored, uint64_t po
         uint64_t wanted_end = hit->row_ranges[m->range].first + hit->row_ranges[m->range].count;
         uint64_t end = NEEDLE__MIN(wanted_end, stored.first + stored.count);
         needle__row_range rows = {position + (m->next - stored.first), end - m->next};
-        needle__row_range *last = f->found_count > 0 ? &f->found[f->found_count - 1] : NULL;
+        needle__row_range *last = f->found && f->found_count > 0 ? &f->found[f->found_count - 1] : NULL;
         if (last && last->first + last->count == rows.first)
             last->count += rows.count;
-        else if (NEEDLE__GROW(f->found, f->found_capacity, f->found_count + 1))
+        else if (NEEDLE__GROW(f->found, f->found_capacity, f->found_count + 1) && f->found)
             f->found[f->found_count++] = rows;
         else
             return false;
