@@ -89,7 +89,6 @@ static needle_status start_pass(needle__included_builder *b, const needle__field
 static needle_status takes_schema(needle__included_builder *b, const needle__field *columns,
                                   needle__bytes encoded, bool *out, needle_error *err)
 {
-    assert(encoded.next);
     for (size_t i = 0; i < b->schema_count; i++) {
         if (needle__bytes_compare(b->schemas[i], encoded) == 0) {
             *out = b->has_schema && i + 1 == b->schema_count;
@@ -128,7 +127,7 @@ static needle_status takes_root(needle__included_builder *b, const needle__field
     if (st == NEEDLE_OK) {
         needle__field_encode(&columns, &encoded);
         encode_storage(&columns, &encoded);
-        st = needle__buf_status(&encoded, err);
+        st = encoded.data && !encoded.failed ? NEEDLE_OK : needle__no_memory(err);
     }
     if (st == NEEDLE_OK) {
         pthread_mutex_lock(&b->lock);
