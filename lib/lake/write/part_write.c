@@ -88,6 +88,8 @@ static needle_status choose_postings(needle__part_writer *w, needle_error *err)
     needle_index_spec spec = {.struct_size = sizeof spec,
                               .key_columns = keys,
                               .key_column_count = 1 + paired,
+                              .time_column =
+                                  table->time >= 0 ? table->schema.children[table->time].name : NULL,
                               .dimensions = dimensions,
                               .dimension_count = paired + table->dimension_count};
     NEEDLE__TRY(needle__settings_parse(&w->arena, &spec, &w->settings, err));
