@@ -24,6 +24,7 @@ static void copy_keys(needle__access_keys *to, const needle__access_keys *from)
     copy_text(to->secrets.secret_key, from->secrets.secret_key);
     copy_text(to->secrets.session_token, from->secrets.session_token);
     copy_text(to->secrets.bearer_token, from->secrets.bearer_token);
+    copy_text(to->quota_project, from->quota_project);
     copy_text(to->origin, from->origin);
     to->secrets.expires_ms = from->secrets.expires_ms;
     to->version = from->version;
@@ -32,7 +33,8 @@ static void copy_keys(needle__access_keys *to, const needle__access_keys *from)
 needle_status needle__access_keys_set(needle__access_keys *keys, const char *access, const char *secret,
                                       const char *session, const char *bearer, needle_error *err)
 {
-    needle_credentials *c = &keys->secrets;
+    needle__secrets *c = &keys->secrets;
+    keys->quota_project[0] = '\0';
     c->expires_ms = 0;
     NEEDLE__TRY(needle__setting_copy(c->access_key, sizeof c->access_key, access, "the access key", err));
     NEEDLE__TRY(needle__setting_copy(c->secret_key, sizeof c->secret_key, secret, "the secret key", err));
@@ -54,9 +56,11 @@ static needle_status from_callback(const needle_service_options *options, needle
     int code = options->credentials(options->credentials_context, &c);
     c.access_key[sizeof c.access_key - 1] = c.secret_key[sizeof c.secret_key - 1] = '\0';
     c.session_token[sizeof c.session_token - 1] = c.bearer_token[sizeof c.bearer_token - 1] = '\0';
+    c.long_bearer_token[sizeof c.long_bearer_token - 1] = '\0';
+    const char *bearer = c.long_bearer_token[0] ? c.long_bearer_token : c.bearer_token;
     needle_status st =
         code ? needle__fail(err, NEEDLE_ESTOREACCESS, "it returned %d", code)
-             : needle__access_keys_set(out, c.access_key, c.secret_key, c.session_token, c.bearer_token, err);
+             : needle__access_keys_set(out, c.access_key, c.secret_key, c.session_token, bearer, err);
     out->secrets.expires_ms = c.expires_ms;
     explicit_bzero(&c, sizeof c);
     return st;
@@ -184,7 +188,7 @@ needle_status needle__credential_provider_get(needle__credential_provider *p,
     while (st == NEEDLE_OK && p->searching && !is_usable(p, needle__wall_ms()))
         st = await_search(p, control, err);
     if (st == NEEDLE_OK && !p->searching && needle__wall_ms() >= p->renew_ms)
-        st = renew(p, settings, &(needle__key_search){limits, settings->address.region, control}, out, err);
+        st = renew(p, settings, &(needle__key_search){limits, settings, control}, out, err);
     if (st == NEEDLE_OK && p->failure.status != NEEDLE_OK && !is_usable(p, needle__wall_ms()))
         st = needle__fail(err, NEEDLE_ESTOREACCESS, "%s", p->failure.message);
     if (st == NEEDLE_OK)

@@ -8,10 +8,21 @@
 #include "base/digest.h"
 #include "store/remote/client/settings.h"
 
+enum { NEEDLE__KEY_SIZE = 256, NEEDLE__LONGEST_TOKEN = 12288 };
+
+typedef struct {
+    char access_key[NEEDLE__KEY_SIZE];
+    char secret_key[NEEDLE__KEY_SIZE];
+    char session_token[NEEDLE__LONGEST_TOKEN + 1];
+    char bearer_token[NEEDLE__LONGEST_TOKEN + 1];
+    int64_t expires_ms; /* since 1970; 0: never */
+} needle__secrets;
+
 struct needle__access_keys {
-    needle_credentials secrets;
-    char origin[192]; /* where they came from, for messages */
-    uint64_t version; /* counts a provider's renewals; 0: they are not a provider's */
+    needle__secrets secrets;
+    char quota_project[128]; /* the Google project that is charged for requests, or "" */
+    char origin[192];        /* where they came from, for messages */
+    uint64_t version;        /* counts a provider's renewals; 0: they are not a provider's */
 };
 
 #define NEEDLE__NAME_ORIGIN(keys, ...) snprintf((keys)->origin, sizeof(keys)->origin, __VA_ARGS__)
@@ -19,7 +30,7 @@ struct needle__access_keys {
 /* What a search for keys needs in order to make requests of its own. */
 struct needle__key_search {
     const needle__transport_limits *limits;
-    const char *region;
+    const needle__service_settings *settings;
     const needle__control *control;
 };
 
@@ -30,7 +41,7 @@ needle_status needle__access_keys_set(needle__access_keys *keys, const char *acc
 /* Keeps the signing key that was derived from a secret, and a scratch buffer, from one request to the next.
  * It starts zeroed. */
 typedef struct {
-    char secret[sizeof((needle_credentials *)0)->secret_key];
+    char secret[NEEDLE__KEY_SIZE];
     char scope[128];
     uint8_t key[NEEDLE__SHA256_SIZE];
     needle__buf text;

@@ -53,7 +53,7 @@ static void add_parameter(needle__buf *form, const char *name, const char *value
 static needle_status read_sts_reply(long status, needle__bytes reply, needle__access_keys *out,
                                     needle_error *err)
 {
-    needle_credentials *c = &out->secrets;
+    needle__secrets *c = &out->secrets;
     char expiration[64], code[64];
     const needle__xml_field fields[] = {
         {"Credentials/AccessKeyId", c->access_key, sizeof c->access_key},
@@ -92,16 +92,21 @@ static needle_status call_sts(const needle__key_search *s, const needle__buf *fo
     if (endpoint)
         append_base_url(&url, endpoint);
     else
-        needle__buf_printf(&url, "https://sts.%s.amazonaws.com%s", s->region,
-                           strncmp(s->region, "cn-", 3) == 0 ? ".cn" : "");
+        needle__buf_printf(&url, "https://sts.%s.amazonaws.com%s", s->settings->address.region,
+                           strncmp(s->settings->address.region, "cn-", 3) == 0 ? ".cn" : "");
     needle__buf_byte(&url, '/');
 
     uint8_t digest[NEEDLE__SHA256_SIZE];
     char payload[2 * sizeof digest + 1];
     needle__sha256(form->data, form->size, digest);
     needle__hex(digest, sizeof digest, payload);
-    needle__sigv4_input signing = {
-        &keys->secrets, &needle__sigv4_aws, s->region, "sts", needle__wall_ms(), payload, true};
+    needle__sigv4_input signing = {&keys->secrets,
+                                   &needle__sigv4_aws,
+                                   s->settings->address.region,
+                                   "sts",
+                                   needle__wall_ms(),
+                                   payload,
+                                   true};
     needle__plain_request plain = {.request = {"POST", needle__buf_string(&url), headers, 1,
                                                needle__buf_bytes(form), .reply_limit = REPLY_LIMIT},
                                    .limits = s->limits,

@@ -17,7 +17,7 @@ typedef struct {
 extern const needle__sigv4_dialect needle__sigv4_aws;
 
 typedef struct {
-    const needle_credentials *credentials;
+    const needle__secrets *credentials;
     const needle__sigv4_dialect *dialect;
     const char *region;
     const char *service; /* "s3", "sts" or "storage" */

@@ -12,6 +12,8 @@ typedef struct {
     const needle__transport_limits *limits;
     void (*sign)(void *signer, needle__request *request); /* called for each attempt; NULL: unsigned */
     void *signer;
+    /* Whether a reply asks for a retry that its status alone does not; may be NULL. */
+    bool (*is_transient)(long status, needle__bytes error_body);
     bool direct; /* use no proxy */
 } needle__plain_request;
 
