@@ -44,6 +44,8 @@ def isolate_environment(scratch):
     for name in list(os.environ):
         if name.startswith(("NEEDLE_", "NEEDLED_", "AWS_", "RAP_")) and not name.startswith("NEEDLE_TEST_"):
             del os.environ[name]
+        if name.startswith(("GOOGLE_", "GCE_")):
+            del os.environ[name]
     no_proxy = ",".join(filter(None, ["127.0.0.1,localhost,::1", os.environ.get("no_proxy")]))
     os.environ.update(
         NEEDLE_BUILD_DIR=str(BUILD_DIR),
@@ -52,6 +54,9 @@ def isolate_environment(scratch):
         NEEDLE_STORE_HEDGING="off",  # on a busy machine it would upset exact counts; its own tests turn it on
         npm_config_offline="true",
         AWS_EC2_METADATA_DISABLED="true",
+        NO_GCE_CHECK="true",
+        CLOUDSDK_CONFIG=str(scratch / "no-gcloud-config"),
+        BOTO_CONFIG=str(scratch / "no-boto-config"),
         AWS_CONFIG_FILE=str(scratch / "no-aws-config"),
         AWS_SHARED_CREDENTIALS_FILE=str(scratch / "no-aws-credentials"),
         XDG_CACHE_HOME=str(scratch / "cache"),

@@ -27,6 +27,8 @@ typedef struct {
     char session_token[8192];
     char bearer_token[4096]; /* for GCS: an OAuth 2 token, instead of the keys */
     int64_t expires_ms;      /* since 1970; 0: never */
+    /* Takes the place of `bearer_token`, and has room for Google's longest, which is 12,288 bytes. */
+    char long_bearer_token[12296];
 } needle_credentials;
 
 /* A callback that supplies credentials. It returns 0, or nonzero if it has none. It is called at the first
@@ -46,6 +48,16 @@ typedef struct {
     void *credentials_context;         /* must live as long as the store */
     uint32_t addressing;               /* a needle_addressing */
     uint32_t anonymous;                /* nonzero: look for no credentials, and sign nothing */
+
+    /* These are for S3 only. */
+    const char *sse; /* NEEDLE_S3_SSE: how writes are encrypted: "AES256", "aws:kms" or "aws:kms:dsse" */
+    const char *sse_kms_key_id; /* NEEDLE_S3_SSE_KMS_KEY_ID: the KMS key; it implies "aws:kms" */
+    uint64_t requester_pays;    /* NEEDLE_S3_REQUESTER_PAYS; nonzero: accept the charges of such buckets */
+    uint64_t fips;              /* AWS_USE_FIPS_ENDPOINT; nonzero: use the FIPS hosts of AWS */
+    uint64_t dual_stack;        /* AWS_USE_DUALSTACK_ENDPOINT; nonzero: use its hosts that also have IPv6 */
+    /* NEEDLE_S3_PART_MB: the size of every part of an upload but the last, from 5 MiB to 1 GiB. By default,
+     * parts start at 5 MiB and grow, except on R2. */
+    uint64_t part_bytes;
 } needle_service_options;
 
 /* The options of a store. A field left out comes from the environment variable named beside it, or else has

@@ -5,9 +5,9 @@
 
 #include "auth/claims.h"
 #include "auth/public_key.h"
-#include "auth/signature.h"
 #include "base/json_load.h"
 #include "base/memory.h"
+#include "base/signature.h"
 
 #define PEM_BEGIN "-----BEGIN "
 

@@ -1,7 +1,7 @@
 /* Signs a scope as a JWT in compact form (RFC 7515). */
 #include "auth/scope.h"
-#include "auth/signature.h"
 #include "base/json.h"
+#include "base/jwt.h"
 #include "base/options.h"
 #include "base/system.h"
 
@@ -38,30 +38,6 @@ static void write_claims(const needle_scope *scope, const needle_token_options *
     needle__json_close(out, '}');
 }
 
-/* Moves `part` to the end of the token. */
-static void append_part(needle__buf *token, needle__buf *part)
-{
-    if (token->size > 0)
-        needle__buf_byte(token, '.');
-    needle__buf_base64(token, part->data, part->size, NEEDLE__BASE64_URL);
-    token->failed = token->failed || part->failed;
-    needle__buf_release(part);
-}
-
-static needle_status sign(const needle__signing_key *key, needle_text secret, const needle__buf *text,
-                          needle__buf *out, needle_error *err)
-{
-    uint8_t digest[NEEDLE__SHA256_SIZE];
-    NEEDLE__TRY(needle__buf_status(text, err));
-    if (key->pem) {
-        needle__sha256(text->data, text->size, digest);
-        return needle__signature_make(key, digest, out, err);
-    }
-    needle__hmac_sha256(secret.data, secret.size, text->data, text->size, digest);
-    needle__buf_append(out, digest, sizeof digest);
-    return NEEDLE_OK;
-}
-
 needle_status needle_token_mint(const needle_scope *scope, const needle_token_options *opts, char **token,
                                 needle_error *err)
 {
@@ -76,15 +52,14 @@ needle_status needle_token_mint(const needle_scope *scope, const needle_token_op
     if (st != NEEDLE_OK)
         return needle__error_prefix(err, st, "the private key");
 
-    needle__buf text = {0}, part = {0};
-    needle__buf_printf(&part, "{\"alg\":\"%s\",\"typ\":\"JWT\"}", key.algorithm);
-    append_part(&text, &part);
-    write_claims(scope, &ours, &part);
-    append_part(&text, &part);
-    st = sign(&key, ours.secret, &text, &part, err);
-    append_part(&text, &part);
+    needle__buf header = {0}, claims = {0}, text = {0};
+    needle__buf_printf(&header, "{\"alg\":\"%s\",\"typ\":\"JWT\"}", key.algorithm);
+    write_claims(scope, &ours, &claims);
+    st = needle__jwt_sign(&key, ours.secret, &header, &claims, &text, err);
     if (st == NEEDLE_OK)
         st = needle__buf_finish(&text, token, err);
+    needle__buf_release(&header);
+    needle__buf_release(&claims);
     needle__buf_release(&text);
     return st;
 }

@@ -1,4 +1,4 @@
-needle_sources(arena.c buf.c command.c control.c cores.c counters.c digest.c env.c error.c escape.c helpers.c json.c json_tokens.c mapping.c memory.c options.c row_ranges.c system.c temporary.c utf8.c)
+needle_sources(arena.c buf.c command.c control.c cores.c counters.c digest.c env.c error.c escape.c helpers.c json.c json_tokens.c jwt.c mapping.c memory.c options.c row_ranges.c signature.c system.c temporary.c utf8.c)
 needle_requires(libxxhash libcjson)
 needle_requires_library(mbedcrypto mbedtls/sha256.h)
 

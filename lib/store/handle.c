@@ -22,8 +22,8 @@ static needle_status copy_service(needle_store *store, needle__service_kind kind
 {
     needle_service_options *ours = &store->services[kind];
     NEEDLE__TRY(NEEDLE__OPTIONS(ours, theirs, err));
-    const char **texts[] = {&ours->endpoint, &ours->region, &ours->access_key, &ours->secret_key,
-                            &ours->session_token};
+    const char **texts[] = {&ours->endpoint,      &ours->region, &ours->access_key,    &ours->secret_key,
+                            &ours->session_token, &ours->sse,    &ours->sse_kms_key_id};
     for (size_t i = 0; i < NEEDLE__COUNT(texts); i++) {
         if (!needle__store_own_text(&store->arena, texts[i]))
             return needle__no_memory(err);

@@ -77,6 +77,7 @@ def run(name, args, options):
         "NEEDLE_FIGURES": str(results),
         "PYTHONPATH": os.pathsep.join([str(HERE.parent), str(BUILD_DIR / "python")]),
         "AWS_EC2_METADATA_DISABLED": "true",
+        "NO_GCE_CHECK": "true",
     }
     python = args.peers_python if name in WITH_NEWEST else sys.executable
     if subprocess.call([python, HERE / f"bench_{name}.py", args.inputs, *options], env=env):

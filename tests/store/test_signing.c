@@ -9,8 +9,8 @@
 
 static void signatures_match_the_published_examples(void **state)
 {
-    static const needle_credentials keys = {.access_key = "AKIAIOSFODNN7EXAMPLE",
-                                            .secret_key = "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"};
+    static const needle__secrets keys = {.access_key = "AKIAIOSFODNN7EXAMPLE",
+                                         .secret_key = "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"};
     static const struct {
         const char *method, *target, *headers[4], *payload, *signature;
     } cases[] = {

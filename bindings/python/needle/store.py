@@ -58,6 +58,12 @@ class Service:
             result expires. It must not use the store.
         addressing: Whether the bucket goes in the path or in the host name.
         anonymous: Look for no credentials, and sign nothing.
+        sse: How S3 encrypts what is written. Default: as the bucket is set up.
+        sse_kms_key_id: The KMS key for writes to S3, which implies `sse="aws:kms"`.
+        requester_pays: Accept the charges of S3's Requester Pays buckets.
+        fips: Use the FIPS hosts of AWS.
+        dual_stack: Use the hosts of AWS that also have IPv6.
+        part_mb: The size of every part of an upload to S3 but the last. Default: 5, growing except on R2.
     """
 
     endpoint: str | None = None
@@ -68,6 +74,12 @@ class Service:
     credentials: Callable[[], Credentials] | None = None
     addressing: Literal["auto", "path", "virtual"] = "auto"
     anonymous: bool = False
+    sse: Literal["AES256", "aws:kms", "aws:kms:dsse"] | None = None
+    sse_kms_key_id: str | None = None
+    requester_pays: bool = False
+    fips: bool = False
+    dual_stack: bool = False
+    part_mb: float | None = None
 
 
 def _service_options(service: Service | None) -> Owned | None:
@@ -89,15 +101,22 @@ def _service_options(service: Service | None) -> Owned | None:
         credentials_context=ffi.cast("void *", id(service.credentials)),
         addressing=choice("addressing", service.addressing, _ADDRESSING),
         anonymous=bool(service.anonymous),
+        sse=service.sse,
+        sse_kms_key_id=service.sse_kms_key_id,
+        requester_pays=bool(service.requester_pays),
+        fips=bool(service.fips),
+        dual_stack=bool(service.dual_stack),
+        part_bytes=megabytes("part_mb", service.part_mb),
     )
 
 
 def _fill(out: CData, given: Credentials) -> None:
     for name in ("access_key", "secret_key", "session_token", "bearer_token"):
         value = getattr(given, name) or ""
-        if "\0" in value or len(c_string(value)) >= len(getattr(out, name)):
+        member = "long_bearer_token" if name == "bearer_token" else name
+        if "\0" in value or len(c_string(value)) >= len(getattr(out, member)):
             raise bad_request(f"{name} is too long, or holds a NUL character")
-        setattr(out, name, c_string(value))
+        setattr(out, member, c_string(value))
     if given.expires is not None:
         out.expires_ms = int(given.expires.timestamp() * 1000)
 

@@ -3,6 +3,7 @@ needle_sources(
   transport/plain_request.c transport/reply.c transport/retry.c transport/wave.c transport/xml.c
   client/api_call.c client/credentials.c client/error_reply.c client/grants.c client/listing.c client/object.c client/part_upload.c
   client/range_read.c client/session.c client/settings.c client/singleflight.c
+  client/oauth.c client/secret_text.c
   s3/aws_keys.c s3/aws_request.c s3/bucket_policy.c s3/list.c s3/multipart.c s3/object_url.c s3/profile.c s3/remote_signing.c s3/request.c
   s3/roles.c s3/s3.c s3/sigv4.c
   gcs/gcs.c http/http.c

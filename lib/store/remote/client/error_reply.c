@@ -33,7 +33,7 @@ static bool quotes(const char *text, const char *secret)
 /* Some servers repeat the request in their message, token and all. */
 static void describe(refusal *r)
 {
-    const needle_credentials *c = &r->call->client->keys.secrets;
+    const needle__secrets *c = &r->call->client->keys.secrets;
     const char *code = r->call->code, *text = r->details[0] ? r->details : r->message;
     if (!r->call->service->has_buckets || quotes(text, c->secret_key) || quotes(text, c->session_token) ||
         quotes(text, c->bearer_token))
