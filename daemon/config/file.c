@@ -83,7 +83,7 @@ static bool spell(const config_file *file, const setting *spec, json_t *value, n
     }
 }
 
-static bool assign(const config_file *file, const setting *spec, json_t *value, void *target,
+bool config_assign(const config_file *file, const setting *spec, json_t *value, void *target,
                    needle_error *err)
 {
     static const char *const wanted[] = {
@@ -122,7 +122,7 @@ bool config_apply(const config_file *file, json_t *node, const setting *table, c
         if (!spec || spec->traits & SETTING_ONLY_FLAG)
             return fail(err, "unknown setting \"%s\"%s", name, node == file->root ? "" : " in this table") ||
                    config_locate(file, member, err);
-        if (!assign(file, spec, config_value(member), target, err))
+        if (!config_assign(file, spec, config_value(member), target, err))
             return config_locate(file, member, err);
     }
     return true;

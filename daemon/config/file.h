@@ -36,6 +36,10 @@ static inline bool config_has(const config_file *file, const char *name)
 /* Puts the node's place before the error's message, and returns false. */
 bool config_locate(const config_file *file, const json_t *node, needle_error *err);
 
+/* Assigns a node's value to a setting's field of `target`. */
+bool config_assign(const config_file *file, const setting *spec, json_t *value, void *target,
+                   needle_error *err);
+
 /* Assigns each member of a table node. A member that is in neither `table` nor `sections`, which may be NULL,
  * is an error. */
 bool config_apply(const config_file *file, json_t *node, const setting *table, const config_section *sections,

@@ -4,7 +4,8 @@
 
 #include "support/words.h"
 
-static const char all_roles[] = ROLE_API ", " ROLE_INGEST ", " ROLE_COMPACTOR ", " ROLE_VIEWS ", " ROLE_GC;
+static const char all_roles[] =
+    ROLE_API ", " ROLE_INGEST ", " ROLE_COMPACTOR ", " ROLE_VIEWS ", " ROLE_GC ", " ROLE_INDEXER;
 
 static bool lists(const char *names, needle_text name)
 {
@@ -19,7 +20,7 @@ static bool lists(const char *names, needle_text name)
 bool role_names_include(const settings *config, const char *name)
 {
     if (!config->roles)
-        return config->lake || strcmp(name, ROLE_API) == 0;
+        return config->lake || strcmp(name, ROLE_API) == 0 || strcmp(name, ROLE_INDEXER) == 0;
     return lists(config->roles, (needle_text){name, strlen(name)});
 }
 
@@ -31,4 +32,10 @@ bool role_names_check(const settings *config, needle_error *err)
             return fail(err, "unknown role \"%.*s\"; the roles are %s", (int)item.size, item.data, all_roles);
     }
     return true;
+}
+
+bool role_names_follow(const settings *config, const index_settings *index)
+{
+    return index->follow && role_names_include(config, ROLE_INDEXER) &&
+           (config->roles || index_is_declared(index));
 }

@@ -9,11 +9,16 @@
 #define ROLE_COMPACTOR "compactor"
 #define ROLE_VIEWS "views"
 #define ROLE_GC "gc"
+#define ROLE_INDEXER "indexer"
 
 /* Fails unless every name in the setting is a role. */
 bool role_names_check(const settings *config, needle_error *err);
 
 /* Whether the daemon has the role called `name`. */
 bool role_names_include(const settings *config, const char *name);
+
+/* Whether the daemon keeps this index current. Unless `roles` names the indexer, only a declared index is
+ * followed, so that a daemon which is only told to serve an index never writes to it. */
+bool role_names_follow(const settings *config, const index_settings *index);
 
 #endif

@@ -5,6 +5,8 @@
 #include <jansson.h>
 #include <stdio.h>
 
+#include <needle/follow.h>
+
 #include "support/fail.h"
 
 #define DEFAULT_TABLE "default"
@@ -15,7 +17,28 @@ typedef struct {
     char *mirror_dir;
     uint64_t cache_mb;
     bool full_index;
+
+    bool follow;
+    bool whole_keys;
+    /* What the role indexer opens a follower with. Its `spec` and `table` are left NULL, since this struct
+     * moves. */
+    needle_follow_options following;
+    needle_index_spec spec;
+    needle_iceberg_table table;
+    uint64_t memory_mb;
+    uint64_t max_lag_ms; /* 0: any */
 } index_settings;
+
+static inline bool index_has_table(const index_settings *index)
+{
+    return index->table.location || index->table.table_name;
+}
+
+/* Whether the file says what the index holds, so that it can be built. */
+static inline bool index_is_declared(const index_settings *index)
+{
+    return index->following.data_count > 0 || index_has_table(index);
+}
 
 /* Text is NULL where it is not set. Durations are given in seconds and held in milliseconds. */
 typedef struct {

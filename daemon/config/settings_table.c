@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "config/file.h"
+#include "config/index_sections.h"
 #include "config/lake_sections.h"
 #include "config/role_names.h"
 #include "config/topic_sections.h"
@@ -14,7 +15,6 @@
 #include "support/words.h"
 
 #define AT(field) offsetof(settings, field)
-#define IN_INDEX(field) offsetof(index_settings, field)
 #define VARIABLE_PREFIX "NEEDLED_"
 
 enum { NAME_SIZE = 64, DAY_MS = 86400000, MAX_MB = 1 << 24, MAX_THREADS = 65536, MAX_BYTES = 1 << 30 };
@@ -33,10 +33,19 @@ static const setting main_table[] = {
     {"mirror_dir", AT(index.mirror_dir), SETTING_PATH, .help = "where remote indexes are mirrored"},
     {"poll_secs", AT(poll_ms), SETTING_SECONDS, 0, "2", 0, DAY_MS,
      .help = "how often to look for a new registry; 0: only on SIGHUP"},
+    {"follow_secs", AT(index.following.interval_ms), SETTING_SECONDS, 0, NULL, 1, DAY_MS,
+     .help = "how often the role indexer polls an index's source; unset: poll_secs"},
+    {"settle_secs", AT(index.following.settle_ms), SETTING_SECONDS, 0, "2", 1, DAY_MS,
+     .help = "how long plain files must stay as they are before the indexer publishes them"},
+    {"indexer_memory_mb", AT(index.memory_mb), SETTING_COUNT, 0, "1024", 1, MAX_MB,
+     .help = "memory for each index that the indexer updates"},
+    {"max_lag_secs", AT(index.max_lag_ms), SETTING_SECONDS, 0, "0", 0, DAY_MS,
+     .help = "lag of an index beyond which /readyz fails; 0: no limit"},
 
     {"store", AT(store), SETTING_PATH, .help = "make the lake if it is missing, with its data here"},
     {"roles", AT(roles), SETTING_LIST, 0, NULL,
-     .help = "what this daemon does: \"" ROLE_API "\", and work on the lake; unset: all roles"},
+     .help = "what this daemon does: \"" ROLE_API "\", \"" ROLE_INDEXER
+             "\", and work on the lake; unset: all roles"},
     {"max_staleness_secs", AT(max_staleness_ms), SETTING_SECONDS, 0, "0", 0, DAY_MS,
      .help = "how long a lookup may go by the lake's catalog without asking it again"},
     {"upkeep_secs", AT(upkeep_ms), SETTING_SECONDS, 0, "60", 1, DAY_MS,
@@ -146,59 +155,8 @@ static const setting main_table[] = {
     {0},
 };
 
-static const setting index_table[] = {
-    {"path", IN_INDEX(path), .kind = SETTING_PATH},
-    {"full_index", IN_INDEX(full_index), .kind = SETTING_FLAG},
-    {"cache_mb", IN_INDEX(cache_mb), SETTING_COUNT, .max = MAX_MB},
-    {"mirror_dir", IN_INDEX(mirror_dir), .kind = SETTING_PATH},
-    {0},
-};
-
-/* Adds an index with the top-level defaults and no path. */
-static index_settings *add_index(settings *all, const char *name, needle_error *err)
-{
-    size_t size = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.");
-    if (size == 0 || size >= NAME_SIZE || name[size]) {
-        fail(err, "a name is 1 to %d letters, digits, dots, dashes and underscores", NAME_SIZE - 1);
-        return NULL;
-    }
-    index_settings *grown = realloc(all->indexes, (all->index_count + 1) * sizeof *grown);
-    if (grown) {
-        all->indexes = grown;
-        index_settings *added = &grown[all->index_count++];
-        *added = all->index;
-        added->path = NULL;
-        added->name = strdup(name);
-        added->mirror_dir = all->index.mirror_dir ? strdup(all->index.mirror_dir) : NULL;
-        if (added->name && (added->mirror_dir || !all->index.mirror_dir))
-            return added;
-    }
-    fail(err, "out of memory");
-    return NULL;
-}
-
-static bool read_indexes(const config_file *file, json_t *section, void *target, needle_error *err)
-{
-    const char *name;
-    json_t *node;
-    json_object_foreach(config_value(section), name, node)
-    {
-        if (!json_is_object(config_value(node)))
-            return fail(err, "indexes.%s is not a table: write [indexes.NAME], then path = \"...\"", name) ||
-                   config_locate(file, node, err);
-        index_settings *index = add_index(target, name, err);
-        if (!index)
-            return fail_within(err, "index \"%s\"", name) || config_locate(file, node, err);
-        if (!config_apply(file, node, index_table, NULL, index, err))
-            return false;
-        if (!index->path)
-            return fail(err, "index \"%s\" has no path", name) || config_locate(file, node, err);
-    }
-    return true;
-}
-
 /* The tables of the configuration file. They are read once every top-level setting is known. */
-static const config_section sections[] = {{"indexes", read_indexes},
+static const config_section sections[] = {{"indexes", index_sections_read},
                                           {"tables", lake_sections_read_tables},
                                           {"namespaces", lake_sections_read_namespaces},
                                           {"topics", topic_sections_read},
@@ -277,7 +235,7 @@ static bool add_default_index(settings *all, needle_error *err)
         if (strcmp(all->indexes[i].name, DEFAULT_TABLE) == 0)
             return fail(err, "`index` and [indexes." DEFAULT_TABLE "] name the same table; keep one");
     }
-    index_settings *index = add_index(all, DEFAULT_TABLE, err);
+    index_settings *index = index_sections_add(all, DEFAULT_TABLE, err);
     if (!index)
         return false;
     index->path = all->index.path;
@@ -290,7 +248,7 @@ static bool check_lake(settings *all, needle_error *err)
     bool works = false;
     needle_text item;
     for (const char *cursor = all->roles; next_item(&cursor, ',', &item);)
-        works = works || !text_is(item, ROLE_API);
+        works = works || !(text_is(item, ROLE_API) || text_is(item, ROLE_INDEXER));
     if (!role_names_check(all, err))
         return false;
     return all->lake || !(works || all->store || all->declarations || all->topics) ||
@@ -330,11 +288,7 @@ settings_outcome settings_load(int argc, char **argv, settings *out, needle_erro
 
 void settings_release(settings *all)
 {
-    for (size_t i = 0; i < all->index_count; i++) {
-        free(all->indexes[i].name);
-        setting_release_all(index_table, &all->indexes[i]);
-    }
-    free(all->indexes);
+    index_sections_release(all);
     json_decref(all->declarations);
     topic_sections_release(all);
     setting_release_all(main_table, all);

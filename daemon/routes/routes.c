@@ -4,11 +4,13 @@
 #include <strings.h>
 
 #include "base/buf.h"
+#include "base/json.h"
 #include "base/memory.h"
 #include "routes/admission.h"
 #include "routes/ingest.h"
 #include "routes/lookups.h"
 #include "routes/sql.h"
+#include "routes/tables.h"
 #include "support/metrics.h"
 #include "support/words.h"
 #include "workers/lake.h"
@@ -21,16 +23,31 @@ static void serve_health(request *req)
     needle__buf_printf(&req->reply, "{\"ok\":true}\n");
 }
 
+static void write_lag(request *req, uint64_t lag_ms)
+{
+    needle__json_open(&req->reply, NULL, '{');
+    needle__json_bool(&req->reply, "ok", true);
+    needle__json_thousandths(&req->reply, "lag_seconds", lag_ms);
+    needle__buf_text(&req->reply, "}\n");
+}
+
 /* The cause would name paths, so it goes to the log alone. */
 static void serve_readiness(request *req)
 {
+    uint64_t lag_ms;
+    bool follows = indexes_lag(req->service->indexes, &lag_ms);
     if (req->service->draining)
         reply_error(req, 503, "unavailable", "the daemon is shutting down");
     else if (!indexes_ready(req->service->indexes))
-        reply_error(req, 503, "unavailable", "an index or its lake cannot be reached; the log says which");
+        reply_error(req, 503, "unavailable",
+                    "an index is not built, is behind (by %.3f s), or cannot be reached with its lake; the "
+                    "log and the metrics say which",
+                    (double)lag_ms / 1000);
     else if (req->service->lake && !lake_ready(req->service->lake))
         reply_error(req, 503, "unavailable",
                     "the catalog or the store cannot be reached; the log says which");
+    else if (follows)
+        write_lag(req, lag_ms);
     else
         serve_health(req);
 }
@@ -51,6 +68,7 @@ static const route routes[] = {
     {"POST", "/v1/query", ROUTES_API, serve_query_many, READS ", POST", WORK_LOOKUP},
     {"GET", "/v1/explain", ROUTES_API, serve_explain, READS, WORK_LOOKUP},
     {"GET", "/v1/stats", ROUTES_API, serve_stats, READS, WORK_LOOKUP},
+    {"GET", "/v1/tables", ROUTES_API, serve_tables, READS, WORK_LOOKUP},
     {"GET", "/v1/usage", ROUTES_API, serve_usage, READS, WORK_NONE},
     {"POST", "/api/ingest", ROUTES_API, serve_ingest, "POST, OPTIONS", WORK_INGEST},
     {"POST", "/api/query", ROUTES_API, serve_sql, "POST, OPTIONS", WORK_SQL},

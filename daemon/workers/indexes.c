@@ -9,6 +9,7 @@
 #include <needle/tenant.h>
 
 #include "base/memory.h"
+#include "config/role_names.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/metrics.h"
@@ -23,13 +24,17 @@ enum {
      * followed by a rest this many times as long, in which such lookups fail at once. */
     REST_FACTOR = 10,
     CATCH_UP_MS = 1000,
+    AWAIT_PAUSE_MS = 50,
+    AWAIT_BUILDS_MS = 5000, /* so that a small index is there for the first request */
     STOP_MS = 1000
 };
 
 typedef enum { FIGURE_READY, FIGURE_RELOADS, FIGURE_FAILURES, FIGURE_CHECKED_AT, FIGURE_COUNT } figure;
 
 static const metric_family families[FIGURE_COUNT] = {
-    [FIGURE_READY] = {"needled_index_ready", "gauge", "1 if the last probe reached the index and its lake."},
+    [FIGURE_READY] =
+        {"needled_index_ready", "gauge",
+         "1 if the newest registry is served, and the last probe reached the index and its lake."},
     [FIGURE_RELOADS] = {"needled_index_reloads_total", "counter", "New registries taken into use."},
     [FIGURE_FAILURES] = {"needled_index_refresh_failures_total", "counter",
                          "Times that the registry could not be read or was damaged."},
@@ -37,15 +42,36 @@ static const metric_family families[FIGURE_COUNT] = {
                            "When the served registry was last known to be the newest."},
 };
 
+/* Each is the member of that name in a follower's report. */
+static const struct {
+    const char *member;
+    metric_family family;
+} follower_figures[] = {
+    {"polls", {"needled_index_polls_total", "counter", "Polls of the index's source."}},
+    {"updates", {"needled_index_updates_total", "counter", "Changes that the indexer has published."}},
+    {"failures", {"needled_index_poll_failures_total", "counter", "Polls and updates that failed."}},
+    {"files_skipped", {"needled_index_skipped_files", "gauge", "Files that the indexer cannot use."}},
+};
+
+static const metric_family lag_family = {"needled_index_lag_seconds", "gauge",
+                                         "How long the served index has been behind; 0 if it is current."};
+
 struct served_index {
     index_set *all;
     const char *name;
-    needle_index *index;
+    const index_settings *config;
+    _Atomic(needle_index *) index; /* NULL until a declared index has been built */
+    needle_follower *follower;     /* NULL unless this daemon keeps the index current */
+    needle_index_spec spec;        /* these two are the follower's */
+    needle_iceberg_table table;
     uint64_t poll_ms;
+    _Atomic uint64_t failing_since_ms; /* of refreshes; 0 if the last one succeeded */
+    atomic_bool served;                /* `index` is set, and its key column has been compared */
+    atomic_bool reachable;             /* at the last probe */
     _Atomic uint64_t figures[FIGURE_COUNT];
     _Atomic uint64_t next_probe_ms; /* UINT64_MAX while a probe runs */
-    pthread_t follower;
-    bool followed;
+    pthread_t watcher;
+    bool watched;
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
@@ -61,7 +87,9 @@ struct index_set {
     needle_scope *any_key;     /* a scope for a key, with no tables */
     pthread_mutex_t comparing; /* guards `opened`, and changes to `odd_one` */
     bool opened;
-    _Atomic size_t odd_one; /* an index whose key column is named otherwise than the first's, or 0 */
+    /* Positions of the first index that is built, and of one whose key column is named otherwise or else the
+     * first again. Both are `count` if no index is built. */
+    _Atomic size_t first, odd_one;
     size_t count;
     served_index items[];
 };
@@ -69,15 +97,48 @@ struct index_set {
 /* So that a request checks its scope against two indexes, however many are served. */
 static void compare_key_columns(index_set *self)
 {
-    size_t odd_one = 0;
     pthread_mutex_lock(&self->comparing);
-    for (size_t i = 1; self->opened && odd_one == 0 && i < self->count; i++) {
-        needle_index *pair[] = {self->items[0].index, self->items[i].index};
-        if (needle_scope_check_tables(self->any_key, NULL, pair, NEEDLE__COUNT(pair), NULL) != NEEDLE_OK)
+    size_t first = 0;
+    while (self->opened && first < self->count && !self->items[first].index)
+        first++;
+    size_t odd_one = first;
+    for (size_t i = first + 1; self->opened && odd_one == first && i < self->count; i++) {
+        needle_index *pair[] = {self->items[first].index, self->items[i].index};
+        if (pair[1] &&
+            needle_scope_check_tables(self->any_key, NULL, pair, NEEDLE__COUNT(pair), NULL) != NEEDLE_OK)
             odd_one = i;
     }
     self->odd_one = odd_one;
+    self->first = first;
     pthread_mutex_unlock(&self->comparing);
+}
+
+/* The handle is pinned, because a new registry's key column must be compared before it is served. A declared
+ * index may be missing. */
+static needle_status open_index(served_index *self, needle_error *err)
+{
+    const index_settings *config = self->config;
+    needle_index_options options = {
+        .struct_size = sizeof options,
+        .store = self->all->store,
+        .cache_bytes = config->cache_mb << 20,
+        .flags = NEEDLE_INDEX_PINNED | (config->cache_mb ? 0 : NEEDLE_INDEX_NO_CACHE) |
+                 (config->full_index ? NEEDLE_INDEX_FULL : 0),
+        .mirror_dir = config->mirror_dir,
+    };
+    needle_index *index;
+    needle_status st = needle_index_open(config->path, &options, &index, err);
+    self->index = index;
+    return st == NEEDLE_ENOTFOUND && index_is_declared(config) ? NEEDLE_OK : st;
+}
+
+static needle_status load(served_index *self, int *changed, needle_error *err)
+{
+    if (self->index)
+        return needle_index_refresh(self->index, changed, err);
+    needle_status st = open_index(self, err);
+    *changed = self->index != NULL;
+    return st;
 }
 
 /* Says whether the table moved on. `last` is the previous outcome, so that a lasting fault is logged once. */
@@ -85,7 +146,9 @@ static bool refresh(served_index *self, needle_error *last)
 {
     needle_error err;
     int changed = 0;
-    if (needle_index_refresh(self->index, &changed, &err) != NEEDLE_OK) {
+    if (load(self, &changed, &err) != NEEDLE_OK) {
+        if (self->failing_since_ms == 0)
+            self->failing_since_ms = clock_ms();
         self->figures[FIGURE_FAILURES]++;
         if (last->status != err.status || strcmp(last->message, err.message) != 0)
             log_event(LOG_ERROR, "refresh_failed", self->name, "still serving the previous registry: %s",
@@ -95,6 +158,8 @@ static bool refresh(served_index *self, needle_error *last)
     }
     if (changed)
         compare_key_columns(self->all);
+    self->served = self->index != NULL;
+    self->failing_since_ms = 0;
     self->figures[FIGURE_CHECKED_AT] = (uint64_t)time(NULL);
     self->figures[FIGURE_RELOADS] += changed != 0;
     if (changed)
@@ -105,26 +170,41 @@ static bool refresh(served_index *self, needle_error *last)
     return changed;
 }
 
-/* Probes, unless that has been due for under `grace_ms`. Whoever comes meanwhile gets the previous answer. */
-static bool probe(served_index *self, uint64_t grace_ms)
+static bool is_ready(served_index *self)
 {
-    uint64_t due = self->next_probe_ms, now = clock_ms();
-    if (now < due || now - due < grace_ms ||
-        !atomic_compare_exchange_strong(&self->next_probe_ms, &due, UINT64_MAX))
-        return self->figures[FIGURE_READY];
-
-    needle_error err;
-    bool ready = needle_index_ping(self->index, PROBE_TIMEOUT_MS, &err) == NEEDLE_OK;
-    if (ready && !self->figures[FIGURE_READY])
-        log_event(LOG_INFO, "ready", self->name, "the index and its lake can be reached again");
-    else if (!ready && self->figures[FIGURE_READY])
-        log_event(LOG_ERROR, "not_ready", self->name, "%s", err.message);
-    self->figures[FIGURE_READY] = ready;
-    self->next_probe_ms = clock_ms() + PROBE_REUSE_MS;
-    return ready;
+    uint64_t limit_ms = self->config->max_lag_ms;
+    return self->served && self->reachable && self->failing_since_ms == 0 &&
+           (limit_ms == 0 || served_index_lag_ms(self) <= limit_ms);
 }
 
-static void *follow(void *context)
+static bool expects_update(served_index *self)
+{
+    int expected;
+    return needle_index_ask_followers(self->index, PROBE_TIMEOUT_MS, &expected, NULL) == NEEDLE_OK &&
+           expected;
+}
+
+/* Probes, unless that has been due for under `grace_ms`. Whoever comes meanwhile gets the previous answer. */
+static void probe(served_index *self, uint64_t grace_ms)
+{
+    uint64_t due = self->next_probe_ms, now = clock_ms();
+    if (!self->served || now < due || now - due < grace_ms ||
+        !atomic_compare_exchange_strong(&self->next_probe_ms, &due, UINT64_MAX))
+        return;
+
+    needle_error err;
+    needle_status st = needle_index_ping(self->index, PROBE_TIMEOUT_MS, &err);
+    /* A compaction may have replaced every file. Lookups then wait for the follower, and do not fail. */
+    bool ready = st == NEEDLE_OK || (st == NEEDLE_ENOTFOUND && expects_update(self));
+    if (ready && !self->reachable)
+        log_event(LOG_INFO, "ready", self->name, "the index and its lake can be reached again");
+    else if (!ready && self->reachable)
+        log_event(LOG_ERROR, "not_ready", self->name, "%s", err.message);
+    self->reachable = ready;
+    self->next_probe_ms = clock_ms() + PROBE_REUSE_MS;
+}
+
+static void *watch(void *context)
 {
     served_index *self = context;
     needle_error last = {.status = NEEDLE_OK};
@@ -156,28 +236,42 @@ static void *follow(void *context)
     return NULL;
 }
 
-static bool open_table(served_index *self, needle_store *store, const index_settings *config,
-                       uint64_t poll_ms, needle_error *err)
+static bool open_follower(served_index *self, needle_error *err)
 {
-    needle_index_options options = {
-        .struct_size = sizeof options,
-        .store = store,
-        .cache_bytes = config->cache_mb << 20,
-        .flags =
-            (config->cache_mb ? 0 : NEEDLE_INDEX_NO_CACHE) | (config->full_index ? NEEDLE_INDEX_FULL : 0),
-        .mirror_dir = config->mirror_dir,
-    };
+    const index_settings *config = self->config;
+    self->spec = config->spec;
+    self->spec.struct_size = sizeof self->spec;
+    self->spec.flags = config->whole_keys ? NEEDLE_BUILD_WHOLE_KEYS : 0;
+    self->table = config->table;
+    self->table.struct_size = sizeof self->table;
+    needle_follow_options options = config->following;
+    options.struct_size = sizeof options;
+    options.spec = &self->spec;
+    options.table = index_has_table(config) ? &self->table : NULL;
+    options.store = self->all->store;
+    options.memory_bytes = config->memory_mb << 20;
+    if (options.interval_ms == 0)
+        options.interval_ms = self->poll_ms;
+    return needle_follower_open(config->path, &options, &self->follower, err) == NEEDLE_OK ||
+           fail_within(err, "index \"%s\"", self->name);
+}
+
+static bool open_table(served_index *self, const settings *all, const index_settings *config,
+                       needle_error *err)
+{
     self->name = config->name;
-    self->poll_ms = poll_ms;
+    self->config = config;
+    self->poll_ms = all->poll_ms;
     self->next_probe_ms = clock_ms();
-    self->figures[FIGURE_READY] = 1;
+    self->reachable = true;
     self->figures[FIGURE_CHECKED_AT] = (uint64_t)time(NULL);
     pthread_mutex_init(&self->lock, NULL);
     condition_init(&self->changed);
-    if (needle_index_open(config->path, &options, &self->index, err) != NEEDLE_OK)
+    if (open_index(self, err) != NEEDLE_OK || (role_names_follow(all, config) && !open_follower(self, err)))
         return false;
-    self->followed = thread_start(&self->follower, follow, self, err);
-    return self->followed;
+    self->served = self->index != NULL;
+    self->watched = thread_start(&self->watcher, watch, self, err);
+    return self->watched;
 }
 
 index_set *indexes_open(const settings *config, needle_error *err)
@@ -194,7 +288,7 @@ index_set *indexes_open(const settings *config, needle_error *err)
     for (; ok && self->count < config->index_count; self->count++) {
         served_index *one = &self->items[self->count];
         one->all = self;
-        ok = open_table(one, self->store, &config->indexes[self->count], config->poll_ms, err);
+        ok = open_table(one, config, &config->indexes[self->count], err);
     }
     if (ok) {
         pthread_mutex_lock(&self->comparing);
@@ -208,13 +302,24 @@ index_set *indexes_open(const settings *config, needle_error *err)
     return NULL;
 }
 
+void indexes_await_builds(index_set *self)
+{
+    uint64_t deadline = clock_ms() + AWAIT_BUILDS_MS;
+    for (served_index *one = self->items; one < self->items + self->count; one++) {
+        pthread_mutex_lock(&one->lock);
+        while (one->follower && !one->served && condition_wait_until(&one->changed, &one->lock, deadline))
+            continue;
+        pthread_mutex_unlock(&one->lock);
+    }
+}
+
 bool indexes_stop(index_set *self)
 {
     bool stopped = true;
     uint64_t deadline = clock_ms() + STOP_MS;
     for (size_t i = 0; self && i < self->count; i++) {
         served_index *one = &self->items[i];
-        if (!one->followed)
+        if (!one->watched)
             continue;
         pthread_mutex_lock(&one->lock);
         one->stopping = true;
@@ -232,8 +337,9 @@ void indexes_close(index_set *self)
     if (!self)
         return;
     for (size_t i = 0; i < self->count; i++) {
-        if (self->items[i].followed)
-            pthread_join(self->items[i].follower, NULL);
+        if (self->items[i].watched)
+            pthread_join(self->items[i].watcher, NULL);
+        needle_follower_close(self->items[i].follower);
         needle_index_close(self->items[i].index);
     }
     needle_scope_close(self->any_key);
@@ -259,39 +365,104 @@ needle_status indexes_check_scope(index_set *self, const needle_scope *scope, ne
                                   needle_error *err)
 {
     const needle_scope_spec *spec = needle_scope_spec_of(scope);
-    if (self->count == 0 || !spec || spec->namespace_id.data) /* no index is in reach */
+    size_t first = self->first, odd_one = self->odd_one;
+    if (first == self->count || !spec || spec->namespace_id.data) /* no index is in reach */
         return NEEDLE_OK;
-    size_t odd_one = self->odd_one;
-    needle_index *samples[] = {self->items[0].index, self->items[odd_one].index};
-    return needle_scope_check_tables(scope, lake, samples, odd_one > 0 ? 2 : 1, err);
+    needle_index *samples[] = {self->items[first].index, self->items[odd_one].index};
+    return needle_scope_check_tables(scope, lake, samples, odd_one != first ? 2 : 1, err);
+}
+
+void served_index_refresh_soon(served_index *self)
+{
+    pthread_mutex_lock(&self->lock);
+    self->asked++;
+    pthread_cond_broadcast(&self->changed);
+    pthread_mutex_unlock(&self->lock);
 }
 
 void indexes_refresh_soon(index_set *self)
 {
-    for (served_index *one = self->items; one < self->items + self->count; one++) {
-        pthread_mutex_lock(&one->lock);
-        one->asked++;
-        pthread_cond_broadcast(&one->changed);
-        pthread_mutex_unlock(&one->lock);
-    }
+    for (size_t i = 0; i < self->count; i++)
+        served_index_refresh_soon(&self->items[i]);
 }
 
 bool indexes_ready(index_set *self)
 {
     bool ready = true;
-    for (size_t i = 0; i < self->count; i++)
-        ready = probe(&self->items[i], 0) && ready;
+    for (size_t i = 0; i < self->count; i++) {
+        probe(&self->items[i], 0);
+        ready = ready && is_ready(&self->items[i]);
+    }
     return ready;
+}
+
+bool indexes_lag(index_set *self, uint64_t *ms)
+{
+    bool followed = false;
+    *ms = 0;
+    for (size_t i = 0; i < self->count; i++) {
+        uint64_t lag_ms = served_index_lag_ms(&self->items[i]);
+        followed |= self->items[i].follower != NULL;
+        *ms = NEEDLE__MAX(*ms, lag_ms);
+    }
+    return followed;
+}
+
+/* Gives 0 if the index has no follower, or memory runs out. */
+static double follower_figure(const served_index *self, const char *member)
+{
+    char *report;
+    if (!self->follower || needle_follower_stats(self->follower, &report, NULL) != NEEDLE_OK)
+        return 0;
+    json_t *stats = json_loads(report, 0, NULL);
+    double value = json_number_value(json_object_get(stats, member));
+    json_decref(stats);
+    needle_free(report);
+    return value;
+}
+
+uint64_t served_index_lag_ms(served_index *self)
+{
+    uint64_t since = self->failing_since_ms, failing_ms = since ? clock_ms() - since : 0;
+    uint64_t behind_ms = (uint64_t)(follower_figure(self, "lag_seconds") * 1000);
+    return NEEDLE__MAX(failing_ms, behind_ms);
+}
+
+static void write_follower_metrics(index_set *self, needle__buf *out)
+{
+    for (size_t which = 0; which < NEEDLE__COUNT(follower_figures); which++) {
+        const metric_family *family = &follower_figures[which].family;
+        metrics_write_family(out, family);
+        for (const served_index *one = self->items; one < self->items + self->count; one++) {
+            if (one->follower)
+                needle__buf_printf(out, "%s{table=\"%s\"} %.0f\n", family->name, one->name,
+                                   follower_figure(one, follower_figures[which].member));
+        }
+    }
 }
 
 void indexes_write_metrics(index_set *self, needle__buf *out)
 {
-    for (size_t which = 0; self->count > 0 && which < FIGURE_COUNT; which++) {
+    if (self->count == 0)
+        return;
+    metrics_write_family(out, &lag_family);
+    for (served_index *one = self->items; one < self->items + self->count; one++) {
+        needle__buf_printf(out, "%s{table=\"%s\"} %.3f\n", lag_family.name, one->name,
+                           (double)served_index_lag_ms(one) / 1000);
+        one->figures[FIGURE_READY] = is_ready(one);
+    }
+    for (size_t which = 0; which < FIGURE_COUNT; which++) {
         metrics_write_family(out, &families[which]);
         for (size_t i = 0; i < self->count; i++)
             needle__buf_printf(out, "%s{table=\"%s\"} %" PRIu64 "\n", families[which].name,
                                self->items[i].name, atomic_load(&self->items[i].figures[which]));
     }
+    write_follower_metrics(self, out);
+}
+
+needle_follower *served_index_follower(const served_index *self)
+{
+    return self->follower;
 }
 
 const char *served_index_name(const served_index *self)
@@ -301,7 +472,7 @@ const char *served_index_name(const served_index *self)
 
 needle_index *served_index_handle(const served_index *self)
 {
-    return self->index;
+    return self->served ? self->index : NULL;
 }
 
 uint64_t served_index_generation(served_index *self)
@@ -309,7 +480,7 @@ uint64_t served_index_generation(served_index *self)
     return self->figures[FIGURE_RELOADS];
 }
 
-bool served_index_catch_up(served_index *self, uint64_t generation)
+static bool look_for_registry(served_index *self, uint64_t generation)
 {
     uint64_t now = clock_us();
     pthread_mutex_lock(&self->lock);
@@ -324,4 +495,30 @@ bool served_index_catch_up(served_index *self, uint64_t generation)
     }
     pthread_mutex_unlock(&self->lock);
     return served_index_generation(self) != generation;
+}
+
+bool served_index_await(served_index *self, uint64_t generation, uint64_t deadline_ms, bool *expected)
+{
+    bool followed = (self->poll_ms > 0 || self->follower) && expects_update(self);
+    if (look_for_registry(self, generation))
+        return true;
+    *expected |= followed;
+    uint64_t until_ms = clock_ms() + AWAIT_PAUSE_MS;
+    pthread_mutex_lock(&self->lock);
+    while (followed && served_index_generation(self) == generation &&
+           condition_wait_until(&self->changed, &self->lock, NEEDLE__MIN(until_ms, deadline_ms)))
+        continue;
+    pthread_mutex_unlock(&self->lock);
+    return served_index_generation(self) != generation;
+}
+
+bool served_index_catch_up(served_index *self, uint64_t generation, uint64_t deadline_ms,
+                           const needle_hooks *hooks)
+{
+    for (bool expected = true; expected && clock_ms() < deadline_ms && !hooks->cancelled(hooks->context);) {
+        expected = false;
+        if (served_index_await(self, generation, deadline_ms, &expected))
+            return true;
+    }
+    return false;
 }

@@ -1,9 +1,10 @@
-/* The indexes being served. Each has a thread that follows its registry, so a store that hangs delays no
+/* The indexes being served. Each has a thread that watches its registry, so a store that hangs delays no
  * other index. */
 #ifndef NEEDLE_DAEMON_WORKERS_INDEXES_H
 #define NEEDLE_DAEMON_WORKERS_INDEXES_H
 
 #include <needle/auth.h>
+#include <needle/follow.h>
 #include <needle/index.h>
 #include <needle/lake.h>
 
@@ -15,6 +16,9 @@ typedef struct served_index served_index;
 
 /* Opens the configured indexes. `config` must outlive the set. Returns NULL on failure. */
 index_set *indexes_open(const settings *config, needle_error *err);
+
+/* Gives the role indexer a few seconds to build the indexes that are missing. */
+void indexes_await_builds(index_set *self);
 
 /* Asks the threads to end. Returns false if a thread is still stuck in a store shortly after, and the set
  * must then be left open. This function and the next accept NULL. */
@@ -33,20 +37,34 @@ needle_status indexes_check_scope(index_set *self, const needle_scope *scope, ne
 /* Makes every thread look for a new registry now. */
 void indexes_refresh_soon(index_set *self);
 
-/* Whether each index and its Parquet files can be reached. An answer is reused for a second, since anyone may
- * ask. */
+/* Whether each index is served at its newest registry and within its lag, and its Parquet files can be
+ * reached. A probe of the files is reused for a second, since anyone may ask. */
 bool indexes_ready(index_set *self);
+
+/* Gives the largest lag of any index, and says whether this daemon follows any. */
+bool indexes_lag(index_set *self, uint64_t *ms);
 
 void indexes_write_metrics(index_set *self, needle__buf *out);
 
 const char *served_index_name(const served_index *self);
-needle_index *served_index_handle(const served_index *self);
+needle_index *served_index_handle(const served_index *self);      /* NULL until the index is built */
+needle_follower *served_index_follower(const served_index *self); /* NULL unless this daemon follows it */
+void served_index_refresh_soon(served_index *self);
+
+/* How long the index has been behind its source, if this daemon follows it, or behind its registry. */
+uint64_t served_index_lag_ms(served_index *self);
 
 /* Returns a number that grows each time that the index moves to a new registry. */
 uint64_t served_index_generation(served_index *self);
 
-/* For a lookup that met a changed file: looks for a new registry at once, and says whether the index has
- * moved on from `generation`, in which case another try may succeed. */
-bool served_index_catch_up(served_index *self, uint64_t generation);
+/* For a lookup that met a changed file: looks for a new registry at once, and waits for one while the index
+ * has a follower. Says whether the index has moved on from `generation` before the deadline, which is on
+ * clock_ms(). Another try may then succeed. */
+bool served_index_catch_up(served_index *self, uint64_t generation, uint64_t deadline_ms,
+                           const needle_hooks *hooks);
+
+/* One short step of that wait, for a caller who watches several indexes. Sets *expected if another is
+ * worthwhile. */
+bool served_index_await(served_index *self, uint64_t generation, uint64_t deadline_ms, bool *expected);
 
 #endif

@@ -5,10 +5,12 @@
 #include <needle/upkeep.h>
 
 #include "config/settings.h"
+#include "workers/indexes.h"
 
 /* Each thread of a role keeps one of these from round to round. */
 typedef struct {
     needle_lake *lake;
+    index_set *indexes;
     const settings *settings;
     size_t instance;           /* which of the role's threads this is */
     const needle_hooks *hooks; /* for the library: they log, and cancel once the daemon stops */

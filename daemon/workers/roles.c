@@ -13,6 +13,7 @@
 #include "support/log.h"
 #include "support/metrics.h"
 #include "support/threads.h"
+#include "workers/indexer.h"
 #include "workers/topics.h"
 #include "workers/upkeep.h"
 
@@ -28,6 +29,7 @@ static const role all_roles[] = {
     {.name = ROLE_COMPACTOR, .run = upkeep_compact},
     {.name = ROLE_VIEWS, .run = upkeep_materialize},
     {.name = ROLE_GC, .run = upkeep_gc},
+    {ROLE_INDEXER, indexer_follow, .count = indexer_count},
     {"cache", upkeep_purge_cache, .count = upkeep_cache_count, .implied = true},
     {0},
 };
@@ -52,6 +54,7 @@ typedef struct runner {
 struct roles {
     const settings *settings;
     needle_lake *lake;
+    index_set *indexes;
     runner *runners;
     _Atomic uint64_t figures[NEEDLE__COUNT(all_roles)][FIGURE_COUNT];
     atomic_bool stopping;
@@ -104,8 +107,11 @@ static void *keep_running(void *context)
     roles *all = self->owner;
     needle_hooks hooks = {
         .struct_size = sizeof hooks, .context = self, .log = log_note, .cancelled = is_stopping};
-    role_call call = {
-        .lake = all->lake, .settings = all->settings, .instance = self->instance, .hooks = &hooks};
+    role_call call = {.lake = all->lake,
+                      .indexes = all->indexes,
+                      .settings = all->settings,
+                      .instance = self->instance,
+                      .hooks = &hooks};
     for (uint64_t retry_ms = 0; !all->stopping;) {
         uint64_t pause_ms = run_round(self, &call, &retry_ms), due = clock_ms() + pause_ms;
         pthread_mutex_lock(&all->lock);
@@ -138,13 +144,15 @@ static bool start_runner(roles *all, const role *one, size_t instance, needle_er
     return started;
 }
 
-bool roles_start(const settings *config, needle_lake *lake, roles **out, needle_error *err)
+bool roles_start(const settings *config, needle_lake *lake, index_set *indexes, roles **out,
+                 needle_error *err)
 {
     roles *self = *out = calloc(1, sizeof *self);
     if (!self)
         return fail(err, "out of memory");
     self->settings = config;
     self->lake = lake;
+    self->indexes = indexes;
     pthread_mutex_init(&self->lock, NULL);
     condition_init(&self->changed);
     for (const role *one = all_roles; one->name; one++) {

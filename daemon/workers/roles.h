@@ -1,5 +1,6 @@
-/* Background work on the lake. A role is a row of the table in roles.c and a function, which a thread of its
- * own calls again and again. A failure is logged and counted, and the next call comes after a growing pause.
+/* Background work on the lake and the indexes. A role is a row of the table in roles.c and a function, which
+ * a thread of its own calls again and again. A failure is logged and counted, and the next call comes after a
+ * growing pause.
  */
 #ifndef NEEDLE_DAEMON_WORKERS_ROLES_H
 #define NEEDLE_DAEMON_WORKERS_ROLES_H
@@ -8,11 +9,13 @@
 
 #include "base/buf.h"
 #include "config/settings.h"
+#include "workers/indexes.h"
 
 typedef struct roles roles;
 
 /* Starts the roles that the settings name. Stop and close *out whatever the outcome. */
-bool roles_start(const settings *config, needle_lake *lake, roles **out, needle_error *err);
+bool roles_start(const settings *config, needle_lake *lake, index_set *indexes, roles **out,
+                 needle_error *err);
 
 /* Asks the roles to stop. This function and those below accept NULL. */
 void roles_ask_to_stop(roles *self);

@@ -3,6 +3,8 @@
 #ifndef NEEDLE_SOURCE_SOURCE_H
 #define NEEDLE_SOURCE_SOURCE_H
 
+#include <needle/iceberg.h>
+
 #include "base/memory.h"
 #include "base/row_ranges.h"
 #include "parquet/metadata/schema.h"
@@ -37,12 +39,14 @@ typedef struct {
     needle__identity identity;
     char *successor; /* may be NULL */
     uint64_t digest;
+    needle_iceberg_lease *lease; /* signed in to the catalog, so that asking it takes one request */
 } needle__bookmark;
 
 static inline void needle__bookmark_release(needle__bookmark *bookmark)
 {
     free(bookmark->witness);
     free(bookmark->successor);
+    needle_iceberg_lease_close(bookmark->lease);
     *bookmark = (needle__bookmark){0};
 }
 

@@ -76,16 +76,15 @@ static needle_status look_for(needle_store *store, const char *uri, const needle
 
 /* A log is cleaned up from its oldest entry on. So a witness that outlasts the look for its successor proves
  * that the successor was not cleaned up. */
-needle_status needle__table_poll(const needle__table_address *address, const needle__bookmark *bookmark,
-                                 needle_store *store, const needle__control *control, bool *changed,
-                                 needle_error *err)
+needle_status needle__table_poll(const needle__bookmark *bookmark, needle_store *store,
+                                 const needle__control *control, bool *changed, needle_error *err)
 {
     needle__identity identity;
     bool exists = false;
     *changed = true;
     if (!bookmark->witness) {
         uint64_t digest;
-        NEEDLE__TRY(needle__ice_digest(&address->place, store, control, &digest, err));
+        NEEDLE__TRY(needle__ice_digest(bookmark->lease, control, &digest, err));
         *changed = digest != bookmark->digest;
         return NEEDLE_OK;
     }

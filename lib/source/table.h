@@ -28,10 +28,9 @@ needle_status needle__table_open(const needle__table_address *address, const nee
                                  needle__source **out, needle_error *err);
 
 /* Whether the table may have changed since the source that gave `bookmark` was opened. It takes two requests,
- * and one more if a catalog wants an OAuth token. */
-needle_status needle__table_poll(const needle__table_address *address, const needle__bookmark *bookmark,
-                                 needle_store *store, const needle__control *control, bool *changed,
-                                 needle_error *err);
+ * or one to a catalog. */
+needle_status needle__table_poll(const needle__bookmark *bookmark, needle_store *store,
+                                 const needle__control *control, bool *changed, needle_error *err);
 
 /* Appends the stored form of an address: a version, the format's name, and then the name and the value of
  * each member, all followed by a NUL. It leaves out secrets, and the choice of a branch, tag or snapshot. */

@@ -41,10 +41,10 @@ static void assert_noticed(const tiny_lake *lake, const char *name, const char *
     assert_ok(needle__table_recognise(job.store, lake->data, NEEDLE__DELTA, NULL, &address, &found, &err));
     assert_true(found);
     assert_ok(needle__table_open(&address, &job, &source, &err));
-    assert_ok(needle__table_poll(&address, &source->bookmark, job.store, NULL, &changed, &err));
+    assert_ok(needle__table_poll(&source->bookmark, job.store, NULL, &changed, &err));
     assert_false(changed);
     put(lake, name, text);
-    assert_ok(needle__table_poll(&address, &source->bookmark, job.store, NULL, &changed, &err));
+    assert_ok(needle__table_poll(&source->bookmark, job.store, NULL, &changed, &err));
     assert_true(changed);
     source->close(source);
     needle_store_close(job.store);

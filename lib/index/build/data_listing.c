@@ -73,8 +73,8 @@ needle_status needle__update_holds(const needle__live_file *known, size_t count,
     return found ? needle__diff_is_current(&found->entry, file, out, err) : NEEDLE_OK;
 }
 
-static needle_status flag_indexed(needle__update *u, const needle__source *source, bool *flags,
-                                  needle_error *err)
+needle_status needle__update_flag_indexed(needle__update *u, const needle__source *source, bool *flags,
+                                          needle_error *err)
 {
     bool drafted = u->members != NULL;
     if (!drafted)
@@ -98,26 +98,39 @@ static needle_status sift(needle__update *u, needle__source *source, needle_erro
         reads = needle__non_parquet_needs_read(&source->files[i]);
     if (reads) {
         indexed = needle__arena_alloc(&u->arena, source->file_count, sizeof *indexed);
-        NEEDLE__TRY(indexed ? flag_indexed(u, source, indexed, err) : needle__no_memory(err));
+        NEEDLE__TRY(indexed ? needle__update_flag_indexed(u, source, indexed, err) : needle__no_memory(err));
     }
     return needle__non_parquet_remove(source, indexed, u->job.store, &u->job.control, err);
+}
+
+needle_status needle__data_list(const needle__index_root *index_root, needle__bytes data, bool recalled,
+                                const needle__control *control, needle__source **out, needle_error *err)
+{
+    size_t count = 0;
+    *out = NULL;
+    for (size_t i = 0; i < data.left; i++)
+        count += data.next[i] == '\0';
+    const char **items = needle__calloc(count, sizeof *items);
+    if (!items)
+        return needle__no_memory(err);
+    for (size_t i = 0, at = 0; i < count; at += strlen(items[i++]) + 1)
+        items[i] = (const char *)data.next + at;
+    needle_status st = needle__directory_list(index_root->store, items, count, index_root->root, recalled,
+                                              control, out, err);
+    free(items);
+    return st;
 }
 
 /* Close *out, unless it is NULL, also after a failure. */
 static needle_status list_data(needle__update *u, needle__bytes data, bool recalled, needle__source **out,
                                needle_error *err)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < data.left; i++)
-        count += data.next[i] == '\0';
-    const char **items = needle__arena_alloc(&u->arena, count, sizeof *items);
     needle__field *folders = needle__arena_alloc(&u->arena, 1, sizeof *folders);
-    if (!items || !folders)
+    if (!folders)
         return needle__no_memory(err);
-    for (size_t i = 0, at = 0; i < count; at += strlen(items[i++]) + 1)
-        items[i] = (const char *)data.next + at;
-    NEEDLE__TRY(needle__directory_list(u->job.store, items, count, u->index_root->root, recalled,
-                                       &u->job.control, out, err));
+    NEEDLE__TRY(needle__data_list(u->index_root, data, recalled, &u->job.control, out, err));
+    if (u->following)
+        NEEDLE__TRY(u->following->admit(u->following->context, u, data, *out, err));
     NEEDLE__TRY(sift(u, *out, err));
     needle__folder_rules rules = {.arena = &u->arena,
                                   .store = u->job.store,
@@ -235,6 +248,12 @@ needle_status needle__update_from_data(needle__update *u, const char *const *dat
     NEEDLE__TRY(list_data(u, stored, data_count == 0, source, err));
     if ((*source)->file_count == 0 && !u->base)
         return needle__fail(err, NEEDLE_ENOTFOUND, "%s holds no Parquet files", (const char *)stored.next);
+    /* An unmounted volume looks like an empty folder. */
+    if ((*source)->file_count == 0 && u->following && u->base->registry.totals.files > 0)
+        return needle__fail(err, NEEDLE_ENOTFOUND,
+                            "%s holds no Parquet files, so the index stays as it is; if they are meant to be "
+                            "gone, update it once without following",
+                            (const char *)stored.next);
     NEEDLE__TRY(check_columns(u, *source, err));
     NEEDLE__TRY(needle__update_check_expressions(u, *source, err));
     bool had_skipped = u->memo.left > 0;

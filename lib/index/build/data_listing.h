@@ -15,6 +15,14 @@ needle_status needle__update_from_data(needle__update *update, const char *const
  * says. */
 needle_status needle__update_relist(needle__update *update, needle__source **out, needle_error *err);
 
+/* Lists the files that the stored form of some data names, as needle__directory_list() does. */
+needle_status needle__data_list(const needle__index_root *index_root, needle__bytes data, bool recalled,
+                                const needle__control *control, needle__source **out, needle_error *err);
+
+/* Sets a flag for each file of the source that the update's base holds in the same version. */
+needle_status needle__update_flag_indexed(needle__update *update, const needle__source *source, bool *flags,
+                                          needle_error *err);
+
 /* Gives the stored form of the data, in which each item is normalized and followed by a NUL. */
 needle_status needle__update_spell_data(needle__update *update, const char *const *data, size_t count,
                                         needle__bytes *out, needle_error *err);

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -53,15 +54,24 @@ static bool extend(int fd, uint64_t size)
     return fstat(fd, &info) == 0 && ((uint64_t)info.st_size >= size || ftruncate(fd, (off_t)size) == 0);
 }
 
-needle_status needle__mirror_open(const char *folder, const char *uri, uint64_t size, int *fd,
+/* The kernel gives out the lowest free descriptor, so its number tells how many are in use at least. */
+static bool is_scarce(int fd)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd >= limit.rlim_cur / 2;
+}
+
+needle_status needle__mirror_open(const char *folder, const char *uri, uint64_t size, int *fd, bool *keep,
                                   needle_error *err)
 {
+    *keep = true;
     *fd = open_in(folder, uri);
-    if (*fd >= 0 && extend(*fd, size))
+    if (*fd >= 0 && !is_scarce(*fd) && extend(*fd, size))
         return NEEDLE_OK;
     if (*fd >= 0)
         close(*fd);
     *fd = memfd_create("needle-mirror", MFD_CLOEXEC);
+    *keep = *fd >= 0 && !is_scarce(*fd);
     if (*fd >= 0 && extend(*fd, size))
         return NEEDLE_OK;
     int cause = errno;

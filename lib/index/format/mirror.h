@@ -13,8 +13,9 @@
 needle_status needle__mirror_folder(const char *given, const char *root, char **out, needle_error *err);
 
 /* Opens a file of `size` bytes for the object at `uri`. The file is in `folder`, or failing that in
- * memory. */
-needle_status needle__mirror_open(const char *folder, const char *uri, uint64_t size, int *fd,
+ * memory. Once half of the process's descriptors are in use it is in memory too, and *keep is false: the
+ * caller should map it for writing, and close it. */
+needle_status needle__mirror_open(const char *folder, const char *uri, uint64_t size, int *fd, bool *keep,
                                   needle_error *err);
 
 /* Removes the mirrors for which `keep` returns false. A process that has such a mirror mapped can go on

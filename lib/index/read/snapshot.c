@@ -15,10 +15,12 @@
 enum { LARGEST_REGISTRY = 256 << 20, LOAD_ATTEMPTS = 5, DEFAULT_CACHE_BYTES = 64 << 20 };
 
 struct needle_index {
+    atomic_size_t references; /* the caller's, and one for each lookup that may run again */
     pthread_mutex_t refreshing;
     pthread_mutex_t lock; /* guards `current` */
     needle__snapshot *current;
     bool preload;
+    bool pinned;
 };
 
 static needle_status open_objects(needle__snapshot *s, const needle__control *control, needle_error *err)
@@ -299,9 +301,9 @@ static needle_status preload_object(void *context, const needle__object *object,
 
 /* Leaves *out NULL if nothing is new. */
 static needle_status load_next(const needle_index *index, needle__index_root *index_root,
-                               needle__snapshot **out, needle_error *err)
+                               needle__snapshot **out, const needle__control *control, needle_error *err)
 {
-    NEEDLE__TRY(needle__snapshot_load(index_root, index->current, out, NULL, err));
+    NEEDLE__TRY(needle__snapshot_load(index_root, index->current, out, control, err));
     needle_status st =
         *out && index->preload ? needle__snapshot_each_object(*out, preload_object, NULL, err) : NEEDLE_OK;
     if (st != NEEDLE_OK) {
@@ -320,12 +322,15 @@ needle_status needle_index_open(const char *root, const needle_index_options *op
     *out = NULL;
     needle_index_options options;
     NEEDLE__TRY(NEEDLE__OPTIONS(&options, opts, err));
-    NEEDLE__TRY(needle__flags_check(options.flags, NEEDLE_INDEX_NO_CACHE | NEEDLE_INDEX_FULL, err));
+    NEEDLE__TRY(needle__flags_check(options.flags,
+                                    NEEDLE_INDEX_NO_CACHE | NEEDLE_INDEX_FULL | NEEDLE_INDEX_PINNED, err));
     needle_index *index = needle__calloc(1, sizeof *index);
     if (!index)
         return needle__no_memory(err);
     pthread_mutex_init(&index->refreshing, NULL);
     pthread_mutex_init(&index->lock, NULL);
+    atomic_init(&index->references, 1);
+    index->pinned = options.flags & NEEDLE_INDEX_PINNED;
     index->preload = options.flags & NEEDLE_INDEX_FULL;
 
     needle__index_root *index_root;
@@ -335,7 +340,7 @@ needle_status needle_index_open(const char *root, const needle_index_options *op
         st = needle__cache_open(options.cache_bytes ? options.cache_bytes : DEFAULT_CACHE_BYTES,
                                 &index_root->cache, err);
     if (st == NEEDLE_OK)
-        st = load_next(index, index_root, &first, err);
+        st = load_next(index, index_root, &first, NULL, err);
     needle__index_root_release(index_root);
     index->current = first;
     if (st == NEEDLE_OK)
@@ -345,9 +350,20 @@ needle_status needle_index_open(const char *root, const needle_index_options *op
     return st;
 }
 
+needle_index *needle__index_retain(needle_index *index)
+{
+    atomic_fetch_add(&index->references, 1);
+    return index;
+}
+
+bool needle__index_is_pinned(const needle_index *index)
+{
+    return index->pinned;
+}
+
 void needle_index_close(needle_index *index)
 {
-    if (!index)
+    if (!index || atomic_fetch_sub(&index->references, 1) > 1)
         return;
     needle__snapshot_release(index->current);
     pthread_mutex_destroy(&index->refreshing);
@@ -355,12 +371,12 @@ void needle_index_close(needle_index *index)
     free(index);
 }
 
-needle_status needle_index_refresh(needle_index *index, int *changed, needle_error *err)
+/* Call this with `refreshing` locked. It unlocks that. */
+static needle_status refresh(needle_index *index, int *changed, const needle__control *control,
+                             needle_error *err)
 {
     needle__snapshot *next, *old = NULL;
-    NEEDLE__REQUIRE(index, err);
-    pthread_mutex_lock(&index->refreshing);
-    needle_status st = load_next(index, index->current->index_root, &next, err);
+    needle_status st = load_next(index, index->current->index_root, &next, control, err);
     if (next) {
         pthread_mutex_lock(&index->lock);
         old = index->current;
@@ -372,6 +388,21 @@ needle_status needle_index_refresh(needle_index *index, int *changed, needle_err
     if (changed)
         *changed = next != NULL;
     return st;
+}
+
+needle_status needle_index_refresh(needle_index *index, int *changed, needle_error *err)
+{
+    NEEDLE__REQUIRE(index, err);
+    pthread_mutex_lock(&index->refreshing);
+    return refresh(index, changed, NULL, err);
+}
+
+bool needle__index_try_refresh(needle_index *index, const needle__control *control)
+{
+    if (pthread_mutex_trylock(&index->refreshing) != 0)
+        return false;
+    (void)refresh(index, NULL, control, NULL);
+    return true;
 }
 
 needle__covering_source needle__snapshot_covering_source(const needle__snapshot *snapshot)

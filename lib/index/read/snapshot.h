@@ -10,6 +10,13 @@
 
 typedef struct needle__snapshot needle__snapshot;
 
+/* Takes a reference to the handle, which needle_index_close() gives back. */
+needle_index *needle__index_retain(needle_index *index);
+bool needle__index_is_pinned(const needle_index *index);
+
+/* Refreshes the handle and ignores a failure. Returns false at once if another thread is refreshing it. */
+bool needle__index_try_refresh(needle_index *index, const needle__control *control);
+
 /* Takes a reference to the handle's current snapshot. The reference keeps the store and the cache alive
  * too. */
 needle__snapshot *needle__snapshot_acquire(needle_index *index);

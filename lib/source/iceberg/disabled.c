@@ -16,13 +16,13 @@ needle_status needle__ice_open(const needle_iceberg_table *table, const needle__
     return needle__ice_check(table, err);
 }
 
-needle_status needle__ice_digest(const needle_iceberg_table *table, needle_store *store,
-                                 const needle__control *control, uint64_t *out, needle_error *err)
+needle_status needle__ice_digest(needle_iceberg_lease *lease, const needle__control *control, uint64_t *out,
+                                 needle_error *err)
 {
-    (void)store;
+    (void)lease;
     (void)control;
     *out = 0;
-    return needle__ice_check(table, err);
+    return needle__ice_check(NULL, err);
 }
 
 needle_status needle_iceberg_lease_open(const needle_iceberg_table *table, needle_store *store,

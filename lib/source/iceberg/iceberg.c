@@ -23,11 +23,11 @@ typedef struct {
 static void close_source(needle__source *source)
 {
     iceberg *self = (iceberg *)source;
-    needle__bookmark_release(&source->bookmark);
     needle__ice_deletes_close(self->deletes);
     needle__ice_delete_index_release(&self->delete_index);
     needle__ice_live_files_release(&self->files);
     needle__ice_catalog_release(&self->catalog);
+    needle__bookmark_release(&source->bookmark);
     needle__arena_release(&self->arena);
     free(self);
 }
@@ -181,6 +181,8 @@ static needle_status load(iceberg *self, const needle_iceberg_table *wanted, con
                                     .deleted_rows = deleted_rows,
                                     .close = close_source};
     self->catalog.bookmark = (needle__bookmark){0};
+    self->source.bookmark.lease = self->catalog.lease;
+    self->catalog.lease = NULL;
     NEEDLE__TRY(describe_snapshot(self, err));
     return list_files(self, err);
 }
@@ -189,18 +191,6 @@ needle_status needle__ice_check(const needle_iceberg_table *table, needle_error 
 {
     needle_iceberg_table checked;
     return needle__ice_table_options(table, &checked, err);
-}
-
-needle_status needle__ice_digest(const needle_iceberg_table *table, needle_store *store,
-                                 const needle__control *control, uint64_t *out, needle_error *err)
-{
-    needle_iceberg_table wanted;
-    needle__ice_catalog catalog;
-    NEEDLE__TRY(needle__ice_table_options(table, &wanted, err));
-    needle_status st = needle__ice_catalog_load(&wanted, store, control, &catalog, err);
-    *out = catalog.bookmark.digest;
-    needle__ice_catalog_release(&catalog);
-    return st;
 }
 
 needle_status needle__ice_open(const needle_iceberg_table *table, const needle__table_job *job,

@@ -14,7 +14,7 @@ needle_status needle__ice_open(const needle_iceberg_table *table, const needle__
                                needle__source **out, needle_error *err);
 
 /* Asks the table's catalog for the digest that a bookmark would have now. */
-needle_status needle__ice_digest(const needle_iceberg_table *table, needle_store *store,
-                                 const needle__control *control, uint64_t *out, needle_error *err);
+needle_status needle__ice_digest(needle_iceberg_lease *lease, const needle__control *control, uint64_t *out,
+                                 needle_error *err);
 
 #endif

@@ -1,0 +1,1 @@
+needle_sources(follower.c round.c settle.c)
