@@ -6,7 +6,7 @@ target_sources(needle_cli PRIVATE
   commands/parquet.c commands/prepare.c commands/query.c commands/salvage.c commands/sql.c commands/stats.c
   commands/table.c commands/take_over.c commands/token.c commands/upkeep.c commands/verify.c)
 target_sources(needle_cli PRIVATE
-  support/args.c support/console.c support/draw_keys.c support/help.c support/hooks.c support/job.c
+  support/args.c support/console.c support/draw_keys.c support/follow.c support/help.c support/hooks.c support/job.c
   support/json.c support/key_times.c support/keys.c
   support/lake.c support/lookup.c support/report.c support/sample.c
   support/spec.c support/text.c support/text_file.c support/trial.c)

@@ -213,8 +213,11 @@ static int run(const settings *config)
         /* Until here a signal ends the process at once: a large index can take long to open. */
         sigset_t set = handled_signals();
         pthread_sigmask(SIG_BLOCK, &set, NULL);
-        ok = roles_start(config, self.service.lake, &self.service.roles, &err) &&
-             (!config->metrics_listen || listen_start(&self.metrics, &err)) && listen_start(&self.api, &err);
+        ok = roles_start(config, self.service.lake, self.service.indexes, &self.service.roles, &err);
+        if (ok)
+            indexes_await_builds(self.service.indexes);
+        ok = ok && (!config->metrics_listen || listen_start(&self.metrics, &err)) &&
+             listen_start(&self.api, &err);
         if (ok)
             quiet = serve_until_stopped(&self);
         quiet = stop_roles(&self) && quiet;

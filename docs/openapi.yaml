@@ -296,6 +296,37 @@ paths:
         "429": {$ref: "#/components/responses/Throttled"}
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Other"}
+  /v1/tables:
+    get:
+      operationId: tables
+      summary: List the indexes and managed tables that the caller may read
+      parameters:
+        - {name: namespace, in: query, description: Lists what this tenant sees., schema: {type: string}}
+      responses:
+        "200":
+          description: The indexes come first, and then the lake's tables in order of name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tables]
+                properties:
+                  tables:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, kind, key_columns, time_column]
+                      properties:
+                        name: {type: string}
+                        kind: {enum: [index, table, view]}
+                        key_columns: {type: [array, "null"], items: {type: string}, description: Null until an index is built.}
+                        time_column: {type: [string, "null"]}
+                        built: {type: boolean, description: Only for an index.}
+                        lag_seconds: {type: number, description: Only for an index. How long it has been behind.}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        default: {$ref: "#/components/responses/Other"}
   /v1/usage:
     get:
       operationId: usage
@@ -327,7 +358,7 @@ paths:
   /readyz:
     get:
       operationId: ready
-      summary: "Check that the daemon can reach every index, and the lake's catalog and store"
+      summary: "Check that the daemon serves the newest state of every index, and can reach the lake's catalog and store"
       security: []
       responses:
         "200": {$ref: "#/components/responses/Ok"}
@@ -367,7 +398,12 @@ components:
       description: The check passed.
       content:
         application/json:
-          schema: {type: object, required: [ok], properties: {ok: {const: true}}}
+          schema:
+            type: object
+            required: [ok]
+            properties:
+              ok: {const: true}
+              lag_seconds: {type: number, description: "From /readyz, if the daemon follows indexes: the largest lag."}
     BadRequest:
       description: A parameter or the body is wrong.
       content: &error

@@ -5,6 +5,7 @@
 
 #include "commands/commands.h"
 #include "support/console.h"
+#include "support/follow.h"
 #include "support/job.h"
 #include "support/report.h"
 
@@ -56,6 +57,8 @@ static int run(const cli_args *args)
         return status;
 
     needle_index_spec spec = cli_spec(args);
+    if (cli_given(args, "follow"))
+        return cli_follow(args, (needle_follow_options){.table = &table, .spec = &spec});
     needle_job_options job = cli_job(args);
     needle_error err;
     char *report;
@@ -106,6 +109,7 @@ const cli_command cli_iceberg_index_command = {
             {"tag", CLI_TEXT, "NAME", .help = "Index this tag"},
             {"snapshot-id", CLI_TEXT, "ID", .help = "Index this snapshot"},
             CLI_OPTIONS_SPEC,
+            CLI_OPTION_FOLLOW,
             CLI_OPTION_MEMORY,
             CLI_OPTION_THREADS,
             CLI_OPTION_FRAGMENT,

@@ -1,6 +1,7 @@
 /* needle index: builds an index, or brings it up to date. */
 #include "commands/commands.h"
 #include "support/console.h"
+#include "support/follow.h"
 #include "support/job.h"
 #include "support/report.h"
 
@@ -14,6 +15,11 @@ static int run_index(const cli_args *args)
 
     cli_list data = cli_values(args, "data");
     needle_index_spec spec = cli_plain_spec(args);
+    if (cli_given(args, "follow"))
+        return cli_follow(
+            args, (needle_follow_options){.data = data.items, .data_count = data.count, .spec = &spec});
+    if (cli_given(args, "settle"))
+        return cli_usage("--settle needs --follow");
     needle_job_options job = cli_job(args);
     needle_error err;
     char *report;
@@ -28,7 +34,7 @@ const cli_command cli_index_command = {
     .name = "index",
     .summary = "Index Parquet files by key, or bring an index up to date",
     .usage = "--data DIR|URI|GLOB... --index ROOT --key-column C[,C] [OPTIONS]\n"
-             "--index ROOT",
+             "--index ROOT [--follow [SECONDS]]",
     .description = "The Parquet files are only read. A later build scans new and changed files, drops those "
                    "that are gone, and remembers the data and settings of the first. Readers see the old "
                    "index or the new one, never a mix.",
@@ -42,6 +48,9 @@ const cli_command cli_index_command = {
             CLI_OPTION_INDEX,
             CLI_OPTIONS_SPEC,
             CLI_OPTIONS_PLAIN_FILES,
+            CLI_OPTION_FOLLOW,
+            {"settle", CLI_TEXT, "SECONDS",
+             .help = "With --follow: publish plain files once they stay as they are this long (default 2)"},
             CLI_OPTION_MEMORY,
             CLI_OPTION_THREADS,
             CLI_OPTION_FRAGMENT,

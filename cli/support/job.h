@@ -26,6 +26,9 @@
 
 #define CLI_OPTION_FRAGMENT \
     {"fragment", CLI_TEXT, "ID", .help = "Name the fragment that is written (default: a generated name)"}
+
+#define CLI_OPTION_FOLLOW \
+    {"follow", CLI_OPTIONAL, "SECONDS", .help = "Keep the index current, and poll this often (default 2)"}
 /* clang-format on */
 
 /* Makes an index's settings from CLI_OPTIONS_SPEC. The result borrows from `args`. */

@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "http/params.h"
 #include "routes/admission.h"
+#include "support/threads.h"
 #include "support/words.h"
 
 enum {
@@ -102,6 +103,8 @@ bool choose_table(request *req, const char *name, needle_action action, served_i
     if (!*index && !req->service->lake)
         return reply_error(req, 404, "not_found", "no table is called \"%.100s\"", name);
     snprintf(req->table, sizeof req->table, "%s", meant);
+    if (*index && !served_index_handle(*index))
+        return reply_error(req, 503, "unavailable", "the index has not been built yet");
     return true;
 }
 
@@ -209,15 +212,17 @@ static needle_status attempt(request *req, const lookup *look, answer_fn answer,
 }
 
 /* A writer may replace a lake file and publish between two polls. That is no reason to fail a request. */
-static void run(request *req, const lookup *look, answer_fn answer)
+static void run(request *req, lookup *look, answer_fn answer)
 {
     needle_error err;
-    uint64_t generation = look->table ? served_index_generation(look->table) : 0;
-    needle_status st = attempt(req, look, answer, &err);
-    if (look->table && (st == NEEDLE_ESTALE || st == NEEDLE_ENOTFOUND) &&
-        served_index_catch_up(look->table, generation)) {
-        reply_clear(req);
+    needle_status st;
+    for (uint64_t deadline_ms = clock_ms() + look->options.timeout_ms;; reply_clear(req)) {
+        uint64_t generation = look->table ? served_index_generation(look->table) : 0;
         st = attempt(req, look, answer, &err);
+        if (!look->table || (st != NEEDLE_ESTALE && st != NEEDLE_ENOTFOUND) ||
+            !served_index_catch_up(look->table, generation, deadline_ms, &look->hooks))
+            break;
+        look->options.timeout_ms = clock_ms_until(deadline_ms);
     }
     if (st != NEEDLE_OK)
         (look->table ? reply_failure : reply_lake_failure)(req, &err);

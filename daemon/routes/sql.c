@@ -134,31 +134,57 @@ static needle_status ask_once(const request *req, const param_value *values, ser
     return needle_sql_run(sql, options, result, err);
 }
 
-/* A query that meets a changed file is tried again if any index has moved on since it began. */
+/* Lists the indexes that are built, and notes the generation of each index. */
+static size_t name_indexes(const request *req, needle_sql_index *named, uint64_t *generations)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < req->service->settings->index_count; i++) {
+        generations[i] = served_index_generation(served(req, i));
+        named[count] =
+            (needle_sql_index){served_index_name(served(req, i)), served_index_handle(served(req, i))};
+        count += named[count].index != NULL;
+    }
+    return count;
+}
+
+/* A failure does not say which index is stale, so each that the query could reach gets its turn. */
+static bool catch_up(const request *req, const served_index *index, const needle_sql_options *options,
+                     const uint64_t *generations, uint64_t deadline_ms)
+{
+    for (bool expected = true; expected && clock_ms() < deadline_ms;) {
+        expected = false;
+        for (size_t i = 0; i < req->service->settings->index_count; i++) {
+            served_index *one = served(req, i);
+            if (!served_index_handle(one) || (options->index_count == 0 && one != index))
+                continue;
+            if (served_index_await(one, generations[i], deadline_ms, &expected))
+                return true;
+        }
+        expected = expected && !options->hooks->cancelled(options->hooks->context);
+    }
+    return false;
+}
+
+/* A query that meets a changed file is tried again whenever an index has moved on since it began. */
 static needle_status ask(const request *req, const param_value *values, served_index *index,
                          needle_sql_options options, needle_sql_result **result, needle_error *err)
 {
     size_t count = req->service->settings->index_count;
     needle_sql_index *named = calloc(count + 1, sizeof *named);
     uint64_t *generations = calloc(count + 1, sizeof *generations);
+    uint64_t deadline_ms = clock_ms() + options.timeout_ms;
     needle_status st = NEEDLE_ENOMEM;
     *result = NULL;
     *err = (needle_error){st, "out of memory"};
-    if (named && generations) {
-        for (size_t i = 0; i < count; i++) {
-            named[i] =
-                (needle_sql_index){served_index_name(served(req, i)), served_index_handle(served(req, i))};
-            generations[i] = served_index_generation(served(req, i));
-        }
+    while (named && generations) {
+        size_t built = name_indexes(req, named, generations);
         options.indexes = named;
-        options.index_count = reaches_indexes(req, values) ? count : 0;
+        options.index_count = reaches_indexes(req, values) ? built : 0;
         st = ask_once(req, values, index, &options, result, err);
-        bool moved = false;
-        for (size_t i = 0; (st == NEEDLE_ESTALE || st == NEEDLE_ENOTFOUND) && i < count; i++)
-            moved |= (options.index_count > 0 || served(req, i) == index) &&
-                     served_index_catch_up(served(req, i), generations[i]);
-        if (moved)
-            st = ask_once(req, values, index, &options, result, err);
+        if ((st != NEEDLE_ESTALE && st != NEEDLE_ENOTFOUND) ||
+            !catch_up(req, index, &options, generations, deadline_ms))
+            break;
+        options.timeout_ms = clock_ms_until(deadline_ms);
     }
     free(named);
     free(generations);

@@ -10,6 +10,11 @@ groups:
         for: 2m
       - alert: NeedleRegistryStuck
         expr: time() - needled_index_refresh_success_timestamp_seconds > 300
+      - alert: NeedleIndexBehind
+        expr: needled_index_lag_seconds > 300
+      - alert: NeedleFilesSkipped
+        expr: needled_index_skipped_files > 0
+        for: 15m
       - alert: NeedleWriterStopped
         # Set the window to a few times the gap between arrivals of new data.
         expr: increase(needled_index_reloads_total[26h]) == 0 and on (instance) time() - process_start_time_seconds > 26 * 3600

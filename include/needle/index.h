@@ -65,7 +65,8 @@ typedef struct {
  * A single item may be the folder of a Delta table or a Hadoop Iceberg table, whose newest version is then
  * indexed. With no `data`, it uses the list or the table of the last build.
  *
- * It scans only new and changed files, and publishes all or nothing. Fails with NEEDLE_ECONFLICT if another
+ * It scans only new and changed files, publishes all or nothing, and then merges small fragments if many have
+ * piled up. Fails with NEEDLE_ECONFLICT if another
  * writer holds the index or published first. `report` may be NULL; it gives `changed`, `files_scanned`,
  * `files_moved`, `files_dropped`, `files_unchanged`, `files_skipped`, `rows`, `null_keys`, `fragment`,
  * `seconds`, and the fields of needle_index_stats().
@@ -93,7 +94,11 @@ NEEDLE_API needle_status needle_index_forget(const char *root, const needle_text
 
 enum {
     NEEDLE_INDEX_NO_CACHE = 1, /* keep no lake bytes from one lookup to the next */
-    NEEDLE_INDEX_FULL = 2      /* read and check the whole index first */
+    NEEDLE_INDEX_FULL = 2,     /* read and check the whole index first */
+    /* Only needle_index_refresh() moves the handle. Otherwise a lookup that meets a changed or vanished file
+     * before it has given any row refreshes the handle, waits for a follower if there is one, and runs again.
+     */
+    NEEDLE_INDEX_PINNED = 4
 };
 
 typedef struct {
@@ -118,6 +123,13 @@ NEEDLE_API void needle_index_close(needle_index *index);
  * handle goes on serving the old state. *changed says whether there was a newer state; `changed` may be NULL.
  * Ownership: borrows only. Threads: any. */
 NEEDLE_API needle_status needle_index_refresh(needle_index *index, int *changed, needle_error *err);
+
+/* For a caller whose own work has failed with NEEDLE_ESTALE: asks the index's followers to poll at once.
+ * *expected says whether it is worth waiting for needle_index_refresh() to find a newer state. That is so
+ * while a follower runs, for up to 30 seconds. A `timeout_ms` of 0 sets no limit on asking. Ownership:
+ * borrows only. Threads: any. */
+NEEDLE_API needle_status needle_index_ask_followers(needle_index *index, uint64_t timeout_ms, int *expected,
+                                                    needle_error *err);
 
 /* Checks that the index can be served, for a readiness probe. It fails unless the store has the registry, and
  * at least one of a few of the indexed files. It asks for at most five objects' sizes, and does not judge

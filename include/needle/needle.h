@@ -8,6 +8,7 @@
 #include <needle/commit.h>
 #include <needle/core.h>
 #include <needle/feed.h>
+#include <needle/follow.h>
 #include <needle/format.h>
 #include <needle/iceberg.h>
 #include <needle/index.h>

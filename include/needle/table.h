@@ -3,6 +3,7 @@
 #ifndef NEEDLE_TABLE_H
 #define NEEDLE_TABLE_H
 
+#include <needle/auth.h>
 #include <needle/lake.h>
 
 #ifdef __cplusplus
@@ -44,6 +45,13 @@ NEEDLE_API needle_status needle_table_drop(needle_lake *lake, const char *table,
  * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_table_describe(needle_lake *lake, const char *table, char **report,
                                                needle_error *err);
+
+/* Lists the `tables` that a scope, which may be NULL, may read in a namespace, whose `data` may be NULL. Each
+ * has its `name`, `kind` ("table" or "view"), `key_columns` and `time_column`. A `timeout_ms` of 0 sets no
+ * limit. Ownership: the caller frees *report. Threads: any. */
+NEEDLE_API needle_status needle_lake_tables(needle_lake *lake, const needle_scope *scope,
+                                            needle_text namespace_id, uint64_t timeout_ms, char **report,
+                                            needle_error *err);
 
 /* Lists a table's live parts. The report has the `seq` of the last commit that it reflects, and `parts`, in
  * order of partition and id. Each part has `id`, `path`, `rows`, `bytes`, `level`, `partition`, `added_seq`,

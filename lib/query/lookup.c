@@ -2,6 +2,7 @@
 
 #include "auth/scope.h"
 #include "index/format/covering.h"
+#include "index/read/catch_up.h"
 #include "index/read/find.h"
 #include "index/read/find_included.h"
 #include "query/dimension.h"
@@ -9,6 +10,7 @@
 #include "query/key_values.h"
 #include "query/query.h"
 #include "query/repeats.h"
+#include "query/rerun.h"
 #include "query/spelling.h"
 
 static needle_status parse_table_key(const void *context, needle_text text, bool exact, needle__buf *out,
@@ -169,15 +171,22 @@ needle__provider needle__snapshot_provider(needle__snapshot *snapshot)
     };
 }
 
+static needle_status look_up_in(needle_query *q, needle__snapshot *snapshot, const needle_text *keys,
+                                size_t key_count)
+{
+    q->provider = needle__snapshot_provider(needle__snapshot_retain(snapshot));
+    q->provider.release = release_snapshot;
+    NEEDLE__TRY(look_up(q, keys, key_count, &q->failure));
+    return needle__query_make_units(q);
+}
+
 needle_status needle__snapshot_lookup(needle__snapshot *snapshot, const needle_text *keys, size_t key_count,
                                       const needle_query_options *opts, needle_query **out, needle_error *err)
 {
     needle_query *q;
     *out = NULL;
     NEEDLE__TRY(needle__query_new(opts, &q, err));
-    q->provider = needle__snapshot_provider(needle__snapshot_retain(snapshot));
-    q->provider.release = release_snapshot;
-    return needle__query_launch(q, look_up(q, keys, key_count, &q->failure), out, err);
+    return needle__query_hand_over(q, look_up_in(q, snapshot, keys, key_count), out, err);
 }
 
 needle_status needle_index_lookup(needle_index *index, const needle_text *keys, size_t key_count,
@@ -187,8 +196,18 @@ needle_status needle_index_lookup(needle_index *index, const needle_text *keys, 
     *out = NULL;
     if (!index)
         return needle__fail(err, NEEDLE_EINVAL, "the index is NULL");
-    needle__snapshot *snapshot = needle__snapshot_acquire(index);
-    needle_status st = needle__snapshot_lookup(snapshot, keys, key_count, opts, out, err);
-    needle__snapshot_release(snapshot);
-    return st;
+    needle_query *q;
+    NEEDLE__TRY(needle__query_new(opts, &q, err));
+    needle_query_options options = q->options;
+    needle_status st;
+    for (;; needle__query_reset(q, &options)) {
+        needle__snapshot *snapshot = needle__snapshot_acquire(index);
+        st = look_up_in(q, snapshot, keys, key_count);
+        needle__snapshot_release(snapshot);
+        if (st == NEEDLE_OK || !needle__index_catch_up(index, q->provider.self, st, &q->control))
+            break;
+    }
+    if (st == NEEDLE_OK && !needle__index_is_pinned(index))
+        st = needle__rerun_arm(q, index, look_up_in, &q->failure);
+    return needle__query_hand_over(q, st, out, err);
 }

@@ -16,6 +16,13 @@
 
 enum { KNOWN_FLAGS = NEEDLE_QUERY_KEEP_MISSING * 2 - 1 };
 
+static void begin(needle_query *q, const needle_query_options *o)
+{
+    q->options = *o;
+    q->control.other_traffic = &q->index_traffic;
+    q->rows_left = o->max_rows ? o->max_rows : UINT64_MAX;
+}
+
 needle_status needle__query_new(const needle_query_options *opts, needle_query **out, needle_error *err)
 {
     needle_query_options o;
@@ -38,11 +45,9 @@ needle_status needle__query_new(const needle_query_options *opts, needle_query *
     if (!q)
         return needle__no_memory(err);
     o.flags |= needle__scope_confined(o.scope) ? NEEDLE_QUERY_HIDE_PATHS : 0;
-    q->options = o;
     q->control = control;
-    q->control.other_traffic = &q->index_traffic;
     q->started_ns = needle__monotonic_ns();
-    q->rows_left = o.max_rows ? o.max_rows : UINT64_MAX;
+    begin(q, &o);
     *out = q;
     return NEEDLE_OK;
 }
@@ -127,12 +132,20 @@ needle_status needle__query_prepare(needle_query *q, const needle__dimension *di
     return needle__paging_begin(q, err);
 }
 
+needle_status needle__query_make_units(needle_query *q)
+{
+    NEEDLE__TRY(needle__repeats_share_hits(q, &q->failure));
+    return needle__query_select(q, &q->failure);
+}
+
 needle_status needle__query_launch(needle_query *q, needle_status st, needle_query **out, needle_error *err)
 {
-    if (st == NEEDLE_OK)
-        st = needle__repeats_share_hits(q, &q->failure);
-    if (st == NEEDLE_OK)
-        st = needle__query_select(q, &q->failure);
+    return needle__query_hand_over(q, st == NEEDLE_OK ? needle__query_make_units(q) : st, out, err);
+}
+
+needle_status needle__query_hand_over(needle_query *q, needle_status st, needle_query **out,
+                                      needle_error *err)
+{
     st = needle__query_leave(q, st, err);
     *out = st == NEEDLE_OK ? q : NULL;
     if (st != NEEDLE_OK)
@@ -153,10 +166,8 @@ needle_status needle_query_cursor(needle_query *q, char **cursor, needle_error *
     return needle__buf_finish(&text, cursor, err);
 }
 
-void needle_query_close(needle_query *q)
+static void release_work(needle_query *q)
 {
-    if (!q)
-        return;
     needle__sweep_close(q);
     needle__sieve_close(q->sieve);
     needle__lookahead_close(q);
@@ -173,6 +184,23 @@ void needle_query_close(needle_query *q)
     free(q->units);
     if (q->provider.release)
         q->provider.release(q->provider.self);
+}
+
+void needle__query_reset(needle_query *q, const needle_query_options *options)
+{
+    release_work(q);
+    *q = (needle_query){
+        .arena = q->arena, .control = q->control, .started_ns = q->started_ns, .rerun = q->rerun};
+    begin(q, options);
+}
+
+void needle_query_close(needle_query *q)
+{
+    if (!q)
+        return;
+    release_work(q);
+    if (q->rerun)
+        q->rerun->release(q->rerun);
     needle__arena_release(&q->arena);
     free(q);
 }

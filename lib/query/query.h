@@ -17,6 +17,15 @@ needle_status needle__query_prepare(needle_query *q, const needle__dimension *di
                                     const needle_text *keys, size_t key_count, needle_error *err);
 needle_status needle__query_launch(needle_query *q, needle_status st, needle_query **out, needle_error *err);
 
+/* The two halves of needle__query_launch(). */
+needle_status needle__query_make_units(needle_query *q);
+needle_status needle__query_hand_over(needle_query *q, needle_status st, needle_query **out,
+                                      needle_error *err);
+
+/* Takes a query back to where needle__query_new() left it, but keeps its arena, its deadline and its clock.
+ */
+void needle__query_reset(needle_query *q, const needle_query_options *options);
+
 /* NEEDLE_EINVAL if the list of keys, or the text of a key, is NULL. */
 needle_status needle__query_check_keys(const needle_text *keys, size_t key_count, needle_error *err);
 

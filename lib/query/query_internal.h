@@ -86,6 +86,11 @@ typedef struct {
     size_t group_key_count; /* how many leading columns tell a view's rows apart; 0 if it takes all */
 } needle__provider;
 
+/* The head of what rerun.h keeps. */
+typedef struct needle__rerun_hook {
+    void (*release)(struct needle__rerun_hook *self);
+} needle__rerun_hook;
+
 struct needle_query {
     needle__arena arena;
     needle__provider provider;
@@ -94,6 +99,7 @@ struct needle_query {
         index_traffic; /* reads of an index or of sidecars on a store; they count for the first key */
     needle_query_options options; /* its pointers are not kept */
     uint64_t started_ns;
+    needle__rerun_hook *rerun; /* NULL unless the lookup may run again */
     needle_error failure;
     bool failed_plainly; /* its message names no file, so any caller may see it */
 

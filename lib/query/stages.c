@@ -3,6 +3,7 @@
 #include "column/arrow.h"
 #include "query/decode.h"
 #include "query/failure.h"
+#include "query/rerun.h"
 #include "query/sieve.h"
 #include "query/sweep.h"
 #include "query/wave.h"
@@ -12,6 +13,7 @@ needle_status needle_query_schema(needle_query *q, struct ArrowSchema *out, need
     NEEDLE__REQUIRE(out, err);
     *out = (struct ArrowSchema){0};
     NEEDLE__TRY(needle__query_enter(q, err));
+    needle__rerun_note_schema(q);
     return needle__arrow_export_schema(needle__query_output(q), out, err);
 }
 
@@ -78,6 +80,7 @@ needle_status needle_query_decode(needle_query *q, struct ArrowArray *batch, nee
     *step = NEEDLE_STEP_END;
     NEEDLE__TRY(needle__query_enter(q, err));
     q->own_io = false;
+    needle__rerun_note_rows(q);
     needle_status st = needle__query_decode(q, &q->failure);
     if (st == NEEDLE__NEED_MORE) {
         *step = NEEDLE_STEP_NEED_MORE;
@@ -93,7 +96,7 @@ needle_status needle_query_next(needle_query *q, struct ArrowArray *batch, needl
     NEEDLE__REQUIRE(batch, err);
     *batch = (struct ArrowArray){0};
     NEEDLE__TRY(needle__query_enter(q, err));
-    return export_batch(q, needle__query_advance(q, &q->failure), batch, err);
+    return export_batch(q, needle__rerun_advance(q), batch, err);
 }
 
 static needle_status next_batch(void *self, needle__column **batch, needle_error *err)
@@ -104,7 +107,7 @@ static needle_status next_batch(void *self, needle__column **batch, needle_error
     if (q->out.length > 0)
         needle__column_clear(&q->out);
     q->answer_rows_count = 0;
-    NEEDLE__TRY(needle__query_leave(q, needle__query_advance(q, &q->failure), err));
+    NEEDLE__TRY(needle__query_leave(q, needle__rerun_advance(q), err));
     *batch = q->out.length > 0 ? &q->out : NULL;
     return NEEDLE_OK;
 }
@@ -116,6 +119,7 @@ static void close_query(void *self)
 
 needle__batches needle__query_batches(needle_query *q)
 {
+    needle__rerun_note_schema(q);
     return (needle__batches){needle__query_output(q), q, next_batch, close_query};
 }
 

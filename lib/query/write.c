@@ -3,6 +3,7 @@
 #include "query/decode.h"
 #include "query/query.h"
 #include "query/report.h"
+#include "query/rerun.h"
 #include "store/uri.h"
 
 enum { HELD_BACK = 4 << 20, LATER_WRITE_SIZE = 256 << 10 };
@@ -42,6 +43,7 @@ static needle_status drain_if_full(writer *w, needle_error *err)
     if (w->drain_at == HELD_BACK)
         NEEDLE__TRY(check_files_ahead(w->query, err));
     w->drain_at = LATER_WRITE_SIZE;
+    needle__rerun_note_rows(w->query);
     return needle__output_drain(&w->output, &w->text, err);
 }
 
@@ -105,18 +107,23 @@ static needle_status write_all(writer *w, needle_error *err)
     } else {
         NEEDLE__TRY(needle__render_end(w->render, &w->text, err));
     }
+    needle__rerun_note_rows(q);
     return needle__output_drain(&w->output, &w->text, err);
 }
 
 needle_status needle_query_write(needle_query *q, const needle_output *output, needle_error *err)
 {
     NEEDLE__TRY(needle__query_enter(q, err));
-    writer w = {.query = q, .drain_at = HELD_BACK, .open = q->answers};
-    NEEDLE__TRY(needle__output_load(output, &w.output, err));
+    needle_output loaded;
+    NEEDLE__TRY(needle__output_load(output, &loaded, err));
     if (q->started)
         return needle__fail(err, NEEDLE_EINVAL, "a query can be written only before it decodes");
-    needle_status st = write_all(&w, &q->failure);
-    needle__render_close(w.render);
-    needle__buf_release(&w.text);
+    needle_status st;
+    do {
+        writer w = {.query = q, .output = loaded, .drain_at = HELD_BACK, .open = q->answers};
+        st = write_all(&w, &q->failure);
+        needle__render_close(w.render);
+        needle__buf_release(&w.text);
+    } while (needle__rerun(q, &st));
     return needle__query_leave(q, st, err);
 }

@@ -9,7 +9,7 @@
 #include "catalog/view.h"
 #include "index/read/snapshot_internal.h"
 #include "lake/read/access.h"
-#include "lake/read/logical_tables.h"
+#include "lake/read/table_list.h"
 #include "lake/state/freeze.h"
 #include "query/lookup.h"
 #include "query/query.h"
@@ -288,23 +288,6 @@ static void add_name(needle__buf *names, const char *name)
     needle__buf_append(names, (const void *)&name, sizeof name);
 }
 
-static needle_status list_lake(const needle__visible_tables *visible, needle__arena *arena,
-                               needle__buf *names, needle_error *err)
-{
-    needle__table_def **tables;
-    size_t count;
-    if (namespace_of(visible).data)
-        return needle__logical_tables_visible_names(visible->lake, namespace_of(visible), arena, names,
-                                                    visible->control, err);
-    NEEDLE__TRY(needle__lake_pin_tables(visible->lake, &tables, &count, visible->control, err));
-    for (size_t i = 0; i < count; i++) {
-        add_name(names, needle__arena_text(arena, tables[i]->name));
-        needle__table_release(tables[i]);
-    }
-    free((void *)tables);
-    return NEEDLE_OK;
-}
-
 static int compare_names(const void *left, const void *right)
 {
     return strcmp(*(const char *const *)left, *(const char *const *)right);
@@ -320,7 +303,10 @@ static needle_status walk(const needle__visible_tables *visible, const char *lik
         add_name(&list, hits_names[i]);
     for (size_t i = 0; i < visible->options->index_count; i++)
         add_name(&list, visible->options->indexes[i].name);
-    needle_status st = visible->lake ? list_lake(visible, &arena, &list, err) : NEEDLE_OK;
+    needle_status st = NEEDLE_OK;
+    if (visible->lake)
+        st = needle__table_list_names(visible->lake, namespace_of(visible), &arena, &list, visible->control,
+                                      err);
     if (st == NEEDLE_OK)
         st = needle__buf_status(&list, err);
 

@@ -19,7 +19,7 @@ LAYERS = {
     "lib/source": ". < formats directory < iceberg delta < .",
     "lib/source/formats": ". < avro roaring",
     "lib/parquet": "format < metadata < map < page < encoding < logical < read mapping < . write",
-    "lib/index": "format < read < build < distributed maintenance",
+    "lib/index": "format < read < build < distributed maintenance follow",
     "lib/lake": "state < read < write < views < maintenance < .",
     "lib/ingest": "rows < files kafka",
     "lib/sql": ". < worker",

@@ -133,6 +133,8 @@ def test_a_pickled_index_opens_the_same_place(plays, tmp_path, monkeypatch):
 # Exported functions that Python has no use for, and why.
 TENANT_CALLS = ["open", "close", "lookup", "scan", "sql", "ingest_buffer", "ingest_callback", "ingest_arrow"]
 UNUSED = {
+    "needle_index_ask_followers": "lookups ask by themselves",
+    "needle_lake_tables": "Lake.tables() and a tenant's describe() tell more",
     "needle_sql_result_write": "a result becomes Rows, which write_rows() and to_pydict() take",
     "needle_upkeep_step": "Lake.upkeep() runs until it is stopped",
     "needle_sql_init": "the first query starts the worker",

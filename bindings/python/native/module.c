@@ -248,8 +248,6 @@ static needle_status run_lookup(const request *asked, Batches *out, needle_error
         asked->managed
             ? needle_lake_lookup(asked->source, asked->keys, asked->key_count, &options, &query, err)
             : needle_index_lookup(asked->source, asked->keys, asked->key_count, &options, &query, err);
-    if (st == NEEDLE_OK)
-        st = needle_query_schema(query, &out->data->schema, err);
     while (st == NEEDLE_OK) {
         st = needle_query_next(query, &batch, err);
         if (st != NEEDLE_OK || !batch.release)
@@ -259,6 +257,8 @@ static needle_status run_lookup(const request *asked, Batches *out, needle_error
             st = NEEDLE_ENOMEM;
         }
     }
+    if (st == NEEDLE_OK) /* last, since a lookup that runs again may find a newer schema */
+        st = needle_query_schema(query, &out->data->schema, err);
     if (st == NEEDLE_OK && asked->report)
         st = needle_query_report(query, &out->report, err);
     needle_query_close(query);

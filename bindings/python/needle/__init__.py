@@ -34,6 +34,7 @@ from .errors import (
     StoreError,
     UnsupportedError,
 )
+from .follow import Follower
 from .iceberg import IcebergStore, IcebergTable, index_iceberg
 from .index import Index, open
 from .ingest import IngestOptions
@@ -63,6 +64,7 @@ __all__ = [
     "CorruptError",
     "Credentials",
     "File",
+    "Follower",
     "Frame",
     "IcebergStore",
     "IcebergTable",

@@ -68,6 +68,7 @@ class Index(Lookups):
         full_index: bool = False,
         store: Store | None = None,
         mirror_dir: Location | None = None,
+        pinned: bool = False,
     ) -> None:
         """See needle.open()."""
         self._root = anchored(root)
@@ -76,6 +77,7 @@ class Index(Lookups):
             "full_index": full_index,
             "store": store,
             "mirror_dir": None if mirror_dir is None else anchored(mirror_dir),
+            "pinned": pinned,
         }
         self._types: dict[str | None, list[str]] | None = None
         super().__init__()
@@ -87,7 +89,8 @@ class Index(Lookups):
             store=live(given["store"]),
             cache_bytes=megabytes("cache_mb", given["cache_mb"]),
             flags=lib.NEEDLE_INDEX_NO_CACHE * (given["cache_mb"] == 0)
-            | lib.NEEDLE_INDEX_FULL * bool(given["full_index"]),
+            | lib.NEEDLE_INDEX_FULL * bool(given["full_index"])
+            | lib.NEEDLE_INDEX_PINNED * bool(given["pinned"]),
             mirror_dir=given["mirror_dir"],
         )
         self._types = None
@@ -271,6 +274,7 @@ def open(
     full_index: bool = False,
     store: Store | None = None,
     mirror_dir: Location | None = None,
+    pinned: bool = False,
 ) -> Index:
     """Opens the index at a path or URI.
 
@@ -280,5 +284,8 @@ def open(
         full_index: Reads and checks the whole index first.
         store: Credentials and connections. Default: set up from the environment.
         mirror_dir: Where a remote index is mirrored. Default: under the user's cache folder.
+        pinned: Only refresh() moves to a newer state. Otherwise a lookup that meets a vanished file does too.
     """
-    return Index(root, cache_mb=cache_mb, full_index=full_index, store=store, mirror_dir=mirror_dir)
+    return Index(
+        root, cache_mb=cache_mb, full_index=full_index, store=store, mirror_dir=mirror_dir, pinned=pinned
+    )

@@ -9,6 +9,7 @@
 #include "index/build/publish.h"
 #include "index/build/skipped_files.h"
 #include "index/build/table_update.h"
+#include "index/build/tiers.h"
 
 /* Whether all that this build did was to fail again on the files that the last one skipped. */
 static needle_status is_repetition(const needle__update *u, const needle__diff *diff, uint64_t skipped,
@@ -50,8 +51,11 @@ needle_status needle__update_conclude(needle__update *u, const needle__diff *dif
     NEEDLE__TRY(is_repetition(u, diff, skipped, &repetition, err));
     u->member_count -= repetition;
     bool changed = diff->changed && !repetition;
-    if (changed)
+    u->files_skipped = skipped;
+    if (changed) {
         NEEDLE__TRY(needle__update_publish(u, err));
+        needle__tiers_merge(u);
+    }
     needle__buf json = {0};
     needle__json_open(&json, NULL, '{');
     needle__json_bool(&json, "changed", changed);

@@ -50,18 +50,29 @@ static bool checkpoint_is_due(const gathering *g)
     return spent >= g->round_ns || spent / EARLY_NS_A_POSTING >= needle__builder_postings(g->builder);
 }
 
+/* A follower's first build still fails for a missing column, which is more likely a mistyped name. */
+static bool is_skippable(const needle__update *u, needle_status st)
+{
+    bool unsuitable = st == NEEDLE_EINVAL || st == NEEDLE_EIO || st == NEEDLE_ESTOREACCESS;
+    return needle__is_damage(st) || (u->following && u->base && unsuitable);
+}
+
 static needle_status read_or_skip(gathering *g, size_t number, needle_error *err)
 {
     const needle__update *u = g->update;
     const needle__pending_file *pending = &g->files[number];
+    const needle_error *refusal =
+        u->following ? u->following->refusal(u->following->context, pending->file->uri) : NULL;
+    if (refusal)
+        return needle__skipped_add(g->builder, number, pending->file, refusal, err);
     needle_error why;
     needle_status st =
         needle__file_indexer_scan(g->builder, number, g->store, pending->file, pending->deleted, &why);
     if (st == NEEDLE_OK)
         return st;
-    if (u->next.table_id || !needle__is_damage(st) || !needle__builder_is_sound(g->builder))
+    if (u->next.table_id || !is_skippable(u, st) || !needle__builder_is_sound(g->builder))
         return needle__fail(err, st, "%s", why.message);
-    if (!(u->next.settings.spec.flags & NEEDLE_BUILD_SKIP_BAD_FILES))
+    if (!u->following && !(u->next.settings.spec.flags & NEEDLE_BUILD_SKIP_BAD_FILES))
         return needle__skipped_advise(st, &why, err);
     return needle__skipped_add(g->builder, number, pending->file, &why, err);
 }

@@ -14,7 +14,6 @@
 #include "index/read/stats.h"
 
 enum { REPORT_ENTRIES = 100000 }; /* the most that a report passes over, to count keys exactly */
-enum { MANY_FRAGMENTS = 200 };
 
 needle_status needle__update_write(const needle__update *u, needle__builder *builder, needle__ref_kind kind,
                                    const needle__buf *note, needle__ref *ref, needle_error *err)
@@ -219,7 +218,8 @@ static bool is_spared(const needle__update *u, const needle__ref *ref)
 {
     if (ref->kind == NEEDLE__REF_INCLUDED && u->purges && needle__uri_is_local(u->index_root->root))
         return false;
-    return u->base && needle__registry_names(&u->base->registry, ref->id);
+    return needle__registry_names(u->spared, ref->id) ||
+           (u->base && needle__registry_names(&u->base->registry, ref->id));
 }
 
 static needle_status note_if_garbage(void *context, const char *name, const needle__identity *identity,
@@ -292,10 +292,6 @@ needle_status needle__update_publish(needle__update *u, needle_error *err)
     }
     u->made_root = false;
     sweep_garbage(u);
-    if (u->added && u->member_count >= MANY_FRAGMENTS)
-        needle__control_log(&u->job.control, NEEDLE_LOG_WARNING,
-                            "the index has %zu fragments, and a lookup probes each; compact it",
-                            u->member_count);
     u->published = published;
     return NEEDLE_OK;
 }

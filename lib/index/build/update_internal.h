@@ -16,6 +16,17 @@ typedef struct {
 
 typedef struct needle__update needle__update;
 
+/* What a follower decides for an update of plain files. Such an update skips every file that it cannot use.
+ */
+typedef struct {
+    void *context;
+    /* Sees the stored form of the data and its listing first, and may remove files from the listing. */
+    needle_status (*admit)(void *context, needle__update *update, needle__bytes data, needle__source *listing,
+                           needle_error *err);
+    /* NULL, or why the file must be skipped unread. Any thread may call it. */
+    const needle_error *(*refusal)(void *context, const char *uri);
+} needle__listing_rules;
+
 struct needle__update {
     needle__job job;
     needle__index_root *index_root;
@@ -31,6 +42,10 @@ struct needle__update {
     bool epoch_unit_given; /* given to this build, and not only remembered */
     bool same_files;       /* no file joins or leaves, so the schema stays */
     bool alone;            /* this process scans all files, with no shares */
+
+    const needle__listing_rules *following; /* NULL unless a follower makes the update */
+    const needle__registry *spared;         /* NULL, or one more registry whose objects a sweep leaves */
+    uint64_t files_skipped;
 
     needle__snapshot *base; /* NULL for a new index */
     needle__snapshot *published;

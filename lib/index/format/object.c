@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -35,6 +36,20 @@ static needle_status map_local(needle__object *object, needle_error *err)
     return st;
 }
 
+static needle_status map_remote(needle__object *object, needle_store *store, const char *mirror,
+                                needle_error *err)
+{
+    bool keep;
+    NEEDLE__TRY(needle__mirror_open(mirror, object->uri, object->size, &object->mirror_fd, &keep, err));
+    object->remote = store;
+    NEEDLE__TRY(map_file(object, object->mirror_fd, err));
+    if (!keep && mprotect((void *)object->base, object->size, PROT_READ | PROT_WRITE) == 0) {
+        close(object->mirror_fd);
+        object->mirror_fd = -1;
+    }
+    return NEEDLE_OK;
+}
+
 needle_status needle__object_map(needle__object *object, needle_store *store, const char *uri, uint64_t size,
                                  uint64_t id, const char *mirror, needle_error *err)
 {
@@ -48,15 +63,13 @@ needle_status needle__object_map(needle__object *object, needle_store *store, co
     object->data_size = size - 8 * pages;
     if (needle__uri_is_local(uri))
         return map_local(object, err);
-    NEEDLE__TRY(needle__mirror_open(mirror, uri, size, &object->mirror_fd, err));
-    object->remote = store;
-    return map_file(object, object->mirror_fd, err);
+    return map_remote(object, store, mirror, err);
 }
 
 void needle__object_close(needle__object *object)
 {
     needle__mapping_close(object->mapping);
-    if (object->remote)
+    if (object->remote && object->mirror_fd >= 0)
         close(object->mirror_fd);
     needle__object_watch_end(object);
     free(object->uri);

@@ -11,7 +11,7 @@ enum { PAGE = NEEDLE__OBJECT_PAGE, FAULT_AROUND_BYTES = 2 << 20, PASSED_BYTES = 
 uint64_t needle__object_peek(const needle__object *object, uint64_t offset)
 {
     uint64_t word;
-    if (!object->remote)
+    if (!object->remote || object->mirror_fd < 0)
         return needle__load64(object->base + offset);
     return pread(object->mirror_fd, &word, sizeof word, (off_t)offset) == sizeof word ? word : 0;
 }

@@ -28,7 +28,7 @@ typedef struct needle__object {
     needle__mapping *mapping;
     needle__object_watch *watch;
     needle_store *remote; /* borrowed; NULL for a local object */
-    int mirror_fd;
+    int mirror_fd;        /* -1 if the mirror is memory that is mapped for writing */
     const needle__section *sections;
     size_t section_count;
 } needle__object;

@@ -67,7 +67,7 @@ static bool find_state(const needle__object *object, struct stat *info)
     int fd = object->remote ? object->mirror_fd : object->watch->fd;
     if (fd >= 0)
         return fstat(fd, info) == 0;
-    return stat(object->uri, info) == 0 && info->st_ino == object->watch->inode;
+    return !object->remote && stat(object->uri, info) == 0 && info->st_ino == object->watch->inode;
 }
 
 static bool checked_pages_are_whole(const needle__object *object)

@@ -19,6 +19,10 @@ typedef struct {
 
 static needle_status write_at(const needle__object *object, const needle__read *read, needle_error *err)
 {
+    if (object->mirror_fd < 0) {
+        memcpy((uint8_t *)object->base + read->offset, read->buffer, read->size);
+        return NEEDLE_OK;
+    }
     for (size_t done = 0; done < read->size;) {
         ssize_t wrote = pwrite(object->mirror_fd, (const char *)read->buffer + done, read->size - done,
                                (off_t)(read->offset + done));

@@ -1,9 +1,9 @@
 /* Compacting an index: all its fragments are merged into one, without dropped files and forgotten keys. */
 #include "base/json.h"
 #include "base/memory.h"
-#include "index/build/included_merge.h"
 #include "index/build/included_update.h"
 #include "index/build/publish.h"
+#include "index/build/tiers.h"
 #include "index/build/update.h"
 #include "index/build/update_merge.h"
 
@@ -14,31 +14,6 @@ static bool is_compact(const needle__update *u, size_t live_files)
            (u->member_count == 1 && !u->purges && only->fragment->file_count == live_files &&
             !needle__update_has_forgotten_rows(only) &&
             (!u->fragment_name || strcmp(u->fragment_name, only->ref.name) == 0));
-}
-
-/* Files are numbered anew, in order of URI. */
-static needle_status merge(needle__update *u, const needle__live_file *files, size_t count, needle_error *err)
-{
-    needle__mark *marks = needle__arena_alloc(&u->arena, count, sizeof *marks);
-    const needle__live_file **taken = needle__arena_alloc(&u->arena, count, sizeof(needle__live_file *));
-    if (!marks || !taken)
-        return needle__no_memory(err);
-    for (size_t i = 0; i < count; i++) {
-        taken[i] = &files[i];
-        marks[i] = files[i].member->marks[files[i].number];
-        marks[i].forgotten = (needle__row_ranges){0};
-    }
-    NEEDLE__TRY(needle__update_merge_included(u, taken, count, err));
-    needle__builder *builder;
-    NEEDLE__TRY(needle__builder_open(&u->job, &u->rules, 1, &builder, err));
-    needle_status st = needle__update_merge(u, builder, taken, NULL, count, err);
-    u->member_count = 0;
-    if (st == NEEDLE_OK)
-        st = needle__update_add(u, builder, err);
-    needle__builder_close(builder);
-    NEEDLE__TRY(st);
-    u->members->marks = marks;
-    return needle__update_publish(u, err);
 }
 
 typedef struct {
@@ -84,7 +59,7 @@ static needle_status compact(needle__update *u, char **report, needle_error *err
     needle_status st = needle__update_files(u, &files, &count, err);
     size_t merged = st == NEEDLE_OK && !is_compact(u, count) ? u->member_count : 0;
     if (merged > 0)
-        st = merge(u, files, count, err);
+        st = needle__update_merge_fragments(u, NULL, err);
     else if (st == NEEDLE_OK)
         st = retire_replaced(u, err);
     free(files);

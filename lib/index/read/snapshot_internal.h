@@ -38,6 +38,10 @@ struct needle__snapshot {
     const needle__relocation *relocation; /* NULL unless its lake has moved with it */
     pthread_mutex_t lock;                 /* guards `counts` */
     needle__key_counts counts;
+    /* For catch_up.h: when lookups began to meet vanished files, when one last asked for a follower, and
+     * whether there was any. */
+    _Atomic uint64_t stale_since_ns, asked_ns;
+    atomic_bool followed;
 };
 
 static inline needle__inclusion needle__snapshot_inclusion(const needle__snapshot *snapshot)

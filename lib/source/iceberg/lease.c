@@ -5,15 +5,17 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "source/iceberg/iceberg.h"
 #include "source/iceberg/metadata.h"
 #include "source/iceberg/signer.h"
 #include "store/uri.h"
 
 struct needle_iceberg_lease {
     needle_store *store; /* owns the issuer */
+    struct issuer *issuer;
 };
 
-typedef struct {
+typedef struct issuer {
     needle__ice_rest rest;
     pthread_mutex_t lock; /* guards the pointer below */
     json_t *result;       /* the last LoadTableResult, without its metadata */
@@ -236,6 +238,7 @@ needle_status needle__ice_lease_load(const needle_iceberg_table *table, needle_s
         return needle__no_memory(err);
     issuer *self;
     NEEDLE__TRY(open_store(table, store, control, &lease->store, &self, err));
+    lease->issuer = self;
     NEEDLE__TRY(needle__ice_rest_load(&self->rest, control, &result, err));
     out->metadata = json_incref(json_object_get(result, "metadata"));
     out->bookmark.digest = digest_of(result);
@@ -243,6 +246,16 @@ needle_status needle__ice_lease_load(const needle_iceberg_table *table, needle_s
     needle_status st = out->label ? grant(self, result, lease->store, err) : needle__no_memory(err);
     json_decref(result);
     return st;
+}
+
+needle_status needle__ice_digest(needle_iceberg_lease *lease, const needle__control *control, uint64_t *out,
+                                 needle_error *err)
+{
+    json_t *result;
+    NEEDLE__TRY(needle__ice_rest_load(&lease->issuer->rest, control, &result, err));
+    *out = digest_of(result);
+    json_decref(result);
+    return NEEDLE_OK;
 }
 
 needle_status needle_iceberg_lease_open(const needle_iceberg_table *table, needle_store *store,
