@@ -21,7 +21,7 @@ typedef struct {
 /* Start from needle__ice_file_empty(). */
 typedef struct {
     /* An added file's `sequence` is ignored, since it gets the commit's. An empty `partition` stands for
-     * spec 0 without fields. `ids` are in the manifest's order. */
+     * spec 0 without fields. */
     needle__ice_entry entry;
     const needle__ice_column_stats *columns;
     size_t column_count;
@@ -31,6 +31,9 @@ typedef struct {
     /* Of a data file in version 3, or NEEDLE__ICE_UNKNOWN. An added file's is ignored: a rewrite keeps row
      * lineage in the file's own columns _row_id and _last_updated_sequence_number. */
     int64_t first_row_id;
+    /* Of a file that was read from a manifest: the commit that added it. */
+    int64_t snapshot_id;
+    int64_t file_sequence; /* or NEEDLE__ICE_UNKNOWN */
 } needle__ice_file;
 
 static inline needle__ice_file needle__ice_file_empty(void)

@@ -6,23 +6,14 @@
 #ifndef NEEDLE_ICEBERG_WRITER_WRITER_H
 #define NEEDLE_ICEBERG_WRITER_WRITER_H
 
-#include "iceberg_writer/file.h"
-#include "source/iceberg/catalog.h"
-#include "source/iceberg/live_files.h"
-
-/* The table at one moment. */
-typedef struct {
-    needle__arena arena;
-    needle__ice_catalog catalog; /* `metadata` is the whole document */
-    needle__ice_table table;     /* its store may write the table's files */
-    int format_version;
-    const char *location; /* as the metadata spells it */
-} needle__ice_version;
+#include "iceberg_writer/manifest_reader.h"
+#include "iceberg_writer/snapshot.h"
 
 typedef struct {
     needle_iceberg_table options;
     needle_store *store;
     needle__ice_version base;
+    bool amended;
 } needle__ice_writer;
 
 /* Loads a table, and writes nothing. Commits go to `table->branch`, or to main. NEEDLE_EUNSUPPORTED names a
@@ -33,34 +24,14 @@ needle_status needle__ice_writer_open(needle__ice_writer *writer, const needle_i
                                       needle_store *store, const needle__control *control, needle_error *err);
 void needle__ice_writer_close(needle__ice_writer *writer);
 
-/* A table property, or NULL. */
-const char *needle__ice_property(const needle__ice_version *version, const char *name);
+/* For a Hadoop table that has one owner: replaces the base's metadata document, which the next commit then
+ * stores. That commit conflicts with any other. Takes `document`, which may be NULL for lack of memory. */
+needle_status needle__ice_writer_amend(needle__ice_writer *writer, json_t *document, needle_error *err);
 
-/* Makes up the path of a new data or delete file that ends in `suffix`, as manifests will spell it.
- * needle__table_path() turns it into a URI. The caller frees *out. Any thread may call it. */
-needle_status needle__ice_new_path(const needle__ice_version *version, const char *suffix, char **out,
-                                   needle_error *err);
-
-/* `file` lives until the function returns. Its sequence number and first row id are already inherited. */
-typedef needle_status (*needle__ice_file_fn)(void *context, const needle__ice_file *file, needle_error *err);
-
-/* Visits each live data file and delete file. */
-needle_status needle__ice_each_file(const needle__ice_version *version, needle__ice_file_fn visit,
-                                    void *context, needle_error *err);
-
-typedef struct {
-    const char *operation; /* "append", "replace", "overwrite" or "delete" */
-    /* Position deletes with a `target` replace all those that name only that data file. */
-    const needle__ice_file *added;
-    size_t added_count;
-    /* Live files of the base; `content`, `path` and a vector's `target` count. The position deletes that name
-     * only a removed data file go with it, and need not be listed. */
-    const needle__ice_entry *removed;
-    size_t removed_count;
-    const char *const *summary; /* more for the snapshot's summary: names and values alternate */
-    size_t summary_count;       /* of pairs */
-    bool merge_manifests;       /* small manifests are merged once there are many */
-} needle__ice_change;
+/* Opens a writer on a Hadoop table that its first commit will create. Otherwise like the two above. */
+needle_status needle__ice_writer_create(needle__ice_writer *writer, const char *location, json_t *document,
+                                        needle_store *store, const needle__control *control,
+                                        needle_error *err);
 
 typedef struct {
     int64_t snapshot_id;
@@ -75,10 +46,7 @@ typedef struct {
 needle_status needle__ice_commit(const needle__ice_writer *writer, const needle__ice_change *change,
                                  needle__ice_outcome *out, needle_error *err);
 
-/* Writes a file that deletes `rows` of the data file `data`: position deletes in version 2, and a deletion
- * vector in version 3. `path` is the new file's. *out lives in `arena`, and borrows from `path` and `data`. */
-needle_status needle__ice_deletes_write(const needle__ice_version *version, const char *path,
-                                        const needle__ice_entry *data, needle__row_ranges rows,
-                                        needle__arena *arena, needle__ice_file *out, needle_error *err);
+/* Stores an amended document with no new snapshot. */
+needle_status needle__ice_commit_document(const needle__ice_writer *writer, needle_error *err);
 
 #endif
