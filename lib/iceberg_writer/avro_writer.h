@@ -14,7 +14,8 @@ typedef struct {
     uint8_t sync[NEEDLE__AVRO_SYNC_SIZE];
 } needle__avro_writer;
 
-/* Names and values alternate in `metadata`, which holds `count` pairs. Release `writer` after a failure too. */
+/* Names and values alternate in `metadata`, which holds `count` pairs. Release `writer` after a failure too.
+ */
 needle_status needle__avro_writer_start(needle__avro_writer *writer, const char *schema,
                                         const char *const *metadata, size_t count, needle_error *err);
 void needle__avro_writer_end_record(needle__avro_writer *writer);

@@ -1,5 +1,6 @@
-/* The step that makes a commit count, for each kind of catalog. Each is atomic, and fails with NEEDLE_ECONFLICT
- * if `parent` is out of date. Each sets *unsure if the commit may have landed in spite of a failure. */
+/* The step that makes a commit count, for each kind of catalog. Each is atomic, and fails with
+ * NEEDLE_ECONFLICT if `parent` is out of date. Each sets *unsure if the commit may have landed in spite of a
+ * failure. */
 #ifndef NEEDLE_ICEBERG_WRITER_CATALOGS_H
 #define NEEDLE_ICEBERG_WRITER_CATALOGS_H
 
@@ -17,13 +18,14 @@ needle_status needle__ice_rest_commit(const needle__ice_version *parent, const n
                                       needle_store *store, const char *branch, json_t *snapshot, bool *unsure,
                                       needle_error *err);
 
-/* The branch's entry of "refs" once it points at `snapshot`, with its retention settings kept. NULL when out of
- * memory. */
+/* The branch's entry of "refs" once it points at `snapshot`, with its retention settings kept. NULL when out
+ * of memory. */
 static inline json_t *needle__ice_moved_ref(const needle__ice_version *parent, const char *branch,
                                             json_t *snapshot)
 {
     json_t *old = json_object_get(json_object_get(parent->catalog.metadata, "refs"), branch);
-    json_t *ref = json_pack("{sO ss}", "snapshot-id", json_object_get(snapshot, "snapshot-id"), "type", "branch");
+    json_t *ref =
+        json_pack("{sO ss}", "snapshot-id", json_object_get(snapshot, "snapshot-id"), "type", "branch");
     if (!json_is_object(old) || json_object_update_missing(ref, old) == 0)
         return ref;
     json_decref(ref);

@@ -21,7 +21,8 @@ static needle_status add_positions(needle__file_writer *writer, needle__column *
             NEEDLE__TRY(needle__column_append_value(&batch->children[1], position, 1, err));
             if (++count < BATCH_ROWS && (row + 1 < end || i + 1 < rows.count))
                 continue;
-            NEEDLE__TRY(needle__column_append_value(&batch->children[0], needle__hash_key(target), count, err));
+            NEEDLE__TRY(
+                needle__column_append_value(&batch->children[0], needle__hash_key(target), count, err));
             NEEDLE__TRY(needle__column_commit(batch, NULL, count, err));
             NEEDLE__TRY(needle__file_writer_add(writer, batch, err));
             needle__column_clear(batch);
@@ -43,7 +44,7 @@ static needle_status write_positions(const needle__ice_table *table, needle__row
                                     .schema = &schema,
                                     .memory_bytes = WRITER_MEMORY,
                                     .threads = 1};
-    NEEDLE__TRY(needle__layout_choose("none", true, &options.layout, err));
+    NEEDLE__TRY(needle__layout_choose("plain", true, &options.layout, err));
     NEEDLE__TRY(needle__compressor_choose("zstd", 0, &options.compressor, err));
     char *uri;
     NEEDLE__TRY(needle__table_path(entry->path, &uri, err));

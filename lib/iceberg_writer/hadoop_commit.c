@@ -14,8 +14,8 @@ static json_t *own_member(json_t *document, const char *name, json_t *(*make)(vo
     json_t *shared = json_object_get(document, name);
     json_t *own = shared && !json_is_null(shared) ? json_copy(shared) : make();
     /* A copy that ran out of memory is only shorter. */
-    bool whole = json_array_size(own) == json_array_size(shared) &&
-                 json_object_size(own) == json_object_size(shared);
+    bool whole =
+        json_array_size(own) == json_array_size(shared) && json_object_size(own) == json_object_size(shared);
     return json_object_set_new(document, name, own) == 0 && whole ? own : NULL;
 }
 
@@ -31,7 +31,8 @@ static bool add_snapshot(json_t *document, const needle__ice_version *parent, co
     if (json_array_append(own_member(document, "snapshots", json_array), snapshot) != 0 ||
         json_object_set_new(own_member(document, "refs", json_object), branch,
                             needle__ice_moved_ref(parent, branch, snapshot)) != 0 ||
-        json_object_set(document, "last-sequence-number", json_object_get(snapshot, "sequence-number")) != 0 ||
+        json_object_set(document, "last-sequence-number", json_object_get(snapshot, "sequence-number")) !=
+            0 ||
         json_object_set(document, "last-updated-ms", time) != 0)
         return false;
     return strcmp(branch, "main") != 0 ||
@@ -51,20 +52,21 @@ static bool log_parent(json_t *document, const needle__ice_version *parent)
     json_t *log = own_member(document, "metadata-log", json_array);
     while (json_array_size(log) >= (size_t)NEEDLE__MAX(longest, 1))
         json_array_remove(log, 0);
-    return json_array_append_new(
-               log, json_pack("{sO ss++}", "timestamp-ms",
-                              json_object_get(parent->catalog.metadata, "last-updated-ms"), "metadata-file",
-                              parent->location, "/metadata", name)) == 0;
+    return json_array_append_new(log, json_pack("{sO ss++}", "timestamp-ms",
+                                                json_object_get(parent->catalog.metadata, "last-updated-ms"),
+                                                "metadata-file", parent->location, "/metadata", name)) == 0;
 }
 
 static needle_status encode(const needle__ice_version *parent, const char *branch, json_t *snapshot,
                             bool gzip, needle__buf *out, needle_error *err)
 {
     json_t *document = json_copy(parent->catalog.metadata);
-    int64_t now = needle__wall_ms(), before = json_integer_value(json_object_get(document, "last-updated-ms"));
-    bool fits = json_object_size(document) == json_object_size(parent->catalog.metadata) &&
-                json_object_set_new(document, "last-updated-ms", json_integer(NEEDLE__MAX(now, before + 1))) == 0 &&
-                log_parent(document, parent) && (!snapshot || add_snapshot(document, parent, branch, snapshot));
+    int64_t now = needle__wall_ms(),
+            before = json_integer_value(json_object_get(document, "last-updated-ms"));
+    bool fits =
+        json_object_size(document) == json_object_size(parent->catalog.metadata) &&
+        json_object_set_new(document, "last-updated-ms", json_integer(NEEDLE__MAX(now, before + 1))) == 0 &&
+        log_parent(document, parent) && (!snapshot || add_snapshot(document, parent, branch, snapshot));
     char *text = fits ? json_dumps(document, JSON_COMPACT) : NULL;
     if (text && gzip)
         fits = needle__deflate((needle__bytes){(const uint8_t *)text, strlen(text)}, true, out);
@@ -74,7 +76,6 @@ static needle_status encode(const needle__ice_version *parent, const char *branc
     json_decref(document);
     return fits ? NEEDLE_OK : needle__no_memory(err);
 }
-
 
 needle_status needle__ice_hadoop_hint(const needle__ice_table *table, const char *metadata_uri,
                                       needle_error *err)
@@ -106,14 +107,15 @@ needle_status needle__ice_hadoop_commit(const needle__ice_version *parent, const
     needle__buf file = {0};
     needle_status st = uri ? encode(parent, branch, snapshot, gzip, &file, err) : needle__no_memory(err);
     if (st == NEEDLE_OK) {
-        st = needle__store_put(parent->table.store, uri, needle__buf_bytes(&file), NEEDLE__PUT_IF_ABSENT, NULL,
-                               parent->table.control, err);
+        st = needle__store_put(parent->table.store, uri, needle__buf_bytes(&file), NEEDLE__PUT_IF_ABSENT,
+                               NULL, parent->table.control, err);
         *unsure = st != NEEDLE_OK && st != NEEDLE_ECONFLICT;
     }
     needle_error problem;
     if (st == NEEDLE_OK && needle__ice_hadoop_hint(&parent->table, uri, &problem) != NEEDLE_OK)
         needle__control_log(parent->table.control, NEEDLE_LOG_WARNING,
-                            "the commit has landed, but its version hint was not written: %s", problem.message);
+                            "the commit has landed, but its version hint was not written: %s",
+                            problem.message);
     needle__buf_release(&file);
     free(uri);
     return st;

@@ -116,7 +116,8 @@ static needle_status decode(needle__bytes file, needle__arena *arena, needle__ic
     for (; st == NEEDLE_OK && out->count < count; out->count++) {
         needle__ice_listed *listed = &out->items[out->count];
         needle__avro_value record;
-        *listed = (needle__ice_listed){.manifest = ((needle__ice_manifest *)(void *)checked.data)[out->count]};
+        *listed =
+            (needle__ice_listed){.manifest = ((needle__ice_manifest *)(void *)checked.data)[out->count]};
         st = needle__avro_next(&avro, &record, err);
         if (st == NEEDLE_OK)
             st = complete(record, arena, listed, err);
@@ -165,8 +166,8 @@ static void put_listed(const needle__ice_listed *listed, int format_version, nee
         needle__avro_put_count(out, listed->first_row_id);
 }
 
-needle_status needle__ice_list_encode(const needle__ice_list *list, int format_version, const json_t *snapshot,
-                                      needle__buf *out, needle_error *err)
+needle_status needle__ice_list_encode(const needle__ice_list *list, int format_version,
+                                      const json_t *snapshot, needle__buf *out, needle_error *err)
 {
     static const char *const members[] = {"snapshot-id", "parent-snapshot-id", "sequence-number",
                                           "first-row-id"};
@@ -181,8 +182,8 @@ needle_status needle__ice_list_encode(const needle__ice_list *list, int format_v
         header[2 * pairs] = members[i];
         header[2 * pairs++ + 1] = numbers[i];
     }
-    const char *schema = format_version >= 3 ? SCHEMA_START "," OPTIONAL(520, "first_row_id", long) "]}"
-                                             : SCHEMA_START "]}";
+    const char *schema =
+        format_version >= 3 ? SCHEMA_START "," OPTIONAL(520, "first_row_id", long) "]}" : SCHEMA_START "]}";
     needle__avro_writer avro;
     needle_status st = needle__avro_writer_start(&avro, schema, header, pairs, err);
     for (size_t i = 0; st == NEEDLE_OK && i < list->count; i++) {

@@ -28,7 +28,8 @@ typedef struct {
     size_t count, capacity;
 } needle__ice_list;
 
-/* Reads the list at `path`. Its strings live in `arena`. The caller frees `out->items`, after a failure too. */
+/* Reads the list at `path`. Its strings live in `arena`. The caller frees `out->items`, after a failure too.
+ */
 needle_status needle__ice_list_load(const needle__ice_table *table, const char *path, needle__arena *arena,
                                     needle__ice_list *out, needle_error *err);
 
@@ -36,7 +37,7 @@ needle_status needle__ice_list_load(const needle__ice_table *table, const char *
 bool needle__ice_listed_is_counted(const needle__ice_listed *listed);
 
 /* Makes the file's bytes, which the caller releases. `snapshot` is the JSON of the list's snapshot. */
-needle_status needle__ice_list_encode(const needle__ice_list *list, int format_version, const json_t *snapshot,
-                                      needle__buf *out, needle_error *err);
+needle_status needle__ice_list_encode(const needle__ice_list *list, int format_version,
+                                      const json_t *snapshot, needle__buf *out, needle_error *err);
 
 #endif

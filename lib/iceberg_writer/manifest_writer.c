@@ -202,8 +202,12 @@ needle_status needle__ice_manifest_add(needle__ice_manifest_writer *writer, need
     needle__avro_put_long(out, existing ? file->snapshot_id : listed->snapshot_id);
     needle__avro_put_count(out, added ? NEEDLE__ICE_UNKNOWN : file->entry.sequence);
     needle__avro_put_count(out, added ? NEEDLE__ICE_UNKNOWN : file->file_sequence);
-    needle_status st = put_file(writer, added, file, err);
-    if (st == NEEDLE_OK && __builtin_add_overflow(listed->rows[status], file->entry.rows, &listed->rows[status]))
+    needle__ice_file entered = *file;
+    if (status == NEEDLE__ICE_DELETED) /* an erased key may be one of its bounds */
+        entered.column_count = 0;
+    needle_status st = put_file(writer, added, &entered, err);
+    if (st == NEEDLE_OK &&
+        __builtin_add_overflow(listed->rows[status], file->entry.rows, &listed->rows[status]))
         st = needle__fail(err, NEEDLE_ECORRUPT, "its count of rows is out of range");
     if (st != NEEDLE_OK)
         return needle__error_prefix(err, st, "%s", file->entry.path);

@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "base/memory.h"
 #include "iceberg_writer/avro_writer.h"
+#include "source/formats/avro/schema.h"
 
 enum { UUID_SIZE = 16, UUID_TEXT_SIZE = 36, WIDEST_DECIMAL = 16 };
 
@@ -98,7 +99,8 @@ static void put_schema(const needle__field *type, size_t at, needle__buf *out)
         needle__buf_printf(out, "{\"type\":\"long\",\"logicalType\":\"timestamp-%s\",\"adjust-to-utc\":%s}",
                            type->scale == 9 ? "nanos" : "micros", type->utc ? "true" : "false");
     else if (type->type == NEEDLE__DECIMAL)
-        needle__buf_printf(out, "%s%zu\",\"size\":%zu,\"logicalType\":\"decimal\",\"precision\":%d,\"scale\":%d}",
+        needle__buf_printf(out,
+                           "%s%zu\",\"size\":%zu,\"logicalType\":\"decimal\",\"precision\":%d,\"scale\":%d}",
                            fixed, at, decimal_size(type), type->precision, type->scale);
     else if (type->type == NEEDLE__UUID)
         needle__buf_printf(out, "%s%zu\",\"size\":16,\"logicalType\":\"uuid\"}", fixed, at);

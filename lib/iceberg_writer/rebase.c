@@ -60,7 +60,15 @@ static bool is_rewrite(const needle__ice_version *base, const needle__ice_change
         if (change->added[i].entry.content != NEEDLE__ICE_DATA)
             return false;
     }
-    return change->removed_count > 0 &&
+    bool removes_data = false;
+    /* After a rollback, deletes that had lost all their data files may apply again. */
+    for (size_t i = 0; i < change->removed_count; i++) {
+        const needle__ice_entry *file = &change->removed[i];
+        if (file->content != NEEDLE__ICE_DATA && (!file->target || !file->target[0]))
+            return false;
+        removes_data |= file->content == NEEDLE__ICE_DATA;
+    }
+    return removes_data &&
            (base->format_version < 3 || needle__doc_member(base->table.metadata.snapshot, "first-row-id"));
 }
 

@@ -8,12 +8,11 @@ static char *request_body(const needle__ice_version *parent, const char *branch,
     json_t *move = needle__ice_moved_ref(parent, branch, snapshot);
     bool fits = json_object_set_new(move, "action", json_string("set-snapshot-ref")) == 0 &&
                 json_object_set_new(move, "ref-name", json_string(branch)) == 0;
-    json_t *body = json_pack("{s[{ss sO} {ss ss sO?}] s[{ss sO} O]}", "requirements", "type",
-                             "assert-table-uuid", "uuid",
-                             json_object_get(parent->catalog.metadata, "table-uuid"), "type",
-                             "assert-ref-snapshot-id", "ref", branch, "snapshot-id",
-                             json_object_get(snapshot, "parent-snapshot-id"), "updates", "action",
-                             "add-snapshot", "snapshot", snapshot, move);
+    json_t *body = json_pack(
+        "{s[{ss sO} {ss ss sO?}] s[{ss sO} O]}", "requirements", "type", "assert-table-uuid", "uuid",
+        json_object_get(parent->catalog.metadata, "table-uuid"), "type", "assert-ref-snapshot-id", "ref",
+        branch, "snapshot-id", json_object_get(snapshot, "parent-snapshot-id"), "updates", "action",
+        "add-snapshot", "snapshot", snapshot, move);
     char *text = fits && body ? json_dumps(body, JSON_COMPACT) : NULL;
     json_decref(body);
     json_decref(move);

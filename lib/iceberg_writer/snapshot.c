@@ -65,7 +65,8 @@ static needle_status write_entry(builder *b, needle__ice_status status, const ne
     if (at == b->open_count) {
         if (!NEEDLE__GROW(b->open, b->open_capacity, at + 1))
             return needle__no_memory(err);
-        NEEDLE__TRY(needle__ice_manifest_start(&b->open[b->open_count++], b->parent, &b->arena, &wanted, err));
+        NEEDLE__TRY(
+            needle__ice_manifest_start(&b->open[b->open_count++], b->parent, &b->arena, &wanted, err));
     }
     needle__ice_manifest_writer *writer = &b->open[at];
     NEEDLE__TRY(needle__ice_manifest_add(writer, status, file, err));
@@ -112,7 +113,8 @@ static needle_status carry_entry(void *context, const needle__ice_file *file, ne
         doomed->value = true;
         b->unfound[file->entry.content != NEEDLE__ICE_DATA]--;
     }
-    return write_entry(b, is_removed(b, &file->entry) ? NEEDLE__ICE_DELETED : NEEDLE__ICE_EXISTING, file, err);
+    return write_entry(b, is_removed(b, &file->entry) ? NEEDLE__ICE_DELETED : NEEDLE__ICE_EXISTING, file,
+                       err);
 }
 
 /* TIERS for a manifest that is too large to merge. */
@@ -159,7 +161,8 @@ static needle_status carry_manifests(builder *b, needle_error *err)
             NEEDLE__TRY(carry_manifest(b, listed, crowded || !needle__ice_listed_is_counted(listed), err));
     }
     if (b->unfound[0] > 0 || b->unfound[1] > 0)
-        return needle__fail(err, NEEDLE_ECONFLICT, "another commit has removed a file that this one replaces");
+        return needle__fail(err, NEEDLE_ECONFLICT,
+                            "another commit has removed a file that this one replaces");
     return NEEDLE_OK;
 }
 

@@ -54,7 +54,8 @@ static needle_status check_features(needle__ice_version *version, needle_error *
         NEEDLE__TRY(require_count(document, "next-row-id", err));
     for (size_t i = 0; i < table->spec_count; i++) {
         needle__ice_partition_type type;
-        const json_t *spec = needle__ice_find_item(document, "partition-specs", "spec-id", table->specs[i].id);
+        const json_t *spec =
+            needle__ice_find_item(document, "partition-specs", "spec-id", table->specs[i].id);
         NEEDLE__TRY(needle__ice_partition_type_init(&type, &version->arena, table, spec, err));
     }
     return NEEDLE_OK;

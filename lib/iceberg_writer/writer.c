@@ -1,5 +1,5 @@
-/* Every attempt of one commit has the same snapshot id, and names the snapshot that it must follow. So at most
- * one attempt lands, even if an earlier one is still on its way, and a reload shows whether any has. */
+/* Every attempt of one commit has the same snapshot id, and names the snapshot that it must follow. So at
+ * most one attempt lands, even if an earlier one is still on its way, and a reload shows whether any has. */
 #include "iceberg_writer/writer.h"
 
 #include <assert.h>

@@ -18,6 +18,7 @@ enum {
     HTTP_UNAUTHORIZED = 401,
     HTTP_FORBIDDEN = 403,
     HTTP_NOT_FOUND = 404,
+    HTTP_CONFLICT = 409,
     HTTP_TOKEN_EXPIRED = 419
 };
 
@@ -118,6 +119,9 @@ static needle_status refused(const needle__rest_session *session, const needle__
     } else if (refusal->status == HTTP_NOT_FOUND) {
         st = NEEDLE_ENOTFOUND;
         what = request->missing;
+    } else if (refusal->status == HTTP_CONFLICT) {
+        st = NEEDLE_ECONFLICT;
+        what = "another commit has changed the table";
     } else if (refusal->status != HTTP_FORBIDDEN) {
         st = refusal->status == HTTP_BAD_REQUEST ? NEEDLE_EINVAL : NEEDLE_EIO;
         what = "the catalog refused the request";
@@ -197,6 +201,7 @@ static needle_status ask(const needle__rest_session *session, const needle__rest
                                     .headers = headers.items,
                                     .header_count = headers.count,
                                     .body = bytes_of(asked->body),
+                                    .once = asked->once,
                                     .reply_limit = NEEDLE__METADATA_LIMIT,
                                     .aws_service = session->aws_service,
                                     .aws_region = session->aws_region};

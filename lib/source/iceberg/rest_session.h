@@ -39,11 +39,12 @@ needle_status needle__rest_keep(needle__rest_session *session, needle__buf *text
 
 typedef struct {
     const char *url;
-    const char *body;    /* NULL: a GET; otherwise JSON to POST, which must be safe to send twice */
+    const char *body;    /* NULL: a GET; otherwise JSON to POST */
     const char *missing; /* what status 404 means, for the message */
     /* Each outranks a header of the session that has its name, as the session's outrank the protocol's. */
     const char *const *headers;
     size_t header_count;
+    bool once; /* it is not safe to send twice, so a failure is not retried */
 } needle__rest_request;
 
 /* Gives the JSON of a reply with status 200, which the caller drops. Any other status is an error that names
