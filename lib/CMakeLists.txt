@@ -8,7 +8,7 @@ foreach(layer
     column store auth
     parquet expr sort
     catalog source
-    index
+    index iceberg_writer
     query prepare
     advise
     lake

@@ -13,6 +13,7 @@ typedef struct {
     size_t header_count;
     needle__bytes body;
     size_t reply_limit; /* a longer reply is NEEDLE_ELIMIT; 0: 64 MiB */
+    bool once;          /* it is not safe to repeat, so a failure is not retried */
 
     /* With a service, such as "glue", the request is signed by SigV4 with the store's keys for S3. The URL's
      * query must then be sorted by name. */
@@ -21,7 +22,7 @@ typedef struct {
     needle__buf *aws_origin; /* NULL, or where to append the source of those keys, for messages */
 } needle__http_request;
 
-/* Makes the request, which must be safe to repeat, with the store's connections, CA file and retries. Any
+/* Makes the request with the store's connections, CA file and retries. Any
  * answer but 408, 429, 500, 502, 503 and 504 is NEEDLE_OK, with its code in *status and its body appended to
  * `reply`; redirects are not followed. Errors hold no header, body, query or password. */
 needle_status needle__http(needle_store *store, const needle__http_request *request, long *status,

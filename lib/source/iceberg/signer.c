@@ -99,8 +99,12 @@ static needle_status ask_signer(needle__ice_rest *rest, const json_t *result,
         needle__buf_printf(&texts, "Authorization: Bearer %s%c", token, 0);
 
     const char *headers[NEEDLE__REST_MOST_HEADERS];
-    needle__rest_request call = {needle__buf_string(&url), needle__buf_string(&body),
-                                 "the catalog has no such signer", headers, 0};
+    needle__rest_request call = {needle__buf_string(&url),
+                                 needle__buf_string(&body),
+                                 "the catalog has no such signer",
+                                 headers,
+                                 0,
+                                 false};
     needle__bytes left = needle__buf_bytes(&texts);
     while (call.header_count < NEEDLE__COUNT(headers) &&
            needle__bytes_string(&left, &headers[call.header_count]))

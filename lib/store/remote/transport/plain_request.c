@@ -57,7 +57,10 @@ needle_status needle__plain_request_send(const needle__plain_request *plain, lon
                           .sink = reply,
                           .sink_limit = limit ? limit : DEFAULT_REPLY_LIMIT},
              .plain = plain};
-    needle_status st = needle__transfer_all(&j.transfer, 1, sizeof j, plain->limits, NULL, control, err);
+    needle__transport_limits limits = *plain->limits;
+    if (plain->request.once)
+        limits.max_attempts = 1;
+    needle_status st = needle__transfer_all(&j.transfer, 1, sizeof j, &limits, NULL, control, err);
     *status = j.status;
     if (st != NEEDLE_OK)
         reply->size = start;
