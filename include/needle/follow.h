@@ -43,8 +43,8 @@ NEEDLE_API void needle_follower_close(needle_follower *follower);
  * NEEDLE_ECANCELLED.
  *
  * It logs other failures and tries again, unless they show that the options are wrong: NEEDLE_EINVAL before
- * the first success, or a lasting failure to build a missing index. `hooks` and `report` may be NULL.
- * Ownership: the caller frees *report. Threads: one at a time. */
+ * the first success, or a source that cannot be found or used to build a missing index. `hooks` and `report`
+ * may be NULL. Ownership: the caller frees *report. Threads: one at a time. */
 NEEDLE_API needle_status needle_follower_next(needle_follower *follower, const needle_hooks *hooks,
                                               char **report, needle_error *err);
 

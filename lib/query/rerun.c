@@ -4,6 +4,7 @@
 #include "index/read/catch_up.h"
 #include "query/decode.h"
 #include "query/query.h"
+#include "store/uri.h"
 
 /* A snapshot that an earlier run used. A schema that the caller has got may point into it. */
 typedef struct retired {
@@ -136,7 +137,7 @@ bool needle__rerun(needle_query *q, needle_status *st)
 {
     state *s = (state *)q->rerun;
     if (*st == NEEDLE_OK || !s || s->gave_rows ||
-        !needle__index_catch_up(s->index, q->provider.self, *st, &q->control))
+        !needle__index_catch_up(&(needle__stale_handle){s->index, q->provider.self}, 1, *st, &q->control))
         return false;
     q->failure.status = *st;
     needle__snapshot *snapshot = needle__snapshot_acquire(s->index);
@@ -146,12 +147,32 @@ bool needle__rerun(needle_query *q, needle_status *st)
     return *st == NEEDLE_OK;
 }
 
+needle_status needle__rerun_check_ahead(const needle_query *q, needle_error *err)
+{
+    if (q->provider.immutable || needle__query_has(q, NEEDLE_QUERY_NO_VERIFY))
+        return NEEDLE_OK;
+    const uint8_t *checked = NULL;
+    for (size_t i = q->next_unit; i < q->unit_count; i++) {
+        const needle__mapped_file *file = &q->units[i].hit->file;
+        if (file->map.next == checked || !needle__unit_wanted(&q->units[i], q) ||
+            !needle__uri_is_local(file->uri) || q->units[i].hit->origin)
+            continue;
+        NEEDLE__TRY(needle__control_check(&q->control, err));
+        NEEDLE__TRY(needle__local_check(file, err));
+        checked = file->map.next;
+    }
+    return NEEDLE_OK;
+}
+
 needle_status needle__rerun_advance(needle_query *q)
 {
+    bool first = q->rerun && !((state *)q->rerun)->gave_rows;
     needle_status st;
-    do
+    do {
         st = needle__query_advance(q, &q->failure);
-    while (needle__rerun(q, &st));
+        if (st == NEEDLE_OK && first)
+            st = needle__rerun_check_ahead(q, &q->failure);
+    } while (needle__rerun(q, &st));
     needle__rerun_note_rows(q);
     return st;
 }

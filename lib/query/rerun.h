@@ -24,6 +24,10 @@ void needle__rerun_note_schema(needle_query *q);
  * query's `failure`, is the outcome. */
 bool needle__rerun(needle_query *q, needle_status *st);
 
+/* Rows cannot be taken back, so call this before the first go to the caller. It finds those stale files among
+ * the remaining units that are cheap to find. */
+needle_status needle__rerun_check_ahead(const needle_query *q, needle_error *err);
+
 /* Calls needle__query_advance() for a caller who gets the batch, as often as needle__rerun() allows. */
 needle_status needle__rerun_advance(needle_query *q);
 

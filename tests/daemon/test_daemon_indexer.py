@@ -3,6 +3,7 @@
 import pytest
 
 import needle
+from support import iceberg_by_hand
 from support.daemon import eventually, run_needled
 from support.delta import HandTable, removal
 from support.tokens import OPERATOR, SECRET, token
@@ -44,6 +45,17 @@ def test_a_declared_index_is_built_and_followed(serve, tmp_path):
     assert daemon.metric('needled_index_updates_total{table="events"}') >= 1
     with needle.open(tmp_path / "idx") as index:
         assert index.describe()["include"] == ["v"]
+
+
+def test_a_catalog_s_table_can_be_declared(serve, rest_catalog, tmp_path):
+    table = rest_catalog.table = iceberg_by_hand.HandTable(tmp_path / "t")
+    table.commit(table.data("a", [1]))
+    rest_catalog.tokens = ["a-secret"]
+    source = f'rest_uri = "{rest_catalog.uri}"\nnamespace = "db"\ntable_name = "t"'
+    options = configure(tmp_path, DECLARED.replace('data = "t"', source))
+    daemon = serve(*options, env={"NEEDLE_ICEBERG_TOKEN": "a-secret"})
+    table.commit(table.data("a", [2]))
+    eventually(lambda: daemon.query(key="a").status == 200 and values(daemon) == [1, 2])
 
 
 def test_lag_grows_while_the_source_is_unreadable(serve, tmp_path):

@@ -149,6 +149,18 @@ def test_a_bad_file_is_reported_and_retried_and_stops_no_other(lake, fault, at_f
         assert values(lake.index) == [1, 2, 3]
 
 
+def test_a_folder_name_of_the_wrong_type_stops_no_other_file(lake):
+    lake.write("day=2024-01-01/a.parquet", row(1))
+    with needle.Follower(
+        lake.lake, lake.index, key_column="k", column_types=["day:date"], settle=0.01
+    ) as follower:
+        settle(follower)
+        bad = lake.write("day=soon/b.parquet", row(2))
+        lake.write("day=2024-01-02/c.parquet", row(3))
+        assert [file["path"] for file in settle(follower)["skipped_files"]] == [str(bad)]
+        assert values(lake.index) == [1, 3]
+
+
 @pytest.mark.parametrize("mount_point_stays", [True, False])
 def test_a_source_that_vanishes_does_not_empty_the_index(lake, tmp_path, mount_point_stays):
     lake.write("a.parquet", row(1))
@@ -195,6 +207,25 @@ def test_a_catalog_is_polled_cheaply_and_no_secret_is_stored(rest_catalog, tmp_p
     assert b"cret" not in stored and b"issued" not in stored
 
 
+@pytest.mark.parametrize("rest", [False, True])
+def test_iceberg_index_follows_and_outlasts_an_outage(cli, rest_catalog, tmp_path, rest):
+    table = rest_catalog.table = iceberg_by_hand.HandTable(tmp_path / "t")
+    table.commit(table.data("a", [1]))
+    where = rest_catalog.where() if rest else ["--table", tmp_path / "t"]
+    words = cli.command("iceberg-index", *where, "--index", tmp_path / "idx", "--key-column", "k")
+    with subprocess.Popen([*words, "--json", "--follow", "0.02"], stdout=subprocess.PIPE) as process:
+        try:
+            assert json.loads(process.stdout.readline())["num_rows"] == 1
+            if rest:
+                rest_catalog.script += [(404, {"error": {"message": "gone", "code": 404}})] * 2
+                eventually(lambda: not rest_catalog.script)
+            table.commit(table.data("a", [2]))
+            assert json.loads(process.stdout.readline())["num_rows"] == 2
+        finally:
+            process.terminate()
+        assert process.wait() == 0
+
+
 def test_polls_and_updates_leak_no_descriptors(table, tmp_path):
     table.append(0)
     with needle.Follower(table.folder, tmp_path / "idx", key_column="k") as follower:
@@ -224,6 +255,26 @@ def test_a_lookup_runs_again_on_the_newest_state(table, tmp_path, read):
         else:
             with pytest.raises(needle.StaleFileError):
                 values(index)
+
+
+def test_a_file_that_only_a_later_batch_needs_is_missed_before_the_first(table, tmp_path):
+    table.commit(table.write(row(*range(200_000)), name="a.parquet"))
+    last = table.write(row(-1), name="b.parquet")
+    table.commit(last)
+    needle.build_index(table.folder, tmp_path / "idx", key_column="k")
+    with needle.open(tmp_path / "idx") as index:
+        optimize(table, [last], [-1])
+        needle.build_index(None, tmp_path / "idx")
+        assert values(index) == list(range(-1, 200_000))
+
+
+def test_sql_runs_again_too(table, tmp_path):
+    action = table.append(1)
+    needle.build_index(table.folder, tmp_path / "idx", key_column="k")
+    with needle.open(tmp_path / "idx") as index:
+        optimize(table, [action], [1, 2])
+        needle.build_index(None, tmp_path / "idx")
+        assert index.sql("SELECT count(*) AS n FROM hits", key="a").to_pydict() == {"n": [2]}
 
 
 def test_a_lookup_wakes_a_follower_and_waits_for_it(cli, table, tmp_path):

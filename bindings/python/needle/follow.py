@@ -7,9 +7,22 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from ._calls import Handle, Location, Report, call, call_open, call_report, megabytes, scaled, struct, text
+from ._calls import (
+    Handle,
+    Location,
+    Report,
+    call,
+    call_open,
+    call_report,
+    listed,
+    megabytes,
+    scaled,
+    struct,
+    text,
+)
 from ._ffi import ffi, lib
 from ._jobs import Callbacks, Job
+from ._lookups import anchored
 from ._resource import Resource, live
 from .build import ColumnTypes, Covering, Data, EpochUnit, Names, data_arguments, index_spec
 from .errors import CancelledError, bad_request
@@ -51,7 +64,8 @@ class Follower(Resource):
             settle: Seconds for which plain files must stay as they are before they are published. Default: 2.
         """
         table = data._options() if isinstance(data, IcebergTable) else None
-        places, count = data_arguments(None if isinstance(data, IcebergTable) else data)
+        items = None if data is None or isinstance(data, IcebergTable) else map(anchored, listed(data))
+        places, count = data_arguments(items)
         spec = index_spec(
             key_column,
             time_column,
@@ -62,7 +76,7 @@ class Follower(Resource):
             include=include,
             whole_keys=whole_keys,
         )
-        self._index = index
+        self._index = anchored(index)
         self._store = store
         self._fields = {
             "data": places,

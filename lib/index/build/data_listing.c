@@ -85,8 +85,10 @@ needle_status needle__update_flag_indexed(needle__update *u, const needle__sourc
     for (size_t i = 0; st == NEEDLE_OK && i < source->file_count; i++)
         st = needle__update_holds(known, count, &source->files[i], &flags[i], err);
     free(known);
-    if (!drafted) /* the diff makes its own */
+    if (!drafted) { /* the diff makes its own */
+        u->members = NULL;
         u->member_count = 0;
+    }
     return st;
 }
 

@@ -225,7 +225,7 @@ static bool ends_following(const needle_follower *self, needle_status st)
         return true;
     if (st == NEEDLE_OK || self->succeeded || needle__round_is_transient(st))
         return false;
-    return st == NEEDLE_EINVAL || !self->following.has_index;
+    return st == NEEDLE_EINVAL || (!self->following.has_index && st != NEEDLE_ECORRUPT);
 }
 
 /* A lasting failure is logged once. */

@@ -18,6 +18,7 @@ typedef struct {
     needle__following *following;
     needle_job_options job;
     bool unsettled;
+    needle__buf new_uris; /* a `const char *` for each file of the attempt's listing that the index lacks */
     suspect suspects[MOST_SUSPECTS];
     size_t suspect_count;
 } round_state;
@@ -29,9 +30,20 @@ static needle_status keep_source(needle__following *f, needle__bytes stored, nee
     return needle__buf_status(&f->stored, err);
 }
 
-/* A young file that the index holds was published by another writer, and stays. */
-static needle_status leave_out_young(needle__update *u, const needle__settling *settling,
-                                     needle__source *listing, needle_error *err)
+static const needle_error *find_suspect(void *context, const char *uri)
+{
+    const round_state *r = context;
+    for (size_t i = 0; i < r->suspect_count; i++) {
+        if (strcmp(r->suspects[i].uri, uri) == 0)
+            return &r->suspects[i].why;
+    }
+    return NULL;
+}
+
+/* A young file that the index holds was published by another writer, and stays. A suspect stays, to be
+ * reported as skipped, but its folders must not decide the type of any column. */
+static needle_status sift(round_state *r, needle__update *u, needle__source *listing, bool partly,
+                          needle_error *err)
 {
     bool *indexed = needle__arena_alloc(&u->arena, listing->file_count, sizeof *indexed);
     if (!indexed)
@@ -40,11 +52,17 @@ static needle_status leave_out_young(needle__update *u, const needle__settling *
         NEEDLE__TRY(needle__update_flag_indexed(u, listing, indexed, err));
     size_t kept = 0;
     for (size_t i = 0; i < listing->file_count; i++) {
-        if (indexed[i] || !needle__settling_is_young(settling, &listing->files[i]))
-            listing->files[kept++] = listing->files[i];
+        needle__source_file file = listing->files[i];
+        if (!indexed[i] && partly && needle__settling_is_young(&r->following->settling, &file))
+            continue;
+        if (!indexed[i])
+            needle__buf_append(&r->new_uris, (const void *)&file.uri, sizeof file.uri);
+        if (find_suspect(r, file.uri))
+            file.value_count = 0;
+        listing->files[kept++] = file;
     }
     listing->file_count = kept;
-    return NEEDLE_OK;
+    return needle__buf_status(&r->new_uris, err);
 }
 
 /* The update lists the files itself, after it has read the index, so an older listing never replaces a newer.
@@ -61,26 +79,16 @@ static needle_status admit_listing(void *context, needle__update *u, needle__byt
     r->unsettled = settledness == NEEDLE__UNSETTLED;
     if (r->unsettled)
         return needle__fail(err, NEEDLE_EUNAVAILABLE, "the files have not settled");
-    return settledness == NEEDLE__SETTLED ? NEEDLE_OK : leave_out_young(u, &f->settling, listing, err);
+    return sift(r, u, listing, settledness == NEEDLE__PARTLY_SETTLED, err);
 }
 
-static const needle_error *find_suspect(void *context, const char *uri)
-{
-    const round_state *r = context;
-    for (size_t i = 0; i < r->suspect_count; i++) {
-        if (strcmp(r->suspects[i].uri, uri) == 0)
-            return &r->suspects[i].why;
-    }
-    return NULL;
-}
-
-/* Some faults, such as a column's type that clashes with other files', show only after the scan. The new file
- * that such a failure names last is the suspect. */
-static void note_suspect(round_state *r, const needle__diff *diff, const needle_error *why)
+/* Some faults, such as a column's type that clashes with other files', do not show in the scan of one file.
+ * The new file that such a failure names last is the suspect. */
+static void note_suspect(round_state *r, const needle_error *why)
 {
     const char *uri = NULL, *last = NULL;
-    for (size_t i = 0; i < diff->scan_count; i++) {
-        const char *candidate = diff->scans[i].file->uri;
+    for (size_t i = 0; i < r->new_uris.size / sizeof(char *); i++) {
+        const char *candidate = ((const char *const *)(const void *)r->new_uris.data)[i];
         const char *place = strstr(why->message, needle__uri_show(candidate).text);
         if (place && (!last || place >= last) && !find_suspect(r, candidate)) {
             uri = candidate;
@@ -124,11 +132,11 @@ static needle_status attempt(round_state *r, needle__round_outcome *outcome, cha
     needle_status st = needle__update_from_input(u, &input, &source, &diff, err);
     /* A folder may get its first file, or become a table, later. */
     r->unsettled |= st == NEEDLE_ENOTFOUND && !u->base && source && !source->table_id && !source->file_count;
-    if (st == NEEDLE_OK) {
+    if (st == NEEDLE_OK)
         st = needle__update_carry_out(u, source, &diff, report, err);
-        if (st != NEEDLE_OK && !source->table_id && !needle__round_is_transient(st))
-            note_suspect(r, &diff, err);
-    }
+    if (st != NEEDLE_OK && !needle__round_is_transient(st))
+        note_suspect(r, err);
+    needle__buf_release(&r->new_uris);
     if (st == NEEDLE_OK) {
         *outcome = u->published ? NEEDLE__ROUND_PUBLISHED : NEEDLE__ROUND_CONFIRMED;
         st = remember(f, u, source, err);

@@ -4,9 +4,16 @@
 
 #include "index/read/snapshot.h"
 
-/* If a newer snapshot could mend `failure`, refreshes the handle, and waits while a follower is expected to
- * publish. Returns whether the handle has left `stale` before the control's deadline. */
-bool needle__index_catch_up(needle_index *index, needle__snapshot *stale, needle_status failure,
+/* A handle, and the snapshot of it that failed work has used. */
+typedef struct {
+    needle_index *index;
+    needle__snapshot *snapshot;
+} needle__stale_handle;
+
+/* If a newer snapshot could mend `failure`, refreshes the handles that are not pinned, and waits while a
+ * follower is expected to publish. Returns whether any handle has left its snapshot before the control's
+ * deadline. */
+bool needle__index_catch_up(const needle__stale_handle *handles, size_t count, needle_status failure,
                             const needle__control *control);
 
 #endif
