@@ -4,7 +4,6 @@
 #include "query/query.h"
 #include "query/report.h"
 #include "query/rerun.h"
-#include "store/uri.h"
 
 enum { HELD_BACK = 4 << 20, LATER_WRITE_SIZE = 256 << 10 };
 
@@ -17,31 +16,12 @@ typedef struct {
     needle__answer *open; /* as JSON: the answer whose rows are being written */
 } writer;
 
-/* Output cannot be taken back, so before the first of it goes, finds the stale files that are cheap to find.
- */
-static needle_status check_files_ahead(const needle_query *q, needle_error *err)
-{
-    if (q->provider.immutable || needle__query_has(q, NEEDLE_QUERY_NO_VERIFY))
-        return NEEDLE_OK;
-    const uint8_t *checked = NULL;
-    for (size_t i = q->next_unit; i < q->unit_count; i++) {
-        const needle__mapped_file *file = &q->units[i].hit->file;
-        if (file->map.next == checked || !needle__unit_wanted(&q->units[i], q) ||
-            !needle__uri_is_local(file->uri) || q->units[i].hit->origin)
-            continue;
-        NEEDLE__TRY(needle__control_check(&q->control, err));
-        NEEDLE__TRY(needle__local_check(file, err));
-        checked = file->map.next;
-    }
-    return NEEDLE_OK;
-}
-
 static needle_status drain_if_full(writer *w, needle_error *err)
 {
     if (w->text.size < w->drain_at)
         return NEEDLE_OK;
     if (w->drain_at == HELD_BACK)
-        NEEDLE__TRY(check_files_ahead(w->query, err));
+        NEEDLE__TRY(needle__rerun_check_ahead(w->query, err));
     w->drain_at = LATER_WRITE_SIZE;
     needle__rerun_note_rows(w->query);
     return needle__output_drain(&w->output, &w->text, err);

@@ -4,6 +4,7 @@
 #include "base/options.h"
 #include "base/system.h"
 #include "base/utf8.h"
+#include "index/read/catch_up.h"
 #include "sql/job.h"
 #include "sql/pool.h"
 #include "sql/result.h"
@@ -68,6 +69,53 @@ static needle_status answer(needle__sql_job *job, source from, needle_text sql, 
     return needle__sql_run(job, err);
 }
 
+/* Whether an index that a failed query has read has moved on, so that the query may succeed if it runs again.
+ */
+static bool catch_up(const needle__sql_job *job, source from, const needle_sql_options *o,
+                     needle_status failure)
+{
+    const needle__visible_tables *visible = &job->visible;
+    needle__buf handles = {0};
+    if (visible->hits)
+        needle__buf_append(&handles, &(needle__stale_handle){from.index, visible->hits},
+                           sizeof(needle__stale_handle));
+    for (size_t i = 0; i < visible->table_count; i++) {
+        const needle__sql_table *table = visible->tables[i];
+        for (size_t j = 0; table->route == NEEDLE__SQL_INDEX && j < o->index_count; j++) {
+            needle__stale_handle handle = {o->indexes[j].index, table->snapshot};
+            if (strcmp(o->indexes[j].name, table->name) == 0)
+                needle__buf_append(&handles, &handle, sizeof handle);
+        }
+    }
+    bool moved = !handles.failed &&
+                 needle__index_catch_up((const needle__stale_handle *)(void *)handles.data,
+                                        handles.size / sizeof(needle__stale_handle), failure, &job->control);
+    needle__buf_release(&handles);
+    return moved;
+}
+
+static void release_job(needle__sql_job *job)
+{
+    needle__sql_params_release(&job->params);
+    needle__visible_tables_release(&job->visible);
+}
+
+/* Each further run gets what is left of the time limit. */
+static needle_status answer_until_current(needle__sql_job *job, source from, needle_text sql,
+                                          needle_sql_options *o, needle_error *err)
+{
+    needle_status st;
+    while ((st = answer(job, from, sql, o, err)) != NEEDLE_OK && catch_up(job, from, o, st)) {
+        uint64_t now = needle__monotonic_ns(), deadline = job->control.deadline_ns;
+        if (deadline)
+            o->timeout_ms = (deadline - NEEDLE__MIN(now, deadline)) / 1000000 + 1;
+        release_job(job);
+        needle_sql_result_close(job->result);
+        *job = (needle__sql_job){0};
+    }
+    return st;
+}
+
 static needle_status run(source from, needle_text sql, const needle_sql_options *opts,
                          needle_sql_result **out, needle_error *err)
 {
@@ -77,9 +125,8 @@ static needle_status run(source from, needle_text sql, const needle_sql_options 
     needle_error fault;
     needle_status st = NEEDLE__OPTIONS(&options, opts, &fault);
     if (st == NEEDLE_OK)
-        st = answer(&job, from, sql, &options, &fault);
-    needle__sql_params_release(&job.params);
-    needle__visible_tables_release(&job.visible);
+        st = answer_until_current(&job, from, sql, &options, &fault);
+    release_job(&job);
     if (st == NEEDLE_OK) {
         job.result->elapsed_ns = needle__monotonic_ns() - started_ns;
         *out = job.result;
