@@ -25,7 +25,7 @@ typedef struct {
     char access_key[256];
     char secret_key[256];
     char session_token[8192];
-    char bearer_token[4096]; /* for GCS: an OAuth 2 token, instead of the keys */
+    char bearer_token[4096]; /* for GCS or Azure: an OAuth 2 token, instead of the keys */
     int64_t expires_ms;      /* since 1970; 0: never */
     /* Takes the place of `bearer_token`, and has room for Google's longest, which is 12,288 bytes. */
     char long_bearer_token[12296];
@@ -60,6 +60,26 @@ typedef struct {
     uint64_t part_bytes;
 } needle_service_options;
 
+/* How to reach Azure's Blob Storage and ADLS Gen2. A field left out comes from the AZURE_* variables. The
+ * key, the SAS and the endpoint serve only the account that is named here, in which az:// URIs lie. */
+typedef struct {
+    size_t struct_size;
+    const char *connection_string; /* instead of the next four */
+    const char *account;
+    const char *account_key;
+    const char *sas_token;
+    const char
+        *endpoint; /* of the account's Blob service, such as "http://127.0.0.1:10000/devstoreaccount1" */
+    const char *tenant_id; /* these three name a service principal */
+    const char *client_id; /* alone, it names a managed or workload identity */
+    const char *client_secret;
+    /* Instead of the secrets above. It fills `bearer_token` with a token of Entra ID or with a SAS, or else
+     * `access_key` with the account's name and `secret_key` with its key. */
+    needle_credentials_fn credentials;
+    void *credentials_context; /* must live as long as the store */
+    uint64_t anonymous;        /* nonzero: look for no credentials */
+} needle_azure_options;
+
 /* The options of a store. A field left out comes from the environment variable named beside it, or else has
  * the default. */
 typedef struct {
@@ -81,6 +101,7 @@ typedef struct {
     /* NEEDLE_CACHE_RECHECK_SECS: cached rows of a remote file that are older than this are returned only once
      * the store has confirmed that the file is unchanged. Default 10 minutes; 1 confirms every lookup. */
     uint64_t cache_recheck_ms;
+    const needle_azure_options *azure;
 } needle_store_options;
 
 /* Opens a store, without making any request. Handles that use the store keep it alive until they close.

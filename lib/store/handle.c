@@ -36,13 +36,39 @@ static needle_status copy_service(needle_store *store, needle__service_kind kind
     return NEEDLE_OK;
 }
 
+static needle_status copy_azure(needle_store *store, const needle_azure_options *theirs, needle_error *err)
+{
+    needle_azure_options *ours = &store->azure;
+    NEEDLE__TRY(NEEDLE__OPTIONS(ours, theirs, err));
+    const char **texts[] = {&ours->connection_string, &ours->account,      &ours->account_key,
+                            &ours->sas_token,         &ours->endpoint,     &ours->tenant_id,
+                            &ours->client_id,         &ours->client_secret};
+    for (size_t i = 0; i < NEEDLE__COUNT(texts); i++) {
+        if (!needle__store_own_text(&store->arena, texts[i]))
+            return needle__no_memory(err);
+    }
+    if (ours->connection_string && (ours->account || ours->account_key || ours->sas_token || ours->endpoint))
+        return needle__fail(err, NEEDLE_EINVAL,
+                            "give connection_string without account, account_key, sas_token and endpoint");
+    if (!!ours->account_key + !!ours->sas_token + !!ours->client_secret + !!ours->credentials > 1)
+        return needle__fail(err, NEEDLE_EINVAL,
+                            "give only one of account_key, sas_token, client_secret and credentials");
+    store->services[NEEDLE__SERVICE_AZURE] =
+        (needle_service_options){.credentials = ours->credentials,
+                                 .credentials_context = ours->credentials_context,
+                                 .anonymous = ours->anonymous != 0};
+    return NEEDLE_OK;
+}
+
 static needle_status copy_options(needle_store *store, const needle_store_options *theirs, needle_error *err)
 {
     needle_store_options *ours = &store->options;
     NEEDLE__TRY(NEEDLE__OPTIONS(ours, theirs, err));
     NEEDLE__TRY(copy_service(store, NEEDLE__SERVICE_S3, ours->s3, err));
     NEEDLE__TRY(copy_service(store, NEEDLE__SERVICE_GCS, ours->gcs, err));
+    NEEDLE__TRY(copy_azure(store, ours->azure, err));
     ours->s3 = ours->gcs = NULL;
+    ours->azure = NULL;
     if (!needle__store_own_text(&store->arena, &ours->ca_file) ||
         !needle__store_own_text(&store->arena, &ours->cache_dir))
         return needle__no_memory(err);

@@ -10,7 +10,12 @@
 
 typedef struct needle__session needle__session;
 
-typedef enum { NEEDLE__SERVICE_S3, NEEDLE__SERVICE_GCS, NEEDLE__SERVICES } needle__service_kind;
+typedef enum {
+    NEEDLE__SERVICE_S3,
+    NEEDLE__SERVICE_GCS,
+    NEEDLE__SERVICE_AZURE,
+    NEEDLE__SERVICES
+} needle__service_kind;
 
 enum { NEEDLE__REMOTE_REQUEST_COST = 256 << 10 }; /* the default of `request_cost_bytes` */
 
@@ -19,6 +24,7 @@ struct needle_store {
     needle__arena arena; /* the options' strings, or the grants */
     needle_store_options options;
     needle_service_options services[NEEDLE__SERVICES];
+    needle_azure_options azure;
     _Atomic(needle__session *) session;
     _Atomic(struct needle__disk_cache *) disk_cache; /* NULL until its settings have been read */
 

@@ -9,6 +9,7 @@
 #include "base/digest.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "store/azure_uri.h"
 #include "store/store.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -165,6 +166,9 @@ needle_status needle__uri_normalize(const char *text, char **out, needle_error *
     if (length == 0 || strncmp(text + length, "://", 3) != 0)
         return normalize_path(text, false, out, err);
 
+    if (needle__uri_is_azure(text))
+        return needle__azure_uri_normalize(text, out, err);
+
     const char *rest = text + length + 3;
     for (size_t i = 0; i < NEEDLE__COUNT(schemes); i++) {
         if (strlen(schemes[i].given) != length || strncasecmp(text, schemes[i].given, length) != 0)
@@ -179,9 +183,10 @@ needle_status needle__uri_normalize(const char *text, char **out, needle_error *
         *out = needle__format("%s://%.*s", schemes[i].ours, (int)size, rest);
         return *out ? NEEDLE_OK : needle__no_memory(err);
     }
-    return needle__fail(err, NEEDLE_EUNSUPPORTED,
-                        "%.*s:// is not a supported store; use a path, s3://, gs:// or http(s)://",
-                        (int)length, text);
+    return needle__fail(
+        err, NEEDLE_EUNSUPPORTED,
+        "%.*s:// is not a supported store; use a path, s3://, gs://, abfss://, az:// or http(s)://",
+        (int)length, text);
 }
 
 bool needle__url_is_nearby(const char *url)

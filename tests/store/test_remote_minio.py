@@ -1,39 +1,16 @@
-"""A real MinIO, reached directly and through the proxy."""
+"""What only S3 has, on a real MinIO. test_remote_servers.py runs the rest there."""
 
 import os
 import random
 import subprocess
 import sys
-from collections import Counter
-from urllib.parse import unquote
 
 import pytest
 
-from support.indexed import IndexedLake
 from support.paths import SOURCE_DIR
-from support.proxy import SLOW_DOWN, Proxy
 from support.store_shell import fails
 
 pytestmark = pytest.mark.services
-
-
-@pytest.fixture
-def proxy(minio, monkeypatch):
-    with Proxy(minio.port) as proxy:
-        for name, value in minio.env(proxy.endpoint).items():
-            monkeypatch.setenv(name, value)
-        yield proxy
-
-
-@pytest.fixture(scope="module")
-def uploaded(minio, small):
-    return minio.upload(small.lake, minio.bucket(), "lake")
-
-
-@pytest.fixture
-def lake(cli, proxy, uploaded, tmp_path):
-    """The lake `small` in MinIO, with a local index."""
-    return IndexedLake(cli, uploaded, tmp_path / "idx", "--key-column", "user_id")
 
 
 def test_objects_agree_with_boto3(minio, shell):
@@ -58,17 +35,6 @@ def test_objects_agree_with_boto3(minio, shell):
         assert store.get(f"s3://{bucket}/sum") == store.read(f"s3://{bucket}/sum", (0, 999)) == data[:999]
 
 
-def test_conditional_writes(minio, shell):
-    ours, theirs, uri = shell(minio.env()), shell(minio.env()), f"s3://{minio.bucket()}/k"
-    ours.put(uri, b"1", "if_absent")
-    assert ours.get(uri) == theirs.get(uri)
-    theirs.put(uri, b"2", "if_match")
-    for mode in ("if_absent", "if_match"):
-        with fails("conflict"):
-            ours.put(uri, b"3", mode)
-    assert ours.get(uri) == b"2"
-
-
 def test_wrong_settings(minio, shell):
     bucket = minio.bucket()
     assert shell(minio.env(), NEEDLE_S3_REGION="eu-north-1").list(f"s3://{bucket}") == {}
@@ -77,70 +43,6 @@ def test_wrong_settings(minio, shell):
         shell(minio.env(), NEEDLE_S3_SECRET_KEY="wrong").stat(f"s3://{bucket}/k")
     with fails("io_error", "no such bucket"):
         shell(minio.env()).get("s3://absent/k")
-
-
-def test_indexing_reads_each_object_once(lake, proxy, small):
-    read = Counter()
-    for entry in proxy.take_log():
-        if entry.range:
-            read[unquote(entry.target).split("/lake/")[1]] += entry.bytes
-    assert len(read) == lake.report["files_scanned"] > 1
-    again = sorted(size - (small.lake / name).stat().st_size for name, size in read.items())
-    assert again[-2] <= 0 and again[-1] <= 256 << 10  # one footer, which helps to type the Hive folders
-
-
-def test_waves_and_totals_by_the_proxys_log(lake, proxy, small):
-    proxy.take_log()
-    assert lake.json("query", "nobody")["rows"] == proxy.take_log() == []
-
-    proxy.quiet = 1.0
-    reply, log = lake.json("query", small.heavy), proxy.take_log()
-    assert reply["rows"] == small.json("query", small.heavy)["rows"]
-    assert {(entry.wave, entry.method, entry.status) for entry in log} == {(1, "GET", 206)}
-    assert reply["totals"]["requests"] == len(log)
-    assert reply["totals"]["bytes_ranged"] == sum(entry.bytes for entry in log)
-    for entry in log:
-        data = (small.lake / unquote(entry.target).split("/lake/")[1]).read_bytes()
-        assert entry.range[1] <= len(data) - 8 - int.from_bytes(data[-8:-4], "little")
-
-    keys = [
-        row["user_id"]
-        for row in small.sql("SELECT DISTINCT user_id FROM lake ORDER BY hash(user_id) LIMIT 50")
-    ]
-    assert lake.rows(*keys, "--columns", "timestamp,track_uri") == small.rows(
-        *keys, "--columns", "timestamp,track_uri"
-    )
-    assert max(entry.wave for entry in proxy.take_log()) <= 2
-
-
-def test_everything_through_a_faulty_network(cli, proxy, uploaded, small, monkeypatch):
-    rng = random.Random(6)
-
-    def spoil(entry, reply):
-        if rng.random() < 0.15:
-            return (
-                SLOW_DOWN
-                if entry.method == "GET" and rng.random() < 0.3
-                else reply[: rng.randrange(len(reply))]
-            )
-        return None
-
-    monkeypatch.setenv("NEEDLE_STORE_MAX_ATTEMPTS", "20")
-    proxy.fault = spoil
-    lake = IndexedLake(cli, uploaded, f"{uploaded}-index", "--key-column", "user_id")
-    for key in (small.heavy, small.light):
-        assert lake.rows(key) == small.expected("user_id = ?", key)
-    assert lake.json("verify", "--deep")["ok"]
-
-
-def test_racing_first_builds(cli, proxy, uploaded, small):
-    root = f"{uploaded}-raced"
-    command = cli.command("index", "--data", uploaded, "--index", root, "--key-column", "user_id")
-    writers = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(3)]
-    statuses = {writer.wait() for writer in writers}
-    assert 0 in statuses and statuses <= {0, 75}
-    assert cli.json("query", small.heavy, "--index", root)["rows"] == small.json("query", small.heavy)["rows"]
-    assert cli.json("verify", "--deep", "--index", root)["ok"]
 
 
 @pytest.mark.unsanitized

@@ -1,4 +1,4 @@
-"""Whole objects, listings and uploads, against the strict mocks of S3 and GCS."""
+"""Whole objects, listings and uploads, against the strict mocks of S3, GCS and Azure."""
 
 import gzip
 import random
@@ -22,18 +22,22 @@ def lost(request, answer):
 
 
 @pytest.mark.parametrize("encodes", [True, False])
-def test_keys_are_used_verbatim(service, shell, encodes):
-    store = shell(service.env())
-    service.encodes_keys, service.page_size = encodes, 2
-    service.add("d+ ir/", b"")
-    service.add("d+ ir-other", b"")
+def test_keys_are_used_verbatim(s3_protocol, shell, encodes):
+    store = shell(s3_protocol.env())
+    s3_protocol.encodes_keys, s3_protocol.page_size = encodes, 2
+    s3_protocol.add("d+ ir/", b"")
+    s3_protocol.add("d+ ir-other", b"")
     for key in ODD_KEYS:
-        store.put(f"{service.uri}/d+ ir/{key}", key.encode())
-        assert service.objects[f"d+ ir/{key}"].data == store.get(f"{service.uri}/d+ ir/{key}") == key.encode()
-    assert store.list(f"{service.uri}/d+ ir") == {
-        key: store.stat(f"{service.uri}/d+ ir/{key}") for key in ODD_KEYS
+        store.put(f"{s3_protocol.uri}/d+ ir/{key}", key.encode())
+        assert (
+            s3_protocol.objects[f"d+ ir/{key}"].data
+            == store.get(f"{s3_protocol.uri}/d+ ir/{key}")
+            == key.encode()
+        )
+    assert store.list(f"{s3_protocol.uri}/d+ ir") == {
+        key: store.stat(f"{s3_protocol.uri}/d+ ir/{key}") for key in ODD_KEYS
     }
-    assert len({request.connection for request in service.log}) == 1
+    assert len({request.connection for request in s3_protocol.log}) == 1
 
 
 def test_missing_empty_and_oversized_objects(service, shell):
@@ -53,15 +57,15 @@ def test_missing_empty_and_oversized_objects(service, shell):
     assert not service.objects
 
 
-def test_a_missing_bucket_is_not_a_missing_object(service, shell):
-    store, uri = shell(service.env()), f"{service.scheme}://other/k"
+def test_a_missing_bucket_is_not_a_missing_object(s3_protocol, shell):
+    store, uri = shell(s3_protocol.env()), f"{s3_protocol.scheme}://other/k"
     for call in (store.get, store.list, lambda uri: store.read(uri, (0, 1)), lambda uri: store.put(uri, b"")):
         with fails("io_error", "no such bucket"):
             call(uri)
     with fails("bad_request", "bucket's name"):
-        store.get(f"{service.scheme}://a@b/k")
+        store.get(f"{s3_protocol.scheme}://a@b/k")
     with fails("bad_request", "is a bucket"):
-        store("remove", service.uri)
+        store("remove", s3_protocol.uri)
 
 
 def test_403_is_never_taken_for_absent(s3, shell):
@@ -166,13 +170,13 @@ def test_broken_listings(s3, shell, reply, code, words):
         shell(s3.env(), NEEDLE_STORE_MAX_ATTEMPTS=1).list(f"{s3.uri}/d")
 
 
-def test_multipart_upload(service, shell):
-    store, uri = shell(service.env()), f"{service.uri}/big"
-    service.fault(error(503, "SlowDown"), when=lambda request: request.query.get("partNumber") == "2")
-    service.fault(error(200, "InternalError"), when=completes)
-    assert store.upload(uri, LARGE) == store.stat(uri) == store.list(service.uri)["big"]
-    assert service.objects["big"].data == LARGE
-    assert not service.uploads
+def test_multipart_upload(s3_protocol, shell):
+    store, uri = shell(s3_protocol.env()), f"{s3_protocol.uri}/big"
+    s3_protocol.fault(error(503, "SlowDown"), when=lambda request: request.query.get("partNumber") == "2")
+    s3_protocol.fault(error(200, "InternalError"), when=completes)
+    assert store.upload(uri, LARGE) == store.stat(uri) == store.list(s3_protocol.uri)["big"]
+    assert s3_protocol.objects["big"].data == LARGE
+    assert not s3_protocol.uploads
 
 
 def test_a_completion_whose_reply_is_lost(s3, shell):

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from support.blobs import FakeAzure
 from support.buckets import FakeGcs, FakeS3
 from support.paths import BUILD_DIR
 
@@ -118,6 +119,17 @@ def gcs():
         yield server
 
 
+@pytest.fixture
+def azure():
+    with FakeAzure() as server:
+        yield server
+
+
 @pytest.fixture(params=["s3", "gcs"])
+def s3_protocol(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["s3", "gcs", "azure"])
 def service(request):
     return request.getfixturevalue(request.param)

@@ -1,4 +1,4 @@
-"""Access to S3, GCS and HTTP, where the environment's settings are not enough."""
+"""Access to S3, GCS, Azure and HTTP, where the environment's settings are not enough."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ _providers: dict[int, Callable[[], Credentials]] = {}
 
 @dataclass(frozen=True, kw_only=True)
 class Credentials:
-    """What a credentials function returns: keys, or for GCS an OAuth 2 `bearer_token`."""
+    """What a credentials function returns: keys, or a `bearer_token` for GCS or Azure."""
 
     access_key: str | None = None
     secret_key: str | None = field(default=None, repr=False)
@@ -82,32 +82,51 @@ class Service:
     part_mb: float | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Azure:
+    """How to reach Azure's Blob Storage and ADLS Gen2. What is left out comes from the environment.
+
+    Attributes:
+        connection_string: Instead of `account`, `account_key`, `sas_token` and `endpoint`.
+        account: The account of az:// URIs, and the only one that the key, the SAS and the endpoint serve.
+        endpoint: Of the account's Blob service, such as "http://127.0.0.1:10000/devstoreaccount1".
+        client_id: Of a service principal, or without `client_secret` of a managed or workload identity.
+        credentials: As for `Service`. Its `bearer_token` is a token of Entra ID, or a SAS.
+        anonymous: Look for no credentials.
+    """
+
+    connection_string: str | None = field(default=None, repr=False)
+    account: str | None = None
+    account_key: str | None = field(default=None, repr=False)
+    sas_token: str | None = field(default=None, repr=False)
+    endpoint: str | None = None
+    tenant_id: str | None = None
+    client_id: str | None = None
+    client_secret: str | None = field(default=None, repr=False)
+    credentials: Callable[[], Credentials] | None = None
+    anonymous: bool = False
+
+
+def _members(options: Service | Azure) -> dict[str, Any]:
+    """The members of the C struct, which have the names of the attributes."""
+    members = dict(vars(options))
+    for name, value in members.items():
+        if isinstance(value, str) and "\0" in value:  # the general check would quote a secret
+            raise bad_request(f"{name} holds a NUL character")
+    if options.credentials is not None:
+        _providers[id(options.credentials)] = options.credentials
+        members["credentials"] = lib.store_credentials
+    members["credentials_context"] = ffi.cast("void *", id(options.credentials))
+    return members
+
+
 def _service_options(service: Service | None) -> Owned | None:
     if service is None:
         return None
-    for name in ("secret_key", "session_token"):
-        if "\0" in (getattr(service, name) or ""):  # the general check would quote the secret
-            raise bad_request(f"{name} holds a NUL character")
-    if service.credentials is not None:
-        _providers[id(service.credentials)] = service.credentials
-    return struct(
-        "needle_service_options",
-        endpoint=service.endpoint,
-        region=service.region,
-        access_key=service.access_key,
-        secret_key=service.secret_key,
-        session_token=service.session_token,
-        credentials=None if service.credentials is None else lib.store_credentials,
-        credentials_context=ffi.cast("void *", id(service.credentials)),
-        addressing=choice("addressing", service.addressing, _ADDRESSING),
-        anonymous=bool(service.anonymous),
-        sse=service.sse,
-        sse_kms_key_id=service.sse_kms_key_id,
-        requester_pays=bool(service.requester_pays),
-        fips=bool(service.fips),
-        dual_stack=bool(service.dual_stack),
-        part_bytes=megabytes("part_mb", service.part_mb),
-    )
+    members = _members(service)
+    members["addressing"] = choice("addressing", service.addressing, _ADDRESSING)
+    members["part_bytes"] = megabytes("part_mb", members.pop("part_mb"))
+    return struct("needle_service_options", **members)
 
 
 def _fill(out: CData, given: Credentials) -> None:
@@ -140,6 +159,7 @@ class Store(Resource):
     Args:
         s3: For s3:// and s3a://.
         gcs: For gs://.
+        azure: For abfss://, abfs:// and az://.
         ca_file: PEM certificates to trust instead of the system's.
         connect_timeout: Seconds. Default: 5.
         stall_timeout: Seconds after which a silent request is retried. Default: 10.
@@ -160,6 +180,7 @@ class Store(Resource):
         *,
         s3: Service | None = None,
         gcs: Service | None = None,
+        azure: Azure | None = None,
         ca_file: Location | None = None,
         connect_timeout: float | None = None,
         stall_timeout: float | None = None,
@@ -175,6 +196,7 @@ class Store(Resource):
         self._settings: dict[str, Any] = {
             "s3": s3,
             "gcs": gcs,
+            "azure": azure,
             "ca_file": ca_file,
             "connect_timeout": connect_timeout,
             "stall_timeout": stall_timeout,
@@ -193,6 +215,8 @@ class Store(Resource):
         fields = dict(self._settings)
         for name in ("s3", "gcs"):
             fields[name] = _service_options(fields[name])
+        if fields["azure"] is not None:
+            fields["azure"] = struct("needle_azure_options", **_members(fields["azure"]))
         for name in ("connect_timeout", "stall_timeout", "retry_timeout"):
             fields[f"{name}_ms"] = scaled(name, fields.pop(name), 1000)
         fields["cache_disk_bytes"] = megabytes("cache_disk_mb", fields.pop("cache_disk_mb"))

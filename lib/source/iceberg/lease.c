@@ -1,6 +1,7 @@
 /* A lease is a store that uses the storage credentials which a REST catalog hands out with a table (vended
  * credentials). The catalog is that store's issuer: it loads the table again when the store wants new
  * credentials, and signs requests if the catalog keeps the keys to itself. */
+#include <stdio.h>
 #include <strings.h>
 
 #include "base/hash.h"
@@ -8,6 +9,7 @@
 #include "source/iceberg/iceberg.h"
 #include "source/iceberg/metadata.h"
 #include "source/iceberg/signer.h"
+#include "store/azure_uri.h"
 #include "store/uri.h"
 
 struct needle_iceberg_lease {
@@ -25,7 +27,8 @@ typedef struct issuer {
 typedef struct {
     const needle__ice_rest *rest;
     const json_t *result;
-    const json_t *own; /* the `config` of a storage credential, which outranks the table's; or NULL */
+    const json_t *own;  /* the `config` of a storage credential, which outranks the table's; or NULL */
+    const char *folder; /* the table's */
 } settings;
 
 static const char *setting(const settings *s, const char *name)
@@ -73,11 +76,86 @@ static needle__store_grant gcs_grant(const settings *s, const char *prefix)
                                  .expires_ms = expiry(s, token, "gcs.oauth2.token-expires-at")};
 }
 
+/* A setting of one account of Azure, whose name ends in either host of the account, or in the account's name.
+ */
+static const char *account_setting(const json_t *config, const char *name, const needle__azure_host *host)
+{
+    char names[3][sizeof *host + 64];
+    snprintf(names[0], sizeof names[0], "%s.%s.dfs.%s", name, host->before, host->cloud);
+    snprintf(names[1], sizeof names[1], "%s.%s.blob.%s", name, host->before, host->cloud);
+    snprintf(names[2], sizeof names[2], "%s.%s", name, host->account);
+    const char *value = NULL;
+    for (size_t i = 0; i < NEEDLE__COUNT(names) && !value; i++)
+        value = needle__doc_text(config, names[i]);
+    return value;
+}
+
+/* Fills the credentials of a grant from one `config`, and tells whether that had any for the host. A secret
+ * that names no account counts only if the config is `about` this host. */
+static bool find_adls_secret(const json_t *config, const needle__azure_host *host, bool about,
+                             needle__store_grant *grant)
+{
+    static const char sas[] = "adls.sas-token", expires[] = "adls.sas-token-expires-at-ms";
+    const char *account = needle__doc_text(config, "adls.auth.shared-key.account.name");
+    const char *key = needle__doc_text(config, "adls.auth.shared-key.account.key");
+    if (!account) {
+        account = needle__doc_text(config, "adls.account-name");
+        key = needle__doc_text(config, "adls.account-key");
+    }
+    about = about && (!account || !host->account[0] || strcmp(account, host->account) == 0);
+    const char *until = account_setting(config, expires, host);
+    grant->bearer_token = account_setting(config, sas, host);
+    if (!grant->bearer_token && about) {
+        grant->bearer_token = needle__doc_text(config, sas);
+        until = needle__doc_text(config, expires);
+    }
+    if (grant->bearer_token) {
+        if (!needle__ice_number(until, &grant->expires_ms) || grant->expires_ms < 0)
+            grant->expires_ms = 0;
+    } else if (account && key && strcmp(account, host->account) == 0) {
+        grant->access_key = account;
+        grant->secret_key = key;
+    } else {
+        grant->bearer_token = needle__doc_text(config, "adls.token");
+    }
+    return grant->bearer_token || grant->access_key;
+}
+
+static needle__store_grant adls_grant(const settings *s, const char *prefix)
+{
+    needle__store_grant grant = {.prefix = prefix};
+    needle__azure_uri uri, table;
+    if (needle__azure_uri_parse(prefix, &uri, NULL) != NEEDLE_OK)
+        return grant;
+    bool with_table = needle__azure_uri_parse(s->folder, &table, NULL) == NEEDLE_OK &&
+                      strcmp(table.host.account, uri.host.account) == 0 &&
+                      strcmp(table.host.cloud, uri.host.cloud) == 0;
+    const json_t *configs[] = {s->own, json_object_get(s->result, "config"),
+                               json_object_get(s->rest->config, "overrides"),
+                               json_object_get(s->rest->config, "defaults")};
+    bool found = false;
+    for (size_t i = 0; i < NEEDLE__COUNT(configs); i++) {
+        found = found || find_adls_secret(configs[i], &uri.host, i == 0 || with_table, &grant);
+        /* Despite its name, Iceberg's Java library takes this for the URL of the account. */
+        const char *endpoint = account_setting(configs[i], "adls.connection-string", &uri.host);
+        if (!grant.endpoint && endpoint && strncasecmp(endpoint, "http", strlen("http")) == 0)
+            grant.endpoint = endpoint;
+    }
+    return grant;
+}
+
 static void add_grant(const settings *s, const char *prefix, needle__buf *grants)
 {
-    needle__store_grant grant = strncmp(prefix, "s3", 2) == 0 ? s3_grant(s, prefix) : gcs_grant(s, prefix);
-    if (strncmp(prefix, "s3", 2) == 0 || strncmp(prefix, "gs", 2) == 0 || strncmp(prefix, "gcs", 3) == 0)
-        needle__buf_append(grants, &grant, sizeof grant);
+    needle__store_grant grant;
+    if (strncmp(prefix, "s3", 2) == 0)
+        grant = s3_grant(s, prefix);
+    else if (strncmp(prefix, "gs", 2) == 0 || strncmp(prefix, "gcs", 3) == 0)
+        grant = gcs_grant(s, prefix);
+    else if (needle__uri_is_azure(prefix))
+        grant = adls_grant(s, prefix);
+    else
+        return;
+    needle__buf_append(grants, &grant, sizeof grant);
 }
 
 /* What follows the scheme of a prefix or a URI; "" for a scheme alone, such as "s3". */
@@ -106,8 +184,9 @@ static const json_t *credential_for(const json_t *credentials, const char *folde
 /* Credentials are for the table's `folder`, and for other places only where the catalog names them. So an
  * index beside the table, or in another bucket, is reached with the user's own. The rest of the table's
  * `bucket` gets the catalog's endpoint and region alone. */
-static void list_grants(settings s, const char *folder, const char *bucket, needle__buf *grants)
+static void list_grants(settings s, const char *bucket, needle__buf *grants)
 {
+    const char *folder = s.folder;
     const json_t *credentials = json_object_get(s.result, "storage-credentials");
     s.own = credential_for(credentials, folder);
     add_grant(&s, bucket, grants);
@@ -152,7 +231,7 @@ static needle_status grant(issuer *self, json_t *result, needle_store *store, ne
     char *bucket = needle__format("%.*s/", (int)(path + strcspn(path, "/") - location), location);
     needle__buf grants = {0};
     if (folder && bucket)
-        list_grants((settings){&self->rest, result, NULL}, folder, bucket, &grants);
+        list_grants((settings){&self->rest, result, NULL, folder}, bucket, &grants);
     needle_status st = folder && bucket ? needle__buf_status(&grants, err) : needle__no_memory(err);
     if (st == NEEDLE_OK)
         st = needle__store_regrant(store, (const needle__store_grant *)(void *)grants.data,

@@ -1,11 +1,12 @@
 /* The list of remote services, and the choice among them. */
 #include "base/memory.h"
+#include "store/remote/azure/azure.h"
 #include "store/remote/gcs/gcs.h"
 #include "store/remote/http/http.h"
 #include "store/remote/s3/s3.h"
 
 static const needle__service *const SERVICES[] = {&needle__s3_service, &needle__gcs_service,
-                                                  &needle__http_service};
+                                                  &needle__azure_service, &needle__http_service};
 
 const needle__service *needle__service_of(const char *uri)
 {

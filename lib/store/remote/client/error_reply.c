@@ -36,10 +36,11 @@ static void describe(refusal *r)
     const needle__secrets *c = &r->call->client->keys.secrets;
     const char *code = r->call->code, *text = r->details[0] ? r->details : r->message;
     if (!r->call->service->has_buckets || quotes(text, c->secret_key) || quotes(text, c->session_token) ||
-        quotes(text, c->bearer_token))
+        quotes(text, c->bearer_token) || strstr(text, "sig="))
         text = "";
-    snprintf(r->said, sizeof r->said, "HTTP %ld%s%s%s%s", r->reply->status, code[0] ? " " : "", code,
-             text[0] ? ": " : "", text);
+    int size = (int)strcspn(text, "\n"); /* Azure goes on with the request's id and time */
+    snprintf(r->said, sizeof r->said, "HTTP %ld%s%s%s%.*s", r->reply->status, code[0] ? " " : "", code,
+             size ? ": " : "", size, text);
 }
 
 static int64_t clock_difference(const refusal *r)
@@ -146,13 +147,16 @@ static needle_status deny(const refusal *r, needle_error *err)
         call->method || call->of_bucket ? "" : ", or the object is missing and they may not list the bucket");
 }
 
-/* The reply to a HEAD has no body, so there S3 tells of an expired token only by its status. */
+/* The reply to a HEAD has no body, so there S3 tells of an expired token only by its status. Azure has
+ * no code of its own for an expired SAS. */
 static bool may_be_renewed(const refusal *r)
 {
     const needle__api_call *call = r->call;
     bool mute = r->reply->status == 400 && call->method && strcmp(call->method, "HEAD") == 0;
+    bool vague = code_is(r, "AuthenticationFailed") || code_is(r, "AuthorizationFailure");
     bool renewable = call->grant.store ? call->grant.store->issuer.renew != NULL : call->keys_version != 0;
-    return (has_expired(r) || mute) && call->is_signed && renewable && call->transfer.corrections < 2;
+    return (has_expired(r) || mute || vague) && call->is_signed && renewable &&
+           call->transfer.corrections < 2;
 }
 
 static needle_status classify(const refusal *r, needle_error *err)
@@ -167,6 +171,8 @@ static needle_status classify(const refusal *r, needle_error *err)
         call->transfer.corrected = true;
         return needle__fail(err, NEEDLE_EUNAVAILABLE, "the credentials have expired (%s)", r->said);
     }
+    if (call->service->explain)
+        NEEDLE__TRY(call->service->explain(call, r->reply, r->said, err));
     if (is_denial(r))
         return deny(r, err);
     if (code_is(r, "NoSuchBucket") || code_is(r, "InvalidBucketName"))
@@ -202,6 +208,8 @@ needle_status needle__api_call_refused(needle__api_call *call, const needle__rep
                                         {"Error/Region", r.region, sizeof r.region}};
     if (needle__xml_pick(error_body, fields, NEEDLE__COUNT(fields)) == NEEDLE_ENOMEM)
         return needle__no_memory(err);
+    if (!call->code[0])
+        snprintf(call->code, sizeof call->code, "%s", reply->error_code);
     describe(&r);
     long status = reply->status;
     call->refusals += (status >= 300 && status < 500) || code_is(&r, "SlowDown");

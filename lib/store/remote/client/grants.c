@@ -5,10 +5,29 @@
 
 #include "base/memory.h"
 #include "base/system.h"
+#include "store/azure_uri.h"
 #include "store/remote/client/session.h"
 #include "store/remote/transport/event_loop.h"
+#include "store/uri.h"
 
 enum { SHORTEST_PAUSE_MS = 1000, RETRY_PAUSE_MS = 10000, WAIT_NS = 2000000 };
+
+/* A prefix that is no whole URI covers nothing, and stays as it is. */
+static bool respell_azure_prefix(needle__arena *arena, const char **prefix)
+{
+    char *uri;
+    needle_status st = needle__azure_uri_normalize(*prefix, &uri, NULL);
+    if (st != NEEDLE_OK)
+        return st != NEEDLE_ENOMEM;
+    size_t size = strlen(uri);
+    char *copy = needle__arena_alloc(arena, size + 2, 1);
+    bool is_folder = (*prefix)[strlen(*prefix) - 1] == '/' || !needle__uri_key(uri)[0];
+    if (copy)
+        snprintf(copy, size + 2, "%s%s", uri, is_folder ? "/" : "");
+    free(uri);
+    *prefix = copy;
+    return copy != NULL;
+}
 
 static bool copy_prefix(needle__arena *arena, const char **prefix)
 {
@@ -19,6 +38,8 @@ static bool copy_prefix(needle__arena *arena, const char **prefix)
     else if (copy && strncmp(copy, "gcs:", 4) == 0)
         memmove(copy + 1, copy + 2, strlen(copy + 1));
     *prefix = copy;
+    if (copy && needle__uri_is_azure(copy) && strstr(copy, "://"))
+        return respell_azure_prefix(arena, prefix);
     return copy != NULL;
 }
 

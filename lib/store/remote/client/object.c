@@ -3,11 +3,21 @@
 #include "store/remote/client/operations.h"
 #include "store/uri.h"
 
+enum { DOCUMENT_LIMIT = 1 << 20 };
+
 /* The object's identity, and its reply for those who want more. */
 typedef struct {
     needle__identity *identity;
     needle__reply *reply;
 } found;
+
+/* ADLS Gen2 answers for a directory as for an empty file. */
+static needle_status require_object(const needle__reply *reply, needle_error *err)
+{
+    if (reply->is_folder)
+        return needle__fail(err, NEEDLE_ENOTFOUND, "no such object; it is a folder");
+    return needle__api_call_require_plain(reply, err);
+}
 
 static needle_status accept_stat(needle__api_call *call, const needle__reply *reply, needle__bytes error_body,
                                  needle_error *err)
@@ -17,7 +27,7 @@ static needle_status accept_stat(needle__api_call *call, const needle__reply *re
     *out->reply = *reply;
     if (reply->status != 200 && reply->status != 206 && !empty)
         return needle__api_call_refused(call, reply, error_body, err);
-    NEEDLE__TRY(needle__api_call_require_plain(reply, err));
+    NEEDLE__TRY(require_object(reply, err));
     needle__reply_identity(reply, call->service->has_generations, out->identity);
     if (empty)
         out->identity->size = 0;
@@ -63,7 +73,7 @@ static needle_status accept_get(needle__api_call *call, const needle__reply *rep
     needle__identity *identity = call->context;
     if (reply->status != 200)
         return needle__api_call_refused(call, reply, error_body, err);
-    NEEDLE__TRY(needle__api_call_require_plain(reply, err));
+    NEEDLE__TRY(require_object(reply, err));
     /* A body that only the closing connection ends looks the same when it is cut short. */
     if (reply->length == NEEDLE__UNKNOWN_SIZE && !reply->chunked && call->service->has_buckets)
         return needle__fail(err, NEEDLE_EUNAVAILABLE, "the store's reply has no length");
@@ -91,6 +101,21 @@ needle_status needle__remote_get(needle_store *store, const char *uri, size_t li
         out->size = start;
     needle__client_close(&client);
     return st;
+}
+
+static needle_status accept_document(needle__api_call *call, const needle__reply *reply,
+                                     needle__bytes error_body, needle_error *err)
+{
+    return reply->status == 200 ? NEEDLE_OK : needle__api_call_refused(call, reply, error_body, err);
+}
+
+needle_status needle__client_get_document(needle__client *client, needle__api_call *call, needle__buf *body,
+                                          needle_error *err)
+{
+    call->transfer.sink = body;
+    call->transfer.sink_limit = DOCUMENT_LIMIT;
+    call->accept = accept_document;
+    return needle__client_call(client, call, err);
 }
 
 static needle_status accept_put(needle__api_call *call, const needle__reply *reply, needle__bytes error_body,

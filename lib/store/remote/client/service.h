@@ -1,4 +1,4 @@
-/* The table of functions behind which each remote service stands: S3, GCS and plain HTTP.
+/* The table of functions behind which each remote service stands: S3, GCS, Azure and plain HTTP.
  *
  * Reading ranges, getting, putting and removing an object are the same HTTP requests everywhere, so the
  * client makes them, and a service only addresses and signs them. Listing, uploads and bucket settings
@@ -41,6 +41,15 @@ struct needle__service {
     needle_status (*load_settings)(const needle_service_options *options, needle__service_settings *out,
                                    needle_error *err);
 
+    /* Adds the settings that no other service has, as `particulars` in the arena. May be NULL. */
+    needle_status (*load_particulars)(const needle_store *store, needle__arena *arena,
+                                      needle__service_settings *settings, needle_error *err);
+
+    /* Gives keys that serve this URI and not all others, or else NEEDLE_ENOTFOUND. They outrank those of the
+     * service's provider. May be NULL. */
+    needle_status (*keys_for)(const needle__service_settings *settings, const char *uri,
+                              needle__access_keys *out, needle_error *err);
+
     /* Looks for keys when neither the options nor Needle's own variables give any. NEEDLE_ENOTFOUND means
      * that there are none, and the user is then shown `no_keys_message`. */
     needle_status (*find_keys)(const needle__key_search *search, needle__access_keys *out, needle_error *err);
@@ -49,6 +58,11 @@ struct needle__service {
     /* Returns the service that an endpoint really speaks, if the message of an error reply shows it to be
      * another. Otherwise it returns NULL. The function itself may be NULL. */
     const needle__service *(*detect_other)(const needle__service_address *address, const char *message);
+
+    /* Gives the error for a reply that S3's rules would misread, and otherwise NEEDLE_OK. `said` quotes the
+     * reply. May be NULL. */
+    needle_status (*explain)(const needle__api_call *call, const needle__reply *reply, const char *said,
+                             needle_error *err);
 
     needle_status (*list)(needle_store *store, const char *uri, const char *after, needle__list_fn visit,
                           void *context, const needle__control *control, needle_error *err);

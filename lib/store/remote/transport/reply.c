@@ -105,6 +105,14 @@ static void add_extension(needle__reply *reply, const char *name, const char *va
         keep(reply->region, sizeof reply->region, value);
     else if (strcmp(name, "x-amz-meta-needle-upload") == 0 || strcmp(name, "x-goog-meta-needle-upload") == 0)
         keep(reply->upload_mark, sizeof reply->upload_mark, value);
+    else if (strcmp(name, "x-ms-error-code") == 0)
+        keep(reply->error_code, sizeof reply->error_code, value);
+    else if (strcmp(name, "x-ms-resource-type") == 0)
+        reply->is_folder |= strcmp(value, "directory") == 0;
+    else if (strcmp(name, "x-ms-meta-hdi_isfolder") == 0)
+        reply->is_folder |= strcasecmp(value, "true") == 0;
+    else if (strcmp(name, "x-ms-blob-content-md5") == 0) /* of the whole blob, in the reply for a range */
+        needle__checksum_note(&reply->checksum, "content-md5", value);
     else
         needle__checksum_note(&reply->checksum, name, value);
 }

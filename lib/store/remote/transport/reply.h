@@ -12,6 +12,7 @@ typedef struct {
     bool headers_ended;
     bool chunked;
     bool compressed;             /* the object is stored or sent with a Content-Encoding */
+    bool is_folder;              /* Azure says that the blob stands for a directory */
     bool has_range;              /* `first` and `last` are set */
     uint64_t length;             /* Content-Length */
     uint64_t first, last, total; /* Content-Range */
@@ -22,6 +23,7 @@ typedef struct {
     char generation[24];
     char date[40], modified[40];
     char region[64];
+    char error_code[64];  /* Azure gives it also where the reply has no body */
     char upload_mark[40]; /* our own metadata on a multipart upload */
     needle__checksum checksum;
 } needle__reply;
