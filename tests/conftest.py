@@ -25,6 +25,7 @@ pytest_plugins = [
     "support.daemon",
     "support.libduckdb",
     "support.minio",
+    "support.azurite",
     "support.postgres",
     "support.managed",
     "support.kafka",
@@ -44,7 +45,7 @@ def isolate_environment(scratch):
     for name in list(os.environ):
         if name.startswith(("NEEDLE_", "NEEDLED_", "AWS_", "RAP_")) and not name.startswith("NEEDLE_TEST_"):
             del os.environ[name]
-        if name.startswith(("GOOGLE_", "GCE_")):
+        if name.startswith(("GOOGLE_", "GCE_", "AZURE_", "IDENTITY_", "MSI_")):
             del os.environ[name]
     no_proxy = ",".join(filter(None, ["127.0.0.1,localhost,::1", os.environ.get("no_proxy")]))
     os.environ.update(
@@ -56,6 +57,8 @@ def isolate_environment(scratch):
         AWS_EC2_METADATA_DISABLED="true",
         NO_GCE_CHECK="true",
         CLOUDSDK_CONFIG=str(scratch / "no-gcloud-config"),
+        NEEDLE_AZURE_MANAGED_IDENTITY="off",
+        AZURE_CONFIG_DIR=str(scratch / "no-azure-config"),
         BOTO_CONFIG=str(scratch / "no-boto-config"),
         AWS_CONFIG_FILE=str(scratch / "no-aws-config"),
         AWS_SHARED_CREDENTIALS_FILE=str(scratch / "no-aws-credentials"),

@@ -1,4 +1,4 @@
-needle_sources(dispatch.c handle.c identity.c request_cost.c uri.c local/backend.c local/read.c local/write.c)
+needle_sources(azure_uri.c dispatch.c handle.c identity.c request_cost.c uri.c local/backend.c local/read.c local/write.c)
 needle_sources(cache/block_cache.c cache/disk_cache.c)
 if(NEEDLE_WITH_REMOTE)
   add_subdirectory(remote)

@@ -12,14 +12,14 @@ typedef enum {
 } needle__bucket_setting;
 
 typedef struct {
-    bool has_soft_delete; /* the service offers soft deletion, as only GCS does */
+    bool has_soft_delete; /* the service offers soft deletion, as GCS and Azure do */
     needle__bucket_setting versioning;
     needle__bucket_setting soft_delete;
     uint64_t soft_delete_seconds;
     needle_error refusal; /* why a setting is unknown */
 } needle__bucket_policy;
 
-/* Asks the bucket of an s3:// or gs:// URI for its policy. A setting that the bucket does not reveal stays
+/* Asks the bucket of a remote URI for its policy. A setting that the bucket does not reveal stays
  * unknown, so the only failure is NEEDLE_ENOMEM. */
 needle_status needle__bucket_policy_read(needle_store *store, const char *uri, needle__bucket_policy *out,
                                          const needle__control *control, needle_error *err);

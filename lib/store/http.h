@@ -42,7 +42,7 @@ typedef struct {
     const char *access_key;
     const char *secret_key;
     const char *session_token;
-    const char *bearer_token; /* an OAuth 2 token, for GCS */
+    const char *bearer_token; /* an OAuth 2 token for GCS or Azure, or a SAS */
     needle_addressing addressing;
     bool remote_signing; /* the issuer signs each request to S3, and there are no keys */
     int64_t expires_ms;  /* since 1970; 0 if unknown */

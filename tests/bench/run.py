@@ -78,6 +78,7 @@ def run(name, args, options):
         "PYTHONPATH": os.pathsep.join([str(HERE.parent), str(BUILD_DIR / "python")]),
         "AWS_EC2_METADATA_DISABLED": "true",
         "NO_GCE_CHECK": "true",
+        "NEEDLE_AZURE_MANAGED_IDENTITY": "off",
     }
     python = args.peers_python if name in WITH_NEWEST else sys.executable
     if subprocess.call([python, HERE / f"bench_{name}.py", args.inputs, *options], env=env):

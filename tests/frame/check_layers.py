@@ -15,7 +15,7 @@ LAYERS = {
     "lib": "base < column store < auth parquet expr sort < catalog source < index iceberg_writer < query prepare"
     " < advise lake < ingest < sql < tenant",
     "lib/store": ". < local < cache < remote < .",
-    "lib/store/remote": ". < transport < client < s3 http < gcs < .",
+    "lib/store/remote": ". < transport < client < azure s3 http < gcs < .",
     "lib/source": ". < formats directory < iceberg delta < .",
     "lib/source/formats": ". < avro roaring",
     "lib/parquet": "format < metadata < map < page < encoding < logical < read mapping < . write",

@@ -119,7 +119,7 @@ def test_random_damage_never_crashes(table, cli, tmp_path, kind):
         (lambda t: t.data("a", [9], status=7), "status"),
         (lambda t: t.data("a", [9], status=EXISTING), "sequence_number"),
         (lambda t: t.data("a", [9], record_count=2), "rows"),
-        (lambda t: t.data("a", [9], file_path="abfs://c/f.parquet"), "abfs://"),
+        (lambda t: t.data("a", [9], file_path="hdfs://c/f.parquet"), "hdfs://"),
         (lambda t: t.files[0], "twice"),
         (lambda t: t.positions((t.files[0], [-1])), "negative"),
         (lambda t: t.positions((t.files[0], [0, None])), "null"),

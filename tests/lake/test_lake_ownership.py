@@ -253,7 +253,7 @@ def test_writers_of_the_owner_never_fence_each_other(external):
     assert json.loads((external.data / MARKER).read_text())["seq"] == 23
 
 
-@pytest.fixture(params=["s3", "gcs"])
+@pytest.fixture(params=["s3", "gcs", "azure"])
 def bucket(request, monkeypatch):
     bucket = request.getfixturevalue(request.param)
     for name, value in bucket.env().items():

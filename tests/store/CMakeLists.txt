@@ -5,14 +5,16 @@ if(NEEDLE_WITH_REMOTE)
   target_link_libraries(store_shell PRIVATE needle_static)
 
   pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-  add_executable(test_signing test_signing.c)
-  target_include_directories(test_signing PRIVATE "${PROJECT_SOURCE_DIR}/lib")
-  target_link_libraries(test_signing PRIVATE needle_static PkgConfig::CMOCKA)
-  add_test(NAME test_signing COMMAND test_signing)
+  foreach(name test_azure_urls test_signing)
+    add_executable(${name} ${name}.c)
+    target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}/lib")
+    target_link_libraries(${name} PRIVATE needle_static PkgConfig::CMOCKA)
+    add_test(NAME ${name} COMMAND ${name})
+  endforeach()
 
   pkg_check_modules(LIBCURL REQUIRED IMPORTED_TARGET libcurl)
   add_executable(curl_replay ../bench/curl_replay.c)
   target_link_libraries(curl_replay PRIVATE PkgConfig::LIBCURL)
-  set_target_properties(store_shell test_signing curl_replay
+  set_target_properties(store_shell test_azure_urls test_signing curl_replay
     PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 endif()

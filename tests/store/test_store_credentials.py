@@ -247,18 +247,18 @@ def test_options_and_the_callback_outrank_the_environment(s3, shell, uri, tmp_pa
         store.get(uri)
 
 
-def test_anonymous_reads(service, shell):
-    uri = service.add("k", b"data")
-    store = shell(service.env(ANON_READ="true"))
+def test_anonymous_reads(s3_protocol, shell):
+    uri = s3_protocol.add("k", b"data")
+    store = shell(s3_protocol.env(ANON_READ="true"))
     with fails("store_access_denied", "without credentials"):
         store.get(uri)
-    service.public = True
+    s3_protocol.public = True
     store.put(uri, b"new")
     assert store.get(uri) == b"new"
-    assert ["Authorization" in request.headers for request in service.log] == [False, True, False]
-    assert list(shell(service.env(ANON_READ="1", ACCESS_KEY=None, SECRET_KEY=None)).list(service.uri)) == [
-        "k"
-    ]
+    assert ["Authorization" in request.headers for request in s3_protocol.log] == [False, True, False]
+    assert list(
+        shell(s3_protocol.env(ANON_READ="1", ACCESS_KEY=None, SECRET_KEY=None)).list(s3_protocol.uri)
+    ) == ["k"]
 
 
 def test_gcs_by_the_s3_variables_or_a_token(gcs, shell):

@@ -66,13 +66,16 @@ class Minio:
         self.client.create_bucket(Bucket=name)
         return name
 
+    def uri(self, bucket):
+        return f"s3://{bucket}"
+
     def upload(self, folder, bucket, prefix):
         """Copies a folder's files below a prefix, and returns its URI."""
         for path in sorted(Path(folder).rglob("*")):
             if path.is_file():
                 key = f"{prefix}/{path.relative_to(folder)}"
                 self.client.upload_file(str(path), bucket, key)
-        return f"s3://{bucket}/{prefix}"
+        return f"{self.uri(bucket)}/{prefix}"
 
 
 def _is_ready(port):

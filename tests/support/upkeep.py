@@ -65,3 +65,21 @@ def catalog_holds_marker(site):
     tables += ["view_cursors", "view_losses"]
     dump = str([site.sql(f"SELECT * FROM needle_{table}") for table in tables])
     return MARKER in dump or MARKER.encode().hex() in dump
+
+
+def destroyed(tmp_path, monkeypatch, env, store):
+    """The receipt of an erasure that has run its course, in a new lake on the store."""
+    import needle
+
+    for name, value in env.items():
+        monkeypatch.setenv(name, value)
+    needle.init_lake(tmp_path / "lake", f"{store}/data")
+    with needle.open_lake(tmp_path / "lake") as lake:
+        create_events(lake)
+        lake.commit("events", events(("a", "ann", 0, 1), ("a", "bob", 0, 2)))
+        erasure = lake.erase("events", namespace="a", key="ann")
+        lake.compact()
+        lake.gc(grace=0)
+        receipt = lake.receipt(erasure["id"])
+    assert receipt["state"] == "destroyed"
+    return receipt

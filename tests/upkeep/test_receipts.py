@@ -2,24 +2,7 @@
 
 import pytest
 
-from support.upkeep import create_events, events
-
-
-def destroyed(tmp_path, monkeypatch, env, store):
-    import needle
-
-    for name, value in env.items():
-        monkeypatch.setenv(name, value)
-    needle.init_lake(tmp_path / "lake", f"{store}/data")
-    with needle.open_lake(tmp_path / "lake") as lake:
-        create_events(lake)
-        lake.commit("events", events(("a", "ann", 0, 1), ("a", "bob", 0, 2)))
-        erasure = lake.erase("events", namespace="a", key="ann")
-        lake.compact()
-        lake.gc(grace=0)
-        receipt = lake.receipt(erasure["id"])
-    assert receipt["state"] == "destroyed"
-    return receipt
+from support.upkeep import create_events, destroyed, events
 
 
 def test_an_erasure_that_matched_no_row_says_so(cli, site, managed):

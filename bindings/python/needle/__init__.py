@@ -45,7 +45,7 @@ from .parquet import inspect_parquet, read_parquet
 from .query import File, LookupOptions, Query, Range, Step
 from .rows import Rows, RowStream, write_rows
 from .sql import SqlOptions, SqlParams, sql_run
-from .store import Credentials, Service, Store, counters
+from .store import Azure, Credentials, Service, Store, counters
 from .tenant import Tenant
 from .writer import Frame, OutputOptions, Page, ParquetWriter, WriteOptions, prepare, write_parquet
 
@@ -55,6 +55,7 @@ __all__ = [
     "AlreadyExistsError",
     "Auth",
     "AuthError",
+    "Azure",
     "BadRequestError",
     "Callbacks",
     "CancelledError",

@@ -62,7 +62,7 @@ static needle_status refuse_list(needle_store *store, const char *uri, const cha
 needle_status needle__bucket_policy_read(needle_store *store, const char *uri, needle__bucket_policy *out,
                                          const needle__control *control, needle_error *err)
 {
-    *out = (needle__bucket_policy){.has_soft_delete = strncmp(uri, "gs://", 5) == 0};
+    *out = (needle__bucket_policy){.has_soft_delete = strncmp(uri, "s3://", 5) != 0};
     (void)left_out(uri, &out->refusal);
     return NEEDLE_OK;
 }

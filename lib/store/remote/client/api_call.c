@@ -90,6 +90,19 @@ static bool wants_signature(const needle__service_settings *settings, const need
     return !settings->anonymous_reads || !reads || (call->of_bucket && settings->key_variables);
 }
 
+static needle_status find_keys(needle__client *client, const char *uri, needle_error *err)
+{
+    needle__service_state *state = client->service;
+    const needle__service *service = state->settings.address.service;
+    needle_status st = NEEDLE_ENOTFOUND;
+    if (service->keys_for)
+        st = service->keys_for(&state->settings, uri, &client->keys, err);
+    if (st != NEEDLE_ENOTFOUND)
+        return st;
+    return needle__credential_provider_get(&state->provider, &state->settings, &client->session->limits,
+                                           &client->keys, client->control, err);
+}
+
 static needle_status route(needle__client *client, const needle__api_call *call, needle_error *err)
 {
     uint64_t now = needle__monotonic_ns();
@@ -103,9 +116,7 @@ static needle_status route(needle__client *client, const needle__api_call *call,
     needle__service_state *service = client->service;
     client->signs = granted || wants_signature(&service->settings, call);
     if (client->signs && !granted)
-        NEEDLE__TRY(needle__credential_provider_get(&service->provider, &service->settings,
-                                                    &client->session->limits, &client->keys, client->control,
-                                                    err));
+        NEEDLE__TRY(find_keys(client, call->transfer.uri, err));
     client->uri = call->transfer.uri;
     client->routed_ns = now;
     return NEEDLE_OK;
@@ -232,6 +243,6 @@ needle_status needle__require_bucket(const char *uri, const char *action, needle
     if (needle__service_of(uri)->has_buckets)
         return NEEDLE_OK;
     return needle__fail(err, NEEDLE_EUNSUPPORTED,
-                        "%s: cannot %s over plain HTTP; use a folder, s3:// or gs://",
+                        "%s: cannot %s over plain HTTP; use a folder, s3://, gs:// or abfss://",
                         needle__uri_show(uri).text, action);
 }

@@ -62,7 +62,7 @@ struct needle__api_call {
     uint64_t keys_version;
     needle__grant_in_use grant;
     unsigned refusals; /* attempts that certainly did nothing */
-    char code[48];     /* of the last error document */
+    char code[64];     /* of the last error document */
 };
 
 /* Adds to `traffic`, or to the `other_traffic` of the client's control if that is NULL. */
@@ -107,6 +107,11 @@ needle__bucket_correction *needle__session_correction(needle__session *session, 
 /* One PUT. `identity` may be NULL. */
 needle_status needle__client_put(needle__client *client, const char *uri, needle__bytes data,
                                  needle__identity *identity, needle_error *err);
+
+/* Appends the reply to a GET with this query, which must be a success of at most 1 MiB. The caller sets the
+ * call's URI, its query and `of_bucket`. */
+needle_status needle__client_get_document(needle__client *client, needle__api_call *call, needle__buf *body,
+                                          needle_error *err);
 
 /* One HEAD; *reply is what it gave. */
 needle_status needle__client_head(needle__client *client, const char *uri, needle__identity *identity,

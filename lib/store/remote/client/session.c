@@ -94,8 +94,11 @@ needle_status needle__session_service(needle__session *session, const needle__se
                                       needle__service_state **out, needle_error *err)
 {
     needle__service_state *state = *out = &session->services[service->kind];
-    if (!state->loaded)
-        NEEDLE__TRY(needle__service_load_settings(service, session->store, &state->settings, err));
+    if (state->loaded)
+        return NEEDLE_OK;
+    NEEDLE__TRY(needle__service_load_settings(service, session->store, &state->settings, err));
+    if (service->load_particulars)
+        NEEDLE__TRY(service->load_particulars(session->store, &session->arena, &state->settings, err));
     state->loaded = true;
     return NEEDLE_OK;
 }

@@ -35,6 +35,7 @@ struct needle__service_settings {
     const needle_service_options *options;
     bool anonymous_reads;
     const needle__variable_family *key_variables; /* the family that holds its keys, or NULL */
+    const void *particulars;                      /* see the service's `load_particulars` */
 };
 
 /* Where a service looks for the settings that its options leave out. */
