@@ -15,8 +15,9 @@ from support.web import Reply
 
 DATA = random.Random(3).randbytes(400_000)
 SILENCE = Reply(cut=0, stall=True)
-PATIENT = {"NEEDLE_STORE_STALL_TIMEOUT_MS": 600_000}  # so that only a hedge gets past a silent request
-SPANS = [(offset, 5000) for offset in range(0, 320_000, 10_000)]
+PATIENT = {"NEEDLE_STORE_STALL_TIMEOUT_MS": 90_000}  # so that only a hedge gets past a silent request
+# Eight replies show the usual wait, so a wave of nine can hedge only its last read, however busy the machine.
+SPANS = [(offset, 5000) for offset in range(0, 90_000, 10_000)]
 WANTED = b"".join(DATA[offset : offset + size] for offset, size in SPANS)
 
 
@@ -94,7 +95,7 @@ def test_seeded_faults_among_hedges_never_give_a_wrong_byte(s3, shell):
         return rng.choice(spoiled) if rng.random() < 0.06 else answer()
 
     s3.fault(unreliable, times=10_000)
-    for _ in range(8):
+    for _ in range(25):
         assert store.read(uri, *SPANS) == WANTED
 
 
