@@ -212,6 +212,7 @@ static needle_status fill_column(const builder *b, size_t number, needle_error *
 static needle_status build(builder *b, needle_error *err)
 {
     needle_query *q = b->query;
+    q->covering_asked = true;
     NEEDLE__TRY(describe(b, err));
     for (needle__answer *answer = q->answers; answer < q->answers + q->answer_count; answer++) {
         NEEDLE__TRY(needle__recount_finish(q, answer, err));

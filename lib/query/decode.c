@@ -491,6 +491,8 @@ static needle_status fill_batch(needle_query *q, needle_error *err)
         } else if (q->next_unit < q->unit_count || needle__shared_scan_claim(q)) {
             NEEDLE__TRY(step(q, &full, err));
         } else {
+            for (size_t i = 0; q->paging.continued && i < q->answer_count; i++)
+                NEEDLE__TRY(needle__file_position_check(q, &q->answers[i], true, err));
             needle__row_cache_leave(q);
             needle__reader_give_back(q->reader);
             q->reader = NULL;

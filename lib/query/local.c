@@ -77,7 +77,6 @@ void needle__local_begin(needle__local_input *in, const needle__hit *hit, bool v
     const needle__mapped_file *file = &hit->file;
     *in = (needle__local_input){.input = {.read = hit->mapped ? read_mapped : read_bytes,
                                           .cache = cache,
-                                          .cheap = true,
                                           .concurrent = true,
                                           .traffic = traffic},
                                 .file = file,

@@ -48,7 +48,7 @@ static bool has_passed(picker *p, size_t row)
     const needle__position *after = p->answer->after;
     if (after->kind == NEEDLE__IN_FILE) {
         bool in_page = p->count < NEEDLE__MIN(p->answer->quota, p->q->rows_left);
-        return needle__marks_meet(after->ahead, hash_of(p, row), in_page);
+        return needle__file_position_meet(p->answer, hash_of(p, row), in_page);
     }
     int order = needle__time_order(p->q, time_of(p, row), after->time);
     if (order != 0 || after->kind == NEEDLE__PAST_TIME)
@@ -208,9 +208,11 @@ needle_status needle__order_pick(needle_query *q, needle__answer *answer, const 
     picker p = {.q = q, .answer = answer};
     needle_status st = choose_rows(&p, !slice || needle__unit_needs_time(q, slice), err);
     uint64_t allowed = NEEDLE__MIN(answer->quota, q->rows_left);
-    needle__marks *history = needle__answer_history(answer);
-    for (size_t i = 0; st == NEEDLE_OK && history && i < NEEDLE__MIN(p.count, allowed); i++)
-        history->items[history->count++] = (needle__page_mark){.hash = hash_of(&p, p.picks[i]), .count = 1};
+    if (st == NEEDLE_OK)
+        st = needle__file_position_check(q, answer, false, err);
+    bool hashed = st == NEEDLE_OK && needle__answer_is_hashed(answer);
+    for (uint64_t i = answer->skip; hashed && i < p.count && i - answer->skip < allowed; i++)
+        needle__file_position_add(answer, hash_of(&p, p.picks[i]));
     if (st == NEEDLE_OK && allowed > 0 && answer->skip < p.count && allowed <= p.count - answer->skip) {
         size_t count = answer->skip + allowed;
         if (!slice || pages_by_time(q))

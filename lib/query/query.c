@@ -94,7 +94,6 @@ static needle_status make_shape(needle_query *q, needle_error *err)
 {
     needle__columns output, others;
     NEEDLE__TRY(needle__columns_resolve(&q->arena, q->provider.table, &q->options, &output, err));
-    NEEDLE__TRY(needle__filter_compile(q, err));
     NEEDLE__TRY(list_other_columns(q, &others, err));
     return needle__shape_init(&q->shape, &q->arena, q->provider.table, output, others,
                               q->bounded || q->options.order != NEEDLE_ORDER_STORED, err);
@@ -126,6 +125,7 @@ needle_status needle__query_prepare(needle_query *q, const needle__dimension *di
             return needle__no_memory(err);
         NEEDLE__TRY(needle__query_parse_key(q, parts, part_count, answer->text, &answer->key, err));
     }
+    NEEDLE__TRY(needle__filter_compile(q, err));
     NEEDLE__TRY(needle__bounds_read(q, err));
     NEEDLE__TRY(make_shape(q, err));
     NEEDLE__TRY(needle__join_init(q, err));

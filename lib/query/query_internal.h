@@ -39,6 +39,7 @@ typedef struct needle__answer {
     const needle__position *after;    /* NULL, or where the query's cursor has the key */
     needle__position *reached;        /* NULL, or where a limit has ended the page */
     const needle__hit *reached_hit;   /* the hit of that position, if it lies in a file */
+    struct needle__digest *digest;    /* NULL unless its position in a file gets one; see file_position.h */
 } needle__answer;
 
 /* A bounded number of rows of one hit. A slice of a unit has this type too. */
@@ -114,6 +115,7 @@ struct needle_query {
     needle__shape shape;
     struct needle__sieve *sieve; /* NULL, or what must still narrow the units; see sieve.h */
     bool sieved;                 /* all rows of the units match */
+    bool covering_asked;         /* covering values must be complete, whatever they cost */
     bool recounting;             /* this query only recounts another's covering values */
 
     needle__answer *answers;

@@ -1,32 +1,65 @@
 #include "query/recheck.h"
 
-#include "base/memory.h"
+#include "base/system.h"
+#include "store/cache/disk_cache.h"
+#include "store/uri.h"
 
-static int by_uri(const void *left, const void *right)
+enum { STAMP_FORMAT = 1 }; /* milliseconds since 1970, in 64 bits */
+
+typedef struct {
+    needle__cache *memory;
+    needle__cache_key key;
+    const needle__disk_cache *disk;
+    needle__disk_record record;
+} stamp_place;
+
+/* False if the file needs no stamp, because it cannot change unnoticed or nothing is cached. */
+static bool find_place(const needle_query *q, const needle__hit *hit, stamp_place *out)
 {
-    return strcmp(((const needle__read *)left)->uri, ((const needle__read *)right)->uri);
+    if (q->provider.immutable || hit->origin || needle__uri_is_local(hit->file.uri) ||
+        needle__query_has(q, NEEDLE_QUERY_NO_VERIFY))
+        return false;
+    const char *owner = q->provider.owner.name ? q->provider.owner.name : "";
+    out->memory = q->provider.cache;
+    out->key = needle__mapped_cache_key(&hit->file);
+    out->key.offset = UINT64_MAX; /* among the rows, which blocks do not evict */
+    out->record = (needle__disk_record){hit->file.uri, owner, out->key.file[0], STAMP_FORMAT};
+    (void)needle__store_disk_cache(q->provider.store, &out->disk, NULL); /* a read reports the failure */
+    return out->memory || out->disk;
 }
 
-needle_status needle__recheck_files(needle_query *q, needle__traffic *traffic, needle_error *err)
+/* Unpins the stamp. One in the future counts as old, since the clock has been set back. */
+static bool is_recent(const needle_query *q, needle__cached *stamp)
 {
-    size_t most = q->unit_count - q->next_unit, count = 0, distinct = 0;
-    needle__read *reads = needle__calloc(most + 1, sizeof *reads + 1);
-    if (!reads)
-        return needle__no_memory(err);
-    uint8_t *bytes = (uint8_t *)(reads + most + 1);
-    for (size_t i = 0; i < most; i++) {
-        const needle__mapped_file *file = &q->units[q->next_unit + i].hit->file;
-        if (!needle__uri_is_local(file->uri))
-            reads[count++] = (needle__read){file->uri, &file->identity, 0, 1, bytes + i};
+    uint64_t confirmed_ms = stamp && stamp->size == sizeof confirmed_ms ? needle__load64(stamp->data) : 0;
+    needle__cache_unpin(stamp);
+    uint64_t age_ms = (uint64_t)needle__wall_ms() - confirmed_ms;
+    return confirmed_ms > 0 && age_ms + 1 < needle__store_recheck_ms(q->provider.store);
+}
+
+bool needle__recheck_due(const needle_query *q, const needle__hit *hit)
+{
+    stamp_place place;
+    if (!find_place(q, hit, &place))
+        return false;
+    if (place.memory && is_recent(q, needle__cache_find(place.memory, &place.key)))
+        return false;
+    return !place.disk || !is_recent(q, needle__disk_cache_load_record(place.disk, &place.record));
+}
+
+void needle__recheck_note(const needle_query *q, const needle__hit *hit, bool confirmed)
+{
+    stamp_place place;
+    if (!find_place(q, hit, &place))
+        return;
+    int64_t confirmed_ms = confirmed ? needle__wall_ms() : 0;
+    needle__cached *stamp = place.memory ? needle__cache_reserve(place.memory, sizeof confirmed_ms) : NULL;
+    if (stamp) {
+        memcpy(stamp->data, &confirmed_ms, sizeof confirmed_ms);
+        needle__cache_publish(place.memory, &place.key, stamp, true);
+        needle__cache_unpin(stamp);
     }
-    qsort(reads, count, sizeof *reads, by_uri);
-    for (size_t i = 0; i < count; i++) {
-        if (distinct == 0 || by_uri(&reads[distinct - 1], &reads[i]) != 0)
-            reads[distinct++] = reads[i];
-    }
-    needle__control control = q->control;
-    control.uncached = true;
-    needle_status st = needle__store_read(q->provider.store, reads, distinct, traffic, &control, err);
-    free(reads);
-    return st;
+    if (place.disk)
+        needle__disk_cache_keep_record(place.disk, &place.record,
+                                       (needle__bytes){(const uint8_t *)&confirmed_ms, sizeof confirmed_ms});
 }

@@ -10,11 +10,9 @@
 #include "query/query.h"
 #include "query/recount_rows.h"
 
-/* Whether a limit or a cursor has spared the query from filtering some of an answer's rows. To count those
- * would cost all that was saved. */
-static bool is_withheld(const needle_query *q, const needle__answer *answer)
+bool needle__recount_withheld(const needle_query *q, const needle__answer *answer)
 {
-    if (!q->filter || needle__query_has(q, NEEDLE_QUERY_COVERING_ONLY) ||
+    if (!q->filter || q->covering_asked || needle__query_has(q, NEEDLE_QUERY_COVERING_ONLY) ||
         !(answer->truncated || answer->after))
         return false;
     return answer->judged < answer->hit_rows;
@@ -23,7 +21,7 @@ static bool is_withheld(const needle_query *q, const needle__answer *answer)
 static bool is_pending(const needle_query *q, const needle__answer *answer, size_t number)
 {
     const needle__hit *hit = &answer->hits.items[number];
-    return !needle__query_all_match(q, answer, hit) && !is_withheld(q, answer) &&
+    return !needle__query_all_match(q, answer, hit) && !needle__recount_withheld(q, answer) &&
            (!answer->recounts || answer->recounts[number].seen < hit->rows);
 }
 
@@ -143,7 +141,7 @@ needle__hit needle__recount_hit(const needle_query *q, const needle__answer *ans
     if (needle__query_all_match(q, answer, &hit))
         return hit;
     assert(!is_pending(q, answer, number));
-    hit.rows = is_withheld(q, answer) ? 0 : answer->recounts[number].rows;
+    hit.rows = needle__recount_withheld(q, answer) ? 0 : answer->recounts[number].rows;
     if (hit.rows > 0 && hit.covering)
         hit.covering = &answer->recounts[number].stored;
     return hit;

@@ -10,6 +10,10 @@
 
 #include "query/query_internal.h"
 
+/* Whether a limit or a cursor has spared the query from filtering some of an answer's rows. To count those
+ * would cost all that was saved, so the answer has no covering values. */
+bool needle__recount_withheld(const needle_query *q, const needle__answer *answer);
+
 /* Reads what is still needed to recount an answer's files. */
 needle_status needle__recount_finish(needle_query *q, needle__answer *answer, needle_error *err);
 

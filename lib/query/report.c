@@ -112,6 +112,8 @@ static needle_status write_covering(const needle_query *q, const needle__answer 
     needle__buf_text(out, "],\"covering\":[");
     needle__buf_append(out, lines.data, lines.size);
     needle__json_close(out, ']');
+    if (needle__recount_withheld(q, answer))
+        needle__json_bool(out, "covering_omitted", true);
     out->failed |= lines.failed || w.line.failed;
     needle__buf_release(&lines);
     needle__buf_release(&w.line);

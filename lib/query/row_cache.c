@@ -3,10 +3,8 @@
 #include "base/counters.h"
 #include "base/hash.h"
 #include "base/memory.h"
-#include "base/system.h"
 #include "parquet/format/format.h"
 #include "query/pins.h"
-#include "query/recheck.h"
 #include "query/row_entry.h"
 #include "query/row_tags.h"
 #include "store/cache/disk_cache.h"
@@ -15,8 +13,7 @@ enum {
     PINNED_BYTES = 32 << 20,
     MOST_DISK_WRITES = 16384, /* for one query, which each write delays */
     COSTLY_BYTES = 256 << 10, /* decompressing this takes several times as long as writing a record */
-    CHECKED_FILES = 64,
-    STAMP_SIZE = sizeof(int64_t) /* before an entry: when its file was last read, in ms since 1970 */
+    CHECKED_FILES = 64
 };
 
 /* The name of an entry. */
@@ -37,7 +34,6 @@ typedef struct needle__row_cache_user {
     needle__pins pins;
     size_t pinned_bytes;
     const char *checked[CHECKED_FILES]; /* URIs of local files that were found unchanged */
-    size_t rechecked_units;             /* the remote files of the units before this one were too */
 
     /* The rows of a hit may come in several slices, which are gathered and then stored at once. */
     needle__buf gathered;
@@ -102,22 +98,7 @@ static needle__disk_record record_of(const needle_query *q, const entry_name *na
 
 static needle__bytes bytes_of(const needle__cached *entry)
 {
-    return (needle__bytes){entry->data + STAMP_SIZE, entry->size - STAMP_SIZE};
-}
-
-static int64_t stamp_of(const needle__cached *entry)
-{
-    return (int64_t)needle__load64(entry->data);
-}
-
-/* Whether an entry's file could have changed unnoticed for longer than the store's settings allow. A stamp in
- * the future counts as old, since the clock has been set back. */
-static bool is_due(const needle_query *q, const entry_name *name, const needle__cached *entry)
-{
-    if (q->provider.immutable || needle__uri_is_local(name->uri))
-        return false;
-    uint64_t age_ms = (uint64_t)needle__wall_ms() - (uint64_t)stamp_of(entry);
-    return age_ms + 1 >= needle__store_recheck_ms(q->provider.store);
+    return (needle__bytes){entry->data, entry->size};
 }
 
 /* Whether rows have been erased since the query began, so that it may hold some that no cache should. */
@@ -129,17 +110,17 @@ static bool is_overtaken(const needle_query *q)
 /* Stores an entry in memory, on disk or both. A purge raises `purged` before it drops anything. So either it
  * drops this entry, or the second check here sees it. */
 static void store(const needle_query *q, const user *u, const entry_name *name, needle__bytes entry,
-                  int64_t stamp, bool on_disk)
+                  bool on_disk)
 {
     if (is_overtaken(q))
         return;
-    needle__cached *block = u->memory ? needle__cache_reserve(u->memory, STAMP_SIZE + entry.left) : NULL;
+    needle__cached *block = u->memory ? needle__cache_reserve(u->memory, entry.left) : NULL;
     bool in_memory = block != NULL;
     if (!block && on_disk)
-        block = needle__cache_allocate(STAMP_SIZE + entry.left);
+        block = needle__cache_allocate(entry.left);
     if (!block)
         return;
-    memcpy(mempcpy(block->data, &stamp, STAMP_SIZE), entry.next, entry.left);
+    memcpy(block->data, entry.next, entry.left);
     if (in_memory)
         needle__cache_publish(u->memory, &name->key, block, false);
     if (on_disk) {
@@ -158,11 +139,7 @@ static void store(const needle_query *q, const user *u, const entry_name *name, 
 static needle__cached *load(const needle_query *q, const user *u, const entry_name *name)
 {
     needle__disk_record record = record_of(q, name);
-    needle__cached *entry = needle__disk_cache_load_record(u->disk, &record);
-    if (entry && entry->size >= STAMP_SIZE)
-        return entry;
-    needle__cache_unpin(entry);
-    return NULL;
+    return needle__disk_cache_load_record(u->disk, &record);
 }
 
 /* Gives the entry back if it has the selection, and otherwise unpins it. */
@@ -185,7 +162,7 @@ static needle__cached *find(const needle_query *q, user *u, const entry_name *na
         return entry;
     entry = if_covering(load(q, u, name), what);
     if (entry)
-        store(q, u, name, bytes_of(entry), stamp_of(entry), false);
+        store(q, u, name, bytes_of(entry), false);
     return entry;
 }
 
@@ -202,10 +179,8 @@ bool needle__row_cache_holds(needle_query *q, const needle__unit *unit)
     entry_name name = name_of(unit);
     needle__row_selection what = selection_of(q, u, unit);
     needle__cached *entry = find(q, u, &name, &what);
-    if (!entry || (!q->own_io && is_due(q, &name, entry))) {
-        needle__cache_unpin(entry);
+    if (!entry)
         return false;
-    }
     size_t size = entry->size, pin_count = u->pins.count;
     if (u->pinned_bytes < NEEDLE__MAX(memory_capacity(u), PINNED_BYTES))
         needle__pins_add(&u->pins, &name.key, entry);
@@ -233,19 +208,6 @@ static needle_status check_file(const needle_query *q, user *u, const entry_name
     return NEEDLE_OK;
 }
 
-/* A caller that brings its own I/O reads the rows again instead. */
-static needle_status recheck(needle_query *q, user *u, const entry_name *name, const needle__cached *entry,
-                             needle__traffic *traffic, needle_error *err)
-{
-    if (!q->own_io)
-        return NEEDLE_ENOTFOUND;
-    if (q->next_unit >= u->rechecked_units)
-        NEEDLE__TRY(needle__recheck_files(q, traffic, err));
-    u->rechecked_units = q->unit_count;
-    store(q, u, name, bytes_of(entry), needle__wall_ms(), u->disk && u->disk_writes++ < MOST_DISK_WRITES);
-    return NEEDLE_OK;
-}
-
 static needle_status append_rows(const needle__cached *entry, const needle__row_selection *what,
                                  uint64_t rows, needle__column *batch, needle_error *err)
 {
@@ -269,8 +231,6 @@ needle_status needle__row_cache_read(needle_query *q, const needle__unit *slice,
     if (!entry)
         return NEEDLE_OK;
     needle_status st = check_file(q, u, &name, &slice->hit->file, err);
-    if (st == NEEDLE_OK && is_due(q, &name, entry))
-        st = recheck(q, u, &name, entry, &slice->answer->traffic, err);
     if (st == NEEDLE_OK)
         st = append_rows(entry, &what, slice->rows, batch, err);
     needle__cache_unpin(entry);
@@ -281,7 +241,7 @@ needle_status needle__row_cache_read(needle_query *q, const needle__unit *slice,
     } else if (st != NEEDLE_ENOMEM) {
         needle__column_truncate(batch, batch->length);
     }
-    return st == NEEDLE_ENOTFOUND ? NEEDLE_OK : st;
+    return st;
 }
 
 /* The raw size of a page's last compressed stream; its first block may hold only levels. Snappy's blocks are
@@ -342,7 +302,7 @@ static bool fills_memory(const user *u)
 static size_t size_limit(const user *u, const entry_name *name)
 {
     if (goes_on_disk(u, name))
-        return NEEDLE__LARGEST_RECORD - STAMP_SIZE;
+        return NEEDLE__LARGEST_RECORD;
     if (!fills_memory(u))
         return 0;
     return NEEDLE__MIN(needle__cache_largest(u->memory), NEEDLE__LARGEST_RECORD);
@@ -362,7 +322,7 @@ static void store_gathered(needle_query *q, user *u)
         if (older)
             needle__row_entry_merge(&u->gathered, bytes_of(older), size_limit(u, name));
         needle__cache_unpin(older);
-        store(q, u, name, needle__buf_bytes(&u->gathered), needle__wall_ms(), on_disk);
+        store(q, u, name, needle__buf_bytes(&u->gathered), on_disk);
     }
     u->stored_bytes += u->gathered.size;
     u->disk_writes += on_disk;

@@ -4,11 +4,13 @@
 
 #include "base/memory.h"
 #include "parquet/read/byte_ranges.h"
+#include "query/recheck.h"
 #include "query/row_cache.h"
 #include "query/sweep_state.h"
 #include "store/request_cost.h"
 
-enum { REMOTE_WAVE_BYTES = 64 << 20, LOCAL_WAVE_BYTES = 8 << 20, WAVE_RANGES = 4096, PROBE_BYTES = 4 };
+enum { REMOTE_WAVE_BYTES = 64 << 20, LOCAL_WAVE_BYTES = 8 << 20, WAVE_RANGES = 4096 };
+enum { PROBE_BYTES = 4 };             /* the magic number at the start of a file */
 enum { SMALL_GROUP_BYTES = 1 << 20 }; /* no gap within a row group of the layout "row-groups" is wider */
 
 static const needle__mapped_file *file_of(const needle__byte_range *range)
@@ -203,17 +205,18 @@ static needle_status plan_unit(needle_query *q, const needle__unit *unit, needle
                                needle_error *err)
 {
     needle__byte_ranges *wanted = &q->wave.wanted;
-    const needle__mapped_file *file = &unit->hit->file;
+    bool local = needle__uri_is_local(unit->hit->file.uri);
     size_t before = wanted->count;
     if (unit->hit->mapped)
         return NEEDLE_OK;
     if (!needle__row_cache_holds(q, unit))
         NEEDLE__TRY(needle__read_wave_ranges(q, unit, q->provider.cache, wanted, deferred, err));
-    else if (q->own_io)
+    else if (q->own_io && local)
         return NEEDLE_OK; /* the row cache checks the file itself */
-    /* A read is what checks a file's identity. On disk one is cheap enough to make for that alone. */
-    if (wanted->count == before && needle__uri_is_local(file->uri) && !q->provider.immutable &&
-        !needle__query_has(q, NEEDLE_QUERY_NO_VERIFY))
+    if (wanted->count > before || q->provider.immutable || needle__query_has(q, NEEDLE_QUERY_NO_VERIFY))
+        return NEEDLE_OK;
+    /* A read is what checks a file's identity. On disk one is cheap enough to make every time. */
+    if (local || needle__recheck_due(q, unit->hit))
         return add(wanted, (needle__byte_range){unit, 0, PROBE_BYTES, NULL}, err);
     return NEEDLE_OK;
 }
@@ -311,6 +314,11 @@ needle_status needle__read_wave_accept(needle_query *q, const needle__traffic *t
     assert(wave->ranges); /* the wanted ranges have their buffers */
     if (!NEEDLE__GROW(wave->held.items, wave->held.capacity, wave->held.count + wave->wanted.count))
         return needle__no_memory(err);
+    for (size_t i = 0; !traffic && i < wave->wanted.count; i++) { /* the caller has checked the files */
+        const needle__byte_range *range = &wave->wanted.items[i];
+        if (i == 0 || !same_file(range - 1, range))
+            needle__recheck_note(q, range->unit->hit, true);
+    }
     share_traffic(&wave->wanted,
                   traffic ? *traffic
                           : (needle__traffic){bytes_from(&wave->wanted, 0), .requests = wave->wanted.count});
@@ -344,6 +352,28 @@ static bool accept_copies(needle_query *q, needle__read *reads)
     return copy != NULL;
 }
 
+/* The first read of a file that is due for a recheck must reach the store. The pages of a part with a mask
+ * may hold erased rows, so they stay out of the disk cache. */
+static needle__read_caching caching_of(const needle_query *q, const needle__byte_range *range)
+{
+    const needle__hit *hit = range->unit->hit;
+    if (hit->masked || (range->offset == 0 && range->size == PROBE_BYTES))
+        return NEEDLE__READ_UNCACHED;
+    bool first = range == q->wave.wanted.items || !same_file(range - 1, range);
+    return first && needle__recheck_due(q, hit) ? NEEDLE__READ_REFRESHING : NEEDLE__READ_CACHED;
+}
+
+/* A failure does not say which file is stale, so all files of the wave are then due for a recheck. */
+static void note_versions(const needle_query *q, const needle__read *reads, needle_status st)
+{
+    for (size_t i = 0; i < q->wave.wanted.count; i++) {
+        const needle__byte_range *range = &q->wave.wanted.items[i];
+        bool first = i == 0 || !same_file(range - 1, range);
+        if (first && (st == NEEDLE_ESTALE || (st == NEEDLE_OK && reads[i].caching != NEEDLE__READ_CACHED)))
+            needle__recheck_note(q, range->unit->hit, st == NEEDLE_OK);
+    }
+}
+
 needle_status needle__read_wave_fetch(needle_query *q, needle_error *err)
 {
     needle__read_wave *wave = &q->wave;
@@ -358,21 +388,21 @@ needle_status needle__read_wave_fetch(needle_query *q, needle_error *err)
         bool any_version = needle__query_has(q, NEEDLE_QUERY_NO_VERIFY) ||
                            (q->provider.immutable && needle__uri_is_local(file_of(s)->uri));
         const needle__identity *expect = any_version ? NULL : &file_of(s)->identity;
-        reads[i] = (needle__read){file_of(s)->uri, expect, s->offset, s->size, s->data};
+        reads[i] = (needle__read){file_of(s)->uri, expect, s->offset, s->size, s->data, caching_of(q, s)};
     }
     needle__traffic traffic = {0};
     needle_status st =
         needle__store_read(q->provider.store, reads, wave->wanted.count, &traffic, &q->control, err);
     if (st == NEEDLE_ESTALE && q->provider.immutable && accept_copies(q, reads))
         st = needle__store_read(q->provider.store, reads, wave->wanted.count, &traffic, &q->control, err);
+    note_versions(q, reads, st);
     NEEDLE__TRY(st);
     return needle__read_wave_accept(q, &traffic, err);
 }
 
-static needle_status read_held(needle__page_input *self, uint64_t offset, size_t size, uint8_t *room,
-                               const uint8_t **out, needle_error *err)
+/* NULL unless one fetched range holds all the bytes. */
+static const uint8_t *find_held(const needle__read_wave *wave, uint64_t offset, size_t size)
 {
-    needle__read_wave *wave = (needle__read_wave *)self;
     needle__byte_range asked = {wave->unit, offset, size, NULL};
     size_t low = 0, high = wave->held.count;
     while (low < high) {
@@ -385,15 +415,26 @@ static needle_status read_held(needle__page_input *self, uint64_t offset, size_t
     /* Ranges of different rounds may overlap, so an earlier one can reach further. */
     for (; low > 0 && same_file(&wave->held.items[low - 1], &asked); low--) {
         const needle__byte_range *held = &wave->held.items[low - 1];
-        if (offset + size <= held->offset + held->size) {
-            *out = held->data + (offset - held->offset);
-            return NEEDLE_OK;
-        }
+        if (offset + size <= held->offset + held->size)
+            return held->data + (offset - held->offset);
     }
-    *out = room;
-    if (size == 0)
+    return NULL;
+}
+
+static bool holds(needle__page_input *self, uint64_t offset, size_t size)
+{
+    return find_held((needle__read_wave *)self, offset, size) != NULL;
+}
+
+static needle_status read_held(needle__page_input *self, uint64_t offset, size_t size, uint8_t *room,
+                               const uint8_t **out, needle_error *err)
+{
+    needle__read_wave *wave = (needle__read_wave *)self;
+    const uint8_t *held = find_held(wave, offset, size);
+    *out = held ? held : room;
+    if (held || size == 0)
         return NEEDLE_OK;
-    NEEDLE__TRY(add(&wave->wanted, asked, err));
+    NEEDLE__TRY(add(&wave->wanted, (needle__byte_range){wave->unit, offset, size, NULL}, err));
     return NEEDLE__NEED_MORE;
 }
 
@@ -408,6 +449,7 @@ needle__page_input *needle__read_wave_input(needle_query *q, const needle__unit 
     q->wave.input = (needle__page_input){.read = read_held,
                                          .cache = q->provider.cache,
                                          .find_evicted = find_pinned,
+                                         .holds = holds,
                                          .traffic = &unit->answer->traffic};
     if (q->provider.cache)
         q->wave.input.key = needle__mapped_cache_key(&unit->hit->file);

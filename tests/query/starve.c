@@ -1,6 +1,7 @@
 /* `starve ROOT KEY KEY` looks the keys up in several ways, and fails each allocation of each way in turn. A
  * lookup must then give the right answer or NEEDLE_ENOMEM, and must not spoil the next one. It prints the
- * number of failures that it caused. */
+ * number of failures that it caused. `starve ROOT KEY KEY STEP` is for large results: it takes only the
+ * first way, and fails every STEP-th allocation. */
 #include <sched.h>
 #include <stdio.h>
 
@@ -18,6 +19,8 @@ typedef struct {
     needle_query_options options;
 } way;
 
+static const char *const untils[] = {"-1", "40"}; /* the first key then has no rows */
+
 static const way ways[] = {
     {WRITE_ARROW, NEEDLE_INDEX_NO_CACHE, {.offset = 1}},
     {WRITE_JSON, 0, {.since = "3", .order = NEEDLE_ORDER_DESC, .limit = 5}},
@@ -27,6 +30,11 @@ static const way ways[] = {
     {WRITE_JSON, 0, {.where = "number % 7 = 1 OR text LIKE '%9'", .order = NEEDLE_ORDER_ASC, .limit = 2}},
     {STAGES, NEEDLE_INDEX_NO_CACHE, {.where = "length(nested) > 0", .since = "3", .limit = 3}},
     {WRITE_JSON, 0, {.where = "number > 9", .since = "3", .limit = 3, .goal = NEEDLE_PLAN_FEWEST_ROUNDS}},
+    {STREAM, 0, {.position_column = "position", .flags = NEEDLE_QUERY_KEEP_MISSING, .untils = untils}},
+    {WRITE_ARROW,
+     NEEDLE_INDEX_NO_CACHE,
+     {.order = NEEDLE_ORDER_DESC, .limit = 1, .flags = NEEDLE_QUERY_KEEP_MISSING, .untils = untils}},
+    {WRITE_JSON, 0, {.where = "timestamp > 20", .offset = 1, .limit = 9}},
     {EXPLAIN, 0, {.until = "40"}},
     {COVERING, 0, {.since = "3", .flags = NEEDLE_QUERY_COVERING_ONLY}},
 };
@@ -139,10 +147,10 @@ static void require(bool holds, const way *w, int64_t nth, const char *what)
 }
 
 /* Each try starts with a new handle and a new reader, so that it makes the same allocations. */
-static int64_t starve(const char *root, const needle_text *keys, const way *w)
+static int64_t starve(const char *root, const needle_text *keys, const way *w, int64_t step)
 {
     uint64_t expected = 0, digest;
-    for (int64_t nth = 0;; nth++) {
+    for (int64_t nth = 0;; nth += step) {
         needle_error err;
         needle_index *index;
         needle_index_options options = {.struct_size = sizeof options, .flags = w->index_flags};
@@ -160,13 +168,13 @@ static int64_t starve(const char *root, const needle_text *keys, const way *w)
         require(digest == expected, w, nth, "the next answer differs");
         needle_index_close(index);
         if (spared)
-            return nth - 1;
+            return nth / step - 1;
     }
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 4)
+    if (argc != 4 && argc != 5)
         return 2;
     cpu_set_t here; /* readers are pooled by core */
     CPU_ZERO(&here);
@@ -175,8 +183,10 @@ int main(int argc, char **argv)
 
     needle_text keys[] = {{argv[2], strlen(argv[2])}, {argv[3], strlen(argv[3])}};
     int64_t failures = 0;
-    for (size_t i = 0; i < NEEDLE__COUNT(ways); i++)
-        failures += starve(argv[1], keys, &ways[i]);
+    if (argc == 5)
+        failures = starve(argv[1], keys, ways, strtol(argv[4], NULL, 10));
+    for (size_t i = 0; argc == 4 && i < NEEDLE__COUNT(ways); i++)
+        failures += starve(argv[1], keys, &ways[i], 1);
     printf("%ld\n", failures);
     return 0;
 }

@@ -37,3 +37,17 @@ def test_every_allocation_of_a_lookup_may_fail(cli, tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
     assert int(done.stdout) > 300
+
+
+def test_allocations_may_fail_while_a_sweep_uses_its_temporary_file(cli, tmp_path):
+    rows = range(20_000)
+    texts = pa.DictionaryArray.from_arrays([n % 3 for n in rows], [letter * 4000 for letter in "xyz"])
+    (tmp_path / "lake").mkdir()
+    table = pa.table({"k": ["ab"[n % 2] for n in rows], "text": texts})
+    pq.write_table(table, tmp_path / "lake/0.parquet", store_schema=False)
+    lake = IndexedLake(cli, tmp_path / "lake", tmp_path / "index", "--key-column", "k")
+
+    command = [BUILD_DIR / "tests/query/starve", lake.index, "b", "a", "29"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    assert int(done.stdout) > 3

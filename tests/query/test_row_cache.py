@@ -127,12 +127,41 @@ def test_a_changed_remote_file_is_noticed_once_the_rows_are_due(in_bucket, s3, c
     with on_disk(in_bucket, cache_mb) as trusting, on_disk(in_bucket, cache_mb, cache_recheck=0) as checking:
         expected = trusting.lookup_many([1, 2]).to_pylist()
         cost = totals(checking, [1, 2])
-        assert (cost["row_cache_hits"], cost["requests"], cost["bytes_ranged"]) == (2, 1, 1)
+        assert (cost["row_cache_hits"], cost["requests"], cost["bytes_ranged"]) == (2, 1, 4)
         s3.add("data/a.parquet", b"replaced")
         assert trusting.lookup_many([1, 2]).to_pylist() == expected
         for _ in range(2):
             with pytest.raises(needle.StaleFileError):
                 checking.lookup(1)
+
+
+@pytest.mark.parametrize("cache_mb", [0, 8])
+def test_cached_pages_of_a_changed_remote_file_are_rechecked_too(in_bucket, s3, cache_mb):
+    with on_disk(in_bucket, cache_mb) as trusting, on_disk(in_bucket, cache_mb, cache_recheck=0) as checking:
+        for opened in (trusting, checking):
+            opened.lookup_many(range(0, KEYS, 2))
+        assert totals(trusting, [1])["requests"] == 0
+        assert totals(checking, [3])["requests"] == 1
+        s3.add("data/a.parquet", b"replaced")
+        with pytest.raises(needle.StaleFileError):
+            checking.lookup(5)
+    with on_disk(in_bucket, cache_mb) as later, pytest.raises(needle.StaleFileError):
+        later.lookup(2)  # no process trusts a file that one has found stale
+
+
+def test_a_first_lookup_reads_no_more_than_it_does_without_the_cache(tmp_path, s3, monkeypatch):
+    for name, value in s3.env().items():
+        monkeypatch.setenv(name, value)
+    rng, path = random.Random(1), tmp_path / "a.parquet"
+    table = pa.table({"k": range(8000), "text": [rng.randbytes(60).hex() for _ in range(8000)]})
+    pq.write_table(table, path, compression="zstd", use_dictionary=False, data_page_size=4 << 20)
+    for number, uri in enumerate([path, s3.add("a.parquet", path.read_bytes())]):
+        root = tmp_path / f"index{number}"
+        needle.build_index(uri, root, key_column="k")
+        with needle.open(root, cache_mb=0) as plain, needle.open(root) as cached:
+            costs = [totals(cached, [key])["bytes_ranged"] for key in (1, 2, 7999)]
+            assert costs[0] == totals(plain, [1])["bytes_ranged"] < path.stat().st_size / 3
+            assert costs[2] == 0  # the second miss has cached the page
 
 
 def test_pages_do_not_push_rows_out(tmp_path):
@@ -210,11 +239,32 @@ def test_erased_rows_leave_memory_and_disk_at_once(s3, tmp_path, monkeypatch):
             assert opened.lookup(MARKER, **tenant).num_rows == 0
             assert opened.stats()["cache"]["bytes"] == 0
         assert reader.lookup("ann", ["n"], **tenant).to_pylist() == [{"n": 2}]
+        assert not holders(tmp_path / "cache")
         lake.compact()
         lake.gc(grace=0)
         assert not holders(tmp_path / "cache")
         assert reader.lookup(MARKER, **tenant).num_rows == 0
         assert reader.stats()["cache"]["bytes"] == 0
+
+
+def test_a_folder_that_missed_an_erasure_is_purged_when_it_is_next_used(in_bucket, s3, tmp_path):
+    root, cache = tmp_path / "managed", tmp_path / "cache"
+    needle.init_lake(root, f"{s3.uri}/managed")
+    tenant = {"table": "events", "namespace": "a"}
+    with needle.open_lake(root) as lake:
+        create_events(lake)
+        lake.commit("events", events(("a", MARKER, 0, 1), ("a", "ann", 0, 2)))
+        lake.commit("events", events(("a", "bob", 400, 3)))
+        with needle.open_lake(root, store=needle.Store(cache_dir=cache)) as reader:
+            reader.lookup_many([MARKER, "bob"], **tenant)
+        with on_disk(in_bucket) as other:
+            other.lookup(1, ["k"], goal="fewest_bytes")
+        assert holders(cache)
+        lake.erase(key=MARKER, **tenant)
+    with needle.open_lake(root, store=needle.Store(cache_dir=cache)) as reader, on_disk(in_bucket) as other:
+        assert totals(reader, ["bob"], **tenant)["row_cache_hits"] == 1
+        assert is_cached(other, [1], ["k"])
+    assert not holders(cache)
 
 
 def test_tenants_and_their_tables_see_only_their_own(managed):

@@ -26,7 +26,7 @@ static needle_status fetch(needle__file_reader *s, uint64_t offset, size_t size,
     }
     if (size == 0)
         return NEEDLE_OK;
-    needle__read read = {s->uri, &s->identity, offset, size, to};
+    needle__read read = {s->uri, &s->identity, offset, size, .buffer = to};
     needle_status st = needle__store_read(s->store, &read, 1, NULL, s->control, err);
     s->store_failed = st != NEEDLE_OK;
     return st;

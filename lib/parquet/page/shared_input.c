@@ -26,6 +26,14 @@ static needle__cached *find_in_turn(needle__page_input *self, const needle__cach
     return block;
 }
 
+static bool holds_in_turn(needle__page_input *self, uint64_t offset, size_t size)
+{
+    needle__shared_input *shared = await_turn(self);
+    bool held = shared->inner->holds(shared->inner, offset, size);
+    pthread_mutex_unlock(shared->lock);
+    return held;
+}
+
 needle__page_input *needle__input_share(needle__page_input *inner, pthread_mutex_t *lock,
                                         needle__shared_input *room)
 {
@@ -34,6 +42,7 @@ needle__page_input *needle__input_share(needle__page_input *inner, pthread_mutex
     *room = (needle__shared_input){*inner, inner, lock, NULL};
     room->input.read = read_in_turn;
     room->input.find_evicted = inner->find_evicted ? find_in_turn : NULL;
+    room->input.holds = inner->holds ? holds_in_turn : NULL;
     room->input.concurrent = true;
     return &room->input;
 }

@@ -138,6 +138,18 @@ static needle_status decompress(needle__page_loader *l, const needle__block *fir
     return NEEDLE_OK;
 }
 
+/* The cache takes a block or chain only whole, which may cost far more than the part that is needed. Where
+ * bytes are fetched ahead, the plan has decided about a chain (read/byte_ranges.c). */
+static bool is_worth_caching(const needle__page_loader *l, const needle__block *block,
+                             const needle__cache_key *key, size_t size)
+{
+    if (!l->input->holds)
+        return needle__cache_wants(l->input->cache, key, size);
+    const needle__block *last = &l->ref.blocks[needle__chain_last(l->ref, (size_t)(block - l->ref.blocks))];
+    size_t stored = (size_t)last->stored_offset + needle__block_size(last) - block->stored_offset;
+    return last == block || l->dictionary || l->whole || l->input->holds(l->input, key->offset, stored);
+}
+
 /* Pins the whole block or chain in the cache, unless the cache will not have it. */
 static needle_status load_cached(needle__page_loader *l, const needle__block *block, size_t size,
                                  needle_error *err)
@@ -154,7 +166,7 @@ static needle_status load_cached(needle__page_loader *l, const needle__block *bl
         return NEEDLE_OK;
     }
     needle__cache_unpin(l->cached);
-    bool wanted = !l->input->cheap || needle__cache_wants(l->input->cache, &key, size);
+    bool wanted = is_worth_caching(l, block, &key, size);
     l->cached = wanted ? needle__cache_reserve(l->input->cache, size) : NULL;
     if (!l->cached)
         return NEEDLE_OK;
@@ -281,7 +293,7 @@ static needle_status ask_for_rest(const needle__page_loader *l, size_t offset, s
 {
     size_t first = needle__chain_first(l->ref, NEEDLE__BLOCK_SEARCH(l->ref, raw_offset, offset));
     size_t last = NEEDLE__BLOCK_SEARCH(l->ref, raw_offset, offset + size - 1);
-    if (l->input->cache) /* which takes a chain whole */
+    if (l->input->cache && l->dictionary) /* which it takes whole */
         last = needle__chain_last(l->ref, last);
     for (size_t b = first + 1; b <= last; b++) {
         const needle__block *block = &l->ref.blocks[b];

@@ -26,8 +26,9 @@ typedef struct needle__page_input {
     needle__traffic *traffic; /* NULL, or where the hits of the block cache are counted */
     /* Optional: pins a block that has left the cache since the read was planned, or returns NULL. */
     needle__cached *(*find_evicted)(struct needle__page_input *self, const needle__cache_key *key);
-    /* Any bytes can be read without waiting, so a full cache admits only blocks that are asked for again. */
-    bool cheap;
+    /* Whether some bytes can be read without waiting. NULL if all can, and the cache then admits only blocks
+     * that are asked for again. */
+    bool (*holds)(struct needle__page_input *self, uint64_t offset, size_t size);
     bool concurrent; /* several threads may call its functions at once */
     bool frugal;     /* free a dictionary's page once it is decoded, rather than keep the buffers for reuse */
 } needle__page_input;

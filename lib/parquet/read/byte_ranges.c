@@ -25,13 +25,27 @@ static bool is_cached(needle__range_planner *planner, needle__page_ref ref, size
     return cached != NULL;
 }
 
+/* Whether the cache will take a whole chain. The rows of one plan count as one miss. */
+static bool cache_wants_chain(const page_plan *p, size_t first)
+{
+    needle__range_planner *planner = p->planner;
+    needle__cache_key key = planner->key;
+    key.offset = p->ref.page->offset + p->ref.blocks[first].stored_offset;
+    if (!planner->cache || key.offset == planner->refused_chain)
+        return false;
+    size_t end = needle__block_end(p->ref, needle__chain_last(p->ref, first));
+    bool wanted = needle__cache_wants(planner->cache, &key, end - p->ref.blocks[first].raw_offset);
+    planner->refused_chain = wanted ? 0 : key.offset;
+    return wanted;
+}
+
 /* Reports a chain from its first block up to raw offset `end`, or all of it for the cache. */
 static needle_status plan_chain(const page_plan *p, size_t first, size_t end)
 {
     const needle__block *blocks = p->ref.blocks;
     size_t last = first;
-    while (needle__block_continues(p->ref, last + 1) &&
-           (p->planner->cache || blocks[last + 1].raw_offset < end))
+    bool whole = cache_wants_chain(p, first);
+    while (needle__block_continues(p->ref, last + 1) && (whole || blocks[last + 1].raw_offset < end))
         last++;
     size_t start = blocks[first].stored_offset;
     size_t stop = (size_t)blocks[last].stored_offset + needle__block_size(&blocks[last]);

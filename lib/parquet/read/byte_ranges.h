@@ -21,6 +21,7 @@ typedef struct needle__range_planner {
     needle__cache_key key;
     /* Required with a cache. It takes over the pin of each cached block that is left out. */
     void (*keep)(struct needle__range_planner *self, const needle__cache_key *key, needle__cached *block);
+    uint64_t refused_chain; /* starts as 0; the offset of the last chain that the cache did not want */
 } needle__range_planner;
 
 /* Reports the byte ranges that the rows in `row_ranges` need. The byte ranges may overlap. Each request

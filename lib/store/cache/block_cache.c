@@ -4,8 +4,8 @@
  * follows the CLOCK algorithm: a hit gives a block credits, called lives, and the oldest block either
  * spends one to go to the back of the queue, or is evicted.
  *
- * Keeping a block costs more than reading a small part of it, and pays only if the block is hit. Once the
- * cache is full, a table of recent misses therefore tells which blocks come back soon enough. Threads may
+ * Keeping a block costs more than reading a small part of it, and pays only if the block is hit. A table
+ * of recent misses therefore tells which blocks come back soon enough. Threads may
  * overwrite each other's entries in that table, which only costs a miss.
  *
  * The queues' lock is taken before a shard's lock. A published block holds one pin for the cache itself. */
@@ -312,7 +312,7 @@ bool needle__cache_is_full(needle__cache *cache, const needle__cache_key *key)
 
 bool needle__cache_wants(needle__cache *cache, const needle__cache_key *key, size_t size)
 {
-    if (!needle__cache_is_full(cache, key))
+    if (key->offset & NEEDLE__CACHE_ROWS && !needle__cache_is_full(cache, key))
         return true;
     queue *q = queue_of(cache, key);
     uint64_t hash = needle__cache_key_hash(key), mark = hash >> 32 << 32;

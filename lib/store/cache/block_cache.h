@@ -65,9 +65,9 @@ bool needle__cache_holds(needle__cache *cache, const needle__cache_key *key);
 /* Whether entries of the key's kind, blocks or rows, are being evicted. */
 bool needle__cache_is_full(needle__cache *cache, const needle__cache_key *key);
 
-/* After a miss, tells whether a block that is cheap to read again is worth keeping. While the cache has
- * room, every block is. After that, a block is worth keeping only if it was also missed recently, which
- * means that the misses since then would not fill the cache. */
+/* After a miss, tells whether an entry is worth keeping. It is if it was also missed recently, which means
+ * that the misses since then would not fill the cache. Rows cost little to keep, so they always are while the
+ * cache has room. */
 bool needle__cache_wants(needle__cache *cache, const needle__cache_key *key, size_t size);
 
 /* Reserves a pinned block for the caller to fill. No other thread sees it before it is published. Returns

@@ -351,25 +351,77 @@ static int by_name(const void *left, const void *right)
     return strcmp(((const chunk *)left)->name, ((const chunk *)right)->name);
 }
 
-needle_status needle__disk_cache_drop_owner(const needle__disk_cache *cache, const char *owner,
-                                            needle_error *err)
+/* What the files of one object tell of its owners. */
+typedef struct {
+    size_t end; /* of those files in the survey */
+    bool own;
+    bool foreign;
+} ownership;
+
+static ownership find_owners(const survey *s, size_t first, const char *owner)
 {
     char tag[NAME_SIZE];
+    snprintf(tag, sizeof tag, "-%016" PRIx64 "-", hash_owner(owner));
+    ownership o = {.end = first};
+    for (; o.end < s->count && strncmp(s->chunks[o.end].name, s->chunks[first].name, URI_PART) == 0;
+         o.end++) {
+        const char *rest = s->chunks[o.end].name + URI_PART;
+        bool own = strstr(rest, tag) != NULL, is_record = strchr(rest, '-') != strrchr(rest, '-');
+        o.own |= own;
+        o.foreign |= is_record && !own;
+    }
+    return o;
+}
+
+static int by_object(const void *left, const void *right)
+{
+    return strncmp(left, right, URI_PART);
+}
+
+/* Drops the objects that have a record of `owner`. With `kept`, which is sorted, it spares those, and also
+ * drops the objects that have no record at all. */
+static needle_status drop_objects(const needle__disk_cache *cache, const char *owner, const char *kept,
+                                  size_t kept_count, needle_error *err)
+{
     path p;
     survey s = {0};
-    snprintf(tag, sizeof tag, "-%016" PRIx64 "-", hash_owner(owner));
     start_path(&p, cache);
     needle_status st = take_survey(&p, &s, by_name, err);
-    const char *dropped = "";
-    for (size_t i = 0; st == NEEDLE_OK && i < s.count; i++) {
-        const char *name = s.chunks[i].name;
-        if (!strstr(name + URI_PART, tag) || strncmp(name, dropped, URI_PART) == 0)
+    for (size_t first = 0; st == NEEDLE_OK && first < s.count;) {
+        const char *name = s.chunks[first].name;
+        ownership o = find_owners(&s, first, owner);
+        first = o.end;
+        bool suspect = o.own || (kept && !o.foreign);
+        if (!suspect || (kept && bsearch(name, kept, kept_count, URI_PART, by_object)))
             continue;
-        dropped = name;
         memcpy(p.name, name, NAME_SIZE);
         st = drop_object(&p, err);
     }
     free(s.chunks);
+    return st;
+}
+
+needle_status needle__disk_cache_drop_owner(const needle__disk_cache *cache, const char *owner,
+                                            needle_error *err)
+{
+    return drop_objects(cache, owner, NULL, 0, err);
+}
+
+needle_status needle__disk_cache_keep_only(const needle__disk_cache *cache, const char *owner,
+                                           const char *const *kept, size_t kept_count, needle_error *err)
+{
+    char *names = needle__calloc(kept_count + 1, URI_PART);
+    if (!names)
+        return needle__no_memory(err);
+    path p;
+    start_path(&p, cache);
+    for (size_t i = 0; i < kept_count; i++) {
+        name_object(&p, kept[i]);
+        memcpy(names + i * URI_PART, p.name, URI_PART);
+    }
+    qsort(names, kept_count, URI_PART, by_object);
+    needle_status st = drop_objects(cache, owner, names, kept_count, err);
+    free(names);
     return st;
 }
 

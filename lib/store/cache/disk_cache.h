@@ -59,6 +59,11 @@ needle_status needle__disk_cache_drop(const needle__disk_cache *cache, const cha
 needle_status needle__disk_cache_drop_owner(const needle__disk_cache *cache, const char *owner,
                                             needle_error *err);
 
+/* Drops every object that may be this owner's, but for the `kept` ones. An object is known to be another's
+ * only by a record of that other owner. It looks at every file of the cache. */
+needle_status needle__disk_cache_keep_only(const needle__disk_cache *cache, const char *owner,
+                                           const char *const *kept, size_t kept_count, needle_error *err);
+
 /* Gives a store's disk cache, which lives as long as the store, or NULL if it has none. */
 needle_status needle__store_disk_cache(needle_store *store, const needle__disk_cache **out,
                                        needle_error *err);
