@@ -537,6 +537,9 @@ components:
           type: array
           description: "The covering values again, as text of the form name=value."
           items: {type: string}
+        covering_omitted:
+          type: boolean
+          description: "Present if the covering values are empty because a limit or a cursor spared rows from the filter."
         as_of:
           type: object
           description: "The state that was read. For an index this is its generation, and for a lake its latest commit."

@@ -98,8 +98,8 @@ typedef struct {
      * this size between two byte ranges, rather than send a second request. Default 256 KiB. */
     uint64_t request_cost_bytes;
     uint64_t no_hedging; /* NEEDLE_STORE_HEDGING=off; nonzero: never repeat a read for being slow */
-    /* NEEDLE_CACHE_RECHECK_SECS: cached rows of a remote file that are older than this are returned only once
-     * the store has confirmed that the file is unchanged. Default 10 minutes; 1 confirms every lookup. */
+    /* NEEDLE_CACHE_RECHECK_SECS: what is cached of a remote file is used for this long after the store
+     * has confirmed that the file is unchanged. Default 10 minutes; 1 confirms every lookup. */
     uint64_t cache_recheck_ms;
     const needle_azure_options *azure;
 } needle_store_options;

@@ -11,7 +11,6 @@ needle_status needle__control_init(needle__control *control, const needle_hooks 
 {
     bool bounded = timeout_ms > 0 && timeout_ms < UINT64_MAX / 2 / 1000000;
     control->other_traffic = NULL;
-    control->uncached = false;
     control->deadline_ns = bounded ? needle__monotonic_ns() + timeout_ms * 1000000 : 0;
     return NEEDLE__OPTIONS(&control->hooks, hooks, err);
 }

@@ -32,7 +32,6 @@ typedef struct {
     /* NULL, or the sum of the operation's requests to remote stores that no caller counts itself. */
     needle__traffic *other_traffic;
     uint64_t deadline_ns; /* on needle__monotonic_ns(); 0: none */
-    bool uncached;        /* reads go to the store even if the disk cache has their bytes */
 } needle__control;
 
 /* `hooks` may be NULL and `timeout_ms` 0. */

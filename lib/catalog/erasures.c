@@ -61,6 +61,24 @@ needle_status needle__erasures_list(needle__records r, uint64_t id, needle__eras
                                 sizeof **out, (void *)out, count, err);
 }
 
+static void make_number(const needle__db_value *row, void *item)
+{
+    *(uint64_t *)item = (uint64_t)row[0].number;
+}
+
+needle_status needle__erasures_progress(needle__records r, uint64_t *out, needle_error *err)
+{
+    uint64_t *numbers;
+    size_t count;
+    NEEDLE__TRY(needle__records_list(
+        r,
+        NEEDLE__STATEMENT("SELECT COUNT(*) + COUNT(NULLIF(destroyed_ms, $1)) FROM needle_erasures",
+                          NEEDLE__SQL_INT(0)),
+        1, make_number, sizeof *numbers, (void *)&numbers, &count, err));
+    *out = count > 0 ? numbers[0] : 0;
+    return NEEDLE_OK;
+}
+
 needle_status needle__erasure_note_times(needle__records r, uint64_t id, int64_t rewritten_ms,
                                          int64_t destroyed_ms, bool *noted, needle_error *err)
 {

@@ -38,6 +38,11 @@ typedef struct {
 needle_status needle__erasures_list(needle__records r, uint64_t id, needle__erasure **out, size_t *count,
                                     needle_error *err);
 
+/* Gives a number that rises whenever an erasure is begun or is recorded as destroyed. It is 0 before the
+ * first.
+ */
+needle_status needle__erasures_progress(needle__records r, uint64_t *out, needle_error *err);
+
 /* Records each of the two times, unless it is 0 or has been recorded before. Destruction is not recorded
  * while an upload may hold the rows, since a slow rewrite may have begun an upload after the erasure was
  * listed. `noted` may be NULL. */

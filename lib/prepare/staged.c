@@ -65,7 +65,7 @@ static needle_status copy_file(const needle__staged_files *s, const needle__stag
     needle_status st = needle__upload_open(s->store, file->final, s->control, &upload, err);
     for (uint64_t at = 0; st == NEEDLE_OK && at < identity.size; at += COPY_BYTES) {
         needle__read read = {file->staged, &identity, at, NEEDLE__MIN(identity.size - at, COPY_BYTES),
-                             buffer};
+                             .buffer = buffer};
         st = needle__store_read(s->store, &read, 1, NULL, s->control, err);
         if (st == NEEDLE_OK)
             st = needle__upload_write(upload, buffer, read.size, err);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "column/text.h"
+#include "expr/interval.h"
 
 enum { NS_PER_MS = 1000000 };
 
@@ -28,31 +29,43 @@ static needle_status read_own_until(const needle_query *q, size_t number, needle
     return NEEDLE_OK;
 }
 
+static needle_status read_common_bounds(const needle_query *q, needle__time_interval *out, needle_error *err)
+{
+    const needle_query_options *o = &q->options;
+    if (o->since)
+        NEEDLE__TRY(needle__text_parse_bound(o->since, false, &out->low_ns, err));
+    if (o->until)
+        NEEDLE__TRY(needle__text_parse_bound(o->until, true, &out->high_ns, err));
+    if (q->filter && !q->provider.is_view)
+        *out = needle__expr_interval(q->filter, q->provider.table->time, q->unit_ns, *out);
+    return NEEDLE_OK;
+}
+
 needle_status needle__bounds_read(needle_query *q, needle_error *err)
 {
     const needle_query_options *o = &q->options;
     const needle__table *table = q->provider.table;
     bool by_key = has_untils(q);
-    q->bounded = o->since || o->until || by_key;
-    if (!q->bounded && o->order == NEEDLE_ORDER_STORED)
+    bool timed = o->since || o->until || by_key || o->order != NEEDLE_ORDER_STORED;
+    if (!timed && !(q->filter && table->time))
         return NEEDLE_OK;
     if (!table->time)
         return needle__fail(err, NEEDLE_EINVAL,
                             "time bounds and ordering need a time column, and this table has none; one is "
                             "named when the index or table is created");
     q->unit_ns = table->time_unit_ns ? table->time_unit_ns : needle__time_unit_ns(table->time->field);
-    __int128 until_ns = endless_ns;
-    q->since_ns = q->until_ns = -endless_ns;
-    if (o->since)
-        NEEDLE__TRY(needle__text_parse_bound(o->since, false, &q->since_ns, err));
-    if (o->until)
-        NEEDLE__TRY(needle__text_parse_bound(o->until, true, &until_ns, err));
+    needle__time_interval common = {-endless_ns, endless_ns};
+    NEEDLE__TRY(read_common_bounds(q, &common, err));
+    bool all = o->since || o->until || common.low_ns > -endless_ns || common.high_ns < endless_ns;
+    q->bounded = all || by_key;
+    q->since_ns = common.low_ns;
+    q->until_ns = -endless_ns;
 
     q->all_bounded = true;
     for (size_t i = 0; i < q->answer_count; i++) {
         needle__answer *answer = &q->answers[i];
-        answer->bounded = o->since || o->until;
-        answer->until_ns = until_ns;
+        answer->bounded = all;
+        answer->until_ns = common.high_ns;
         if (by_key && o->untils[i])
             NEEDLE__TRY(read_own_until(q, i, err));
         q->until_ns = NEEDLE__MAX(q->until_ns, answer->until_ns);

@@ -5,7 +5,8 @@
 #include "parquet/map/zones.h"
 #include "query/query_internal.h"
 
-/* Reads `since`, `until` and `untils`, once the query has its answers. */
+/* Reads `since`, `until` and `untils`, once the query has its answers and its filter. What the filter
+ * demands of the time column becomes a bound too. */
 needle_status needle__bounds_read(needle_query *q, needle_error *err);
 
 /* Whether rows with times within these milliseconds may pass the time bounds of any key. */

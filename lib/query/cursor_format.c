@@ -48,6 +48,8 @@ static void put_position(const needle__position *position, needle__buf *out)
     if (position->kind == NEEDLE__IN_FILE) {
         put_marks(position->history, out);
         put_marks(position->ahead, out);
+        needle__buf_varint(out, position->returned);
+        needle__buf_varint(out, position->digest);
     }
 }
 
@@ -136,6 +138,8 @@ static needle_status take_position(needle__bytes *in, needle__arena *arena, need
         return NEEDLE_OK;
     NEEDLE__TRY(take_marks(in, arena, &out->history, err));
     NEEDLE__TRY(take_marks(in, arena, &out->ahead, err));
+    if (!needle__bytes_varint(in, &out->returned) || !needle__bytes_varint(in, &out->digest))
+        return damaged(err);
     out->rows_ahead = needle__marks_total(out->ahead);
     bool few = NEEDLE__MAX(out->rows_ahead, needle__marks_total(out->history)) <= NEEDLE__MOST_MARKED_ROWS;
     return few ? NEEDLE_OK : damaged(err);

@@ -3,7 +3,8 @@
 #include "base/hash.h"
 #include "base/memory.h"
 
-enum { HISTORY_KEYS = 16 }; /* the most keys of a query that keeps histories */
+enum { HISTORY_KEYS = 16 };     /* the most keys of a query that keeps histories */
+enum { DIGESTED_ROWS = 65536 }; /* of one page; a larger result is a download, which hashing would slow */
 
 static const needle__position *position_in_file(const needle__answer *answer)
 {
@@ -32,21 +33,57 @@ static bool has_its_files(const needle__answer *answer)
     return found == after->marks.count + (after->file != 0);
 }
 
-/* Goes back to the start, with all rows of the history still to be met. */
+static needle_status expired(needle_query *q, needle_error *err)
+{
+    q->failed_plainly = true;
+    return needle__fail(err, NEEDLE_EINVAL,
+                        "the cursor has expired, because the rows of its pages have been reordered or "
+                        "deleted; start again, with an order by time to get cursors that never expire");
+}
+
+static bool has_digest(needle_query *q, needle__answer *answer)
+{
+    if (!answer->digest)
+        answer->digest = needle__arena_alloc(&q->arena, 1, sizeof *answer->digest);
+    return answer->digest != NULL;
+}
+
+/* Goes back to the start, with all rows of the history still to be met, or else with a replay. */
 static needle_status rewind_position(needle_query *q, needle__answer *answer, needle_error *err)
 {
-    needle__marks history = answer->after->history;
-    if (history.count == 0)
-        return needle__fail(
-            err, NEEDLE_EINVAL,
-            "the cursor has expired, because a file that its pages came from has been compacted "
-            "or replaced; start again, with an order by time to get cursors that never expire");
+    const needle__position *after = answer->after;
     needle__position start = {.kind = NEEDLE__IN_FILE,
-                              .history = history,
-                              .ahead = history,
-                              .rows_ahead = needle__marks_total(history)};
+                              .history = after->history,
+                              .ahead = after->history,
+                              .rows_ahead = needle__marks_total(after->history),
+                              .returned = after->returned,
+                              .digest = after->digest};
+    if (after->history.count == 0) {
+        if (after->returned == 0 ||
+            __builtin_add_overflow(q->paging.offset, after->returned, &start.rows_ahead))
+            return expired(q, err);
+        if (!has_digest(q, answer))
+            return needle__no_memory(err);
+        answer->digest->to_replay = start.rows_ahead;
+    }
     answer->after = needle__arena_copy(&q->arena, &start, sizeof start);
     return answer->after ? NEEDLE_OK : needle__no_memory(err);
+}
+
+static needle_status start_digest(needle_query *q, needle__answer *answer, needle_error *err)
+{
+    const needle__position *after = position_in_file(answer);
+    uint64_t rows = NEEDLE__MIN(answer->quota, answer->hit_rows);
+    /* With a filter or time bounds, the index does not tell which key max_rows will cut short. */
+    bool may_be_cut = answer->hit_rows > rows || (q->options.max_rows && (q->filter || q->bounded));
+    if ((after && after->returned == 0) || !may_be_cut || rows == 0 ||
+        rows > DIGESTED_ROWS - q->paging.digested)
+        return NEEDLE_OK;
+    if (!has_digest(q, answer))
+        return needle__no_memory(err);
+    answer->digest->adding = true;
+    q->paging.digested += rows;
+    return NEEDLE_OK;
 }
 
 static needle_status start_history(needle_query *q, needle__answer *answer, needle_error *err)
@@ -71,9 +108,48 @@ static needle_status start_history(needle_query *q, needle__answer *answer, need
 
 needle_status needle__file_position_begin(needle_query *q, needle__answer *answer, needle_error *err)
 {
-    if (position_in_file(answer) && !has_its_files(answer))
+    const needle__position *after = position_in_file(answer);
+    bool awaits_replay = after && after->file == 0 && after->history.count == 0;
+    if (awaits_replay || (after && !has_its_files(answer)))
         NEEDLE__TRY(rewind_position(q, answer, err));
+    NEEDLE__TRY(start_digest(q, answer, err));
     return start_history(q, answer, err);
+}
+
+/* The hash of a row is a sum over its columns, so a plain sum would not notice values that changed rows. */
+static uint64_t scramble(uint64_t hash)
+{
+    return needle__hash(&hash, sizeof hash, 0);
+}
+
+void needle__file_position_add(needle__answer *answer, uint64_t hash)
+{
+    needle__marks *history = needle__answer_history(answer);
+    if (history)
+        history->items[history->count++] = (needle__page_mark){.hash = hash, .count = 1};
+    if (answer->digest)
+        answer->digest->sum += scramble(hash);
+}
+
+bool needle__file_position_meet(needle__answer *answer, uint64_t hash, bool in_page)
+{
+    needle__digest *digest = answer->digest;
+    if (!digest || digest->to_replay == 0)
+        return needle__marks_meet(answer->after->ahead, hash, in_page);
+    if (digest->to_replay-- <= answer->after->returned) /* the offset's rows come first, and have no digest */
+        digest->replayed += scramble(hash);
+    return true;
+}
+
+needle_status needle__file_position_check(needle_query *q, const needle__answer *answer, bool ended,
+                                          needle_error *err)
+{
+    const needle__position *after = answer->after;
+    if (!answer->digest || !after || after->rows_ahead == 0 || after->ahead.count > 0)
+        return NEEDLE_OK;
+    if (answer->digest->to_replay > 0)
+        return ended && !answer->truncated ? expired(q, err) : NEEDLE_OK;
+    return answer->digest->replayed == after->digest ? NEEDLE_OK : expired(q, err);
 }
 
 uint64_t needle__file_position_rows(const needle__answer *answer, const needle__hit *hit, bool *current)
@@ -155,5 +231,10 @@ const needle__position *needle__file_position_finish(const needle__answer *answe
         .history = needle__marks_order(items, history.count, 0),
         .ahead = list_unspent(ahead, items + history.count),
         .marks = list_passed_files(answer, last.low64, items + history.count + ahead.count)};
+    if (answer->digest && answer->digest->adding) {
+        const needle__position *after = position_in_file(answer);
+        position->returned = answer->rows + (after ? after->returned : 0);
+        position->digest = answer->digest->sum + (after ? after->digest : 0);
+    }
     return position;
 }

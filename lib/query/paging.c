@@ -78,7 +78,7 @@ static needle_status adopt_cursor(needle_query *q, const needle__paging *given,
         needle__answer *answer = &q->answers[i];
         answer->after = positions[i];
         has_row_hashes |= positions[i]->kind == NEEDLE__IN_TIE || positions[i]->history.count > 0 ||
-                          positions[i]->ahead.count > 0;
+                          positions[i]->ahead.count > 0 || positions[i]->returned > 0;
         if (by_time ? positions[i]->kind == NEEDLE__IN_FILE : needle__paging_at_time(answer))
             return needle__fail(err, NEEDLE_EINVAL, "the cursor belongs to another query");
     }

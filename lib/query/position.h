@@ -10,7 +10,11 @@
  *
  * In stored order a position is a row of a file, with the files that have passed whole. Compaction would
  * void it, so while few rows have passed it also lists their hashes, as its history. If one of its files is
- * gone, paging starts again and leaves those rows out. Without a history the cursor has then expired. */
+ * gone, paging starts again and leaves those rows out.
+ *
+ * However many rows have passed, it holds their number and a digest of their values. Without a history,
+ * paging replays that many rows from the start. If they have the same digest, they are the same rows, as they
+ * are after any rewrite that moves no row across the position. Otherwise the cursor has expired. */
 #ifndef NEEDLE_QUERY_POSITION_H
 #define NEEDLE_QUERY_POSITION_H
 
@@ -41,7 +45,9 @@ typedef struct {
     uint64_t row;          /* the number of that row, disguised, because it counts other tenants' rows too */
     needle__marks history; /* in a file: all rows that have passed, or none if they are too many */
     needle__marks ahead;   /* in a file: the rows that have passed although they lie after `row` */
-    uint64_t rows_ahead;   /* their number */
+    uint64_t rows_ahead;   /* their number, or that of the rows to replay, with those of the offset */
+    uint64_t returned;     /* in a file: how many rows `digest` stands for; 0 if it is not known */
+    uint64_t digest;
 } needle__position;
 
 /* What the positions of one query have in common. */
@@ -51,6 +57,7 @@ typedef struct {
     uint64_t fingerprint; /* of the options that decide its rows and their order, but for the keys */
     uint64_t offset;      /* of the first page */
     uint64_t hashed;      /* how many leading columns of the first page the hash of a row takes in */
+    uint64_t digested;    /* the most rows that this page adds to digests */
     uint32_t columns;     /* a digest of those columns */
 } needle__paging;
 

@@ -108,7 +108,7 @@ static needle_status add_choice(needle_query *q, needle__answer *answer, const c
         NEEDLE__TRY(join(q, c, &rest, err));
     /* Aggregates are recounted from the rows of filtered units, so those include rows that are sure. */
     bool recounted = rest.hit->covering && !needle__query_all_match(q, answer, rest.hit);
-    bool hashed = needle__answer_history(answer) || needle__answer_rows_ahead(answer) > 0;
+    bool hashed = needle__answer_is_hashed(answer) || needle__answer_rows_ahead(answer) > 0;
     needle__unit unit = {.answer = answer, .hit = rest.hit};
     unit.filtered = hashed || (!q->sieved && (!c->sure || recounted));
     for (uint64_t most = unit_rows(q, rest.hit); rest.rows > 0;) {

@@ -50,12 +50,20 @@ static inline bool needle__uri_is_local(const char *uri)
 needle_status needle__store_stat(needle_store *store, const char *uri, needle__identity *out,
                                  const needle__control *control, needle_error *err);
 
+/* How a read of a remote object uses the disk cache. */
+typedef enum {
+    NEEDLE__READ_CACHED,
+    NEEDLE__READ_REFRESHING, /* it asks the store, and caches the reply */
+    NEEDLE__READ_UNCACHED
+} needle__read_caching;
+
 typedef struct {
     const char *uri;
     const needle__identity *expect; /* NULL: any version */
     uint64_t offset;
     size_t size;
     void *buffer;
+    needle__read_caching caching;
 } needle__read;
 
 /* Sends the reads together, as one wave, and either fills every buffer or fails. The status is

@@ -202,6 +202,44 @@ def test_a_lookup_reads_little_more_than_it_returns(tmp_path, shape):
         assert planned < 0.06 * everything
 
 
+@pytest.mark.parametrize("unit", ["date", "ms", "us", "ns"])
+def test_a_filter_on_the_time_column_bounds_the_times(tmp_path, unit):
+    days = [None if n % 999 == 0 else dt.datetime(2024, 1, 1 + n // 1000) for n in range(9000)]
+    times = pa.array(days).cast(pa.date32() if unit == "date" else pa.timestamp(unit))
+    table = pa.table({"k": [1] * 9000, "n": range(9000), "timestamp": times})
+    narrowing = [
+        "timestamp > '2024-01-08'",
+        "'2024-01-02' >= timestamp AND n % 2 = 0",
+        "timestamp < TIMESTAMP '2024-01-02 00:00:00.000001'",
+        "timestamp BETWEEN '2024-01-03' AND '2024-01-04'",
+        "timestamp IN ('2024-01-05', '2024-01-04') OR timestamp = DATE '2024-01-03'",
+        "timestamp > '2024-01-05' AND timestamp < '2024-01-03'",
+    ]
+    others = [
+        "timestamp > '2024-01-08' OR timestamp IS NULL",
+        "timestamp > '2024-01-08' OR n = 5",
+        "NOT timestamp > '2024-01-08'",
+        "timestamp <> '2024-01-08'",
+        "timestamp NOT IN ('2024-01-08')",
+        "timestamp IS DISTINCT FROM '2024-01-08'",
+    ]
+    rows = duckdb.connect().from_arrow(table)
+    with indexed(tmp_path, table) as index:
+        for where in narrowing + others:
+            assert numbers(index.lookup(1, where=where)) == sorted(numbers(rows.filter(where))), where
+            assert (index.explain(1, where=where)["rows_decoded"] < 5000) == (where in narrowing), where
+
+
+def test_a_reply_says_when_a_limit_has_left_its_covering_values_out(tmp_path):
+    table = pa.table({"k": STEPS * 0, "n": STEPS - START, "timestamp": STEPS})
+    with indexed(tmp_path, table) as index:
+        whole = index.lookup(0, where="n % 2 = 0", report=True).report
+        assert "covering_omitted" not in whole
+        page = index.lookup(0, where="n % 2 = 0", limit=1, report=True).report
+        assert (page["covering_values"], page["covering_omitted"]) == ([], True)
+        assert index.explain(0, where=f"timestamp < {START + 5}")["rows_decoded"] == 1024
+
+
 def test_a_managed_table_skips_by_its_own_time_column(tmp_path):
     needle.init_lake(tmp_path)
     with needle.open_lake(tmp_path, cache_mb=0) as lake:

@@ -136,6 +136,46 @@ def test_without_an_order_a_cursor_outlives_growth_and_an_early_rewrite(root):
         page(root, after=skipping)
 
 
+@pytest.mark.parametrize(
+    "options", [{"limit": 700}, {"limit": 90, "offset": 5}, {"max_rows": 1500, "where": "n % 7 <> 0"}]
+)
+@pytest.mark.parametrize("keys", [["a"], ["b", "a"] * 10])
+def test_without_an_order_a_cursor_outlives_compaction_at_any_depth(tmp_path, keys, options):
+    needle.init_lake(tmp_path)
+    with needle.open_lake(tmp_path) as lake:
+        lake.create_table("t", "k:utf8, n:int64, timestamp:int64", packing_key="k", time_column="timestamp")
+        for first in range(0, 4000, 1000):
+            lake.ingest("t", table_of(range(first, first + 1000)))
+        paged, cursor, end = [[] for _ in keys], None, 4000
+        while cursor or end == 4000:
+            rows = lake.lookup_many(
+                keys, ["n"], table="t", after=cursor, report=True, position_column="key", **options
+            )
+            for row in rows.to_pylist():
+                paged[row["key"]].append(row["n"])
+            cursor = rows.report["next"]
+            assert len(cursor or "") < 100 * len(keys)
+            if end < 4030:
+                lake.ingest("t", table_of(range(end, end + 10)))
+                lake.compact("t", final=True)
+                end += 10
+    for key, found in zip(keys, paged, strict=True):
+        expected = [n for n in range(key == "b", end, 2) if "where" not in options or n % 7]
+        expected = expected[options.get("offset", 0) :]
+        assert found == expected[: len(found)]
+        assert set(found) >= {n for n in expected if n < 4000}
+
+
+@pytest.mark.parametrize("kept", [range(2, 60), range(6)])
+def test_a_cursor_expires_rather_than_skips_when_passed_rows_are_deleted(root, kept):
+    _, cursor = page(root, offset=1, limit=4)
+    (root.parent / "data/n.parquet").unlink()
+    pq.write_table(table_of(kept), root.parent / "data/m.parquet")
+    update(root)
+    with pytest.raises(BadRequestError, match="the cursor has expired"):
+        page(root, after=cursor)
+
+
 def test_a_tie_continues_when_the_files_gain_and_widen_columns(root):
     found, cursor = page(root, order="asc", limit=2)
     rows = list(range(30))[::-1]

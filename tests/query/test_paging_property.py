@@ -49,6 +49,7 @@ FILTERS = [
     "(doc->>'$.size')::INT > 7",
     "list_contains(tags, 'a')",
     "timestamp >= '2024-01-01 00:00:01.5'",
+    "timestamp BETWEEN '2024-01-01 00:00:01' AND '2024-01-01 00:00:02.0005' AND v > 1",
     "k <> 'middle'",
     "v > 100",
     "true",

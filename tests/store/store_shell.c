@@ -178,7 +178,8 @@ static needle_status do_read(char **words, needle_error *err)
         abort();
     for (size_t i = 0; i < r.count * threads; next += r.reads[i++].size) {
         char **w = words + 1 + 3 * (i % r.count);
-        r.reads[i] = (needle__read){w[0], identity_of(w[0], false), number(w[1]), number(w[2]), next};
+        r.reads[i] =
+            (needle__read){w[0], identity_of(w[0], false), number(w[1]), number(w[2]), .buffer = next};
     }
     needle_status st = needle__parallel(threads, threads, read_share, &r, err);
     if (st == NEEDLE_OK)

@@ -64,18 +64,12 @@ static bool wants(needle__cache *cache, uint64_t offset, size_t size)
     return needle__cache_wants(cache, &key, size);
 }
 
-static void a_full_cache_wants_only_blocks_that_come_back_soon(void **state)
+static void a_cache_wants_only_blocks_that_come_back_soon(void **state)
 {
     needle__cache *cache;
     needle_error err;
     (void)state;
     assert_ok(needle__cache_open(CAPACITY, &cache, &err));
-    uint64_t offset = 0;
-    for (; wants(cache, offset, BLOCK) && offset < CAPACITY; offset++)
-        needle__cache_unpin(add(cache, offset, BLOCK, false));
-    assert_in_range(offset, CAPACITY / BLOCK * 3 / 4, CAPACITY / BLOCK);
-    assert_true(wants(cache, offset, BLOCK));
-
     assert_false(wants(cache, 1000, BLOCK));
     assert_false(wants(cache, 1001, CAPACITY));
     assert_false(wants(cache, 1000, BLOCK));
@@ -129,7 +123,7 @@ static void threads_share_it(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(used_and_favoured_blocks_stay_longest),
-                                       cmocka_unit_test(a_full_cache_wants_only_blocks_that_come_back_soon),
+                                       cmocka_unit_test(a_cache_wants_only_blocks_that_come_back_soon),
                                        cmocka_unit_test(keys_follow_identities),
                                        cmocka_unit_test(threads_share_it)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -22,7 +22,7 @@ struct needle__segment_scan {
 static needle_status fetch(const needle__segment_scan *scan, uint64_t offset, size_t size, uint8_t *room,
                            needle_error *err)
 {
-    needle__read read = {scan->file.uri, &scan->file.identity, offset, size, room};
+    needle__read read = {scan->file.uri, &scan->file.identity, offset, size, .buffer = room};
     needle_status st = needle__store_read(scan->store, &read, 1, NULL, scan->control, err);
     if (st == NEEDLE_ESTALE)
         return needle__fail(err, NEEDLE_ECORRUPT, "it is missing, or its size has changed");

@@ -66,9 +66,9 @@ static needle_status fetch(const chunk *chunks, size_t count, const needle__cont
         uint64_t offset = chunks[first].number * CHUNK;
         size_t size = NEEDLE__MIN((end - first) * CHUNK, object->data_size - offset);
         size_t sums = (size + PAGE - 1) / PAGE * 8;
-        reads[2 * span_count] = (needle__read){object->uri, NULL, offset, size, next};
-        reads[2 * span_count + 1] =
-            (needle__read){object->uri, NULL, object->data_size + offset / PAGE * 8, sums, next + size};
+        reads[2 * span_count] = (needle__read){object->uri, NULL, offset, size, .buffer = next};
+        reads[2 * span_count + 1] = (needle__read){object->uri, NULL, object->data_size + offset / PAGE * 8,
+                                                   sums, .buffer = next + size};
         next += size + sums;
     }
     if (st == NEEDLE_OK)

@@ -63,6 +63,7 @@ typedef struct needle__hit {
     int64_t min_ms;
     int64_t max_ms;
     bool null_times;      /* some row may have no time */
+    bool masked;          /* the file is a managed part that may hold erased rows */
     bool unconfirmed;     /* some rows may have another key; see query/key_values.h */
     const void *covering; /* for needle__snapshot_covering() */
     size_t fragment;      /* of an attached table: the position of the file's fragment in the registry */

@@ -197,6 +197,7 @@ static needle_status shortlist(finder *f, const needle__search *search, needle__
             !needle__query_may_match(f->q, hit->min_ms, hit->max_ms))
             continue;
         hit->null_times = part->null_times;
+        hit->masked = part->mask_count > 0;
         f->candidates[f->count++] = (candidate){part, search, hit};
         hits->count++;
     }

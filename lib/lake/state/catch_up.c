@@ -10,6 +10,7 @@
 #include "catalog/change_feed.h"
 #include "catalog/table_load.h"
 #include "lake/state/live_parts.h"
+#include "lake/state/missed_erasures.h"
 #include "lake/state/sidecar_pool.h"
 #include "lake/state/state.h"
 #include "lake/state/view_cursors.h"
@@ -149,6 +150,20 @@ static void drop_cached(needle_lake *lake, const change_list *changes, uint64_t 
     needle__lake_purge_parts(lake, seq, names, count);
 }
 
+/* Takes the changes of a first reading, which list every live part. */
+static void drop_missed(needle_lake *lake, const change_list *changes, const needle__control *control)
+{
+    const char **clean = (const char **)needle__calloc(changes->count, sizeof(char *));
+    size_t count = 0;
+    for (size_t i = 0; clean && i < changes->count; i++) {
+        const change *c = &changes->items[i];
+        if (c->part && c->masked_rows == 0)
+            clean[count++] = c->part->info.name;
+    }
+    needle__lake_purge_missed(lake, clean, count, control);
+    free((void *)clean);
+}
+
 static needle_status follow(needle_lake *lake, bool with_keys, const needle__control *control,
                             needle_error *err)
 {
@@ -165,6 +180,8 @@ static needle_status follow(needle_lake *lake, bool with_keys, const needle__con
                                          .every_part = with_keys && !state->has_keys};
     needle__catalog_point point = {.seq = state->seq, .nonce = state->nonce};
     needle_status st = needle__catalog_follow(lake->catalog, &point, &follower, control, err);
+    if (st == NEEDLE_OK && state->seq == 0)
+        drop_missed(lake, &changes, control);
     if (st == NEEDLE_OK) {
         pthread_rwlock_wrlock(&state->lock);
         assert(point.seq >= state->seq); /* commits are applied in order */

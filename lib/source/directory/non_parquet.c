@@ -45,7 +45,8 @@ static needle_status judge(void *context, size_t task, size_t worker, needle_err
     if (!needle__non_parquet_needs_read(file) || (s->known && s->known[task]))
         return NEEDLE_OK;
     uint8_t head[HEAD_BYTES];
-    needle__read read = {file->uri, &file->identity, 0, NEEDLE__MIN(file->identity.size, sizeof head), head};
+    needle__read read = {file->uri, &file->identity, 0, NEEDLE__MIN(file->identity.size, sizeof head),
+                         .buffer = head};
     NEEDLE__TRY(needle__control_check(s->control, err));
     NEEDLE__TRY(needle__store_read(s->store, &read, 1, NULL, s->control, err));
     s->unwanted[task] = is_text(head, read.size);

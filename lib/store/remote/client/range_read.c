@@ -119,7 +119,7 @@ static needle_status plan_job(job *j, const needle__read *wanted, const needle__
         return needle__fail_past_end(wanted, INT64_MAX, err);
     j->wanted = wanted;
     j->missing = *wanted;
-    if (cache->folder && is_cacheable(wanted)) {
+    if (cache->folder && wanted->caching != NEEDLE__READ_UNCACHED && is_cacheable(wanted)) {
         uint64_t end = wanted->offset + wanted->size + NEEDLE__CHUNK_SIZE - 1;
         j->span = *wanted;
         j->span.offset -= wanted->offset % NEEDLE__CHUNK_SIZE;
@@ -127,7 +127,8 @@ static needle_status plan_job(job *j, const needle__read *wanted, const needle__
         j->span.buffer = needle__malloc(j->span.size);
         if (!j->span.buffer)
             return needle__no_memory(err);
-        j->missing = needle__disk_cache_load(cache, &j->span);
+        j->missing =
+            wanted->caching == NEEDLE__READ_CACHED ? needle__disk_cache_load(cache, &j->span) : j->span;
     }
     if (wanted->expect)
         j->shared.key = needle__cache_key_of(wanted->uri, wanted->expect);
@@ -188,10 +189,7 @@ needle_status needle__remote_read(needle_store *store, const needle__read *reads
 {
     needle__client client;
     needle_status st = needle__client_open(&client, store, control, err);
-    static const needle__disk_cache none;
-    const needle__disk_cache *cache = &none;
-    if (st == NEEDLE_OK && !(control && control->uncached))
-        cache = &client.session->disk_cache;
+    const needle__disk_cache *cache = st == NEEDLE_OK ? &client.session->disk_cache : NULL;
     job *jobs = needle__calloc(count, sizeof *jobs);
     size_t job_count = 0;
     if (st == NEEDLE_OK && !jobs)
