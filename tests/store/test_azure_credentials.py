@@ -184,6 +184,12 @@ def test_a_failure_names_its_source_and_never_goes_on_as_another(azure, entra, s
     assert "hunter2" not in caught.value.message and not azure.tokens
 
 
+def test_every_allocation_of_a_sign_in_may_fail(azure, entra, shell):
+    store = shell(entra.env(**PRINCIPAL, AZURE_CLIENT_SECRET=SECRET))
+    store.prefix = ["starve"]
+    assert identity_of(azure, store) == "secret"
+
+
 def test_another_clouds_metadata_service_is_no_identity(azure, entra, shell):
     entra.fault(Reply(404, b"<html>"))
     with fails("store_access_denied", "no credentials found"):

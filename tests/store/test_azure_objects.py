@@ -144,6 +144,15 @@ def test_a_receipt_says_what_the_account_keeps(azure, tmp_path, monkeypatch, set
     assert destroyed(tmp_path, monkeypatch, azure.env(), azure.uri)["bucket"] == expected
 
 
+def test_soft_deletion_is_told_though_versions_are_not(azure, tmp_path, monkeypatch):
+    azure.fault(
+        error(400, "Refused"), times=99, when=lambda request: request.query.get("include") == "versions"
+    )
+    bucket = destroyed(tmp_path, monkeypatch, azure.env(), azure.uri)["bucket"]
+    assert (bucket["versioning"], bucket["soft_delete"]) == ("unknown", "off")
+    assert "Refused" in bucket["unknown_because"]
+
+
 def test_soft_deletion_is_unknown_with_a_containers_sas(azure, tmp_path, monkeypatch):
     azure.signatures = [make_sas()]
     receipt = destroyed(

@@ -9,6 +9,8 @@ import uuid
 from pathlib import Path
 
 import pytest
+from azure.storage.blob import BlobServiceClient
+from azure.storage.blob._shared.parser import DEVSTORE_ACCOUNT_KEY, DEVSTORE_ACCOUNT_NAME
 
 from support.blobs import ACCOUNT, ACCOUNT_KEY, HOST, connection_string
 from support.minio import free_port
@@ -19,13 +21,15 @@ class Azurite:
     """It has the methods of Minio, so the same tests run on both."""
 
     def __init__(self, port):
-        from azure.storage.blob import BlobServiceClient
-
         self.port = port
         self.endpoint = f"http://127.0.0.1:{port}"
-        self.client = BlobServiceClient.from_connection_string(
-            self.env()["AZURE_STORAGE_CONNECTION_STRING"], api_version="2025-01-05", use_env_settings=False
-        )
+        self.client = self._connect(ACCOUNT, ACCOUNT_KEY)
+        self.emulator_client = self._connect(DEVSTORE_ACCOUNT_NAME, DEVSTORE_ACCOUNT_KEY)
+
+    def _connect(self, account, key):
+        credential = {"account_name": account, "account_key": key}
+        url = f"{self.endpoint}/{account}"
+        return BlobServiceClient(url, credential, api_version="2025-01-05", use_env_settings=False)
 
     def env(self, endpoint=None):
         """The variables that lead Needle to this server, or to a proxy in front of it."""
@@ -61,8 +65,6 @@ def _is_listening(port):
 @contextlib.contextmanager
 def azurite_server(folder):
     """Runs a Blob service that keeps its objects in `folder`. It also has the emulator's usual account."""
-    from azure.storage.blob._shared.parser import DEVSTORE_ACCOUNT_KEY, DEVSTORE_ACCOUNT_NAME
-
     program = TOOLS_DIR / "azurite/node_modules/.bin/azurite-blob"
     if not program.exists():
         raise RuntimeError("Azurite is not installed: run tests/services/azurite.sh")

@@ -8,6 +8,8 @@
 #define API "a Blob service"
 #define BLOB "EnumerationResults/Blobs/Blob"
 
+enum { VERSIONS_TIMEOUT_MS = 3000 }; /* a large folder must leave time to ask about soft deletion */
+
 /* ADLS Gen2 lists its directories, and Hadoop marks folders with empty blobs. Neither ends in a slash. */
 static void read_blob_field(needle__listing_page *page, const char *field, const char *text)
 {
@@ -102,14 +104,19 @@ needle_status needle__azure_read_versioning(needle__client *client, const char *
                                             needle__bucket_policy *out, needle_error *err)
 {
     static const needle__listing_protocol protocol = {API, ask_for_versions, read_version};
+    needle__control limit;
     needle_error failure = {0};
-    needle_status st = needle__list_pages(&protocol, client->store, uri, "", stop_at_version, out,
-                                          client->control, &failure);
+    NEEDLE__TRY(needle__control_init(&limit, NULL, VERSIONS_TIMEOUT_MS, err));
+    needle_status st =
+        needle__list_pages(&protocol, client->store, uri, "", stop_at_version, out, &limit, &failure);
     if (out->versioning == NEEDLE__SETTING_ENABLED)
         return NEEDLE_OK;
+    if (st == NEEDLE_ENOMEM)
+        return needle__no_memory(err);
     bool cannot_have_versions = st == NEEDLE_EIO && strstr(failure.message, "ForHierarchicalNamespace");
-    if (st != NEEDLE_OK && !cannot_have_versions)
-        return needle__fail(err, st, "%s", failure.message);
-    out->versioning = NEEDLE__SETTING_OFF;
+    if (st == NEEDLE_OK || cannot_have_versions)
+        out->versioning = NEEDLE__SETTING_OFF;
+    else
+        out->refusal = failure; /* soft deletion may still be told */
     return NEEDLE_OK;
 }
