@@ -5,7 +5,7 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
-option(NEEDLE_WITH_REMOTE "Read and write HTTP, S3 and GCS" ON)
+option(NEEDLE_WITH_REMOTE "Read and write HTTP, S3, GCS and Azure" ON)
 option(NEEDLE_WITH_WRITER "Write Parquet" ON)
 option(NEEDLE_BUILD_PYTHON "Build the Python package, staged in <build>/python" OFF)
 option(NEEDLE_WITH_ICEBERG "Index Iceberg tables" ON)

@@ -10,7 +10,7 @@
 
 /* clang-format off */
 #define OUTPUT_OPTIONS \
-    {"out", CLI_TEXT, "OUT", "A folder, or an s3:// or gs:// URI, that holds nothing yet", .required = true}, \
+    {"out", CLI_TEXT, "OUT", "A folder, or an s3://, gs:// or abfss:// URI, that holds nothing yet", .required = true}, \
     CLI_OPTION_MODE, \
     {"codec", CLI_CHOICE, "zstd|snappy|lz4_raw|gzip|none", .help = "Compression (default: zstd)"}, \
     {"level", CLI_NUMBER, "N", "The level of zstd (default 1) or gzip (default 6)", .min = 1, .max = 22}, \

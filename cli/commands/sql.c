@@ -12,7 +12,7 @@
 static const cli_option options[] = {
     {"sql", CLI_TEXT, "TEXT", "One SELECT statement, in DuckDB's dialect", .required = true},
     {"index", CLI_REPEATED, "[NAME=]ROOT",
-     "An index: a folder, or an s3:// or gs:// URI. Repeat it with names", .env = "NEEDLE_INDEX"},
+     "An index: a folder, or an s3://, gs:// or abfss:// URI. Repeat it with names", .env = "NEEDLE_INDEX"},
     {"lake", CLI_TEXT, "L", CLI_LAKE_HELP, .env = "NEEDLE_LAKE"},
     {"key", CLI_TEXT, "K", "With --index: the key whose rows are the table hits", .may_be_empty = true},
     CLI_OPTION_NAMESPACE,

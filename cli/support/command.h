@@ -68,7 +68,7 @@ struct cli_command {
 /* Options that several commands take. */
 /* clang-format off */
 #define CLI_OPTION_INDEX \
-    {"index", CLI_TEXT, "ROOT", "The index: a folder, or an s3:// or gs:// URI", .required = true, \
+    {"index", CLI_TEXT, "ROOT", "The index: a folder, or an s3://, gs:// or abfss:// URI", .required = true, \
      .env = "NEEDLE_INDEX"}
 #define CLI_OPTION_COLUMNS \
     {"columns", CLI_COMMAS, "A,B", .help = "Read only these columns, in this order"}

@@ -10,7 +10,7 @@
 #define CLI_LAKE_HELP "The lake: a folder, or a postgres:// URI"
 #define CLI_OPTION_LAKE {"lake", CLI_TEXT, "L", CLI_LAKE_HELP, .required = true, .env = "NEEDLE_LAKE"}
 #define CLI_OPTIONS_INDEX_OR_LAKE \
-    {"index", CLI_TEXT, "ROOT", "The index: a folder, or an s3:// or gs:// URI", .env = "NEEDLE_INDEX"}, \
+    {"index", CLI_TEXT, "ROOT", "The index: a folder, or an s3://, gs:// or abfss:// URI", .env = "NEEDLE_INDEX"}, \
     {"lake", CLI_TEXT, "L", CLI_LAKE_HELP, .env = "NEEDLE_LAKE"}
 #define CLI_OPTION_NAMESPACE \
     {"namespace", CLI_TEXT, "N", "The tenant: a value of the table's packing key", .may_be_empty = true}

@@ -84,11 +84,11 @@ NEEDLE_API needle_status needle_lake_erase(needle_lake *lake, const needle_erase
 
 /* Reports how far an erasure has come: `id`, `table`, `state` ("hidden", "rewritten" or "destroyed"), `rows`,
  * `hidden_at`, `rewritten_at`, `destroyed_at`, `held_by`, `dead_letters_expire_at` and
- * `dead_letters_kept_seconds`. For a lake on S3 or GCS it asks the store, and `bucket` gives its `versioning`
- * and on GCS its `soft_delete`. `warnings` has a sentence if no row matched, and one for each way in which
- * the bucket or a Postgres catalog may keep what was deleted. The report names no key. With an `id` of 0, it
- * lists all erasures that are not yet destroyed under `erasures`.
- * Ownership: the caller frees *report. Threads: any. */
+ * `dead_letters_kept_seconds`. For a lake in a bucket it asks the store, and `bucket` gives its `versioning`
+ * and on GCS or Azure its `soft_delete`. `warnings` has a sentence if no row matched, and one for each way in
+ * which the bucket or a Postgres catalog may keep what was deleted. The report names no key. With an `id` of
+ * 0, it lists all erasures that are not yet destroyed under `erasures`. Ownership: the caller frees *report.
+ * Threads: any. */
 NEEDLE_API needle_status needle_lake_receipt(needle_lake *lake, uint64_t id, char **report,
                                              needle_error *err);
 

@@ -29,7 +29,7 @@ QUIET_SECONDS = 0.25
 HTTPFS = TOOLS_DIR / "httpfs"
 
 
-def count_waves(name, index, proxy, keys):
+def count_waves(table, name, index, proxy, keys):
     """The proxy holds its replies until the requests stop, so that a slow sender makes no second wave."""
 
     def log_of(lookup, *args, **options):
@@ -41,9 +41,9 @@ def count_waves(name, index, proxy, keys):
     stray = sum(not entry.range for entry in one) + len(log_of(index.lookup, "no such user"))
     fifty = log_of(index.lookup_many, keys[:50], columns=["timestamp", "track_uri"])
     proxy.quiet = 0
-    figures.single("remote", f"`{name}`: waves of requests for one key", max(e.wave for e in one), at_most=1)
-    figures.single("remote", "Waves for 50 keys", max(entry.wave for entry in fifty), at_most=2)
-    figures.single("remote", "Requests other than a range GET, or for an absent key", stray, at_most=0)
+    figures.single(table, f"`{name}`: waves of requests for one key", max(e.wave for e in one), at_most=1)
+    figures.single(table, "Waves for 50 keys", max(entry.wave for entry in fifty), at_most=2)
+    figures.single(table, "Requests other than a range GET, or for an absent key", stray, at_most=0)
 
 
 @contextlib.contextmanager
@@ -79,6 +79,11 @@ def time_lookups(index, proxy, replay, judge, keys):
             if not same_rows(table, judge(key)):
                 raise SystemExit(f"the rows of {key} differ from DuckDB's")
     return ours, bare, logs
+
+
+def compare_with_replay(table, ours, bare):
+    what = "A lookup, beside libcurl replaying its requests"
+    figures.compare(table, what, ours, bare, figures.seconds, at_most=1.3)
 
 
 def time_duckdb(extension, endpoint, uri, keys):
@@ -125,13 +130,13 @@ def measure(name, minio, work, args):
     with Proxy(minio.port, args.delay_ms / 1000) as proxy, replayer(proxy) as replay:
         os.environ.update(minio.env(proxy.endpoint))
         with needle.open(root, cache_mb=0) as index:
-            count_waves(name, index, proxy, inputs.keys(args.inputs, name, "uniform", 50, skip=args.keys))
+            count_waves(
+                "remote", name, index, proxy, inputs.keys(args.inputs, name, "uniform", 50, skip=args.keys)
+            )
             ours, bare, logs = time_lookups(index, proxy, replay, duckdb_lookup(lake), keys)
         theirs = time_duckdb_apart(proxy.endpoint, uri, keys[: args.duckdb_keys + 1])
     ours, bare = statistics.median(ours), statistics.median(bare)
-    figures.compare(
-        "remote", "A lookup, beside libcurl replaying its requests", ours, bare, figures.seconds, at_most=1.3
-    )
+    compare_with_replay("remote", ours, bare)
     if theirs:
         what = f"The same, beside DuckDB {duckdb.__version__} with {args.duckdb_keys} of the keys"
         figures.compare("remote", what, ours, theirs, figures.seconds, faster=True)

@@ -49,6 +49,14 @@ def minio_with_an_empty_bucket(page):
     page.text = page.text.replace("=my-secret", f"={minio.secret_key}")
 
 
+def azurite_with_a_container(page):
+    azurite = page.fixture("azurite")
+    emulator = f"UseDevelopmentStorage=true;DevelopmentStorageProxyUri={azurite.endpoint}"
+    azurite.emulator_client.create_container("lake")
+    page.ports[str(azurite.port)] = azurite.port
+    page.text = page.text.replace("UseDevelopmentStorage=true", emulator)
+
+
 def postgres_with_an_empty_database(page):
     postgres = page.fixture("postgres")
     postgres.sql("DROP DATABASE IF EXISTS needle WITH (FORCE)")
@@ -98,6 +106,7 @@ def spark_session(page):
 # What a page gets if its blocks hold this. Only `--all` installs these, and curl.
 NEEDS = {
     r"s3://": minio_with_an_empty_bucket,
+    r"az://": azurite_with_a_container,
     r"127\.0\.0\.1:5432": postgres_with_an_empty_database,
     r"127\.0\.0\.1:909[23]": kafka_with_an_empty_topic,
     r"127\.0\.0\.1:8181": iceberg_tables,

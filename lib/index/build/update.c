@@ -51,9 +51,10 @@ static needle_status read_options(needle__update *u, const char *root, const nee
     }
     NEEDLE__TRY(needle__index_root_open(root, options.store, NULL, &u->index_root, err));
     if (strncmp(u->index_root->root, "http", strlen("http")) == 0)
-        return needle__fail(err, NEEDLE_EUNSUPPORTED,
-                            "%s: an index cannot be written over HTTP; use a folder, s3:// or gs://",
-                            needle__uri_show(u->index_root->root).text);
+        return needle__fail(
+            err, NEEDLE_EUNSUPPORTED,
+            "%s: an index cannot be written over HTTP; use a folder, s3://, gs:// or abfss://",
+            needle__uri_show(u->index_root->root).text);
     u->job.store = u->index_root->store;
     u->job.spill = needle__uri_is_local(u->index_root->root) ? u->index_root->root : NULL;
     u->job.memory_bytes =
