@@ -6,7 +6,7 @@
 
 #include "base/system.h"
 
-enum { WEAKEST_RSA_BITS = 2048, P256_BYTES = 32, ES256_BYTES = 2 * P256_BYTES };
+enum { WEAKEST_RSA_BITS = 2048, P256_BYTES = NEEDLE__P256_BYTES, ES256_BYTES = 2 * P256_BYTES };
 
 static int fill_random(void *unused, unsigned char *out, size_t size)
 {
@@ -73,6 +73,19 @@ needle_status needle__public_key_check(const char *pem, needle__signing_key *out
 needle_status needle__private_key_check(const char *pem, needle__signing_key *out, needle_error *err)
 {
     return check_key(pem, true, out, err);
+}
+
+bool needle__private_key_point(const char *pem, uint8_t out[2 * NEEDLE__P256_BYTES])
+{
+    mbedtls_pk_context key;
+    bool ok = parse(&key, pem, true) && mbedtls_pk_can_do(&key, MBEDTLS_PK_ECDSA);
+    const mbedtls_ecp_keypair *pair = ok ? mbedtls_pk_ec(key) : NULL;
+    ok = ok && pair->MBEDTLS_PRIVATE(grp).id == MBEDTLS_ECP_DP_SECP256R1 &&
+         mbedtls_mpi_write_binary(&pair->MBEDTLS_PRIVATE(Q).MBEDTLS_PRIVATE(X), out, P256_BYTES) == 0 &&
+         mbedtls_mpi_write_binary(&pair->MBEDTLS_PRIVATE(Q).MBEDTLS_PRIVATE(Y), out + P256_BYTES,
+                                  P256_BYTES) == 0;
+    mbedtls_pk_free(&key);
+    return ok;
 }
 
 /* A JWT holds R and S side by side, not in the DER form that mbedtls_pk_verify() takes. */

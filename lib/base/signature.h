@@ -6,6 +6,8 @@
 #include "base/buf.h"
 #include "base/digest.h"
 
+enum { NEEDLE__P256_BYTES = 32 };
+
 /* Kept as text and parsed for each use, since threads cannot share a parsed mbedTLS key. */
 typedef struct {
     const char *pem;
@@ -14,6 +16,9 @@ typedef struct {
 
 needle_status needle__public_key_check(const char *pem, needle__signing_key *out, needle_error *err);
 needle_status needle__private_key_check(const char *pem, needle__signing_key *out, needle_error *err);
+
+/* Writes X and then Y of the public key that belongs to a private P-256 key. False for any other key. */
+bool needle__private_key_point(const char *pem, uint8_t out[2 * NEEDLE__P256_BYTES]);
 
 bool needle__signature_valid(const needle__signing_key *public_key, const uint8_t digest[NEEDLE__SHA256_SIZE],
                              needle__bytes signature);

@@ -103,6 +103,7 @@ def test_the_order_of_sources(s3, shell, uri, keyless, roles, tmp_path):
         "NEEDLE": dict(NEEDLE_S3_ACCESS_KEY="NEEDLE", NEEDLE_S3_SECRET_KEY="s"),
         "RAP": dict(RAP_S3_ACCESS_KEY="RAP", RAP_S3_SECRET_KEY="s", RAP_S3_SESSION_TOKEN="t1"),
         "AWS": dict(AWS_ACCESS_KEY_ID="AWS", AWS_SECRET_ACCESS_KEY="s", AWS_SESSION_TOKEN="t2"),
+        "WEB": roles.settings["WEB"],
         "FILE": dict(AWS_SHARED_CREDENTIALS_FILE=tmp_path / "credentials"),
         **roles.settings,
     }
@@ -174,8 +175,8 @@ def test_profiles(s3, shell, uri, roles, tmp_path, start, line_end):
     for profile, words in {
         "absent": "is in neither",
         "loop": "source_profile",
-        "sso": "export-credentials",
-        "login": "export-credentials",
+        "sso": "aws configure sso",
+        "login": "aws login",
     }.items():
         with fails("store_access_denied", f'"{profile}"', words):
             shell(env, AWS_PROFILE=profile).get(uri)
@@ -219,10 +220,10 @@ def test_instance_metadata_without_tokens_or_without_an_answer(shell, uri, keyle
     roles.fault(Reply(405))
     assert shell(keyless, **roles.settings["INSTANCE"]).get(uri) == b"data"
     roles.log.clear()
-    roles.fault(Reply(cut=0, stall=True))
+    roles.fault(Reply(cut=0, stall=True), times=2)
     with fails("store_access_denied", "no credentials found"):
         shell(keyless, **roles.settings["INSTANCE"]).get(uri)
-    assert len(roles.log) == 1
+    assert [request.method for request in roles.log] == ["PUT", "GET"]
 
 
 def test_options_and_the_callback_outrank_the_environment(s3, shell, uri, tmp_path):

@@ -78,6 +78,7 @@ class Stored:
 
 class FakeS3(WebServer):
     scheme, vendor, family, region = "s3", "amz", "NEEDLE_S3_", "eu-west-1"
+    bucket, token_header = BUCKET, "x-amz-security-token"
 
     def __init__(self, certificate=None):
         super().__init__(certificate=certificate)
@@ -125,7 +126,7 @@ class FakeS3(WebServer):
         else:
             bucket, _, key = request.path[1:].partition("/")
         self.authenticate(request)
-        require(bucket == BUCKET, 404, "NoSuchBucket", "The specified bucket does not exist")
+        require(bucket == self.bucket, 404, "NoSuchBucket", "The specified bucket does not exist")
         if "Content-MD5" in request.headers:
             require(
                 request.headers["Content-MD5"] == b64(hashlib.md5(request.body).digest()), 400, "BadDigest"
@@ -159,7 +160,7 @@ class FakeS3(WebServer):
         require(abs(signed_at - time.time() - self.clock_offset) < 900, 403, "RequestTimeTooSkewed")
         require(access in self.keys, 403, "InvalidAccessKeyId")
         secret, token = self.keys[access]
-        given = request.headers.get("x-amz-security-token")
+        given = request.headers.get(self.token_header)
         require(given == token, 400, "InvalidToken", f"The token {given} is malformed")
         require(access not in self.expired, 400, "ExpiredToken", "The provided token has expired.")
         require(

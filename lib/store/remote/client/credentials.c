@@ -110,6 +110,21 @@ void needle__signing_cache_release(needle__signing_cache *cache)
     explicit_bzero(cache, sizeof *cache);
 }
 
+struct needle__derived_keys {
+    needle__derived_keys *next;
+    int64_t renew_ms;
+    needle__access_keys keys;
+    char name[];
+};
+
+static void drop_derived(needle__derived_keys **link)
+{
+    needle__derived_keys *dropped = *link;
+    *link = dropped->next;
+    explicit_bzero(&dropped->keys, sizeof dropped->keys);
+    free(dropped);
+}
+
 void needle__credential_provider_init(needle__credential_provider *provider)
 {
     pthread_mutex_init(&provider->lock, NULL);
@@ -121,6 +136,8 @@ void needle__credential_provider_release(needle__credential_provider *provider)
     pthread_mutex_destroy(&provider->lock);
     pthread_cond_destroy(&provider->searched);
     explicit_bzero(&provider->keys, sizeof provider->keys);
+    while (provider->derived)
+        drop_derived(&provider->derived);
 }
 
 /* Keys that the last search gave are used even if they look expired, because our clock may be wrong. */
@@ -152,6 +169,11 @@ static needle_status renew(needle__credential_provider *p, const needle__service
     p->searching = false;
     pthread_cond_broadcast(&p->searched);
 
+    if (st == NEEDLE_OK && p->keys.version > 0 && strcmp(found->origin, p->keys.origin) != 0)
+        st = needle__fail(&failure, NEEDLE_ESTOREACCESS,
+                          "the credentials came from %s, but would be renewed from %s, which may be someone "
+                          "else; restore the first source, or restart",
+                          p->keys.origin, found->origin);
     if (st == NEEDLE_OK) {
         found->version = p->keys.version + 1;
         copy_keys(&p->keys, found);
@@ -205,4 +227,39 @@ void needle__credential_provider_expire(needle__credential_provider *p, uint64_t
         p->renew_ms = 0;
     }
     pthread_mutex_unlock(&p->lock);
+}
+
+bool needle__credential_provider_recall(needle__credential_provider *p, const char *name,
+                                        needle__access_keys *out)
+{
+    int64_t now = needle__wall_ms();
+    pthread_mutex_lock(&p->lock);
+    needle__derived_keys **link = &p->derived;
+    while (*link && (now >= (*link)->renew_ms || strcmp((*link)->name, name) != 0)) {
+        if (now >= (*link)->renew_ms)
+            drop_derived(link);
+        else
+            link = &(*link)->next;
+    }
+    bool found = *link != NULL;
+    if (found)
+        copy_keys(out, &(*link)->keys);
+    pthread_mutex_unlock(&p->lock);
+    return found;
+}
+
+needle_status needle__credential_provider_remember(needle__credential_provider *p, const char *name,
+                                                   const needle__access_keys *keys, needle_error *err)
+{
+    needle__derived_keys *derived = needle__malloc(sizeof *derived + strlen(name) + 1);
+    if (!derived)
+        return needle__no_memory(err);
+    copy_text(derived->name, name);
+    copy_keys(&derived->keys, keys);
+    derived->renew_ms = renewal_time(keys->secrets.expires_ms, needle__wall_ms());
+    pthread_mutex_lock(&p->lock);
+    derived->next = p->derived;
+    p->derived = derived;
+    pthread_mutex_unlock(&p->lock);
+    return NEEDLE_OK;
 }

@@ -49,6 +49,8 @@ typedef struct {
 
 void needle__signing_cache_release(needle__signing_cache *cache);
 
+typedef struct needle__derived_keys needle__derived_keys;
+
 /* A provider holds the current keys of one service. One thread at a time searches for new keys. The other
  * threads go on with the old keys while those are valid, and otherwise wait. */
 typedef struct {
@@ -58,6 +60,7 @@ typedef struct {
     needle__access_keys keys;
     int64_t renew_ms;     /* no search starts before this */
     needle_error failure; /* of the last search */
+    needle__derived_keys *derived;
 } needle__credential_provider;
 
 void needle__credential_provider_init(needle__credential_provider *provider);
@@ -71,5 +74,12 @@ needle_status needle__credential_provider_get(needle__credential_provider *provi
 
 /* Call this when the store says that the keys of this version have expired. */
 void needle__credential_provider_expire(needle__credential_provider *provider, uint64_t version);
+
+/* A provider also keeps the short-lived keys that were bought with other keys, such as those of an S3 Express
+ * session, each under a name. It forgets them when they are due for renewal. */
+bool needle__credential_provider_recall(needle__credential_provider *provider, const char *name,
+                                        needle__access_keys *out);
+needle_status needle__credential_provider_remember(needle__credential_provider *provider, const char *name,
+                                                   const needle__access_keys *keys, needle_error *err);
 
 #endif

@@ -14,10 +14,9 @@ static const char *first_of(const char *a, const char *b)
     return a ? a : b;
 }
 
-static const char *find_ca_file(void)
+static const char *find_usual_ca_file(void)
 {
-    static const char *const variables[] = {"NEEDLE_CA_FILE", "AWS_CA_BUNDLE", "CURL_CA_BUNDLE",
-                                            "SSL_CERT_FILE"};
+    static const char *const variables[] = {"CURL_CA_BUNDLE", "SSL_CERT_FILE"};
     static const char *const bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
                                           "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
                                           "/etc/ssl/cert.pem"};
@@ -48,7 +47,10 @@ needle_status needle__settings_limits(const needle_store_options *options, needl
         if (!numbers[i].given)
             NEEDLE__TRY(needle__env_number(numbers[i].variable, 1, numbers[i].out, err));
     }
-    out->ca_file = first_of(options->ca_file, find_ca_file());
+    const char *chosen =
+        first_of(options->ca_file, first_of(needle__env("NEEDLE_CA_FILE"), needle__env("AWS_CA_BUNDLE")));
+    out->ca_file_is_chosen = chosen != NULL;
+    out->ca_file = first_of(chosen, find_usual_ca_file());
     return needle__store_own_text(arena, &out->ca_file) ? NEEDLE_OK : needle__no_memory(err);
 }
 
@@ -141,6 +143,12 @@ static const char *find_variable(const needle__settings_sources *sources, const 
     return NULL;
 }
 
+const char *needle__settings_variable(const needle__settings_sources *sources, const char *suffix)
+{
+    char name[VARIABLE_NAME_SIZE];
+    return find_variable(sources, suffix, name);
+}
+
 /* *out is 1, 0, or -1 if no variable says. */
 static needle_status find_flag(const needle__settings_sources *sources, const char *suffix, int *out,
                                needle_error *err)
@@ -159,9 +167,8 @@ static needle_status find_address(const needle_service_options *options,
                                   const needle__settings_sources *sources, needle__service_address *address,
                                   needle_error *err)
 {
-    char name[VARIABLE_NAME_SIZE];
-    const char *endpoint = first_of(options->endpoint, find_variable(sources, "ENDPOINT", name));
-    const char *region = first_of(options->region, find_variable(sources, "REGION", name));
+    const char *endpoint = first_of(options->endpoint, needle__settings_variable(sources, "ENDPOINT"));
+    const char *region = first_of(options->region, needle__settings_variable(sources, "REGION"));
     const char *style = sources->addressing_style;
     int tls, path_style;
     NEEDLE__TRY(find_flag(sources, "TLS", &tls, err));

@@ -5,6 +5,23 @@
 #include "base/env.h"
 #include "store/remote/client/service.h"
 
+/* Which of the hosts of a service of AWS is wanted. */
+typedef struct {
+    bool fips, dual_stack;
+    bool accelerate; /* S3 Transfer Acceleration */
+    bool global;     /* in us-east-1, S3's host without a region */
+} needle__aws_variant;
+
+/* The settings that only S3 has. */
+typedef struct {
+    bool has_region; /* the region is not just the default */
+    bool requester_pays;
+    bool no_express_sessions; /* requests to a directory bucket are signed with the ordinary keys */
+    size_t part_bytes;        /* 0: not fixed */
+    char sse[16], sse_kms_key_id[2049];
+    char ca_file[4096]; /* see needle__request; "": none */
+} needle__s3_settings;
+
 /* Where a service's objects are. */
 struct needle__service_address {
     const needle__service *service; /* whose protocol the endpoint speaks */
@@ -12,6 +29,7 @@ struct needle__service_address {
     char region[64];
     needle_addressing addressing;
     bool plain; /* the service's own endpoint is reached without TLS */
+    needle__aws_variant variant;
 };
 
 /* `tls` is 1 or 0 for an endpoint without a scheme, or -1 to use TLS unless it is on this machine. */
@@ -34,6 +52,7 @@ struct needle__service_settings {
     needle__service_address address;
     const needle_service_options *options;
     bool anonymous_reads;
+    needle__s3_settings s3;
     const needle__variable_family *key_variables; /* the family that holds its keys, or NULL */
     const void *particulars;                      /* see the service's `load_particulars` */
 };
@@ -51,6 +70,9 @@ typedef struct {
 needle_status needle__settings_service(const needle_service_options *options,
                                        const needle__settings_sources *sources, needle__service_settings *out,
                                        needle_error *err);
+
+/* The value of a variable from the first family that sets it, or NULL. */
+const char *needle__settings_variable(const needle__settings_sources *sources, const char *suffix);
 
 /* Strings go into `arena`. */
 needle_status needle__settings_limits(const needle_store_options *options, needle__arena *arena,

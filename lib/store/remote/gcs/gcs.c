@@ -2,6 +2,7 @@
 
 #include "base/json_load.h"
 #include "base/memory.h"
+#include "store/remote/gcs/default_credentials.h"
 #include "store/remote/s3/aws_keys.h"
 #include "store/remote/s3/protocol.h"
 #include "store/remote/s3/s3.h"
@@ -21,10 +22,12 @@ static needle_status prepare(const needle__api_call *call, needle__request *requ
         needle__api_call_add_etag_condition(call, request);
 
     const char *token = call->client->keys.secrets.bearer_token;
+    if (call->is_signed && call->client->keys.quota_project[0])
+        needle__request_header(request, "x-goog-user-project", call->client->keys.quota_project);
     if (call->is_signed && token[0])
         needle__buf_printf(&request->headers, "Authorization: Bearer %s%c", token, 0);
     else if (call->is_signed)
-        needle__s3_sign_request(call, &DIALECT, "storage", request);
+        needle__s3_sign_request(call, &call->client->keys.secrets, &DIALECT, "storage", request);
     return NEEDLE_OK;
 }
 
@@ -59,10 +62,20 @@ static needle_status load_settings(const needle_service_options *options, needle
     return needle__settings_service(options, &sources, out, err);
 }
 
+/* AWS's variables count only if they can hold a key for GCS, whose ids start with GOOG. A program that uses
+ * both clouds has the keys of AWS there. */
 static needle_status find_keys(const needle__key_search *search, needle__access_keys *out, needle_error *err)
 {
-    (void)search;
-    return needle__aws_keys_from_variables(out, err);
+    const char *access = needle__env("AWS_ACCESS_KEY_ID");
+    const char *endpoint = search->settings->address.endpoint;
+    bool has_other_endpoint = endpoint[0] && !strstr(endpoint, ".googleapis.com");
+    bool is_for_gcs = access && (strstr(access, "GOOG") || has_other_endpoint);
+    needle_status st = is_for_gcs ? needle__aws_keys_from_variables(out, err) : NEEDLE_ENOTFOUND;
+    if (st == NEEDLE_ENOTFOUND)
+        st = needle__google_token_from_file(search, out, err);
+    if (st == NEEDLE_ENOTFOUND)
+        st = needle__google_token_of_instance(search, out, err);
+    return st;
 }
 
 /* A server such as MinIO may stand in for GCS. It refuses GCS's signatures with these words. */
@@ -124,8 +137,10 @@ const needle__service needle__gcs_service = {
     .default_region = "auto",
     .load_settings = load_settings,
     .find_keys = find_keys,
-    .no_keys_message = "no credentials found; set NEEDLE_GCS_ACCESS_KEY and NEEDLE_GCS_SECRET_KEY to an HMAC "
-                       "key, or NEEDLE_GCS_ANON_READ=1 for a public bucket",
+    .no_keys_message =
+        "no credentials found; run gcloud auth application-default login, or set "
+        "GOOGLE_APPLICATION_CREDENTIALS, NEEDLE_GCS_ACCESS_KEY and NEEDLE_GCS_SECRET_KEY to an HMAC "
+        "key, or NEEDLE_GCS_ANON_READ=1 for a public bucket",
     .detect_other = detect_other,
     .list = needle__s3_list,
     .upload_open = needle__s3_upload_open,

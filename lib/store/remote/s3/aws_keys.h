@@ -7,8 +7,8 @@
 /* Reads AWS_ACCESS_KEY_ID and its companions. */
 needle_status needle__aws_keys_from_variables(needle__access_keys *out, needle_error *err);
 
-/* Tries those variables, the profile, a web identity, the container's role and the instance's role, in that
- * order. */
+/* Tries the sources of botocore's chain, in its order. A source that is set up and fails ends the search,
+ * since going on would act as someone else. */
 needle_status needle__aws_keys_find(const needle__key_search *search, needle__access_keys *out,
                                     needle_error *err);
 

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/system.h"
+#include "store/remote/s3/endpoints.h"
 #include "store/remote/s3/s3.h"
 #include "store/remote/s3/sigv4.h"
 #include "store/remote/transport/plain_request.h"
@@ -54,8 +55,11 @@ static needle_status send_once(needle__session *session, needle__service_state *
                                    .service = request->aws_service,
                                    .payload = payload,
                                    .encodes_path_again = true};
-    needle__plain_request plain = {
-        .request = *request, .limits = &session->limits, .sign = sign, .signer = &signing};
+    needle__plain_request plain = {.request = *request,
+                                   .limits = &session->limits,
+                                   .sign = sign,
+                                   .signer = &signing,
+                                   .ca_file = service->settings.s3.ca_file};
     return needle__plain_request_send(&plain, status, reply, control, err);
 }
 
@@ -98,20 +102,5 @@ needle_status needle__aws_service_url(needle_store *store, const char *name, con
     needle__service_state *service;
     NEEDLE__TRY(needle__session_of(store, &session, err));
     NEEDLE__TRY(load_service(session, &service, err));
-    needle__service_address address = service->settings.address;
-    NEEDLE__TRY(needle__service_address_set_region(&address, region, err));
-
-    char variable[64] = "AWS_ENDPOINT_URL_";
-    for (size_t i = 0, at = strlen(variable); name[i] && at + 1 < sizeof variable; i++)
-        variable[at++] = (char)toupper((unsigned char)name[i]);
-    const char *endpoint = needle__env(variable);
-    address.endpoint[0] = '\0';
-    NEEDLE__TRY(needle__service_address_set_endpoint(
-        &address, endpoint ? endpoint : needle__env("AWS_ENDPOINT_URL"), -1, err));
-    if (address.endpoint[0])
-        needle__buf_text(out, address.endpoint);
-    else
-        needle__buf_printf(out, "https://%s.%s.amazonaws.com%s", name, address.region,
-                           strncmp(address.region, "cn-", 3) == 0 ? ".cn" : "");
-    return needle__buf_status(out, err);
+    return needle__aws_endpoint(&service->settings, name, region, out, NULL, err);
 }

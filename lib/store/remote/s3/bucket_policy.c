@@ -50,6 +50,10 @@ static needle_status ask_versioning(needle__client *client, const char *uri, nee
 needle_status needle__s3_read_versioning(needle__client *client, const char *uri, needle__bucket_policy *out,
                                          needle_error *err)
 {
+    if (needle__s3_is_directory_bucket(uri)) {
+        out->versioning = NEEDLE__SETTING_OFF; /* it has no versions, and refuses the question */
+        return NEEDLE_OK;
+    }
     needle__buf body = {0};
     needle_status st = ask_versioning(client, uri, &body, out, err);
     needle__buf_release(&body);

@@ -60,5 +60,7 @@ needle_status needle__s3_list(needle_store *store, const char *uri, const char *
                               void *context, const needle__control *control, needle_error *err)
 {
     static const needle__listing_protocol protocol = {"an S3 API", write_query, read_element};
+    if (needle__s3_is_directory_bucket(uri))
+        after = ""; /* its listings have no order, so they cannot start after a key */
     return needle__list_pages(&protocol, store, uri, after, visit, context, control, err);
 }

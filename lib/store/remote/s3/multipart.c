@@ -17,8 +17,9 @@ enum {
 
 typedef struct {
     needle__part_upload base;
-    char mark[33];     /* stored with the object, to tell ours from another's */
-    needle__buf query; /* "uploadId=..."; empty unless an upload is open on the store */
+    char mark[33];          /* stored with the object, to tell ours from another's */
+    needle__buf query;      /* "uploadId=..."; empty unless an upload is open on the store */
+    size_t fixed_part_size; /* or 0 */
     needle__buf reply;
     needle__buf parts; /* the body of the request that completes it */
 } multipart;
@@ -79,9 +80,20 @@ static needle_status accept_part(needle__api_call *call, const needle__reply *re
     return NEEDLE_OK;
 }
 
+/* R2 demands that all parts but the last are equal. */
+size_t needle__s3_part_size(const needle__service_address *address, size_t fixed, size_t sent)
+{
+    if (fixed)
+        return fixed;
+    bool is_r2 = strcasestr(address->endpoint, ".r2.cloudflarestorage.com") != NULL;
+    return (size_t)FIRST_PART_SIZE << (is_r2 ? 0 : sent / PARTS_PER_DOUBLING);
+}
+
+/* The client has no address before its first call, but then the address makes no difference. */
 static size_t part_size(const needle__part_upload *upload)
 {
-    return (size_t)FIRST_PART_SIZE << upload->part_count / PARTS_PER_DOUBLING;
+    return needle__s3_part_size(&upload->client.address, ((const multipart *)upload)->fixed_part_size,
+                                upload->part_count);
 }
 
 static needle_status send_parts(needle__part_upload *base, const needle__bytes *bodies, size_t count,
@@ -109,7 +121,13 @@ static needle_status send_parts(needle__part_upload *base, const needle__bytes *
         needle__buf_printf(&upload->parts, "<Part><PartNumber>%zu</PartNumber><ETag>",
                            base->part_count + i + 1);
         needle__xml_escape(&upload->parts, parts[i].etag);
-        needle__buf_text(&upload->parts, "</ETag></Part>");
+        needle__buf_text(&upload->parts, "</ETag>");
+        if (needle__s3_is_directory_bucket(base->uri)) {
+            needle__checksum sum;
+            needle__checksum_compute(NEEDLE__CHECKSUM_CRC32, bodies[i], &sum);
+            needle__buf_printf(&upload->parts, "<ChecksumCRC32>%s</ChecksumCRC32>", sum.base64);
+        }
+        needle__buf_text(&upload->parts, "</Part>");
         needle__buf_release(&parts[i].query);
     }
     return st;
@@ -208,5 +226,14 @@ needle_status needle__s3_upload_open(needle_store *store, const char *uri, needl
 {
     static const needle__part_protocol protocol = {sizeof(multipart), MOST_PARTS, part_size,
                                                    send_parts,        complete,   release};
-    return needle__part_upload_open(&protocol, store, uri, out, err);
+    NEEDLE__TRY(needle__part_upload_open(&protocol, store, uri, out, err));
+    multipart *upload = out->state;
+    needle__session *session = upload->base.client.session;
+    needle__service_state *service;
+    pthread_mutex_lock(&session->lock);
+    needle_status st = needle__session_service(session, needle__service_of(uri), &service, err);
+    pthread_mutex_unlock(&session->lock);
+    if (st == NEEDLE_OK)
+        upload->fixed_part_size = service->settings.s3.part_bytes;
+    return st;
 }

@@ -1,10 +1,10 @@
 #include "store/remote/s3/s3.h"
 
-#include "base/memory.h"
 #include "store/remote/s3/aws_keys.h"
-#include "store/remote/s3/profile.h"
+#include "store/remote/s3/express.h"
 #include "store/remote/s3/protocol.h"
 #include "store/remote/s3/remote_signing.h"
+#include "store/remote/s3/settings.h"
 
 static bool reads_whole_object(const needle__api_call *call)
 {
@@ -14,59 +14,41 @@ static bool reads_whole_object(const needle__api_call *call)
     return !range || (call->match && range->offset == 0 && range->size == call->match->size);
 }
 
+/* Encryption is asked for by the request that creates an object. S3 refuses the headers on any other. */
+static void apply_settings(const needle__api_call *call, needle__request *request)
+{
+    const needle__s3_settings *settings = &call->client->service->settings.s3;
+    bool creates = call->upload_mark || (strcmp(request->method, "PUT") == 0 && !call->query);
+    request->ca_file = settings->ca_file;
+    if (settings->requester_pays && call->is_signed)
+        needle__request_header(request, "x-amz-request-payer", "requester");
+    if (creates && settings->sse[0])
+        needle__request_header(request, "x-amz-server-side-encryption", settings->sse);
+    if (creates && settings->sse_kms_key_id[0])
+        needle__request_header(request, "x-amz-server-side-encryption-aws-kms-key-id",
+                               settings->sse_kms_key_id);
+}
+
 static needle_status prepare(const needle__api_call *call, needle__request *request, needle_error *err)
 {
     NEEDLE__TRY(needle__s3_start_request(call, "x-amz-meta-needle-upload", request, err));
     needle__api_call_add_etag_condition(call, request);
+    apply_settings(call, request);
     if (reads_whole_object(call))
         needle__request_header(request, "x-amz-checksum-mode", "ENABLED");
     if (call->grant.remote_signing)
         return needle__s3_sign_remotely(call, request, err);
+    if (call->is_signed && needle__s3_is_directory_bucket(call->transfer.uri))
+        return needle__s3_express_sign(call, request, err);
     if (call->is_signed)
-        needle__s3_sign_request(call, &needle__sigv4_aws, "s3", request);
+        needle__s3_sign_request(call, &call->client->keys.secrets, &needle__sigv4_aws, "s3", request);
     return NEEDLE_OK;
-}
-
-static const char *first_set(const char *const *values, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (values[i])
-            return values[i];
-    }
-    return NULL;
-}
-
-/* Needle's own variables outrank those of AWS's tools, which outrank the profile. */
-static needle_status load_with_profile(const needle_service_options *options, const needle__profile *profile,
-                                       needle__service_settings *out, needle_error *err)
-{
-    static const needle__variable_family families[] = {{"NEEDLE_S3_", false}, {"RAP_S3_", false}};
-    const char *endpoints[] = {needle__env("AWS_ENDPOINT_URL_S3"), needle__env("AWS_ENDPOINT_URL"),
-                               needle__profile_get(profile, "s3.endpoint_url"),
-                               needle__profile_get(profile, "endpoint_url")};
-    const char *regions[] = {needle__env("AWS_REGION"), needle__env("AWS_DEFAULT_REGION"),
-                             needle__profile_get(profile, "region")};
-    needle__settings_sources sources = {
-        .service = &needle__s3_service,
-        .families = families,
-        .family_count = NEEDLE__COUNT(families),
-        .key_family_count = NEEDLE__COUNT(families),
-        .endpoint = first_set(endpoints, NEEDLE__COUNT(endpoints)),
-        .region = first_set(regions, NEEDLE__COUNT(regions)),
-        .addressing_style = needle__profile_get(profile, "s3.addressing_style"),
-    };
-    return needle__settings_service(options, &sources, out, err);
 }
 
 static needle_status load_settings(const needle_service_options *options, needle__service_settings *out,
                                    needle_error *err)
 {
-    needle__profile profile;
-    needle_status st = needle__profile_load(NULL, &profile, err);
-    if (st == NEEDLE_OK)
-        st = load_with_profile(options, &profile, out, err);
-    needle__profile_release(&profile);
-    return st;
+    return needle__s3_settings_load(&needle__s3_service, options, out, err);
 }
 
 const needle__service needle__s3_service = {
@@ -80,6 +62,7 @@ const needle__service needle__s3_service = {
     .find_keys = needle__aws_keys_find,
     .no_keys_message = "no credentials found in the environment, ~/.aws or a role; set AWS_ACCESS_KEY_ID and "
                        "AWS_SECRET_ACCESS_KEY, or NEEDLE_S3_ANON_READ=1 for a public bucket",
+    .find_region = needle__s3_find_region,
     .list = needle__s3_list,
     .upload_open = needle__s3_upload_open,
     .read_versioning = needle__s3_read_versioning,

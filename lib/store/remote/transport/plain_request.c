@@ -19,6 +19,7 @@ static needle_status prepare(needle__transfer *transfer, needle__request *reques
     request->method = given->method ? given->method : "GET";
     request->body = given->body;
     request->decompress = true;
+    request->ca_file = j->plain->ca_file;
     request->direct = j->plain->direct;
     needle__buf_text(&request->url, given->url);
     for (size_t i = 0; i < given->header_count; i++)

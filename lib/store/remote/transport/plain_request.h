@@ -14,7 +14,8 @@ typedef struct {
     void *signer;
     /* Whether a reply asks for a retry that its status alone does not; may be NULL. */
     bool (*is_transient)(long status, needle__bytes error_body);
-    bool direct; /* use no proxy */
+    const char *ca_file; /* see needle__request */
+    bool direct;         /* use no proxy */
 } needle__plain_request;
 
 needle_status needle__plain_request_send(const needle__plain_request *plain, long *status, needle__buf *reply,
