@@ -158,6 +158,6 @@ def test_an_index_in_a_directory_bucket_from_python(express, tmp_path):
         if number % 2:
             needle.build_index(f"{express.uri}/data", f"{express.uri}/index", key_column="k", store=store)
     with needle.Index(f"{express.uri}/index", store=store) as index:
-        assert sorted(pa.table(index.query(["a"]))["n"].to_pylist()) == list(range(6))
+        assert sorted(pa.table(index.lookup("a"))["n"].to_pylist()) == list(range(6))
     assert {request.headers[SSE] for request in express.log if request.method == "PUT"} == {"aws:kms:dsse"}
     assert {request.headers["x-amz-request-payer"] for request in express.log} == {"requester"}
