@@ -59,6 +59,8 @@ static void find_correction(const refusal *r, needle__bucket_correction *wanted,
     if (call->service->detect_other)
         other = call->service->detect_other(&call->client->address, r->message);
     needle__service_address_set_region(&named, r->reply->region[0] ? r->reply->region : r->region, NULL);
+    if (!named.region[0] && call->service->find_region)
+        call->service->find_region(call, &named);
     if (named.region[0] && strcmp(named.region, call->region) != 0 && call->service->has_regions) {
         memcpy(wanted->region, named.region, sizeof named.region);
         snprintf(what, room, "the bucket is in region %s, not %s; set AWS_REGION", named.region,
@@ -191,6 +193,9 @@ static needle_status classify(const refusal *r, needle_error *err)
         code_is(r, "RequestTimeout") || code_is(r, "BadDigest") || code_is(r, "XAmzContentSHA256Mismatch") ||
         code_is(r, "IncompleteBody"))
         return needle__fail(err, NEEDLE_EUNAVAILABLE, "the store answered %s", r->said);
+    if (code_is(r, "IllegalLocationConstraintException"))
+        return needle__fail(err, NEEDLE_EIO, "the bucket is not in region %s (%s); set AWS_REGION",
+                            call->region, r->said);
     if (status == 501)
         return needle__fail(err, NEEDLE_EUNSUPPORTED, "the store cannot do this%s (%s)",
                             call->method && (call->match || call->if_absent) ? " conditional write" : "",

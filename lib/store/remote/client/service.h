@@ -64,6 +64,10 @@ struct needle__service {
     needle_status (*explain)(const needle__api_call *call, const needle__reply *reply, const char *said,
                              needle_error *err);
 
+    /* Sets the region of `out` if the last error code of a call shows that its region is wrong, and the
+     * bucket's region can be learned in another way. May be NULL. */
+    void (*find_region)(const needle__api_call *call, needle__service_address *out);
+
     needle_status (*list)(needle_store *store, const char *uri, const char *after, needle__list_fn visit,
                           void *context, const needle__control *control, needle_error *err);
     needle_status (*upload_open)(needle_store *store, const char *uri, needle__upload *upload,

@@ -149,10 +149,12 @@ static bool set_route(CURL *easy, needle__request *request, const needle__transp
     const char *url = needle__buf_string(&request->url);
     bool secure = strncasecmp(url, "https:", 6) == 0;
     if (secure || request->follow) {
+        bool has_own = request->ca_file && request->ca_file[0] && !limits->ca_file_is_chosen;
+        const char *ca_file = has_own ? request->ca_file : limits->ca_file;
         /* libcurl keeps parsed certificates from one connection to the next only without a CAPATH. */
-        if (limits->ca_file && SET(CAINFO, limits->ca_file) != CURLE_OK)
+        if (ca_file && SET(CAINFO, ca_file) != CURLE_OK)
             return false;
-        if (limits->ca_file)
+        if (ca_file)
             SET(CAPATH, NULL);
     }
     SET(FOLLOWLOCATION, (long)request->follow);

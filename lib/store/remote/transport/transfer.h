@@ -17,7 +17,8 @@ enum { NEEDLE__MOST_HEADERS = 40 };
 #define NEEDLE__SLICE_LIMIT ((uint64_t)64 << 20)
 
 typedef struct {
-    const char *ca_file; /* NULL: libcurl's own */
+    const char *ca_file;    /* NULL: libcurl's own */
+    bool ca_file_is_chosen; /* it outranks that of a request */
     uint64_t connect_timeout_ms, stall_timeout_ms, retry_timeout_ms, max_attempts, max_connections;
     needle__hedging *hedging; /* NULL: no read is hedged */
 } needle__transport_limits;
@@ -27,10 +28,11 @@ typedef struct {
     needle__buf url;
     needle__buf headers; /* each "name: value", and a NUL */
     needle__bytes body;
-    bool follow;     /* follow redirects; never for a request with credentials in its headers */
-    bool decompress; /* offer to take a compressed body */
-    bool direct;     /* use no proxy */
-    bool patient;    /* the server may be silent for minutes */
+    const char *ca_file; /* what the settings of its service trust; NULL or "": as the limits say */
+    bool follow;         /* follow redirects; never for a request with credentials in its headers */
+    bool decompress;     /* offer to take a compressed body */
+    bool direct;         /* use no proxy */
+    bool patient;        /* the server may be silent for minutes */
 } needle__request;
 
 /* An empty `value` keeps libcurl from sending its own header of that name. */
