@@ -86,29 +86,34 @@ void needle__rerun_note_schema(needle_query *q)
         ((state *)q->rerun)->gave_schema = true;
 }
 
-static bool same_field(const needle__field *a, const needle__field *b)
+/* Fails with `cause`, the failure that another run was to mend, unless the fields are the same. */
+static needle_status require_same(const needle__field *a, const needle__field *b, const needle_error *cause,
+                                  needle_error *err)
 {
     needle__buf first = {0}, second = {0};
     needle__field_encode(a, &first);
     needle__field_encode(b, &second);
-    bool same = !first.failed && !second.failed &&
-                needle__bytes_compare(needle__buf_bytes(&first), needle__buf_bytes(&second)) == 0;
+    needle_status st = first.failed || second.failed ? needle__no_memory(err) : NEEDLE_OK;
+    if (st == NEEDLE_OK &&
+        needle__bytes_compare(needle__buf_bytes(&first), needle__buf_bytes(&second)) != 0) {
+        *err = *cause;
+        st = cause->status;
+    }
     needle__buf_release(&first);
     needle__buf_release(&second);
-    return same;
-}
-
-/* The keys were admitted for these columns, and for no others. */
-static bool same_keys(const needle__table *a, const needle__table *b)
-{
-    bool same = a->key_count == b->key_count;
-    for (size_t i = 0; same && i < a->key_count; i++)
-        same = same_field(a->keys[i].field, b->keys[i].field);
-    return same;
+    return st;
 }
 
 static needle_status start_anew(needle_query *q, state *s, needle__snapshot *snapshot)
 {
+    needle_error cause = q->failure;
+    /* The keys were admitted for these columns, and for no others. */
+    const needle__table *was = q->provider.table, *is = needle__snapshot_table(snapshot);
+    if (was->key_count != is->key_count)
+        return cause.status;
+    for (size_t i = 0; i < was->key_count; i++)
+        NEEDLE__TRY(require_same(was->keys[i].field, is->keys[i].field, &cause, &q->failure));
+
     size_t key_count = s->options.range_start || s->options.range_end ? 0 : q->answer_count;
     needle_text *keys = needle__arena_alloc(&q->arena, key_count, sizeof *keys);
     retired *old = needle__arena_alloc(&q->arena, 1, sizeof *old);
@@ -119,15 +124,12 @@ static needle_status start_anew(needle_query *q, state *s, needle__snapshot *sna
     *old = (retired){s->retired, needle__snapshot_retain(q->provider.self)};
     s->retired = old;
 
-    needle_error cause = q->failure;
     needle__shape shape = q->shape;
     needle__field output = *needle__query_output(q);
     needle__query_reset(q, &s->options);
     needle_status st = s->look_up(q, snapshot, keys, key_count);
-    if (st == NEEDLE_OK && s->gave_schema && !same_field(&output, needle__query_output(q))) {
-        q->failure = cause;
-        st = cause.status;
-    }
+    if (st == NEEDLE_OK && s->gave_schema)
+        st = require_same(&output, needle__query_output(q), &cause, &q->failure);
     if (st != NEEDLE_OK) /* a stream goes on pointing at its schema */
         q->shape.output = shape.output;
     return st;
@@ -137,12 +139,12 @@ bool needle__rerun(needle_query *q, needle_status *st)
 {
     state *s = (state *)q->rerun;
     if (*st == NEEDLE_OK || !s || s->gave_rows ||
-        !needle__index_catch_up(&(needle__stale_handle){s->index, q->provider.self}, 1, *st, &q->control))
+        !needle__index_catch_up(&(needle__stale_handle){s->index, q->provider.self}, 1, &q->control, st,
+                                &q->failure))
         return false;
     q->failure.status = *st;
     needle__snapshot *snapshot = needle__snapshot_acquire(s->index);
-    if (same_keys(q->provider.table, needle__snapshot_table(snapshot)))
-        *st = start_anew(q, s, snapshot);
+    *st = start_anew(q, s, snapshot);
     needle__snapshot_release(snapshot);
     return *st == NEEDLE_OK;
 }

@@ -1,5 +1,7 @@
 """The role `indexer`, lag, and the list of tables."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import needle
@@ -91,6 +93,25 @@ def test_a_request_that_meets_a_vanished_file_waits_for_the_indexer(serve, tmp_p
         table.commit(removal(old), action)
         (table.folder / old["add"]["path"]).unlink()
         assert len(ask().json()["rows"]) == 1
+
+
+def test_a_request_that_waits_holds_no_worker(serve, tmp_path):
+    table = HandTable(tmp_path / "t")
+    old = table.append(1)
+    with (
+        needle.Follower(table.folder, tmp_path / "idx", key_column="k") as follower,
+        ThreadPoolExecutor() as pool,
+    ):
+        follower.poll()
+        daemon = serve("--index", tmp_path / "idx", "--workers", 1, "--cache-mb", 0)
+        table.commit(removal(old), table.write({"k": ["a"], "v": [2]}))
+        (table.folder / old["add"]["path"]).unlink()
+        asked = (tmp_path / "idx/.follower").stat().st_mtime_ns
+        waiting = pool.submit(values, daemon)
+        eventually(lambda: (tmp_path / "idx/.follower").stat().st_mtime_ns != asked)
+        assert daemon.query(key="b").json()["rows"] == [] and not waiting.done()
+        follower.poll()
+        assert waiting.result() == [2]
 
 
 def test_an_index_that_is_only_served_is_never_written(serve, tiny):

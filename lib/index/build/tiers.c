@@ -90,9 +90,10 @@ static size_t pick(candidate *candidates, size_t count)
     size_t picked = 0;
     double smaller = 0;
     qsort(candidates, count, sizeof *candidates, compare_sizes);
-    for (size_t i = 0; i < count; smaller += candidates[i++].bytes) {
+    for (size_t i = 0; i < count; i++) {
         if (candidates[i].bytes <= RATIO * smaller)
             picked = i + 1;
+        smaller += candidates[i].bytes;
     }
     return picked;
 }

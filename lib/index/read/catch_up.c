@@ -49,36 +49,43 @@ static bool has_left(needle_index *index, const needle__snapshot *stale)
 
 /* Returns whether the handle has moved on. Sets *expected if it may yet. */
 static bool try_one(const needle__stale_handle *one, uint64_t patience_ms, const needle__control *control,
-                    bool *expected)
+                    bool *expected, needle_error *refreshed)
 {
     if (needle__index_is_pinned(one->index))
         return false;
     if (has_left(one->index, one->snapshot))
         return true;
     *expected |= expects_update(one->snapshot, patience_ms, control);
-    if (!needle__index_try_refresh(one->index, control))
+    if (!needle__index_try_refresh(one->index, control, refreshed))
         *expected = true; /* the other thread's refresh may have begun too early */
     return has_left(one->index, one->snapshot);
 }
 
-bool needle__index_catch_up(const needle__stale_handle *handles, size_t count, needle_status failure,
-                            const needle__control *control)
+bool needle__index_catch_up(const needle__stale_handle *handles, size_t count, const needle__control *control,
+                            needle_status *st, needle_error *err)
 {
-    if (count == 0 || (failure != NEEDLE_ESTALE && failure != NEEDLE_ENOTFOUND))
+    if (count == 0 || (*st != NEEDLE_ESTALE && *st != NEEDLE_ENOTFOUND))
         return false;
     uint64_t pause_ns = (handles->snapshot->state.object.remote ? REMOTE_PAUSE_MS : LOCAL_PAUSE_MS) * MS;
     uint64_t start = needle__monotonic_ns(), patience_ms = PATIENCE_MS;
     if (control->deadline_ns > start + PATIENCE_MS * MS)
         patience_ms = (control->deadline_ns - start) / MS;
+    needle_error refreshed = {0};
     for (;;) {
         bool expected = false;
         for (size_t i = 0; i < count; i++) {
-            if (try_one(&handles[i], patience_ms, control, &expected))
+            if (try_one(&handles[i], patience_ms, control, &expected, &refreshed))
                 return true;
         }
         bool late = control->deadline_ns && needle__monotonic_ns() + pause_ns >= control->deadline_ns;
         if (!expected || late || needle__control_check(control, NULL) != NEEDLE_OK)
-            return false;
+            break;
         nanosleep(&(struct timespec){.tv_nsec = (long)pause_ns}, NULL);
     }
+    if (refreshed.status == NEEDLE_ENOMEM || refreshed.status == NEEDLE_EIO ||
+        refreshed.status == NEEDLE_EUNAVAILABLE) {
+        *err = refreshed;
+        *st = refreshed.status;
+    }
+    return false;
 }

@@ -10,10 +10,11 @@ typedef struct {
     needle__snapshot *snapshot;
 } needle__stale_handle;
 
-/* If a newer snapshot could mend `failure`, refreshes the handles that are not pinned, and waits while a
- * follower is expected to publish. Returns whether any handle has left its snapshot before the control's
- * deadline. */
-bool needle__index_catch_up(const needle__stale_handle *handles, size_t count, needle_status failure,
-                            const needle__control *control);
+/* If a newer snapshot could mend the failure *st, refreshes the handles that are not pinned, and waits while
+ * a follower is expected to publish. Returns whether any handle has left its snapshot before the control's
+ * deadline. If none has
+ * because the index could not be read, that becomes the failure. */
+bool needle__index_catch_up(const needle__stale_handle *handles, size_t count, const needle__control *control,
+                            needle_status *st, needle_error *err);
 
 #endif

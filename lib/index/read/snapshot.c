@@ -397,11 +397,11 @@ needle_status needle_index_refresh(needle_index *index, int *changed, needle_err
     return refresh(index, changed, NULL, err);
 }
 
-bool needle__index_try_refresh(needle_index *index, const needle__control *control)
+bool needle__index_try_refresh(needle_index *index, const needle__control *control, needle_error *outcome)
 {
     if (pthread_mutex_trylock(&index->refreshing) != 0)
         return false;
-    (void)refresh(index, NULL, control, NULL);
+    outcome->status = refresh(index, NULL, control, outcome);
     return true;
 }
 

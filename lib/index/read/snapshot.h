@@ -14,8 +14,8 @@ typedef struct needle__snapshot needle__snapshot;
 needle_index *needle__index_retain(needle_index *index);
 bool needle__index_is_pinned(const needle_index *index);
 
-/* Refreshes the handle and ignores a failure. Returns false at once if another thread is refreshing it. */
-bool needle__index_try_refresh(needle_index *index, const needle__control *control);
+/* Refreshes the handle, and sets *outcome. Returns false at once if another thread is refreshing it. */
+bool needle__index_try_refresh(needle_index *index, const needle__control *control, needle_error *outcome);
 
 /* Takes a reference to the handle's current snapshot. The reference keeps the store and the cache alive
  * too. */
