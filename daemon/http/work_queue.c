@@ -86,6 +86,18 @@ work_queue_outcome work_queue_enter(work_queue *self, work_queue_lane *lane)
     return outcome;
 }
 
+void work_queue_reenter(work_queue *self, work_queue_lane *lane)
+{
+    pthread_mutex_lock(&self->lock);
+    if (may_enter(self, lane)) {
+        take_place(self, lane);
+    } else {
+        while (!wait_for_turn(self, lane))
+            continue;
+    }
+    pthread_mutex_unlock(&self->lock);
+}
+
 static work_queue_lane *next_lane(const work_queue *self)
 {
     work_queue_lane *next = NULL;

@@ -47,4 +47,7 @@ void work_queue_lane_init(work_queue_lane *lane, bool limited);
 work_queue_outcome work_queue_enter(work_queue *self, work_queue_lane *lane);
 void work_queue_leave(work_queue *self, work_queue_lane *lane);
 
+/* Waits for a worker as long as it takes, for a request that was admitted once and has left for a while. */
+void work_queue_reenter(work_queue *self, work_queue_lane *lane);
+
 #endif

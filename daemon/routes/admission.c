@@ -109,11 +109,23 @@ bool admission_enter(request *req)
     return true;
 }
 
-void admission_leave(request *req)
+void admission_pause(request *req)
 {
     _Atomic uint64_t *used = req->tenant->used;
     work_queue_leave(&req->service->work_queues[pool_of(req)], &req->tenant->lanes[pool_of(req)]);
     used[pool_of(req) == POOL_SQL ? USAGE_SQL_US : USAGE_WORKER_US] += clock_us() - req->entered_us;
+}
+
+void admission_resume(request *req)
+{
+    work_queue_reenter(&req->service->work_queues[pool_of(req)], &req->tenant->lanes[pool_of(req)]);
+    req->entered_us = clock_us();
+}
+
+void admission_leave(request *req)
+{
+    _Atomic uint64_t *used = req->tenant->used;
+    admission_pause(req);
     if (req->route->work == WORK_SQL)
         used[USAGE_QUERIES]++;
     if (req->route->work == WORK_INGEST && !req->error)

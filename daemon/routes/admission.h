@@ -14,6 +14,10 @@ void admission_identify(request *req);
 bool admission_enter(request *req);
 void admission_leave(request *req);
 
+/* Between these two, a request that only waits lets others have its worker. */
+void admission_pause(request *req);
+void admission_resume(request *req);
+
 /* Charges the tenant for a lookup of `count` keys. admission_enter() has already charged for the first
  * key. */
 void admission_count_keys(request *req, size_t count);

@@ -216,11 +216,16 @@ static void run(request *req, lookup *look, answer_fn answer)
 {
     needle_error err;
     needle_status st;
-    for (uint64_t deadline_ms = clock_ms() + look->options.timeout_ms;; reply_clear(req)) {
+    for (uint64_t deadline_ms = clock_ms() + look->options.timeout_ms;;) {
         uint64_t generation = look->table ? served_index_generation(look->table) : 0;
         st = attempt(req, look, answer, &err);
-        if (!look->table || (st != NEEDLE_ESTALE && st != NEEDLE_ENOTFOUND) ||
-            !served_index_catch_up(look->table, generation, deadline_ms, &look->hooks))
+        if (!look->table || (st != NEEDLE_ESTALE && st != NEEDLE_ENOTFOUND))
+            break;
+        reply_clear(req);
+        admission_pause(req);
+        bool moved = served_index_catch_up(look->table, generation, deadline_ms, &look->hooks);
+        admission_resume(req);
+        if (!moved)
             break;
         look->options.timeout_ms = clock_ms_until(deadline_ms);
     }

@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "http/params.h"
+#include "routes/admission.h"
 #include "routes/lookups.h"
 #include "support/threads.h"
 #include "support/words.h"
@@ -166,7 +167,7 @@ static bool catch_up(const request *req, const served_index *index, const needle
 }
 
 /* A query that meets a changed file is tried again whenever an index has moved on since it began. */
-static needle_status ask(const request *req, const param_value *values, served_index *index,
+static needle_status ask(request *req, const param_value *values, served_index *index,
                          needle_sql_options options, needle_sql_result **result, needle_error *err)
 {
     size_t count = req->service->settings->index_count;
@@ -181,8 +182,12 @@ static needle_status ask(const request *req, const param_value *values, served_i
         options.indexes = named;
         options.index_count = reaches_indexes(req, values) ? built : 0;
         st = ask_once(req, values, index, &options, result, err);
-        if ((st != NEEDLE_ESTALE && st != NEEDLE_ENOTFOUND) ||
-            !catch_up(req, index, &options, generations, deadline_ms))
+        if (st != NEEDLE_ESTALE && st != NEEDLE_ENOTFOUND)
+            break;
+        admission_pause(req);
+        bool moved = catch_up(req, index, &options, generations, deadline_ms);
+        admission_resume(req);
+        if (!moved)
             break;
         options.timeout_ms = clock_ms_until(deadline_ms);
     }

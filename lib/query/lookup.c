@@ -204,8 +204,8 @@ needle_status needle_index_lookup(needle_index *index, const needle_text *keys, 
         needle__snapshot *snapshot = needle__snapshot_acquire(index);
         st = look_up_in(q, snapshot, keys, key_count);
         needle__snapshot_release(snapshot);
-        if (st == NEEDLE_OK ||
-            !needle__index_catch_up(&(needle__stale_handle){index, q->provider.self}, 1, st, &q->control))
+        if (st == NEEDLE_OK || !needle__index_catch_up(&(needle__stale_handle){index, q->provider.self}, 1,
+                                                       &q->control, &st, &q->failure))
             break;
     }
     if (st == NEEDLE_OK && !needle__index_is_pinned(index))

@@ -71,8 +71,8 @@ static needle_status answer(needle__sql_job *job, source from, needle_text sql, 
 
 /* Whether an index that a failed query has read has moved on, so that the query may succeed if it runs again.
  */
-static bool catch_up(const needle__sql_job *job, source from, const needle_sql_options *o,
-                     needle_status failure)
+static bool catch_up(const needle__sql_job *job, source from, const needle_sql_options *o, needle_status *st,
+                     needle_error *err)
 {
     const needle__visible_tables *visible = &job->visible;
     needle__buf handles = {0};
@@ -89,7 +89,7 @@ static bool catch_up(const needle__sql_job *job, source from, const needle_sql_o
     }
     bool moved = !handles.failed &&
                  needle__index_catch_up((const needle__stale_handle *)(void *)handles.data,
-                                        handles.size / sizeof(needle__stale_handle), failure, &job->control);
+                                        handles.size / sizeof(needle__stale_handle), &job->control, st, err);
     needle__buf_release(&handles);
     return moved;
 }
@@ -105,7 +105,7 @@ static needle_status answer_until_current(needle__sql_job *job, source from, nee
                                           needle_sql_options *o, needle_error *err)
 {
     needle_status st;
-    while ((st = answer(job, from, sql, o, err)) != NEEDLE_OK && catch_up(job, from, o, st)) {
+    while ((st = answer(job, from, sql, o, err)) != NEEDLE_OK && catch_up(job, from, o, &st, err)) {
         uint64_t now = needle__monotonic_ns(), deadline = job->control.deadline_ns;
         if (deadline)
             o->timeout_ms = (deadline - NEEDLE__MIN(now, deadline)) / 1000000 + 1;

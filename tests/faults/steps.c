@@ -1,6 +1,9 @@
 #include "steps.h"
 
+#include <fcntl.h>
 #include <glob.h>
+#include <sys/stat.h>
+#include <time.h>
 
 #include "base/hash.h"
 #include "base/memory.h"
@@ -154,6 +157,27 @@ static needle_status refresh_index(session *s, needle_error *err)
 {
     NEEDLE__TRY(needle_index_refresh(s->index, NULL, err));
     return look_up(s, err);
+}
+
+/* The first poll only sees the files, and the second finds that they have settled. */
+static needle_status follow_index(session *s, needle_error *err)
+{
+    (void)s;
+    needle_follower *follower;
+    NEEDLE__TRY(needle_follower_open("index", OPTIONS(needle_follow_options, .settle_ms = 1, .threads = 1),
+                                     &follower, err));
+    needle_status st = needle_follower_poll(follower, NULL, NULL, err);
+    nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL);
+    if (st == NEEDLE_OK)
+        st = needle_follower_poll(follower, NULL, NULL, err);
+    needle_follower_close(follower);
+    return st;
+}
+
+static needle_status go_stale(session *s, needle_error *err)
+{
+    utimensat(AT_FDCWD, "data/day=0/0.parquet", (struct timespec[]){{1, 0}, {1, 0}}, 0);
+    return fall_behind(s, err);
 }
 
 static needle_status write_file(session *s, needle_error *err)
@@ -366,6 +390,8 @@ static const step steps[] = {
     {"index-lookup", NULL, look_up, NULL, 0},
     {"index-waves", NULL, look_up_in_waves, NULL, 0},
     {"index-refresh", fall_behind, refresh_index, NULL, 0},
+    {"index-follow", NULL, follow_index, look_up, 0},
+    {"index-rerun", go_stale, look_up, NULL, 0},
     {"index-sql", NULL, query_index, NULL, 0},
     {"index-advise", NULL, advise, NULL, 0},
     {"write", NULL, write_file, read_out, STEP_TIDIES},

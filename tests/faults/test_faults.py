@@ -8,7 +8,7 @@ from support.paths import BUILD_DIR
 
 STEPS = [
     *(f"index-{name}" for name in ["build", "update", "compact", "forget"]),
-    *(f"index-{name}" for name in ["lookup", "waves", "refresh", "sql", "advise"]),
+    *(f"index-{name}" for name in ["lookup", "waves", "refresh", "rerun", "sql", "advise"]),
     "write",
     "prepare",
     "prepare-update",
@@ -20,6 +20,7 @@ SPILLS = [f"spill-{name}" for name in ["index", "compact", "prepare", "ingest"]]
 STRIDES = {"memory": 41, "io": 7, "outage": 11}
 SPILL_STRIDES = {"memory": 97, "io": 17, "outage": 53, "full": 5}
 CASES = [(step, *sample) for step in STEPS for sample in STRIDES.items()]
+CASES += [("index-follow", "memory", 41)]  # after a failed read, a follower skips the file and succeeds
 CASES += [(step, *sample) for step in SPILLS for sample in SPILL_STRIDES.items()]
 
 
