@@ -1,1 +1,1 @@
-needle_sources(advise.c commands.c costs.c miniature.c survey.c)
+needle_sources(advise.c commands.c costs.c miniature.c survey.c values.c)

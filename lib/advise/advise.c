@@ -5,18 +5,22 @@
 #include "advise/commands.h"
 #include "advise/costs.h"
 #include "advise/miniature.h"
+#include "advise/values.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/options.h"
 #include "index/read/snapshot.h"
+#include "query/dimension.h"
+#include "store/request_cost.h"
 
 typedef struct {
     needle__arena arena;
     needle_advise_options prices;
     needle__workload workload;
-    needle__survey_result survey; /* of the lake as it is */
-    bool *needed;                 /* for each column of the table, whether a lookup reads it */
-    needle_index_spec spec;       /* of the prepared lake */
+    needle__survey_result survey;       /* of the lake as it is */
+    bool *needed;                       /* for each column of the table, whether a lookup reads it */
+    const needle__dimension *dimension; /* NULL if lookups are by the key */
+    needle_index_spec spec;             /* of the prepared lake */
     needle__miniature miniature;
     needle__choice choices[NEEDLE__CHOICE_COUNT];
 } advice;
@@ -58,13 +62,15 @@ static needle_status load_workload(advice *a, needle_index *index, const needle_
     }
     if (key_count > 0)
         return take_keys(a, keys, key_count, err);
-    if (o->dimension || o->flags & NEEDLE_QUERY_PREFIX)
-        return needle__fail(err, NEEDLE_EINVAL,
-                            "only whole keys can be drawn from the index, so give some typical values of the "
-                            "dimension, or some prefixes, as keys");
+    if (o->flags & NEEDLE_QUERY_PREFIX)
+        return needle__fail(
+            err, NEEDLE_EINVAL,
+            "the cost of a prefix depends on its length, so give some typical prefixes as keys");
     NEEDLE__TRY(needle__workload_draw(w, index, NEEDLE__SURVEY_KEYS, &a->arena, err));
+    if (o->dimension)
+        NEEDLE__TRY(needle__workload_draw_values(w, &a->arena, err));
     if (w->key_count == 0)
-        return needle__fail(err, NEEDLE_ENOTFOUND, "the index %s holds no keys to look up",
+        return needle__fail(err, NEEDLE_ENOTFOUND, "found no keys to look up in the index %s; give some",
                             w->snapshot->index_root->root);
     return NEEDLE_OK;
 }
@@ -79,8 +85,9 @@ static needle_status find_needed_columns(advice *a, needle_error *err)
     NEEDLE__TRY(needle__workload_start(&a->workload, 0, &q, err));
     for (size_t i = 0; i < q->shape.work.child_count; i++)
         a->needed[q->shape.columns[i]] = true;
+    needle_status st = needle__query_find_dimension(q, 0, &a->dimension, err);
     needle_query_close(q);
-    return NEEDLE_OK;
+    return st;
 }
 
 /* The bytes that the needed columns of a row take in memory. */
@@ -97,13 +104,24 @@ static double lake_rows(const advice *a)
     return (double)a->workload.snapshot->registry.totals.rows;
 }
 
+/* Whether one lookup finds many values, as a range or a prefix does. */
+static bool is_spread(const advice *a)
+{
+    const needle_query_options *o = &a->workload.options;
+    return o->range_start || o->range_end || o->flags & NEEDLE_QUERY_PREFIX;
+}
+
 /* A key with more rows than a row group holds costs what its rows take, and not what a group does. `share` is
  * the part of a stored row that a lookup fetches. */
 static void forecast(const advice *a, const needle__trial *trial, double files, double share,
                      needle__choice *out)
 {
-    out->requests = files * trial->requests;
-    out->bytes = fmax(files * trial->bytes, a->survey.mean.rows * trial->row_bytes * share);
+    double own_bytes = a->survey.mean.rows * trial->row_bytes;
+    if (is_spread(a)) /* it starts anywhere in a group, and reads on over the other columns of later ones */
+        out->bytes = files * trial->bytes + own_bytes;
+    else
+        out->bytes = fmax(files * trial->bytes, own_bytes * share);
+    out->requests = fmax(files * trial->requests, out->bytes / NEEDLE__LARGEST_JOINED_READ);
     out->storage_bytes = lake_rows(a) * trial->row_bytes;
 }
 
@@ -112,6 +130,9 @@ static needle_status forecast_prepared(advice *a, needle_error *err)
     const needle__snapshot *snapshot = a->workload.snapshot;
     needle__choice *choice = &a->choices[NEEDLE__CHOICE_PREPARED];
     needle__trial trial;
+    if (a->miniature.stand_in)
+        return needle__fail(err, NEEDLE_EUNSUPPORTED,
+                            "prepare sorts by columns, and not by a list, JSON or an expression");
     NEEDLE__TRY(needle__command_prepare(snapshot, &a->spec, &choice->command, err));
     NEEDLE__TRY(needle__miniature_try_prepared(&a->miniature, &trial, err));
     uint64_t all_bytes = 1;
@@ -138,8 +159,8 @@ static needle_status forecast_included(advice *a, needle_error *err)
     const needle__snapshot *snapshot = a->workload.snapshot;
     const needle__field *schema = snapshot->table.schema;
     needle__choice *choice = &a->choices[NEEDLE__CHOICE_INCLUDED];
-    if (a->workload.options.dimension)
-        return needle__fail(err, NEEDLE_EUNSUPPORTED, "included columns serve only lookups by the key");
+    if (a->dimension || is_spread(a))
+        return needle__fail(err, NEEDLE_EUNSUPPORTED, "included columns serve only lookups by the whole key");
     if (snapshot->is_included && a->survey.mean.lake_units == 0)
         return needle__fail(err, NEEDLE_EUNSUPPORTED, "the index includes these columns already");
     const char **columns = needle__arena_alloc(&a->arena, schema->child_count, sizeof *columns);
@@ -187,16 +208,19 @@ static needle_status open_miniature(advice *a, needle_error *err)
 {
     const needle_index_spec *stored = &a->workload.snapshot->registry.settings.spec;
     const needle_query_options *o = &a->workload.options;
+    const needle__dimension *dimension = a->dimension;
     a->spec = (needle_index_spec){.struct_size = sizeof a->spec,
-                                  .key_columns = o->dimension ? &o->dimension : stored->key_columns,
-                                  .key_column_count = o->dimension ? 1 : stored->key_column_count,
+                                  .key_columns = dimension ? &dimension->name : stored->key_columns,
+                                  .key_column_count = dimension ? 1 : stored->key_column_count,
                                   .time_column = stored->time_column,
                                   .epoch_unit = stored->epoch_unit};
     if (o->flags & NEEDLE_QUERY_COVERING_ONLY)
         return needle__fail(err, NEEDLE_EUNSUPPORTED, "the index alone answers these lookups");
-    if (o->range_start || o->range_end || o->flags & NEEDLE_QUERY_PREFIX)
-        return needle__fail(err, NEEDLE_EUNSUPPORTED, "only lookups of whole keys can be forecast");
-    NEEDLE__TRY(needle__miniature_open(&a->miniature, &a->workload, &a->spec, a->prices.temp_dir, err));
+    const needle__table *table = &a->workload.snapshot->table;
+    bool derived =
+        dimension ? !needle__key_source_is_column(dimension->source, table->schema) : table->key_is_derived;
+    NEEDLE__TRY(
+        needle__miniature_open(&a->miniature, &a->workload, &a->spec, derived, a->prices.temp_dir, err));
     if (a->miniature.rows == 0)
         return needle__fail(err, NEEDLE_EUNSUPPORTED, "none of the keys has any rows");
     return NEEDLE_OK;
@@ -232,7 +256,7 @@ static void write_notes(const advice *a, needle__buf *out)
             out, NULL,
             "This index has forgotten some keys. The prepared lake gets a new index, in which you "
             "must forget them again.");
-    if (prepared && a->workload.options.dimension)
+    if (prepared && a->dimension && !is_spread(a))
         needle__json_text(out, NULL, "In the prepared lake the dimension is the key, so look it up as one.");
     if (a->survey.remote_lake && !snapshot->state.object.remote)
         needle__json_text(

@@ -163,17 +163,12 @@ static const char *path_of(needle__miniature *m, const char *name)
     return kept;
 }
 
-/* Reads a number from a report, and the size of its `index` unless `index_bytes` is NULL. Frees the report.
- */
-static needle_status read_report(char *report, const char *name, uint64_t *number, uint64_t *index_bytes,
-                                 needle_error *err)
+/* Reads a number from a report, which it frees. */
+static needle_status read_report(char *report, const char *name, uint64_t *number, needle_error *err)
 {
     json_t *json;
     needle_status st = needle__json_load(report, strlen(report), JSON_ALLOW_NUL, &json, NULL, err);
     *number = (uint64_t)json_integer_value(json_object_get(json, name));
-    if (index_bytes)
-        *index_bytes =
-            (uint64_t)json_integer_value(json_object_get(json_object_get(json, "index"), "index_bytes"));
     json_decref(json);
     free(report);
     return st;
@@ -217,9 +212,15 @@ static needle_status write_files(needle__miniature *m, candidates *c, needle_err
                                       .memory_bytes = MEMORY_BYTES,
                                       .partition_columns = folders,
                                       .partition_column_count = folder_count};
+    needle_index_spec spec = m->spec;
+    if (m->stand_in) {
+        spec.key_columns = &m->stand_in;
+        spec.key_column_count = 1;
+        options.index = NULL;
+    }
     char *report;
-    NEEDLE__TRY(needle_prepare_arrow(&stream, out, &m->spec, &options, &report, err));
-    return read_report(report, "bytes", &m->file_bytes, &m->index_bytes, err);
+    NEEDLE__TRY(needle_prepare_arrow(&stream, out, &spec, &options, &report, err));
+    return read_report(report, "bytes", &m->file_bytes, err);
 }
 
 static needle_status make_folder(needle__miniature *m, const char *temp_dir, needle_error *err)
@@ -237,14 +238,33 @@ static needle_status make_folder(needle__miniature *m, const char *temp_dir, nee
     return needle__fail_errno(err, code, "cannot make a temporary folder in %s", parent);
 }
 
+/* The time column keeps the rows of each key in the order that they most likely have in the lake. */
+static needle_status choose_stand_in(needle__miniature *m, needle_error *err)
+{
+    const needle__table *table = &m->workload->snapshot->table;
+    if (table->time && table->time->depth == 1)
+        m->stand_in = table->time->field->name;
+    for (size_t i = 0; !m->stand_in && i < table->schema->child_count; i++) {
+        const needle__field *column = &table->schema->children[i];
+        if (!needle__field_is_nested(column) && column->type != NEEDLE__NULL)
+            m->stand_in = column->name;
+    }
+    if (!m->stand_in)
+        return needle__fail(err, NEEDLE_EUNSUPPORTED, "all columns are nested, so no sample can be sorted");
+    return NEEDLE_OK;
+}
+
 needle_status needle__miniature_open(needle__miniature *m, const needle__workload *workload,
-                                     const needle_index_spec *spec, const char *temp_dir, needle_error *err)
+                                     const needle_index_spec *spec, bool derived, const char *temp_dir,
+                                     needle_error *err)
 {
     *m = (needle__miniature){.workload = workload, .spec = *spec};
     m->column_bytes = needle__arena_alloc(&m->arena, workload->snapshot->table.schema->child_count,
                                           sizeof *m->column_bytes);
     if (!m->column_bytes)
         return needle__no_memory(err);
+    if (derived)
+        NEEDLE__TRY(choose_stand_in(m, err));
     candidates c = {0};
     needle_status st = gather(workload, &c, err);
     if (st == NEEDLE_OK && c.count > 0)
@@ -325,7 +345,6 @@ needle_status needle__miniature_try_included(needle__miniature *m, const char *c
     if (!lake || !root)
         return needle__no_memory(err);
     needle_index_spec spec = m->spec;
-
     spec.include = columns;
     spec.include_count = count;
     needle_hooks hooks = quiet_hooks(m);
@@ -334,10 +353,10 @@ needle_status needle__miniature_try_included(needle__miniature *m, const char *c
                                   .hooks = &hooks,
                                   .memory_bytes = MEMORY_BYTES};
     char *report;
-    uint64_t index_bytes;
+    uint64_t included_bytes;
     NEEDLE__TRY(needle_index_build(root, &lake, 1, &spec, &options, &report, err));
-    NEEDLE__TRY(read_report(report, "index_bytes", &index_bytes, NULL, err));
+    NEEDLE__TRY(read_report(report, "included_bytes", &included_bytes, err));
     NEEDLE__TRY(try_index(m, root, out, err));
-    out->row_bytes = (double)(index_bytes - NEEDLE__MIN(m->index_bytes, index_bytes)) / (double)m->rows;
+    out->row_bytes = (double)included_bytes / (double)m->rows;
     return NEEDLE_OK;
 }

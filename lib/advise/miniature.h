@@ -10,10 +10,11 @@
 typedef struct {
     const needle__workload *workload;
     needle_index_spec spec;
+    const char *stand_in; /* NULL, or the column that the rows are sorted by because the key is no column */
     needle__arena arena;
     char *folder;
     uint64_t rows;
-    uint64_t file_bytes, index_bytes;
+    uint64_t file_bytes;
     uint64_t *column_bytes; /* for each column of the table, its size in memory */
 } needle__miniature;
 
@@ -23,10 +24,12 @@ typedef struct {
     double row_bytes;
 } needle__trial;
 
-/* Copies rows of the files that the workload's keys lie in, sorted by the key of `spec`. `rows` stays 0 if no
- * key has any. The arguments must outlive the miniature, which the caller closes after a failure too. */
+/* Copies rows of the files that the workload's keys lie in, sorted by the key of `spec` unless that is
+ * `derived`. `rows` stays 0 if no key has any. The arguments must outlive the miniature, which the caller
+ * closes after a failure too. */
 needle_status needle__miniature_open(needle__miniature *miniature, const needle__workload *workload,
-                                     const needle_index_spec *spec, const char *temp_dir, needle_error *err);
+                                     const needle_index_spec *spec, bool derived, const char *temp_dir,
+                                     needle_error *err);
 void needle__miniature_close(needle__miniature *miniature); /* removes its folder */
 
 /* Each may be called once, in this order. */

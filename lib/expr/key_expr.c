@@ -285,6 +285,18 @@ needle_status needle__key_source_check(needle__arena *arena, needle__key_source 
     return needle__field_is_nested(source->type) ? refuse_nested(source->type, err) : NEEDLE_OK;
 }
 
+bool needle__key_source_is_column(const needle__key_source *source, const needle__field *root)
+{
+    const needle__operand_path *own = source->operands;
+    const needle__field *field = root;
+    for (size_t i = 0; own->path.field && i < own->path.depth; i++) {
+        field = &field->children[own->path.steps[i]];
+        if (field->type == NEEDLE__LIST)
+            return false;
+    }
+    return own->path.field && !own->members;
+}
+
 needle_status needle__key_source_describe(needle__arena *arena, const needle__key_source *source,
                                           const needle__field *root, const char **name, needle__path *path,
                                           needle_error *err)

@@ -50,6 +50,9 @@ needle_status needle__key_source_find(needle__arena *arena, const needle__key_de
 needle_status needle__key_source_check(needle__arena *arena, needle__key_source *source,
                                        const needle__field *root, needle_error *err);
 
+/* Whether a checked source is a column or a field of a struct, as it is stored. */
+bool needle__key_source_is_column(const needle__key_source *source, const needle__field *root);
+
 /* Gives a checked source's name and its path in `root`. A key path goes by the names that its columns have
  * there. An expression goes by its own name, and its path has no steps, but only its type. */
 needle_status needle__key_source_describe(needle__arena *arena, const needle__key_source *source,

@@ -153,13 +153,40 @@ static needle_status remove_markers(const needle__swap *s, needle_error *err)
     return NEEDLE_OK;
 }
 
+/* A store has no locks, and a run that overlaps this one may have kept its files in place of earlier ones.
+ * Marks the output as unfinished unless it has all earlier data files, and no others but this run's. */
+static needle_status check_undisturbed(needle__swap *s)
+{
+    if (s->locked)
+        return NEEDLE_OK;
+    needle__earlier_output now;
+    needle_status st = needle__earlier_list(s->staging.store, s->staging.uri, NULL, &now, NULL);
+    size_t earlier = 0, foreign = 0;
+    for (const needle__output_file *file = now.files; file && file < now.files + now.count; file++) {
+        if (file->kind != NEEDLE__OUTPUT_DATA)
+            continue;
+        if (needle__earlier_find(&s->earlier, file->uri))
+            earlier++;
+        else
+            foreign += !is_wanted(s, file->uri);
+    }
+    needle__earlier_release(&now);
+    if (st != NEEDLE_OK ||
+        (foreign == 0 && earlier == needle__earlier_count(&s->earlier, NEEDLE__OUTPUT_DATA)))
+        return st;
+    NEEDLE__TRY(put_markers(s, NULL));
+    return NEEDLE_ECONFLICT;
+}
+
 /* Returns the output to what it was, as long as no earlier data file is gone and no index has changed. */
 static needle_status roll_back(needle__swap *s)
 {
+    NEEDLE__TRY(check_undisturbed(s));
     for (size_t i = 0; i < s->promoted; i++) {
         NEEDLE__TRY(needle__store_remove(s->staging.store, s->staging.files[i].final, NULL, NULL));
         prune_folders(s, s->staging.files[i].final);
     }
+    NEEDLE__TRY(check_undisturbed(s));
     NEEDLE__TRY(remove_markers(s, NULL));
     return needle__earlier_count(&s->earlier, NEEDLE__OUTPUT_SUCCESS) > 0 ? put_success(s, NULL) : NEEDLE_OK;
 }

@@ -1,5 +1,6 @@
 /* Reading from the lake the values that a key or dimension has in chosen rows, where the index cannot say:
- * because it stores only a key's digest, or because a part is older than a dimension. */
+ * because it stores only a key's digest, or because a part is older than a dimension. This is a read of its
+ * own; key_filter.h checks keys along with a lookup's other columns. */
 #ifndef NEEDLE_QUERY_KEY_VALUES_H
 #define NEEDLE_QUERY_KEY_VALUES_H
 

@@ -1,5 +1,7 @@
 """Unique keys are stored as digests, and every answer stays exact, also where digests collide."""
 
+import decimal
+import os
 import random
 import uuid
 
@@ -131,6 +133,117 @@ def test_forgetting_spares_the_rows_of_a_colliding_key(requests):
     assert requests.forget(ABSENT)["files_holding_key"] == []
     with needle.open(requests.root) as index:
         assert index.lookup("k", dimension="kind").to_pylist() == requests.rows
+
+
+@pytest.mark.parametrize("change", ["away", "touched", "moved"])
+def test_forgetting_in_a_file_that_cannot_be_checked_hides_no_other_key(requests, tmp_path, change):
+    path = requests.add(A, TWIN_OF_A, C)
+    requests.build(dimensions=["kind"])
+    if change == "touched":
+        os.utime(path, (1, 1))
+    else:
+        path.rename(tmp_path / "aside")
+    for key in (A, ABSENT):
+        requests.forget(key)
+    needle.compact(requests.root)
+    if change == "moved":
+        path = requests.lake / "folder" / path.name
+        path.parent.mkdir()
+    if change != "touched":
+        (tmp_path / "aside").rename(path)
+
+    with needle.open(requests.root) as index:
+        assert index.lookup(A, verify=False).to_pylist() == []
+        with pytest.raises(needle.StaleFileError):
+            index.lookup("k", dimension="kind", verify=False)
+        for key in [] if change == "moved" else [TWIN_OF_A, C]:
+            assert [row["id"] for row in index.lookup(key, verify=False).to_pylist()] == [key]
+    assert requests.build()["files_scanned"] == 1
+    requests.check()
+    with needle.open(requests.root) as index:
+        assert index.lookup("k", dimension="kind").to_pylist() == requests.rows
+
+
+def test_the_key_is_read_in_the_same_wave_and_with_the_callers_io(requests, tmp_path):
+    path = requests.add(A, TWIN_OF_A)
+    requests.build()
+    data = path.read_bytes()
+    path.unlink()
+    with needle.open(requests.root, cache_mb=0) as index:
+        for columns in (["n"], ["id", "n"]):
+            with index.query([A], columns, goal="fewest_rounds") as query:
+                explained = query.explain()
+                ranges = query.plan()
+                assert sum(r.size for r in ranges) == explained["estimated_bytes"] > 700 * 16
+                query.supply([data[r.offset : r.offset + r.size] for r in ranges])
+                wanted = [{name: row[name] for name in columns} for row in requests.rows if row["id"] == A]
+                assert query.decode().to_pylist() == wanted
+                assert query.decode() is needle.Step.END
+                assert [file["value_count"] for file in query.report()["covering_values"]] == [1]
+
+
+@pytest.mark.parametrize("key_column", ["id", "lower(id)", "ids", "json.id"])
+def test_options_count_only_the_keys_own_rows(tmp_path, key_column):
+    rng = random.Random(5)
+    (tmp_path / "lake").mkdir()
+    rows = []
+    for number, planted in enumerate([[A, TWIN_OF_A, TWIN_OF_A], [TWIN_OF_A], [A, A, TWIN_OF_A], [A]]):
+        ids = [rng.randbytes(16).hex() for _ in range(600)] + planted
+        rng.shuffle(ids)
+        own = [
+            {"id": key, "ids": [key], "json": f'{{"id": "{key}"}}', "file": number, "n": len(rows) + i}
+            | {"ts": rng.randrange(10**6) * 10**6, "digits": "1" if key == A else "x"}
+            for i, key in enumerate(ids)
+        ]
+        pq.write_table(pa.Table.from_pylist(own), tmp_path / f"lake/{number}.parquet")
+        rows += own
+    report = needle.build_index(
+        tmp_path / "lake", tmp_path / "idx", key_column=key_column, time_column="ts", epoch_unit="ms"
+    )
+    assert report["key_digests"]
+    mine = [row for row in rows if row["id"] == A]
+    middle = sorted(row["ts"] for row in mine)[1]
+    cases = [
+        ({}, mine),
+        ({"order": "desc"}, sorted(mine, key=lambda row: -row["ts"])),
+        ({"until": middle}, [row for row in mine if row["ts"] <= middle]),
+        ({"min_count": 2}, [row for row in mine if row["file"] == 2]),
+        ({"where": "digits::INT = 1 AND file > 0"}, [row for row in mine if row["file"] > 0]),
+        ({"verify": False}, mine),
+    ]
+    with needle.open(tmp_path / "idx") as index:
+        for options, wanted in cases * 2:  # the second time, from the row cache
+            wanted = [{"n": row["n"]} for row in wanted]
+            assert index.lookup(A, ["n"], **options).to_pylist() == wanted, options
+            assert index.lookup(A, ["n"], offset=1, **options).to_pylist() == wanted[1:], options
+            assert sum(file["value_count"] for file in index.covering(A, **options)) == len(wanted), options
+            assert index.lookup_many([A, ABSENT] * 40, ["n"], **options).to_pylist() == wanted * 40, options
+            pages, cursor = [], None
+            for _ in wanted:
+                page = index.lookup(A, ["n"], limit=1, after=cursor, report=True, **options)
+                pages, cursor = pages + page.to_pylist(), page.report["next"]
+            assert (pages, cursor) == (wanted, None), options
+
+
+def test_an_unverified_file_that_holds_other_keys_is_stale(requests):
+    path = requests.add(A)
+    pq.write_table(pq.read_table(path), path, compression="none")
+    requests.build()
+    path.write_bytes(path.read_bytes().replace(A.encode(), B.encode()))
+    with needle.open(requests.root) as index, pytest.raises(needle.NeedleError, match="stale|checksum"):
+        index.lookup(A, ["n"], verify=False)
+
+
+def test_an_expression_over_a_changing_scale_needs_whole_keys(requests):
+    for scale in (2, 3):
+        ids = [requests.random.randbytes(16).hex() for _ in range(1500)]
+        prices = pa.array([decimal.Decimal("1.5")] * len(ids), pa.decimal128(9, scale))
+        pq.write_table(pa.table({"id": ids, "price": prices}), requests.lake / f"{scale}.parquet")
+    options = {"key_column": "concat(id, price)"}
+    with pytest.raises(needle.NeedleError, match="--whole-keys"):
+        needle.build_index(requests.lake, requests.root, **options)
+    needle.build_index(requests.lake, requests.root, whole_keys=True, **options)
+    assert len(needle.open(requests.root).lookup(f"{ids[0]}1.500")) == 1
 
 
 def test_a_build_in_shares_stores_digests(requests):

@@ -153,13 +153,57 @@ def test_given_keys_and_dimensions(cli, root):
         assert (report["keys"], report["rows"]) == (2, len(index.lookup("user-1")) / 2)
 
     report, choices = advise(root, keys=[1, 2], dimension="kind")
-    assert "only lookups by the key" in choices["included"]["unavailable"]
+    assert "only lookups by the whole key" in choices["included"]["unavailable"]
     with needle.open(run_as_printed(cli.path, choices["prepared"]["command"])) as index:
         assert index.describe()["key_columns"] == ["kind"]
 
     report, choices = advise(root, keys=["nobody"])
     assert (report["recommended"], choices["as-is"]["requests"]) == ("as-is", 0)
     assert "none of the keys" in choices["prepared"]["unavailable"]
+
+
+def test_values_of_a_dimension_are_drawn(root):
+    report, choices = advise(root, dimension="kind")
+    assert report["rows"] == pytest.approx(600 / 5, rel=0.2)
+    assert choices["prepared"]["requests"] == pytest.approx(3, rel=0.1)
+
+
+@pytest.mark.parametrize("key", ["upper(key) AS login", "key AS alias"])
+def test_an_expression_can_have_included_columns(cli, larger_lake, tmp_path, key):
+    needle.build_index(larger_lake, tmp_path / "idx", key_column=key)
+    choices = advise(tmp_path / "idx", "text")[1]
+    assert "sorts by columns" in choices["prepared"]["unavailable"]
+    assert choices["key-value"]["requests"] >= 1
+    run_as_printed(cli.path, choices["included"]["command"])
+    after = advise(tmp_path / "idx", "text")[1]["as-is"]
+    for figure in ("requests", "bytes"):
+        assert choices["included"][figure] == pytest.approx(after[figure], rel=0.2)
+
+
+@pytest.mark.parametrize(
+    "lookup",
+    [
+        {"keys": [f"user-{n}" for n in range(100, 900, 7)], "prefix": True},
+        {"range_start": "user-2", "range_end": "user-5"},
+    ],
+    ids=["prefix", "range"],
+)
+def test_prefixes_and_ranges_can_be_prepared_for(cli, larger_lake, tmp_path, lookup):
+    (tmp_path / "lake").symlink_to(larger_lake)
+    needle.build_index(tmp_path / "lake", tmp_path / "idx", key_column="kind", dimensions="key:sorted")
+    prepared = advise(tmp_path / "idx", dimension="key", **lookup)[1]["prepared"]
+    after = advise(run_as_printed(cli.path, prepared["command"]), dimension="key", **lookup)[1]["as-is"]
+    assert prepared["requests"] == pytest.approx(after["requests"], rel=0.2)
+    half_groups = 0 if "keys" in lookup else 3 * 400_000  # one range falls as it may in each partition
+    assert prepared["bytes"] == pytest.approx(after["bytes"], rel=0.2, abs=half_groups)
+
+
+def test_digests_cost_the_page_of_the_key(larger_lake, tmp_path):
+    costs = []
+    for whole in (False, True):
+        needle.build_index(larger_lake, tmp_path / str(whole), key_column="text", whole_keys=whole)
+        costs.append(advise(tmp_path / str(whole), "kind")[1]["as-is"]["bytes"])
+    assert costs[0] > costs[1] + 50_000
 
 
 def test_forgotten_keys_are_mentioned(cli, root):
@@ -176,7 +220,8 @@ def test_forgotten_keys_are_mentioned(cli, root):
         (["--get-price=-1"], "--get-price takes a number"),
         (["--rate", "1e30"], "the rate must be"),
         (["--columns", "nothing"], "nothing"),
-        (["--dimension", "kind"], "give some typical values"),
+        (["--dimension", "kind", "--prefix"], "give some typical prefixes"),
+        (["--dimension", "nothing"], "no dimension"),
         (["--temp-dir", "/nowhere"], "/nowhere"),
     ],
 )

@@ -273,3 +273,38 @@ def test_a_kill_after_every_write_to_a_store(cli, minio, lake, tmp_path, monkeyp
             if finished:
                 break
     assert nth > 15 and counts(report) == (0, 3, 0)
+
+
+@pytest.mark.services
+def test_an_update_that_overtakes_another_on_a_store(cli, minio, lake, tmp_path, monkeypatch):  # noqa: F811
+    """The first update waits after its nth write, while a second runs from start to end."""
+    for name, value in minio.env().items():
+        monkeypatch.setenv(name, value)
+    shutil.copytree(lake, tmp_path / "before")
+    change(lake)
+    new = numbers(lake)
+
+    with Proxy(minio.port) as proxy:
+        for nth in range(1, 100):
+            bucket, writes = minio.bucket(), []
+            out = f"s3://{bucket}/out"
+            needle.prepare(tmp_path / "before", out, key_column="key")
+
+            def overtake(entry, reply):
+                if entry.method in ("PUT", "POST", "DELETE"):
+                    writes.append(entry)  # noqa: B023
+                    if len(writes) == nth:  # noqa: B023
+                        needle.prepare(lake, out, key_column="key", update=True)  # noqa: B023
+
+            proxy.fault = overtake
+            command = [cli.path, "prepare", "--data", lake, "--out", out, "--key-column", "key", "--update"]
+            subprocess.run(
+                command, env=os.environ | minio.env(proxy.endpoint), capture_output=True, timeout=60
+            )
+            assert all(found == new for found in readings(download(minio, bucket, tmp_path / "copy"))), nth
+
+            needle.prepare(lake, out, key_column="key", update=True)
+            assert list(readings(download(minio, bucket, tmp_path / "copy"))) == [new] * 4, nth
+            if len(writes) < nth:
+                break
+    assert nth > 10

@@ -176,6 +176,30 @@ static bool gives_same_keys(const needle__field *own, const needle__field *wante
     return needle__key_compatible(own, wanted);
 }
 
+static bool has_digests(const needle__update *u)
+{
+    for (size_t i = 0; i < u->member_count; i++) {
+        if (needle__fragment_table(u->members[i].fragment, 0, NEEDLE__TABLE_KEYS)->digests)
+            return true;
+    }
+    return false;
+}
+
+/* A scan computes keys in each file's own types, and a lookup confirms digests in those of the whole lake. A
+ * decimal has other digits in each scale. */
+static needle_status check_scale(const needle__update *u, const needle__indexed_column *column,
+                                 const needle__field *here, const needle__field *there, needle_error *err)
+{
+    if (column->role != NEEDLE__ROLE_KEY || !column->definition->expression || here->scale == there->scale ||
+        !has_digests(u))
+        return NEEDLE_OK;
+    return needle__fail(
+        err, NEEDLE_EINVAL,
+        "the key \"%s\" reads \"%s\", whose scale differs between files, so its digests could "
+        "not be confirmed; build with --whole-keys",
+        column->definition->text, there->name);
+}
+
 static needle_status check_file(needle__arena *scratch, const needle__update *u,
                                 const needle__indexed_column *column, const needle__key_source *united,
                                 const needle__union_file *file, needle_error *err)
@@ -190,6 +214,8 @@ static needle_status check_file(needle__arena *scratch, const needle__update *u,
         const needle__field *here = own.operands[i].path.field, *there = united->operands[i].path.field;
         if (here && there && !needle__field_is_nested(there) && !gives_same_keys(here, there))
             return refuse_types(column, "reads", here, there, err);
+        if (here && there)
+            NEEDLE__TRY(check_scale(u, column, here, there, err));
     }
     return gives_same_keys(own.type, united->type)
                ? NEEDLE_OK

@@ -45,20 +45,17 @@ static needle_status is_as_indexed(const needle__update *u, const needle__found 
     return st == NEEDLE_OK || st == NEEDLE_ENOTFOUND ? NEEDLE_OK : needle__fail(err, st, "%s", why.message);
 }
 
-/* Leaves `unconfirmed` set in the postings of other keys. */
-static needle_status check_file(const needle__update *u, file_check c, needle_error *err)
+/* Leaves `unconfirmed` set in the postings of other keys, or in all that had it if *readable is cleared. */
+static needle_status check_file(const needle__update *u, file_check c, bool *readable, needle_error *err)
 {
-    bool any = false, readable;
+    bool any = false;
     for (const needle__found *p = c.next; p < c.end; p++)
         any |= p->unconfirmed;
     if (!any)
         return NEEDLE_OK;
-    NEEDLE__TRY(is_as_indexed(u, c.next, &readable, err));
-    if (!readable) {
-        for (needle__found *p = c.next; p < c.end; p++)
-            p->unconfirmed = false;
+    NEEDLE__TRY(is_as_indexed(u, c.next, readable, err));
+    if (!*readable)
         return NEEDLE_OK;
-    }
     qsort(c.next, (size_t)(c.end - c.next), sizeof *c.next, compare_rows);
     return needle__file_indexer_keys(&u->rules, u->job.store, u->base->fragments[c.next->fragment],
                                      c.next->posting.file, check_rows, &c, &u->job.control, err);
@@ -70,9 +67,11 @@ needle_status needle__digests_check(const needle__update *u, const needle__bytes
     size_t kept = 0;
     for (size_t first = 0, end; first < found->count; first = end) {
         end = needle__probe_end_of_file(found, first);
-        NEEDLE__TRY(check_file(u, (file_check){keys, found->items + first, found->items + end}, err));
+        bool readable = true;
+        NEEDLE__TRY(
+            check_file(u, (file_check){keys, found->items + first, found->items + end}, &readable, err));
         for (size_t i = first; i < end; i++) {
-            if (!found->items[i].unconfirmed)
+            if (!found->items[i].unconfirmed || !readable)
                 found->items[kept++] = found->items[i];
         }
     }

@@ -7,7 +7,7 @@
 
 /* Reads the key column of each file with unconfirmed postings, and removes from `found` those of other keys
  * than keys[posting's key]. `found` must be in order of fragment and file. The postings of a file that has
- * changed or gone all stay, since no lookup can return its rows. */
+ * changed or gone cannot be checked, and so stay unconfirmed. */
 needle_status needle__digests_check(const needle__update *update, const needle__bytes *keys,
                                     needle__found_list *found, needle_error *err);
 

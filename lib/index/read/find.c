@@ -12,6 +12,7 @@ typedef struct {
     needle__snapshot *snapshot;
     needle__arena *arena;
     const needle__control *control;
+    const needle__bytes *keys; /* NULL unless the search is for whole keys */
 } finder;
 
 static bool same_file(const needle__found *a, const needle__found *b)
@@ -117,6 +118,21 @@ static needle_status set_covering(const finder *f, const needle__found *postings
     return NEEDLE_OK;
 }
 
+/* A file that is marked `unchecked` may hold rows of forgotten keys, which no mask hides. A lookup by key can
+ * still tell its own rows from those, unless a row may have several keys. */
+static needle_status admit_unchecked(const finder *f, const needle__found *found, bool *visible,
+                                     needle_error *err)
+{
+    needle__forgotten forgotten;
+    NEEDLE__TRY(needle__state_forgotten(&f->snapshot->state, &forgotten, f->control, err));
+    *visible = !f->keys || !needle__forgotten_find(&forgotten, f->keys[found->key]);
+    if (*visible && (!f->keys || f->snapshot->table.key_is_derived))
+        return needle__fail(
+            err, NEEDLE_ESTALE,
+            "stale: a file had changed or was gone when a key was forgotten; update the index");
+    return NEEDLE_OK;
+}
+
 /* Leaves `hit` as it is if none of the rows of these postings, all of one file, is visible. */
 static needle_status make_hit(const finder *f, const needle__found *postings, size_t count, needle__hit *hit,
                               needle_error *err)
@@ -124,7 +140,10 @@ static needle_status make_hit(const finder *f, const needle__found *postings, si
     needle__mark mark;
     NEEDLE__TRY(needle__snapshot_mark(f->snapshot, postings->fragment, postings->posting.file, &mark,
                                       f->control, err));
-    if (mark.dropped)
+    bool shown = !mark.dropped;
+    if (shown && mark.unchecked)
+        NEEDLE__TRY(admit_unchecked(f, postings, &shown, err));
+    if (!shown)
         return NEEDLE_OK;
     size_t range_count = 0;
     bool unconfirmed = false;
@@ -144,6 +163,7 @@ static needle_status make_hit(const finder *f, const needle__found *postings, si
         return NEEDLE_OK;
 
     hit->unconfirmed = unconfirmed;
+    hit->mixed = unconfirmed && count > 1;
     hit->row_ranges = visible.items;
     hit->range_count = visible.count;
     hit->rows = needle__row_ranges_rows(visible);
@@ -223,7 +243,7 @@ needle_status needle__snapshot_find(needle__snapshot *snapshot, const needle__di
     needle__found_list found = {0};
     needle_status st = needle__snapshot_probe(snapshot, table_of(snapshot, dimension), keys, key_count,
                                               &found, control, err);
-    return finish(&(finder){snapshot, arena, control}, st, &found, out, err);
+    return finish(&(finder){snapshot, arena, control, dimension ? NULL : keys}, st, &found, out, err);
 }
 
 /* Release 0.1.0 wrote no table of leading parts, so there the whole keys are passed over. */
@@ -244,7 +264,7 @@ needle_status needle__snapshot_find_range(needle__snapshot *snapshot, const need
     needle__found_list found = {0};
     needle_status st = needle__snapshot_probe_range(snapshot, table_of_ranges(snapshot, dimension), interval,
                                                     &found, control, err);
-    return finish(&(finder){snapshot, arena, control}, st, &found, out, err);
+    return finish(&(finder){snapshot, arena, control, NULL}, st, &found, out, err);
 }
 
 needle_status needle__snapshot_hits(needle__snapshot *snapshot, needle__found_list *found,
@@ -252,7 +272,7 @@ needle_status needle__snapshot_hits(needle__snapshot *snapshot, needle__found_li
 {
     *out = (needle__hits){0};
     needle__probe_sort(found);
-    needle_status st = finish(&(finder){snapshot, arena, NULL}, NEEDLE_OK, found, out, err);
+    needle_status st = finish(&(finder){snapshot, arena, NULL, NULL}, NEEDLE_OK, found, out, err);
     *found = (needle__found_list){0};
     return st;
 }

@@ -2,16 +2,6 @@
 
 #include "base/memory.h"
 
-static bool is_column(const needle__field *field, const needle__operand_path *own)
-{
-    for (size_t i = 0; own->path.field && i < own->path.depth; i++) {
-        field = &field->children[own->path.steps[i]];
-        if (field->type == NEEDLE__LIST)
-            return false;
-    }
-    return own->path.field && !own->members;
-}
-
 static needle_status describe(needle__snapshot *s, size_t column, const char **name, needle_error *err)
 {
     const needle__field *schema = s->table.schema;
@@ -32,7 +22,7 @@ needle_status needle__snapshot_describe_keys(needle__snapshot *s, needle_error *
         return needle__no_memory(err);
     for (size_t i = 0; i < s->table.key_count; i++) {
         NEEDLE__TRY(describe(s, i, &names[i], err));
-        s->table.key_is_derived |= !is_column(s->table.schema, s->sources[i].operands);
+        s->table.key_is_derived |= !needle__key_source_is_column(&s->sources[i], s->table.schema);
     }
     for (size_t i = 0; i < dimension_count; i++) {
         size_t column = needle__settings_dimension(settings, i);
