@@ -116,7 +116,8 @@ NEEDLE_API needle_status needle_query_run(needle_index *index, const needle_text
                                           const needle_query_options *opts, struct ArrowArrayStream *out,
                                           needle_error *err);
 
-/* Starts a lookup. It finds the keys' postings in the index, and reads no Parquet file.
+/* Starts a lookup. It finds the keys' postings in the index, and reads no Parquet file, unless `min_count` is
+ * above 1 and two keys of one file share a digest.
  * Ownership: the caller closes *out. Threads: any. */
 NEEDLE_API needle_status needle_index_lookup(needle_index *index, const needle_text *keys, size_t key_count,
                                              const needle_query_options *opts, needle_query **out,
@@ -175,9 +176,10 @@ NEEDLE_API needle_status needle_query_write(needle_query *query, const needle_ou
  * Covering values are the count and the aggregates of a key's rows in each file. They count only the rows
  * within the time bounds. If a file has rows on both sides of a bound, and decoding has not already passed
  * all the key's rows in it with the aggregates' columns, this call reads those rows with the library's own
- * I/O. It reads no other Parquet file. With a filter they count only the rows that pass it. They are left out
- * if a limit or a cursor has spared the query from filtering all the key's rows.
- * Ownership: the caller frees *report. Threads: one at a time for each query. */
+ * I/O. So it does with rows that only a digest of the key has found. It reads no other Parquet file. With a
+ * filter they count only the rows that pass it. They are left out if a limit or a cursor has spared the query
+ * from filtering all the key's rows. Ownership: the caller frees *report. Threads: one at a time for each
+ * query. */
 NEEDLE_API needle_status needle_query_report(needle_query *query, char **report, needle_error *err);
 
 /* Gives the covering values of needle_query_report() as rows, one for each key and file, and may read what

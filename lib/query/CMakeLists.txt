@@ -5,4 +5,4 @@ needle_sources(
   sweep_gather.c sweep_plan.c sweep_spill.c wave.c write.c)
 needle_sources(
   bounds.c cursor_format.c file_position.c filter.c inner.c marks.c paging.c pieces.c row_hash.c sieve.c units.c)
-needle_sources(lookahead.c read_column.c read_tasks.c reader_pool.c rerun.c)
+needle_sources(key_filter.c lookahead.c read_column.c read_tasks.c reader_pool.c rerun.c)

@@ -25,7 +25,7 @@ static inline needle__time_bounds needle__hit_times(const needle__hit *hit)
 static inline bool needle__query_all_match(const needle_query *q, const needle__answer *answer,
                                            const needle__hit *hit)
 {
-    return !q->filter && needle__bounds_pass_all(q, answer, needle__hit_times(hit));
+    return !needle__query_filters(q, hit) && needle__bounds_pass_all(q, answer, needle__hit_times(hit));
 }
 
 static inline needle__row_time needle__time_of_row(const needle_query *q, const needle__column *times,

@@ -93,7 +93,7 @@ static needle_status check_keys(const needle_query *q, const needle__answer *ans
                                 const needle__column *batch, size_t first, needle_error *err)
 {
     const needle__column *parts[NEEDLE__MAX_KEY_PARTS];
-    if (q->provider.table->key_is_derived)
+    if (q->provider.table->key_is_derived || q->key_filter)
         return NEEDLE_OK;
     for (size_t k = 0; k < q->provider.table->key_count; k++) {
         needle__path path = q->provider.table->keys[k];

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "expr/expr.h"
 #include "query/bounds.h"
+#include "query/key_filter.h"
 
 needle_status needle__filter_compile(needle_query *q, needle_error *err)
 {
@@ -124,5 +125,6 @@ needle_status needle__filter_held(needle_query *q, needle__answer *answer, bool 
             matches[i] = needle__bounds_pass(q, answer, needle__time_of_row(q, times, first + i));
     }
     answer->judged += rows;
+    NEEDLE__TRY(needle__key_filter_apply(q, answer, first, matches, err));
     return needle__filter_apply(q, &q->shape, &q->held, first, matches, err);
 }

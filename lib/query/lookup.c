@@ -7,7 +7,7 @@
 #include "index/read/find_included.h"
 #include "query/dimension.h"
 #include "query/filter.h"
-#include "query/key_values.h"
+#include "query/key_filter.h"
 #include "query/query.h"
 #include "query/repeats.h"
 #include "query/rerun.h"
@@ -115,7 +115,7 @@ static needle_status find_keys(needle_query *q, const needle__dimension *dimensi
         if (!q->answers[i].repeats)
             q->answers[i].hits = *hits++;
     }
-    return dimension ? NEEDLE_OK : needle__query_confirm(q, q->provider.table->key_sources, NULL, err);
+    return dimension ? NEEDLE_OK : needle__key_filter_begin(q, q->provider.table->key_sources, err);
 }
 
 static needle_status look_up(needle_query *q, const needle_text *keys, size_t key_count, needle_error *err)

@@ -153,7 +153,7 @@ static bool place(const needle_query *q, const needle__answer *answer, needle__t
                   needle__piece *piece)
 {
     piece->timely = needle__bounds_pass_all(q, answer, times);
-    piece->sure = piece->timely && !q->filter;
+    piece->sure = piece->timely && !needle__query_filters(q, piece->hit);
     if (q->options.order == NEEDLE_ORDER_STORED)
         return true;
     int64_t low = needle__place_of_ms(q, times.min_ms), high = needle__place_of_ms(q, times.max_ms);

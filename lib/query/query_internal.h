@@ -145,6 +145,8 @@ struct needle_query {
     needle__local_input local;
     needle__read_wave wave;
 
+    const needle__key_source *key_filter; /* NULL unless decoded rows must show their key; see key_filter.h */
+
     needle__join *join; /* NULL unless batches get positions or rows of nulls */
     needle__column out;
     needle__column ahead; /* a first batch that was read ahead, and its `answer_rows_count` */
@@ -197,6 +199,12 @@ static inline needle_status needle__query_leave_map(needle_query *q, needle_stat
 static inline const needle__field *needle__query_output(const needle_query *q)
 {
     return q->join ? &q->join->output : &q->shape.output;
+}
+
+/* Whether only decoding can show which of a hit's rows match, whatever their times. */
+static inline bool needle__query_filters(const needle_query *q, const needle__hit *hit)
+{
+    return q->filter || (q->key_filter && hit->unconfirmed);
 }
 
 /* Whether decoding a unit takes the time column, whether or not it was asked for. */

@@ -7,6 +7,7 @@
 #include "query/decode.h"
 #include "query/filter.h"
 #include "query/inner.h"
+#include "query/key_filter.h"
 #include "query/query.h"
 #include "query/recount_rows.h"
 
@@ -104,6 +105,7 @@ static needle_status run_second(needle_query *q, needle__answer *answers, size_t
                                 needle_error *err)
 {
     NEEDLE__TRY(shape_second(q, second, err));
+    NEEDLE__TRY(needle__key_filter_add(second, q->key_filter, err));
     for (size_t i = 0; i < count; i++)
         NEEDLE__TRY(copy_pending(q, &answers[i], &second->arena, &second->answers[i], err));
     NEEDLE__TRY(needle__query_select(second, err));
@@ -121,7 +123,7 @@ static needle_status run_second(needle_query *q, needle__answer *answers, size_t
 
 needle_status needle__recount_finish(needle_query *q, needle__answer *answer, needle_error *err)
 {
-    if ((!q->bounded && !q->filter) || count_pending(q, answer) == 0)
+    if ((!q->bounded && !q->filter && !q->key_filter) || count_pending(q, answer) == 0)
         return NEEDLE_OK;
     /* The later answers are read along, so that they share its pages and waves. */
     size_t count = (size_t)(q->answers + q->answer_count - answer);

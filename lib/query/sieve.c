@@ -68,7 +68,7 @@ static bool is_sorted(const needle_query *q)
 
 static bool may_sieve(const needle_query *q)
 {
-    if (q->recounting || q->options.goal == NEEDLE_PLAN_FEWEST_ROUNDS)
+    if (q->recounting || q->key_filter || q->options.goal == NEEDLE_PLAN_FEWEST_ROUNDS)
         return false;
     return q->filter ? needle__filter_columns(q).count > 0 : is_sorted(q) && q->paging.on;
 }

@@ -3,12 +3,7 @@
 #include "base/memory.h"
 #include "store/handle.h"
 
-enum {
-    LOCAL_REQUEST_COST = 64 << 10,
-    /* One connection to a store carries about this much in the time of a round trip or two. Beyond it,
-     * parallel requests finish sooner than a single one. Reads of this size also fit the disk cache. */
-    LARGEST_JOINED_READ = 3 << 20
-};
+enum { LOCAL_REQUEST_COST = 64 << 10 };
 
 uint64_t needle__request_cost_bytes(const needle_store *store, bool local)
 {
@@ -24,6 +19,6 @@ bool needle__reads_join(uint64_t cost_bytes, uint64_t start, uint64_t end, uint6
 {
     if (next_start <= end)
         return true;
-    bool small = (next_end - start) / 4 <= NEEDLE__MAX(cost_bytes, LARGEST_JOINED_READ / 4);
+    bool small = (next_end - start) / 4 <= NEEDLE__MAX(cost_bytes, NEEDLE__LARGEST_JOINED_READ / 4);
     return next_start - end <= cost_bytes && small;
 }

@@ -4,6 +4,10 @@
 
 #include "store/store.h"
 
+/* One connection to a store carries about this much in the time of a round trip or two. Beyond it, parallel
+ * requests finish sooner than a single one. Reads of this size also fit the disk cache. */
+enum { NEEDLE__LARGEST_JOINED_READ = 3 << 20 };
+
 /* The number of bytes that cost as much as one request, for a local file or for a remote object. `store`
  * may be NULL, for the default. */
 uint64_t needle__request_cost_bytes(const needle_store *store, bool local);

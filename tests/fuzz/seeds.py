@@ -267,6 +267,17 @@ def expr(rng, count):
         yield f"{text}\0{expressions.text(rng)}".encode()
 
 
+def keys(rng, count):
+    definitions = [
+        *("s", "tags", "items.sku", "geo.s.a", "j.a.b", "s.a:sorted", "items.sku.a", "j->'a' AS x"),
+        *("lower(tags)", "length(tags) + n AS m:sorted", 'concat(items.sku, items.n, tags) AS "a b"'),
+        *("j.a::BIGINT AS seats", "CASE WHEN geo.x > 1 THEN s END", "coalesce(j.b, 'none')", "now()"),
+    ]
+    values = ['{"a": [{"b": 1}, {"b": ["x", null]}], "a": 2}', '[[{"a": "\\u00e9"}], 3]', '{"a": ', "[" * 120]
+    for n in range(count):
+        yield f"{definitions[n % len(definitions)]}\0{rng.choice(values)}".encode()
+
+
 def sql(rng, count):
     yield from Path(__file__).with_name("statements.sql").read_bytes().splitlines()
 
@@ -300,6 +311,7 @@ MAKERS = {
     "footer": footer,
     "index": index,
     "json": json_rows,
+    "keys": keys,
     "pages": pages,
     "row_entry": row_entry,
     "snappy": snappy,

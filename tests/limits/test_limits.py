@@ -226,6 +226,17 @@ def test_indexed_columns(run):
     run.refuses("at most 64 covering", *command(1, 1, 65))
 
 
+@stated("Paths that one [key expression](keys.md#expressions) reads", "32")
+def test_paths_of_an_expression(run):
+    def command(count):
+        key = " + ".join(f"c{n}" for n in range(count)) + " AS total"
+        return run.indexing({f"c{n}": [n] for n in range(33)}, "--key-column", key)
+
+    run(*command(32))
+    assert run("query", str(sum(range(32))), "--index", "index-1", "--format", "jsonl")
+    run.refuses("limit of 32", *command(33))
+
+
 @stated("A covering sum of integers or decimals", "128 bits")
 def test_covering_sum(run):
     table = {"k": [1, 1], "v": [decimal.Decimal("9" * 38)] * 2}
@@ -280,6 +291,16 @@ def test_table_spec(run):
     run.refuses("1 to 128", *run.table(columns, name="t" * 129))
     run.refuses("limit of 4 MiB", *run.table(columns + " " * 4 * MIB))
     run(*run.table(columns, name="t" * 128, sort_key=names[:16]))
+
+
+@stated("Dimensions of a table", "63")
+def test_dimensions_of_a_table(run):
+    names = [f"c{n}" for n in range(64)]
+    columns = ",".join(f"{name}:int32" for name in ["k", *names])
+    run.refuses("at most 63 dimensions", *run.table(columns, dimensions=names))
+    run(*run.table(columns, dimensions=names[:63]))
+    run(*INGEST, input='{"k":1,"c62":7}\n')
+    assert run("query", "7", "--lake", "lake", "--table", "t", "--dimension", "c62", "--format", "jsonl")
 
 
 @stated("A cursor's name, or a commit's id", "512 bytes")

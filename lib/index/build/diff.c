@@ -176,7 +176,7 @@ static needle_status compare_file(comparison *c, const needle__source_file *file
     bool keep = false, for_deletes = false;
     if (known) {
         NEEDLE__TRY(needle__diff_is_current(&known->entry, file, &keep, err));
-        keep = keep && !u->rescan && !known->entry.moved &&
+        keep = keep && !u->rescan && !mark->unchecked && !known->entry.moved &&
                known->entry.record->flags & NEEDLE__FILE_CHECKSUMS && !was_restored(c, &known->entry);
         if (keep)
             NEEDLE__TRY(has_current_ids(u, file, known, &keep, err));

@@ -62,6 +62,8 @@ static needle_status pair(pairing *p, needle__pending_file *pending, bool data_m
     if (!known || known->paired || known->entry.record->size != file->identity.size ||
         !(known->entry.record->flags & NEEDLE__FILE_CHECKSUMS))
         return NEEDLE_OK;
+    if (known->member->marks[known->number].unchecked)
+        return NEEDLE_OK;
     if (!known->entry.moved && strcmp(known->entry.uri, file->uri) == 0) /* it has changed in place */
         return NEEDLE_OK;
     NEEDLE__TRY(needle__diff_same_values(&known->entry, file, &same_values, err));

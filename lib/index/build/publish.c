@@ -101,10 +101,11 @@ static needle_status write_marks(const needle__update *u, needle__buf *stored, n
     for (const needle__draft_fragment *member = u->members; member < u->members + u->member_count; member++) {
         for (uint64_t file = 0; file < member->fragment->file_count; file++) {
             const needle__mark *mark = &member->marks[file];
-            if (!mark->dropped && !mark->deletes && !mark->deleted.count && !mark->forgotten.count)
+            uint64_t flags = mark->dropped ? NEEDLE__MARK_DROPPED : 0;
+            flags |= mark->unchecked ? NEEDLE__MARK_UNCHECKED : 0;
+            if (!flags && !mark->deletes && !mark->deleted.count && !mark->forgotten.count)
                 continue;
-            needle__stored_mark record = {member->ref.objects->id, file, mark->dropped,
-                                          mark->deletes,           {0},  {0}};
+            needle__stored_mark record = {member->ref.objects->id, file, flags, mark->deletes, {0}, {0}};
             if (!mark->dropped) {
                 NEEDLE__TRY(write_mask(writer, mark->deleted, &record.deleted, err));
                 NEEDLE__TRY(write_mask(writer, mark->forgotten, &record.forgotten, err));

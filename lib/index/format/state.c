@@ -51,7 +51,8 @@ needle_status needle__state_mark(const needle__state *state, uint64_t fragment, 
         bsearch(&wanted, marks.next, marks.left / sizeof wanted, sizeof wanted, needle__state_compare_marks);
     if (!mark)
         return NEEDLE_OK;
-    out->dropped = mark->dropped;
+    out->dropped = mark->flags & NEEDLE__MARK_DROPPED;
+    out->unchecked = mark->flags & NEEDLE__MARK_UNCHECKED;
     out->deletes = mark->deletes;
     NEEDLE__TRY(read_mask(state, mark->deleted, &out->deleted, wave, control, err));
     return read_mask(state, mark->forgotten, &out->forgotten, wave, control, err);

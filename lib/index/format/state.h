@@ -13,17 +13,20 @@
 
 typedef struct {
     bool dropped;
+    bool unchecked;   /* a forgotten key's digest has matched rows that could not be read to confirm it */
     uint64_t deletes; /* the source's digest of the deletes that gave `deleted` */
     needle__row_ranges deleted;
     needle__row_ranges forgotten;
 } needle__mark;
+
+enum { NEEDLE__MARK_DROPPED = 1, NEEDLE__MARK_UNCHECKED = 2 };
 
 /* A mark as it is stored. Marks are in order of fragment and file. The two spans are measured in row
  * ranges, from the start of the section of masks. */
 typedef struct {
     uint64_t fragment; /* the id of its first object */
     uint64_t file;
-    uint64_t dropped;
+    uint64_t flags; /* NEEDLE__MARK_* */
     uint64_t deletes;
     needle__span deleted;
     needle__span forgotten;

@@ -77,7 +77,8 @@ static needle_status extend_list(forgetting *f, needle_error *err)
     return NEEDLE_OK;
 }
 
-/* Adds the rows of some postings, all of one file, to that file's mask. */
+/* Adds the rows of some postings, all of one file, to that file's mask. Unconfirmed rows may be another
+ * key's, so they are left to the next build. */
 static needle_status mask_file(forgetting *f, const needle__found *postings, size_t count, needle_error *err)
 {
     needle__update *u = f->update;
@@ -91,8 +92,14 @@ static needle_status mask_file(forgetting *f, const needle__found *postings, siz
         needle__arena_alloc(&u->arena, added + mark->forgotten.count, sizeof *row_ranges);
     if (!row_ranges)
         return needle__no_memory(err);
-    for (size_t i = 0, at = 0; i < count; at += postings[i++].posting.range_count)
-        needle__posting_row_ranges(&postings[i].posting, row_ranges + at);
+    added = 0;
+    for (const needle__found *p = postings; p < postings + count; p++) {
+        mark->unchecked |= p->unconfirmed;
+        if (p->unconfirmed)
+            continue;
+        needle__posting_row_ranges(&p->posting, row_ranges + added);
+        added += p->posting.range_count;
+    }
     added = needle__row_ranges_order(row_ranges, added);
 
     needle__row_ranges visible = {row_ranges, added};

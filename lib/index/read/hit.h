@@ -64,7 +64,8 @@ typedef struct needle__hit {
     int64_t max_ms;
     bool null_times;      /* some row may have no time */
     bool masked;          /* the file is a managed part that may hold erased rows */
-    bool unconfirmed;     /* some rows may have another key; see query/key_values.h */
+    bool unconfirmed;     /* some rows may have another key; see query/key_filter.h */
+    bool mixed;           /* it is unconfirmed, and joins the rows of several keys with one digest */
     const void *covering; /* for needle__snapshot_covering() */
     size_t fragment;      /* of an attached table: the position of the file's fragment in the registry */
     uint64_t file_number; /* and the file's number in that fragment */
