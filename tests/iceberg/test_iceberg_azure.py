@@ -52,7 +52,8 @@ def test_vended_credentials(azure, rest_catalog, follow, tmp_path, name, root, w
         f"adls.connection-string.{HOST}": azure.endpoint,
     }
     rest_catalog.result = {where: config if where == "config" else [{"prefix": root, "config": config}]}
-    follow(rest_catalog.where(), env={"https_proxy": azure.endpoint}).sync()
+    unrelated = {"AZURE_STORAGE_SAS_TOKEN": "sig=unused", "https_proxy": azure.endpoint}
+    follow(rest_catalog.where(), env=unrelated).sync()
     index = follow(rest_catalog.where(), env=azure.env())
     assert index.values() == [1, 2]
     assert not any(secret.encode() in path.read_bytes() for path in index.root.rglob("*") if path.is_file())

@@ -238,11 +238,6 @@ needle_status needle__azure_account_load(const needle_store *store, needle__aren
     bool names_identity = options->credentials || options->client_secret || options->client_id;
     if (names_identity && !options->account_key && !options->sas_token)
         account.key[0] = account.sas[0] = '\0';
-    if (!account.name[0] && has_secret(&account) && (account.key[0] || !account.endpoint[0]))
-        return needle__fail(
-            err, NEEDLE_ESTOREACCESS,
-            "the %s from %s is sent only to its own account; name that in AZURE_STORAGE_ACCOUNT",
-            account.key[0] ? "key" : "SAS", account.origin);
     if (!account.cloud[0])
         snprintf(account.cloud, sizeof account.cloud, NEEDLE__AZURE_PUBLIC_CLOUD);
     if (!has_secret(&account) && !names_identity)
@@ -269,6 +264,11 @@ needle_status needle__azure_account_keys(const needle__service_settings *setting
     NEEDLE__TRY(needle__azure_uri_parse(uri, &parts, err));
     if (!parts.host.account[0] && !account->name[0] && !account->endpoint[0])
         return needle__fail(err, NEEDLE_EINVAL, NEEDLE__AZURE_NO_ACCOUNT);
+    if (!account->name[0] && has_secret(account) && (account->key[0] || !account->endpoint[0]))
+        return needle__fail(
+            err, NEEDLE_ESTOREACCESS,
+            "the %s from %s is sent only to its own account; name that in AZURE_STORAGE_ACCOUNT",
+            account->key[0] ? "key" : "SAS", account->origin);
     if (!has_secret(account) || !needle__azure_account_holds(account, &parts))
         return NEEDLE_ENOTFOUND;
     out->version = 0;
