@@ -247,6 +247,10 @@ def token(rng, count):
     yield from (tokens.token(algorithm, all=True).encode() for algorithm in ["HS256", "ES256", "RS256"])
 
 
+def azure_uri(_rng, _count):
+    yield from (b"c/k", b"c@a/k/", b"c@a.dfs.core.windows.net/k?sig=1", b"a.blob.core.windows.net/c/k")
+
+
 def cursor(_rng, _count):
     """What stands between a cursor's fingerprint and its checksum, for three keys."""
     head = bytes([5, 2, 0, 0, 0, 0])
@@ -304,6 +308,7 @@ def variant(rng, count):
 
 MAKERS = {
     "avro": avro,
+    "azure_uri": azure_uri,
     "csv": csv_rows,
     "cursor": cursor,
     "delta": delta_log,
