@@ -166,6 +166,19 @@ def test_without_an_order_a_cursor_outlives_compaction_at_any_depth(tmp_path, ke
         assert set(found) >= {n for n in expected if n < 4000}
 
 
+def test_a_part_that_is_rewritten_alone_keeps_its_place(tmp_path):
+    needle.init_lake(tmp_path)
+    with needle.open_lake(tmp_path) as lake:
+        lake.create_table("t", "k:utf8, n:int64, timestamp:int64", packing_key="k", time_column="timestamp")
+        lake.ingest("t", table_of(range(1200)))
+        lake.ingest("t", table_of(range(1200, 2400, 2)))
+        first = lake.lookup("a", table="t", limit=700, report=True)
+        lake.erase(table="t", key="b")
+        lake.compact()
+        rest = lake.lookup("a", table="t", after=first.report["next"])
+    assert first.to_pydict()["n"] + rest.to_pydict()["n"] == list(range(0, 2400, 2))
+
+
 @pytest.mark.parametrize("kept", [range(2, 60), range(6)])
 def test_a_cursor_expires_rather_than_skips_when_passed_rows_are_deleted(root, kept):
     _, cursor = page(root, offset=1, limit=4)

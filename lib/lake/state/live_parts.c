@@ -208,12 +208,16 @@ static bool find_unmapped(needle__live_parts *r, const needle__bytes *key, needl
     return found;
 }
 
+/* A rewritten part has a higher id than later commits, but its sorted run keeps its rows in their place. */
 static int compare_parts(const void *left, const void *right)
 {
     const needle__part *a = &(*(needle__live_part *const *)left)->info,
                        *b = &(*(needle__live_part *const *)right)->info;
-    return a->partition != b->partition ? (a->partition > b->partition) - (a->partition < b->partition)
-                                        : (a->id > b->id) - (a->id < b->id);
+    if (a->partition != b->partition)
+        return a->partition > b->partition ? 1 : -1;
+    if (a->sorted_run != b->sorted_run)
+        return a->sorted_run > b->sorted_run ? 1 : -1;
+    return (a->id > b->id) - (a->id < b->id);
 }
 
 needle_status needle__live_parts_find(needle__live_parts *r, const needle__bytes *packing_key,

@@ -60,7 +60,7 @@ bool needle__live_parts_wants_map(const needle__live_parts *table_parts, size_t 
 needle_status needle__live_parts_map(needle__live_parts *table_parts, needle_error *err);
 
 /* Appends new references to the parts that hold a packing key, or to all parts if `packing_key` is NULL. They
- * are ordered by partition and then id. */
+ * are ordered by partition, sorted run and id. */
 needle_status needle__live_parts_find(needle__live_parts *table_parts, const needle__bytes *packing_key,
                                       needle__part_list *out, needle_error *err);
 

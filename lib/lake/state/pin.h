@@ -13,7 +13,8 @@ typedef struct {
     needle__table_def *table;
     uint64_t seq;
     int64_t committed_ms;
-    /* Ordered by partition and then id; if packing keys were given, the parts of each key follow in turn. */
+    /* Ordered by partition, sorted run and id; if packing keys were given, the parts of each key follow in
+     * turn. */
     needle__live_part **parts;
     size_t part_count;
     /* If packing keys were given, the index in `parts` at which each key's parts end. */
