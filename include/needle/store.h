@@ -102,6 +102,11 @@ typedef struct {
      * has confirmed that the file is unchanged. Default 10 minutes; 1 confirms every lookup. */
     uint64_t cache_recheck_ms;
     const needle_azure_options *azure;
+    /* NEEDLE_HTTP_CREDENTIALS_FILE: a file of whole URLs, with the passwords and signatures that an index
+     * does not store. */
+    const char *http_credentials_file;
+    /* NEEDLE_HTTP_PUBLIC_PARAMETERS: more query parameters that an index may store, separated by commas. */
+    const char *http_public_parameters;
 } needle_store_options;
 
 /* Opens a store, without making any request. Handles that use the store keep it alive until they close.

@@ -70,6 +70,8 @@ static needle_status copy_options(needle_store *store, const needle_store_option
     ours->s3 = ours->gcs = NULL;
     ours->azure = NULL;
     if (!needle__store_own_text(&store->arena, &ours->ca_file) ||
+        !needle__store_own_text(&store->arena, &ours->http_credentials_file) ||
+        !needle__store_own_text(&store->arena, &ours->http_public_parameters) ||
         !needle__store_own_text(&store->arena, &ours->cache_dir))
         return needle__no_memory(err);
     if (!ours->cache_recheck_ms) {

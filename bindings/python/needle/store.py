@@ -173,6 +173,8 @@ class Store(Resource):
         request_cost_kb: The KiB that cost as much as one request. A lookup reads a gap of up to this size
             between two byte ranges, rather than send a second request. Default: 256.
         hedging: Whether a read that is unusually slow is sent again.
+        http_credentials_file: Lists whole URLs, with the passwords and signatures that an index lacks.
+        http_public_parameters: More query parameters that an index may store, separated by commas.
     """
 
     def __init__(
@@ -192,6 +194,8 @@ class Store(Resource):
         cache_recheck: float | None = None,
         request_cost_kb: float | None = None,
         hedging: bool = True,
+        http_credentials_file: Location | None = None,
+        http_public_parameters: str | None = None,
     ) -> None:
         self._settings: dict[str, Any] = {
             "s3": s3,
@@ -208,6 +212,8 @@ class Store(Resource):
             "cache_recheck": cache_recheck,
             "request_cost_kb": request_cost_kb,
             "hedging": hedging,
+            "http_credentials_file": http_credentials_file,
+            "http_public_parameters": http_public_parameters,
         }
         super().__init__()
 

@@ -7,6 +7,7 @@
 #include "index/build/hive_types.h"
 #include "index/build/key_checks.h"
 #include "index/build/moved_files.h"
+#include "index/build/public_data.h"
 #include "index/build/skipped_files.h"
 #include "index/build/table_update.h"
 #include "parquet/metadata/pandas.h"
@@ -247,6 +248,7 @@ needle_status needle__update_from_data(needle__update *u, const char *const *dat
     needle__bytes stored;
     NEEDLE__TRY(data_count > 0 ? needle__update_spell_data(u, data, data_count, &stored, err)
                                : recall_data(u, &stored, err));
+    NEEDLE__TRY(needle__update_withhold_secrets(u, &stored, err));
     NEEDLE__TRY(list_data(u, stored, data_count == 0, source, err));
     if ((*source)->file_count == 0 && !u->base)
         return needle__fail(err, NEEDLE_ENOTFOUND, "%s holds no Parquet files", (const char *)stored.next);

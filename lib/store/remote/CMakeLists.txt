@@ -8,7 +8,7 @@ needle_sources(
   s3/roles.c s3/s3.c s3/sigv4.c
   s3/config_file.c s3/credential_process.c s3/endpoints.c s3/express.c s3/login.c s3/settings.c s3/shell_words.c
   s3/sign_in.c s3/sso.c s3/sts.c gcs/default_credentials.c
-  gcs/gcs.c http/http.c
+  gcs/gcs.c http/http.c http/url_secrets.c
   azure/account.c azure/assertion.c azure/azure.c azure/blocks.c azure/identity.c azure/list.c
   azure/refusals.c azure/request.c azure/sas.c azure/shared_key.c azure/soft_delete.c
   backend.c services.c)

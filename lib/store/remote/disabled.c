@@ -5,6 +5,7 @@
 #include "store/cache/disk_cache.h"
 #include "store/http.h"
 #include "store/uri.h"
+#include "store/url_secrets.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
@@ -99,6 +100,14 @@ needle_status needle__store_disk_cache(needle_store *store, const needle__disk_c
 {
     *out = NULL;
     return NEEDLE_OK;
+}
+
+needle_status needle__store_withhold_secrets(needle_store *store, const char *uri, needle__buf *out,
+                                             bool *withheld, needle_error *err)
+{
+    *withheld = false; /* no URL can be read, and so none is stored */
+    needle__buf_text(out, uri);
+    return needle__buf_status(out, err);
 }
 
 needle_status needle__http(needle_store *store, const needle__http_request *request, long *status,

@@ -126,7 +126,11 @@ static needle_status deny(const refusal *r, needle_error *err)
     const needle_status st = NEEDLE_ESTOREACCESS;
     const char *origin = call->client->keys.origin;
     if (!call->service->has_buckets)
-        return needle__fail(err, st, "the server denies access (%s); has a signed URL expired?", r->said);
+        return needle__fail(
+            err, st,
+            "the server denies access (%s); has a signed URL expired? An index stores no password or "
+            "signature, so list the whole URL in the file that NEEDLE_HTTP_CREDENTIALS_FILE names",
+            r->said);
     if (!call->is_signed)
         return needle__fail(
             err, st, "access denied without credentials, or no such object (%s); give credentials", r->said);

@@ -1,5 +1,7 @@
 #include "store/remote/client/session.h"
 
+#include <jansson.h>
+
 #include "base/memory.h"
 #include "store/remote/transport/event_loop.h"
 
@@ -7,6 +9,8 @@ static void destroy(needle__session *session)
 {
     for (size_t i = 0; i < NEEDLE__SERVICES; i++)
         needle__credential_provider_release(&session->services[i].provider);
+    json_decref(session->urls.given);
+    json_decref(session->urls.listed);
     needle__singleflight_release(&session->in_flight);
     pthread_mutex_destroy(&session->lock);
     needle__arena_release(&session->arena);

@@ -23,6 +23,13 @@ typedef struct {
     needle__credential_provider provider;
 } needle__service_state;
 
+/* The whole forms of HTTP URLs that have secrets (store/url_secrets.h). Each JSON object may be NULL. */
+typedef struct {
+    struct json_t *given;  /* maps the public form of a URL to the URL */
+    struct json_t *listed; /* maps a URL without its user and query to such lines of the credentials file */
+    needle__identity file; /* the version of that file that was read */
+} needle__known_urls;
+
 struct needle__session {
     unsigned epoch;
     needle__session *inherited;
@@ -37,6 +44,7 @@ struct needle__session {
     needle__arena arena;
     needle__service_state services[NEEDLE__SERVICES];
     needle__bucket_correction *corrections;
+    needle__known_urls urls;
 };
 
 needle_status needle__session_of(needle_store *store, needle__session **out, needle_error *err);
