@@ -1,58 +1,19 @@
 /* needle iceberg-index: builds the index of an Iceberg table, or brings it up to date. */
-#include <string.h>
-
 #include <needle/iceberg.h>
 
 #include "commands/commands.h"
 #include "support/console.h"
 #include "support/follow.h"
+#include "support/iceberg.h"
 #include "support/job.h"
 #include "support/report.h"
 
-/* Only the library knows which catalogs exist, so an unknown one is left to it. */
-static int check_usage(const cli_args *args, const needle_iceberg_table *table)
-{
-    const char *implied = table->rest_uri ? "rest" : "hadoop";
-    const char *catalog = table->catalog ? table->catalog : implied;
-    bool on_aws = strcmp(catalog, "glue") == 0 || strcmp(catalog, "s3tables") == 0;
-    bool rest = on_aws || strcmp(catalog, "rest") == 0 || strcmp(catalog, "nessie") == 0;
-    if (!rest && strcmp(catalog, "hadoop") != 0)
-        return CLI_DONE;
-    if (rest && !((table->rest_uri || on_aws) && table->table_namespace && table->table_name))
-        return cli_usage("a REST catalog needs %s--namespace and --table-name", on_aws ? "" : "--rest-uri, ");
-    if (!rest && !table->location && !(table->warehouse && table->table_name))
-        return cli_usage("give --table, or --warehouse or --rest-uri with --namespace and --table-name");
-    if (table->location &&
-        (table->rest_uri || table->warehouse || table->table_namespace || table->table_name))
-        return cli_usage("--table cannot go with --rest-uri, --warehouse, --namespace or --table-name");
-    if ((table->branch != NULL) + (table->tag != NULL) + (table->snapshot_id != NULL) > 1)
-        return cli_usage("give only one of --branch, --tag and --snapshot-id");
-    return cli_require_at_first_build(args, "key-column");
-}
-
 static int run(const cli_args *args)
 {
-    needle_iceberg_table table = {.struct_size = sizeof table,
-                                  .catalog = cli_text(args, "catalog"),
-                                  .location = cli_text(args, "table"),
-                                  .warehouse = cli_text(args, "warehouse"),
-                                  .table_namespace = cli_text(args, "namespace"),
-                                  .table_name = cli_text(args, "table-name"),
-                                  .rest_uri = cli_text(args, "rest-uri"),
-                                  .token = cli_text(args, "rest-token"),
-                                  .credential = cli_text(args, "rest-credential"),
-                                  .oauth_uri = cli_text(args, "oauth-uri"),
-                                  .oauth_scope = cli_text(args, "oauth-scope"),
-                                  .oauth_audience = cli_text(args, "oauth-audience"),
-                                  .oauth_resource = cli_text(args, "oauth-resource"),
-                                  .headers = cli_values(args, "rest-header").items,
-                                  .header_count = cli_values(args, "rest-header").count,
-                                  .sigv4_service = cli_text(args, "sigv4-service"),
-                                  .sigv4_region = cli_text(args, "sigv4-region"),
-                                  .branch = cli_text(args, "branch"),
-                                  .tag = cli_text(args, "tag"),
-                                  .snapshot_id = cli_text(args, "snapshot-id")};
-    int status = check_usage(args, &table);
+    needle_iceberg_table table;
+    int status = cli_iceberg_table(args, &table);
+    if (status == CLI_DONE && cli_iceberg_knows_catalog(&table))
+        status = cli_require_at_first_build(args, "key-column");
     if (status != CLI_DONE)
         return status;
 
@@ -84,27 +45,7 @@ const cli_command cli_iceberg_index_command = {
     .options =
         (const cli_option[]){
             CLI_OPTION_INDEX,
-            {"table", CLI_TEXT, "PATH", .help = "The table's folder or URI, or one of its metadata files"},
-            {"catalog", CLI_TEXT, "KIND",
-             .help =
-                 "hadoop, rest, glue, s3tables or nessie (default: rest with --rest-uri, otherwise hadoop)"},
-            {"warehouse", CLI_TEXT, "W",
-             .help = "A Hadoop warehouse's folder, or a REST catalog's warehouse"},
-            {"namespace", CLI_TEXT, "N", .help = "The table's namespace; dots separate its levels"},
-            {"table-name", CLI_TEXT, "T", .help = "The table's name in that namespace"},
-            {"rest-uri", CLI_TEXT, "U", .help = "The REST catalog, without /v1"},
-            {"rest-token", CLI_TEXT, "X", .help = "A bearer token (or set NEEDLE_ICEBERG_TOKEN)"},
-            {"rest-credential", CLI_TEXT, "ID:SECRET",
-             .help = "OAuth 2 client credentials (or set NEEDLE_ICEBERG_CREDENTIAL)"},
-            {"oauth-uri", CLI_TEXT, "U", .help = "The token endpoint (default: the catalog's own)"},
-            {"oauth-scope", CLI_TEXT, "S", .help = "The scope to ask for (default: catalog)"},
-            {"oauth-audience", CLI_TEXT, "A", .help = "The audience to ask for"},
-            {"oauth-resource", CLI_TEXT, "R", .help = "The resource to ask for"},
-            {"rest-header", CLI_REPEATED, "NAME:VALUE",
-             .help = "A header for the catalog (or set NEEDLE_ICEBERG_HEADERS)"},
-            {"sigv4-service", CLI_TEXT, "S", .help = "Sign requests with your AWS keys, for this service"},
-            {"sigv4-region", CLI_TEXT, "R",
-             .help = "The catalog's AWS region (default: from its ARN or URI, or yours)"},
+            CLI_OPTIONS_ICEBERG,
             {"branch", CLI_TEXT, "NAME", .help = "Index this branch instead of the current snapshot"},
             {"tag", CLI_TEXT, "NAME", .help = "Index this tag"},
             {"snapshot-id", CLI_TEXT, "ID", .help = "Index this snapshot"},
