@@ -2,12 +2,12 @@ add_executable(needle_cli main.c)
 target_sources(needle_cli PRIVATE
   commands/advise.c
   commands/bench.c commands/compact.c commands/consume.c commands/daemon.c commands/demo.c commands/feed.c
-  commands/forget.c commands/iceberg.c commands/index.c commands/ingest.c commands/namespace.c
+  commands/forget.c commands/iceberg.c commands/iceberg_rewrite.c commands/index.c commands/ingest.c commands/namespace.c
   commands/parquet.c commands/prepare.c commands/query.c commands/salvage.c commands/sql.c commands/stats.c
   commands/table.c commands/take_over.c commands/token.c commands/upkeep.c commands/verify.c)
 target_sources(needle_cli PRIVATE
   support/args.c support/console.c support/draw_keys.c support/follow.c support/help.c support/hooks.c support/job.c
-  support/json.c support/key_times.c support/keys.c
+  support/iceberg.c support/json.c support/key_times.c support/keys.c
   support/lake.c support/lookup.c support/report.c support/sample.c
   support/spec.c support/text.c support/text_file.c support/trial.c)
 target_include_directories(needle_cli PRIVATE .)

@@ -10,7 +10,7 @@ foreach(layer
     catalog source
     index iceberg_writer
     query prepare
-    advise
+    advise iceberg_rewrite
     lake
     ingest
     sql

@@ -17,6 +17,8 @@
     X(prepare) X(generate) X(demo) X(demo_full) \
     /* Iceberg */ \
     X(iceberg_index) \
+    X(iceberg_optimize) \
+    X(iceberg_erase) \
     /* Managed lakes */ \
     X(init) X(table) X(namespace) X(ingest) X(consume) X(parts) X(feed) X(cursor) \
     /* Keeping a lake */ \

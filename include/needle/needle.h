@@ -11,6 +11,7 @@
 #include <needle/follow.h>
 #include <needle/format.h>
 #include <needle/iceberg.h>
+#include <needle/iceberg_rewrite.h>
 #include <needle/index.h>
 #include <needle/ingest.h>
 #include <needle/kafka.h>

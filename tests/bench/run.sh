@@ -18,7 +18,7 @@ set_up() (
     cd "$root"
     tests/run.sh --all --only build
     cmake/install-packages.sh tests/bench/debian-packages.txt
-    for service in azurite duckdb kafka minio postgres spark; do
+    for service in azurite duckdb iceberg kafka minio postgres spark; do
         PYTHON=$python bash "tests/services/$service.sh"
     done
     install_httpfs || echo "Going on without DuckDB's httpfs." >&2

@@ -9,6 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from support.iceberg_by_hand import arrow, column, partition_field
+from support.iceberg_writable import WritableTable
+
 SPEC = ["--key-column", "k", "--covering", "sum(n)", "--dimension", "n:sorted"]
 
 
@@ -104,6 +107,16 @@ def write_spill(cli, folder):
         cli("index", "--data", "data", "--index", "index", *SPEC, cwd=folder)
 
 
+def write_iceberg(cli, folder):
+    """A partitioned table with deletes, and its index."""
+    columns = [column(1, "k", "string"), column(2, "n", "long"), column(3, "g", "string")]
+    table = WritableTable(folder / "table", columns, spec=[partition_field(1000, 3, "identity")], version=3)
+    files = [table.data("cab", range(n, n + 3), partition=["x"]) for n in (0, 3)]
+    table.commit(*files)
+    table.commit(*table.vectors((files[0], [0])), table.equality(arrow(n=(2, [5])), [2], partition=["x"]))
+    cli("index", "--data", "table", "--index", "index", *SPEC, cwd=folder)
+
+
 @pytest.fixture(scope="session")
 def folders(cli):
     """In memory if possible, since each try syncs its files."""
@@ -114,6 +127,7 @@ def folders(cli):
             "derived": write_derived,
             "spill": write_spill,
             "damaged": write_damaged,
+            "iceberg": write_iceberg,
         }
         for name, write in writers.items():
             Path(root, name).mkdir()

@@ -232,6 +232,30 @@ static needle_status update_prepared(session *s, needle_error *err)
     return read_out(s, err);
 }
 
+static needle_status optimize_iceberg(session *s, needle_error *err)
+{
+    (void)s;
+    return reported(needle_iceberg_optimize(
+        OPTIONS(needle_iceberg_table, .location = "table"), &spec,
+        OPTIONS(needle_iceberg_rewrite_options, .threads = 1, .index = "index", .where = "p1000 = 'x'"),
+        &report, err));
+}
+
+static needle_status erase_iceberg(session *s, needle_error *err)
+{
+    (void)s;
+    return reported(needle_iceberg_erase(
+        OPTIONS(needle_iceberg_table, .location = "table"), &spec, keys, 1,
+        OPTIONS(needle_iceberg_rewrite_options, .threads = 1, .index = "index"), &report, err));
+}
+
+static needle_status read_iceberg(session *s, needle_error *err)
+{
+    NEEDLE__TRY(needle_iceberg_index("new-index", OPTIONS(needle_iceberg_table, .location = "table"), &spec,
+                                     OPTIONS(needle_job_options, .threads = 1), NULL, err));
+    return look_up_new(s, err);
+}
+
 static needle_status advise(session *s, needle_error *err)
 {
     if (!s->index)
@@ -397,6 +421,8 @@ static const step steps[] = {
     {"write", NULL, write_file, read_out, STEP_TIDIES},
     {"prepare", NULL, prepare, read_out, 0},
     {"prepare-update", prepare_sorted, update_prepared, NULL, 0},
+    {"iceberg-optimize", NULL, optimize_iceberg, read_iceberg, 0},
+    {"iceberg-erase", NULL, erase_iceberg, read_iceberg, 0},
     {"lake-lookup", NULL, read_lake, NULL, 0},
     {"lake-sql", NULL, query_lake, NULL, 0},
     {"lake-alter", open_lake, alter_table, read_lake, 0},

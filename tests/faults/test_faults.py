@@ -12,6 +12,8 @@ STEPS = [
     "write",
     "prepare",
     "prepare-update",
+    "iceberg-optimize",
+    "iceberg-erase",
     *(f"lake-{name}" for name in ["lookup", "sql", "alter", "commit", "ingest", "compact", "erase", "gc"]),
     "damaged-salvage",
     *(f"derived-{name}" for name in ["lookup", "ingest", "declare", "materialize", "erase"]),

@@ -12,8 +12,8 @@ from support.paths import SOURCE_DIR
 # not include each other. A dot stands for the folder's own files. Where it stands twice, the headers are on
 # the lower level, and the source files on the higher.
 LAYERS = {
-    "lib": "base < column store < auth parquet expr sort < catalog source < index iceberg_writer < query prepare"
-    " < advise lake < ingest < sql < tenant",
+    "lib": "base < column store < auth parquet expr sort < catalog source < index iceberg_writer"
+    " < query prepare < advise iceberg_rewrite lake < ingest < sql < tenant",
     "lib/store": ". < local < cache < remote < .",
     "lib/store/remote": ". < transport < client < azure s3 http < gcs < .",
     "lib/source": ". < formats directory < iceberg delta < .",

@@ -17,6 +17,8 @@ CALLS = [
     ("NEEDLE_WITH_WRITER", "prepare --data {lake} --out out --key-column user_id"),
     ("NEEDLE_WITH_POSTGRES", "table list --lake {database}"),
     ("NEEDLE_WITH_ICEBERG", "iceberg-index --table {lake} --index idx --key-column user_id"),
+    ("NEEDLE_WITH_ICEBERG", "iceberg-optimize --table {lake} --key-column user_id"),
+    ("NEEDLE_WITH_ICEBERG", "iceberg-erase --table {lake} --key-column user_id --key a"),
 ]
 
 

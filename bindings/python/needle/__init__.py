@@ -36,6 +36,7 @@ from .errors import (
 )
 from .follow import Follower
 from .iceberg import IcebergStore, IcebergTable, index_iceberg
+from .iceberg_rewrite import erase_iceberg, optimize_iceberg
 from .index import Index, open
 from .ingest import IngestOptions
 from .kafka import Consumer, KafkaToken
@@ -101,12 +102,14 @@ __all__ = [
     "build_index",
     "compact",
     "counters",
+    "erase_iceberg",
     "forget",
     "index_iceberg",
     "init_lake",
     "inspect_parquet",
     "open",
     "open_lake",
+    "optimize_iceberg",
     "prepare",
     "read_parquet",
     "shares",

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from . import iceberg_rewrite as _rewrite
 from . import shares as _shares
 from ._calls import Location, Report, listed
 from ._jobs import JobOptions
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 _FAILURE = "Needle failed: "
 
 
-__all__ = ["build_index", "lookup"]
+__all__ = ["build_index", "lookup", "optimize_iceberg"]
 
 
 def _attempt(step: Callable[[int], str], number: int) -> str:
@@ -57,12 +58,16 @@ def _merge(plan: Any, scanned: Any, options: JobOptions, range: int) -> str:
     return _shares.merge(plan.value, range, scanned.value, **options)
 
 
-def _run_on_executors(context: Any, plan: _shares.Plan, options: JobOptions) -> list[str]:
-    on_executor: JobOptions = {
+def _executor_options(context: Any, options: JobOptions | _rewrite.RewriteOptions) -> JobOptions:
+    return {
         "store": options.get("store"),
         "memory_mb": options.get("memory_mb"),
         "threads": options.get("threads") or int(context.getConf().get("spark.task.cpus", "1")),
     }
+
+
+def _run_on_executors(context: Any, plan: _shares.Plan, options: JobOptions) -> list[str]:
+    on_executor = _executor_options(context, options)
     with contextlib.ExitStack() as cleanup:
 
         def broadcast(value: object) -> Any:
@@ -127,6 +132,44 @@ def build_index(
     )
     merged = _run_on_executors(spark.sparkContext, plan, options) if plan.shares else []
     return _shares.publish(plan, merged, **options)
+
+
+def _optimize(table: IcebergTable | Location, shares: list[list[str]], options: Any, share: int) -> str:
+    return json.dumps(_rewrite.optimize_iceberg(table, partition_ids=shares[share], **options))
+
+
+def optimize_iceberg(
+    spark: SparkSession,
+    table: IcebergTable | Location,
+    *,
+    key_column: Names,
+    time_column: str | None = None,
+    where: str | None = None,
+    file_mb: float | None = None,
+    temp_dir: Location | None = None,
+    shares: int | None = None,
+    **options: Unpack[_rewrite.RewriteOptions],
+) -> Report:
+    """needle.optimize_iceberg() with the partitions spread over Spark's executors.
+
+    Each task rewrites and commits a share of the partitions, so executors must reach the catalog. A retried
+    or speculative task loses to the attempt that committed first, and then finds nothing left to do. To
+    index the result, call build_index() afterwards.
+
+    Args:
+        shares: The most tasks to run. Default: Spark's default parallelism.
+        **options: As in build_index().
+    """
+    if shares is not None and shares < 1:
+        raise bad_request(f"shares must be at least 1, not {shares}")
+    context = spark.sparkContext
+    order: dict[str, Any] = {"key_column": key_column, "time_column": time_column}
+    plan = _rewrite.optimize_iceberg(table, where=where, dry_run=True, **order, **options)
+    dealt = _rewrite.deal_partitions(plan, shares or context.defaultParallelism)
+    on_executor = {**order, "file_mb": file_mb, "temp_dir": temp_dir, **_executor_options(context, options)}
+    step = functools.partial(_optimize, table, dealt, on_executor)
+    reports = _run_tasks(context, step, len(dealt)) if dealt else []
+    return _rewrite.sum_reports(plan, [json.loads(report) for report in reports])
 
 
 def _fetch(

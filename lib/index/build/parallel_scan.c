@@ -18,6 +18,9 @@ enum { EARLY_SHARE = 16, EARLY_NS_A_POSTING = 10000 };
 /* Scanning a remote file is mostly waiting. */
 enum { REMOTE_SCANS_A_THREAD = 4, MEMORY_A_REMOTE_SCAN = 64 << 20 };
 
+/* One file of fewer bytes is scanned sooner than a checkpoint of it is found. */
+enum { WORTH_A_LISTING = 16 << 20 };
+
 typedef enum { WAITING, SCANNED, SAVED } progress;
 
 typedef struct {
@@ -204,7 +207,7 @@ static needle_status resume(gathering *g, uint64_t *resumed, needle_error *err)
     NEEDLE__TRY(make_digest(g, err));
     needle__buf found = {0};
     needle_error why;
-    if (g->count > 1)
+    if (g->count > 1 || (g->count == 1 && g->files->file->identity.size >= WORTH_A_LISTING))
         (void)needle__store_list(u->job.store, u->index_root->objects, note_checkpoint, &found,
                                  &u->job.control, NULL);
     needle__ref *refs = (needle__ref *)(void *)found.data;
@@ -231,6 +234,22 @@ static needle_status save(gathering *g, needle__ref *ref, needle_error *err)
     needle__buf_release(&note);
     needle__builder_close(g->builder);
     g->builder = NULL;
+    return st;
+}
+
+needle_status needle__update_checkpoint(needle__update *update, needle__builder *builder, size_t count,
+                                        needle_error *err)
+{
+    gathering g = {.update = update};
+    NEEDLE__TRY(make_digest(&g, err));
+    needle__buf note = {0};
+    needle__ref ref;
+    needle__buf_append(&note, &g.digest, sizeof g.digest);
+    needle__buf_zeros(&note, count * sizeof(uint64_t));
+    needle_status st = needle__buf_status(&note, err);
+    if (st == NEEDLE_OK)
+        st = needle__update_write(update, builder, NEEDLE__REF_CHECKPOINT, &note, &ref, err);
+    needle__buf_release(&note);
     return st;
 }
 

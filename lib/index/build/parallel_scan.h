@@ -15,4 +15,9 @@ needle_status needle__update_scan(needle__update *update, needle_store *store,
                                   const needle__pending_file *files, size_t count, uint64_t *resumed,
                                   needle__builder **out, needle_error *err);
 
+/* Writes a checkpoint of `count` files without deletes, which row indexers gave to `builder` while the files
+ * were written. The next build takes from it those that the source has by then. */
+needle_status needle__update_checkpoint(needle__update *update, needle__builder *builder, size_t count,
+                                        needle_error *err);
+
 #endif

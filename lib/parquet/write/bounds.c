@@ -110,18 +110,18 @@ static void shorten(needle__bytes value, bool text, needle__out_bound *out)
     memcpy(out->bytes, value.next, out->size);
 }
 
-/* Makes a prefix follow all that start with it. In text, raising the last byte of a character keeps it
- * valid, unless that is the highest byte that can end one. */
-static bool raise_prefix(needle__out_bound *bound, bool text)
+/* In text, raising the last byte of a character keeps it valid, unless that is the highest byte that can end
+ * one. */
+bool needle__out_raise_prefix(uint8_t *bytes, size_t *size, bool text)
 {
-    for (; bound->size > 0; bound->size--) {
-        uint8_t *last = &bound->bytes[bound->size - 1];
+    for (; *size > 0; --*size) {
+        uint8_t *last = &bytes[*size - 1];
         if (text ? *last != 0x7f && *last < 0xbf : *last != 0xff) {
             ++*last;
             return true;
         }
-        while (text && bound->size > 1 && (bound->bytes[bound->size - 1] & 0xc0) == 0x80)
-            bound->size--;
+        while (text && *size > 1 && (bytes[*size - 1] & 0xc0) == 0x80)
+            --*size;
     }
     return false;
 }
@@ -147,5 +147,5 @@ bool needle__out_bounds_store(const needle__out_bounds *bounds, const needle__ou
         sign_zero(min, true);
         sign_zero(max, false);
     }
-    return max->exact || raise_prefix(max, text);
+    return max->exact || needle__out_raise_prefix(max->bytes, &max->size, text);
 }

@@ -33,6 +33,10 @@ bool needle__out_bounds_store(const needle__out_bounds *bounds, const needle__ou
                               const needle__out_values *values, needle__out_bound *min,
                               needle__out_bound *max);
 
+/* Changes a prefix, and may shorten it, so that it follows all values that start with it. Returns false if no
+ * prefix does. */
+bool needle__out_raise_prefix(uint8_t *bytes, size_t *size, bool text);
+
 int needle__out_bounds_compare(const needle__out_leaf *leaf, needle__bytes a, needle__bytes b);
 
 #endif

@@ -38,6 +38,7 @@ static needle_status best_direct(const needle__out_rows *rows, const needle__out
     bool integers = leaf->physical == NEEDLE__PHYSICAL_INT32 || leaf->physical == NEEDLE__PHYSICAL_INT64;
     /* Polars fails on deltas in a required field whose parent is null in only some pages. */
     integers &= leaf->field->nullable || w->shredded.values.count == w->shredded.entry_count;
+    integers &= !rows->layout->no_deltas;
     bool floats = leaf->physical == NEEDLE__PHYSICAL_FLOAT || leaf->physical == NEEDLE__PHYSICAL_DOUBLE;
     /* A lookup would read each of the split streams on its own. */
     if (!integers && !(floats && rows->allow_split && !rows->layout->keyed))

@@ -37,6 +37,7 @@ typedef struct {
     bool frames; /* cut pages into ZSTD frames */
     bool aligned;
     bool interleaved;
+    bool no_deltas;             /* for readers that lack DELTA_BINARY_PACKED */
     needle__events_form events; /* how the caller folds each key's rows before writing them */
 } needle__layout;
 
