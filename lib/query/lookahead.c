@@ -4,7 +4,7 @@
 #include "base/helpers.h"
 #include "base/memory.h"
 #include "parquet/page/shared_input.h"
-#include "query/read_tasks.h"
+#include "query/read/read_tasks.h"
 #include "query/slice.h"
 #include "query/wave.h"
 

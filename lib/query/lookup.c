@@ -8,6 +8,7 @@
 #include "query/dimension.h"
 #include "query/filter.h"
 #include "query/key_filter.h"
+#include "query/key_values.h"
 #include "query/query.h"
 #include "query/repeats.h"
 #include "query/rerun.h"
@@ -95,6 +96,22 @@ static needle_status find_included(needle_query *q, const needle__bytes *keys, n
     return needle__snapshot_find_included(q->provider.self, &request, &q->arena, &q->control, err);
 }
 
+/* A hit has all of its rows or none, unless it joins the rows of several keys. Only then must `min_count`,
+ * which chooses files before any is planned, wait for the keys to be read. */
+static needle_status confirm_keys(needle_query *q, const needle__key_source *source, needle_error *err)
+{
+    bool unconfirmed = false, mixed = false;
+    for (const needle__answer *answer = q->answers; answer < q->answers + q->answer_count; answer++) {
+        for (size_t i = 0; i < answer->hits.count; i++) {
+            unconfirmed |= answer->hits.items[i].unconfirmed;
+            mixed |= answer->hits.items[i].mixed;
+        }
+    }
+    if (mixed && q->options.min_count > 1)
+        return needle__query_confirm(q, source, NULL, err);
+    return unconfirmed ? needle__key_filter_add(q, source, err) : NEEDLE_OK;
+}
+
 static needle_status find_keys(needle_query *q, const needle__dimension *dimension, needle_error *err)
 {
     needle__bytes *keys = needle__arena_alloc(&q->arena, q->answer_count, sizeof *keys);
@@ -115,7 +132,7 @@ static needle_status find_keys(needle_query *q, const needle__dimension *dimensi
         if (!q->answers[i].repeats)
             q->answers[i].hits = *hits++;
     }
-    return dimension ? NEEDLE_OK : needle__key_filter_begin(q, q->provider.table->key_sources, err);
+    return dimension ? NEEDLE_OK : confirm_keys(q, q->provider.table->key_sources, err);
 }
 
 static needle_status look_up(needle_query *q, const needle_text *keys, size_t key_count, needle_error *err)

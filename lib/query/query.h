@@ -6,7 +6,6 @@
 #include "query/bounds.h"
 #include "query/failure.h"
 #include "query/query_internal.h"
-#include "query/select.h"
 
 /* A query is made in three steps. After needle__query_new() the caller sets `provider`. After
  * needle__query_prepare() it sets the hits of each answer; if `keys` is NULL there is one answer, which

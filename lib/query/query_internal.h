@@ -12,10 +12,10 @@
 
 #include "index/format/covering_json.h"
 #include "index/read/hit.h"
-#include "query/bind.h"
-#include "query/local.h"
-#include "query/position.h"
-#include "query/reader.h"
+#include "query/cursor/position.h"
+#include "query/read/bind.h"
+#include "query/read/local.h"
+#include "query/read/reader.h"
 #include "query/wave_state.h"
 
 /* The hits of one key, and the progress of returning their rows. */

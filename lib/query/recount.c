@@ -10,6 +10,7 @@
 #include "query/key_filter.h"
 #include "query/query.h"
 #include "query/recount_rows.h"
+#include "query/select/select.h"
 
 bool needle__recount_withheld(const needle_query *q, const needle__answer *answer)
 {

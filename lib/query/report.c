@@ -3,9 +3,9 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/system.h"
-#include "query/paging.h"
 #include "query/query.h"
 #include "query/recount.h"
+#include "query/select/paging.h"
 #include "store/uri.h"
 
 static bool is_list(const needle_query *q)

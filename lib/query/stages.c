@@ -4,8 +4,8 @@
 #include "query/decode.h"
 #include "query/failure.h"
 #include "query/rerun.h"
-#include "query/sieve.h"
-#include "query/sweep.h"
+#include "query/select/sieve.h"
+#include "query/sweep/sweep.h"
 #include "query/wave.h"
 
 needle_status needle_query_schema(needle_query *q, struct ArrowSchema *out, needle_error *err)

@@ -4,9 +4,9 @@
 
 #include "base/memory.h"
 #include "parquet/read/byte_ranges.h"
-#include "query/recheck.h"
-#include "query/row_cache.h"
-#include "query/sweep_state.h"
+#include "query/cache/recheck.h"
+#include "query/cache/row_cache.h"
+#include "query/sweep/sweep_state.h"
 #include "store/request_cost.h"
 
 enum { REMOTE_WAVE_BYTES = 64 << 20, LOCAL_WAVE_BYTES = 8 << 20, WAVE_RANGES = 4096 };

@@ -1,7 +1,7 @@
 /* An entry of the row cache: a sound one with the changes that the input lists, and then the input as it is.
  */
 #include "fuzz.h"
-#include "query/row_entry.h"
+#include "query/cache/row_entry.h"
 
 enum { ROWS = 5, COLUMNS = 3, LIMIT = 1 << 20 };
 

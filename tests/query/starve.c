@@ -9,7 +9,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "query/reader.h"
+#include "query/read/reader.h"
 
 typedef enum { WRITE_JSON, WRITE_ARROW, STREAM, STAGES, EXPLAIN, COVERING } method;
 

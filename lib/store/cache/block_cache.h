@@ -1,7 +1,7 @@
 /* An in-memory cache of what was read from data files, which is bounded in bytes and shared by threads. It
  * holds decompressed blocks, whose key is the identity of a file and an offset in it, and the entries of the
- * row cache (query/row_cache.h). Blocks never evict those entries while they fill at most three quarters of
- * the cache. */
+ * row cache (query/cache/row_cache.h). Blocks never evict those entries while they fill at most three
+ * quarters of the cache. */
 #ifndef NEEDLE_STORE_CACHE_BLOCK_CACHE_H
 #define NEEDLE_STORE_CACHE_BLOCK_CACHE_H
 
