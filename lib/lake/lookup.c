@@ -11,6 +11,7 @@
 #include "query/dimension.h"
 #include "query/key_values.h"
 #include "query/repeats.h"
+#include "query/select/select.h"
 #include "query/stages.h"
 
 /* Whether the caller may have a key's rows at all, and which parts' keys find them. */

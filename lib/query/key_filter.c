@@ -3,7 +3,7 @@
 #include <assert.h>
 
 #include "base/memory.h"
-#include "query/key_values.h"
+#include "index/format/postings.h"
 
 /* What the values of one row have in common with the key. Each implies the one before. */
 enum { NOTHING, SAME_DIGEST, SAME_KEY };
@@ -27,22 +27,6 @@ needle_status needle__key_filter_add(needle_query *q, const needle__key_source *
     return needle__shape_init(&q->shape, &q->arena, was.table,
                               (needle__columns){columns, was.output.child_count},
                               (needle__columns){columns, count}, was.time.field != NULL, err);
-}
-
-/* A hit has all of its rows or none, unless it joins the rows of several keys. Only then must `min_count`,
- * which chooses files before any is planned, wait for the keys to be read. */
-needle_status needle__key_filter_begin(needle_query *q, const needle__key_source *source, needle_error *err)
-{
-    bool unconfirmed = false, mixed = false;
-    for (const needle__answer *answer = q->answers; answer < q->answers + q->answer_count; answer++) {
-        for (size_t i = 0; i < answer->hits.count; i++) {
-            unconfirmed |= answer->hits.items[i].unconfirmed;
-            mixed |= answer->hits.items[i].mixed;
-        }
-    }
-    if (mixed && q->options.min_count > 1)
-        return needle__query_confirm(q, source, NULL, err);
-    return unconfirmed ? needle__key_filter_add(q, source, err) : NEEDLE_OK;
 }
 
 /* Gives a column of the table as the held rows from `first` on have it. */

@@ -8,10 +8,8 @@
 
 #include "query/query_internal.h"
 
-/* Sets `q->key_filter` if some answer has an unconfirmed hit. The query has its shape, and no units yet. */
-needle_status needle__key_filter_begin(needle_query *q, const needle__key_source *source, needle_error *err);
-
-/* Sets `q->key_filter`, unless `source` is NULL, and adds the source's columns to the query's shape. */
+/* Sets `q->key_filter`, unless `source` is NULL, and adds the source's columns to the query's shape. The
+ * query has no units yet. */
 needle_status needle__key_filter_add(needle_query *q, const needle__key_source *source, needle_error *err);
 
 /* `matches` has a byte for each held row from `first` on, and this clears those that lack the answer's key.

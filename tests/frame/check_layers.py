@@ -20,6 +20,7 @@ LAYERS = {
     "lib/source/formats": ". < avro roaring",
     "lib/parquet": "format < metadata < map < page < encoding < logical < read mapping < . write",
     "lib/index": "format < read < build < distributed maintenance follow",
+    "lib/query": "cursor read < . < cache select < sweep < .",
     "lib/lake": "state < read < write < views < maintenance < .",
     "lib/ingest": "rows < files kafka",
     "lib/sql": ". < worker",

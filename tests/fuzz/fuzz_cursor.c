@@ -3,7 +3,7 @@
 #include "base/digest.h"
 #include "base/hash.h"
 #include "fuzz.h"
-#include "query/cursor_format.h"
+#include "query/cursor/cursor_format.h"
 
 enum { KEYS = 3, FINGERPRINT = 42 };
 
