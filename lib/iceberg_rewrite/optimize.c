@@ -18,8 +18,9 @@ enum { ROUND_PARTITIONS = 1000 };
 enum { DEFAULT_FILE_BYTES = 512 << 20 }; /* Iceberg's own */
 enum { FOOTERS_A_THREAD = 4, MEMORY_A_FOOTER = 64 << 20 };
 
-/* Eighths of a task's memory. The rest is for reading, and for delete files. */
-enum { SORT_SHARE = 4, WRITE_SHARE = 2 };
+/* A task leaves a quarter of its memory for reading and for delete files. Another quarter is for writing, but
+ * small row groups cannot use more than this. Sorting gets the rest. */
+enum { MOST_WRITE_MEMORY = 64 << 20 };
 enum { BATCH_SHARE = 32, SMALLEST_BATCH = 64 << 10 };
 
 typedef enum { LEFT_OUT, WAITING, DONE } partition_state;
@@ -276,16 +277,17 @@ static needle_status run(void *self, needle__ice_task *task, needle__ice_allowan
                          needle_error *err)
 {
     needle__ice_job *job = &((optimizer *)self)->job;
-    size_t eighth = allowance.memory_bytes / 8;
+    size_t quarter = allowance.memory_bytes / 4,
+           for_writing = NEEDLE__MIN(quarter, (size_t)MOST_WRITE_MEMORY);
     needle__row_sort_options sort = {.schema = &job->base.schema,
                                      .order = job->order,
-                                     .memory_bytes = eighth * SORT_SHARE,
+                                     .memory_bytes = 3 * quarter - for_writing,
                                      .temp_dir = job->opts.temp_dir,
                                      .control = &job->control,
                                      .threads = allowance.threads};
     needle__ice_output output = {.job = job,
                                  .task = task,
-                                 .allowance = {eighth * WRITE_SHARE, allowance.threads},
+                                 .allowance = {for_writing, allowance.threads},
                                  .order = job->order,
                                  .key_count = job->key_count,
                                  .sort_order_id = NEEDLE__ICE_UNKNOWN};

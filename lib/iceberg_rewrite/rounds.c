@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 
-enum { FIXED_COST = 16 << 20 };     /* code and buffers that no budget shrinks */
+enum { FIXED_COST = 40 << 20 };     /* code and buffers that no budget shrinks */
 enum { MEMORY_A_TASK = 192 << 20 }; /* with less, fewer tasks run at once, on more threads each */
 enum { MOST_CONFLICTS = 20 };       /* in a row */
 enum { PAUSE_STEP_MS = 20 };
