@@ -271,6 +271,28 @@ def test_large_keys_span_segments_and_threads(lake):
         lake.json("compact", "--fragment", "again", "--memory-mb", "64")
 
 
+def test_a_heavy_keys_newest_rows_are_a_small_read(lake):
+    rng, count = random.Random(1), 60_000
+    keys = ["hot" if n % 3 else f"k{n % 999}" for n in range(count)]
+    texts = [rng.randbytes(12).hex() for _ in keys]
+    times = pa.array(range(0, count * 1000, 1000), pa.timestamp("ms"))
+    lake.write("a.parquet", {"k": keys, "timestamp": times, "v": texts})
+    lake.build("--include", "v")
+    shutil.rmtree(lake.lake)
+    hot = [{"v": text} for key, text in zip(keys, texts, strict=True) if key == "hot"]
+    cases = [
+        ({"order": "desc", "limit": 20}, hot[::-1][:20]),
+        ({"order": "asc", "offset": 30_000, "limit": 20}, hot[30_000:30_020]),
+        ({"since": 30_000_000, "until": 30_029_000}, hot[20_000:20_020]),
+        ({"since": 30_000_000, "offset": 5, "limit": 20}, hot[20_005:20_025]),
+    ]
+    with needle.open(lake.index, cache_mb=0) as index:
+        for options, wanted in cases:
+            assert index.lookup("hot", ["v"], **options).to_pylist() == wanted
+            with index.query(["hot"], ["v"], goal="fewest_rounds", **options) as query:
+                assert query.explain()["estimated_bytes"] <= 64_000
+
+
 def test_keys_with_one_hash_keep_their_own_rows(lake):
     """Among 300,000 keys, about ten pairs share their 32 bits."""
     keys = np.arange(300_000)

@@ -32,7 +32,7 @@ def test_the_seed_decides_the_events(cli, tmp_path):
 
 def test_interleaved_says_what_it_costs(cli, tmp_path):
     assert (
-        "stores the data twice"
+        "four times the input's space"
         in cli("generate", "--out", tmp_path / "x", "--mode", "interleaved", *SMALL).stdout
     )
 

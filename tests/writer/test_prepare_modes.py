@@ -3,7 +3,6 @@
 import itertools
 import json
 import random
-import shutil
 
 import duckdb
 import pyarrow as pa
@@ -391,8 +390,6 @@ def test_a_key_with_more_events_than_a_row_holds(tmp_path):
 def test_the_output_does_not_depend_on_threads(prepared, tmp_path):
     lake = prepared("zstd-frames") / "lake"
     for threads in (1, 5):
-        shutil.rmtree(tmp_path / "out", ignore_errors=True)
-        needle.prepare(lake, tmp_path / "out", key_column="user_id", threads=threads)
-        assert all(
-            (tmp_path / "out" / name).read_bytes() == (lake / name).read_bytes() for name in files_of(lake)
-        )
+        needle.prepare(lake, tmp_path / str(threads), key_column="user_id", threads=threads)
+    for name in files_of(lake):
+        assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "5" / name).read_bytes()

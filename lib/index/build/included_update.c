@@ -116,7 +116,8 @@ bool needle__included_survive(needle__row_ranges was, needle__row_ranges now)
 }
 
 /* A column of plain files may leave with its files, and come back with others. */
-static needle_status check_names(const needle__update *u, const needle__field *schema, needle_error *err)
+needle_status needle__included_check_names(const needle__update *u, const needle__field *schema,
+                                           needle_error *err)
 {
     const needle_index_spec *spec = &u->next.settings.spec;
     for (size_t i = 0; !u->rules.table && i < spec->include_count; i++) {
@@ -141,7 +142,7 @@ needle_status needle__included_settle(needle__update *u, const needle__field *sc
             u->members[i].ref.included_count = 0;
         return NEEDLE_OK;
     }
-    NEEDLE__TRY(check_names(u, schema, err));
+    NEEDLE__TRY(needle__included_check_names(u, schema, err));
     needle__draft_fragment *last = u->member_count > 0 ? &u->members[u->member_count - 1] : NULL;
     if (!last || last->fragment != u->added)
         return NEEDLE_OK;

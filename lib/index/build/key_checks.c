@@ -4,6 +4,7 @@
 #include "column/names.h"
 #include "index/build/column_binding.h"
 #include "index/build/digest_choice.h"
+#include "index/build/included_update.h"
 #include "parquet/scan.h"
 #include "store/uri.h"
 
@@ -115,25 +116,27 @@ static needle_status find_operands(const needle__indexed_column *column, const n
     return st == NEEDLE_EINVAL && all_found ? NEEDLE_OK : st;
 }
 
+static needle_status find_new_columns(const needle__update *u, const needle__field *seen, needle_error *err)
+{
+    const needle__settings *settings = &u->next.settings;
+    for (const needle__indexed_column *c = settings->columns; c < settings->columns + settings->column_count;
+         c++) {
+        if (c->operands && base_position(u, c) < 0)
+            NEEDLE__TRY(find_operands(c, seen, err));
+    }
+    return needle__included_check_names(u, seen, err);
+}
+
 needle_status needle__update_check_expressions(needle__update *u, const needle__source *source,
                                                needle_error *err)
 {
-    const needle__settings *settings = &u->next.settings;
     needle__field seen = {.name = "", .type = NEEDLE__STRUCT};
-    size_t files_read = 0;
-    for (const needle__indexed_column *c = settings->columns; c < settings->columns + settings->column_count;
-         c++) {
-        if (!c->operands || base_position(u, c) >= 0)
-            continue;
-        needle_status st = find_operands(c, &seen, err);
-        while (st == NEEDLE_EINVAL && files_read < source->file_count) {
-            NEEDLE__TRY(add_footer(u, &source->files[files_read++], &seen, err));
-            st = find_operands(c, &seen, err);
-        }
-        if (st != NEEDLE_EINVAL || seen.child_count > 0)
-            NEEDLE__TRY(st);
+    needle_status st = find_new_columns(u, &seen, err);
+    for (size_t i = 0; st == NEEDLE_EINVAL && i < source->file_count; i++) {
+        NEEDLE__TRY(add_footer(u, &source->files[i], &seen, err));
+        st = find_new_columns(u, &seen, err);
     }
-    return NEEDLE_OK;
+    return st == NEEDLE_EINVAL && seen.child_count == 0 ? NEEDLE_OK : st;
 }
 
 /* An operand outlives the last file that had it, so that the index can still be asked. */

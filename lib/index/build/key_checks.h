@@ -18,7 +18,8 @@ needle_status needle__update_add_dimensions(needle__update *update, const needle
 /* Whether the fragment that the update adds may store digests in place of keys. */
 bool needle__update_allows_digests(const needle__update *update);
 
-/* Reads the footers of plain files until each new expression has found its columns. */
+/* Reads the footers of plain files until each new expression has found its columns, and each new included
+ * column is found. So a misspelled name fails the build before anything is scanned. */
 needle_status needle__update_check_expressions(needle__update *update, const needle__source *source,
                                                needle_error *err);
 
