@@ -290,7 +290,7 @@ def test_a_heavy_keys_newest_rows_are_a_small_read(lake):
         for options, wanted in cases:
             assert index.lookup("hot", ["v"], **options).to_pylist() == wanted
             with index.query(["hot"], ["v"], goal="fewest_rounds", **options) as query:
-                assert query.explain()["estimated_bytes"] <= 64_000
+                assert query.explain()["rows_decoded"] < len(hot) / 50
 
 
 def test_keys_with_one_hash_keep_their_own_rows(lake):
