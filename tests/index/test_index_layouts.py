@@ -274,7 +274,7 @@ def test_keys_of_any_scalar_type_inside_a_struct(lake, values, typed):
 
 
 def test_columns_of_types_that_do_not_suit(lake):
-    lake.write("a.parquet", {"k": ["x"], "l": [[1]], "timestamp": ["noon"]})
+    lake.write("a.parquet", {"k": ["x"], "l": [[{"a": 1}]], "timestamp": ["noon"]})
     assert "must be a scalar" in lake.build_fails("--key-column", "l")
     assert "must be a timestamp" in lake.build_fails("--time-column", "timestamp")
     assert "must be a number" in lake.build_fails("--covering", "sum(k)")

@@ -152,10 +152,11 @@ def test_a_declared_unit_brings_no_forgotten_key_back(cli, tmp_path):
     assert cli("query", "1", "2", *at, "--format", "jsonl").stdout == '{"k":"PT0.002S"}\n'
 
 
-def test_intervals_serve_no_ranges_and_variants_no_keys(cli, tmp_path):
+def test_intervals_serve_no_ranges_and_variants_have_keys(cli, tmp_path):
     path, at = tmp_path / "a.parquet", ("--index", tmp_path / "idx")
     duckdb.sql(f"COPY (SELECT 1 AS k, INTERVAL 256 DAY AS i, {{'a': 1}}::VARIANT AS v) TO '{path}'")
-    assert "one column of JSON" in cli.fails("index", "--data", path, *at, "--key-column", "v.a")
+    cli("index", "--data", path, "--index", tmp_path / "by-member", "--key-column", "v.a")
+    assert cli.json("query", 1, "--index", tmp_path / "by-member", "--columns", "k")["rows"] == [{"k": 1}]
     cli("index", "--data", path, *at, "--key-column", "k", "--dimension", "i:sorted")
     assert len(cli.json("query", "P256D", "--dimension", "i", *at)["rows"]) == 1
     assert "no order" in cli.fails("query", "--dimension", "i", "--range-start", "P2D", *at)

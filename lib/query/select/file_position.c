@@ -75,7 +75,8 @@ static needle_status start_digest(needle_query *q, needle__answer *answer, needl
     const needle__position *after = position_in_file(answer);
     uint64_t rows = NEEDLE__MIN(answer->quota, answer->hit_rows);
     /* With a filter or time bounds, the index does not tell which key max_rows will cut short. */
-    bool may_be_cut = answer->hit_rows > rows || (q->options.max_rows && (q->filter || q->bounded));
+    bool may_be_cut =
+        answer->hit_rows > rows || (q->options.max_rows && (q->filter || q->key_filter || q->bounded));
     if ((after && after->returned == 0) || !may_be_cut || rows == 0 ||
         rows > DIGESTED_ROWS - q->paging.digested)
         return NEEDLE_OK;

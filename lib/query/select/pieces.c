@@ -7,6 +7,8 @@
 #include "query/recount_rows.h"
 #include "query/select/paging.h"
 
+enum { FEW_INCLUDED_ROWS = 256 }; /* share a frame or two, so that to skip some of them saves nothing */
+
 needle_status needle__pieces_add(needle__pieces *pieces, needle__piece piece, needle_error *err)
 {
     if (!NEEDLE__GROW(pieces->items, pieces->capacity, pieces->count + 1))
@@ -202,20 +204,34 @@ static uint64_t rows_before(const needle__piece *piece, uint64_t end)
     return piece->rows;
 }
 
+/* The same rows as they lie in the lake's file, whose map has the zones. */
+static needle__piece in_origin(const needle__piece *piece)
+{
+    const needle__hit *hit = piece->hit, *origin = hit->origin;
+    if (!origin)
+        return *piece;
+    needle__row_ranges earlier = {hit->row_ranges, (size_t)(piece->row_range - hit->row_ranges)};
+    needle__piece same = {.hit = origin, .row_range = origin->row_ranges, .rows = origin->rows};
+    needle__piece_advance(&same, needle__row_ranges_rows(earlier) + piece->skip);
+    same.rows = piece->rows;
+    return same;
+}
+
 static needle_status add_zones(needle_query *q, needle__answer *answer, needle__piece rest,
                                const needle__zones *zones, needle__pieces *out, needle_error *err)
 {
     const needle__hit *hit = rest.hit;
-    while (rest.rows > 0) {
-        uint64_t row = rest.row_range->first + rest.skip, zone = row / zones->zone_rows;
-        if (row >= hit->file.rows)
+    for (needle__piece stored = in_origin(&rest); rest.rows > 0;) {
+        uint64_t row = stored.row_range->first + stored.skip, zone = row / zones->zone_rows;
+        if (row >= stored.hit->file.rows)
             return needle__fail(err, NEEDLE_ECORRUPT, "the index names a row past the end of its file");
         needle__time_bounds times = needle__zone_bounds(zones, zone);
         times.min_ms = NEEDLE__MAX(times.min_ms, hit->min_ms);
         times.max_ms = NEEDLE__MIN(times.max_ms, hit->max_ms);
         times.nulls &= hit->null_times;
         needle__piece piece = rest;
-        piece.rows = rows_before(&rest, (zone + 1) * zones->zone_rows);
+        piece.rows = rows_before(&stored, (zone + 1) * zones->zone_rows);
+        needle__piece_advance(&stored, piece.rows);
         needle__piece_advance(&rest, piece.rows);
 
         if (!needle__bounds_pass_some(q, answer, times))
@@ -234,8 +250,11 @@ static needle_status split_piece(needle_query *q, needle__answer *answer, needle
                                  needle__pieces *out, needle_error *err)
 {
     needle__zones zones;
-    NEEDLE__TRY(needle__query_use_map(q, piece.hit, err));
-    NEEDLE__TRY(needle__zones_find(piece.hit->file.map, piece.hit->file.rows, &zones, err));
+    const needle__hit *origin = needle__hit_origin(piece.hit);
+    if (piece.hit->origin && piece.rows <= FEW_INCLUDED_ROWS)
+        return needle__pieces_add(out, piece, err);
+    NEEDLE__TRY(needle__query_use_map(q, origin, err));
+    NEEDLE__TRY(needle__zones_find(origin->file.map, origin->file.rows, &zones, err));
     return zones.zone_rows ? add_zones(q, answer, piece, &zones, out, err)
                            : needle__pieces_add(out, piece, err);
 }
