@@ -314,6 +314,26 @@ def test_what_is_not_supported_ends_the_search(aws, arrange, shell, config, env,
     assert not aws.log
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "a chain of roles",
+        "a source with a process",
+        "an SSO session is refreshed",
+        "services before the profile",
+        "a container's token file",
+        "IMDSv2",
+    ],
+)
+def test_every_allocation_may_fail(aws, arrange, shell, name):
+    expected, config, credentials, env = ROWS[name]
+    arrange(config, credentials, **env)
+    store = shell()
+    store.prefix = ["starve"]
+    assert store.get(URI) == b"data"
+    assert signer_of(aws.log[-1])[0].startswith(expected)
+
+
 def test_a_renewal_never_changes_the_source(aws, arrange, shell):
     arrange(keys("A"), **AGENT)
     store = shell()
@@ -369,7 +389,9 @@ def test_aws_login(aws, arrange, shell, tmp_path):
         file.write_text(
             json.dumps(dict(accessToken=cached, refreshToken=refresh, dpopKey=pem.decode(), clientId="id"))
         )
-        shell().get(URI)
+        store = shell()
+        store.prefix = ["starve"]
+        store.get(URI)
         return signer_of(aws.log[-1])[0]
 
     assert identity(900, "r1") == identity(100, "spent") == "cached"

@@ -102,6 +102,13 @@ def test_the_order_of_sources_and_their_renewal(gcs, google, shell, tmp_path):
     assert gcs.log[-1].headers["x-goog-user-project"] == "ours"
 
 
+@pytest.mark.parametrize("fields", [ACCOUNT, USER], ids=["account", "user"])
+def test_every_allocation_may_fail(google, shell, fields):
+    store = shell(google.env, GOOGLE_APPLICATION_CREDENTIALS=google.write("key.json", fields))
+    store.prefix = ["starve"]
+    assert store.get("gs://lake/k") == b"data"
+
+
 def test_without_an_instance(google, shell):
     with fails("store_access_denied", "no credentials found", "gcloud auth"):
         shell(google.env, NO_GCE_CHECK="true").get("gs://lake/k")

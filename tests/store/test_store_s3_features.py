@@ -149,6 +149,12 @@ def test_a_directory_bucket(express, shell):
         shell(express.env()).get(f"{express.uri}/d/small")
 
 
+def test_every_allocation_of_a_session_may_fail(express, shell):
+    store = shell(express.env())
+    store.prefix = ["starve"]
+    assert store.get(express.add("k", b"data")) == b"data"
+
+
 def test_an_index_in_a_directory_bucket_from_python(express, tmp_path):
     settings = {name.removeprefix("NEEDLE_S3_").lower(): value for name, value in express.env().items()}
     store = needle.Store(s3=needle.Service(**settings, requester_pays=True, sse="aws:kms:dsse", part_mb=8))

@@ -92,6 +92,9 @@ def test_secrets_go_only_where_the_file_says(server, shell, tmp_path):
     with pytest.raises(Exception, match="denies access"):
         store.get(f"{server.endpoint}/d/0")
     assert not any(request.headers["Authorization"] for request in server.log)
+    file.write_text(server.url("http://{host}/d/?odd={secret}"))
+    store.prefix = ["starve"]
+    assert store.get(f"{server.endpoint}/d/1") == FILES[1]
     file.write_text("\nhunter2")
     with pytest.raises(Exception, match=r"CREDENTIALS_FILE\): line 2 is not an http"):
         store.get(f"{server.endpoint}/d/0")

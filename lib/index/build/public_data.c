@@ -50,14 +50,17 @@ static needle_status replace(needle__update *u, needle__bytes *data, needle__buf
     NEEDLE__TRY(needle__buf_status(public_forms, err));
     if (!example)
         return NEEDLE_OK;
-    NEEDLE__TRY(require_distinct(u, *data, needle__buf_bytes(public_forms), count, err));
+    needle__bytes kept = {needle__arena_copy(&u->arena, public_forms->data, public_forms->size),
+                          public_forms->size};
+    if (!kept.next)
+        return needle__no_memory(err);
+    NEEDLE__TRY(require_distinct(u, *data, kept, count, err));
     needle__control_log(&u->job.control, NEEDLE_LOG_WARNING,
                         "%s: the index stores no password or query that may be secret; if lookups need them, "
                         "list the whole URLs in the file that NEEDLE_HTTP_CREDENTIALS_FILE names",
                         needle__uri_show(example).text);
-    *data = (needle__bytes){needle__arena_copy(&u->arena, public_forms->data, public_forms->size),
-                            public_forms->size};
-    return data->next ? NEEDLE_OK : needle__no_memory(err);
+    *data = kept;
+    return NEEDLE_OK;
 }
 
 needle_status needle__update_withhold_secrets(needle__update *u, needle__bytes *data, needle_error *err)

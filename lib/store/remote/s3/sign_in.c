@@ -1,6 +1,7 @@
 #include "store/remote/s3/sign_in.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <mbedtls/md.h>
 #include <unistd.h>
 
@@ -35,8 +36,9 @@ needle_status needle__sign_in_load(const char *folder, const char *name, bool by
 void needle__sign_in_save(needle__sign_in *sign_in, const needle__control *control)
 {
     const char *path = needle__buf_string(&sign_in->path);
-    char *aside = needle__format("%s.XXXXXX", path);
-    int fd = aside ? mkostemp(aside, O_CLOEXEC) : -1;
+    char aside[PATH_MAX];
+    bool fits = snprintf(aside, sizeof aside, "%s.XXXXXX", path) < (int)sizeof aside;
+    int fd = fits ? mkostemp(aside, O_CLOEXEC) : -1;
     bool saved =
         fd >= 0 && json_dumpfd(sign_in->token, fd, 0) == 0 && fsync(fd) == 0 && rename(aside, path) == 0;
     if (fd >= 0 && !saved)
@@ -46,7 +48,6 @@ void needle__sign_in_save(needle__sign_in *sign_in, const needle__control *contr
     if (!saved)
         needle__control_log(control, NEEDLE_LOG_WARNING,
                             "%s: cannot store the refreshed token, so you may have to sign in again", path);
-    free(aside);
 }
 
 void needle__sign_in_release(needle__sign_in *sign_in)
