@@ -83,7 +83,11 @@ static const char *const upgrades[] = {
     /* Of what a commit with a caller's id held; NULL: not recorded. */
     "ALTER TABLE needle_commits ADD COLUMN digest TEXT;"
     /* Random, so that it tells a commit from one of the same number in a copy. Where NULL, `at_ms` serves. */
-    "ALTER TABLE needle_commits ADD COLUMN nonce BIGINT;",
+    "ALTER TABLE needle_commits ADD COLUMN nonce BIGINT;"
+
+    /* See publications.h. */
+    "CREATE TABLE needle_publications (table_id BIGINT PRIMARY KEY, stopping BIGINT NOT NULL,"
+    " seq BIGINT NOT NULL, held_seq BIGINT NOT NULL, version BIGINT NOT NULL);",
 };
 
 int64_t needle__catalog_schema_newest(void)

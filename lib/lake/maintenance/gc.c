@@ -11,6 +11,7 @@
 #include "catalog/garbage.h"
 #include "catalog/intents.h"
 #include "catalog/store_listing.h"
+#include "lake/maintenance/publications.h"
 #include "lake/maintenance/receipt.h"
 #include "lake/maintenance/retention.h"
 #include "lake/write/writer_id.h"
@@ -108,6 +109,14 @@ static needle_status remove_deletable(void *context, size_t number, size_t worke
     return NEEDLE_OK;
 }
 
+/* A published table that cannot be brought up to date holds a part no longer than a stalled cursor does. */
+static bool is_spared(const gc_pass *c, const needle__garbage *part)
+{
+    return part->removed_seq > c->read_by_all ||
+           (c->grace_ms > 0 && part->removed_ms > c->now_ms - c->grace_ms) ||
+           (part->published && part->removed_ms > c->now_ms - c->cursor_ms - 2 * c->grace_ms);
+}
+
 /* Moves *after past one page of garbage, or to -1 at the end. */
 static needle_status delete_page_of_parts(gc_pass *c, needle__records records, int64_t *after,
                                           needle_error *err)
@@ -117,8 +126,7 @@ static needle_status delete_page_of_parts(gc_pass *c, needle__records records, i
     NEEDLE__TRY(needle__garbage_list(records, *after, &parts, &count, err));
     *after = count > 0 ? parts[count - 1].part_id : -1;
     for (size_t i = 0; i < count; i++) {
-        if (parts[i].removed_seq > c->read_by_all ||
-            (c->grace_ms > 0 && parts[i].removed_ms > c->now_ms - c->grace_ms))
+        if (is_spared(c, &parts[i]))
             continue;
         c->bytes += parts[i].bytes;
         parts[deletable++] = parts[i];
@@ -261,6 +269,8 @@ static needle_status collect_garbage(gc_pass *c, bool listing, needle__expired *
     c->now_ms = needle__wall_ms();
     if (!c->dry) {
         NEEDLE__TRY(needle__receipt_note_rewrites(c->records, err));
+        NEEDLE__TRY(needle__publications_collect(c->lake, c->records, c->now_ms - c->cursor_ms,
+                                                 c->grace_ms > 0 ? c->now_ms - c->grace_ms : INT64_MAX, err));
         NEEDLE__TRY(heed_cursors(c, err));
     }
     NEEDLE__TRY(delete_removed_parts(c, err));

@@ -9,6 +9,7 @@
 #include "base/system.h"
 #include "catalog/erasures.h"
 #include "catalog/garbage.h"
+#include "catalog/publications.h"
 #include "column/text.h"
 #include "lake/maintenance/upkeep.h"
 #include "lake/read/damage.h"
@@ -117,6 +118,24 @@ static needle_status write_damaged_parts(needle__records r, const needle__erasur
     return NEEDLE_OK;
 }
 
+/* Other engines see the erased rows until the table is published again, and in its older snapshots. */
+static needle_status write_publications(needle__records r, const needle__erasure *e, needle__buf *out,
+                                        needle_error *err)
+{
+    needle__publication *tables;
+    size_t count;
+    NEEDLE__TRY(needle__publication_list(r, &tables, &count, err));
+    for (size_t i = 0; i < count && !is_unheld(e); i++) {
+        const needle__publication *table = &tables[i];
+        uint64_t due =
+            NEEDLE__MAX(NEEDLE__MIN(e->id, table->changed_seq), table->held_ms ? e->last_removal_seq : 0);
+        if ((table->table_id == e->table_id || table->table_id == e->dead_table_id) && table->held_seq < due)
+            write_hold(out, "published_table", table->name, 1,
+                       table->seq < due ? "it is published again" : "gc expires its older snapshots");
+    }
+    return NEEDLE_OK;
+}
+
 static needle_status write_holds(needle__records r, const needle__erasure *e, needle__buf *out,
                                  needle_error *err)
 {
@@ -128,6 +147,7 @@ static needle_status write_holds(needle__records r, const needle__erasure *e, ne
     if (e->masked_parts + e->view_partitions > 0)
         NEEDLE__TRY(write_damaged_parts(r, e, out, err));
     write_hold(out, "replaced_parts", NULL, e->garbage_parts, "gc deletes them, after its grace period");
+    NEEDLE__TRY(write_publications(r, e, out, err));
     write_hold(out, "uploads", NULL, e->uploads, "they are committed, or gc sweeps them");
     write_hold(out, "catalog", NULL, is_unheld(e), "gc runs once more");
     NEEDLE__TRY(needle__garbage_cursor_holds(r, &cursors, &count, err));

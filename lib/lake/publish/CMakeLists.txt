@@ -1,0 +1,5 @@
+if(NEEDLE_WITH_ICEBERG AND NEEDLE_WITH_WRITER)
+  needle_sources(changes.c expire.c folder.c left_out.c publish.c schema.c)
+else()
+  needle_sources(publish_off.c)
+endif()
