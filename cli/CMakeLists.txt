@@ -4,7 +4,7 @@ target_sources(needle_cli PRIVATE
   commands/bench.c commands/compact.c commands/consume.c commands/daemon.c commands/demo.c commands/feed.c
   commands/forget.c commands/iceberg.c commands/iceberg_rewrite.c commands/index.c commands/ingest.c commands/namespace.c
   commands/parquet.c commands/prepare.c commands/query.c commands/salvage.c commands/sql.c commands/stats.c
-  commands/table.c commands/take_over.c commands/token.c commands/upkeep.c commands/verify.c)
+  commands/table.c commands/take_over.c commands/token.c commands/upkeep.c commands/verify.c commands/publish.c)
 target_sources(needle_cli PRIVATE
   support/args.c support/console.c support/draw_keys.c support/follow.c support/help.c support/hooks.c support/job.c
   support/iceberg.c support/json.c support/key_times.c support/keys.c

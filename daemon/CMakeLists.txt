@@ -13,7 +13,7 @@ target_sources(needled PRIVATE
   support/address.c support/json.c support/log.c support/metrics.c support/small_file.c support/threads.c
   support/words.c)
 target_sources(needled PRIVATE
-  workers/indexer.c workers/indexes.c workers/lake.c workers/roles.c workers/topics.c workers/upkeep.c)
+  workers/indexer.c workers/indexes.c workers/lake.c workers/publisher.c workers/roles.c workers/topics.c workers/upkeep.c)
 target_sources(needled PRIVATE server/exchange.c server/listen.c)
 target_include_directories(needled PRIVATE .)
 set_target_properties(needled PROPERTIES CXX_STANDARD 17 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF)

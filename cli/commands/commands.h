@@ -20,7 +20,7 @@
     X(iceberg_optimize) \
     X(iceberg_erase) \
     /* Managed lakes */ \
-    X(init) X(table) X(namespace) X(ingest) X(consume) X(parts) X(feed) X(cursor) \
+    X(init) X(table) X(namespace) X(ingest) X(consume) X(parts) X(feed) X(cursor) X(publish) \
     /* Keeping a lake */ \
     X(materialize) X(erase) X(retention) X(gc) X(salvage) X(take_over) \
     /* Serving */ \

@@ -4,8 +4,8 @@
 
 #include "support/words.h"
 
-static const char all_roles[] =
-    ROLE_API ", " ROLE_INGEST ", " ROLE_COMPACTOR ", " ROLE_VIEWS ", " ROLE_GC ", " ROLE_INDEXER;
+static const char all_roles[] = ROLE_API ", " ROLE_INGEST ", " ROLE_COMPACTOR ", " ROLE_VIEWS ", " ROLE_GC
+                                         ", " ROLE_INDEXER ", " ROLE_PUBLISHER;
 
 static bool lists(const char *names, needle_text name)
 {

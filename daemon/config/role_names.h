@@ -10,6 +10,7 @@
 #define ROLE_VIEWS "views"
 #define ROLE_GC "gc"
 #define ROLE_INDEXER "indexer"
+#define ROLE_PUBLISHER "publisher"
 
 /* Fails unless every name in the setting is a role. */
 bool role_names_check(const settings *config, needle_error *err);

@@ -14,6 +14,7 @@
 #include "support/metrics.h"
 #include "support/threads.h"
 #include "workers/indexer.h"
+#include "workers/publisher.h"
 #include "workers/topics.h"
 #include "workers/upkeep.h"
 
@@ -29,6 +30,7 @@ static const role all_roles[] = {
     {.name = ROLE_COMPACTOR, .run = upkeep_compact},
     {.name = ROLE_VIEWS, .run = upkeep_materialize},
     {.name = ROLE_GC, .run = upkeep_gc},
+    {.name = ROLE_PUBLISHER, .run = publisher_publish},
     {ROLE_INDEXER, indexer_follow, .count = indexer_count},
     {"cache", upkeep_purge_cache, .count = upkeep_cache_count, .implied = true},
     {0},

@@ -18,6 +18,7 @@
 #include <needle/lake.h>
 #include <needle/parquet.h>
 #include <needle/prepare.h>
+#include <needle/publish.h>
 #include <needle/query.h>
 #include <needle/shares.h>
 #include <needle/sql.h>

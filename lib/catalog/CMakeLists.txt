@@ -3,7 +3,7 @@ needle_sources(
   erasures.c fence.c follow.c forks.c garbage.c handle.c intents.c logical_table.c owner_marker.c period.c
   position.c records.c retention.c schema.c source_offset.c spec.c sqlite.c store_listing.c table.c
   table_load.c table_spec.c take_over.c transaction.c type_name.c upkeep_totals.c view.c view_records.c
-  view_spec.c)
+  view_spec.c publications.c)
 needle_requires(sqlite3 jansson)
 
 if(NEEDLE_WITH_POSTGRES)

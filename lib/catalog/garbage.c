@@ -31,9 +31,9 @@ needle_status needle__garbage_expire_cursor(needle__records r, const needle__cur
 
 static void make_garbage(const needle__db_value *row, void *item)
 {
-    *(needle__garbage *)item =
-        (needle__garbage){row[0].number, needle__db_string(row[1]), (uint64_t)row[2].number,
-                          (uint64_t)row[3].number, row[4].number};
+    *(needle__garbage *)item = (needle__garbage){row[0].number,           needle__db_string(row[1]),
+                                                 (uint64_t)row[2].number, (uint64_t)row[3].number,
+                                                 row[4].number,           row[5].number != 0};
 }
 
 needle_status needle__garbage_list(needle__records r, int64_t after, needle__garbage **out, size_t *count,
@@ -41,10 +41,12 @@ needle_status needle__garbage_list(needle__records r, int64_t after, needle__gar
 {
     return needle__records_list(
         r,
-        NEEDLE__STATEMENT("SELECT part_id, name, bytes, removed_seq, removed_ms FROM needle_garbage WHERE "
-                          "part_id > $1 ORDER BY part_id LIMIT $2",
-                          NEEDLE__SQL_INT(after), NEEDLE__SQL_INT(NEEDLE__RECORDS_PAGE)),
-        5, make_garbage, sizeof **out, (void *)out, count, err);
+        NEEDLE__STATEMENT(
+            "SELECT part_id, name, bytes, removed_seq, removed_ms, (SELECT count(*) FROM"
+            " needle_publications p WHERE p.table_id = g.table_id AND p.held_seq < g.removed_seq)"
+            " FROM needle_garbage g WHERE part_id > $1 ORDER BY part_id LIMIT $2",
+            NEEDLE__SQL_INT(after), NEEDLE__SQL_INT(NEEDLE__RECORDS_PAGE)),
+        6, make_garbage, sizeof **out, (void *)out, count, err);
 }
 
 typedef struct {

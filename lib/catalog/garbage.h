@@ -25,6 +25,7 @@ typedef struct {
     uint64_t bytes;
     uint64_t removed_seq;
     int64_t removed_ms;
+    bool published; /* a snapshot of its published table may name it */
 } needle__garbage;
 
 /* Lists one page of removed parts whose ids are above `after`, in order of id. An empty page marks the

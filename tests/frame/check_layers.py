@@ -21,7 +21,7 @@ LAYERS = {
     "lib/parquet": "format < metadata < map < page < encoding < logical < read mapping < . write",
     "lib/index": "format < read < build < distributed maintenance follow",
     "lib/query": "cursor read < . < cache select < sweep < .",
-    "lib/lake": "state < read < write < views < maintenance < .",
+    "lib/lake": "state < read < write < views publish < maintenance < .",
     "lib/ingest": "rows < files kafka",
     "lib/sql": ". < worker",
     "cli": "support < commands < .",

@@ -239,6 +239,31 @@ class Upkeep(Lookups):
         flags = lib.NEEDLE_VERIFY_DEEP * bool(deep)
         return job.run(call_report, lib.needle_lake_verify, self._live(), flags, job.hooks)
 
+    def publish(
+        self,
+        table: str | None = None,
+        *,
+        format_version: Literal[2, 3] | None = None,
+        stop: bool = False,
+        **callbacks: Unpack[Callbacks],
+    ) -> Report:
+        """Publishes a table as an Iceberg table. Other engines open the report's `metadata_location`.
+
+        Args:
+            table: Default: every published table that has changed, each reported under `tables`.
+            format_version: Iceberg's. Default: that of the published table, or 2 for a new one.
+            stop: Deletes the table's Iceberg metadata, and publishes it no more.
+            **callbacks: See Callbacks.
+        """
+        job = Job(**callbacks)
+        options = struct(
+            "needle_publish_options",
+            hooks=job.hooks,
+            format_version=format_version,
+            flags=lib.NEEDLE_PUBLISH_STOP * bool(stop),
+        )
+        return job.run(call_report, lib.needle_lake_publish, self._live(), table, options)
+
     def salvage(
         self,
         table: str | None = None,

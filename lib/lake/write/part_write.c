@@ -153,6 +153,7 @@ static needle_status open_file(needle__part_writer *w, const char *name, needle_
         .row_group_rows = NEEDLE__SPAN_ROWS,
         .map = true,
         .cache = true,
+        .for_iceberg = true,
     };
     bool local = needle__uri_is_local(needle__catalog_store(w->options.lake->catalog));
     NEEDLE__TRY(needle__layout_choose(local ? "zstd-frames" : "row-groups", true, &options.layout, err));

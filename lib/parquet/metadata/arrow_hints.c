@@ -231,6 +231,8 @@ static void read_message(needle__amender *a, needle__bytes message)
 void needle__arrow_hints_read(needle__amender *a)
 {
     const needle__bytes *text = needle__footer_find(a->footer, NEEDLE__ARROW_ENTRY);
+    if (!text)
+        text = needle__footer_find(a->footer, NEEDLE__PRIVATE_ARROW_ENTRY);
     needle__buf message = {0};
     if (text && text->left > 0 &&
         needle__buf_unbase64(&message, (const char *)text->next, text->left, NEEDLE__BASE64_STANDARD))

@@ -8,6 +8,7 @@
 #include "parquet/metadata/footer.h"
 
 #define NEEDLE__ARROW_ENTRY "ARROW:schema"
+#define NEEDLE__PRIVATE_ARROW_ENTRY "needle.arrow_schema" /* the same, where other engines do not look */
 #define NEEDLE__SPARK_ENTRY "org.apache.spark.sql.parquet.row.metadata"
 #define NEEDLE__GEO_ENTRY "geo"
 

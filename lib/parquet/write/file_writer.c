@@ -62,6 +62,7 @@ static needle_status copy_metadata(needle__file_writer *w, needle_error *err)
         if (!w->footer.metadata[i])
             return needle__no_memory(err);
     }
+    w->footer.for_iceberg = w->opts.for_iceberg;
     return w->footer.metadata ? needle__out_type_hints(&w->arena, &w->footer, err) : needle__no_memory(err);
 }
 

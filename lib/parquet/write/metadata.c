@@ -71,11 +71,11 @@ static void schema_element(needle__emitter *t, const needle__element *e, bool ro
     needle__emit_end(t);
 }
 
-static void statistics(needle__emitter *t, int id, const needle__out_column *column)
+static void statistics(needle__emitter *t, int id, const needle__out_column *column, bool skippable)
 {
     needle__emit_begin(t, id);
     needle__emit_i64(t, 3, column->nulls);
-    if (column->bounded) {
+    if (column->bounded && skippable) {
         needle__emit_binary(t, 5, column->max.bytes, column->max.size);
         needle__emit_binary(t, 6, column->min.bytes, column->min.size);
         needle__emit_bool(t, 7, column->max.exact);
@@ -93,8 +93,16 @@ static void page_encoding_stats(needle__emitter *t, int32_t type, needle__encodi
     needle__emit_end(t);
 }
 
-static void column_meta_data(needle__emitter *t, int id, const needle__out_leaf *leaf, needle__codec codec,
-                             const needle__out_column *column)
+/* Iceberg's Java reader skips row groups by their bounds and, where the encoding statistics allow it, by
+ * their dictionaries. It takes milliseconds for microseconds, orders UUIDs with a sign, and fails on JSON. */
+static bool misleads_iceberg(const needle__field *field)
+{
+    return field->type == NEEDLE__JSON || field->type == NEEDLE__UUID ||
+           (field->type == NEEDLE__TIMESTAMP && field->scale == 3);
+}
+
+static void column_meta_data(needle__emitter *t, int id, const needle__out_leaf *leaf,
+                             const needle__out_footer *footer, const needle__out_column *column)
 {
     bool dictionary = column->encoding == NEEDLE__ENCODING_RLE_DICTIONARY;
     needle__emit_begin(t, id);
@@ -107,27 +115,30 @@ static void column_meta_data(needle__emitter *t, int id, const needle__out_leaf 
     needle__emit_list(t, 3, NEEDLE__EMIT_BINARY, leaf->name_count);
     for (size_t i = 0; i < leaf->name_count; i++)
         needle__emit_text(t, 0, leaf->names[i]);
-    needle__emit_i32(t, 4, (int32_t)codec);
+    needle__emit_i32(t, 4, (int32_t)footer->codec);
     needle__emit_i64(t, 5, column->entries);
     needle__emit_i64(t, 6, column->plain_size);
     needle__emit_i64(t, 7, column->span.size);
     needle__emit_i64(t, 9, column->data_offset);
     if (dictionary)
         needle__emit_i64(t, 11, column->span.offset);
-    statistics(t, 12, column);
-    needle__emit_list(t, 13, NEEDLE__EMIT_STRUCT, 1 + dictionary);
-    if (dictionary)
-        page_encoding_stats(t, NEEDLE__PAGE_DICTIONARY, NEEDLE__ENCODING_PLAIN, 1);
-    page_encoding_stats(t, NEEDLE__PAGE_DATA, column->encoding, column->data_pages);
+    bool skippable = !footer->for_iceberg || !misleads_iceberg(leaf->field);
+    statistics(t, 12, column, skippable);
+    if (skippable) {
+        needle__emit_list(t, 13, NEEDLE__EMIT_STRUCT, 1 + dictionary);
+        if (dictionary)
+            page_encoding_stats(t, NEEDLE__PAGE_DICTIONARY, NEEDLE__ENCODING_PLAIN, 1);
+        page_encoding_stats(t, NEEDLE__PAGE_DATA, column->encoding, column->data_pages);
+    }
     needle__emit_end(t);
 }
 
-static void column_chunk(needle__emitter *t, const needle__out_leaf *leaf, needle__codec codec,
+static void column_chunk(needle__emitter *t, const needle__out_leaf *leaf, const needle__out_footer *footer,
                          const needle__out_column *column)
 {
     needle__emit_begin(t, 0);
     needle__emit_i64(t, 2, 0); /* file_offset: deprecated, but required */
-    column_meta_data(t, 3, leaf, codec, column);
+    column_meta_data(t, 3, leaf, footer, column);
     if (column->offset_index.size > 0) {
         needle__emit_i64(t, 4, column->offset_index.offset);
         needle__emit_i32(t, 5, (int32_t)column->offset_index.size);
@@ -145,7 +156,7 @@ static void row_group(needle__emitter *t, const needle__out_footer *footer, cons
     needle__emit_begin(t, 0);
     needle__emit_list(t, 1, NEEDLE__EMIT_STRUCT, footer->plan->leaf_count);
     for (size_t i = 0; i < footer->plan->leaf_count; i++) {
-        column_chunk(t, &footer->plan->leaves[i], footer->codec, &group->columns[i]);
+        column_chunk(t, &footer->plan->leaves[i], footer, &group->columns[i]);
         plain_size += group->columns[i].plain_size;
         stored_size += group->columns[i].span.size;
     }

@@ -36,6 +36,7 @@ typedef struct {
     size_t group_count;
     const char **metadata; /* footer entries: names and values alternate */
     size_t metadata_count;
+    bool for_iceberg; /* as in needle__file_options */
 } needle__out_footer;
 
 void needle__emit_page_header(needle__emitter *t, const needle__page_header *header);

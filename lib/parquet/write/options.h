@@ -30,6 +30,7 @@ typedef struct {
     bool map;
     bool no_footer;              /* for pages that will only ever be read through the map */
     bool cache;                  /* a remote file goes into the store's disk cache too */
+    bool for_iceberg;            /* the footer leaves out what Iceberg's readers would misread */
     const char *const *metadata; /* footer entries: names and values alternate */
     size_t metadata_count;
     int (*on_page)(void *context, const needle_page *page);

@@ -216,12 +216,13 @@ static bool has_entry(const needle__out_footer *footer, const char *name)
 
 needle_status needle__out_type_hints(needle__arena *arena, needle__out_footer *footer, needle_error *err)
 {
-    static const struct {
+    /* PyIceberg refuses a file in which Arrow finds a duration. */
+    const char *arrow_entry = footer->for_iceberg ? NEEDLE__PRIVATE_ARROW_ENTRY : NEEDLE__ARROW_ENTRY;
+    const struct {
         const char *name;
         void (*write)(const needle__field *root, needle__buf *out);
-    } entries[NEEDLE__MAX_TYPE_HINT_ENTRIES] = {{NEEDLE__ARROW_ENTRY, write_arrow},
-                                                {NEEDLE__SPARK_ENTRY, write_spark},
-                                                {NEEDLE__GEO_ENTRY, write_geo}};
+    } entries[NEEDLE__MAX_TYPE_HINT_ENTRIES] = {
+        {arrow_entry, write_arrow}, {NEEDLE__SPARK_ENTRY, write_spark}, {NEEDLE__GEO_ENTRY, write_geo}};
     needle__buf text = {0};
     for (size_t i = 0; i < NEEDLE__COUNT(entries) && !text.failed; i++) {
         text.size = 0;
