@@ -133,7 +133,13 @@ static needle_status forecast_prepared(advice *a, needle_error *err)
     if (a->miniature.stand_in)
         return needle__fail(err, NEEDLE_EUNSUPPORTED,
                             "prepare sorts by columns, and not by a list, JSON or an expression");
-    NEEDLE__TRY(needle__command_prepare(snapshot, &a->spec, &choice->command, err));
+    if (!snapshot->registry.table_id)
+        NEEDLE__TRY(needle__command_prepare(snapshot, &a->spec, &choice->command, err));
+    else if (a->dimension)
+        return needle__fail(err, NEEDLE_EUNSUPPORTED,
+                            "a table is sorted in place, and so only by its index's key");
+    else
+        NEEDLE__TRY(needle__command_optimize(snapshot, &a->spec, &choice->command, err));
     NEEDLE__TRY(needle__miniature_try_prepared(&a->miniature, &trial, err));
     uint64_t all_bytes = 1;
     for (size_t i = 0; i < snapshot->table.schema->child_count; i++)
@@ -219,6 +225,10 @@ static needle_status open_miniature(advice *a, needle_error *err)
     const needle__table *table = &a->workload.snapshot->table;
     bool derived =
         dimension ? !needle__key_source_is_column(dimension->source, table->schema) : table->key_is_derived;
+    if (!dimension && !derived) /* a table may have renamed its columns */
+        a->spec.key_columns = table->key_names;
+    if (stored->time_column && table->time && table->time->depth == 1)
+        a->spec.time_column = table->time->field->name;
     NEEDLE__TRY(
         needle__miniature_open(&a->miniature, &a->workload, &a->spec, derived, a->prices.temp_dir, err));
     if (a->miniature.rows == 0)
@@ -251,7 +261,12 @@ static void write_notes(const advice *a, needle__buf *out)
     const needle__snapshot *snapshot = a->workload.snapshot;
     bool prepared = !a->choices[NEEDLE__CHOICE_PREPARED].unavailable;
     needle__json_open(out, "notes", '[');
-    if (prepared && needle__object_section(&snapshot->state.object, NEEDLE__SECTION_FORGOTTEN, 0).count > 0)
+    if (prepared && snapshot->registry.table_id)
+        needle__json_text(out, NULL,
+                          "The prepared choice rewrites the table's files in place. Its extra storage lasts "
+                          "until you expire the older snapshots.");
+    else if (prepared &&
+             needle__object_section(&snapshot->state.object, NEEDLE__SECTION_FORGOTTEN, 0).count > 0)
         needle__json_text(
             out, NULL,
             "This index has forgotten some keys. The prepared lake gets a new index, in which you "

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/utf8.h"
+#include "source/table.h"
 #include "store/uri.h"
 
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:=@%"
@@ -145,9 +146,6 @@ static needle_status read_data(const needle__snapshot *snapshot, needle__arena *
                                needle_error *err)
 {
     needle__bytes stored;
-    if (snapshot->registry.table_id)
-        return needle__fail(err, NEEDLE_EUNSUPPORTED,
-                            "prepare rewrites plain files, and this lake is a table");
     NEEDLE__TRY(needle__object_read(&snapshot->state.object, NEEDLE__SECTION_DATA, 0, &stored, NULL, err));
     if (stored.left == 0 || stored.next[stored.left - 1] != '\0')
         return needle__fail(err, NEEDLE_EUNSUPPORTED,
@@ -242,4 +240,40 @@ needle_status needle__command_prepare(const needle__snapshot *snapshot, const ne
     }
     needle__arena_release(&arena);
     return st;
+}
+
+static void add_table(const needle_iceberg_table *table, needle__buf *out)
+{
+    add_option(out, "catalog", table->catalog);
+    add_option(out, "table", table->location);
+    add_option(out, "warehouse", table->warehouse);
+    add_option(out, "namespace", table->table_namespace);
+    add_option(out, "table-name", table->table_name);
+    add_option(out, "rest-uri", table->rest_uri);
+    add_option(out, "oauth-uri", table->oauth_uri);
+    add_option(out, "oauth-scope", table->oauth_scope);
+    add_option(out, "oauth-audience", table->oauth_audience);
+    add_option(out, "oauth-resource", table->oauth_resource);
+    add_option(out, "sigv4-service", table->sigv4_service);
+    add_option(out, "sigv4-region", table->sigv4_region);
+}
+
+needle_status needle__command_optimize(const needle__snapshot *snapshot, const needle_index_spec *spec,
+                                       needle__buf *out, needle_error *err)
+{
+    needle__bytes stored;
+    needle__table_address address;
+    NEEDLE__TRY(needle__object_read(&snapshot->state.object, NEEDLE__SECTION_DATA, 0, &stored, NULL, err));
+    NEEDLE__TRY(needle__table_address_decode(stored, &address, err));
+    if (address.format != NEEDLE__ICEBERG)
+        return needle__fail(err, NEEDLE_EUNSUPPORTED, "Needle does not rewrite Delta tables");
+    const char *location = address.place.location;
+    if (!needle__table_address_is_whole(&address) || (location && strstr(location, ".metadata.json")))
+        return needle__fail(err, NEEDLE_EUNSUPPORTED, "the index does not remember the table's catalog");
+    needle__buf_text(out, "needle iceberg-optimize");
+    add_table(&address.place, out);
+    add_list(out, "key-column", spec->key_columns, spec->key_column_count);
+    add_option(out, "time-column", spec->time_column);
+    add_option(out, "index", snapshot->index_root->root);
+    return NEEDLE_OK;
 }

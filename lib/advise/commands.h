@@ -16,4 +16,8 @@ needle_status needle__command_include(const needle__snapshot *snapshot, const ch
 needle_status needle__command_prepare(const needle__snapshot *snapshot, const needle_index_spec *spec,
                                       needle__buf *out, needle_error *err);
 
+/* The same for a table, which is rewritten in place and keeps its index. */
+needle_status needle__command_optimize(const needle__snapshot *snapshot, const needle_index_spec *spec,
+                                       needle__buf *out, needle_error *err);
+
 #endif

@@ -11,6 +11,7 @@
 #include "base/options.h"
 #include "base/temporary.h"
 #include "index/read/snapshot.h"
+#include "prepare/sorted_file.h"
 #include "query/lookup.h"
 #include "query/query.h"
 #include "query/stages.h"
@@ -56,7 +57,7 @@ static needle_status gather(const needle__workload *workload, candidates *c, nee
         }
         for (size_t i = 0; i < hits->count; i++) {
             const needle__hit *hit = needle__hit_origin(&hits->items[i]);
-            c->items[c->count++] = (candidate){needle__hit_partition(hit), *hit};
+            c->items[c->count++] = (candidate){needle__hit_partition(workload->snapshot, hit), *hit};
         }
     }
     return NEEDLE_OK;
@@ -212,6 +213,8 @@ static needle_status write_files(needle__miniature *m, candidates *c, needle_err
                                       .memory_bytes = MEMORY_BYTES,
                                       .partition_columns = folders,
                                       .partition_column_count = folder_count};
+    if (m->workload->snapshot->registry.table_id)
+        options.flags = NEEDLE__PREPARE_AS_ICEBERG;
     needle_index_spec spec = m->spec;
     if (m->stand_in) {
         spec.key_columns = &m->stand_in;

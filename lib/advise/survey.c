@@ -14,9 +14,10 @@ enum {
 };
 enum { MOST_RUN_KEYS = 150, KEYS_A_PREFETCH = 100 };
 
-uint64_t needle__hit_partition(const needle__hit *hit)
+uint64_t needle__hit_partition(const needle__snapshot *snapshot, const needle__hit *hit)
 {
-    uint64_t hash = 0;
+    const char *uri = needle__hit_origin(hit)->file.uri, *name = strrchr(uri, '/');
+    uint64_t hash = snapshot->registry.table_id && name ? needle__hash(uri, (size_t)(name - uri), 0) : 0;
     for (size_t i = 0; i < hit->constant_count; i++) {
         needle_text text = hit->constants[i].text;
         hash = needle__hash(text.data, text.size, hash + 2 * hit->constants[i].column + !text.data);
@@ -96,7 +97,7 @@ static needle_status count_units(const needle_query *q, needle__lookup_cost *sum
     needle__buf files = {0}, partitions = {0};
     uint64_t rows = 0;
     for (size_t i = 0; i < q->unit_count; i++) {
-        uint64_t partition = needle__hit_partition(q->units[i].hit);
+        uint64_t partition = needle__hit_partition(q->provider.self, q->units[i].hit);
         needle__buf_append(&partitions, &partition, sizeof partition);
         note_file(&files, q->units[i].hit->file.uri);
         rows += q->units[i].rows;

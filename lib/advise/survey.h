@@ -23,8 +23,9 @@ typedef struct {
     double lake_units; /* those that included columns do not serve */
 } needle__lookup_cost;
 
-/* Hashes the partition values of a hit's file. */
-uint64_t needle__hit_partition(const needle__hit *hit);
+/* Hashes the partition of a hit's file. The index lacks a table's hidden partition values, so there the
+ * file's folder stands for them. */
+uint64_t needle__hit_partition(const needle__snapshot *snapshot, const needle__hit *hit);
 
 /* Draws up to `count` keys of an index into `arena`: those that `needle bench` draws by default. */
 needle_status needle__workload_draw(needle__workload *workload, needle_index *index, size_t count,

@@ -108,7 +108,8 @@ needle_status needle__prepare_check_names(needle__prepare_job *job, needle_error
         check_names(job->spec.key_columns, job->spec.key_column_count, NEEDLE__MAX_KEY_PARTS, "key", err));
     NEEDLE__TRY(check_names(o->partition_columns, o->partition_column_count,
                             NEEDLE__MAX_ORDER - NEEDLE__MAX_KEY_PARTS - 1, "partition", err));
-    NEEDLE__TRY(needle__flags_check(job->spec.flags, NEEDLE_BUILD_SKIP_BAD_FILES, err));
+    NEEDLE__TRY(
+        needle__flags_check(job->spec.flags, NEEDLE_BUILD_SKIP_BAD_FILES | NEEDLE_BUILD_WHOLE_KEYS, err));
     NEEDLE__TRY(needle__epoch_parse(job->spec.epoch_unit, &unit, err));
     return needle__declared_parse(&job->arena, &job->spec, &job->declared, err);
 }

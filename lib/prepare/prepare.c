@@ -19,8 +19,10 @@ enum { SORT_SHARE = 3, WRITE_SHARE = 3, INDEX_SHARE = 1 };
 static needle_status choose_layout(needle__prepare_job *job, needle_error *err)
 {
     const char *mode = job->opts.mode ? job->opts.mode : job->swap.earlier.mode;
-    return needle__sorted_file_settings(mode ? mode : "zstd-frames", job->opts.codec, job->opts.level,
-                                        &job->file, err);
+    NEEDLE__TRY(needle__sorted_file_settings(mode ? mode : "zstd-frames", job->opts.codec, job->opts.level,
+                                             &job->file, err));
+    job->file.layout.no_deltas |= (job->opts.flags & NEEDLE__PREPARE_AS_ICEBERG) != 0;
+    return NEEDLE_OK;
 }
 
 static needle_status load(needle__prepare_job *job, const char *out, const needle_index_spec *spec,
@@ -31,7 +33,7 @@ static needle_status load(needle__prepare_job *job, const char *out, const needl
     NEEDLE__TRY(NEEDLE__OPTIONS(o, opts, err));
     if (!out || job->spec.key_column_count == 0)
         return needle__fail(err, NEEDLE_EINVAL, "prepare needs an output and a key column");
-    NEEDLE__TRY(needle__flags_check(o->flags, NEEDLE_PREPARE_UPDATE, err));
+    NEEDLE__TRY(needle__flags_check(o->flags, NEEDLE_PREPARE_UPDATE | NEEDLE__PREPARE_AS_ICEBERG, err));
     NEEDLE__TRY(needle__prepare_check_names(job, err));
     if (o->mode || !(o->flags & NEEDLE_PREPARE_UPDATE)) /* refuses a bad one before any work */
         NEEDLE__TRY(choose_layout(job, err));

@@ -8,6 +8,9 @@
 #include "parquet/write/file_writer.h"
 #include "prepare/events.h"
 
+/* A flag of needle_prepare_options for forecasts. It chooses the encodings of an Iceberg table's files. */
+enum { NEEDLE__PREPARE_AS_ICEBERG = 0x4000 };
+
 /* {0} is closed. It must not move while open. */
 typedef struct {
     needle__events *events;

@@ -267,6 +267,16 @@ def test_keys_stay_whole_where_digests_would_not_pay(requests, tmp_path):
     assert not needle.compact(requests.root)["key_digests"]
 
 
+@pytest.mark.parametrize("whole", [False, True])
+def test_prepare_stores_digests_unless_told_not_to(requests, cli, tmp_path, whole):
+    requests.add(A, TWIN_OF_A)
+    places = ["--data", requests.lake, "--out", tmp_path / "out", "--index", requests.root]
+    cli("prepare", *places, "--key-column", "id", "--mode", "row-groups", *["--whole-keys"] * whole)
+    with needle.open(requests.root) as index:
+        assert index.stats()["key_digests"] != whole
+        assert index.lookup(A).to_pylist() == [row for row in requests.rows if row["id"] == A]
+
+
 def test_bench_draws_keys_that_have_rows(requests, cli):
     requests.add()
     requests.build()

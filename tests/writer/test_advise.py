@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import needle
+from support import delta, iceberg_writable
 from support.advice import follow, run_as_printed
 from support.minio import minio  # noqa: F401
 
@@ -204,6 +205,29 @@ def test_digests_cost_the_page_of_the_key(larger_lake, tmp_path):
         needle.build_index(larger_lake, tmp_path / str(whole), key_column="text", whole_keys=whole)
         costs.append(advise(tmp_path / str(whole), "kind")[1]["as-is"]["bytes"])
     assert costs[0] > costs[1] + 50_000
+
+
+def test_an_iceberg_table_is_prepared_in_place(cli, tmp_path):
+    rng, table = random.Random(1), iceberg_writable.WritableTable(tmp_path / "it's")
+    for _ in range(4):
+        keys = [f"user-{rng.randrange(2000)}" for _ in range(30_000)]
+        table.commit(table.data(keys, [rng.getrandbits(63) for _ in keys]))
+    needle.index_iceberg(table.folder, tmp_path / "idx", key_column="k")
+    report, choices = advise(tmp_path / "idx")
+    assert "in place" in report["notes"][0] and choices["as-is"]["requests"] >= 4
+    after = advise(run_as_printed(cli.path, choices["prepared"]["command"]))[1]["as-is"]
+    for figure in ("requests", "bytes"):
+        assert choices["prepared"][figure] == pytest.approx(after[figure], rel=0.2)
+
+
+def test_a_delta_table_can_have_included_columns(cli, tmp_path):
+    table = delta.HandTable(tmp_path / "table")
+    table.append(1, 2, 3)
+    needle.build_index(table.folder, tmp_path / "idx", key_column="k")
+    choices = advise(tmp_path / "idx")[1]
+    assert "Delta" in choices["prepared"]["unavailable"]
+    with needle.open(run_as_printed(cli.path, choices["included"]["command"])) as index:
+        assert index.stats()["include"] == ["k", "v"]
 
 
 def test_forgotten_keys_are_mentioned(cli, root):

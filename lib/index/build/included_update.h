@@ -23,8 +23,4 @@ needle_status needle__included_settle(needle__update *update, const needle__fiel
 needle_status needle__included_has_garbage(const needle__update *update, const needle__draft_fragment *member,
                                            bool *out, needle_error *err);
 
-/* Checks that the schema of plain files has each name that is new on the list. */
-needle_status needle__included_check_names(const needle__update *update, const needle__field *schema,
-                                           needle_error *err);
-
 #endif

@@ -4,7 +4,7 @@
 #include "column/names.h"
 #include "index/build/column_binding.h"
 #include "index/build/digest_choice.h"
-#include "index/build/included_update.h"
+#include "index/build/included_names.h"
 #include "parquet/scan.h"
 #include "store/uri.h"
 
