@@ -28,6 +28,8 @@ static void write_lag(request *req, uint64_t lag_ms)
     needle__json_open(&req->reply, NULL, '{');
     needle__json_bool(&req->reply, "ok", true);
     needle__json_thousandths(&req->reply, "lag_seconds", lag_ms);
+    if (indexes_failing(req->service->indexes))
+        needle__json_bool(&req->reply, "failing", true);
     needle__buf_text(&req->reply, "}\n");
 }
 
@@ -35,7 +37,7 @@ static void write_lag(request *req, uint64_t lag_ms)
 static void serve_readiness(request *req)
 {
     uint64_t lag_ms;
-    bool follows = indexes_lag(req->service->indexes, &lag_ms);
+    bool knows_lag = indexes_lag(req->service->indexes, &lag_ms);
     if (req->service->draining)
         reply_error(req, 503, "unavailable", "the daemon is shutting down");
     else if (!indexes_ready(req->service->indexes))
@@ -46,7 +48,7 @@ static void serve_readiness(request *req)
     else if (req->service->lake && !lake_ready(req->service->lake))
         reply_error(req, 503, "unavailable",
                     "the catalog or the store cannot be reached; the log says which");
-    else if (follows)
+    else if (knows_lag)
         write_lag(req, lag_ms);
     else
         serve_health(req);

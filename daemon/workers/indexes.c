@@ -29,12 +29,20 @@ enum {
     STOP_MS = 1000
 };
 
-typedef enum { FIGURE_READY, FIGURE_RELOADS, FIGURE_FAILURES, FIGURE_CHECKED_AT, FIGURE_COUNT } figure;
+typedef enum {
+    FIGURE_READY,
+    FIGURE_FAILING,
+    FIGURE_RELOADS,
+    FIGURE_FAILURES,
+    FIGURE_CHECKED_AT,
+    FIGURE_COUNT
+} figure;
 
 static const metric_family families[FIGURE_COUNT] = {
-    [FIGURE_READY] =
-        {"needled_index_ready", "gauge",
-         "1 if the newest registry is served, and the last probe reached the index and its lake."},
+    [FIGURE_READY] = {"needled_index_ready", "gauge",
+                      "1 if the index is served, and the last probe reached it and its lake."},
+    [FIGURE_FAILING] = {"needled_index_failing", "gauge",
+                        "1 if the newest registry cannot be loaded, or the last poll of the source failed."},
     [FIGURE_RELOADS] = {"needled_index_reloads_total", "counter", "New registries taken into use."},
     [FIGURE_FAILURES] = {"needled_index_refresh_failures_total", "counter",
                          "Times that the registry could not be read or was damaged."},
@@ -62,7 +70,7 @@ struct served_index {
     const index_settings *config;
     _Atomic(needle_index *) index; /* NULL until a declared index has been built */
     needle_follower *follower;     /* NULL unless this daemon keeps the index current */
-    needle_index_spec spec;        /* these two are the follower's */
+    needle_index_spec spec;        /* the follower's */
     needle_iceberg_table table;
     uint64_t poll_ms;
     _Atomic uint64_t failing_since_ms; /* of refreshes; 0 if the last one succeeded */
@@ -113,6 +121,29 @@ static void compare_key_columns(index_set *self)
     pthread_mutex_unlock(&self->comparing);
 }
 
+/* Opens *index anew, with the credentials that the table's catalog hands out. A handle keeps its store for
+ * life. So if the catalog is down, the handle is kept only if the daemon's own credentials reach the files.
+ * Otherwise *index becomes NULL, and the next refresh tries again. */
+static needle_status use_lease(served_index *self, needle_index_options options, needle_index **index,
+                               needle_error *err)
+{
+    needle_iceberg_lease *lease;
+    needle_status st = needle_iceberg_lease_open(&self->table, options.store, &lease, err);
+    bool has_no_catalog = st == NEEDLE_EINVAL;
+    if (has_no_catalog || (st != NEEDLE_OK && needle_index_ping(*index, PROBE_TIMEOUT_MS, NULL) == NEEDLE_OK))
+        return NEEDLE_OK;
+    needle_index_close(*index);
+    *index = NULL;
+    if (st != NEEDLE_OK) {
+        log_event(LOG_ERROR, "not_ready", self->name, "the catalog gives no credentials: %s", err->message);
+        return NEEDLE_OK;
+    }
+    options.store = needle_iceberg_lease_store(lease);
+    st = needle_index_open(self->config->path, &options, index, err);
+    needle_iceberg_lease_close(lease);
+    return st;
+}
+
 /* The handle is pinned, because a new registry's key column must be compared before it is served. A declared
  * index may be missing. */
 static needle_status open_index(served_index *self, needle_error *err)
@@ -128,6 +159,8 @@ static needle_status open_index(served_index *self, needle_error *err)
     };
     needle_index *index;
     needle_status st = needle_index_open(config->path, &options, &index, err);
+    if (st == NEEDLE_OK && index_has_table(config))
+        st = use_lease(self, options, &index, err);
     self->index = index;
     return st == NEEDLE_ENOTFOUND && index_is_declared(config) ? NEEDLE_OK : st;
 }
@@ -170,11 +203,12 @@ static bool refresh(served_index *self, needle_error *last)
     return changed;
 }
 
+/* A registry that cannot be loaded counts only as lag, since every replica would otherwise drop out at once.
+ */
 static bool is_ready(served_index *self)
 {
     uint64_t limit_ms = self->config->max_lag_ms;
-    return self->served && self->reachable && self->failing_since_ms == 0 &&
-           (limit_ms == 0 || served_index_lag_ms(self) <= limit_ms);
+    return self->served && self->reachable && (limit_ms == 0 || served_index_lag_ms(self) <= limit_ms);
 }
 
 static bool expects_update(served_index *self)
@@ -242,8 +276,6 @@ static bool open_follower(served_index *self, needle_error *err)
     self->spec = config->spec;
     self->spec.struct_size = sizeof self->spec;
     self->spec.flags = config->whole_keys ? NEEDLE_BUILD_WHOLE_KEYS : 0;
-    self->table = config->table;
-    self->table.struct_size = sizeof self->table;
     needle_follow_options options = config->following;
     options.struct_size = sizeof options;
     options.spec = &self->spec;
@@ -261,6 +293,8 @@ static bool open_table(served_index *self, const settings *all, const index_sett
 {
     self->name = config->name;
     self->config = config;
+    self->table = config->table;
+    self->table.struct_size = sizeof self->table;
     self->poll_ms = all->poll_ms;
     self->next_probe_ms = clock_ms();
     self->reachable = true;
@@ -396,29 +430,51 @@ bool indexes_ready(index_set *self)
     return ready;
 }
 
-bool indexes_lag(index_set *self, uint64_t *ms)
-{
-    bool followed = false;
-    *ms = 0;
-    for (size_t i = 0; i < self->count; i++) {
-        uint64_t lag_ms = served_index_lag_ms(&self->items[i]);
-        followed |= self->items[i].follower != NULL;
-        *ms = NEEDLE__MAX(*ms, lag_ms);
-    }
-    return followed;
-}
-
-/* Gives 0 if the index has no follower, or memory runs out. */
-static double follower_figure(const served_index *self, const char *member)
+/* Gives NULL if the index has no follower, or memory runs out. */
+static json_t *follower_stats(const served_index *self)
 {
     char *report;
     if (!self->follower || needle_follower_stats(self->follower, &report, NULL) != NEEDLE_OK)
-        return 0;
+        return NULL;
     json_t *stats = json_loads(report, 0, NULL);
+    needle_free(report);
+    return stats;
+}
+
+static double follower_figure(const served_index *self, const char *member)
+{
+    json_t *stats = follower_stats(self);
     double value = json_number_value(json_object_get(stats, member));
     json_decref(stats);
-    needle_free(report);
     return value;
+}
+
+static bool is_failing(const served_index *self)
+{
+    json_t *stats = follower_stats(self);
+    bool polls_fail = json_is_string(json_object_get(stats, "error"));
+    json_decref(stats);
+    return polls_fail || self->failing_since_ms > 0;
+}
+
+bool indexes_lag(index_set *self, uint64_t *ms)
+{
+    bool telling = false;
+    *ms = 0;
+    for (size_t i = 0; i < self->count; i++) {
+        uint64_t lag_ms = served_index_lag_ms(&self->items[i]);
+        telling |= self->items[i].follower || self->items[i].failing_since_ms > 0;
+        *ms = NEEDLE__MAX(*ms, lag_ms);
+    }
+    return telling;
+}
+
+bool indexes_failing(index_set *self)
+{
+    bool failing = false;
+    for (served_index *one = self->items; one < self->items + self->count; one++)
+        failing = failing || is_failing(one);
+    return failing;
 }
 
 uint64_t served_index_lag_ms(served_index *self)
@@ -450,6 +506,7 @@ void indexes_write_metrics(index_set *self, needle__buf *out)
         needle__buf_printf(out, "%s{table=\"%s\"} %.3f\n", lag_family.name, one->name,
                            (double)served_index_lag_ms(one) / 1000);
         one->figures[FIGURE_READY] = is_ready(one);
+        one->figures[FIGURE_FAILING] = is_failing(one);
     }
     for (size_t which = 0; which < FIGURE_COUNT; which++) {
         metrics_write_family(out, &families[which]);

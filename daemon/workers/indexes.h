@@ -37,12 +37,16 @@ needle_status indexes_check_scope(index_set *self, const needle_scope *scope, ne
 /* Makes every thread look for a new registry now. */
 void indexes_refresh_soon(index_set *self);
 
-/* Whether each index is served at its newest registry and within its lag, and its Parquet files can be
+/* Whether each index is served within its lag, and its Parquet files can be
  * reached. A probe of the files is reused for a second, since anyone may ask. */
 bool indexes_ready(index_set *self);
 
-/* Gives the largest lag of any index, and says whether this daemon follows any. */
+/* Gives the largest lag of any index, and says whether that tells anything: it does if this daemon follows an
+ * index, or cannot load a registry. */
 bool indexes_lag(index_set *self, uint64_t *ms);
+
+/* Whether some index's newest registry cannot be loaded, or the last poll of its source failed. */
+bool indexes_failing(index_set *self);
 
 void indexes_write_metrics(index_set *self, needle__buf *out);
 

@@ -60,6 +60,30 @@ def test_a_catalog_s_table_can_be_declared(serve, rest_catalog, tmp_path):
     eventually(lambda: daemon.query(key="a").status == 200 and values(daemon) == [1, 2])
 
 
+def test_lookups_use_the_credentials_of_a_declared_catalog(serve, rest_catalog, tmp_path):
+    table = rest_catalog.table = iceberg_by_hand.HandTable(tmp_path / "t", prefix="s3://bucket")
+    table.commit(table.data("a", [1]))
+    rest_catalog.config = {"defaults": {"s3.endpoint": rest_catalog.uri, "s3.path-style-access": "true"}}
+    rest_catalog.result = {"config": {"s3.access-key-id": "vended", "s3.secret-access-key": "secret"}}
+    source = f'rest_uri = "{rest_catalog.uri}"\nnamespace = "db"\ntable_name = "t"'
+    options = configure(tmp_path, DECLARED.replace('data = "t"', source).replace('include = ["v"]', ""))
+    own = {"AWS_ENDPOINT_URL": rest_catalog.uri, "AWS_ACCESS_KEY_ID": "own", "AWS_SECRET_ACCESS_KEY": "own"}
+    answer = rest_catalog.answer
+    rest_catalog.answer = lambda request: (
+        (403, b"", {}) if "Credential=own/" in request.headers.get("Authorization", "") else answer(request)
+    )
+    daemon = serve(*options, env=own)
+    eventually(lambda: daemon.get("/readyz").status == 200)
+    assert values(daemon) == [1]
+    daemon.stop()
+
+    rest_catalog.script += [(404, {"error": {"message": "gone", "code": 404}})] * 2
+    replica = serve(*options, "--roles", "api", "--poll-secs", 0.02, env=own)
+    assert "gives no credentials" in replica.logged("not_ready")["message"]
+    eventually(lambda: replica.get("/readyz").status == 200)
+    assert values(replica) == [1]
+
+
 def test_lag_grows_while_the_source_is_unreadable(serve, tmp_path):
     table = HandTable(tmp_path / "t")
     table.append(1)
