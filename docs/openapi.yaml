@@ -358,7 +358,7 @@ paths:
   /readyz:
     get:
       operationId: ready
-      summary: "Check that the daemon serves the newest state of every index, and can reach the lake's catalog and store"
+      summary: "Check that the daemon can serve every index, and can reach the lake's catalog and store"
       security: []
       responses:
         "200": {$ref: "#/components/responses/Ok"}
@@ -403,7 +403,8 @@ components:
             required: [ok]
             properties:
               ok: {const: true}
-              lag_seconds: {type: number, description: "From /readyz, if the daemon follows indexes: the largest lag."}
+              lag_seconds: {type: number, description: "From /readyz, if the daemon follows indexes or cannot load a registry: the largest lag."}
+              failing: {const: true, description: "From /readyz, while a registry cannot be loaded or the polls of a source fail."}
     BadRequest:
       description: A parameter or the body is wrong.
       content: &error

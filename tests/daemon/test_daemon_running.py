@@ -118,7 +118,9 @@ def test_keeps_the_old_registry_if_the_new_one_is_damaged(serve, tiny, damage):
     daemon.process.send_signal(signal.SIGHUP)
     assert daemon.logged("refresh_failed")["level"] == "error"
     assert values(daemon.query(key="a")) == [1, 2, 4]
-    assert daemon.get("/readyz").status == 503
+    ready = daemon.get("/readyz").json()
+    assert ready["ok"] and ready["failing"] and "lag_seconds" in ready
+    assert daemon.metric('needled_index_failing{table="default"}') == 1
     assert daemon.metric('needled_index_refresh_failures_total{table="default"}') == 1
 
     registry.write_text(good)
