@@ -1,5 +1,6 @@
 #include "iceberg_writer/avro_writer.h"
 
+#define ZLIB_CONST
 #include <zlib.h>
 
 #include "base/system.h"
@@ -35,7 +36,7 @@ bool needle__deflate(needle__bytes plain, bool gzip, needle__buf *out)
     size_t room = deflateBound(&stream, plain.left);
     bool done = needle__buf_reserve(out, room);
     if (done) {
-        stream.next_in = (Bytef *)(uintptr_t)plain.next;
+        stream.next_in = plain.next;
         stream.avail_in = (uInt)plain.left;
         stream.next_out = out->data + out->size;
         stream.avail_out = (uInt)room;

@@ -14,6 +14,7 @@ import pytest
 
 import needle
 from support.daemon import eventually, serve  # noqa: F401
+from support.proxy import Proxy
 from support.published import EVERY_TYPE, by_duckdb, by_needle, by_pyiceberg, every_type
 from support.upkeep import MARKER, NOW, create_events, events, holders
 
@@ -251,6 +252,41 @@ def test_a_kill_at_each_step_loses_nothing(lake, cli, tmp_path, command):
         assert by_pyiceberg(folder) == by_needle(lake)
     assert step > 3
     assert len(list(Path(folder).rglob("snap-*"))) == 1
+
+
+@pytest.mark.services
+@pytest.mark.parametrize("attempts", [1, 3])
+def test_a_lost_reply_to_each_write_on_s3(minio, cli, tmp_path, monkeypatch, attempts):
+    for name, value in minio.env().items():
+        monkeypatch.setenv(name, value)
+    access = {
+        "s3.endpoint": minio.endpoint,
+        "s3.region": minio.region,
+        "s3.access-key-id": minio.access_key,
+        "s3.secret-access-key": minio.secret_key,
+    }
+
+    def lose_reply(entry, reply):
+        """From the chosen write on, the store is not heard for as many attempts."""
+        writes = [e for e in proxy.log if e.method == "PUT"]
+        return b"" if entry.method == "PUT" and step <= len(writes) < step + attempts else None
+
+    needle.init_lake(tmp_path / "lake", f"s3://{minio.bucket()}/data")
+    with needle.open_lake(tmp_path / "lake") as lake, Proxy(int(minio.endpoint.rpartition(":")[2])) as proxy:
+        create_events(lake)
+        folder = lake.publish("events")["location"]
+        proxy.fault = lose_reply
+        for step in range(1, 9):
+            before = by_needle(lake)
+            lake.commit("events", events(("a", "ann", 0, step), ("a", "bob", 0, -step)))
+            lake.erase("events", namespace="a", key="bob")
+            proxy.take_log()
+            env = {**minio.env(proxy.endpoint), "NEEDLE_STORE_MAX_ATTEMPTS": 2}
+            failed = cli("publish", "events", "--lake", tmp_path / "lake", env=env, status=None).returncode
+            assert by_pyiceberg(folder, access) in ([before] if failed else []) + [by_needle(lake)]
+            location = publish(lake)
+            lake.gc(grace=0)
+            assert by_pyiceberg(location, access) == by_needle(lake)
 
 
 def test_the_daemon_keeps_a_table_published(lake, serve, tmp_path):  # noqa: F811
