@@ -341,6 +341,15 @@ static needle_status collect_garbage(session *s, needle_error *err)
                        &report, err));
 }
 
+/* The second snapshot replaces a mask's delete file and its part, and then the first one expires. */
+static needle_status publish(session *s, needle_error *err)
+{
+    NEEDLE__TRY(reported(needle_lake_publish(s->lake, "t", NULL, &report, err)));
+    NEEDLE__TRY(compact_lake(s, err));
+    NEEDLE__TRY(reported(needle_lake_publish(s->lake, "t", NULL, &report, err)));
+    return collect_garbage(s, err);
+}
+
 static needle_status salvage(session *s, needle_error *err)
 {
     needle_status st =
@@ -431,6 +440,7 @@ static const step steps[] = {
     {"lake-compact", open_lake, compact_lake, read_lake, 0},
     {"lake-erase", open_lake, erase_key, read_lake, 0},
     {"lake-gc", open_lake, collect_garbage, read_lake, STEP_TIDIES},
+    {"lake-publish", open_lake, publish, read_lake, 0},
     {"damaged-salvage", open_lake, salvage, read_if_sound, 0},
     {"derived-lookup", open_lake, read_derived, NULL, 0},
     {"derived-ingest", open_lake, ingest, read_derived, STEP_COMMITS},

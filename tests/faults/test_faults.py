@@ -15,6 +15,7 @@ STEPS = [
     "iceberg-optimize",
     "iceberg-erase",
     *(f"lake-{name}" for name in ["lookup", "sql", "alter", "commit", "ingest", "compact", "erase", "gc"]),
+    "lake-publish",
     "damaged-salvage",
     *(f"derived-{name}" for name in ["lookup", "ingest", "declare", "materialize", "erase"]),
 ]

@@ -1,6 +1,7 @@
 /* An Avro container: every value of every record, and then the same file as a manifest list and a manifest.
  */
 #include "fuzz.h"
+#include "iceberg_writer/manifest_reader.h"
 #include "source/formats/avro/reader.h"
 #include "source/iceberg/manifest.h"
 
@@ -62,6 +63,16 @@ static bool read_records(needle__bytes file)
     return going;
 }
 
+static needle_status check_file(void *context, const needle__ice_file *file, needle_error *err)
+{
+    (void)context, (void)err;
+    for (size_t i = 0; i < file->column_count; i++) {
+        needle__bytes bound = file->columns[i].lower;
+        FUZZ_REQUIRE(needle__bytes_compare(bound, bound) == 0); /* for ASan to see it read */
+    }
+    return NEEDLE_OK;
+}
+
 static void read_manifest(needle__bytes file)
 {
     needle_error err;
@@ -71,6 +82,9 @@ static void read_manifest(needle__bytes file)
     if (FUZZ_OK(needle__ice_manifest_pack(table(), &manifest, file, &packed, &err))) {
         for (needle__bytes in = needle__buf_bytes(&packed); in.left > 0;)
             FUZZ_REQUIRE(needle__ice_entry_unpack(&in, 1, &entry));
+        needle__ice_loaded_manifest loaded = {{.data = (uint8_t *)file.next, .size = file.left}, packed};
+        needle__ice_listed listed = {.manifest = manifest};
+        (void)FUZZ_OK(needle__ice_manifest_visit(&loaded, &listed, check_file, NULL, &err));
     }
     needle__buf_release(&packed);
 }
