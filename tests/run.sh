@@ -2,6 +2,9 @@
 # Sets up what the tests need, builds, and runs them. docs/testing.md describes the stages.
 set -uo pipefail
 
+# No stage may ask a cloud's metadata service for credentials.
+export AWS_EC2_METADATA_DISABLED=true NO_GCE_CHECK=true NEEDLE_AZURE_MANAGED_IDENTITY=off
+
 QUICK_STAGES=(build unit pytest)
 ALL_STAGES=(format ruff mypy layers headers build unit pytest minimal abi sanitize tsan tidy)
 

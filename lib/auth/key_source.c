@@ -29,7 +29,7 @@ struct needle__key_source {
     pthread_mutex_t reading;
     _Atomic uint64_t due_ns; /* when it is read again anyway */
     uint64_t pause_end_ns;   /* under `reading`: no token can cause a read before this */
-    bool failing;            /* under `reading` */
+    atomic_bool failing;     /* the last read did */
 
     pthread_mutex_t lock; /* guards the pointer below */
     needle__key_set *keys;
@@ -146,10 +146,14 @@ static void reload_if_due(needle__key_source *source)
     pthread_mutex_unlock(&source->reading);
 }
 
-/* Waits for a read that is under way, since that may bring the key. */
+/* Waits for a read that is under way, since that may bring the key. But a provider that hangs must not hold
+ * every thread that is sent a wrong token. */
 static void reload_early(needle__key_source *source)
 {
-    pthread_mutex_lock(&source->reading);
+    if (!source->failing)
+        pthread_mutex_lock(&source->reading);
+    else if (pthread_mutex_trylock(&source->reading) != 0)
+        return;
     if (needle__monotonic_ns() >= source->pause_end_ns) {
         reload(source);
         source->pause_end_ns = needle__monotonic_ns() + source->pause_ns;

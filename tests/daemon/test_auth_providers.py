@@ -4,6 +4,7 @@ import base64
 import datetime
 import json
 import logging
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import jwt
@@ -13,6 +14,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 
 import needle
 from support.daemon import eventually, run_needled
+from support.faults import starve
 from support.remote_lake import day_table, parquet_bytes
 from support.tokens import OPERATOR, SECRET, claims, hand_signed, key_pair, token
 from support.web import Reply, WebServer
@@ -146,6 +148,28 @@ def test_a_failed_read_keeps_the_keys_and_a_withdrawn_key_stops(caplog):
         assert verdict(auth, remembered) == "accepted" and "s3cret" not in caplog.text
         provider.publish()
         eventually(lambda: verdict(auth, remembered) != "accepted")
+
+
+def test_wrong_tokens_do_not_queue_behind_a_provider_that_hangs(caplog):
+    with Provider("ours") as provider, ThreadPoolExecutor(1) as pool, caplog.at_level(logging.WARNING):
+        auth = needle.Auth(key_sources=provider.endpoint + "/keys", key_refresh=1)
+        right, asked, released = signed("ES256", "ours"), threading.Event(), threading.Event()
+        provider.reply = Reply(404)
+        eventually(lambda: verdict(auth, right) == "accepted" and "status 404" in caplog.text)
+        provider.answer = lambda request: asked.set() or (released.wait() and Reply(404))
+        reader = pool.submit(eventually, lambda: verdict(auth, right) and asked.is_set())
+        try:
+            assert asked.wait(60) and '"kid"' in verdict(auth, signed("ES256", "theirs"))
+            assert not reader.done()
+        finally:
+            released.set()
+
+
+def test_any_allocation_of_a_verification_may_fail(tmp_path):
+    (tmp_path / "keys.pem").write_text(certificate("ES256", "theirs"))
+    (tmp_path / "keys.json").write_text(jwks(jwk("RS256", "theirs"), jwk("RS256", "ours")))
+    text = signed("RS256", "ours", org={"id": "7"}, scp=["read"], tables=["t"])
+    assert starve("provider-verify", tmp_path, 1, TOKEN=text) > 50
 
 
 MAPPED = {

@@ -8,6 +8,8 @@ import urllib.parse
 import pytest
 
 import needle
+from support.daemon import eventually
+from support.faults import starve
 from support.iceberg_by_hand import HandTable
 
 botocore = pytest.importorskip("botocore")
@@ -81,6 +83,29 @@ def test_requests_are_signed_as_botocore_signs_them(catalog, follow, options, va
         assert verified_scope(catalog, request) == scope
         assert request.headers["x-amz-security-token"] == AWS["AWS_SESSION_TOKEN"]
     assert not any(b"s3cret" in path.read_bytes() for path in index.root.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize(
+    ("host", "region"),
+    [
+        ("glue.eu-west-1.amazonaws.com", "eu-west-1"),
+        ("vpce-0a1-b2-eu-west-1a.glue.eu-west-1.vpce.amazonaws.com", "eu-west-1"),
+        ("glue-fips.us-gov-east-1.api.aws", "us-gov-east-1"),
+        ("proxy.amazonaws.com", "us-west-2"),
+        ("my-proxy-2.example", "us-west-2"),
+    ],
+)
+def test_the_region_is_read_from_a_host_of_aws(catalog, follow, host, region):
+    uri = catalog.uri.replace("127.0.0.1", f"{host}.localhost")  # curl takes such a name for loopback
+    where = ["--catalog", "glue", "--rest-uri", uri, *catalog.where()[4:]]
+    follow(where, env={**AWS, "AWS_REGION": "us-west-2"}).sync()
+    assert verified_scope(catalog, catalog.requests[1]) == (region, "glue")
+
+
+def test_a_token_service_that_repeats_the_form_shows_no_secret(catalog, follow):
+    catalog.answer = lambda request: (400, {"error_description": f"bad form {request.body}"}, {})
+    message = follow([*catalog.where(), "--rest-credential", "me:s3cret/+="]).refuses()
+    assert "HTTP 400" in message and "s3cret" not in message
 
 
 def test_a_token_travels_beside_a_signature(catalog, follow):
@@ -159,6 +184,18 @@ def test_vended_keys_stay_below_the_tables_location(on_s3, tmp_path, prefix):
         assert set(map(signer, on_s3.object_requests)) == {expected}
 
 
+def test_a_credential_for_a_bucket_is_not_for_one_with_a_longer_name(on_s3):
+    on_s3.result = {"storage-credentials": [{"prefix": "s3://other", "config": keys("vended")}]}
+    own = needle.Store(s3=needle.Service(endpoint=on_s3.uri, access_key="own", secret_key="own"))
+    store, seen = needle.IcebergStore(table_of(on_s3), own), []
+    on_s3.answer = lambda request: seen.append(signer(request)) or (404, b"", {})
+    for bucket, expected in [("other", "vended"), ("other-2", "own")]:
+        seen.clear()
+        with pytest.raises(needle.NotFoundError):
+            needle.open(f"s3://{bucket}/index", store=store)
+        assert set(seen) == {expected}
+
+
 def vend_numbered_keys(catalog, **more):
     catalog.result = lambda: {"config": keys(f"key{len(catalog.requests)}", **more)}
 
@@ -180,6 +217,18 @@ def test_keys_are_renewed_when_the_store_says_that_they_have_expired(on_s3, tmp_
         index.lookup("a")
     with pytest.raises(needle.StoreError, match="from the catalog have expired or are not valid"):
         index.lookup("a")
+
+
+def test_temporary_keys_that_the_store_has_forgotten_are_renewed(on_s3, tmp_path):
+    vend_numbered_keys(on_s3, **{"s3.session-token": "t"})
+    needle.index_iceberg(table_of(on_s3), tmp_path / "index", key_column="k")
+    index = needle.open(tmp_path / "index", cache_mb=0, store=needle.IcebergStore(table_of(on_s3)))
+    old, answer = f"key{len(on_s3.requests)}/", on_s3.answer
+    unknown = 403, b"<Error><Code>InvalidAccessKeyId</Code></Error>", {}
+    on_s3.answer = lambda request: (
+        unknown if old in request.headers.get("Authorization", "") else answer(request)
+    )
+    assert index.lookup("a").num_rows == 2
 
 
 def test_keys_are_renewed_halfway_and_a_failure_then_stops_nothing(on_s3, tmp_path):
@@ -269,3 +318,65 @@ def test_a_signer_that_refuses_is_no_missing_file(on_s3, follow):
     on_s3.answer = lambda request: (404, {}, {}) if request.path.endswith("/sign") else answer(request)
     message = follow(on_s3.where()).refuses()
     assert "did not sign" in message and "store_access_denied" in message
+
+
+def declare(catalog, folder, kind="glue"):
+    (folder / "needled.toml").write_text(f"""
+        [indexes.events]
+        path = "index"
+        key_column = "k"
+        catalog = "{kind}"
+        warehouse = "{ARN}"
+        rest_uri = "{catalog.uri}"
+        rest_header = ["X-Team: a, b", "X-Other: c"]
+        namespace = "db"
+        table_name = "t"
+    """)
+    return "--config", folder / "needled.toml"
+
+
+def rows_of(daemon):
+    reply = daemon.query(key="a")
+    return reply.status == 200 and sorted(row["v"] for row in reply.json()["rows"])
+
+
+@pytest.mark.parametrize("kind", ["glue", "s3tables"])
+def test_a_daemon_reads_a_declared_table_with_the_catalogs_keys(on_s3, serve, tmp_path, kind):
+    on_s3.result = {"config": keys("vended")}
+    env = {**AWS, "AWS_ENDPOINT_URL": on_s3.uri}
+    daemon = serve(*declare(on_s3, tmp_path, kind), env=env)
+    assert eventually(lambda: rows_of(daemon)) == [1, 2]
+    assert set(map(signer, on_s3.object_requests)) == {"vended"}
+    assert {request.headers["X-Team"] for request in on_s3.requests} == {"a, b"}
+
+
+def test_a_daemon_starts_without_its_catalog_and_takes_the_keys_later(on_s3, serve, tmp_path):
+    on_s3.result = {"config": keys("vended")}
+    needle.index_iceberg(table_of(on_s3), tmp_path / "index", key_column="k")
+    on_s3.tokens = []  # the catalog refuses everybody
+    on_s3.object_requests.clear()
+    env = {**AWS, "AWS_ENDPOINT_URL": on_s3.uri}
+    daemon = serve(*declare(on_s3, tmp_path), "--roles", "api", "--poll-secs", 0.05, env=env)
+    assert "HTTP 401" in daemon.logged("no_lease")["message"]
+    assert rows_of(daemon) == [1, 2] and set(map(signer, on_s3.object_requests)) == {"AKID"}
+    on_s3.tokens = None
+    daemon.logged("reloaded")
+    assert rows_of(daemon) == [1, 2] and signer(on_s3.object_requests[-1]) == "vended"
+
+
+@pytest.mark.parametrize("stride", [23, pytest.param(1, marks=[pytest.mark.long, pytest.mark.unsanitized])])
+@pytest.mark.parametrize("kind", ["vended", "remote"])
+def test_any_allocation_of_a_lookup_through_a_catalog_may_fail(on_s3, tmp_path, kind, stride):
+    on_s3.result = {"storage-credentials": [{"prefix": "s3://bucket", "config": keys("vended")}]}
+    (tmp_path / "work").mkdir()
+    needle.index_iceberg(table_of(on_s3), tmp_path / "work/index", key_column="k")
+    env = {**AWS, "SERVICE": "glue"}
+    if kind == "remote":
+        on_s3.result, on_s3.tokens = {"config": {"s3.remote-signing-enabled": "true"}}, []
+        answer, env = on_s3.answer, {"NEEDLE_ICEBERG_CREDENTIAL": "me:s3 &:cret"}
+        on_s3.answer = lambda request: (
+            (200, {"uri": json.loads(request.body)["uri"], "headers": {"Authorization": ["signed"]}}, {})
+            if request.path.endswith("/sign")
+            else answer(request)
+        )
+    assert starve("hosted-lookup", tmp_path / "work", stride, CATALOG=on_s3.uri, **env) > 0

@@ -9,12 +9,17 @@ import uuid
 from pathlib import Path
 
 import pytest
-from azure.storage.blob import BlobServiceClient
-from azure.storage.blob._shared.parser import DEVSTORE_ACCOUNT_KEY, DEVSTORE_ACCOUNT_NAME
 
 from support.blobs import ACCOUNT, ACCOUNT_KEY, HOST, connection_string
 from support.minio import free_port
 from support.paths import TOOLS_DIR
+
+
+def _emulator_account():
+    """The name and key of the account that every Azurite has. Only Azure's tests need its SDK."""
+    from azure.storage.blob._shared.parser import DEVSTORE_ACCOUNT_KEY, DEVSTORE_ACCOUNT_NAME
+
+    return DEVSTORE_ACCOUNT_NAME, DEVSTORE_ACCOUNT_KEY
 
 
 class Azurite:
@@ -24,9 +29,11 @@ class Azurite:
         self.port = port
         self.endpoint = f"http://127.0.0.1:{port}"
         self.client = self._connect(ACCOUNT, ACCOUNT_KEY)
-        self.emulator_client = self._connect(DEVSTORE_ACCOUNT_NAME, DEVSTORE_ACCOUNT_KEY)
+        self.emulator_client = self._connect(*_emulator_account())
 
     def _connect(self, account, key):
+        from azure.storage.blob import BlobServiceClient
+
         credential = {"account_name": account, "account_key": key}
         url = f"{self.endpoint}/{account}"
         return BlobServiceClient(url, credential, api_version="2025-01-05", use_env_settings=False)
@@ -72,7 +79,7 @@ def azurite_server(folder):
     env = {
         "PATH": os.environ["PATH"],
         "HOME": str(folder),
-        "AZURITE_ACCOUNTS": f"{ACCOUNT}:{ACCOUNT_KEY};{DEVSTORE_ACCOUNT_NAME}:{DEVSTORE_ACCOUNT_KEY}",
+        "AZURITE_ACCOUNTS": f"{ACCOUNT}:{ACCOUNT_KEY};{':'.join(_emulator_account())}",
     }
     command = [program, "--blobHost", "127.0.0.1", "--blobPort", str(port), "--location", folder]
     command += ["--silent", "--disableTelemetry", "--blobKeepAliveTimeout", "600"]

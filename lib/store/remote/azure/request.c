@@ -1,6 +1,5 @@
 /* Addresses and authorizes a request to the Blob service. */
-#include <time.h>
-
+#include "base/date.h"
 #include "base/memory.h"
 #include "base/system.h"
 #include "store/remote/azure/account.h"
@@ -11,6 +10,8 @@
 
 /* Its listings tell folders from files, and give every name as it is. */
 #define API_VERSION "2020-12-06"
+
+enum { DAY_SECONDS = 86400 };
 
 /* A table's metadata may name any host, and a token of Entra ID is good for every account. */
 static bool is_known_cloud(const needle__azure_account *account, const char *cloud)
@@ -84,13 +85,15 @@ static needle_status add_resource(const needle__api_call *call, const needle__az
 /* strftime() would name the day and the month in the program's locale. */
 static void add_date(needle__request *request, int64_t ms)
 {
-    static const char *const days[] = {"Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"};
+    static const char *const days[] = {"Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed"}; /* from 1970-01-01 */
     static const char *const months[] = {"Jan", "Feb", "Mar", "Apr", "May", "Jun",
                                          "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"};
-    struct tm t = {0};
-    gmtime_r(&(time_t){ms / 1000}, &t);
-    needle__buf_printf(&request->headers, "x-ms-date: %s, %02d %s %d %02d:%02d:%02d GMT%c", days[t.tm_wday],
-                       t.tm_mday, months[t.tm_mon], t.tm_year + 1900, t.tm_hour, t.tm_min, t.tm_sec, 0);
+    int64_t seconds = NEEDLE__MAX(ms, 0) / 1000, day = seconds / DAY_SECONDS;
+    int time = (int)(seconds % DAY_SECONDS);
+    needle__date date = needle__date_of(day);
+    needle__buf_printf(&request->headers, "x-ms-date: %s, %02d %s %d %02d:%02d:%02d GMT%c", days[day % 7],
+                       (int)date.day, months[date.month - 1], (int)date.year, time / 3600, time / 60 % 60,
+                       time % 60, 0);
 }
 
 static void add_headers(const needle__api_call *call, needle__request *request)

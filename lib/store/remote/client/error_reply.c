@@ -154,14 +154,15 @@ static needle_status deny(const refusal *r, needle_error *err)
 }
 
 /* The reply to a HEAD has no body, so there S3 tells of an expired token only by its status. Azure has
- * no code of its own for an expired SAS. */
+ * no code of its own for an expired SAS, and MinIO forgets temporary keys once they have expired. */
 static bool may_be_renewed(const refusal *r)
 {
     const needle__api_call *call = r->call;
     bool mute = r->reply->status == 400 && call->method && strcmp(call->method, "HEAD") == 0;
     bool vague = code_is(r, "AuthenticationFailed") || code_is(r, "AuthorizationFailure");
+    bool forgotten = code_is(r, "InvalidAccessKeyId") && call->client->keys.secrets.session_token[0];
     bool renewable = call->grant.store ? call->grant.store->issuer.renew != NULL : call->keys_version != 0;
-    return (has_expired(r) || mute || vague) && call->is_signed && renewable &&
+    return (has_expired(r) || mute || vague || forgotten) && call->is_signed && renewable &&
            call->transfer.corrections < 2;
 }
 

@@ -113,12 +113,16 @@ needle_status needle__store_regrant(needle_store *derived, const needle__store_g
     return copies ? NEEDLE_OK : needle__no_memory(err);
 }
 
-/* A URI has no trailing slash, so the prefix "s3://bucket/table/" must also cover "s3://bucket/table". */
+/* A URI has no trailing slash, so the prefix "s3://bucket/table/" must also cover "s3://bucket/table". The
+ * prefix "s3://bucket" does not cover the bucket "bucket-2". */
 static bool covers(const char *prefix, const char *uri)
 {
     size_t size = strlen(prefix);
-    return strncmp(uri, prefix, size) == 0 ||
-           (prefix[size - 1] == '/' && strlen(uri) == size - 1 && strncmp(uri, prefix, size - 1) == 0);
+    if (strncmp(uri, prefix, size) != 0)
+        return prefix[size - 1] == '/' && strlen(uri) == size - 1 && strncmp(uri, prefix, size - 1) == 0;
+    const char *bucket = strstr(prefix, "://");
+    bool names_bucket = bucket && bucket[strlen("://")];
+    return !names_bucket || size >= needle__uri_bucket_end(uri);
 }
 
 needle_status needle__grants_apply(needle_store *store, const char *uri, needle__service_address *address,

@@ -117,7 +117,7 @@ static needle_status read_soft_delete(needle__client *client, const char *uri, n
         return needle__no_memory(err);
     needle__api_call call = {.transfer.uri = resource, .query = "fields=name%2CsoftDeletePolicy"};
     needle__buf body = {0};
-    needle_status st = needle__s3_get_document(client, &call, &body, err);
+    needle_status st = needle__client_get_document(client, &call, &body, err);
     if (st == NEEDLE_OK)
         st = parse_soft_delete(&body, out, err);
     needle__buf_release(&body);

@@ -2,23 +2,6 @@
 #include "store/remote/s3/protocol.h"
 #include "store/remote/transport/xml.h"
 
-enum { REPLY_LIMIT = 1 << 20 };
-
-static needle_status accept_reply(needle__api_call *call, const needle__reply *reply,
-                                  needle__bytes error_body, needle_error *err)
-{
-    return reply->status == 200 ? NEEDLE_OK : needle__api_call_refused(call, reply, error_body, err);
-}
-
-needle_status needle__s3_get_document(needle__client *client, needle__api_call *call, needle__buf *body,
-                                      needle_error *err)
-{
-    call->transfer.sink = body;
-    call->transfer.sink_limit = REPLY_LIMIT;
-    call->accept = accept_reply;
-    return needle__client_call(client, call, err);
-}
-
 static void read_versioning(void *context, const char *path, const char *text)
 {
     needle__bucket_setting *setting = context;
@@ -35,7 +18,7 @@ static needle_status ask_versioning(needle__client *client, const char *uri, nee
 {
     needle__api_call call = {.transfer.uri = uri, .query = "versioning=", .of_bucket = true};
     needle__bucket_setting setting = NEEDLE__SETTING_UNKNOWN;
-    needle_status st = needle__s3_get_document(client, &call, body, err);
+    needle_status st = needle__client_get_document(client, &call, body, err);
     out->has_soft_delete |= call.service->read_soft_delete != NULL;
     NEEDLE__TRY(st);
     st = needle__xml_walk(needle__buf_bytes(body), read_versioning, &setting);

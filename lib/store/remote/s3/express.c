@@ -38,7 +38,7 @@ static needle_status create_session(const needle__api_call *outer, needle__acces
     memset(out, 0, sizeof *out);
     needle_status st = needle__client_open(&client, outer->client->store, outer->client->control, err);
     if (st == NEEDLE_OK)
-        st = needle__s3_get_document(&client, &call, &reply, err);
+        st = needle__client_get_document(&client, &call, &reply, err);
     if (st == NEEDLE_OK)
         st = read_session(&reply, &out->secrets, err);
     needle__client_close(&client);

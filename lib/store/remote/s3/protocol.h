@@ -29,9 +29,4 @@ needle_status needle__s3_read_versioning(needle__client *client, const char *uri
                                          needle_error *err);
 void needle__s3_find_region(const needle__api_call *call, needle__service_address *out);
 
-/* Appends the reply to a GET with this query, which must be a success of at most 1 MiB. The caller sets the
- * call's URI, its query and `of_bucket`. */
-needle_status needle__s3_get_document(needle__client *client, needle__api_call *call, needle__buf *body,
-                                      needle_error *err);
-
 #endif
