@@ -133,3 +133,8 @@ needle_status needle__store_use(needle_store *given, needle_store **out, needle_
     *out = given;
     return NEEDLE_OK;
 }
+
+bool needle__store_is_derived(const needle_store *store)
+{
+    return store->base != NULL;
+}

@@ -215,8 +215,9 @@ def test_keys_are_renewed_when_the_store_says_that_they_have_expired(on_s3, tmp_
     old, on_s3.script = "key", [(404, {})]
     with pytest.raises(needle.StoreError, match="from the catalog have expired, and it gave no new ones"):
         index.lookup("a")
-    with pytest.raises(needle.StoreError, match="from the catalog have expired or are not valid"):
+    with pytest.raises(needle.StoreError, match="from the catalog have expired or are not valid") as caught:
         index.lookup("a")
+    assert "IcebergStore" not in str(caught.value)
 
 
 def test_temporary_keys_that_the_store_has_forgotten_are_renewed(on_s3, tmp_path):

@@ -196,6 +196,14 @@ def test_another_clouds_metadata_service_is_no_identity(azure, entra, shell):
         shell(entra.env()).get(f"{azure.uri}/k")
 
 
+@pytest.mark.parametrize("status", [410, 429, 500])
+def test_a_busy_metadata_service_does_not_lead_to_another_identity(azure, entra, shell, tmp_path, status):
+    entra.answer = lambda request: Reply(status, b"{}")
+    with fails("store_access_denied", "managed identity", f"HTTP {status}"):
+        shell(entra.env(**fake_cli(azure, tmp_path))).get(f"{azure.uri}/k")
+    assert not azure.log
+
+
 def test_connection_strings_and_signatures_as_people_paste_them(azure, entra, shell):
     azure.signatures = [sas := make_sas()]
     text = connection_string(azure.endpoint)

@@ -106,7 +106,7 @@ static needle_status ask_signer(needle__ice_rest *rest, const json_t *result,
                                  0,
                                  false};
     needle__bytes left = needle__buf_bytes(&texts);
-    while (call.header_count < NEEDLE__COUNT(headers) &&
+    while (left.next && call.header_count < NEEDLE__COUNT(headers) &&
            needle__bytes_string(&left, &headers[call.header_count]))
         call.header_count++;
     needle_status st = url.failed || body.failed || texts.failed

@@ -143,7 +143,8 @@ static needle_status from_instance(sign_in *s, needle_error *err)
     if (st != NEEDLE_ESTOREACCESS && st != NEEDLE_EUNAVAILABLE)
         return st;
     /* Nothing answers off Azure, and other clouds refuse this request. Status 400 means no such identity. */
-    bool is_at_fault = status == 200 || (status == 400 && s->client[0]);
+    bool is_busy = st == NEEDLE_EUNAVAILABLE ? status != 0 : status == 410; /* 410: it is being updated */
+    bool is_at_fault = is_busy || status == 200 || (status == 400 && s->client[0]);
     return is_at_fault ? st : NEEDLE_ENOTFOUND;
 }
 

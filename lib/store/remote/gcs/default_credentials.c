@@ -178,7 +178,7 @@ needle_status needle__google_token_of_instance(const needle__key_search *search,
     if (st == NEEDLE_OK)
         return set_quota_project(NULL, out, err);
     /* Other clouds have a service at the same address, which does not know this path. */
-    bool is_absent =
-        status == 404 || (!given && (st == NEEDLE_EUNAVAILABLE || status == 400 || status == 401));
+    bool is_silent = st == NEEDLE_EUNAVAILABLE && status == 0;
+    bool is_absent = status == 404 || (!given && (is_silent || status == 400 || status == 401));
     return is_absent ? NEEDLE_ENOTFOUND : st;
 }

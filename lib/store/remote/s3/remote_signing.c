@@ -39,11 +39,15 @@ static needle_status renew_signature(const needle__api_call *call, needle__reque
     needle__remote_signature *last = &client->remote_signature;
     needle__buf asked = {0};
     size_t start = describe(call, request, &asked);
+    if (asked.failed || !asked.data) {
+        needle__buf_release(&asked);
+        return needle__no_memory(err);
+    }
     uint64_t now = needle__monotonic_ns();
-    needle_status st = needle__buf_status(&asked, err);
+    needle_status st = NEEDLE_OK;
     bool reusable = call->transfer.sent == 0 && now - last->signed_ns < SIGNATURE_LIFE_NS &&
                     needle__bytes_compare(needle__buf_bytes(&asked), needle__buf_bytes(&last->asked)) == 0;
-    if (st == NEEDLE_OK && !reusable) {
+    if (!reusable) {
         const needle__grant_issuer *issuer = &client->grant.store->issuer;
         needle__unsigned_request unsigned_request = {request->method,
                                                      call->region,

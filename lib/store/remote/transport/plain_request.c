@@ -32,13 +32,13 @@ static needle_status prepare(needle__transfer *transfer, needle__request *reques
 static needle_status judge(needle__transfer *transfer, const needle__reply *reply, needle__bytes error_body,
                            needle_error *err)
 {
+    ((job *)transfer)->status = reply->status;
     if (needle__retry_is_transient(reply->status))
         return needle__fail(err, NEEDLE_EUNAVAILABLE, "the server answered HTTP %ld", reply->status);
     const needle__plain_request *plain = ((job *)transfer)->plain;
     if (plain->is_transient && plain->is_transient(reply->status, error_body))
         return needle__fail(err, NEEDLE_EUNAVAILABLE,
                             "the server is throttling or briefly failing (HTTP %ld)", reply->status);
-    ((job *)transfer)->status = reply->status;
     needle__buf_append(transfer->sink, error_body.next, error_body.left);
     return needle__buf_status(transfer->sink, err);
 }

@@ -18,6 +18,7 @@ typedef struct {
     bool direct;         /* use no proxy */
 } needle__plain_request;
 
+/* Also after a failure, *status is that of the last reply, or 0 if none came. */
 needle_status needle__plain_request_send(const needle__plain_request *plain, long *status, needle__buf *reply,
                                          const needle__control *control, needle_error *err);
 
