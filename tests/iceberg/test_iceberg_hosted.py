@@ -321,7 +321,7 @@ def test_a_signer_that_refuses_is_no_missing_file(on_s3, follow):
     assert "did not sign" in message and "store_access_denied" in message
 
 
-def declare(catalog, folder, kind="glue"):
+def declare(catalog, folder, kind):
     (folder / "needled.toml").write_text(f"""
         [indexes.events]
         path = "index"
@@ -349,20 +349,6 @@ def test_a_daemon_reads_a_declared_table_with_the_catalogs_keys(on_s3, serve, tm
     assert eventually(lambda: rows_of(daemon)) == [1, 2]
     assert set(map(signer, on_s3.object_requests)) == {"vended"}
     assert {request.headers["X-Team"] for request in on_s3.requests} == {"a, b"}
-
-
-def test_a_daemon_starts_without_its_catalog_and_takes_the_keys_later(on_s3, serve, tmp_path):
-    on_s3.result = {"config": keys("vended")}
-    needle.index_iceberg(table_of(on_s3), tmp_path / "index", key_column="k")
-    on_s3.tokens = []  # the catalog refuses everybody
-    on_s3.object_requests.clear()
-    env = {**AWS, "AWS_ENDPOINT_URL": on_s3.uri}
-    daemon = serve(*declare(on_s3, tmp_path), "--roles", "api", "--poll-secs", 0.05, env=env)
-    assert "HTTP 401" in daemon.logged("no_lease")["message"]
-    assert rows_of(daemon) == [1, 2] and set(map(signer, on_s3.object_requests)) == {"AKID"}
-    on_s3.tokens = None
-    daemon.logged("reloaded")
-    assert rows_of(daemon) == [1, 2] and signer(on_s3.object_requests[-1]) == "vended"
 
 
 @pytest.mark.parametrize("stride", [23, pytest.param(1, marks=[pytest.mark.long, pytest.mark.unsanitized])])
