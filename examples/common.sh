@@ -163,3 +163,5 @@ trap clean_up EXIT
 trap 'exit 130' INT TERM
 cd "$work"
 export PATH=$bin:$PATH NEEDLE_TEST_TOOLS=$tools XDG_CACHE_HOME=$work/cache
+# The examples stay on this machine, so no cloud's metadata service is asked for credentials.
+export AWS_EC2_METADATA_DISABLED=true NO_GCE_CHECK=true NEEDLE_AZURE_MANAGED_IDENTITY=off

@@ -56,11 +56,16 @@ static const struct {
     {{"dimensions", .kind = SETTING_TEXT}, AT(spec.dimensions), AT(spec.dimension_count)},
     {{"include", .kind = SETTING_TEXT}, AT(spec.include), AT(spec.include_count)},
     {{"column_types", .kind = SETTING_TEXT}, AT(spec.column_types), AT(spec.column_type_count)},
+    {{"rest_header", .kind = SETTING_TEXT}, AT(table.headers), AT(table.header_count)},
 };
 
-static const config_section list_members[] = {{.name = "data"},         {.name = "key_column"},
-                                              {.name = "dimensions"},   {.name = "include"},
-                                              {.name = "column_types"}, {0}};
+static const config_section list_members[] = {{.name = "data"},
+                                              {.name = "key_column"},
+                                              {.name = "dimensions"},
+                                              {.name = "include"},
+                                              {.name = "column_types"},
+                                              {.name = "rest_header"},
+                                              {0}};
 
 static char ***items_of(index_settings *index, size_t list)
 {

@@ -36,6 +36,9 @@ bool needle__identity_equal(const needle__identity *a, const needle__identity *b
  * NULL. The caller closes *out in both cases. */
 needle_status needle__store_use(needle_store *given, needle_store **out, needle_error *err);
 
+/* Whether a catalog supplies some of its settings and credentials (store/http.h). */
+bool needle__store_is_derived(const needle_store *store);
+
 /* Converts a path or URI to the only spelling that the functions below accept. Local files, file:// URIs
  * included, become absolute paths, s3a:// becomes s3://, and a trailing slash is dropped. Object keys stay
  * verbatim. The caller frees *out. */

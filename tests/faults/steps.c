@@ -256,6 +256,49 @@ static needle_status read_iceberg(session *s, needle_error *err)
     return look_up_new(s, err);
 }
 
+/* The catalog's address is in the environment. */
+static needle_status look_up_hosted(session *s, needle_error *err)
+{
+    const needle_iceberg_table *table = OPTIONS(
+        needle_iceberg_table, .rest_uri = getenv("CATALOG"), .table_namespace = "db", .table_name = "t",
+        .headers = &(const char *){"X-Team: a"}, .header_count = 1, .sigv4_service = getenv("SERVICE"));
+    needle_store *store;
+    needle_iceberg_lease *lease = NULL;
+    NEEDLE__TRY(needle_store_open(NULL, &store, err));
+    needle_status st = needle_iceberg_lease_open(table, store, &lease, err);
+    if (st == NEEDLE_OK)
+        st = needle_index_open("index",
+                               OPTIONS(needle_index_options, .store = needle_iceberg_lease_store(lease)),
+                               &s->index, err);
+    if (st == NEEDLE_OK)
+        st = look_up_in(s, "index", NEEDLE_PLAN_AUTO, err);
+    needle_index_close(s->index);
+    s->index = NULL;
+    needle_iceberg_lease_close(lease);
+    needle_store_close(store);
+    return st;
+}
+
+/* The token is in the environment. */
+static needle_status verify_token(session *s, needle_error *err)
+{
+    const char *token = getenv("TOKEN");
+    needle_auth *auth;
+    needle_scope *scope;
+    NEEDLE__TRY(needle_auth_open(
+        OPTIONS(needle_auth_options, .key_sources = (const char *[]){"keys.pem", "keys.json"},
+                .key_source_count = 2, .namespace_claim = "org.id", .scope_claim = "scp"),
+        &auth, err));
+    needle_status st = needle_auth_verify(auth, (needle_text){token, token ? strlen(token) : 0}, &scope, err);
+    if (st == NEEDLE_OK) {
+        needle_text name = needle_scope_spec_of(scope)->namespace_id;
+        needle__buf_printf(&s->answer, "%.*s\n", (int)name.size, name.data);
+    }
+    needle_scope_close(scope);
+    needle_auth_close(auth);
+    return st;
+}
+
 static needle_status advise(session *s, needle_error *err)
 {
     if (!s->index)
@@ -432,6 +475,8 @@ static const step steps[] = {
     {"prepare-update", prepare_sorted, update_prepared, NULL, 0},
     {"iceberg-optimize", NULL, optimize_iceberg, read_iceberg, 0},
     {"iceberg-erase", NULL, erase_iceberg, read_iceberg, 0},
+    {"hosted-lookup", NULL, look_up_hosted, NULL, 0},
+    {"provider-verify", NULL, verify_token, NULL, 0},
     {"lake-lookup", NULL, read_lake, NULL, 0},
     {"lake-sql", NULL, query_lake, NULL, 0},
     {"lake-alter", open_lake, alter_table, read_lake, 0},

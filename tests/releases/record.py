@@ -187,6 +187,7 @@ def main():
         postgres_server() as postgres,
     ):
         os.environ.update(s3.env(), XDG_CACHE_HOME=work, AWS_EC2_METADATA_DISABLED="true")
+        os.environ.update(NO_GCE_CHECK="true", NEEDLE_AZURE_MANAGED_IDENTITY="off")
         questions = {
             "index": [*record_index(s3), *record_layouts(s3), *record_iceberg(s3)],
             "sqlite": list(record_lake(release / "sqlite")),

@@ -107,10 +107,12 @@ static needle_status read_table(needle__snapshot *s, const needle__control *cont
                                .time = time->field && needle__time_unit_ns(time->field) ? time : NULL};
     if (s->table.time)
         s->table.time_unit_ns = needle__settings_time_unit_ns(settings, time->field);
-    if (by_id && s->registry.as_of && strstr(s->registry.as_of, "\"table_uuid\":")) /* an Iceberg table */
+    bool is_iceberg = by_id && s->registry.as_of && strstr(s->registry.as_of, "\"table_uuid\":");
+    if (is_iceberg && !needle__store_is_derived(s->index_root->store))
         s->table.access_advice =
             "lookups do not ask an Iceberg catalog for credentials: set the store's endpoint "
-            "and keys, or open the index with IcebergStore or needle_iceberg_lease_open()";
+            "and keys, declare the table to needled, or open the index with IcebergStore or "
+            "needle_iceberg_lease_open()";
     NEEDLE__TRY(needle__snapshot_describe_keys(s, err));
     NEEDLE__TRY(find_included_columns(s, err));
     return describe_as_of(s, err);

@@ -83,6 +83,7 @@ static bool quotes_secret(const needle__rest_session *session, const needle__res
                           const char *text)
 {
     bool quotes = (session->secret && session->secret[0] && strstr(text, session->secret)) ||
+                  (session->oauth_form && strstr(text, "client_secret=")) ||
                   quotes_header(text, session->authorization);
     for (size_t i = 0; i < session->header_count; i++)
         quotes = quotes || quotes_header(text, session->headers[i]);
@@ -304,16 +305,36 @@ static needle_status authenticate(needle__rest_session *session, const needle_ic
     return credential ? sign_in(session, control, err) : NEEDLE_OK;
 }
 
-/* The region in "https://SERVICE.REGION.amazonaws.com", or in "arn:PARTITION:SERVICE:REGION:...". */
+/* Such as "eu-west-1" and "us-gov-east-1". */
+static bool is_region(const char *label, size_t size)
+{
+    size_t words = strspn(label, "abcdefghijklmnopqrstuvwxyz-");
+    return words > 0 && words < size && memchr(label, '-', words - 1) && label[words - 1] == '-' &&
+           words + strspn(label + words, "0123456789") == size;
+}
+
+/* The region in a host of AWS's, such as "glue.REGION.api.aws" or "vpce-1.glue.REGION.vpce.amazonaws.com". */
+static needle_text region_of_host(const char *uri)
+{
+    needle_text region = {0};
+    const char *label = strstr(uri, "://");
+    const char *end = label ? strstr(label, ".amazonaws.") : NULL;
+    end = end || !label ? end : strstr(label, ".api.aws");
+    for (label = end ? label + strlen("://") : NULL; label && label < end; label += strcspn(label, ".") + 1) {
+        if (is_region(label, strcspn(label, ".")))
+            region = (needle_text){label, strcspn(label, ".")};
+    }
+    return region;
+}
+
+/* The region in the catalog's host, or else in the warehouse "arn:PARTITION:SERVICE:REGION:...". */
 static needle_text named_region(const needle_iceberg_table *table)
 {
-    const char *start = NULL, *end = table->rest_uri ? strstr(table->rest_uri, ".amazonaws.com") : NULL;
-    if (end) {
-        start = memrchr(table->rest_uri, '.', (size_t)(end - table->rest_uri));
-    } else if (table->warehouse && strncmp(table->warehouse, "arn:", strlen("arn:")) == 0) {
-        start = strchr(table->warehouse + strlen("arn:"), ':');
-        start = start ? strchr(start + 1, ':') : NULL;
-    }
+    needle_text region = region_of_host(table->rest_uri ? table->rest_uri : "");
+    if (region.data || !table->warehouse || strncmp(table->warehouse, "arn:", strlen("arn:")) != 0)
+        return region;
+    const char *start = strchr(table->warehouse + strlen("arn:"), ':');
+    start = start ? strchr(start + 1, ':') : NULL;
     size_t size = start ? strspn(start + 1, REGION_LETTERS) : 0;
     return (needle_text){size > 0 ? start + 1 : NULL, size};
 }
