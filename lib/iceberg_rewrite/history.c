@@ -179,12 +179,13 @@ static void begin_call(history *h, const char *procedure)
     needle__buf_byte(&h->step, '\'');
 }
 
-/* The head of the erased branch is left out, since it cannot expire. */
+/* The head of the erased branch is left out, since it cannot expire. Without `older_than`, the call would
+ * also expire every snapshot that is more than five days old. */
 static void advise_on_snapshots(history *h)
 {
     size_t listed = 0;
     begin_call(h, "expire_snapshots");
-    needle__buf_text(&h->step, ", snapshot_ids => ARRAY(");
+    needle__buf_text(&h->step, ", older_than => TIMESTAMP '1970-01-02 00:00:00', snapshot_ids => ARRAY(");
     for (size_t at = 0; at < h->holding.size; at += sizeof(int64_t)) {
         int64_t id = (int64_t)needle__load64(h->holding.data + at);
         if (id != needle__ice_base_table(&h->job->base)->metadata.snapshot_id)

@@ -9,6 +9,7 @@ import subprocess
 from collections import Counter
 from urllib.parse import urlsplit
 
+import pyarrow.compute as pc
 import pytest
 
 import needle
@@ -298,8 +299,9 @@ def test_a_fault_at_every_request(series, version, erases, kill):
     key, step = table.live_key() if erases else None, 1
     while table.spoil(key, lambda _, number: number == step, kill):  # noqa: B023
         java_table(table.spark, table.name).manageSnapshots().setCurrentSnapshot(start).commit()
+        table.expire()  # an erasure reads every snapshot, so its requests would grow without end
         table.model, step = model, step + 1
-    assert step > 10
+    assert step > 5
 
 
 @pytest.mark.parametrize("version", [2, pytest.param(3, marks=pytest.mark.long)])
@@ -359,6 +361,34 @@ def test_every_type_keeps_its_values_and_gets_sparks_statistics(spark, folder):
     assert [each["partition"] for each in report["partitions"]] == ["at_month=1969-12"]
     assert contents() == before
     assert java_table(spark, name).currentSnapshot().operation() == "replace"
+
+
+def test_spark_and_pyiceberg_read_many_row_groups(spark, folder):
+    """With dictionaries and without, and with pages of several ZSTD frames."""
+    from pyiceberg.table import StaticTable
+
+    name, place = "disk.db.large", folder / "disk/db/large"
+    spark.sql(f"CREATE TABLE {name} (k bigint NOT NULL, text string, price decimal(30,2)) USING iceberg")
+    types, update = spark._jvm.org.apache.iceberg.types.Types, java_table(spark, name).updateSchema()
+    update.addColumn("unique", types.UUIDType.get()).addColumn("repeated", types.UUIDType.get())
+    update.addColumn("code", types.FixedType.ofLength(2)).commit()
+    spark.sql(
+        f"INSERT INTO {name} SELECT hash(id) % 999, repeat(md5(string(id)), 3), "
+        "IF(id % 9 = 0, NULL, id % 7), uuid(), concat('ffffffff-0000-0000-0000-00000000000', id % 3), "
+        "binary(string(10 + id % 5)) FROM range(40000)"
+    )
+
+    def contents():
+        newest = max(place.glob("metadata/v*.json"))
+        rows = StaticTable.from_metadata(str(newest)).scan().to_arrow().sort_by("text")
+        return spark.sql(f"SELECT count(*), bit_xor(xxhash64(*)) FROM {name} WHERE k != 7").collect(), rows
+
+    before = contents()
+    needle.erase_iceberg(place, [7], key_column="k")
+    erased = contents()
+    assert erased[0] == before[0] and erased[1].equals(before[1].filter(pc.field("k") != 7))
+    needle.optimize_iceberg(place, key_column="k")
+    assert contents() == erased
 
 
 def test_on_executors(series):
