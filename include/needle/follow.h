@@ -22,8 +22,8 @@ typedef struct {
     const needle_index_spec *spec; /* may be NULL if the index exists */
     needle_store *store;
     uint64_t interval_ms; /* from one poll to the next; default 2,000 */
-    /* How long plain files must stay as they are before a change is published; default 2,000. Make it longer
-     * than any job takes between writing a merged file and removing its inputs. */
+    /* How long plain files must stay as they are before a change is published; default 2,000. A merged file
+     * whose inputs are still there is held back for up to 300 times as long. */
     uint64_t settle_ms;
     uint64_t memory_bytes; /* these two as in needle_job_options */
     uint64_t threads;

@@ -1,6 +1,7 @@
 """A damaged log, checkpoint or vector gets an error that names it, and the index stays as it was."""
 
 import json
+import shutil
 
 import pytest
 
@@ -151,3 +152,53 @@ def test_a_file_without_ids_in_a_table_that_maps_by_id(cli, tmp_path):
     assert (
         "bare.parquet: the file has no field ids" in TableFollower(cli, tmp_path / "index", table).refuses()
     )
+
+
+@pytest.mark.parametrize("later_commit", [False, True])
+def test_the_indexed_entry_is_cut_between_lines(table, index, later_commit):
+    first = table.append(1)
+    table.commit(table.write({"k": ["a"], "v": [2]}), removal(first))
+    index.sync()
+    whole = table.entry(2).read_text()
+    if later_commit:
+        table.commit({"commitInfo": {}})
+    table.entry(2).write_text(whole.splitlines(keepends=True)[0])
+    assert table.entry(2).name in index.refuses()
+    table.entry(2).write_text(whole)
+    assert index.values() == [2]
+
+
+@pytest.mark.parametrize("remote", [False, True])
+@pytest.mark.parametrize(
+    "fault", ["moved", "replaced", "no log", "empty log", "cut entry", "no entry", "cut vector", "no vector"]
+)
+@pytest.mark.parametrize("remembered", [False, True])
+def test_a_table_that_is_lost_or_damaged_is_named(cli, table, s3, tmp_path, remote, fault, remembered):
+    def upload():
+        s3.objects.clear()
+        return s3.add_folder(table.folder, "t") if remote else table.folder
+
+    first = table.append(1, 2)
+    where = upload()
+    index = TableFollower(cli, tmp_path / "index", where, env=s3.env())
+    index.sync()
+    table.commit(removal(first), table.masked(first, [0]))
+    table.append(3)
+    named = str(where)
+    if fault in ("moved", "replaced"):
+        table.folder.rename(tmp_path / "away")
+        if fault == "replaced":
+            HandTable(table.folder).append(4)
+    elif fault.endswith("log"):
+        shutil.rmtree(table.log)
+        if fault == "empty log":
+            table.log.mkdir()
+    else:
+        file = table.entry(2) if fault.endswith("entry") else table.vector_file
+        DAMAGE["cut" if fault.startswith("cut") else "missing"](file)
+        named = file.name
+    upload()
+    if remembered:
+        index.where = []
+    message = index.refuses()
+    assert named in message

@@ -56,7 +56,8 @@ def test_a_golden_table(cli, golden, tmp_path, name):
     files = sorted((golden / name / "expected").glob("*.parquet"))
     expected = pa.concat_tables(pq.read_table(file, coerce_int96_timestamp_unit="us") for file in files)
     if name == "data-reader-partition-values":
-        # Its log gives these times without a zone. Needle takes them as UTC, and Spark took them as local.
+        # Its log gives these times without a zone. Needle takes them as UTC, as Delta's Rust kernel does.
+        # The expected rows have the zone of their writer's machine, which the table does not record.
         local = pc.local_timestamp(expected["as_timestamp"].cast(pa.timestamp("us", "America/Los_Angeles")))
         expected = expected.set_column(expected.column_names.index("as_timestamp"), "as_timestamp", local)
     if not key_columns(expected):

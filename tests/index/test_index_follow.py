@@ -1,6 +1,7 @@
 """Followers, and lookups that meet a vanished file."""
 
 import contextlib
+import itertools
 import json
 import os
 import shutil
@@ -106,6 +107,92 @@ def test_a_merged_file_is_never_published_beside_its_inputs(lake):
         assert settle(follower)["num_files"] == 1
         assert values(lake.index) == [1, 2]
         assert follower.poll() is None and follower.stats()["lag_seconds"] == 0
+
+
+def poll_past_settling(follower, **callbacks):
+    follower.poll(**callbacks)
+    time.sleep(0.11)
+    follower.poll(**callbacks)
+
+
+@pytest.mark.parametrize("indexed", [True, False])
+@pytest.mark.parametrize(
+    "size, outputs", [(1, [4]), (50, [200]), (50, [90, 90, 20]), (40_000, [70_000, 60_000, 30_000])]
+)
+def test_a_merge_that_pauses_is_not_served_twice(lake, indexed, size, outputs):
+    numbers, warnings = list(range(4 * size)), []
+    inputs = [lake.write(f"{n}.parquet", row(*numbers[n::4])) for n in range(4)]
+    with needle.Follower(lake.lake, lake.index, key_column="k", settle=0.1) as follower:
+        if indexed:
+            settle(follower)
+        for n, count in enumerate(outputs):
+            part = numbers[sum(outputs[:n]) :][:count]
+            lake.write(f"merged{n}.parquet", {"v": pa.array(part[::-1], pa.int32()), "k": ["a"] * count})
+        lake.write("other.parquet", row(-1))
+        poll_past_settling(follower, log=lambda _, message: warnings.append(message))
+        assert values(lake.index) == [-1, *numbers] and not follower.stats()["current"]
+        assert len(warnings) == len(outputs) and "merged" in warnings[0]
+    with needle.Follower(None, lake.index, settle=0.1) as follower:
+        for file in inputs[:-1]:
+            file.unlink()
+            poll_past_settling(follower)
+            assert lake.json("stats")["num_rows"] == len(numbers) + 1
+            with pytest.raises(needle.StaleFileError):
+                values(lake.index, timeout=0.05)
+        inputs[-1].unlink()
+        poll_past_settling(follower)
+        assert values(lake.index) == [-1, *numbers] and follower.stats()["current"]
+
+
+@pytest.mark.parametrize(
+    "name, new",
+    [
+        ("p=1/copy", [1, 2]),
+        ("p=1/overlap", [2, 5, 6, 7, 8]),
+        ("p=1/few values", [0] * 9),
+        ("p=2/elsewhere", [1, 2, 3, 4]),
+    ],
+)
+def test_rows_that_merely_repeat_are_published_at_once(lake, name, new):
+    old = [[1, 2], [3, 4], [0] * 5, [0] * 6]
+    for n, numbers in enumerate(old):
+        lake.write(f"p=1/{n}.parquet", row(*numbers))
+    with needle.Follower(lake.lake, lake.index, key_column="k", settle=0.1) as follower:
+        settle(follower)
+        lake.write(f"{name}.parquet", row(*new))
+        poll_past_settling(follower)
+        assert values(lake.index) == sorted(itertools.chain(new, *old))
+
+
+def test_a_merge_that_never_ends_is_published_at_last(lake):
+    for n in (1, 2):
+        lake.write(f"{n}.parquet", row(n))
+    with needle.Follower(lake.lake, lake.index, key_column="k", settle=0.001) as follower:
+        settle(follower)
+        lake.write("merged.parquet", row(1, 2))
+        warnings = []
+        eventually(lambda: follower.poll(log=lambda _, text: warnings.append(text)) and len(warnings) == 2)
+        assert "beside them" in warnings[1] and values(lake.index) == [1, 1, 2, 2]
+
+
+def test_a_folder_that_is_merged_without_rest_is_published(lake):
+    files, numbers = [lake.write(f"old{n}.parquet", row(n)) for n in range(2)], [0, 1]
+    with needle.Follower(lake.lake, lake.index, key_column="k", settle=0.02) as follower:
+        settle(follower)
+
+        def merge_and_poll():
+            inputs, merged = files[:], lake.write(f"merged{len(numbers)}.parquet", row(*numbers))
+            numbers.append(len(numbers))
+            files[:] = [merged, lake.write(f"{numbers[-1]}.parquet", row(numbers[-1]))]
+            report = follower.poll()
+            time.sleep(0.025)
+            if report:
+                assert values(lake.index) == list(range(report["num_rows"]))
+            for file in inputs:
+                file.unlink()
+            return report
+
+        assert eventually(merge_and_poll)["num_rows"] > 2
 
 
 def test_a_folder_that_never_rests_is_published_without_its_young_files(lake):

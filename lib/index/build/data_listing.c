@@ -66,30 +66,47 @@ static int compare_to_file(const void *uri, const void *file)
     return strcmp(uri, ((const needle__live_file *)file)->entry.uri);
 }
 
+const needle__live_file *needle__update_find_file(const needle__live_file *known, size_t count,
+                                                  const char *uri)
+{
+    return count > 0 ? bsearch(uri, known, count, sizeof *known, compare_to_file) : NULL;
+}
+
 needle_status needle__update_holds(const needle__live_file *known, size_t count,
                                    const needle__source_file *file, bool *out, needle_error *err)
 {
-    const needle__live_file *found = bsearch(file->uri, known, count, sizeof *known, compare_to_file);
+    const needle__live_file *found = needle__update_find_file(known, count, file->uri);
     *out = false;
     return found ? needle__diff_is_current(&found->entry, file, out, err) : NEEDLE_OK;
 }
 
-needle_status needle__update_flag_indexed(needle__update *u, const needle__source *source, bool *flags,
-                                          needle_error *err)
+needle_status needle__update_base_files(needle__update *u, needle__live_file **out, size_t *count,
+                                        needle_error *err)
 {
+    *out = NULL;
+    *count = 0;
+    if (!u->base)
+        return NEEDLE_OK;
     bool drafted = u->members != NULL;
     if (!drafted)
         NEEDLE__TRY(needle__update_draft(u, &u->base->state, err));
-    needle__live_file *known;
-    size_t count;
-    needle_status st = needle__update_files(u, &known, &count, err);
-    for (size_t i = 0; st == NEEDLE_OK && i < source->file_count; i++)
-        st = needle__update_holds(known, count, &source->files[i], &flags[i], err);
-    free(known);
+    needle_status st = needle__update_files(u, out, count, err);
     if (!drafted) { /* the diff makes its own */
         u->members = NULL;
         u->member_count = 0;
     }
+    return st;
+}
+
+static needle_status flag_indexed(needle__update *u, const needle__source *source, bool *flags,
+                                  needle_error *err)
+{
+    needle__live_file *known;
+    size_t count;
+    needle_status st = needle__update_base_files(u, &known, &count, err);
+    for (size_t i = 0; st == NEEDLE_OK && i < source->file_count; i++)
+        st = needle__update_holds(known, count, &source->files[i], &flags[i], err);
+    free(known);
     return st;
 }
 
@@ -101,7 +118,7 @@ static needle_status sift(needle__update *u, needle__source *source, needle_erro
         reads = needle__non_parquet_needs_read(&source->files[i]);
     if (reads) {
         indexed = needle__arena_alloc(&u->arena, source->file_count, sizeof *indexed);
-        NEEDLE__TRY(indexed ? needle__update_flag_indexed(u, source, indexed, err) : needle__no_memory(err));
+        NEEDLE__TRY(indexed ? flag_indexed(u, source, indexed, err) : needle__no_memory(err));
     }
     return needle__non_parquet_remove(source, indexed, u->job.store, &u->job.control, err);
 }

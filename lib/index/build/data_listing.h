@@ -19,9 +19,13 @@ needle_status needle__update_relist(needle__update *update, needle__source **out
 needle_status needle__data_list(const needle__index_root *index_root, needle__bytes data, bool recalled,
                                 const needle__control *control, needle__source **out, needle_error *err);
 
-/* Sets a flag for each file of the source that the update's base holds in the same version. */
-needle_status needle__update_flag_indexed(needle__update *update, const needle__source *source, bool *flags,
-                                          needle_error *err);
+/* Lists the live files of the update's base, if it has one, as needle__update_files() does. */
+needle_status needle__update_base_files(needle__update *update, needle__live_file **out, size_t *count,
+                                        needle_error *err);
+
+/* The file of this URI in such a list, or NULL. */
+const needle__live_file *needle__update_find_file(const needle__live_file *known, size_t count,
+                                                  const char *uri);
 
 /* Gives the stored form of the data, in which each item is normalized and followed by a NUL. */
 needle_status needle__update_spell_data(needle__update *update, const char *const *data, size_t count,

@@ -1,1 +1,1 @@
-needle_sources(follower.c round.c settle.c)
+needle_sources(follower.c merges.c round.c row_sample.c settle.c)

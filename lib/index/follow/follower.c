@@ -13,6 +13,7 @@
 enum {
     DEFAULT_INTERVAL_MS = 2000,
     DEFAULT_SETTLE_MS = 2000,
+    LONGEST_MERGE = 300, /* in settle times */
     LONGEST_SETTING_MS = 86400000,
     NAP_MS = 25,             /* how soon a waiting follower notices a lookup's request, or a cancellation */
     LONGEST_RETRY_MS = 5000, /* unless the interval is longer */
@@ -52,6 +53,7 @@ static needle_status read_options(needle__following *f, const needle_follow_opti
         NEEDLE__TRY(needle__table_address_of_iceberg(o->table, &f->given, err));
     o->interval_ms = o->interval_ms ? o->interval_ms : DEFAULT_INTERVAL_MS;
     f->settling.settle_ns = (o->settle_ms ? o->settle_ms : DEFAULT_SETTLE_MS) * MS;
+    f->merges.limit_ns = LONGEST_MERGE * f->settling.settle_ns;
     return NEEDLE_OK;
 }
 
@@ -123,6 +125,14 @@ static void note_update(needle_follower *self, needle__round_outcome outcome)
         self->recheck_ms = NEEDLE__MIN(2 * self->recheck_ms, (uint64_t)RECHECK_MS);
 }
 
+/* When the oldest change was seen that is not published, or 0. */
+static uint64_t waiting_since_ns(const needle__following *f)
+{
+    if (f->is_table)
+        return 0;
+    return f->merges.held_ns ? f->merges.held_ns : f->settling.waiting_ns;
+}
+
 /* Losing to another writer is no failure, but leaves open whether the index is current. */
 static void count(needle_follower *self, uint64_t start, const needle_error *failure,
                   needle__round_outcome outcome)
@@ -130,7 +140,7 @@ static void count(needle_follower *self, uint64_t start, const needle_error *fai
     const needle__following *f = &self->following;
     bool ok = failure->status == NEEDLE_OK;
     bool failed = !ok && failure->status != NEEDLE_ECONFLICT && failure->status != NEEDLE_ECANCELLED;
-    uint64_t waiting_ns = f->is_table ? 0 : f->settling.waiting_ns;
+    uint64_t waiting_ns = waiting_since_ns(f);
     self->failures_in_a_row = failed ? self->failures_in_a_row + 1 : 0;
     pthread_mutex_lock(&self->lock);
     self->polls++;

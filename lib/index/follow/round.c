@@ -40,22 +40,21 @@ static const needle_error *find_suspect(void *context, const char *uri)
     return NULL;
 }
 
-/* A young file that the index holds was published by another writer, and stays. A suspect stays, to be
- * reported as skipped, but its folders must not decide the type of any column. */
-static needle_status sift(round_state *r, needle__update *u, needle__source *listing, bool partly,
-                          needle_error *err)
+/* A young file stays if the index has any version of it, whose rows would otherwise vanish. A suspect stays,
+ * to be reported as skipped, but its folders must not decide the type of any column. */
+static needle_status sift(round_state *r, const needle__live_file *known, size_t known_count,
+                          needle__source *listing, bool partly, needle_error *err)
 {
-    bool *indexed = needle__arena_alloc(&u->arena, listing->file_count, sizeof *indexed);
-    if (!indexed)
-        return needle__no_memory(err);
-    if (u->base)
-        NEEDLE__TRY(needle__update_flag_indexed(u, listing, indexed, err));
+    const needle__following *f = r->following;
     size_t kept = 0;
     for (size_t i = 0; i < listing->file_count; i++) {
         needle__source_file file = listing->files[i];
-        if (!indexed[i] && partly && needle__settling_is_young(&r->following->settling, &file))
+        bool indexed, is_new = !needle__update_find_file(known, known_count, file.uri);
+        NEEDLE__TRY(needle__update_holds(known, known_count, &file, &indexed, err));
+        if (needle__merges_holds(&f->merges, &file) ||
+            (is_new && partly && needle__settling_is_young(&f->settling, &file)))
             continue;
-        if (!indexed[i])
+        if (!indexed)
             needle__buf_append(&r->new_uris, (const void *)&file.uri, sizeof file.uri);
         if (find_suspect(r, file.uri))
             file.value_count = 0;
@@ -63,6 +62,12 @@ static needle_status sift(round_state *r, needle__update *u, needle__source *lis
     }
     listing->file_count = kept;
     return needle__buf_status(&r->new_uris, err);
+}
+
+static needle_status put_off(round_state *r, needle_error *err)
+{
+    r->unsettled = true;
+    return needle__fail(err, NEEDLE_EUNAVAILABLE, "the files have not settled");
 }
 
 /* The update lists the files itself, after it has read the index, so an older listing never replaces a newer.
@@ -76,10 +81,19 @@ static needle_status admit_listing(void *context, needle__update *u, needle__byt
     NEEDLE__TRY(keep_source(f, data, err));
     NEEDLE__TRY(needle__settling_observe(&f->settling, listing, err));
     needle__settledness settledness = needle__settling_judge(&f->settling);
-    r->unsettled = settledness == NEEDLE__UNSETTLED;
-    if (r->unsettled)
-        return needle__fail(err, NEEDLE_EUNAVAILABLE, "the files have not settled");
-    return sift(r, u, listing, settledness == NEEDLE__PARTLY_SETTLED, err);
+    if (settledness == NEEDLE__UNSETTLED)
+        return put_off(r, err);
+    needle__live_file *known;
+    size_t count;
+    needle_status st = needle__update_base_files(u, &known, &count, err);
+    if (st == NEEDLE_OK)
+        st = needle__merges_observe(&f->merges, u, listing, known, count, err);
+    if (st == NEEDLE_OK && f->merges.torn)
+        st = put_off(r, err);
+    if (st == NEEDLE_OK)
+        st = sift(r, known, count, listing, settledness == NEEDLE__PARTLY_SETTLED, err);
+    free(known);
+    return st;
 }
 
 /* Some faults, such as a column's type that clashes with other files', do not show in the scan of one file.
@@ -200,7 +214,7 @@ static needle_status look_at_files(needle__following *f, const needle__control *
         return st;
     }
     bool settled = needle__settling_judge(&f->settling) != NEEDLE__UNSETTLED;
-    *due = settled && (f->unproven || f->settling.waiting_ns > 0);
+    *due = settled && (f->unproven || f->settling.waiting_ns > 0 || needle__merges_overdue(&f->merges));
     *outcome = settled ? NEEDLE__ROUND_IDLE : NEEDLE__ROUND_UNSETTLED;
     return NEEDLE_OK;
 }
@@ -227,6 +241,7 @@ needle_status needle__round_run(needle__following *f, const needle_hooks *hooks,
 void needle__following_release(needle__following *f)
 {
     needle__settling_reset(&f->settling);
+    needle__merges_release(&f->merges);
     needle__bookmark_release(&f->bookmark);
     needle__buf_release(&f->stored);
     needle__index_root_release(f->index_root);

@@ -5,6 +5,7 @@
 
 #include <needle/follow.h>
 
+#include "index/follow/merges.h"
 #include "index/follow/settle.h"
 #include "index/format/root.h"
 #include "source/table.h"
@@ -20,6 +21,7 @@ typedef struct {
     bool unproven; /* the index may differ from what the last update saw, so a look does not suffice */
     needle__bookmark bookmark;
     needle__settling settling;
+    needle__merges merges;
     uint64_t files_skipped;
 } needle__following;
 

@@ -3,14 +3,15 @@
 #include "base/hash.h"
 #include "base/system.h"
 
-enum { PATIENCE = 4 }; /* in settle times: how long to wait for a whole listing to settle */
+/* In settle times: how long to wait for a whole listing to settle, and for a pause between removals. */
+enum { PATIENCE = 4, LONGEST_WAIT = 8 };
 
 typedef struct needle__sighting {
     uint64_t digest; /* of the URI and the version */
     uint64_t first_ns;
 } sighting;
 
-static uint64_t digest_of(const needle__source_file *file)
+uint64_t needle__settling_digest(const needle__source_file *file)
 {
     const needle__identity *identity = &file->identity;
     uint64_t digest = needle__hash(file->uri, strlen(file->uri), identity->size);
@@ -45,7 +46,7 @@ needle_status needle__settling_observe(needle__settling *s, const needle__source
         return needle__no_memory(err);
     bool first = s->listed_ns == 0, changed = first;
     for (size_t i = 0; i < count; i++) {
-        files[i] = (sighting){digest_of(&listing->files[i]), first ? 0 : now};
+        files[i] = (sighting){needle__settling_digest(&listing->files[i]), first ? 0 : now};
         const sighting *known = find(s->files, s->count, files[i].digest);
         if (known)
             files[i] = *known;
@@ -76,12 +77,14 @@ needle__settledness needle__settling_judge(const needle__settling *s)
         return NEEDLE__SETTLED;
     bool starved = s->listed_ns - s->waiting_ns >= PATIENCE * s->settle_ns;
     bool removing = s->removed_ns > 0 && s->listed_ns - s->removed_ns < 2 * s->settle_ns;
+    if (removing && s->listed_ns - s->waiting_ns >= LONGEST_WAIT * s->settle_ns)
+        return NEEDLE__SETTLED;
     return starved && !removing ? NEEDLE__PARTLY_SETTLED : NEEDLE__UNSETTLED;
 }
 
 bool needle__settling_is_young(const needle__settling *s, const needle__source_file *file)
 {
-    const sighting *known = find(s->files, s->count, digest_of(file));
+    const sighting *known = find(s->files, s->count, needle__settling_digest(file));
     return !known || is_young(s, known);
 }
 

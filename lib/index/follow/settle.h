@@ -4,7 +4,8 @@
  * A listing has settled once it has stayed the same for the settle time. A folder that keeps getting files
  * never does. After a longer wait, its files that have been there for the settle time are published alone,
  * provided that none of them has been removed or changed for twice as long. A merge whose steps lie within
- * the settle time is then published either whole or not at all. */
+ * the settle time is then published either whole or not at all. A folder that keeps losing files too counts
+ * as settled after a still longer wait. merges.h guards against the merges that this lets through. */
 #ifndef NEEDLE_INDEX_FOLLOW_SETTLE_H
 #define NEEDLE_INDEX_FOLLOW_SETTLE_H
 
@@ -26,6 +27,9 @@ typedef struct {
     uint64_t removed_ns; /* when a file that was not young last left or changed */
     uint64_t waiting_ns; /* when the first change was seen that is not published; 0 if there is none */
 } needle__settling;
+
+/* Identifies one version of a file. */
+uint64_t needle__settling_digest(const needle__source_file *file);
 
 /* Takes note of a listing that has just been made. */
 needle_status needle__settling_observe(needle__settling *settling, const needle__source *listing,

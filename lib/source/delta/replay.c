@@ -162,13 +162,36 @@ static needle_status start_anew(const needle__delta_table *table, needle__delta_
     return finish(table, listing, s->version + !repeat, s, err);
 }
 
-static bool has_witness(const needle__delta_listing *listing, const needle__delta_snapshot *s)
+static const needle__delta_log_file *find_witness(const needle__delta_listing *listing,
+                                                  const needle__delta_snapshot *s)
 {
     for (size_t i = 0; i < listing->count && listing->files[i].version == s->version; i++) {
         if (strcmp(listing->files[i].uri, s->witness) == 0)
-            return needle__identity_equal(&listing->files[i].identity, &s->witness_identity);
+            return &listing->files[i];
     }
-    return false;
+    return NULL;
+}
+
+/* The version of the snapshot, if its commit has become shorter since it was read, or else -1. */
+static int64_t cut_version(const needle__delta_listing *listing, const needle__delta_snapshot *s)
+{
+    const needle__delta_log_file *witness = find_witness(listing, s);
+    bool cut =
+        witness && witness->kind == NEEDLE__DELTA_COMMIT && witness->identity.size < s->witness_identity.size;
+    return cut ? s->version : -1;
+}
+
+/* A commit that has lost its last lines can still be parsed, and would bring deleted rows back. */
+static needle_status check_uncut(const needle__delta_table *table, const needle__delta_listing *listing,
+                                 int64_t cut, const needle__delta_snapshot *s, needle_error *err)
+{
+    const needle__delta_log_file *checkpoint = needle__delta_listing_checkpoint(listing);
+    if (cut < 0 || !s->had_indexed_id || (checkpoint && checkpoint->version >= cut))
+        return NEEDLE_OK;
+    return needle__fail(err, NEEDLE_ECORRUPT,
+                        "the Delta log entry %s/" NEEDLE__DELTA_LOG "/" NEEDLE__DELTA_VERSION
+                        ".json is shorter than when it was indexed; restore it, or build a new index",
+                        table->folder, cut);
 }
 
 /* NEEDLE_ENOTFOUND or NEEDLE_ECORRUPT if the log does not lead on from the snapshot. */
@@ -176,7 +199,8 @@ static needle_status resume(const needle__delta_table *table, needle__delta_list
                             needle__delta_snapshot *s, needle_error *err)
 {
     NEEDLE__TRY(needle__delta_list(table, s->version, listing, err));
-    if (!has_witness(listing, s))
+    const needle__delta_log_file *witness = find_witness(listing, s);
+    if (!witness || !needle__identity_equal(&witness->identity, &s->witness_identity))
         return NEEDLE_ENOTFOUND;
     if (listing->newest > s->version)
         return finish(table, listing, s->version + 1, s, err);
@@ -190,9 +214,12 @@ needle_status needle__delta_replay(const needle__delta_table *table, needle__del
     needle__delta_listing listing = {0};
     needle_status st = s->witness ? resume(table, &listing, s, err) : NEEDLE_ENOTFOUND;
     if (st == NEEDLE_ENOTFOUND || st == NEEDLE_ECORRUPT) {
+        int64_t cut = s->witness ? cut_version(&listing, s) : -1;
         needle__delta_listing_release(&listing);
         needle__delta_snapshot_release(s);
         st = start_anew(table, &listing, s, err);
+        if (st == NEEDLE_OK)
+            st = check_uncut(table, &listing, cut, s, err);
     }
     needle__delta_listing_release(&listing);
     return st;
