@@ -7,44 +7,11 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "base/system.h"
+#include "column/value_hash.h"
 
 enum { ROWS_AT_ONCE = 256 };
 
 /* What is hashed here is stored, in a digest of the form "NOW_MS:LAST_COLUMN:SUM". */
-static uint64_t hash_number(uint64_t number, uint64_t seed)
-{
-    return needle__hash(&number, sizeof number, seed);
-}
-
-static uint64_t hash_value(const needle__column *column, size_t row, uint64_t seed)
-{
-    if (needle__column_is_null(column, row))
-        return needle__hash("", 0, ~seed);
-    switch (column->field->type) {
-    case NEEDLE__BOOL:
-        return hash_number(needle__bit(column->data.data, row), seed);
-    case NEEDLE__INT:
-        return hash_number((uint64_t)needle__column_int(column, row), seed);
-    case NEEDLE__FLOAT:
-        return needle__hash(&(double){needle__column_float(column, row)}, sizeof(double), seed);
-    case NEEDLE__STRUCT:
-        for (size_t i = 0; i < column->field->child_count; i++)
-            seed = hash_value(&column->children[i], row, seed);
-        return seed;
-    case NEEDLE__LIST:
-    case NEEDLE__MAP: {
-        const int32_t *offsets = needle__column_offsets(column);
-        seed = hash_number((uint64_t)(offsets[row + 1] - offsets[row]), seed);
-        for (int32_t item = offsets[row]; item < offsets[row + 1]; item++)
-            seed = hash_value(column->children, (size_t)item, seed);
-        return seed;
-    }
-    default: {
-        needle__bytes value = needle__column_value(column, row);
-        return needle__hash(value.next, value.left, seed);
-    }
-    }
-}
 
 /* What the table computes is left out, but for a default that the first try could have given as well. */
 static bool counts(const needle__idempotency *idempotency, const needle__column_def *def,
@@ -64,15 +31,15 @@ static void add_rows(needle__idempotency *idempotency, const needle__column *bat
             continue;
         const needle__column *column =
             &batch->children[needle__field_pair(&table->stored, field, NEEDLE__BY_ID)];
-        uint64_t seed = hash_number((uint64_t)field->id, idempotency->seed);
+        uint64_t seed = needle__hash_number((uint64_t)field->id, idempotency->seed);
         for (size_t row = 0; row < count; row++) {
             if (!needle__column_is_null(column, first + row))
-                hashes[row] += hash_value(column, first + row, seed);
+                hashes[row] += needle__value_hash(column, first + row, seed);
         }
     }
     /* Hashing each row's sum again ties its values to each other. */
     for (size_t row = 0; row < count; row++)
-        idempotency->sum += hash_number(hashes[row], idempotency->seed);
+        idempotency->sum += needle__hash_number(hashes[row], idempotency->seed);
 }
 
 void needle__idempotency_add(needle__idempotency *idempotency, const needle__column *batch)
@@ -104,7 +71,7 @@ needle_status needle__idempotency_finish(needle__idempotency *idempotency, needl
     if (!idempotency->table)
         return NEEDLE_OK;
     for (size_t i = 0; i < commit->removed_count; i++)
-        idempotency->sum += hash_number((uint64_t)commit->removed[i], ~idempotency->seed);
+        idempotency->sum += needle__hash_number((uint64_t)commit->removed[i], ~idempotency->seed);
     (void)snprintf(idempotency->digest, sizeof idempotency->digest, "%" PRId64 ":%" PRId32 ":%016" PRIx64,
                    idempotency->now_ms, idempotency->last_column, idempotency->sum);
     commit->digest = idempotency->digest;
