@@ -114,6 +114,11 @@ def test_a_token_travels_beside_a_signature(catalog, follow):
     assert catalog.requests[1].headers["Original-Authorization"] == "Bearer t"
 
 
+def test_missing_credentials_are_blamed_on_the_catalog_that_needs_them(catalog, follow):
+    message = follow(["--catalog", "glue", *catalog.where()[2:]]).refuses()
+    assert "glue must be signed: no credentials found" in message and not catalog.requests
+
+
 def test_a_refusal_of_aws_names_the_source_of_the_keys_and_no_secret(catalog, follow):
     index = follow(["--catalog", "glue", *catalog.where()[2:]], env=AWS)
     catalog.script = [(403, {"Message": "not authorized to perform glue:GetTable"})]

@@ -42,8 +42,10 @@ static needle_status send_once(needle__session *session, needle__service_state *
                                const needle__http_request *request, needle__access_keys *keys, long *status,
                                needle__buf *reply, const needle__control *control, needle_error *err)
 {
-    NEEDLE__TRY(needle__credential_provider_get(&service->provider, &service->settings, &session->limits,
-                                                keys, control, err));
+    needle_status st = needle__credential_provider_get(&service->provider, &service->settings,
+                                                       &session->limits, keys, control, err);
+    if (st != NEEDLE_OK)
+        return needle__error_prefix(err, st, "a request to %s must be signed", request->aws_service);
     uint8_t digest[NEEDLE__SHA256_SIZE];
     char payload[2 * sizeof digest + 1];
     needle__sha256(request->body.next, request->body.left, digest);
