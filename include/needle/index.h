@@ -126,8 +126,8 @@ NEEDLE_API needle_status needle_index_refresh(needle_index *index, int *changed,
 
 /* For a caller whose own work has failed with NEEDLE_ESTALE: asks the index's followers to poll at once.
  * *expected says whether it is worth waiting for needle_index_refresh() to find a newer state. That is so
- * while a follower runs, for up to 30 seconds. A `timeout_ms` of 0 sets no limit on asking. Ownership:
- * borrows only. Threads: any. */
+ * while a follower runs, for up to 30 seconds. A `timeout_ms` of 0 sets no limit on asking.
+ * Ownership: borrows only. Threads: any. */
 NEEDLE_API needle_status needle_index_ask_followers(needle_index *index, uint64_t timeout_ms, int *expected,
                                                     needle_error *err);
 

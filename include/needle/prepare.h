@@ -60,8 +60,8 @@ typedef struct {
  *
  * `report` may be NULL; it gives `out`, `mode`, `input_files`, `input_bytes`, `rows`,
  * `files`, `bytes`, `spilled_bytes`, `partitions_written`, `partitions_unchanged`, `files_removed`,
- * `skipped_files`, `seconds`, and with an index the report of needle_index_build() under `index`. Ownership:
- * the caller frees *report. Threads: any. */
+ * `skipped_files`, `seconds`, and with an index the report of needle_index_build() under `index`.
+ * Ownership: the caller frees *report. Threads: any. */
 NEEDLE_API needle_status needle_prepare_files(const char *const *data, size_t data_count, const char *out,
                                               const needle_index_spec *spec,
                                               const needle_prepare_options *opts, char **report,

@@ -427,6 +427,22 @@ def test_a_lookup_on_a_store_takes_one_small_request(lake, s3, monkeypatch, priv
     assert sum(key.endswith(".included") for key in s3.objects) == 1
 
 
+def test_one_compaction_removes_hidden_rows_from_a_store_and_readers_go_on(lake, s3, monkeypatch):
+    for name, value in s3.env().items():
+        if value is not None:
+            monkeypatch.setenv(name, value)
+    lake.index = f"{s3.uri}/idx"
+    secret = np.random.default_rng(1).bytes(300)
+    lake.write("a.parquet", {"k": [1, 2], "v": [b"kept", secret]})
+    lake.build("--include", "v")
+    assert any(secret in stored.data for stored in s3.objects.values())
+    with needle.open(lake.index, cache_mb=0) as index:
+        lake.json("forget", "--key", 2)
+        lake.json("compact")
+        assert not any(secret in stored.data for stored in s3.objects.values())
+        assert index.lookup(1, ["v"]).to_pylist() == [{"v": b"kept"}]
+
+
 @pytest.mark.parametrize(
     ("key", "kept", "gone"),
     [("tags", "b", "x"), ("lower(name) AS who", "ann", "bob")],

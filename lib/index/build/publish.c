@@ -213,11 +213,12 @@ typedef struct {
     needle__buf names; /* a series of strings */
 } sweep;
 
-/* What the replaced registry names stays, for readers that still use it. Readers of a local index keep their
- * included objects mapped, so those can go at once. */
+/* What the replaced registry names stays, for readers that still use it. Included objects that hold hidden
+ * rows go at once: a reader of a local index keeps them mapped, and any other refreshes when it misses one.
+ */
 static bool is_spared(const needle__update *u, const needle__ref *ref)
 {
-    if (ref->kind == NEEDLE__REF_INCLUDED && u->purges && needle__uri_is_local(u->index_root->root))
+    if (ref->kind == NEEDLE__REF_INCLUDED && u->purges)
         return false;
     return needle__registry_names(u->spared, ref->id) ||
            (u->base && needle__registry_names(&u->base->registry, ref->id));

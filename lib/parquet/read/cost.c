@@ -28,8 +28,8 @@ static double whole_page_ns(const needle__page *page)
     return (stored * 0.7 + raw * 0.2) * (slow ? 4 : 1);
 }
 
-/* Whether the values lie in several blocks that are decompressed alone, and not in one stream. The levels of a
- * version 2 page come before the values, in raw blocks. */
+/* Whether the values lie in several blocks that are decompressed alone, and not in one stream. The levels of
+ * a version 2 page come before the values, in raw blocks. */
 static bool has_independent_blocks(needle__page_ref ref)
 {
     size_t last = ref.page->block_count - 1;

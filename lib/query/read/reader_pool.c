@@ -31,7 +31,7 @@ needle__reader *needle__reader_take(void)
         if (!reader)
             continue;
         if (reader->surplus > 0)
-            pooled_surplus -= reader->surplus;
+            atomic_fetch_sub(&pooled_surplus, reader->surplus);
         return reader;
     }
     return needle__calloc(1, sizeof(needle__reader));
@@ -53,12 +53,12 @@ void needle__reader_give_back(needle__reader *reader)
     size_t bytes = needle__cursor_memory(&reader->cursor) + needle__assembler_memory(&reader->assembler);
     size_t surplus = bytes - NEEDLE__MIN(bytes, POOLED_BYTES);
     reader->surplus = surplus;
-    bool fits = surplus == 0 || (pooled_surplus += surplus) <= SURPLUS_BYTES;
+    bool fits = surplus == 0 || atomic_fetch_add(&pooled_surplus, surplus) + surplus <= SURPLUS_BYTES;
     for (size_t i = 0; fits && i < SLOTS_PER_CORE; i++) {
         needle__reader *none = NULL;
         if (atomic_compare_exchange_strong(&slots[i], &none, reader))
             return;
     }
-    pooled_surplus -= surplus;
+    atomic_fetch_sub(&pooled_surplus, surplus);
     needle__reader_free(reader);
 }

@@ -81,10 +81,9 @@ needle_status needle__sweep_spill_write(needle_query *q, const needle__column *b
     sweep->row_bytes = needle__column_bytes(batch) / batch->length;
     if (!sweep->portions)
         NEEDLE__TRY(divide(sweep, err));
-    assert(sweep->portions);
     needle__column chunk = {0};
     needle_status st = needle__column_init(&chunk, batch->field, err);
-    for (size_t i = 0; st == NEEDLE_OK && i < sweep->portion_count; i++)
+    for (size_t i = 0; st == NEEDLE_OK && sweep->portions && i < sweep->portion_count; i++)
         st = deal(sweep, &sweep->portions[i], batch, &chunk, err);
     needle__column_release(&chunk);
     sweep->rows_read += (uint32_t)batch->length;
