@@ -164,6 +164,28 @@ def test_rows_that_merely_repeat_are_published_at_once(lake, name, new):
         assert values(lake.index) == sorted(itertools.chain(new, *old))
 
 
+def test_a_merge_is_found_among_many_new_files(lake):
+    for n in range(40):
+        lake.write(f"{n}.parquet", row(*range(n * n, (n + 1) ** 2)))
+    lake.write("merged.parquet", row(*range(9, 36)))
+    with needle.Follower(lake.lake, lake.index, key_column="k", settle=0.1) as follower:
+        assert settle(follower)["num_files"] == 40 and values(lake.index) == list(range(1600))
+
+
+def test_a_file_that_is_rewritten_without_rest_stays_in_the_index(lake):
+    lake.write("a.parquet", row(-1))
+    lake.write("b.parquet", row(0))
+    with needle.Follower(lake.lake, lake.index, key_column="k", settle=0.05) as follower:
+        settle(follower)
+        numbers = itertools.count(1)
+
+        def rewrite_and_poll():
+            lake.write("b.parquet", row(next(numbers)))
+            return follower.poll()
+
+        assert eventually(rewrite_and_poll)["num_files"] == 2
+
+
 def test_a_merge_that_never_ends_is_published_at_last(lake):
     for n in (1, 2):
         lake.write(f"{n}.parquet", row(n))

@@ -10,9 +10,12 @@
 #include "parquet/scan.h"
 #include "store/uri.h"
 
-enum { FIRST_ROWS = 1024 }; /* that are sampled of a file, until some output has one of them */
-
-enum { LARGE_BYTES = 1 << 20 };
+enum {
+    FIRST_ROWS = 1024, /* that are sampled of a file, until some output has one of them */
+    MANY_NEW_FILES = 16,
+    SMALL_LAKE_FILES = 1000,
+    SMALL_FILE_BYTES = 1 << 20
+};
 
 typedef struct {
     uint64_t digest;
@@ -45,6 +48,7 @@ typedef struct {
     note **chosen;      /* these two have room for `count` */
     needle__row_sample **samples;
     uint64_t rows_to_sample;
+    needle__row_search screen;
 } partition;
 
 static int compare(uint64_t a, uint64_t b)
@@ -138,7 +142,10 @@ static needle_status search_once(partition *p, const note *output, size_t *count
     for (size_t i = 0; i < *count; i++)
         p->samples[i] = p->chosen[i]->sample;
     needle_error why;
-    needle_status st = needle__row_sample_search(&p->update->job, output->file, p->samples, *count, &why);
+    needle__row_search rows;
+    NEEDLE__TRY(needle__row_search_init(&rows, p->samples, *count, err));
+    needle_status st = needle__row_search_mark(&rows, &p->update->job, output->file, &why);
+    free(rows.rows);
     size_t kept = 0;
     for (size_t i = 0; st == NEEDLE_OK && i < *count; i++) {
         if (p->samples[i]->hit)
@@ -270,12 +277,57 @@ static uint64_t flag_inputs(partition *p)
     return rows_held;
 }
 
-/* A first build must not read a large lake twice, so it trusts the files that are old and large. */
+/* A first build must not read a large lake twice, so it trusts the old files of one. */
 static bool may_be_output(const partition *p, const note *n)
 {
     int64_t written_ms = n->file->identity.mtime_ns / 1000000;
     bool old = written_ms > 0 && needle__wall_ms() - written_ms > (int64_t)(p->merges->limit_ns / 1000000);
-    return !n->indexed && !n->held_ns && (p->update->base || !old || n->file->identity.size < LARGE_BYTES);
+    bool cheap = p->merges->count <= SMALL_LAKE_FILES && n->file->identity.size < SMALL_FILE_BYTES;
+    return !n->indexed && !n->held_ns && (p->update->base || !old || cheap);
+}
+
+static needle_status screen_file(void *context, size_t task, size_t worker, needle_error *err)
+{
+    (void)worker;
+    const partition *p = context;
+    note *n = p->chosen[task];
+    bool shares_rows;
+    needle_error why;
+    needle_status st =
+        needle__row_search_any(&p->screen, &p->update->job, n->file, n->sample, &shares_rows, &why);
+    NEEDLE__TRY(unless_unreadable(st, &why, err));
+    n->searched = !shares_rows;
+    return NEEDLE_OK;
+}
+
+static size_t choose_unsearched(partition *p)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < p->count; i++) {
+        if (may_be_output(p, p->files[i]) && !p->files[i]->searched)
+            p->chosen[count++] = p->files[i];
+    }
+    return count;
+}
+
+/* A search for each of many new files would take quadratic time. One search that they share rules out those
+ * that have no telling row of any other file. */
+static needle_status screen(partition *p, needle_error *err)
+{
+    if (choose_unsearched(p) < MANY_NEW_FILES)
+        return NEEDLE_OK;
+    memcpy((void *)p->chosen, (const void *)p->files, p->count * sizeof(note *));
+    p->rows_to_sample = FIRST_ROWS;
+    NEEDLE__TRY(run_on_chosen(p, p->count, take_sample, err));
+    size_t telling = 0;
+    for (size_t i = 0; i < p->count; i++) {
+        if (!p->files[i]->sample->repeats)
+            p->samples[telling++] = p->files[i]->sample;
+    }
+    NEEDLE__TRY(needle__row_search_init(&p->screen, p->samples, telling, err));
+    needle_status st = run_on_chosen(p, choose_unsearched(p), screen_file, err);
+    free(p->screen.rows);
+    return st;
 }
 
 static needle_status examine(partition *p, needle_error *err)
@@ -291,6 +343,7 @@ static needle_status examine(partition *p, needle_error *err)
         return NEEDLE_OK;
     NEEDLE__TRY(run_on_chosen(p, uncounted, count_rows, err));
     qsort(p->files, p->count, sizeof(note *), compare_rows);
+    NEEDLE__TRY(screen(p, err));
     uint64_t started_ns = needle__monotonic_ns();
     for (note **n = p->files; n < p->files + p->count; n++) {
         if (may_be_output(p, *n) && !(*n)->searched)
@@ -409,7 +462,8 @@ needle_status needle__merges_observe(needle__merges *m, needle__update *u, const
         files[i] = &m->notes[i];
     qsort(files, m->count, sizeof(note *), compare_partitions);
     for (size_t first = 0, next_gone = 0; first < m->count;) {
-        partition p = {m, u, files + first, 0, 0, chosen, samples, 0};
+        partition p = {
+            .merges = m, .update = u, .files = files + first, .chosen = chosen, .samples = samples};
         uint64_t hash = files[first]->partition;
         for (; first < m->count && files[first]->partition == hash; first++)
             p.count++;

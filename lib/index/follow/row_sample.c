@@ -101,17 +101,12 @@ needle_status needle__row_sample_take(const needle__job *job, const needle__sour
     return NEEDLE_OK;
 }
 
-typedef struct {
+typedef struct needle__sought_row {
     uint64_t hash;
     needle__row_sample *sample;
     uint32_t bit;
     bool seen;
 } sought_row;
-
-typedef struct {
-    sought_row *rows; /* by hash */
-    size_t count;
-} search;
 
 static int compare_hashes(const void *left, const void *right)
 {
@@ -119,34 +114,72 @@ static int compare_hashes(const void *left, const void *right)
     return (a->hash > b->hash) - (a->hash < b->hash);
 }
 
+needle_status needle__row_search_init(needle__row_search *s, needle__row_sample *const *samples, size_t count,
+                                      needle_error *err)
+{
+    *s = (needle__row_search){needle__calloc(count * NEEDLE__SAMPLE_ROWS, sizeof *s->rows), 0};
+    if (!s->rows)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        samples[i]->hit = 0;
+        for (size_t row = 0; row < samples[i]->count; row++)
+            s->rows[s->count++] = (sought_row){samples[i]->hashes[row], samples[i], 1U << row, false};
+    }
+    qsort(s->rows, s->count, sizeof *s->rows, compare_hashes);
+    return NEEDLE_OK;
+}
+
+/* The position of the first row whose hash is not below this one. */
+static size_t lower_bound(const needle__row_search *s, uint64_t hash)
+{
+    size_t low = 0;
+    for (size_t high = s->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (s->rows[middle].hash < hash)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 static void mark_if_sought(void *context, uint64_t hash)
 {
-    const search *s = context;
-    sought_row *row = bsearch(&(sought_row){.hash = hash}, s->rows, s->count, sizeof *row, compare_hashes);
-    if (!row || row->seen)
-        return;
-    while (row > s->rows && row[-1].hash == hash)
-        row--;
-    for (; row < s->rows + s->count && row->hash == hash; row++) {
+    const needle__row_search *s = context;
+    for (size_t i = lower_bound(s, hash); i < s->count && s->rows[i].hash == hash && !s->rows[i].seen; i++) {
+        sought_row *row = &s->rows[i];
         row->seen = true;
         row->sample->found |= row->bit;
         row->sample->hit |= row->bit;
     }
 }
 
-needle_status needle__row_sample_search(const needle__job *job, const needle__source_file *file,
-                                        needle__row_sample *const *samples, size_t count, needle_error *err)
+needle_status needle__row_search_mark(needle__row_search *s, const needle__job *job,
+                                      const needle__source_file *file, needle_error *err)
 {
-    search s = {needle__calloc(count * NEEDLE__SAMPLE_ROWS, sizeof *s.rows), 0};
-    if (!s.rows)
-        return needle__no_memory(err);
-    for (size_t i = 0; i < count; i++) {
-        samples[i]->hit = 0;
-        for (size_t row = 0; row < samples[i]->count; row++)
-            s.rows[s.count++] = (sought_row){samples[i]->hashes[row], samples[i], 1U << row, false};
-    }
-    qsort(s.rows, s.count, sizeof *s.rows, compare_hashes);
-    needle_status st = visit_file(job, file, UINT64_MAX, mark_if_sought, &s, err);
-    free(s.rows);
+    return visit_file(job, file, UINT64_MAX, mark_if_sought, s, err);
+}
+
+typedef struct {
+    const needle__row_search *search;
+    const needle__row_sample *own;
+    bool any;
+} screening;
+
+static void note_if_foreign(void *context, uint64_t hash)
+{
+    screening *screen = context;
+    const needle__row_search *s = screen->search;
+    for (size_t i = lower_bound(s, hash); !screen->any && i < s->count && s->rows[i].hash == hash; i++)
+        screen->any = s->rows[i].sample != screen->own;
+}
+
+needle_status needle__row_search_any(const needle__row_search *s, const needle__job *job,
+                                     const needle__source_file *file, const needle__row_sample *own,
+                                     bool *out, needle_error *err)
+{
+    screening screen = {s, own, false};
+    needle_status st = visit_file(job, file, UINT64_MAX, note_if_foreign, &screen, err);
+    *out = screen.any;
     return st;
 }

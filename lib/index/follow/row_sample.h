@@ -21,9 +21,24 @@ typedef struct {
 needle_status needle__row_sample_take(const needle__job *job, const needle__source_file *file, uint64_t rows,
                                       needle__row_sample *out, needle_error *err);
 
-/* Reads all rows of the file, and sets `found` and `hit` of each sample. */
-needle_status needle__row_sample_search(const needle__job *job, const needle__source_file *file,
-                                        needle__row_sample *const *samples, size_t count, needle_error *err);
+/* The rows of some samples, which must outlive it. */
+typedef struct {
+    struct needle__sought_row *rows; /* by hash; the caller frees them */
+    size_t count;
+} needle__row_search;
+
+/* Clears `hit` of each sample. */
+needle_status needle__row_search_init(needle__row_search *search, needle__row_sample *const *samples,
+                                      size_t count, needle_error *err);
+
+/* Reads all rows of the file, and sets `found` and `hit` of the samples. Call it once. */
+needle_status needle__row_search_mark(needle__row_search *search, const needle__job *job,
+                                      const needle__source_file *file, needle_error *err);
+
+/* Tells whether the file has a row of any sample but `own`, and changes nothing. */
+needle_status needle__row_search_any(const needle__row_search *search, const needle__job *job,
+                                     const needle__source_file *file, const needle__row_sample *own,
+                                     bool *out, needle_error *err);
 
 /* `bits` is the sample's `found` or `hit`. */
 static inline bool needle__row_sample_is_all(const needle__row_sample *sample, uint32_t bits)
