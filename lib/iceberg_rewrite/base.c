@@ -9,6 +9,11 @@ needle_status needle__ice_base_open(needle__ice_base *base, const needle_iceberg
                                     needle_store *store, const needle__control *control, needle_error *err)
 {
     NEEDLE__TRY(needle__ice_writer_open(&base->writer, table, store, control, err));
+    if (needle__ice_property(&base->writer.base, NEEDLE__ICE_PUBLISHED))
+        return needle__fail(err, NEEDLE_EUNSUPPORTED,
+                            "%s: this is a managed table, as `needle publish` shows it; run `needle erase` "
+                            "or `needle compact` on its lake",
+                            base->writer.base.catalog.label);
     needle_status st = needle__ice_write_schema(&base->arena, &base->writer.base, &base->schema, err);
     return st == NEEDLE_OK ? st : needle__error_prefix(err, st, "%s", base->writer.base.catalog.label);
 }

@@ -2,6 +2,7 @@
  * job ends when a fresh base has no data file that holds a key, so rows that arrive meanwhile go too. */
 #include "base/json.h"
 #include "base/memory.h"
+#include "iceberg_rewrite/deleted_entries.h"
 #include "iceberg_rewrite/history.h"
 #include "iceberg_rewrite/output.h"
 #include "iceberg_rewrite/reader.h"
@@ -71,6 +72,9 @@ static needle_status plan(void *self, bool *tidy, needle_error *err)
     }
     if (job->task_count == 0)
         NEEDLE__TRY(any_dangling_holder(e, tidy, err));
+    if (job->task_count == 0 && !*tidy)
+        NEEDLE__TRY(needle__ice_deleted_entries_search(
+            &e->holders, needle__ice_base_table(&job->base)->metadata.snapshot, tidy, err));
     if (job->commits >= MOST_COMMITS && (job->task_count > 0 || *tidy))
         return needle__fail(
             err, NEEDLE_EUNAVAILABLE,
@@ -152,7 +156,7 @@ static needle_status committed(void *self, const needle__ice_task *task, needle_
     size_t count;
     const needle__ice_file *outputs = needle__ice_task_outputs(task, &count);
     for (size_t i = 0; i < count; i++)
-        NEEDLE__TRY(needle__ice_holders_clear(&e->holders, outputs[i].entry.path, err));
+        NEEDLE__TRY(needle__ice_holders_record(&e->holders, outputs[i].entry.path, 0, err));
     needle__json_text(&e->files, NULL, task->paths[0]);
     return needle__buf_status(&e->files, err);
 }

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "iceberg_rewrite/deleted_entries.h"
 
 typedef struct {
     needle__ice_holders *holders;
@@ -44,7 +45,7 @@ static needle_status search_snapshot(history *h, const json_t *snapshot, bool *h
         return NEEDLE_OK;
     NEEDLE__TRY(needle__ice_holders_search(h->holders, files.deletes, files.delete_count, true, err));
     *holds = any_holder(h->holders, files.deletes, files.delete_count);
-    return NEEDLE_OK;
+    return *holds ? NEEDLE_OK : needle__ice_deleted_entries_search(h->holders, snapshot, holds, err);
 }
 
 static needle_status describe_snapshots(history *h, needle__buf *json, needle_error *err)
@@ -161,9 +162,8 @@ static void describe_delete_files(history *h, needle__buf *json)
     needle__json_close(json, ']');
     if (!any_holder(h->holders, files->deletes, files->delete_count))
         return;
-    needle__buf_text(&h->step,
-                     "Optimize the table, which applies and drops the equality deletes that name the "
-                     "keys, and then erase the keys again");
+    needle__buf_text(&h->step, "Optimize the table, which applies and drops the delete files that name the "
+                               "keys, and then erase the keys again");
     end_step(h);
 }
 

@@ -5,18 +5,26 @@
 #include "iceberg_rewrite/reader.h"
 
 enum { MEMORY_A_SEARCH = 32 << 20, BATCH_BYTES = 1 << 20 };
+enum { DELETED_ROW_ID = 2147483544 }; /* the column in which a position delete may repeat its row */
 
 typedef struct {
     needle__source_file file;
-    bool read;
+    bool judged;
+    bool read; /* more than its footer */
     uint64_t rows;
 } suspect;
+
+/* The top-level columns in which a file has the key columns. */
+typedef struct {
+    needle__field schema;
+    needle__row_order key;
+} projection;
 
 typedef struct {
     needle__ice_holders *holders;
     needle__arena arena;
-    needle__field schema; /* the top-level columns in which the key columns lie */
-    needle__row_order key;
+    projection of_rows, of_positions;
+    needle__field deleted_row;
     suspect *suspects;
     size_t count;
     bool until_found;
@@ -68,17 +76,13 @@ void needle__ice_holders_release(needle__ice_holders *h)
     needle__hash_map_release(&h->verdicts);
 }
 
-static needle_status record(needle__ice_holders *h, const char *path, uint64_t rows, needle_error *err)
+needle_status needle__ice_holders_record(needle__ice_holders *h, const char *path, uint64_t rows,
+                                         needle_error *err)
 {
     path = needle__arena_text(&h->job->arena, path);
     if (!path || !needle__hash_map_add(&h->verdicts, needle__hash_key(path), (int64_t)rows))
         return needle__no_memory(err);
     return NEEDLE_OK;
-}
-
-needle_status needle__ice_holders_clear(needle__ice_holders *h, const char *path, needle_error *err)
-{
-    return record(h, path, 0, err);
 }
 
 uint64_t needle__ice_holders_rows(const needle__ice_holders *h, const char *path)
@@ -138,6 +142,20 @@ static bool is_integer_bound(needle__bytes bound)
     return bound.left == sizeof(int32_t) || bound.left == sizeof(int64_t);
 }
 
+needle_status needle__ice_holders_is_key(const needle__ice_holders *h, needle__bytes value, bool *out,
+                                         needle_error *err)
+{
+    needle__buf key = {0};
+    needle_status st = NEEDLE_OK;
+    if (h->job->order.paths->field->type == NEEDLE__INT && is_integer_bound(value)) {
+        st = integer_key(value, &key, err);
+        value = needle__buf_bytes(&key);
+    }
+    *out = st == NEEDLE_OK && needle__hash_map_find(&h->key_set, value);
+    needle__buf_release(&key);
+    return st;
+}
+
 /* Bounds are trusted only for the types that all writers order alike. */
 static needle_status outside_bounds(const needle__ice_holders *h, const char *path, bool *out,
                                     needle_error *err)
@@ -165,7 +183,7 @@ static needle_status consider(search *s, needle__ice_entry *entry, needle_error 
 {
     needle__ice_holders *h = s->holders;
     bool outside;
-    if (entry->content != NEEDLE__ICE_DATA && entry->content != NEEDLE__ICE_EQUALITY)
+    if (entry->content == NEEDLE__ICE_VECTOR)
         return NEEDLE_OK;
     const needle__hash_pair *verdict = needle__hash_map_find(&h->verdicts, needle__hash_key(entry->path));
     if (verdict) {
@@ -178,27 +196,46 @@ static needle_status consider(search *s, needle__ice_entry *entry, needle_error 
     const needle__hash_pair *indexed = needle__hash_map_find(&h->ruled_out, needle__hash_key(file->uri));
     NEEDLE__TRY(outside_bounds(h, entry->path, &outside, err));
     if (outside || (indexed && (uint64_t)indexed->value == entry->size))
-        return record(h, entry->path, 0, err);
+        return needle__ice_holders_record(h, entry->path, 0, err);
     s->count++;
+    return NEEDLE_OK;
+}
+
+static needle_status locate_key(search *s, projection *columns, needle_error *err)
+{
+    const needle__ice_job *job = s->holders->job;
+    needle__path *paths = needle__arena_alloc(&s->arena, job->key_count, sizeof *paths);
+    if (!paths)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < job->key_count; i++) {
+        if (!needle__ice_schema_find(&columns->schema, job->order_ids[i], &paths[i]))
+            return needle__fail(err, NEEDLE_ELIMIT, "the key column is nested too deeply");
+    }
+    columns->key = (needle__row_order){paths, job->key_count};
     return NEEDLE_OK;
 }
 
 static needle_status project_key(search *s, needle_error *err)
 {
     const needle__ice_job *job = s->holders->job;
-    needle__path *paths = needle__arena_alloc(&s->arena, job->key_count, sizeof *paths);
-    s->schema = (needle__field){.name = "", .type = NEEDLE__STRUCT};
-    s->schema.children = needle__arena_alloc(&s->arena, job->key_count, sizeof *s->schema.children);
-    if (!paths || !s->schema.children)
+    needle__field row = {.name = "", .type = NEEDLE__STRUCT};
+    row.children = needle__arena_alloc(&s->arena, job->key_count, sizeof *row.children);
+    if (!row.children)
         return needle__no_memory(err);
     for (size_t i = 0; i < job->key_count; i++) {
         const needle__field *top = &job->base.schema.children[job->order.paths[i].steps[0]];
-        if (needle__field_pair(&s->schema, top, NEEDLE__BY_ID) < 0)
-            s->schema.children[s->schema.child_count++] = *top;
-        needle__ice_schema_find(&s->schema, job->order_ids[i], &paths[i]);
+        if (needle__field_pair(&row, top, NEEDLE__BY_ID) < 0)
+            row.children[row.child_count++] = *top;
     }
-    s->key = (needle__row_order){paths, job->key_count};
-    return NEEDLE_OK;
+    s->of_rows.schema = row;
+    row.name = "row";
+    row.id = DELETED_ROW_ID;
+    row.has_id = row.nullable = true;
+    s->deleted_row = row;
+    s->of_positions.schema =
+        (needle__field){.name = "", .type = NEEDLE__STRUCT, .children = &s->deleted_row, .child_count = 1};
+    NEEDLE__TRY(locate_key(s, &s->of_rows, err));
+    return locate_key(s, &s->of_positions, err);
 }
 
 static needle_status read_suspect(void *context, size_t number, size_t worker, needle_error *err)
@@ -209,22 +246,29 @@ static needle_status read_suspect(void *context, size_t number, size_t worker, n
     if (s->until_found && s->found)
         return NEEDLE_OK;
     needle__ice_job *job = s->holders->job;
+    const needle__ice_entry *entry = file->file.detail;
+    bool has_positions = entry->content == NEEDLE__ICE_POSITIONS;
+    const projection *columns = has_positions ? &s->of_positions : &s->of_rows;
     needle__ice_reader reader = {0};
     needle__buf others = {0};
     const needle__column *batch;
-    needle_status st =
-        needle__ice_reader_open(&reader, needle__ice_base_table(&job->base), &file->file, &s->schema, err);
-    if (st == NEEDLE_OK)
+    needle_status st = needle__ice_reader_open(&reader, needle__ice_base_table(&job->base), &file->file,
+                                               &columns->schema, err);
+    if (st == NEEDLE_OK) {
+        const needle__field *stored = &needle__scan_schema(reader.scan)->root;
+        file->read = !has_positions || needle__field_pair(stored, &s->deleted_row, NEEDLE__BY_ID) >= 0;
         needle__scan_spare_memory(reader.scan, BATCH_BYTES);
-    while (st == NEEDLE_OK && (st = needle__ice_reader_next(&reader, &batch, err)) == NEEDLE_OK && batch) {
+    }
+    while (file->read && st == NEEDLE_OK &&
+           (st = needle__ice_reader_next(&reader, &batch, err)) == NEEDLE_OK && batch) {
         others.size = 0;
-        st = needle__ice_holders_others(s->holders, &s->key, batch, &others, err);
+        st = needle__ice_holders_others(s->holders, &columns->key, batch, &others, err);
         file->rows += batch->length - others.size / sizeof(uint32_t);
     }
     needle__buf_release(&others);
     needle__ice_reader_close(&reader);
     NEEDLE__TRY(st);
-    file->read = true;
+    file->judged = true;
     if (file->rows > 0)
         s->found = true;
     needle__ice_job_advance(job, "search", 1);
@@ -247,8 +291,8 @@ static needle_status run_search(search *s, needle__ice_entry *files, size_t coun
     for (const suspect *file = s->suspects; file < s->suspects + s->count; file++) {
         const needle__ice_entry *entry = file->file.detail;
         s->holders->files_read += file->read;
-        if (file->read)
-            NEEDLE__TRY(record(s->holders, entry->path, file->rows, err));
+        if (file->judged)
+            NEEDLE__TRY(needle__ice_holders_record(s->holders, entry->path, file->rows, err));
     }
     return NEEDLE_OK;
 }

@@ -1,6 +1,6 @@
 /* Finds the files that hold the keys of an erasure, in any snapshot. A file holds a key if it stores a row
- * with that key, even a deleted row. An equality delete file may hold keys too. An index or a manifest's
- * bounds can only rule a file out, and the key columns of every other file are read, once. */
+ * with that key, even a deleted row. A delete file may hold keys too. An index or a manifest's bounds
+ * can only rule a file out, and the key columns of every other file are read, once. */
 #ifndef NEEDLE_ICEBERG_REWRITE_HOLDERS_H
 #define NEEDLE_ICEBERG_REWRITE_HOLDERS_H
 
@@ -25,8 +25,13 @@ void needle__ice_holders_release(needle__ice_holders *holders);
 needle_status needle__ice_holders_search(needle__ice_holders *holders, needle__ice_entry *files, size_t count,
                                          bool until_found, needle_error *err);
 
-/* Records that a file holds none of the keys. */
-needle_status needle__ice_holders_clear(needle__ice_holders *holders, const char *path, needle_error *err);
+/* Gives a file the verdict that so many of its rows have one of the keys. */
+needle_status needle__ice_holders_record(needle__ice_holders *holders, const char *path, uint64_t rows,
+                                         needle_error *err);
+
+/* Whether a value, in the form of a bound, is one of the keys, which have one column. */
+needle_status needle__ice_holders_is_key(const needle__ice_holders *holders, needle__bytes value, bool *out,
+                                         needle_error *err);
 
 /* The rows of a file that have one of the keys; 0 if it has no verdict. */
 uint64_t needle__ice_holders_rows(const needle__ice_holders *holders, const char *path);

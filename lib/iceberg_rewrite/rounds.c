@@ -104,7 +104,8 @@ static needle_status commit(needle__ice_job *job, const needle__ice_strategy *st
                                  .added = (const needle__ice_file *)(void *)added.data,
                                  .added_count = added.size / sizeof *change.added,
                                  .removed = (const needle__ice_entry *)(void *)removed.data,
-                                 .removed_count = removed.size / sizeof *change.removed};
+                                 .removed_count = removed.size / sizeof *change.removed,
+                                 .purge_deleted = input_count == 0};
     if (input_count == 0)
         change.operation = "replace";
     else if (change.added_count == 0 && strcmp(change.operation, "overwrite") == 0)

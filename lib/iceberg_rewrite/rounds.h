@@ -12,7 +12,8 @@
 typedef struct {
     const char *operation; /* of a snapshot that adds files */
     /* Adds tasks to those that the job has kept. Sets *tidy if a commit is due even without any task, for the
-     * sake of the delete files that apply to nothing. With neither, the job ends. */
+     * sake of the delete files that apply to nothing, or of the entries of files that have left. With
+     * neither, the job ends. */
     needle_status (*plan)(void *self, bool *tidy, needle_error *err);
     needle_status (*run)(void *self, needle__ice_task *task, needle__ice_allowance allowance,
                          needle_error *err);

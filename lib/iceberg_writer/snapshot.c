@@ -157,8 +157,10 @@ static needle_status carry_manifests(builder *b, needle_error *err)
         const needle__ice_listed *listed = &b->old.items[i];
         size_t tier = tier_of(listed);
         bool crowded = tier < TIERS && peers[listed->manifest.content != 0][tier] >= FAN_IN;
+        bool purged = b->change->purge_deleted && listed->files[NEEDLE__ICE_DELETED] != 0;
         if (listed->manifest.live_files != 0)
-            NEEDLE__TRY(carry_manifest(b, listed, crowded || !needle__ice_listed_is_counted(listed), err));
+            NEEDLE__TRY(
+                carry_manifest(b, listed, crowded || purged || !needle__ice_listed_is_counted(listed), err));
     }
     if (b->unfound[0] > 0 || b->unfound[1] > 0)
         return needle__fail(err, NEEDLE_ECONFLICT,

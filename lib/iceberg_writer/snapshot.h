@@ -19,6 +19,7 @@ typedef struct {
     const char *const *summary; /* more for the snapshot's summary: names and values alternate */
     size_t summary_count;       /* of pairs */
     bool merge_manifests;       /* small manifests are merged once there are many */
+    bool purge_deleted;         /* no entry that an earlier snapshot marked as deleted is carried over */
 } needle__ice_change;
 
 /* Gives the snapshot's JSON, which the caller drops. Appends the path of each file that it may have written

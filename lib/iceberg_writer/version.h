@@ -5,6 +5,9 @@
 #include "source/iceberg/catalog.h"
 #include "source/iceberg/live_files.h"
 
+/* The property that marks the metadata of a managed table, to which only its publisher may commit. */
+#define NEEDLE__ICE_PUBLISHED "needle.published"
+
 enum { NEEDLE__UUID_TEXT_SIZE = 37 }; /* with its NUL */
 
 typedef struct {

@@ -9,13 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import fastavro
+import polars as pl
 import pyarrow as pa
 import pytest
+from pyiceberg.table import StaticTable
 
 import needle
 from support.daemon import eventually, serve  # noqa: F401
+from support.paths import SOURCE_DIR
 from support.proxy import Proxy
-from support.published import EVERY_TYPE, by_duckdb, by_needle, by_pyiceberg, every_type
+from support.published import EVERY_TYPE, by_duckdb, by_needle, by_pyiceberg, every_type, plain
 from support.upkeep import MARKER, NOW, create_events, events, holders
 
 READERS = pytest.mark.parametrize("read", [by_pyiceberg, by_duckdb])
@@ -116,8 +119,6 @@ def test_a_mask_of_many_ranges(lake, version):
     lake.commit("wide", pa.table({"k": users, "n": range(count)}))
     for key in ["u0000", "u0002", "u0655", "u1400", "v"]:
         lake.erase("wide", key=key)
-    from pyiceberg.table import StaticTable
-
     location = lake.publish("wide", format_version=version)["metadata_location"]
     theirs = StaticTable.from_metadata(location).scan().to_arrow()["n"].sort()
     assert theirs.to_pylist() == [n for n in range(200_000) if n // 100 not in (0, 2, 655, 1400)]
@@ -140,8 +141,6 @@ def test_manifests_are_reused_and_merged(lake):
 
 
 def test_times_prune_files(lake):
-    from pyiceberg.table import StaticTable
-
     lake.commit("events", events(("a", "old", 5, 9)))
     location = publish(lake)
     scan = StaticTable.from_metadata(location).scan(f"timestamp < '{NOW.isoformat()}'")
@@ -210,6 +209,42 @@ def test_refusals(lake, cli, tmp_path):
     assert "needle publish events --stop" in cli.fails("publish", "events", *where)
     cli("publish", "events", "--stop", *where)
     assert numbers(publish(lake, format_version=3)) == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("command", [["iceberg-optimize"], ["iceberg-erase", "--key", "ann"]])
+def test_a_published_table_is_not_rewritten(lake, cli, command):
+    folder = Path(lake.publish("events")["location"])
+    before = sorted(folder.rglob("*"))
+    assert "`needle erase`" in cli.fails(*command, "--table", folder, "--key-column", "user")
+    assert sorted(folder.rglob("*")) == before
+
+
+def test_the_parts_of_the_first_release_are_refused_until_rewritten(cli, tmp_path):
+    folder = shutil.copytree(SOURCE_DIR / "tests/releases/0.1.0/sqlite", tmp_path / "old")
+    assert "`needle compact --table events`" in cli.fails("publish", "events", "--lake", folder)
+    cli("compact", "--table", "events", "--lake", folder)
+    with needle.open_lake(folder) as lake:
+        assert lake.publish()["tables"] == [] and not list(folder.rglob("*.avro"))
+        theirs, ours = (
+            StaticTable.from_metadata(publish(lake)).scan().to_arrow(),
+            pa.table(lake.scan("events")),
+        )
+        assert len(theirs) == len(ours) > 0
+        assert sorted(theirs["timestamp"].to_pylist()) == sorted(ours["timestamp"].to_pylist())
+
+
+@pytest.mark.filterwarnings("ignore:Iceberg scan planning")
+def test_milliseconds_in_polars_and_in_filters(lake):
+    """Iceberg has only microseconds, so each engine must take the unit from the file."""
+    lake.create_table("all", EVERY_TYPE, packing_key="k", time_column="at")
+    lake.commit("all", every_type(range(300)))
+    lake.erase("all", key="k3")
+    location, rows = lake.publish("all")["metadata_location"], by_needle(lake, "all", ["n", "at"])
+    frame, last = pl.scan_iceberg(location).select("n", "at"), rows[-1]["at"]
+    assert plain(frame.collect().to_arrow()) == rows
+    assert plain(frame.filter(pl.col("at") >= last).collect().to_arrow()) == rows[-1:]
+    found = by_pyiceberg(location, row_filter=f"at = '{last.isoformat()}'", selected_fields=("n", "at"))
+    assert found == rows[-1:]
 
 
 def test_publishers_and_gc_at_once(lake):

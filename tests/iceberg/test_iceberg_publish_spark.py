@@ -1,5 +1,8 @@
 """Managed tables, published as Iceberg tables, as Spark reads them."""
 
+import datetime as dt
+
+import pyarrow as pa
 import pytest
 
 import needle
@@ -52,3 +55,35 @@ def test_every_type_through_changes(spark, tmp_path, version):
         lake.publish("all")
         lake.gc(grace=0)
         check()
+
+
+def test_milliseconds_in_a_dictionary(spark, tmp_path):
+    """Spark skips row groups by their dictionaries, and its vectorized reader decodes those by other code."""
+    start = dt.datetime(2024, 3, 1, tzinfo=dt.timezone.utc)
+    times = [start + dt.timedelta(days=37 * (n * n % 7), milliseconds=1) for n in range(3000)]
+    needle.init_lake(tmp_path / "lake")
+    with needle.open_lake(tmp_path / "lake") as lake:
+        lake.create_table("t", "k:utf8,n:int64,ms:timestamp_ms,s:struct<ms:timestamp_ms>", packing_key="k")
+        nested = [{"ms": time} for time in times]
+        lake.commit(
+            "t", pa.table({"k": ["a"] * len(times), "n": range(len(times)), "ms": times, "s": nested})
+        )
+        frame = spark.read.format("iceberg").load(lake.publish("t")["location"])
+        assert plain(frame.select("n", "ms").toArrow()) == by_needle(lake, "t", ["n", "ms"])
+        for column in ("ms", "s.ms"):
+            assert frame.where(frame[column] == times[1]).count() == times.count(times[1])
+        assert frame.selectExpr("unix_millis(max(ms))").first()[0] == round(max(times).timestamp() * 1000)
+
+
+@pytest.mark.parametrize(("unit", "step"), [("ms", 1000), ("us", 1)])
+def test_aggregates_of_the_time_column(spark, tmp_path, unit, step):
+    """Spark would answer from the bounds in the manifests, which are only as fine as a millisecond."""
+    micros = [1_700_000_000_000_000 + step * n for n in (7, 1500)]
+    times = pa.array(micros, pa.timestamp("us", "UTC"))
+    needle.init_lake(tmp_path / "lake")
+    with needle.open_lake(tmp_path / "lake") as lake:
+        lake.create_table("t", f"k:utf8,at:timestamp_{unit}", packing_key="k", time_column="at")
+        lake.commit("t", pa.table({"k": ["a"] * 2, "at": times}))
+        frame = spark.read.format("iceberg").load(lake.publish("t")["location"])
+        found = frame.selectExpr("min(at)", "max(at)", "count(at)").toArrow()
+        assert [column.cast(pa.int64())[0].as_py() for column in found.columns] == [*micros, 2]

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import needle
-from support.iceberg_by_hand import arrow, column, partition_field
+from support.iceberg_by_hand import DELETED, FILE_PATH_ID, POS_ID, arrow, column, partition_field, with_id
 from support.iceberg_writable import WritableTable, records
 
 COLUMNS = [column(1, "k", "string"), column(2, "v", "long"), column(3, "g", "string")]
@@ -276,6 +276,50 @@ def test_an_idle_equality_delete_goes_alone(table):
     table.commit(idle)
     assert table.erase(["q"])["delete_files_dropped"] == 1
     assert len(table.live()) == 3
+
+
+@pytest.mark.parametrize("required", [False, True])
+def test_position_deletes_that_repeat_the_row(tmp_path, required):
+    table = Table(tmp_path / "t", [{**COLUMNS[0], "required": required}, COLUMNS[1]])
+    files = [table.data("ab", [0, 1]), table.data("cd", [2, 3])]
+    table.commit(*files)
+    paths = [file["file_path"] for file in files]
+    rows = pa.array([{"k": "a"}, {"k": "c"}], pa.struct([with_id("k", pa.string(), 1)]))
+    columns = arrow(file_path=(FILE_PATH_ID, paths), pos=(POS_ID, [0, 0]), row=(POS_ID - 1, rows))
+    deletes = table.parquet(columns, content=1)
+    table.commit(deletes, table.positions((files[1], [0])))
+    report = table.erase(["a"])
+    assert report["delete_files_holding_key"] == [deletes["file_path"]]
+    assert report["branches_holding_key"] == ["main"]
+    assert table.erase(["b"])["delete_files_holding_key"] == []
+    table.optimize()
+    assert table.erase(["a"])["branches_holding_key"] == [] and table.stored() == [3]
+
+
+@pytest.mark.parametrize(("name", "key", "other"), [("k", "a-secret", "z"), ("v", 123456789, 5)])
+def test_a_key_that_is_a_partition_value_leaves_the_manifests(tmp_path, name, key, other):
+    source = 1 if name == "k" else 2
+    field = {**partition_field(1000, source, "identity"), "avro": COLUMNS[source - 1]["type"]}
+    table = Table(tmp_path / "t", spec=[field])
+    files = [table.parquet(arrow(**{name: (source, [value])}), partition=[value]) for value in (key, other)]
+    table.commit(*files)
+    report = table.erase([key], key_column=name)
+    *older, newest = table.newest()["snapshots"]
+    assert str(key) not in repr([table.entries(), records(newest["manifest-list"])])
+    assert report["snapshots_holding_key"] == [snapshot["snapshot-id"] for snapshot in older]
+    assert (report["commits"], table.stored(name)) == (2, [other])
+    assert not table.erase([key], key_column=name)["changed"]
+
+
+def test_a_key_in_the_bounds_that_another_engine_left(tmp_path):
+    table, key = Table(tmp_path / "t"), "a-secret"
+    left = table.data([key], [0], status=DELETED, upper_bounds=[{"key": 1, "value": key.encode()}])
+    only = table.commit(left, table.data("b", [1]))
+    assert table.erase([key], dry_run=True)["snapshots_holding_key"] == [only]
+    assert table.erase(["a-"])["gone"]
+    report = table.erase([key])
+    assert (report["snapshots_holding_key"], report["branches_holding_key"]) == ([only], [])
+    assert key not in repr(table.entries()) and table.stored() == [1]
 
 
 @pytest.mark.parametrize("state", ["current", "stale", "forgotten", "covering", "other key"])

@@ -4,6 +4,8 @@ A series interleaves both commands with Spark's work, kills them, and loses thei
 Spark's rows must equal those of a model.
 """
 
+import functools
+import operator
 import random
 import subprocess
 from collections import Counter
@@ -389,6 +391,49 @@ def test_spark_and_pyiceberg_read_many_row_groups(spark, folder):
     assert erased[0] == before[0] and erased[1].equals(before[1].filter(pc.field("k") != 7))
     needle.optimize_iceberg(place, key_column="k")
     assert contents() == erased
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_partition_values_of_every_kind_survive(spark, rest_uri, version):
+    """Spark prunes by the tuples and by their summaries in the manifest list, so each filter tests both."""
+    name = f"rest.db.tuples_{version}"
+    columns = {
+        "flag": ("n = 0", "{}"),
+        "small": ("CAST(n - 1 AS INT)", "{}"),
+        "big": ("(n - 1) * 5000000000L", "truncate(7, {})"),
+        "real": ("CAST(IF(n = 0, 'NaN', '-0.5') AS DOUBLE)", "{}"),
+        "money": ("CAST((n - 1) * 1.28 AS DECIMAL(20, 2))", "{}"),
+        "raw": ("IF(n = 0, X'FF00', X'')", "{}"),
+        "text": ("IF(n = 0, 'éé😀x', NULL)", "truncate(3, {})"),
+        "day": ("DATE '1969-12-31' + n * 40", "months({})"),
+        "at": ("timestamp_micros(n * 7200000000L - 1)", "hours({})"),
+        "exact": ("CAST(timestamp_micros(n - 1) AS TIMESTAMP_NTZ)", "{}"),
+        "k": ("concat('k', n)", "bucket(5, {})"),
+    }
+    values = ", ".join(f"{value} AS {column}" for column, (value, _) in columns.items())
+    fields = ", ".join(transform.format(column) for column, (_, transform) in columns.items())
+    spark.sql(
+        f"CREATE TABLE {name} USING iceberg PARTITIONED BY ({fields})"
+        f" TBLPROPERTIES ('format-version'='{version}')"
+        f" AS SELECT n, {values} FROM VALUES 0, 0, 1, 2 AS t(n)"
+    )
+
+    def view():
+        frame = spark.table(name)
+        (row,) = frame.where("n = 0").limit(1).collect()
+        tests = [frame[column] == row[column] for column in columns if column != "exact"]
+        found = frame.where(functools.reduce(operator.and_, tests)).count()
+        tuples = spark.sql(f"SELECT CAST(partition AS STRING), record_count FROM {name}.partitions")
+        lineage = frame.select("n", "_row_id" if version == 3 else "k")
+        summaries = spark.sql(
+            f"SELECT partition_summaries FROM {name}.manifests WHERE added_data_files_count > 0"
+        )
+        return found, sorted(tuples.collect()), sorted(lineage.collect()), summaries.collect()
+
+    before = view()
+    table = needle.IcebergTable(rest_uri=rest_uri, namespace="db", name=f"tuples_{version}")
+    assert needle.optimize_iceberg(table, key_column="k")["files_written"] == 3
+    assert view() == before and before[0] == 2
 
 
 def test_on_executors(series):

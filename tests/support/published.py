@@ -1,10 +1,8 @@
 """Published tables as other engines read them, and a table that has a column of every type."""
 
 import datetime as dt
-import importlib.util
 import uuid
 from decimal import Decimal
-from pathlib import Path
 
 import duckdb
 import pyarrow as pa
@@ -87,11 +85,9 @@ def by_pyiceberg(location, properties=None, **scan):
 
 
 def by_duckdb(location):
-    """DuckDB loads an extension only if its makers have signed it."""
+    """Needs the extension that `INSTALL iceberg` fetches from a server that tests do not reach."""
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
-        for name in ("avro", "iceberg"):
-            package = importlib.util.find_spec(f"duckdb_extension_{name}")
-            if package is None:
-                pytest.skip(f"duckdb-extension-{name} is not installed")
-            db.load_extension(str(next(Path(package.origin).parent.rglob("*.duckdb_extension"))))
+        if not db.sql("FROM duckdb_extensions() WHERE extension_name = 'iceberg' AND installed").fetchall():
+            pytest.skip("DuckDB's extension iceberg is not installed")
+        db.load_extension("iceberg")
         return plain(db.execute("SELECT * FROM iceberg_scan($1)", [location]).to_arrow_table())

@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "catalog/table_load.h"
+#include "column/text.h"
 #include "iceberg_writer/delete_writer.h"
 #include "lake/publish/folder.h"
 #include "lake/publish/left_out.h"
@@ -156,7 +157,9 @@ static needle_status bound_times(const publisher *p, const needle__published_par
     if (!stats || !micros)
         return needle__no_memory(err);
     micros[0] = part->min_ms * 1000;
-    micros[1] = part->max_ms * 1000 + 999;
+    micros[1] = part->max_ms * 1000;
+    if (needle__time_unit_ns(&table->schema.children[time]) < 1000000)
+        micros[1] += 999;
     *stats = needle__ice_column_unknown(table->schema.children[time].id);
     stats->values = (int64_t)part->rows;
     stats->nulls = part->null_times ? NEEDLE__ICE_UNKNOWN : 0;
@@ -214,17 +217,20 @@ static needle_status plan_files(publisher *p, needle_error *err)
     return NEEDLE_OK;
 }
 
-static void warn_of_old_parts(const publisher *p)
+/* Their footers make Spark skip rows that match a filter. */
+static needle_status refuse_old_parts(const char *name, const needle__published_parts *parts,
+                                      needle_error *err)
 {
     size_t count = 0;
-    for (size_t i = 0; i < p->changes.changed.count; i++)
-        count += p->changes.changed.items[i].is_old;
-    if (count > 0)
-        needle__control_log(
-            p->folder.records.control, NEEDLE_LOG_WARNING,
-            "release 0.1.0 wrote %zu of the parts of \"%s\", in which other engines mishandle "
-            "timestamp_ms, uuid, json and duration columns; run `needle compact`, and publish again",
-            count, p->table->name);
+    for (size_t i = 0; i < parts->count; i++)
+        count += parts->items[i].is_old;
+    if (count == 0)
+        return NEEDLE_OK;
+    return needle__fail(
+        err, NEEDLE_EUNSUPPORTED,
+        "release 0.1.0 wrote %zu of the parts of \"%s\", and other engines would misread them; "
+        "rewrite them with `needle compact --table %s`, and publish again",
+        count, name, name);
 }
 
 static const char *operation(const publisher *p)
@@ -269,9 +275,9 @@ static needle_status catch_up(publisher *p, needle_error *err)
     NEEDLE__TRY(choose_columns(p, err));
     if (p->folder.table.changed_seq <= p->since.seq)
         return NEEDLE_OK;
+    NEEDLE__TRY(refuse_old_parts(p->table->name, &p->changes.changed, err));
     NEEDLE__TRY(amend_document(p, err));
     NEEDLE__TRY(plan_files(p, err));
-    warn_of_old_parts(p);
     return commit(p, err);
 }
 
@@ -301,7 +307,19 @@ static needle_status report(const publisher *p, needle__buf *json, needle_error 
     return NEEDLE_OK;
 }
 
-/* The record comes before any part is listed, so garbage collection spares every part that is. */
+/* A table that is refused gets no record, which would make garbage collection and receipts wait for it. */
+static needle_status check_parts(needle_lake *lake, needle__records r, const needle__publication *table,
+                                 needle_error *err)
+{
+    needle__table_changes all;
+    needle_status st = needle__table_changes_read(lake, r, table, (needle__catalog_point){0}, &all, err);
+    if (st == NEEDLE_OK)
+        st = refuse_old_parts(table->name, &all.changed, err);
+    needle__table_changes_release(&all);
+    return st;
+}
+
+/* The record comes before any part is listed for a snapshot, so garbage collection spares every such part. */
 static needle_status begin_publication(needle_lake *lake, needle__records r, int64_t table_id,
                                        needle_error *err)
 {
@@ -319,6 +337,7 @@ static needle_status begin_publication(needle_lake *lake, needle__records r, int
         return needle__fail(err, NEEDLE_EINVAL,
                             "\"%s\" is a view, whose files hold only partial results; publish its source",
                             table.name);
+    NEEDLE__TRY(check_parts(lake, r, &table, err));
     if (table.stopping)
         NEEDLE__TRY(needle__publish_stop(lake, r, &table, NULL, err));
     return needle__publication_begin(r, table_id, err);
@@ -350,9 +369,11 @@ static needle_status attempt(needle_lake *lake, needle__records r, int64_t table
 needle_status needle__publish(needle_lake *lake, needle__records r, int64_t table_id, bool begin,
                               uint64_t format_version, needle__buf *json, needle_error *err)
 {
-    if (begin)
-        NEEDLE__TRY(begin_publication(lake, r, table_id, err));
-    needle_status st = NEEDLE_ECONFLICT;
+    needle_status st = begin ? NEEDLE_ECONFLICT : NEEDLE_OK;
+    for (int i = 0; i < MOST_ATTEMPTS && st == NEEDLE_ECONFLICT; i++)
+        st = begin_publication(lake, r, table_id, err);
+    NEEDLE__TRY(st);
+    st = NEEDLE_ECONFLICT;
     for (int i = 0; i < MOST_ATTEMPTS && (st == NEEDLE_ECONFLICT || st == NEEDLE_ENOTFOUND); i++)
         st = attempt(lake, r, table_id, format_version, json, err);
     return st;

@@ -2,21 +2,24 @@
 
 #include "base/memory.h"
 #include "base/system.h"
+#include "iceberg_writer/version.h"
 
 enum { LAST_PARTITION_ID = 999 }; /* of a table that has never had a partition field */
 
 json_t *needle__published_document(const char *location, const char *uuid, int format_version)
 {
     json_t *document = json_pack(
-        "{si ss ss si sI si s[] s[{si s[]}] si si s[{si s[]}] si s{ss ss}}", "format-version", format_version,
-        "table-uuid", uuid, "location", location, "last-sequence-number", 0, "last-updated-ms",
-        (json_int_t)needle__wall_ms(), "last-column-id", 0, "schemas", "partition-specs", "spec-id", 0,
-        "fields", "default-spec-id", 0, "last-partition-id", LAST_PARTITION_ID, "sort-orders", "order-id", 0,
-        "fields", "default-sort-order-id", 0, "properties",
+        "{si ss ss si sI si s[] s[{si s[]}] si si s[{si s[]}] si s{ss ss ss ss}}", "format-version",
+        format_version, "table-uuid", uuid, "location", location, "last-sequence-number", 0,
+        "last-updated-ms", (json_int_t)needle__wall_ms(), "last-column-id", 0, "schemas", "partition-specs",
+        "spec-id", 0, "fields", "default-spec-id", 0, "last-partition-id", LAST_PARTITION_ID, "sort-orders",
+        "order-id", 0, "fields", "default-sort-order-id", 0, "properties",
         /* The data files are the lake's, so no engine may delete them when it expires or drops the table. */
         "gc.enabled", "false",
         /* Spark's vectorized reader takes some timestamps in milliseconds for microseconds. */
-        "read.parquet.vectorization.enabled", "false");
+        "read.parquet.vectorization.enabled", "false",
+        /* Otherwise Spark answers min() and max() from the bounds, which may be wider than the values. */
+        "write.metadata.metrics.default", "counts", NEEDLE__ICE_PUBLISHED, "true");
     if (format_version < 3 || json_object_set_new(document, "next-row-id", json_integer(0)) == 0)
         return document;
     json_decref(document);
