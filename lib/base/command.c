@@ -21,19 +21,24 @@ typedef struct {
     needle__buf *texts[STREAMS];
 } child;
 
+void needle__spawn_attributes_init(posix_spawnattr_t *attributes, int flags)
+{
+    sigset_t all, none;
+    sigfillset(&all);
+    sigemptyset(&none);
+    posix_spawnattr_init(attributes);
+    posix_spawnattr_setsigdefault(attributes, &all);
+    posix_spawnattr_setsigmask(attributes, &none);
+    posix_spawnattr_setflags(attributes, (short)(POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK | flags));
+}
+
 /* Returns an errno value. */
 static int spawn(const char *const *arguments, const int ends[STREAMS], pid_t *pid)
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
-    sigset_t all, none;
-    sigfillset(&all);
-    sigemptyset(&none);
     posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+    needle__spawn_attributes_init(&attributes, 0);
     int code = posix_spawn_file_actions_adddup2(&actions, ends[OUTPUT], STDOUT_FILENO);
     code = code ? code : posix_spawn_file_actions_adddup2(&actions, ends[COMPLAINT], STDERR_FILENO);
     code = code ? code : posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);

@@ -1,9 +1,15 @@
-/* Runs a program that the user has named as a source of credentials, and collects what it prints. */
+/* Starts other programs, such as one that the user has named as a source of credentials. */
 #ifndef NEEDLE_BASE_COMMAND_H
 #define NEEDLE_BASE_COMMAND_H
 
+#include <spawn.h>
+
 #include "base/buf.h"
 #include "base/control.h"
+
+/* Sets up the attributes of a child that neither blocks nor ignores a signal, whatever its parent does.
+ * `flags` are further POSIX_SPAWN_* flags. The caller destroys the attributes. */
+void needle__spawn_attributes_init(posix_spawnattr_t *attributes, int flags);
 
 enum { NEEDLE__COMMAND_TIMEOUT_MS = 60000, NEEDLE__COMMAND_OUTPUT_LIMIT = 1 << 20 };
 

@@ -68,20 +68,6 @@ static needle_status bind(needle__ice_reader *r, const needle__ice_table *table,
     return needle__cast_check(root, &r->schema, NEEDLE__BY_ID, err);
 }
 
-static needle_status select_columns(needle__ice_reader *r, needle_error *err)
-{
-    const needle__field *root = &needle__scan_schema(r->scan)->root;
-    size_t *columns = needle__arena_alloc(&r->arena, root->child_count, sizeof *columns), count = 0;
-    if (!columns)
-        return needle__no_memory(err);
-    for (size_t i = 0; i < root->child_count; i++) {
-        if (root->children[i].has_id &&
-            needle__field_pair(&r->schema, &root->children[i], NEEDLE__BY_ID) >= 0)
-            columns[count++] = i;
-    }
-    return needle__scan_select(r->scan, columns, count, false, err);
-}
-
 needle_status needle__ice_reader_open(needle__ice_reader *r, const needle__ice_table *table,
                                       const needle__source_file *file, const needle__field *schema,
                                       needle_error *err)
@@ -92,7 +78,7 @@ needle_status needle__ice_reader_open(needle__ice_reader *r, const needle__ice_t
     NEEDLE__TRY(needle__control_check(table->control, err));
     NEEDLE__TRY(needle__scan_open(table->store, file->uri, NULL, table->control, &r->scan, err));
     NEEDLE__TRY(in_file(r, bind(r, table, file, err), err));
-    NEEDLE__TRY(select_columns(r, err));
+    NEEDLE__TRY(needle__scan_select_by_id(r->scan, &r->schema, err));
     return needle__column_init(&r->batch, &r->schema, err);
 }
 

@@ -170,6 +170,19 @@ needle_status needle__scan_select(needle__scan *scan, const size_t *columns, siz
     return needle__column_init(&scan->batch, &scan->selection, err);
 }
 
+needle_status needle__scan_select_by_id(needle__scan *scan, const needle__field *wanted, needle_error *err)
+{
+    const needle__field *root = &scan->footer.schema->root;
+    size_t *columns = needle__arena_alloc(&scan->arena, root->child_count, sizeof *columns), count = 0;
+    if (!columns)
+        return needle__no_memory(err);
+    for (size_t i = 0; i < root->child_count; i++) {
+        if (root->children[i].has_id && needle__field_pair(wanted, &root->children[i], NEEDLE__BY_ID) >= 0)
+            columns[count++] = i;
+    }
+    return needle__scan_select(scan, columns, count, false, err);
+}
+
 void needle__scan_spare_memory(needle__scan *scan, size_t batch_bytes)
 {
     scan->reader.input.frugal = true;

@@ -38,6 +38,9 @@ void needle__scan_only_group(needle__scan *scan, size_t group);
 needle_status needle__scan_select(needle__scan *scan, const size_t *columns, size_t count, bool map,
                                   needle_error *err);
 
+/* The same for the columns whose field ids `wanted` has, with no file map. */
+needle_status needle__scan_select_by_id(needle__scan *scan, const needle__field *wanted, needle_error *err);
+
 /* Gives up a little speed to save memory. Every batch, the first included, then holds about `batch_bytes`.
  * Call it after choosing columns. */
 void needle__scan_spare_memory(needle__scan *scan, size_t batch_bytes);

@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/command.h"
 #include "base/memory.h"
 #include "sql/locate.h"
 #include "sql/wire.h"
@@ -44,15 +45,8 @@ static int spawn(char *program, char *duckdb, int control, pid_t *pid)
     char *arguments[] = {program, (char *)NEEDLE__WIRE_VERSION, duckdb, NULL}, *environment[] = {NULL};
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
-    sigset_t all, none;
-    sigfillset(&all);
-    sigemptyset(&none);
     posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+    needle__spawn_attributes_init(&attributes, POSIX_SPAWN_SETPGROUP);
     int code = choose_descriptors(&actions, control);
     if (code == 0)
         code = posix_spawn(pid, program, &actions, &attributes, arguments, environment);

@@ -117,20 +117,6 @@ static needle_status bind_columns(reader *r, const needle__ice_metadata *table, 
     return needle__cast_check(root, &r->wanted, NEEDLE__BY_ID, err);
 }
 
-static needle_status select_columns(reader *r, needle_error *err)
-{
-    const needle__field *root = &needle__scan_schema(r->scan)->root;
-    size_t *columns = needle__arena_alloc(&r->arena, root->child_count, sizeof *columns), count = 0;
-    if (!columns)
-        return needle__no_memory(err);
-    for (size_t i = 0; i < root->child_count; i++) {
-        if (root->children[i].has_id &&
-            needle__field_pair(&r->wanted, &root->children[i], NEEDLE__BY_ID) >= 0)
-            columns[count++] = i;
-    }
-    return needle__scan_select(r->scan, columns, count, false, err);
-}
-
 static needle_status reader_open(reader *r, const needle__ice_table *table, const char *uri,
                                  needle__bytes ids, const needle__source_file *data, needle_error *err)
 {
@@ -138,7 +124,7 @@ static needle_status reader_open(reader *r, const needle__ice_table *table, cons
     needle_status st = bind_columns(r, &table->metadata, ids, data, err);
     if (st != NEEDLE_OK)
         return needle__error_prefix(err, st, "%s", uri);
-    NEEDLE__TRY(select_columns(r, err));
+    NEEDLE__TRY(needle__scan_select_by_id(r->scan, &r->wanted, err));
     return needle__column_init(&r->batch, &r->wanted, err);
 }
 
