@@ -78,7 +78,7 @@ needle_status needle__ice_rebase_check(const needle__ice_version *base, const ne
     const needle__ice_metadata *planned = &base->table.metadata, *current = &now->table.metadata;
     if (strcmp(planned->uuid, current->uuid) != 0 || base->format_version != now->format_version)
         return needle__fail(err, NEEDLE_ECONFLICT, "the table has been replaced or upgraded");
-    if (planned->snapshot_id == current->snapshot_id)
+    if (planned->snapshot_id == current->snapshot_id || change->added_count + change->removed_count == 0)
         return NEEDLE_OK;
     if (!is_rewrite(base, change))
         return needle__fail(err, NEEDLE_ECONFLICT, "another commit has changed the table");

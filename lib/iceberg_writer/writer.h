@@ -42,8 +42,8 @@ typedef struct {
 
 /* Commits one snapshot. If others have committed since the base, the change goes on top of theirs, provided
  * that the removed files are still live and the same deletes apply to them. Otherwise the status is
- * NEEDLE_ECONFLICT, as it also is for a change that removes no data file, or removes deletes that may reach
- * several. A lost reply is resolved by reloading.
+ * NEEDLE_ECONFLICT, as it also is for a change of files that removes no data file, or removes deletes that
+ * may reach several. A lost reply is resolved by reloading.
  */
 needle_status needle__ice_commit(const needle__ice_writer *writer, const needle__ice_change *change,
                                  needle__ice_outcome *out, needle_error *err);

@@ -17,6 +17,7 @@ import pytest
 import needle
 import needle.spark
 from support.iceberg_java import delete_by_equality, iceberg_spark, java_table, rest_server
+from support.iceberg_writable import records
 from support.minio import minio  # noqa: F401
 from support.proxy import Proxy
 
@@ -434,6 +435,25 @@ def test_partition_values_of_every_kind_survive(spark, rest_uri, version):
     table = needle.IcebergTable(rest_uri=rest_uri, namespace="db", name=f"tuples_{version}")
     assert needle.optimize_iceberg(table, key_column="k")["files_written"] == 3
     assert view() == before and before[0] == 2
+
+
+@pytest.mark.parametrize(("version", "layout"), [(2, ""), (3, "PARTITIONED BY (k)")])
+def test_no_manifest_keeps_a_key_after_the_steps(spark, folder, version, layout):
+    """Spark deletes one key itself, and leaves it in the entry of the file that it removes."""
+    name, keys = f"disk.db.leftovers_{version}", ["a-secret", "z-secret"]
+    spark.sql(
+        f"CREATE TABLE {name} (k STRING) USING iceberg {layout} TBLPROPERTIES ('format-version'='{version}')"
+    )
+    spark.sql(f"INSERT INTO {name} SELECT /*+ COALESCE(1) */ * FROM VALUES 'a-secret', 'm', 'z-secret'")
+    spark.sql(f"DELETE FROM {name} WHERE k = 'a-secret'")
+    others = f"SELECT k, {'_row_id' if version == 3 else '0'} FROM {name} WHERE k NOT LIKE '%secret'"
+    before, location = spark.sql(others).collect(), folder / "disk/db" / f"leftovers_{version}"
+    for key in keys:
+        for step in needle.erase_iceberg(location, [key], key_column="k")["steps"]:
+            spark.sql(step.replace("CATALOG", "disk").replace("NAMESPACE.TABLE", name))
+        assert needle.erase_iceberg(location, [key], key_column="k")["gone"]
+        assert key not in repr([records(path) for path in location.rglob("*.avro")])
+    assert spark.sql(others).collect() == before and spark.table(name).count() == 1
 
 
 def test_on_executors(series):
