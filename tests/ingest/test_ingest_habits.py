@@ -372,7 +372,8 @@ def test_durations_on_a_clock(target):
         "100:00:01": 360001,
         "3 days": 259200,
     }
-    rows = target.load("k;d\n" + "".join(f"{n};{cell}\n" for n, cell in enumerate(seconds)))
+    target.load("k;d\n" + "".join(f"{n};{cell}\n" for n, cell in enumerate(seconds)))
+    rows = target.lake.lookup_many(range(len(seconds)), table="t").to_pylist()
     assert [row["d"] for row in rows] == [timedelta(seconds=count) for count in seconds.values()]
     for cell in ("1:30", "1:61:00", "1 mon 2 days", "1:00:00 PM", "-", "0:00:00.0001"):
         assert 'column "d"' in target.refuses(f"k;d\n1;{cell}")

@@ -111,7 +111,8 @@ def test_prepares_from_and_to_a_store(cli, minio, reference_lake):  # noqa: F811
     rows = pq.read_table(reference_lake("small"), filters=[("user_id", "=", "user_00000000")]).num_rows
     for root in "ab":
         totals = cli.json("query", "user_00000000", "--index", f"s3://{bucket}/{root}", env=env)["totals"]
-        assert (totals["rows"], totals["files_touched"], totals["requests"]) == (rows, 6, 6)
+        of_the_lake = totals["requests"] - totals["index_requests"]
+        assert (totals["rows"], totals["files_touched"], of_the_lake) == (rows, 6, 6)
     assert "already exists" in cli.fails(*command, f"s3://{bucket}/out", env=env)
     assert "overlaps the input" in cli.fails(*command, f"{lake}/sub", env=env)
 
