@@ -38,9 +38,18 @@ def measure_tail(what, root, minio, keys, delay, *, slow_share=SLOW_SHARE, hedgi
     figures.compare("store-costs", what, p99, median, figures.seconds, at_most=at_most)
 
 
+def keys_of_the_median_size(root, candidates, count):
+    """Keys that lie in as many files as the median key, so that their lookups differ little by themselves."""
+    with needle.open(root) as index:
+        files = [len(index.explain(key)["files"]) for key in candidates]
+    median = statistics.median_low(files)
+    return [key for key, its_files in zip(candidates, files, strict=True) if its_files == median][:count]
+
+
 def main():
     args = inputs.arguments(__doc__, ["clicks"], keys=400, delay_ms=20)
     lake, keys = inputs.lake(args.inputs, "clicks"), inputs.keys(args.inputs, "clicks", "uniform", args.keys)
+    more_keys = inputs.keys(args.inputs, "clicks", "uniform", 5 * args.keys, skip=args.keys)
     if args.inputs_only:
         return
     with tempfile.TemporaryDirectory() as work, minio_server(work) as minio:
@@ -52,6 +61,8 @@ def main():
         setting = root, minio, keys, args.delay_ms / 1000
         measure_tail("with hedging", *setting, at_most=3)
         measure_tail("when no request is slow", *setting, slow_share=0)
+        alike = keys_of_the_median_size(root, more_keys, args.keys)
+        measure_tail("with hedging, for keys of the median size", root, minio, alike, args.delay_ms / 1000)
         measure_tail("without hedging", root, minio, keys[:80], args.delay_ms / 1000, hedging=False)
 
 
