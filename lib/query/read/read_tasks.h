@@ -5,7 +5,7 @@
 
 #include "query/read/read_column.h"
 
-enum { NEEDLE__WORTH_SHARING_NS = 150000 }; /* less than this is not worth the waking of a helper */
+enum { NEEDLE__WORTH_SHARING_NS = 90000 }; /* less than this is not worth the waking of a helper */
 
 /* The rows of one file, and the batch that takes them. */
 typedef struct {
