@@ -4,10 +4,6 @@
 
 #include "base/memory.h"
 
-/* A table is optimized for its lookups, so its frames are smaller than the layout's usual ones. A lookup then
- * decompresses about half as much, and the files are about 5% larger. */
-enum { FRAME_BYTES = 12 << 10 };
-
 static needle__ice_file *last_output(const needle__ice_output *o)
 {
     size_t count;
@@ -57,9 +53,7 @@ static needle_status open_file(needle__ice_output *o, needle_error *err)
                                     .context = &o->metrics};
     const char *mode = o->key_count > 0 ? "row-groups" : "plain";
     NEEDLE__TRY(needle__sorted_file_settings(mode, codec_of(version), 0, &options, err));
-    options.layout.no_deltas = true; /* Iceberg's vectorized reader lacked them before release 1.10 */
-    if (options.layout.frames)
-        options.layout.frame_bytes = FRAME_BYTES;
+    needle__layout_for_iceberg(&options.layout);
     NEEDLE__TRY(needle__ice_metrics_init(&o->metrics, version, options.schema, err));
     NEEDLE__TRY(list_file(o, err));
     NEEDLE__TRY(needle__file_writer_open(o->described.uri, &options, &o->file.writer, err));

@@ -21,7 +21,8 @@ static needle_status choose_layout(needle__prepare_job *job, needle_error *err)
     const char *mode = job->opts.mode ? job->opts.mode : job->swap.earlier.mode;
     NEEDLE__TRY(needle__sorted_file_settings(mode ? mode : "zstd-frames", job->opts.codec, job->opts.level,
                                              &job->file, err));
-    job->file.layout.no_deltas |= (job->opts.flags & NEEDLE__PREPARE_AS_ICEBERG) != 0;
+    if (job->opts.flags & NEEDLE__PREPARE_AS_ICEBERG)
+        needle__layout_for_iceberg(&job->file.layout);
     return NEEDLE_OK;
 }
 

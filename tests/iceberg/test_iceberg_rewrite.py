@@ -47,7 +47,10 @@ def test_a_table_is_laid_out_once(table, cli):
     assert table.newest()["snapshots"][-1]["summary"]["operation"] == "replace"
     assert set(before) < set(table.listing())
     files = {file["partition"]["p1000"]: pq.ParquetFile(path) for path, file in table.live().items()}
-    assert files["x"].read().to_pydict() == {"k": list("aabbcd"), "v": [1, 5, 2, 4, 0, 3], "g": 6 * ["x"]}
+    rows = files["x"].read()
+    assert rows["k"].to_pylist() == list("aabbcd")
+    by_key = rows.sort_by([("k", "ascending"), ("v", "ascending")])  # the input files have random names
+    assert by_key.to_pydict() == {"k": list("aabbcd"), "v": [1, 5, 2, 4, 0, 3], "g": 6 * ["x"]}
     assert files[None].read().to_pydict() == {"k": list("cde"), "v": [7, 8, 6], "g": 3 * [None]}
     assert [field.metadata[b"PARQUET:field_id"] for field in files["x"].schema_arrow] == [b"1", b"2", b"3"]
     again = cli.json(*words)

@@ -44,3 +44,13 @@ needle_status needle__layout_choose(const char *mode, bool zstd, needle__layout 
                         "aligned, interleaved, cogrouped or blob",
                         mode);
 }
+
+/* Such a table is rewritten for its lookups, so its frames are small. A lookup then decompresses about half
+ * as much, and the files are about 5% larger. */
+void needle__layout_for_iceberg(needle__layout *layout)
+{
+    enum { FRAME_BYTES = 12 << 10 };
+    layout->no_deltas = true; /* Iceberg's vectorized reader lacked them before release 1.10 */
+    if (layout->frames)
+        layout->frame_bytes = NEEDLE__MIN(layout->frame_bytes, FRAME_BYTES);
+}

@@ -51,4 +51,7 @@ static inline bool needle__layout_has_page_indexes(const needle__layout *layout)
  * unknown mode, or for a mode that needs ZSTD when the codec is another. */
 needle_status needle__layout_choose(const char *mode, bool zstd, needle__layout *out, needle_error *err);
 
+/* Adapts a layout to the files that are written into somebody's Iceberg table. */
+void needle__layout_for_iceberg(needle__layout *layout);
+
 #endif
