@@ -211,6 +211,25 @@ def test_an_iceberg_table(tmp_path, seed):
         twins.compare()
 
 
+def test_a_field_that_returns_as_the_only_one_of_its_struct(tmp_path):
+    rng = random.Random(1)
+    lake = EvolvingTable(rng, tmp_path / "table")
+    twins = Twins(
+        rng, tmp_path, lambda root, **options: needle.index_iceberg(lake.table.folder, root, **options)
+    )
+    lake.append()
+    for fields in ({7}, {8}, {9}, {7, 9}):
+        lake.fields = fields
+        lake.table.set_schema(lake.schema())
+        lake.table.save()
+        twins.update(["s"])
+        twins.compact()
+        found, expected = (
+            needle.open(root).lookup_many(KEYS, ["s"]) for root in (twins.including, twins.plain)
+        )
+        assert found.to_pylist() == expected.to_pylist()
+
+
 def test_compaction_removes_what_a_table_has_deleted_or_dropped(tmp_path):
     rng = random.Random(1)
     secrets = {name: rng.randbytes(32) for name in ["kept", "row", "column", "field"]}

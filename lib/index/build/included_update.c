@@ -19,15 +19,27 @@ static bool same_list(const needle__settings *a, const needle__settings *b)
     return same;
 }
 
+/* Both are projections of one schema, so they have its names, and its order of fields. */
+static bool has_all_fields(const needle__field *kept, const needle__field *wanted)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < kept->child_count && found < wanted->child_count; i++) {
+        const needle__field *ours = &kept->children[i], *theirs = &wanted->children[found];
+        found += ours->name == theirs->name && has_all_fields(ours, theirs);
+    }
+    return found == wanted->child_count;
+}
+
 /* Whether the update includes a field of files with this schema that the base did not include. */
 static needle_status gains_field(const needle__update *u, const needle__field *root, bool *out,
                                  needle_error *err)
 {
     needle__arena arena = {0};
-    needle__field wanted;
+    needle__field wanted, kept;
     needle_status st = needle__inclusion_project(needle__update_inclusion(u), root, &arena, &wanted, err);
     if (st == NEEDLE_OK)
-        st = needle__inclusion_omits(base_inclusion(u), &wanted, out, err);
+        st = needle__inclusion_project(base_inclusion(u), root, &arena, &kept, err);
+    *out = st == NEEDLE_OK && !has_all_fields(&kept, &wanted);
     needle__arena_release(&arena);
     return st;
 }
